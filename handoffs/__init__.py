@@ -1,0 +1,1 @@
+"""How people decide: queues, SLAs, decisions and resumes."""

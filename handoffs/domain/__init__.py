@@ -1,0 +1,1 @@
+"""The rules of a handoff, in plain Python."""

@@ -1,0 +1,71 @@
+"""A kind of handoff: all that this app needs to know from a workflow's spec.
+
+These structs are stored as JSON with each spec version, so a new field needs a default.
+"""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from handoffs.domain.slas import Sla
+
+Display = Literal["auto", "text", "markdown", "code", "diff", "link"]
+
+
+class Field(msgspec.Struct, frozen=True, kw_only=True):
+    """A value in a payload, an answer, a brief or a deliverable."""
+
+    name: str  # a dotted path
+    label: str = ""
+    help: str = ""
+    schema: Any = None  # JSON Schema; None takes any JSON
+    optional: bool = False
+    editable: bool = False
+    display: Display = "auto"
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    accepts: bool = True
+    branch: str | None = None  # what an acceptance resumes
+    irreversible: bool = False
+
+
+NEEDS_INFO = Outcome(id="needs-info", label="Ask for more information", accepts=False)
+
+
+class Rules(msgspec.Struct, frozen=True, kw_only=True):
+    """One kind. `role` and `id` together are unique in a version."""
+
+    id: str
+    role: str
+    name: str  # the kind's name for people, with no payload value in it
+    sla: Sla
+    outcomes: tuple[Outcome, ...]  # NEEDS_INFO is the last of them
+    title: str = ""  # with `{field}` placeholders
+    steps: tuple[str, ...] = ()
+    fields: tuple[Field, ...] = ()
+    any_payload: bool = False  # takes fields besides the declared ones, as a tool's arguments do
+    editable: tuple[str, ...] = ()  # paths besides the editable fields; `*` is any row
+    acceptance_condition: str = ""
+    answers: tuple[Field, ...] = ()
+    rationale_required: bool = False
+    approvals: int = 1
+    conditions: tuple[str, ...] = ()  # the role's branch conditions that a reviewer may pick
+    condition_required: bool = False
+    judgment: bool = False  # needs a recommendation or candidates, and a source
+    on_expiry: str | None = None  # the outcome to fall back to
+    hook: str | None = None  # for a reserved kind, its name in `handoffs.hooks`
+    direct: bool = True  # an agent may open it itself, and not only through the gate
+
+    def outcome(self, id: str) -> Outcome | None:
+        return next((outcome for outcome in self.outcomes if outcome.id == id), None)
+
+
+def humanize(name: str) -> str:
+    """`fwc_overlay.ageHours` as `Fwc overlay age hours`."""
+    spaced = re.sub(r"(?<=[a-z0-9])[A-Z](?=[a-z])", lambda m: " " + m[0].lower(), name)
+    words = re.sub(r"[-_.:\s]+", " ", spaced).strip() or name
+    return words[:1].upper() + words[1:]

@@ -1,0 +1,140 @@
+"""What a payload must hold, how it may be edited, and its title."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from handoffs.domain import jsontext, paths
+from handoffs.domain.errors import MOST_ERRORS, FieldError, Invalid
+from handoffs.domain.kinds import Field, Rules
+from handoffs.domain.paths import MISSING, Path
+
+TITLE_LENGTH = 200
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+
+@lru_cache(maxsize=4096)
+def validator(schema_text: bytes) -> jsonschema_rs.Validator:
+    """Raises ValueError for a bad schema. It never fetches a `$ref`."""
+    return jsonschema_rs.validator_for(
+        jsontext.loads(schema_text), offline=True, validate_formats=True
+    )
+
+
+def field_errors(
+    fields: Sequence[Field], values: Mapping[str, Any], *, at: str, closed: bool = True
+) -> list[FieldError]:
+    """Each missing and ill-typed field of `values` and, if `closed`, each undeclared one."""
+    errors = []
+    declared = [paths.split(field.name) for field in fields]
+    for field, path in zip(fields, declared, strict=True):
+        value = paths.get(values, path)
+        if value is MISSING:
+            if not field.optional:
+                errors.append(FieldError(f"{at}.{field.name}", "This field is required."))
+        elif field.schema is not None:
+            errors += schema_errors(field.schema, value, at=f"{at}.{field.name}")
+    if closed:
+        names = [field.name for field in fields]
+        for path in islice(_undeclared(values, declared), MOST_ERRORS):
+            name = paths.join(path)
+            errors.append(FieldError(f"{at}.{name}", _undeclared_message(name, names)))
+    return errors
+
+
+def schema_errors(schema: Any, value: Any, *, at: str) -> Iterator[FieldError]:
+    for error in islice(validator(jsontext.encode(schema)).iter_errors(value), MOST_ERRORS):
+        place = f"{at}.{paths.join(error.instance_path)}" if error.instance_path else at
+        message = error.message if len(error.message) < 300 else "…" + error.message[-300:]
+        yield FieldError(place, message + ".")
+
+
+def _undeclared(value: Any, declared: list[Path]) -> Iterator[Path]:
+    for key, item in paths.children(value):
+        below = [path[1:] for path in declared if path[0] == key]
+        if not below:
+            yield (key,)
+        elif () not in below:
+            if not isinstance(item, dict | list):
+                yield (key,)
+            yield from ((key, *rest) for rest in _undeclared(item, below))
+
+
+def _undeclared_message(name: str, names: list[str]) -> str:
+    if name.replace("\\.", ".") in names:
+        return "A dotted name is a path: send it as nested objects."
+    if any(other.startswith(name + ".") for other in names):
+        return "This must be an object."
+    return "The spec does not declare this field." + suggestion(name, names)
+
+
+def suggestion(word: str, known: Sequence[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or all of them."""
+    if near := get_close_matches(word[:100], known, n=1):
+        return f" Did you mean '{near[0]}'?"
+    more = ", …" if len(known) > 20 else ""
+    return f" Use one of: {', '.join(known[:20])}{more}." if known else ""
+
+
+def editable_patterns(rules: Rules) -> list[Path]:
+    names = [field.name for field in rules.fields if field.editable]
+    return [paths.split(name) for name in (*names, *rules.editable)]
+
+
+def apply_edits(rules: Rules, payload: dict[str, Any], edits: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `payload` with `edits` made in order. The result passes the payload's rules."""
+    if not edits:
+        return payload
+    # Copied through text, so that a later edit cannot reach into an earlier one's value.
+    edited, edits = jsontext.loads(jsontext.encode([payload, edits]))
+    patterns = editable_patterns(rules)
+    declared = {paths.split(field.name): field for field in rules.fields}
+    errors = []
+    for name, value in edits.items():
+        path = paths.split(name)
+        before = paths.get(edited, path)
+        problem = None
+        if not any(paths.covers(pattern, path) for pattern in patterns):
+            problem = "The spec does not let reviewers edit this field."
+        elif before is MISSING and path not in declared:
+            problem = "The payload has no such field."
+        elif _changes_type(before, value, declared.get(path)):
+            problem = f"This must stay {jsontext.type_name(before)}."
+        elif not paths.put(edited, path, value):
+            problem = "The payload has no such field."
+        if problem:
+            errors.append(FieldError(f"edits.{name}", problem))
+    errors += field_errors(rules.fields, edited, at="edits", closed=not rules.any_payload)
+    if errors:
+        raise Invalid(errors)
+    return edited
+
+
+def _changes_type(before: Any, after: Any, field: Field | None) -> bool:
+    """A field's own schema may allow several types; without one, a value keeps its type."""
+    if before is MISSING or before is None or (field and field.schema is not None):
+        return False
+    return jsontext.type_name(before) != jsontext.type_name(after)
+
+
+def title(rules: Rules, payload: Mapping[str, Any]) -> str:
+    """Plain substitution: `str.format` would let a template reach attributes."""
+
+    def fill(match: re.Match[str]) -> str:
+        value = paths.get(payload, paths.split(match[1].strip()))
+        return "–" if value is MISSING else _words(value)
+
+    text = " ".join(PLACEHOLDER.sub(fill, rules.title).split()) or rules.name
+    return text if len(text) <= TITLE_LENGTH else text[: TITLE_LENGTH - 1] + "…"
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict | list):
+        items = (_words(item) for _, item in islice(paths.children(value), 8))
+        return ", ".join(items)[:TITLE_LENGTH]
+    return value[: TITLE_LENGTH + 1] if isinstance(value, str) else jsontext.dumps(value)

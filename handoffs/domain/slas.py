@@ -1,0 +1,47 @@
+"""An SLA, and the instants at which it acts."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from handoffs.domain.calendars import ALWAYS, Calendar
+from handoffs.domain.hours import parse_week
+
+# The team that every manager is in. It is never stored as a membership.
+MANAGERS = "managers"
+
+DEFAULT_SITE_HOURS = Calendar(name="site", week=parse_week({"mon-fri": ["09:00-17:00"]}))
+
+
+class Escalation(msgspec.Struct, frozen=True, kw_only=True):
+    after: int  # working seconds from the breach
+    to: str
+
+
+class Deadlines(NamedTuple):
+    warn_at: datetime
+    due_at: datetime
+    escalate_at: list[datetime]
+    expires_at: datetime | None
+
+
+class Sla(msgspec.Struct, frozen=True, kw_only=True):
+    """Durations are working seconds. A `calendar` of None stands for the site's working hours."""
+
+    id: str
+    team: str
+    within: int
+    calendar: Calendar | None = ALWAYS
+    warn_at: float = 0.75  # the share of `within`
+    escalate: tuple[Escalation, ...] = ()  # in order of `after`
+    expire_after: int | None = None  # from the breach
+
+    def deadlines(self, opened_at: datetime, calendar: Calendar) -> Deadlines:
+        due_at = calendar.add(opened_at, self.within)
+        return Deadlines(
+            calendar.add(opened_at, self.within * self.warn_at),
+            due_at,
+            [calendar.add(due_at, step.after) for step in self.escalate],
+            None if self.expire_after is None else calendar.add(due_at, self.expire_after),
+        )

@@ -1,0 +1,1 @@
+"""The top layer: settings, URLs, servers and commands."""

@@ -1,0 +1,1 @@
+"""Logs, metrics, the audit chain and retention."""
