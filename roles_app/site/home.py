@@ -1,27 +1,142 @@
-"""Where this installation keeps its data, and how its servers are reached."""
+"""Where this installation keeps its data, and how its servers are reached.
 
+Only `prepare` and the `keep_*` functions write, so settings can be imported with no data folder.
+"""
+
+import hashlib
 import os
+import secrets
+import tempfile
 from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+KEYS = {"HANDRAIL_SECRET_KEY": "secret.key", "HANDRAIL_AUDIT_KEY": "audit.key"}
+# A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
+_LONGEST_SOCKET_FOLDER = 85
+
+
+class CannotRun(Exception):
+    """The machine or the settings keep a command from running. The message says what to do."""
+
+
+def configured(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _folder(for_root: str, variable: str, under_home: str) -> Path:
+    if os.geteuid() == 0:
+        return Path(for_root) / "handrail"
+    return Path(configured(variable) or Path.home() / under_home) / "handrail"
+
+
+def default_data_dir() -> Path:
+    return _folder("/var/lib", "XDG_DATA_HOME", ".local/share")
 
 
 def data_dir() -> Path:
-    return Path(os.environ.get("HANDRAIL_DATA_DIR") or "/var/lib/handrail").absolute()
+    return Path(configured("HANDRAIL_DATA_DIR") or default_data_dir()).expanduser().resolve()
+
+
+def cache_dir() -> Path:
+    """Where the programs of the private servers are installed, once for all data folders."""
+    default = _folder("/var/cache", "XDG_CACHE_HOME", ".cache")
+    return Path(configured("HANDRAIL_CACHE_DIR") or default).expanduser().resolve()
+
+
+def socket_dir(folder: Path) -> Path:
+    """The name by which `folder/run` is reached: itself, or a link where it would not fit."""
+    path = os.fsencode(folder / "run")
+    # To libpq, a comma separates two hosts.
+    if len(path) <= _LONGEST_SOCKET_FOLDER and quote(path) == os.fsdecode(path):
+        return folder / "run"
+    return Path(f"/tmp/handrail-{os.geteuid()}-{hashlib.sha256(path).hexdigest()[:16]}")
 
 
 def database_url() -> str:
-    return os.environ.get("HANDRAIL_DATABASE_URL") or (
-        f"postgresql://handrail@/handrail?host={data_dir() / 'run'}"
+    return configured("HANDRAIL_DATABASE_URL") or (
+        f"postgresql://handrail@/handrail?host={socket_dir(data_dir())}&port=5432"
     )
 
 
 def redis_url() -> str:
-    return os.environ.get("HANDRAIL_REDIS_URL") or f"redis+socket://{data_dir() / 'run/redis.sock'}"
+    return configured("HANDRAIL_REDIS_URL") or f"redis+socket://{socket_dir(data_dir())}/redis.sock"
+
+
+def use_private_folder(folder: Path) -> None:
+    """Points this process and its children at `folder` alone. Call it before Django is set up."""
+    for name in ("HANDRAIL_DATABASE_URL", "HANDRAIL_REDIS_URL", "HANDRAIL_BASE_URL", *KEYS):
+        os.environ.pop(name, None)
+    os.environ["HANDRAIL_DATA_DIR"] = str(folder)
+
+
+def key(name: str) -> str:
+    """Empty until `prepare` has run, and nothing signs with an empty key."""
+    return configured(name) or _read(KEYS[name])
 
 
 def secret_key() -> str:
-    return os.environ.get("HANDRAIL_SECRET_KEY", "")
+    return key("HANDRAIL_SECRET_KEY")
+
+
+def audit_key() -> str:
+    return key("HANDRAIL_AUDIT_KEY")
 
 
 def base_url() -> str:
-    """The address in links, with no trailing slash."""
-    return os.environ.get("HANDRAIL_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
+    """The address in links, with no trailing slash: as configured, or as last served."""
+    url = (configured("HANDRAIL_BASE_URL") or _read("address")).rstrip("/")
+    if not url:
+        return "http://127.0.0.1:8000"
+    try:
+        parts = urlsplit(url)
+        extras = parts.path or parts.query or parts.fragment or parts.username
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not extras:
+            return url.lower()
+    except ValueError:
+        pass
+    raise CannotRun(
+        f"HANDRAIL_BASE_URL must look like https://handrail.example.org, with no path, not '{url}'."
+    )
+
+
+def prepare() -> Path:
+    """Makes the data folder and the keys that are missing."""
+    folder = data_dir()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name, file in KEYS.items():
+            if not key(name):
+                keep_file(file, secrets.token_urlsafe(48), replace=False)
+    except OSError as error:
+        raise CannotRun(
+            f"Cannot use the data folder {folder}: {error.strerror}. "
+            "Set HANDRAIL_DATA_DIR to a folder that you may write."
+        ) from error
+    return folder
+
+
+def keep_address(url: str) -> None:
+    """Lets commands that run beside `serve` print links to it."""
+    keep_file("address", url)
+
+
+def keep_file(name: str, text: str, *, replace: bool = True) -> None:
+    """Writes a private file in the data folder, whole or not at all."""
+    handle, draft = tempfile.mkstemp(dir=data_dir(), prefix=f".{name}.")
+    try:
+        with open(handle, "w") as file:
+            file.write(f"{text}\n")
+            file.flush()
+            os.fsync(handle)
+        (os.replace if replace else os.link)(draft, data_dir() / name)
+    except FileExistsError:
+        pass  # Another command was first, and both must use the same.
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def _read(name: str) -> str:
+    try:
+        return (data_dir() / name).read_text().strip()
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return ""

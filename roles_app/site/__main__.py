@@ -1,0 +1,3 @@
+from roles_app.site.cli import main
+
+main(prog_name="handrail")

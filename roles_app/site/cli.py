@@ -1,0 +1,91 @@
+"""The `handrail` command. A command's module is imported only to run it, so most start quickly."""
+
+import os
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from handoffs.domain.errors import Refusal
+from roles_app.site import commands, home
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_modules())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = _modules().get(cmd_name)
+        return import_module(f"{commands.__name__}.{module}").command if module else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if message := explain(error):
+                raise click.ClickException(message) from error
+            raise
+
+
+def _modules() -> dict[str, str]:
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    return {name.rstrip("_").replace("_", "-"): name for name in names if name[0] != "_"}
+
+
+def explain(error: Exception) -> str | None:
+    """One line for a failure that the operator can mend, or None for a fault of Handrail's."""
+    if isinstance(error, Refusal | home.CannotRun):
+        return " ".join(str(error).splitlines())
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+
+    import psycopg
+    from django import db
+    from django.core.exceptions import ImproperlyConfigured
+
+    if isinstance(error, ImproperlyConfigured):
+        return " ".join(str(error).splitlines())
+    if isinstance(error, db.OperationalError | db.InterfaceError | psycopg.OperationalError):
+        cause = str(error).partition("\n")[0].rstrip(".")
+        advice = (
+            "Check HANDRAIL_DATABASE_URL"
+            if home.configured("HANDRAIL_DATABASE_URL")
+            else f"See {home.data_dir() / 'logs/postgres.log'}"
+        )
+        return f"Cannot use PostgreSQL: {cause}. {advice}."
+    return None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def main() -> None:
+    """Handrail: where AI agents hand decisions to people."""
+
+
+def set_up_django() -> None:
+    import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "roles_app.site.settings"
+    django.setup()
+
+
+@contextmanager
+def database(*, migrate: bool = True) -> Iterator[None]:
+    """Makes PostgreSQL available, sets Django up and migrates. Import models inside the block."""
+    from django.db import connections
+
+    from roles_app.site.servers import private, schema
+
+    home.prepare()
+    set_up_django()
+    with private.postgres():
+        try:
+            if migrate:
+                schema.migrate()
+            yield
+        finally:
+            connections.close_all()

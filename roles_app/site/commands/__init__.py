@@ -1,0 +1,1 @@
+"""The commands of `handrail`: each module here exposes one, as `command`."""

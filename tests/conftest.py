@@ -1,0 +1,25 @@
+"""Points every test at a private data folder before Django reads its settings."""
+
+import atexit
+import os
+
+from roles_app.site import cli, home
+from tests.harness import folders
+
+for name in [name for name in os.environ if name.startswith("HANDRAIL_")]:
+    if name not in ("HANDRAIL_CACHE_DIR", "HANDRAIL_CONDA_CHANNEL"):
+        del os.environ[name]
+_folder = folders.make()
+atexit.register(folders.remove, _folder)
+home.use_private_folder(_folder)
+home.prepare()
+
+# Playwright keeps an event loop running in the test's thread, where Django would refuse queries.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+cli.set_up_django()
+
+pytest_plugins = [
+    "tests.harness.database",
+    "tests.harness.fixtures",
+    "tests.cast",
+]

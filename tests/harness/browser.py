@@ -1,0 +1,49 @@
+"""Chromium, signing in, and axe-core."""
+
+import shutil
+from functools import cache
+from importlib.resources import files
+
+from django.conf import settings
+from django.test import Client
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
+_WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+
+
+def launch(playwright):
+    """The Chromium on PATH, or else Playwright's own."""
+    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
+    return playwright.chromium.launch(executable_path=path, args=_QUIET)
+
+
+def sign_in(page, user):
+    """Gives the page a session, in place of any that it had."""
+    client = Client()
+    client.force_login(user)
+    name = settings.SESSION_COOKIE_NAME
+    cookie = {"name": name, "value": client.cookies[name].value, "domain": "127.0.0.1", "path": "/"}
+    page.context.add_cookies([cookie])
+
+
+@cache
+def _axe():
+    return (files("axe_playwright_python") / "axe.min.js").read_text()
+
+
+def assert_accessible(page):
+    """Fails on any WCAG 2.2 AA violation in the page as it stands."""
+    # Evaluated, because the page's Content-Security-Policy refuses a script tag.
+    page.evaluate(_axe())
+    violations = page.evaluate(
+        """async values =>
+            (await axe.run({runOnly: {type: "tag", values}, preload: false})).violations""",
+        _WCAG,
+    )
+    found = [
+        f"{rule['id']} at {node['target']}: {node['html'][:200]}\n{node['failureSummary']}"
+        for rule in violations
+        for node in rule["nodes"]
+    ]
+    assert not found, f"{page.url} breaks WCAG 2.2 AA:\n" + "\n".join(found)

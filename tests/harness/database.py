@@ -1,0 +1,63 @@
+"""pytest-django on the private PostgreSQL of this run's data folder."""
+
+import pytest
+from django.db import OperationalError, connection, connections, transaction
+from django.test import TransactionTestCase
+
+from roles_app.site import cli
+
+_UNCHANGING = {"django_migrations", "django_content_type", "auth_permission"}
+
+
+class Snapshot:
+    """The rows that migrations leave, to go back to after a test that commits.
+
+    Django's own flush truncates, which is slow, deadlocks with live workers and is refused by the
+    audit log. Sequences are left alone, because running processes cache rows by id.
+    """
+
+    def __init__(self):
+        names = set(connection.introspection.table_names()) - _UNCHANGING
+        self.rows = {}
+        with connection.cursor() as cursor:
+            for table in map(connection.ops.quote_name, sorted(names)):
+                with cursor.copy(f"COPY {table} TO STDOUT") as copy:
+                    self.rows[table] = b"".join(copy)
+
+    def restore(self):
+        for tries_left in reversed(range(200)):
+            try:
+                return self._restore()
+            except OperationalError:
+                connection.close()
+                if not tries_left:
+                    raise
+        return None
+
+    def _restore(self):
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(
+                # Give way before PostgreSQL would call it a deadlock and fail the other side.
+                "SET LOCAL lock_timeout = '100ms'; SET LOCAL synchronous_commit = off;"
+                "SET LOCAL session_replication_role = replica;"
+                f"LOCK {', '.join(self.rows)} IN EXCLUSIVE MODE;"
+                + "".join(f"DELETE FROM {table};" for table in self.rows)
+            )
+            for table, rows in self.rows.items():
+                if rows:
+                    with cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                        copy.write(rows)
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker):
+    running = cli.database()
+    with django_db_blocker.unblock():
+        running.__enter__()
+        snapshot = Snapshot()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: snapshot.restore())
+        yield snapshot
+    with django_db_blocker.unblock():
+        connections.close_all()
+        running.__exit__(None, None, None)
