@@ -1,0 +1,9 @@
+import click
+
+from roles_app.site.servers import children, supervisor
+
+
+@click.command()
+def command() -> None:
+    """Run Celery's clock alone. A second one does no harm, and stands in if the first dies."""
+    supervisor.supervise(children.beat())
