@@ -1,0 +1,68 @@
+"""Tools, the rules for calling them, and what each tier grants."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import msgspec
+
+from handoffs.domain.kinds import Rules
+from roles_app.spec.conditions import Condition
+
+Effect = Literal["read", "transform", "write", "irreversible"]
+Invocation = Literal["blocked", "human-approval", "confirm", "auto"]  # strictest first
+Tier = Literal["analyst", "implementation", "orchestrator"]
+
+DEFAULT_TIMEOUT = 3600
+EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit")
+TIER_TOOLS: dict[Tier, tuple[str, ...]] = {
+    "analyst": ("Read", "Grep", "Glob"),
+    "implementation": ("Read", "Write", "Bash", "Grep", "Glob"),
+    "orchestrator": ("Read", "Write", "Bash", "Grep", "Glob"),
+}
+BUILT_IN_TOOLS = {"Explore": ("Read", "Grep", "Glob"), "Bash": ("Bash",)}
+# The orchestrator is absent because it has no ceiling.
+TIER_CEILINGS: dict[Tier | None, tuple[str, ...]] = {
+    "analyst": ("Explore",),
+    "implementation": ("Explore", "Bash"),
+}
+
+
+def glob_matches(pattern: str, name: str, *, forbids: bool = False) -> bool:
+    """A pattern that forbids ignores letter case, so that `bash` does not let `Bash` through."""
+    if forbids:
+        return fnmatchcase(name.casefold(), pattern.casefold())
+    return fnmatchcase(name, pattern)
+
+
+class Tool(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    name: str = ""
+    description: str = ""
+    effect: Effect
+    targets: tuple[str, ...] = ()
+
+    @property
+    def writes(self) -> bool:
+        """Whether its targets are written. Otherwise they are read."""
+        return self.effect in ("write", "irreversible")
+
+
+class ToolRule(msgspec.Struct, frozen=True, kw_only=True):
+    id: str  # a name or a glob
+    invocation: Invocation
+    name: str = ""
+    description: str = ""
+    scope_constraint: str = ""  # prose
+    from_tier: bool = False
+    deny_when: Condition | None = None
+    ask_when: Condition | None = None
+    confirm_when: Condition | None = None
+    confirmed_by: str | None = None  # a role
+    timeout: int = DEFAULT_TIMEOUT  # for that role's confirmation
+    kind: Rules | None = None  # what `human-approval` opens; None in a human role
+    runs: bool = True  # False where `kind` is a declared handoff whose answers are the result
+
+    def matches(self, tool: str) -> bool:
+        if self.id == "Write" and tool in EDIT_TOOLS:
+            return True
+        return glob_matches(self.id, tool, forbids=self.invocation == "blocked")

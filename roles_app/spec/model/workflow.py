@@ -1,0 +1,108 @@
+"""A whole workflow, with its steps and the handoffs that stand between them."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from handoffs.domain import jsontext
+from handoffs.domain.calendars import Calendar
+from handoffs.domain.kinds import Rules
+from handoffs.domain.slas import Sla
+from roles_app.spec.conditions import Condition
+from roles_app.spec.model.conduct import Named
+from roles_app.spec.model.roles import Role
+from roles_app.spec.model.tools import Tool
+
+StepClass = Literal["deterministic", "judgment", "unsafe-to-automate"]
+Ownership = Literal["human", "joint", "conditional", "agent", "unowned"]
+
+ALERT_DEPTH = 3
+
+
+class Trigger(msgspec.Struct, frozen=True, kw_only=True):
+    """When a declared handoff is owed."""
+
+    kind: str
+    role: str
+    steps: tuple[str, ...]  # it is evaluated on the results of these
+    condition: Condition | None  # None, or prose: the agent asks when it sees fit
+    mandatory: bool  # it is a gate, under `always` or AO5
+    branches: tuple[str, ...]  # the steps that it resumes
+    description: str = ""
+    branch_note: str = ""
+
+
+class Step(Named, frozen=True, kw_only=True):
+    classification: StepClass | None = None
+    irreversible: bool = False
+    reversible: bool = False  # declared so, which a fallback needs
+
+    owner: str | None = None
+    ownership: Ownership = "unowned"
+    rule: Literal["AO1", "AO2", "AO3", "AO4"] | None = None  # None where no rule applies
+    feeds_irreversible: bool = False  # AO5
+    recorders: tuple[str, ...] = ()  # the agent roles that own it; none for a person's step
+    branches: Mapping[str, str] = {}  # each condition that its result may name, and whose it is
+    kind: Rules | None = None  # `step:ID`, where it is a person's
+
+    next: tuple[str, ...] = ()
+    previous: tuple[str, ...] = ()  # the steps whose `next` has it
+    triggers: tuple[Trigger, ...] = ()  # those that a machine evaluates on its result
+    resumed_by: tuple[str, ...] = ()  # the declared kinds that have it as a branch
+    gated: bool = False  # it uses up one acceptance whose branch it is
+    gates: tuple[str, ...] = ()  # the kinds that make it so
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    workflow: str
+    name: str
+    description: str = ""
+
+    teams: Mapping[str, str]  # slug to name, for every team but the managers
+    reserved_teams: tuple[str, ...]  # those of them that only a person's step brings in
+    calendars: Mapping[str, Calendar]
+    slas: Mapping[str, Sla]  # named and inline
+    oversight: Sla
+
+    kinds: tuple[Rules, ...]  # the declared ones, then the reserved
+    triggers: Mapping[str, Trigger]  # one for each declared kind
+    anomaly_kind: Rules
+    finding_kind: Rules
+
+    roles: Mapping[str, Role]
+    steps: Mapping[str, Step]
+    tools: Mapping[str, Tool]
+
+    questions: Mapping[str, str]  # each question's owner
+    completion_owner: str | None = None
+    default_role: str | None = None
+    max_depth: int = 5
+
+    @property
+    def declared_kinds(self) -> tuple[Rules, ...]:
+        return tuple(kind for kind in self.kinds if kind.hook is None)
+
+    @property
+    def reserved_kinds(self) -> tuple[Rules, ...]:
+        return tuple(kind for kind in self.kinds if kind.hook is not None)
+
+    @property
+    def agent_roles(self) -> tuple[str, ...]:
+        """The declared roles that a key may hold."""
+        return tuple(r.id for r in self.roles.values() if not r.human and not r.built_in)
+
+    @property
+    def digest(self) -> str:
+        """A hash of the meaning: comments, layout, key order and spelling of units do not count."""
+        return jsontext.fingerprint(self)
+
+    def steps_after(self, step: str) -> set[str]:
+        """Every step that `next` leads to from this one."""
+        reached: set[str] = set()
+        waiting = list(self.steps[step].next)
+        while waiting:
+            if (following := waiting.pop()) not in reached:
+                reached.add(following)
+                waiting += self.steps[following].next
+        return reached
