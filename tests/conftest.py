@@ -13,6 +13,7 @@ _folder = folders.make()
 atexit.register(folders.remove, _folder)
 home.use_private_folder(_folder)
 home.prepare()
+os.environ |= {"HANDRAIL_LOG_FORMAT": "text", "HANDRAIL_LOG_ERROR_TEXT": "true"}
 
 # Playwright keeps an event loop running in the test's thread, where Django would refuse queries.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"

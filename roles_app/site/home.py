@@ -10,7 +10,9 @@ import tempfile
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-KEYS = {"HANDRAIL_SECRET_KEY": "secret.key", "HANDRAIL_AUDIT_KEY": "audit.key"}
+# Each is read from its variable, or else from its file in the data folder.
+_GENERATED = {"HANDRAIL_SECRET_KEY": "secret.key", "HANDRAIL_AUDIT_KEY": "audit.key"}
+KEYS = {**_GENERATED, "HANDRAIL_OLD_AUDIT_KEYS": "audit.old-keys"}
 # A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
 _LONGEST_SOCKET_FOLDER = 85
 
@@ -104,7 +106,7 @@ def prepare() -> Path:
     folder = data_dir()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, file in KEYS.items():
+        for name, file in _GENERATED.items():
             if not key(name):
                 keep_file(file, secrets.token_urlsafe(48), replace=False)
     except OSError as error:

@@ -1,1 +1,49 @@
 """Logs, metrics, the audit chain and retention."""
+
+import sys
+
+from roles_app.site import home
+from roles_app.site.settings import env
+
+AUDIT_KEY = home.audit_key()
+OLD_AUDIT_KEYS = home.key("HANDRAIL_OLD_AUDIT_KEYS").replace(",", " ").split()
+AUDIT_HEAD_FILE = home.data_dir() / "audit.head"
+
+RETENTION_DAYS = env.number("RETENTION_DAYS", 0)  # 0 keeps everything
+METRICS_TOKEN = env.text("METRICS_TOKEN")
+ACCESS_LOG = env.flag("ACCESS_LOG")
+
+
+def _choice(name: str, default: str, *choices: str) -> str:
+    value = env.text(name, default).lower()
+    if value not in choices:
+        raise home.CannotRun(f"HANDRAIL_{name} must be one of {', '.join(choices)}, not '{value}'.")
+    return value
+
+
+_format = _choice("LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
+_level = _choice("LOG_LEVEL", "info", "debug", "info", "warning", "error").upper()
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "safe": {
+            "()": "roles_app.site.operations.logs.Formatter",
+            "as_json": _format == "json",
+            "error_text": env.flag("LOG_ERROR_TEXT"),
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "safe"}},
+    # Libraries stay at warnings whatever the level: below that they log URLs and statements.
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "handoffs": {"level": _level},
+        "roles_app": {"level": _level},
+        # Without Django's own handlers, which would mail whole requests to ADMINS.
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        # Apprise quotes the URLs of chat channels, which are secrets. Attempts are in the database.
+        "apprise": {"level": "CRITICAL"},
+    },
+}

@@ -1,0 +1,11 @@
+from django.db import models
+
+
+class Seal(models.Model):
+    """Vouches for the events after the last seal. The database refuses to change or delete it."""
+
+    number = models.BigIntegerField(primary_key=True)  # from 1, with no gap
+    last_event = models.BigIntegerField()
+    links = models.BinaryField()  # each event's id and hash, so that a fault can be named
+    key_id = models.TextField()
+    signature = models.TextField()  # covers all of the above, and the seal before

@@ -1,0 +1,90 @@
+"""Log lines that hold no key and no payload.
+
+An exception's text can quote either, so a line gives its type and where it was raised. A path can
+be a one-time link, so a line gives the route that it matched.
+"""
+
+import json
+import logging
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db import OperationalError
+from django.urls import Resolver404, resolve
+
+# What follows a URL's host, and the credentials before it.
+_URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
+
+
+def route_of(path: str) -> str:
+    try:
+        return "/" + resolve(path).route
+    except Resolver404:
+        return "unmatched"
+
+
+class Formatter(logging.Formatter):
+    """Pass `extra={"fields": {...}}` to add keys to a line."""
+
+    def __init__(self, *, as_json: bool = True, error_text: bool = False) -> None:
+        super().__init__()
+        self._as_json = as_json
+        self._error_text = error_text
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": _URL.sub(r"\1\2", self._message(record).strip()),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            line["error"] = self._name(error)
+            line["traceback"] = list(self._frames(error))
+        if self._as_json:
+            return json.dumps(line, default=str)
+        start = [line.pop(key) for key in ("time", "level", "message")]
+        frames = line.pop("traceback", [])
+        del line["logger"], line["pid"]
+        return "\n  ".join([" ".join(start + [f"{k}={v}" for k, v in line.items()]), *frames])
+
+    def _message(self, record: logging.LogRecord) -> str:
+        if path := getattr(getattr(record, "request", None), "path_info", None):
+            status = getattr(record, "status_code", "")
+            if record.name == "django.security.DisallowedHost":
+                return "Refused a Host that is not in HANDRAIL_BASE_URL or HANDRAIL_ALLOWED_HOSTS."
+            if record.name.startswith("django."):
+                return f"{record.name.rpartition('.')[2]}: {status} for {route_of(path)}"
+        if record.name.startswith("celery.app.trace") and isinstance(record.args, Mapping):
+            return f"The task {record.args.get('name')} failed."
+        message = self._name(record.msg) if isinstance(record.msg, BaseException) else record.msg
+        if not isinstance(record.args, tuple) or not record.args:
+            return record.getMessage() if record.args else str(message)
+        return str(message) % tuple(
+            self._name(each) if isinstance(each, BaseException) else each for each in record.args
+        )
+
+    def _name(self, error: BaseException) -> str:
+        name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+        if self._error_text:
+            return f"{name}: {error}"
+        # These say why a server cannot be used, which the operator must know.
+        if isinstance(error, OperationalError) or name.startswith(("redis.", "kombu.")):
+            return name + ": " + _URL.sub(r"\1\2", str(error).partition("\n")[0])
+        return f"{name}: {error.strerror}" if isinstance(error, OSError) and error.errno else name
+
+    def _frames(self, error: BaseException) -> Iterator[str]:
+        seen: set[int] = set()
+        current: BaseException | None = error
+        while current and id(current) not in seen:
+            if seen:
+                yield f"caused by {self._name(current)}"
+            seen.add(id(current))
+            for frame, number in traceback.walk_tb(current.__traceback__):
+                yield f"{frame.f_globals.get('__name__')}:{number} in {frame.f_code.co_name}"
+            current = current.__cause__ or current.__context__
