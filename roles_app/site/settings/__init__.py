@@ -6,3 +6,6 @@ from roles_app.site.settings.mail import *  # noqa: F403
 from roles_app.site.settings.operations import *  # noqa: F403
 from roles_app.site.settings.servers import *  # noqa: F403
 from roles_app.site.settings.signin import *  # noqa: F403
+
+# isort: split
+from roles_app.site.settings.demo import *  # noqa: F403

@@ -17,3 +17,8 @@ GRACE_SECONDS = env.number("GRACE_SECONDS", 15 * 60)
 # A form sends each byte of text as up to three, and a payload's fields twice.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 6 * MAX_BODY_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+# Each web process has this many threads for agents and as many for people's tokens, and its own
+# for pages. Each thread keeps a database connection.
+API_THREADS = env.number("API_THREADS", 4)
+PAGE_THREADS = env.number("PAGE_THREADS", 4)

@@ -1,0 +1,71 @@
+"""Making keys, and finding out whose a key is."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from handoffs import db
+from handoffs.accounts.models import Agent, Key, User
+from handoffs.domain.callers import AgentCaller, Caller, Person
+from handoffs.domain.slas import MANAGERS
+
+AGENT_PREFIX = "hra_"
+PERSON_PREFIX = "hrp_"
+
+_LIVE_KEY = "k.hash = %s AND k.revoked_at IS NULL AND coalesce(k.expires_at > now(), true)"
+_AGENT = f"""
+    SELECT a.id, a.name, a.workflow, a.roles, w.current_id
+    FROM accounts_key k
+    JOIN accounts_agent a ON a.id = k.agent_id
+    JOIN handoffs_workflow w ON w.name = a.workflow
+    WHERE a.is_active AND {_LIVE_KEY}"""
+_PEOPLE = """
+    SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id),
+           u.is_manager, u.is_admin
+    FROM accounts_user u WHERE u.is_active"""
+_PERSON = f"{_PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"
+_NAMED = f"{_PEOPLE} AND u.email = ANY(%s::text[])"
+
+
+def _hash(secret: str) -> str:
+    # A key has 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def make_key(holder: Agent | User, *, label: str = "", expires_at: datetime | None = None) -> str:
+    """Stores a new key and returns its secret, which cannot be read again."""
+    agent, user = (holder, None) if isinstance(holder, Agent) else (None, holder)
+    secret = (AGENT_PREFIX if agent else PERSON_PREFIX) + secrets.token_urlsafe(32)
+    Key.objects.create(
+        hash=_hash(secret),
+        hint=secret[-4:],
+        label=label,
+        agent=agent,
+        user=user,
+        expires_at=expires_at,
+    )
+    return secret
+
+
+def authenticate(secret: str) -> Caller | None:
+    """Never cached, so that revoking a key takes effect at once."""
+    if secret.startswith(AGENT_PREFIX):
+        for id, name, workflow, roles, version_id in db.query(_AGENT, [_hash(secret)]):
+            return AgentCaller(id, name, workflow, tuple(roles), version_id)
+        return None
+    return next(map(_person, db.query(_PERSON, [_hash(secret)])), None)
+
+
+def active_people(emails: Iterable[str] | None = None) -> dict[str, Person]:
+    """Those of `emails` (or of everyone) who are active, with their rights as they are now."""
+    rows = db.query(_PEOPLE) if emails is None else db.query(_NAMED, [list(emails)])
+    return {row[0]: _person(row) for row in rows}
+
+
+def _person(row: tuple[Any, ...]) -> Person:
+    email, teams, is_manager, is_admin = row
+    return Person(
+        email, frozenset([*teams, MANAGERS] if is_manager else teams), is_manager, is_admin
+    )

@@ -1,0 +1,1 @@
+"""Every write: lock, check, change, audit event and outbox rows, in one transaction."""

@@ -1,0 +1,57 @@
+"""Storing an agent's files."""
+
+import hashlib
+import re
+
+from django.conf import settings
+from django.db import transaction
+
+from handoffs import clock
+from handoffs.actions.audit import record
+from handoffs.actions.receipts import Attempt
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import NotFound, TooLarge
+from handoffs.models import Attachment
+
+# The only types that are ever shown in a browser. SVG and HTML can run script, so they download.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+    "application/pdf": rb"%PDF-",
+}
+OPAQUE = "application/octet-stream"
+
+
+def too_large() -> TooLarge:
+    detail = f"An attachment may have at most {settings.MAX_ATTACHMENT_BYTES} bytes."
+    return TooLarge("too_large", detail)
+
+
+@transaction.atomic
+def add_attachment(
+    name: str, data: bytes, *, actor: AgentCaller, key: str | None = None
+) -> tuple[Attachment, bool]:
+    """The attachment, and whether it is new."""
+    if len(data) > settings.MAX_ATTACHMENT_BYTES:
+        raise too_large()
+    id, sha256 = clock.new_id(), hashlib.sha256(data).hexdigest()
+    if earlier := Attempt(actor, "attachment", key, [name, sha256]).reserve(id):
+        if found := Attachment.objects.defer("data").filter(id=earlier).first():
+            return found, False
+        raise NotFound("attachment")
+    types = (type for type, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL))
+    attachment = Attachment(
+        id=id,
+        agent_id=actor.id,
+        name="".join(filter(str.isprintable, name)) or "file",
+        content_type=next(types, OPAQUE),
+        size=len(data),
+        sha256=sha256,
+        created_at=clock.now(),
+        data=data,
+    )
+    attachment.save(force_insert=True)
+    record("attachment.added", actor=actor, subject=f"attachment:{id}", data={"size": len(data)})
+    return attachment, True

@@ -1,0 +1,110 @@
+"""A change to one locked handoff, with its events and outbox rows."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from handoffs import clock, hooks
+from handoffs.actions.audit import record
+from handoffs.db import Batch
+from handoffs.domain import jsontext
+from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
+from handoffs.models import Handoff, Notice, Webhook
+from handoffs.models.handoffs import CHANGING
+from handoffs.queries.documents import document
+from handoffs.queries.kinds import calendar_of, rules_of
+
+# For a statement in which `h` is a handoff.
+ENDPOINTS = (
+    "ARRAY(SELECT id FROM handoffs_endpoint WHERE agent_id = h.agent_id AND disabled_at IS NULL)"
+)
+
+
+def queue_rank(priority: int, *, breached: bool) -> int:
+    return priority if breached else priority + len(PRIORITIES)
+
+
+def queue_webhooks(
+    batch: Batch, endpoints: Iterable[int], type: str, data: Any, *, handoff_id: UUID | None = None
+) -> None:
+    now = clock.now()
+    body = jsontext.dumps({"type": type, "timestamp": now, "data": data})
+    for id in endpoints:
+        batch.insert(
+            Webhook(
+                endpoint_id=id,
+                handoff_id=handoff_id,
+                type=type,
+                body=body,
+                created_at=now,
+                next_at=now,
+            )
+        )
+
+
+class Change:
+    """Make one only while holding the handoff's lock: that is when it reads the clock."""
+
+    def __init__(self, handoff: Handoff, endpoints: Sequence[int], batch: Batch) -> None:
+        self.handoff = handoff
+        self.endpoints = endpoints
+        self.batch = batch
+        self.rules = rules_of(handoff)
+        self.now: datetime = clock.now()
+
+    @property
+    def hook(self) -> hooks.Hook:
+        return hooks.get(self.rules.hook)
+
+    def touch(self) -> None:
+        """Has the handoff's row written with the batch."""
+        self.batch.update(self.handoff, CHANGING)
+
+    def record(
+        self, verb: str, *, actor: object, content: dict[str, Any] | None = None, **data: Any
+    ) -> None:
+        self.touch()
+        record(
+            f"handoff.{verb}",
+            actor=actor,
+            handoff_id=self.handoff.id,
+            data=data,
+            content=content,
+            batch=self.batch,
+        )
+
+    def notify(self, topic: str, *, teams: Sequence[str] = (), person: str | None = None) -> None:
+        self.batch.insert(
+            Notice(at=self.now, topic=topic, handoff_id=self.handoff.id, teams=teams, person=person)
+        )
+
+    def publish(self, verb: str) -> None:
+        """Queues a webhook that shows the handoff as it is at this point."""
+        if self.endpoints:
+            data, id = document(self.handoff), self.handoff.id
+            queue_webhooks(self.batch, self.endpoints, f"handoff.{verb}", data, handoff_id=id)
+
+    def working_seconds(self) -> float:
+        return calendar_of(self.handoff).between(self.handoff.opened_at, self.now)
+
+    def drop_claim(self) -> None:
+        self.handoff.claimed_by = self.handoff.claimed_until = None
+
+    def end(
+        self, status: Status, *, actor: object, content: dict[str, Any] | None = None, **data: Any
+    ) -> None:
+        """Every way in which a handoff ends comes through here."""
+        handoff = self.handoff
+        handoff.status, handoff.ended_at = status, self.now
+        handoff.awaited = status == ACCEPTED and self.hook.needs_resume
+        if handoff.outcome is None:
+            handoff.decision, handoff.voters = None, []  # a proposal that fell short is no decision
+        self.drop_claim()
+        self.record(status, actor=actor, content=content, **data)
+        self.publish(status)
+        self.batch.wake(handoff.id)
+        if handoff.hooked:
+            self.batch.save()  # so that the follow-up reads the handoff as ended
+            self.touch()
+            self.hook.follow_up(self)

@@ -1,0 +1,157 @@
+"""Who is working on a handoff: claims, reassignment and comments."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from handoffs.accounts.keys import active_people
+from handoffs.accounts.models import Team
+from handoffs.actions.changes import Change
+from handoffs.actions.locking import (
+    as_person,
+    changing,
+    require_pending,
+    require_reviewer,
+    require_unheld,
+)
+from handoffs.domain.callers import Person
+from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
+from handoffs.domain.slas import MANAGERS
+from handoffs.models import Handoff, Notice
+from handoffs.queries import queue
+from handoffs.queries.handoffs import content_of, may_decide
+
+TEXT_LENGTH = 20_000
+
+
+def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handoff:
+    """Claiming again renews the claim. A team that was escalated to may take over another's."""
+    with as_person(id, actor) as (change, person):
+        handoff, holder = change.handoff, change.handoff.claimed_by
+        require_reviewer(person, handoff)
+        if not (take_over and may_take_over(person, handoff)):
+            require_unheld(person, handoff)
+        if holder != person.email:
+            change.drop_claim()
+            change.record("claimed", actor=person, taken_from=holder)
+            if handoff.claim_seconds is None:
+                handoff.claim_seconds = change.working_seconds()
+        _hold(change, person.email)
+        return handoff
+
+
+def may_take_over(person: Person, handoff: Handoff) -> bool:
+    return not person.teams.isdisjoint(handoff.escalated_to)
+
+
+def renew_claim(id: UUID, *, actor: Person) -> Handoff:
+    """Marks the holder as still at work. It never takes a claim."""
+    with as_person(id, actor) as (change, person):
+        if change.handoff.claimed_by == person.email:
+            _hold(change, person.email)
+        return change.handoff
+
+
+def _hold(change: Change, email: str) -> None:
+    until = change.now + timedelta(seconds=settings.CLAIM_SECONDS)
+    change.handoff.claimed_by = email
+    change.handoff.claimed_until = max(until, change.handoff.claimed_until or until)
+    change.touch()
+
+
+def release_handoff(id: UUID, *, actor: Person) -> Handoff:
+    with as_person(id, actor) as (change, person):
+        handoff = change.handoff
+        require_pending(handoff)
+        require_unheld(person, handoff)
+        if handoff.claimed_by:
+            change.record("released", actor=person, holder=person.email, cause="released")
+            change.drop_claim()
+        return handoff
+
+
+def take_next(
+    *, actor: Person, where: Q | None = None, skip: Collection[UUID] = ()
+) -> Handoff | None:
+    """Claims the most urgent handoff that nobody else holds."""
+    free = (
+        (Q(claimed_by=None) | Q(claimed_by=actor.email)) & queue.not_voted(actor) & (where or Q())
+    )
+    after = None
+    while found := queue.positions(actor.teams, free & ~Q(id__in=skip), after=after, limit=5):
+        for *_, id in found:
+            with suppress(Conflict, Forbidden, NotFound):  # someone else was quicker
+                return claim_handoff(id, actor=actor)
+        after = found[-1]
+    return None
+
+
+def release_lost_claims(email: str, *, actor: object) -> None:
+    """Frees what a person holds and may no longer decide, after a change to their account."""
+    for id in Handoff.objects.filter(claimed_by=email).values_list("id", flat=True):
+        with changing(id) as change:
+            person = active_people([email]).get(email)
+            if change.handoff.claimed_by == email and not may_decide(person, change.handoff):
+                change.record("released", actor=actor, holder=email, cause="ineligible")
+                change.drop_claim()
+
+
+def reassign_handoff(
+    id: UUID, *, actor: Person, reason: str, team: str | None = None, person: str | None = None
+) -> Handoff:
+    """To a team, which replaces the first one; to one of its people; or both. The SLA runs on.
+
+    A person holds it until its deadline, and at least as long as a claim.
+    """
+    person = person.strip().lower() if person else None
+    with as_person(id, actor) as (change, sender):
+        handoff = change.handoff
+        require_pending(handoff)
+        if not (sender.is_manager or may_take_over(sender, handoff)):
+            require_unheld(sender, handoff)
+        errors = _text_errors("reason", reason)
+        before, handoff.team = handoff.team, team or handoff.team
+        if not team and not person:
+            errors.append(FieldError("team", "Choose a team or a person."))
+        elif team and team != MANAGERS and not Team.objects.filter(slug=team).exists():
+            errors.append(FieldError("team", "There is no such team."))
+        elif person and not may_decide(active_people([person]).get(person), handoff):
+            message = f"Choose an active member of {', '.join(handoff.teams)}."
+            errors.append(FieldError("person", message))
+        if errors:
+            raise Invalid(errors)
+        change.drop_claim()
+        if person:
+            handoff.claimed_until = handoff.due_at
+            _hold(change, person)
+        moves = {"from_team": before, "team": handoff.team, "person": person}
+        change.record("reassigned", actor=sender, content={"reason": reason.strip()}, **moves)
+        change.notify(
+            Notice.Topic.ASSIGNMENT, teams=[] if person else [handoff.team], person=person
+        )
+        return handoff
+
+
+def comment_on_handoff(id: UUID, *, actor: Person, text: str) -> Handoff:
+    """Comments are between people: the agent is not shown them."""
+    with as_person(id, actor) as (change, person):
+        if errors := _text_errors("text", text):
+            raise Invalid(errors)
+        if content_of(change.handoff) is None:
+            raise Conflict("erased", "This handoff has been erased, so it takes no comments.")
+        if change.handoff.claimed_by == person.email:
+            _hold(change, person.email)
+        change.record("commented", actor=person, content={"text": text.strip()})
+        return change.handoff
+
+
+def _text_errors(field: str, text: str) -> list[FieldError]:
+    if not text.strip():
+        return [FieldError(field, "Write something here.")]
+    if len(text) > TEXT_LENGTH:
+        return [FieldError(field, f"Use at most {TEXT_LENGTH} characters.")]
+    return []

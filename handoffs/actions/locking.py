@@ -1,0 +1,109 @@
+"""Taking locks, always in one order: the run, the handoff, then any other row."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import transaction
+
+from handoffs import clock, db
+from handoffs.accounts.keys import active_people
+from handoffs.actions.changes import ENDPOINTS, Change
+from handoffs.actions.timers import catch_up, schedule
+from handoffs.domain import votes
+from handoffs.domain.callers import SYSTEM, AgentCaller, Person
+from handoffs.domain.errors import Conflict, Forbidden, NotFound
+from handoffs.domain.states import PENDING
+from handoffs.models import Handoff, Run
+from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
+
+# Only a reserved kind's hooks reach into the run, so only then is the run locked.
+_LOCK = f"""
+    WITH run AS (
+        SELECT FROM handoffs_run
+        WHERE (workflow, key) = (
+            SELECT workflow, run_id FROM handoffs_handoff WHERE id = %(id)s AND hooked)
+        FOR NO KEY UPDATE)
+    SELECT {COLUMNS}, {ENDPOINTS} FROM {TABLES}
+    WHERE h.id = %(id)s AND (SELECT count(*) FROM run) >= 0
+    FOR NO KEY UPDATE OF h"""
+
+
+def upsert_run(condition: str = "true") -> str:
+    """SQL that makes or locks a run, and returns its row as it is once locked."""
+    return f"""
+        INSERT INTO handoffs_run AS r (workflow, key, started_at)
+        SELECT %(workflow)s, %(run_id)s, %(now)s WHERE {condition}
+        ON CONFLICT (workflow, key) DO UPDATE SET started_at = r.started_at
+        RETURNING {db.columns(Run, "r")}"""
+
+
+_LOCK_RUN = upsert_run()
+
+
+def lock_run(workflow: str, run_id: str) -> Run:
+    """Inside a transaction. The run is made if it is new."""
+    params = {"workflow": workflow, "run_id": run_id, "now": clock.now()}
+    return db.build(Run, db.query(_LOCK_RUN, params)[0])
+
+
+@contextmanager
+def changing(id: UUID) -> Iterator[Change]:
+    """A transaction on one handoff that is up to date with the clock."""
+    while True:
+        with transaction.atomic():
+            rows = db.query(_LOCK, {"id": id})
+            if not rows:
+                raise NotFound("handoff")
+            change = Change(from_row(rows[0]), rows[0][-1], db.Batch())
+            # Overdue steps commit by themselves, so that a refused action does not undo them.
+            overdue = catch_up(change)
+            if not overdue:
+                yield change
+            schedule(change.handoff)
+            change.batch.save()
+        if not overdue:
+            return
+
+
+@contextmanager
+def as_agent(id: UUID, actor: AgentCaller) -> Iterator[Change]:
+    with changing(id) as change:
+        if not can_see(actor, change.handoff):
+            raise NotFound("handoff")
+        yield change
+
+
+@contextmanager
+def as_person(id: UUID, actor: Person) -> Iterator[tuple[Change, Person]]:
+    """Gives the actor's rights as they are under the lock. A holder with none loses the claim."""
+    with changing(id) as change:
+        handoff = change.handoff
+        people = active_people(filter(None, [actor.email, handoff.claimed_by]))
+        person = people.get(actor.email)
+        if person is None or not can_see(person, handoff):
+            raise NotFound("handoff")
+        if handoff.claimed_by and not may_decide(people.get(handoff.claimed_by), handoff):
+            change.record("released", actor=SYSTEM, holder=handoff.claimed_by, cause="ineligible")
+            change.drop_claim()
+        yield change, person
+
+
+def require_pending(handoff: Handoff) -> None:
+    if handoff.status != PENDING:
+        by = votes.read_decision(handoff.decision).by if handoff.decision else []
+        who = f" by {' and '.join(by)} ({handoff.outcome})" if by else ""
+        raise Conflict("already_ended", f"This handoff has ended: it was {handoff.status}{who}.")
+
+
+def require_reviewer(person: Person, handoff: Handoff) -> None:
+    """That it is pending, and that the person is in one of its teams."""
+    require_pending(handoff)
+    if not may_decide(person, handoff):
+        teams = ", ".join(handoff.teams)
+        raise Forbidden("not_eligible", f"Only members of {teams} can work on this handoff.")
+
+
+def require_unheld(person: Person, handoff: Handoff) -> None:
+    if handoff.claimed_by not in (None, person.email):
+        raise Conflict("claimed", f"{handoff.claimed_by} holds this handoff.")

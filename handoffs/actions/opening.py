@@ -1,0 +1,251 @@
+"""Opening a handoff.
+
+This is the busiest write, so after the checks that need no database it is one statement: it locks
+the run, takes the idempotency key, counts earlier rejections and inserts every row.
+"""
+
+import time
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+
+from handoffs import clock, db, hooks
+from handoffs.actions.audit import new_salt, record
+from handoffs.actions.locking import lock_run, upsert_run
+from handoffs.actions.receipts import MATCHING, Attempt, insert_receipt
+from handoffs.actions.timers import schedule
+from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
+from handoffs.domain.requests import OpenRequest, request_errors, search_words
+from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
+from handoffs.models import Attachment, Content, Handoff, Notice
+from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.kinds import StoredKind, current_site_hours_id, kinds_of, site_hours
+
+_GUARD = db.Guard(
+    f"""
+    run AS ({upsert_run(f"NOT EXISTS (SELECT FROM {MATCHING})")}),
+    verdict AS (
+        SELECT CASE
+            WHEN completed_at IS NOT NULL THEN 'run_completed'
+            WHEN %(most_rejections)s <= (
+                SELECT count(*) FROM handoffs_handoff
+                WHERE run_id = %(run_id)s AND workflow = %(workflow)s
+                  AND fingerprint = %(fingerprint)s AND status = '{REJECTED}')
+            THEN 'rejected_too_often'
+            ELSE 'open' END AS word
+        FROM run),
+    receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND (TABLE verdict) = 'open'")}),
+    go AS (SELECT WHERE (TABLE verdict) = 'open' AND (%(key)s IS NULL OR EXISTS (TABLE receipt)))
+    """,
+    "EXISTS (TABLE go), (TABLE verdict)",
+)
+_REFUSALS = {
+    "run_completed": "This run has been completed. Use a new run_id.",
+    "rejected_too_often": "People have rejected this same request in this run too often."
+    " Do not ask again: change it as their reasons say, or stop.",
+}
+_REJOINABLE = """
+    SELECT id FROM handoffs_handoff
+    WHERE run_id = %s AND workflow = %s AND fingerprint = %s AND agent_id = %s AND role = %s
+      AND collected_at IS NULL
+    ORDER BY opened_at LIMIT 1"""
+
+
+class Opened(NamedTuple):
+    handoff: Handoff
+    created: bool
+
+
+def open_handoff(
+    request: OpenRequest,
+    *,
+    actor: AgentCaller,
+    key: str | None = None,
+    kind: StoredKind | None = None,
+) -> Opened:
+    """The gate passes `kind` to open a reserved one; `request.kind` is then only its name."""
+    attempt = Attempt(
+        actor, "handoff", key, request.model_dump(exclude_defaults=True) if key else 0
+    )
+    try:
+        kind = kind or _declared_kind(request, actor)
+        handoff, batch = _prepare(request, actor, kind, key)
+        if request.rejoin:
+            return _rejoin_or_insert(handoff, batch, attempt, actor)
+        return _insert(handoff, batch, attempt, actor)
+    except Refusal:
+        # A repeat gets its record even if the spec or a limit would refuse it today.
+        if earlier := attempt.earlier():
+            return Opened(get_handoff(actor, earlier), False)
+        raise
+
+
+def _declared_kind(request: OpenRequest, actor: AgentCaller) -> StoredKind:
+    if request.role not in (None, *actor.roles):
+        raise Forbidden("role_not_held", f"This key does not hold the role '{request.role}'.")
+    kinds = kinds_of(actor.version_id)
+    roles = ("", request.role) if request.role else ("", *actor.roles)
+    by_role = kinds.get(request.kind, {})
+    for kind in (by_role[role] for role in roles if role in by_role):
+        if kind.rules.direct:
+            return kind
+    if owners := [role for role, kind in by_role.items() if kind.rules.direct]:
+        raise Forbidden("role_not_held", f"Only the role '{owners[0]}' opens '{request.kind}'.")
+    known = [
+        id
+        for id, found in kinds.items()
+        if any(r in found and found[r].rules.direct for r in roles)
+    ]
+    message = f"The spec declares no kind '{request.kind}' for an agent to open."
+    raise Invalid.one("kind", message + payloads.suggestion(request.kind, known))
+
+
+def _prepare(
+    request: OpenRequest, actor: AgentCaller, kind: StoredKind, key: str | None
+) -> tuple[Handoff, db.Batch]:
+    rules, now, id = kind.rules, clock.now(), clock.new_id()
+    hooks.get(rules.hook)
+    if errors := request_errors(rules, request) + _reference_errors(request, actor):
+        raise Invalid(errors)
+    hours_id = None if rules.sla.calendar else current_site_hours_id()
+    deadlines = rules.sla.deadlines(now, rules.sla.calendar or site_hours(hours_id))
+    # Repeats that race must name one run, or the losers would leave empty ones behind.
+    run_id = (
+        request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"
+    )
+    title = payloads.title(rules, request.payload)
+    advice = request.recommendation
+    content = Content(
+        handoff_id=id,
+        salt=new_salt(),
+        payload=jsontext.dumps(request.payload),
+        evidence=jsontext.dumps(_evidence(request, id)),
+        state=jsontext.dumps(request.state if "state" in request.model_fields_set else {}),
+        attachments=list(dict.fromkeys(request.attachments)),
+        words=" ".join(search_words([title, run_id, request.payload])),
+    )
+    handoff = Handoff(
+        id=id,
+        workflow=actor.workflow,
+        run_id=run_id,
+        kind=request.kind,
+        definition_id=kind.id,
+        spec_version=kind.spec_version,
+        role=rules.role or request.role or actor.roles[0],
+        agent_id=actor.id,
+        agent_name=actor.name,
+        hooked=rules.hook is not None,
+        title=title,
+        priority=PRIORITIES.index(request.priority),
+        band=(advice.confidence_band or "unknown") if advice else None,
+        fingerprint=jsontext.fingerprint([request.kind, request.payload])[:32],
+        revises_id=request.revises,
+        opened_at=now,
+        site_hours_id=hours_id,
+        digest=shown_digest(content),
+        team=rules.sla.team,
+        **deadlines._asdict(),
+    )
+    handoff._state.fields_cache["content"] = content
+    schedule(handoff)
+    batch = db.Batch()
+    batch.insert(handoff)
+    batch.insert(content)
+    batch.insert(Notice(at=now, topic=Notice.Topic.ARRIVAL, handoff_id=id, teams=[handoff.team]))
+    data = {"team": handoff.team, "due_at": handoff.due_at, "digest": handoff.digest}
+    record("handoff.opened", actor=actor, handoff_id=id, data=data, batch=batch)
+    return handoff, batch
+
+
+def shown_digest(content: Content, proposal: votes.Decision | None = None) -> str:
+    """Covers all that the reviewer is shown."""
+    standing = [jsontext.dumps(proposal.substance())] if proposal else []
+    files = map(str, content.attachments)
+    return votes.digest(content.salt, content.payload, content.evidence, *files, *standing)
+
+
+def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
+    def sent(part: Any) -> dict[str, Any]:
+        return {name: value for name, value in part.__dict__.items() if value is not None}
+
+    return {
+        "recommendation": request.recommendation and sent(request.recommendation),
+        "candidates": [sent(candidate) for candidate in request.candidates],
+        "sources": [sent(source) for source in request.sources],
+        "context": request.context,
+        "provenance_ref": request.provenance_ref or f"urn:uuid:{id}",
+    }
+
+
+def _reference_errors(request: OpenRequest, actor: AgentCaller) -> list[FieldError]:
+    errors = attachment_errors(request.attachments, actor)
+    if request.revises:
+        rejected = Handoff.objects.filter(id=request.revises, agent=actor.id, status=REJECTED)
+        if not rejected.exists():
+            errors.append(FieldError("revises", "This is not a rejected handoff of this agent."))
+    return errors
+
+
+def attachment_errors(ids: list[UUID], actor: AgentCaller) -> list[FieldError]:
+    if not ids:
+        return []
+    own = set(Attachment.objects.filter(id__in=ids, agent=actor.id).values_list("id", flat=True))
+    return [
+        FieldError(f"attachments.{row}", "This agent has uploaded no attachment with this id.")
+        for row, id in enumerate(ids)
+        if id not in own
+    ]
+
+
+@transaction.atomic
+def _rejoin_or_insert(
+    handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
+) -> Opened:
+    lock_run(handoff.workflow, handoff.run_id)
+    equal = [handoff.run_id, handoff.workflow, handoff.fingerprint, actor.id, handoff.role]
+    for (id,) in db.query(_REJOINABLE, equal):
+        return Opened(get_handoff(actor, attempt.reserve(id) or id), False)
+    return _insert(handoff, batch, attempt, actor)
+
+
+def _insert(handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller) -> Opened:
+    _spend_allowance(actor)
+    created, verdict = batch.save(
+        _GUARD,
+        workflow=handoff.workflow,
+        run_id=handoff.run_id,
+        now=handoff.opened_at,
+        fingerprint=handoff.fingerprint,
+        most_rejections=settings.MAX_REJECTIONS,
+        **attempt.params(handoff.id),
+    )
+    if created:
+        return Opened(handoff, True)
+    if earlier := attempt.earlier():
+        return Opened(get_handoff(actor, earlier), False)
+    raise Conflict(verdict, _REFUSALS[verdict])
+
+
+# For each agent: how many more it may open before this process counts its pending handoffs again,
+# and the earliest time for that. Counting on every open would slow as the backlog grew.
+_allowances: dict[int, tuple[int, float]] = {}
+_PENDING = f"SELECT count(*) FROM handoffs_handoff WHERE agent_id = %s AND status = '{PENDING}'"
+
+
+def _spend_allowance(actor: AgentCaller) -> None:
+    most = settings.MAX_PENDING_PER_AGENT
+    left, recount_at = _allowances.get(actor.id, (0, 0.0))
+    if left <= 0 and time.monotonic() >= recount_at:
+        started = time.monotonic()
+        room = most - db.query(_PENDING, [actor.id])[0][0]
+        left = max(room // 16, most // 1000, 1) if room > 0 else 0
+        # An agent that keeps asking at its limit may not keep the database counting.
+        recount_at = 0.0 if left else started + 10 * (time.monotonic() - started)
+    _allowances[actor.id] = (max(left - 1, 0), recount_at)
+    if left <= 0:
+        detail = f"This agent has {most} handoffs pending. Wait for decisions, or cancel some."
+        raise TooMany("too_many_pending", detail)

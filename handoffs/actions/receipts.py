@@ -1,0 +1,56 @@
+"""Idempotency keys: one request makes one record, however often it is sent."""
+
+from typing import Any
+from uuid import UUID
+
+from handoffs import db
+from handoffs.domain import jsontext
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import Invalid
+
+MATCHING = "handoffs_receipt WHERE agent_id = %(agent)s AND what = %(what)s AND key = %(key)s"
+
+
+def insert_receipt(condition: str = "true") -> str:
+    """SQL that returns a row if the key is new. It waits for a request that is using the key."""
+    return f"""
+        INSERT INTO handoffs_receipt (agent_id, what, key, record_id, request_hash)
+        SELECT %(agent)s, %(what)s, %(key)s, %(record)s, %(request_hash)s WHERE {condition}
+        ON CONFLICT DO NOTHING RETURNING 1"""
+
+
+_INSERT = insert_receipt()
+_FIND = f"SELECT record_id, request_hash FROM {MATCHING}"
+
+
+class Attempt:
+    """One try at making a record of type `what`. `request` is any JSON value."""
+
+    def __init__(self, actor: AgentCaller, what: str, key: str | None, request: Any) -> None:
+        self.key = key
+        self._request = request
+        self._scope = {"agent": actor.id, "what": what, "key": key}
+
+    def params(self, record_id: UUID) -> dict[str, Any]:
+        request_hash = self._hash(record_id) if self.key else None
+        return {**self._scope, "record": record_id, "request_hash": request_hash}
+
+    def earlier(self) -> UUID | None:
+        """The record that this key already made. The same key with another body is refused."""
+        for record_id, request_hash in db.query(_FIND, self._scope) if self.key else ():
+            if request_hash not in ("", self._hash(record_id)):
+                message = (
+                    "This key was used with a different body. Use a new key for a new request."
+                )
+                raise Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")
+            return record_id
+        return None
+
+    def reserve(self, record_id: UUID) -> UUID | None:
+        """In the transaction that makes the record: takes the key, or gives the earlier record."""
+        if self.key is None or db.query(_INSERT, self.params(record_id)):
+            return None
+        return self.earlier()
+
+    def _hash(self, record_id: UUID) -> str:
+        return jsontext.fingerprint(self._request, salt=str(record_id))

@@ -1,0 +1,88 @@
+"""The sweep: applies overdue steps to the handoffs that no action has touched.
+
+Any number of sweeps may run at once, since each takes only rows that nobody has locked.
+"""
+
+import logging
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import OperationalError, transaction
+from django.db.models import prefetch_related_objects
+
+from handoffs import clock, db
+from handoffs.actions.changes import ENDPOINTS, Change
+from handoffs.actions.locking import changing
+from handoffs.actions.timers import catch_up, schedule
+from handoffs.domain.states import PENDING
+from handoffs.models import Handoff
+
+logger = logging.getLogger(__name__)
+
+BATCH = 200
+POSTPONE = timedelta(seconds=30)
+
+_DUE = f"""
+    SELECT {db.columns(Handoff, "h")}, {ENDPOINTS} FROM handoffs_handoff h
+    WHERE next_at <= %s ORDER BY next_at LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED"""
+_HEARTBEAT = """
+    INSERT INTO handoffs_site AS s (id, swept_at, recovered_at) VALUES (1, %(now)s, %(now)s)
+    ON CONFLICT (id) DO UPDATE SET swept_at = %(now)s, recovered_at = CASE
+        WHEN s.swept_at >= %(now)s - %(gap)s THEN s.recovered_at ELSE %(now)s END"""
+
+
+def sweep() -> int:
+    """Returns how many handoffs were due."""
+    total = 0
+    while True:
+        gap = timedelta(seconds=settings.DOWNTIME_SECONDS)
+        db.query(_HEARTBEAT, {"now": clock.now(), "gap": gap})
+        count = _sweep_batch()
+        total += count
+        if count < BATCH:
+            return total
+
+
+def _sweep_batch() -> int:
+    due: list[UUID] = []
+    try:
+        with transaction.atomic():
+            rows = db.query(_DUE, [clock.now()])
+            due = [row[0] for row in rows]
+            batch = db.Batch()
+            changes = [Change(db.build(Handoff, row), row[-1], batch) for row in rows]
+            alone = [change.handoff.id for change in changes if _needs_other_locks(change)]
+            changes = [change for change in changes if change.handoff.id not in alone]
+            prefetch_related_objects([c.handoff for c in changes if c.endpoints], "content")
+            for change in changes:
+                catch_up(change)
+                schedule(change.handoff)
+                change.touch()
+            batch.save()
+    except OperationalError:
+        raise
+    except Exception:
+        logger.exception("A batch of deadlines failed; trying its handoffs one at a time")
+        alone = due
+    for id in alone:
+        _sweep_one(id)
+    return len(due)
+
+
+def _needs_other_locks(change: Change) -> bool:
+    """A follow-up needs the run's lock first, and an alert its own row's."""
+    handoff = change.handoff
+    expiring = handoff.expires_at is not None and handoff.expires_at <= change.now
+    return handoff.status != PENDING or (handoff.hooked and expiring)
+
+
+def _sweep_one(id: UUID) -> None:
+    try:
+        with changing(id) as change:
+            change.touch()
+    except OperationalError:
+        raise
+    except Exception:
+        logger.exception("Postponing the deadlines of handoff %s", id)
+        Handoff.objects.filter(id=id).update(next_at=clock.now() + POSTPONE)

@@ -1,0 +1,86 @@
+"""Handoffs: the agent's side."""
+
+from uuid import UUID
+
+from ninja import File, Router, UploadedFile
+
+from handoffs.actions import attachments, resuming
+from handoffs.actions.opening import open_handoff
+from handoffs.api import schemas
+from handoffs.api.http import (
+    IDEMPOTENT,
+    Answer,
+    Request,
+    Wait,
+    agent_of,
+    idempotency_key,
+    responses,
+)
+from handoffs.domain.requests import OpenRequest, Prose, Strict
+from handoffs.domain.states import PENDING
+from handoffs.queries.documents import document
+
+router = Router(tags=["Handoffs: the agent's side"])
+
+HANDOFF = responses({200: schemas.Handoff})
+
+
+class Cancellation(Strict):
+    reason: Prose | None = None
+
+
+class Report(Strict):
+    ok: bool
+    detail: Prose | None = None
+
+
+@router.post(
+    "/handoffs",
+    response=responses({200: schemas.Handoff, 201: schemas.Handoff}),
+    openapi_extra=IDEMPOTENT,
+)
+def open_a_handoff(request: Request, body: OpenRequest) -> Answer:
+    """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
+    handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
+    return Answer(document(handoff), 201 if created else 200)
+
+
+@router.post(
+    "/handoffs/{uuid:id}/resume",
+    response=responses({200: schemas.Handoff, 202: schemas.Handoff}),
+    openapi_extra=IDEMPOTENT,
+)
+def resume(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+    """202 while it is pending, and 200 once it has ended. One caller takes an acceptance."""
+    handoff = resuming.resume_handoff(id, actor=agent_of(request), key=idempotency_key(request))
+    if handoff.status == PENDING:
+        return Answer(document(handoff), 202).waiting(wait, id)
+    return Answer(document(handoff, resuming=True))
+
+
+@router.post("/handoffs/{uuid:id}/cancel", response=HANDOFF)
+def cancel(request: Request, id: UUID, body: Cancellation | None = None) -> Answer:
+    """Takes a pending handoff out of the queue and stops its timers."""
+    reason = body.reason if body else None
+    return Answer(document(resuming.cancel_handoff(id, actor=agent_of(request), reason=reason)))
+
+
+@router.post("/handoffs/{uuid:id}/result", response=HANDOFF)
+def report_the_result(request: Request, id: UUID, body: Report) -> Answer:
+    """How the approved action went, for the timeline and the dashboard."""
+    actor = agent_of(request)
+    return Answer(document(resuming.report_result(id, actor=actor, ok=body.ok, detail=body.detail)))
+
+
+@router.post(
+    "/attachments",
+    response=responses({200: schemas.Attachment, 201: schemas.Attachment}),
+    openapi_extra=IDEMPOTENT,
+)
+def upload_an_attachment(request: Request, file: File[UploadedFile]) -> Answer:
+    """Gives an id to list under `attachments`."""
+    attachment, created = attachments.add_attachment(
+        file.name or "", file.read(), actor=agent_of(request), key=idempotency_key(request)
+    )
+    body = {name: getattr(attachment, name) for name in schemas.Attachment.model_fields}
+    return Answer(body, 201 if created else 200)

@@ -1,0 +1,78 @@
+"""Every error of the API, as an RFC 9457 problem."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from django.core.exceptions import BadRequest, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest
+from django.http.multipartparser import MultiPartParserError
+from ninja.errors import HttpError, ValidationError
+
+from handoffs.api.http import Answer
+from handoffs.domain import paths
+from handoffs.domain.errors import FieldError, Invalid, NotFound, Refusal
+
+logger = logging.getLogger(__name__)
+
+HANDLED = (Exception, Http404, HttpError, ValidationError)
+
+_MESSAGES = {
+    "missing": "This field is required.",
+    "extra_forbidden": "There is no such field. Check its spelling.",
+    "model_type": "This must be a JSON object.",
+    "dict_type": "This must be a JSON object.",
+}
+# Pydantic adds the name of each member of a union that it tried.
+_UNION_MEMBERS = ("int", "str", "constrained-str")
+
+
+def problem(status: int, code: str, detail: str, errors: list[FieldError] | None = None) -> Answer:
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": code,
+        "detail": detail,
+        "errors": [error._asdict() for error in errors or ()],
+    }
+    answer = Answer(body, status, "application/problem+json")
+    if status == 401:
+        answer["WWW-Authenticate"] = "Bearer"
+    if status in (429, 503):
+        answer["Retry-After"] = "1"
+    return answer
+
+
+def refuse(refusal: Refusal) -> Answer:
+    return problem(refusal.status, refusal.code, refusal.detail, refusal.errors)
+
+
+def translate(request: HttpRequest, exception: Any) -> Answer:
+    match exception:
+        case Refusal():
+            return refuse(exception)
+        case HttpError(__cause__=Refusal() as refusal):  # ninja wraps what the parser raises
+            return refuse(refusal)
+        case ValidationError():
+            return refuse(Invalid(map(_field_error, exception.errors)))
+        case Http404():
+            return refuse(NotFound("address"))
+        case HttpError() | BadRequest() | MultiPartParserError() | SuspiciousOperation():
+            return problem(400, "bad_request", f"The request cannot be read: {exception}")
+        case OperationalError() | InterfaceError():
+            logger.warning("The database did not answer: %s", type(exception).__name__)
+            detail = "The database did not answer. Try again, with the same Idempotency-Key."
+            return problem(503, "unavailable", detail)
+    logger.error("%s %s failed", request.method, request.path, exc_info=exception)
+    return problem(500, "server_error", "Handrail failed. The server's log has the cause.")
+
+
+def _field_error(error: dict[str, Any]) -> FieldError:
+    source, *place = error["loc"]
+    if source == "body":
+        place = place[1:]  # the name of the view's argument
+    if place[1:] and place[-1] in _UNION_MEMBERS and error["type"] != "extra_forbidden":
+        place.pop()
+    return FieldError(paths.join(place) or source, _MESSAGES.get(error["type"], error["msg"] + "."))

@@ -1,0 +1,60 @@
+"""Handoffs: what agents and people may both read."""
+
+from typing import Annotated
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from handoffs.api import schemas
+from handoffs.api.http import Answer, Request, Wait, responses
+from handoffs.domain.states import PENDING, Status
+from handoffs.downloads import handoff_attachment
+from handoffs.queries.documents import document
+from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.lists import Page, list_handoffs
+from handoffs.queries.timeline import timeline_for
+
+router = Router(tags=["Handoffs: reading"])
+
+PAGE_SIZE = 50
+Limit = Annotated[int, Query(ge=1, le=200)]  # type: ignore[type-arg]
+
+
+def page_answer(page: Page) -> Answer:
+    return Answer({"items": [document(handoff) for handoff in page.items], "next": page.next})
+
+
+@router.get("/handoffs", response=responses({200: schemas.Handoffs}))
+def list_the_handoffs(
+    request: Request,
+    status: Status | None = None,
+    run_id: str | None = None,
+    kind: str | None = None,
+    workflow: str | None = None,
+    cursor: str | None = None,
+    limit: Limit = PAGE_SIZE,
+) -> Answer:
+    """Those that you may see, newest first."""
+    given = {"status": status, "run_id": run_id, "kind": kind, "workflow": workflow}
+    equal = {name: value for name, value in given.items() if value}
+    return page_answer(list_handoffs(request.auth, cursor=cursor, limit=limit, **equal))
+
+
+@router.get("/handoffs/{uuid:id}", response=responses({200: schemas.Handoff}))
+def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+    """It takes nothing: only /resume is leave to act."""
+    handoff = get_handoff(request.auth, id)
+    return Answer(document(handoff)).waiting(wait if handoff.status == PENDING else 0, id)
+
+
+@router.get("/handoffs/{uuid:id}/events", response=responses({200: schemas.Events}))
+def read_the_timeline(request: Request, id: UUID) -> Answer:
+    entries = timeline_for(request.auth, get_handoff(request.auth, id))
+    items = [{"type": e.type, "at": e.at, "actor": e.actor, "data": e.data} for e in entries]
+    return Answer({"items": items, "next": None})
+
+
+@router.get("/handoffs/{uuid:id}/attachments/{uuid:attachment_id}", response=responses({200: None}))
+def download_an_attachment(request: Request, id: UUID, attachment_id: UUID) -> HttpResponse:
+    return handoff_attachment(request.auth, id, attachment_id)

@@ -1,0 +1,118 @@
+"""The API's answers, for OpenAPI. Views write their JSON directly, and tests hold the two equal."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from handoffs.domain.requests import Candidate, Recommendation, Source
+from handoffs.domain.states import Origin, Priority, Status
+
+
+class Out(BaseModel):
+    model_config = ConfigDict(extra="ignore")
+
+
+class BadField(Out):
+    field: str
+    message: str
+
+
+class Problem(Out):
+    """An RFC 9457 problem."""
+
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable: programs may match on it.")
+    detail: str
+    errors: list[BadField]
+
+
+class Decision(Out):
+    outcome: str
+    decision_origin: Origin
+    by: list[str]
+    at: datetime
+    rationale: str | None
+    answers: dict[str, Any]
+    edits: dict[str, Any]
+    condition: str | None
+    candidate: int | str | None
+
+
+class Resume(Out):
+    branch: str | None
+    condition: str | None
+    resumed_at: datetime | None
+    payload: dict[str, Any] = Field({}, description="As approved. Only /resume gives it.")
+    state: Any = Field(None, description="Only /resume gives it.")
+
+
+class Result(Out):
+    ok: bool
+    detail: str | None
+
+
+class Handoff(Out):
+    id: UUID
+    url: str = Field(description="The reviewer's page.")
+    workflow: str
+    spec_version: int
+    role: str
+    agent: str
+    kind: str
+    run_id: str
+    title: str
+    priority: Priority
+    payload: dict[str, Any] | None = Field(description="As sent, without edits. Null if erased.")
+    recommendation: Recommendation | None
+    candidates: list[Candidate]
+    sources: list[Source]
+    context: Any
+    provenance_ref: str | None
+    attachments: list[UUID]
+    revises: UUID | None
+    status: Status
+    digest: str
+    opened_at: datetime
+    warn_at: datetime
+    due_at: datetime
+    breached_at: datetime | None
+    expires_at: datetime | None
+    ended_at: datetime | None
+    restored_at: datetime | None
+    escalation_level: int
+    teams: list[str]
+    claimed_by: str | None
+    proposal: Decision | None = Field(description="The votes so far, where a quorum is needed.")
+    decision: Decision | None
+    resume: Resume | None = Field(description="Null unless it was accepted.")
+    result: Result | None
+    erased: bool
+
+
+class Handoffs(Out):
+    items: list[Handoff]
+    next: str | None
+
+
+class Event(Out):
+    type: str
+    at: datetime
+    actor: str
+    data: dict[str, Any]
+
+
+class Events(Out):
+    items: list[Event]
+    next: str | None
+
+
+class Attachment(Out):
+    id: UUID
+    name: str
+    content_type: str
+    size: int
+    sha256: str

@@ -1,0 +1,1 @@
+"""The only code that sends webhooks, mail and chat messages."""

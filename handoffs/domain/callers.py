@@ -1,0 +1,29 @@
+"""Who is acting. `str(caller)` is their name on the record."""
+
+import msgspec
+
+SYSTEM = "system"
+
+
+class Person(msgspec.Struct, frozen=True):
+    email: str
+    teams: frozenset[str]  # with the managers' team, for a manager
+    is_manager: bool
+    is_admin: bool
+
+    def __str__(self) -> str:
+        return self.email
+
+
+class AgentCaller(msgspec.Struct, frozen=True):
+    id: int
+    name: str
+    workflow: str
+    roles: tuple[str, ...]
+    version_id: int  # the workflow's current spec, when the request arrived
+
+    def __str__(self) -> str:
+        return f"agent:{self.name}"
+
+
+Caller = Person | AgentCaller

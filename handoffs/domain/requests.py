@@ -1,0 +1,109 @@
+"""What an agent sends to open a handoff."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from handoffs.domain import payloads
+from handoffs.domain.errors import FieldError
+from handoffs.domain.kinds import Rules
+from handoffs.domain.states import Band, Priority
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Prose = Annotated[str, Field(max_length=20_000)]
+Id = Annotated[UUID, Field(strict=False)]
+
+
+class Strict(BaseModel):
+    """Input in which a misspelt key or a wrong type is an error, never ignored or converted."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Recommendation(Strict):
+    outcome: Name = Field(description="An outcome of the kind, or one of its conditions.")
+    rationale: Prose | None = None
+    confidence_band: Band | None = None
+    condition: Name | None = None
+
+
+class Candidate(Recommendation):
+    outcome: Name = Field(description="What the agent proposes in this option.")
+    id: Name | None = None
+    label: Name | None = None
+
+
+class Source(Strict):
+    name: Name
+    confidence_band: Band
+    ref: Annotated[str, Field(max_length=2000)] | None = None
+    note: Prose | None = None
+
+
+class Evidence(Strict):
+    """What the reviewer sees besides the payload."""
+
+    recommendation: Recommendation | None = None
+    candidates: Annotated[list[Candidate], Field(max_length=50)] = []
+    sources: Annotated[list[Source], Field(max_length=200)] = []
+    context: Any = Field(None, description="Shown to the reviewer; never part of the resume.")
+    provenance_ref: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+
+
+class OpenRequest(Evidence):
+    kind: Name
+    payload: dict[str, Any]
+    run_id: Name | None = None
+    role: Name | None = None
+    priority: Priority = "normal"
+    state: Any = Field(None, description="Returned by /resume. Reviewers never see it.")
+    attachments: Annotated[list[Id], Field(max_length=50)] = []
+    revises: Id | None = Field(None, description="A rejected handoff that this one corrects.")
+    rejoin: bool = False
+
+
+def request_errors(rules: Rules, request: OpenRequest) -> list[FieldError]:
+    errors = payloads.field_errors(
+        rules.fields, request.payload, at="payload", closed=not rules.any_payload
+    )
+    if rules.judgment and not (request.recommendation or request.candidates):
+        errors.append(
+            FieldError("recommendation", "A judgment step needs a recommendation, or candidates.")
+        )
+    if rules.judgment and not request.sources:
+        errors.append(FieldError("sources", "A judgment step needs at least one source."))
+    if advice := request.recommendation:
+        known = [*(outcome.id for outcome in rules.outcomes), *rules.conditions]
+        errors += unknown_choice("recommendation.outcome", advice.outcome, known)
+        errors += unknown_choice("recommendation.condition", advice.condition, rules.conditions)
+    return errors
+
+
+def unknown_choice(field: str, value: str | None, known: Sequence[str]) -> list[FieldError]:
+    if value is None or value in known:
+        return []
+    hint = payloads.suggestion(value, known) or " Leave it out."
+    return [FieldError(field, f"'{value}' is not declared for this kind.{hint}")]
+
+
+_WORD = re.compile(r"[^\W_]+")
+WORD_LENGTH = 40
+# PostgreSQL allows a search vector 1 MB, at up to 4 bytes a character.
+SEARCHED_LENGTH = 200_000
+
+
+def search_words(value: Any) -> list[str]:
+    """The distinct words in a value's text and numbers. Searches split their terms with it too."""
+    words = _WORD.findall(" ".join(_texts(value)).casefold()[:SEARCHED_LENGTH])
+    return list(dict.fromkeys(word[:WORD_LENGTH] for word in words))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

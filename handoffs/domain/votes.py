@@ -1,0 +1,189 @@
+"""A reviewer's vote, and the decision that votes make."""
+
+import hashlib
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from pydantic import Field
+
+from handoffs.domain import jsontext, paths, payloads
+from handoffs.domain.errors import FieldError, Invalid
+from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
+from handoffs.domain.requests import Name, Prose, Strict, unknown_choice
+from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Origin
+
+
+class Vote(Strict):
+    outcome: Name
+    rationale: Prose | None = None
+    answers: dict[str, Any] | None = None
+    edits: dict[str, Any] | None = Field(None, description="Values by path: `items.0.price`.")
+    condition: Name | None = None
+    candidate: int | Name | None = Field(
+        None, description="A candidate's position (from 0), id or outcome."
+    )
+    digest: Name | None = Field(
+        None, description="The handoff's digest as it was shown. Confirms a standing proposal."
+    )
+
+
+class Decision(msgspec.Struct, kw_only=True):
+    """Stored as JSON with the handoff, so a new field needs a default."""
+
+    outcome: str
+    decision_origin: Origin = BY_PERSON
+    by: list[str] = []
+    at: datetime | None = None
+    rationale: str | None = None
+    answers: dict[str, Any] = {}
+    edits: dict[str, Any] = {}
+    condition: str | None = None
+    candidate: int | str | None = None
+
+    def substance(self) -> list[Any]:
+        """What voters must agree on."""
+        return [self.outcome, self.answers, self.edits, self.condition, self.candidate]
+
+
+read_decision = jsontext.decoder(Decision).decode
+
+
+def digest(*shown: str) -> str:
+    return "sha256:" + hashlib.sha256("\0".join(shown).encode()).hexdigest()
+
+
+def edited(payload: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
+    """The payload with edits that were already checked."""
+    if edits:
+        payload, edits = jsontext.loads(jsontext.encode([payload, edits]))
+        for name, value in edits.items():
+            paths.put(payload, paths.split(name), value)
+    return payload
+
+
+def judge(
+    rules: Rules,
+    payload: dict[str, Any],
+    evidence: dict[str, Any],
+    vote: Vote,
+    seen: Decision | None,
+) -> tuple[Outcome, Decision]:
+    """Checks a vote and says what it stands for, building on `seen`, the proposal shown."""
+    outcome = rules.outcome(vote.outcome)
+    if outcome is None:
+        raise Invalid(unknown_choice("outcome", vote.outcome, [o.id for o in rules.outcomes]))
+    base = seen if seen and outcome.accepts else Decision(outcome=outcome.id)
+    decision = Decision(
+        outcome=outcome.id,
+        rationale=(vote.rationale or "").strip() or None,
+        answers=base.answers if vote.answers is None else vote.answers,
+        condition=vote.condition or base.condition,
+        candidate=base.candidate if vote.candidate is None else vote.candidate,
+    )
+    errors = []
+    if not decision.rationale and (rules.rationale_required or not outcome.accepts):
+        errors.append(FieldError("rationale", "Give a reason for this decision."))
+    if outcome.accepts:
+        errors += _pick_errors(rules, evidence, decision) + _answer_errors(rules, decision.answers)
+        try:
+            decision.edits = _net_edits(rules, payload, base.edits, vote.edits or {})
+        except Invalid as invalid:
+            errors += invalid.errors
+    else:
+        errors += [
+            FieldError(name, f"'{outcome.id}' resumes nothing, so leave this out.")
+            for name in ("edits", "answers", "condition", "candidate")
+            if getattr(vote, name) not in (None, {})
+        ]
+    if errors:
+        raise Invalid(errors)
+    return outcome, decision
+
+
+def _answer_errors(rules: Rules, answers: dict[str, Any]) -> list[FieldError]:
+    blank = [
+        FieldError(f"answers.{field.name}", "This field is required.")
+        for field in rules.answers
+        if not field.optional and _is_blank(paths.get(answers, paths.split(field.name)))
+    ]
+    errors = payloads.field_errors(rules.answers, answers, at="answers")
+    return blank + [error for error in errors if error.field not in dict(blank)]
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _pick_errors(rules: Rules, evidence: dict[str, Any], decision: Decision) -> list[FieldError]:
+    errors = unknown_choice("condition", decision.condition, rules.conditions)
+    if rules.condition_required and decision.condition is None:
+        errors.append(FieldError("condition", f"Choose one of: {', '.join(rules.conditions)}."))
+    if decision.candidate is not None and picked(evidence, decision.candidate) is None:
+        message = "This does not name exactly one of the agent's candidates. Give its position."
+        errors.append(FieldError("candidate", message))
+    return errors
+
+
+def picked(evidence: dict[str, Any], candidate: int | str | None) -> int | None:
+    """The position of the one candidate that a pick names."""
+    found = [
+        position
+        for position, option in enumerate(evidence["candidates"])
+        if candidate is not None and candidate in (position, option.get("id"), option["outcome"])
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _net_edits(
+    rules: Rules, payload: dict[str, Any], earlier: dict[str, Any], later: dict[str, Any]
+) -> dict[str, Any]:
+    """Both sets of edits as one against the original, without those that change nothing."""
+    result = payloads.apply_edits(rules, edited(payload, earlier), later)
+    touched = dict.fromkeys(paths.split(name) for name in (*earlier, *later))
+    return {
+        paths.join(path): paths.get(result, path)
+        for path in touched
+        if not any(path[:length] in touched for length in range(1, len(path)))
+        and not jsontext.same(paths.get(payload, path), paths.get(result, path))
+    }
+
+
+def confirms(
+    vote: Decision, proposal: Decision, payload: dict[str, Any], evidence: dict[str, Any]
+) -> bool:
+    """Compares effects, since one change can be written as different edits."""
+    return (
+        (vote.outcome, vote.condition) == (proposal.outcome, proposal.condition)
+        and picked(evidence, vote.candidate) == picked(evidence, proposal.candidate)
+        and jsontext.same(vote.answers, proposal.answers)
+        and jsontext.same(edited(payload, vote.edits), edited(payload, proposal.edits))
+    )
+
+
+def agreement(rules: Rules, evidence: dict[str, Any], decision: Decision) -> str | None:
+    """How a decision compares with the recommendation. Asking for more does not count."""
+    advice = evidence["recommendation"]
+    if advice is None or decision.outcome == NEEDS_INFO.id:
+        return None
+    if rules.outcome(advice["outcome"]) is None:  # it recommends a condition
+        outcome = rules.outcome(decision.outcome)
+        agrees, condition = bool(outcome and outcome.accepts), advice["outcome"]
+    else:
+        agrees, condition = decision.outcome == advice["outcome"], advice.get("condition")
+    if not agrees or (condition and decision.condition not in (None, condition)):
+        return OVERRULED
+    return EDITED if decision.edits else UNCHANGED
+
+
+def edited_fields(payload: dict[str, Any], edits: dict[str, Any]) -> list[str]:
+    """The edited paths with `*` for row numbers, so that reports can group them."""
+    return sorted(
+        {
+            paths.join(
+                "*" if isinstance(paths.get(payload, path[:depth]), list) else key
+                for depth, key in enumerate(path)
+            )[:200]
+            for path in map(paths.split, edits)
+        }
+    )

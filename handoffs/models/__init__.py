@@ -1,0 +1,26 @@
+"""The tables. They hold no logic: every write goes through `handoffs.actions`."""
+
+from handoffs.models.events import Alert, Event, EventContent
+from handoffs.models.handoffs import Attachment, Content, Handoff
+from handoffs.models.outbox import Endpoint, Notice, Webhook
+from handoffs.models.site import Site, SiteHours
+from handoffs.models.workflows import Kind, Receipt, Run, Version, Workflow
+
+__all__ = [
+    "Alert",
+    "Attachment",
+    "Content",
+    "Endpoint",
+    "Event",
+    "EventContent",
+    "Handoff",
+    "Kind",
+    "Notice",
+    "Receipt",
+    "Run",
+    "Site",
+    "SiteHours",
+    "Version",
+    "Webhook",
+    "Workflow",
+]

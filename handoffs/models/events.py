@@ -1,0 +1,49 @@
+from django.db import models
+from django.db.models import Q
+
+from handoffs.models.fields import UNCHECKED
+
+
+class Event(models.Model):
+    """The audit log. The database refuses to change or delete it, so it holds no content."""
+
+    at = models.DateTimeField()
+    type = models.TextField()
+    actor = models.TextField()
+    handoff = models.ForeignKey(
+        "Handoff", models.PROTECT, null=True, related_name="events", **UNCHECKED
+    )
+    subject = models.TextField(null=True)  # what it is about, if not a handoff: `user:EMAIL`
+    data = models.JSONField()
+    content_hash = models.TextField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index("handoff", condition=Q(handoff__isnull=False), name="event_handoff"),
+            models.Index("subject", "id", condition=Q(subject__isnull=False), name="event_subject"),
+        ]
+
+
+class EventContent(models.Model):
+    """What an event's hash stands for, such as a rationale or a comment. It can be erased."""
+
+    hash = models.TextField(primary_key=True)  # sha256(salt + text)
+    salt = models.TextField()
+    text = models.TextField()  # a JSON object
+
+
+class Alert(models.Model):
+    """Something that the managers should look at."""
+
+    key = models.TextField()
+    type = models.TextField()
+    message = models.TextField()  # leaves the app in notices, so it holds no payload value
+    link = models.TextField(blank=True)
+    raised_at = models.DateTimeField()
+    resolved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            # A trouble that goes on, or repeats, is one alert.
+            models.UniqueConstraint("key", condition=Q(resolved_at=None), name="one_open_alert")
+        ]

@@ -1,0 +1,161 @@
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
+from django.db import models
+from django.db.models import Q
+
+from handoffs.domain.states import ACCEPTED, PENDING
+from handoffs.models.fields import UNCHECKED
+
+IS_PENDING = Q(status=PENDING)
+IS_ESCALATED = Q(escalation_level__gt=0)
+
+
+class Handoff(models.Model):
+    """People are named by email and teams by slug, so that lists and reports need no join.
+
+    `title`, `fingerprint`, `decision`, `result` and the `content` row are what erasure removes.
+    """
+
+    # Set when it opens
+    id = models.UUIDField(primary_key=True)
+    workflow = models.TextField()
+    run_id = models.TextField()
+    kind = models.TextField()
+    definition = models.ForeignKey("Kind", models.PROTECT, **UNCHECKED)
+    spec_version = models.IntegerField()
+    role = models.TextField()
+    agent = models.ForeignKey("accounts.Agent", models.PROTECT, **UNCHECKED)
+    agent_name = models.TextField()
+    hooked = models.BooleanField()  # of a reserved kind
+    title = models.TextField()
+    priority = models.SmallIntegerField()  # a position in PRIORITIES
+    band = models.TextField(null=True)  # the recommendation's confidence; null without one
+    fingerprint = models.TextField()  # equal for equal kinds and payloads
+    revises = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", **UNCHECKED)
+    opened_at = models.DateTimeField()
+    site_hours = models.ForeignKey("SiteHours", models.PROTECT, null=True, **UNCHECKED)
+    warn_at = models.DateTimeField()
+    due_at = models.DateTimeField()
+    escalate_at = ArrayField(models.DateTimeField())
+
+    # While it is pending
+    status = models.TextField(default=PENDING)
+    digest = models.TextField()
+    rank = models.SmallIntegerField()  # the queue's order: breached first, then by priority
+    next_at = models.DateTimeField(null=True)  # when the sweep has something to do
+    expires_at = models.DateTimeField(null=True)
+    warned = models.BooleanField(default=False)
+    breached_at = models.DateTimeField(null=True)
+    escalation_level = models.SmallIntegerField(default=0)
+    team = models.TextField()
+    escalated_to = ArrayField(models.TextField(), default=list)
+    claimed_by = models.TextField(null=True)
+    claimed_until = models.DateTimeField(null=True)
+    voters = ArrayField(models.TextField(), default=list)
+    decision = models.TextField(null=True)  # domain.votes.Decision; while pending, the proposal
+    restored_at = models.DateTimeField(null=True)  # it was unfinished in a restored backup
+
+    # Once it has ended
+    ended_at = models.DateTimeField(null=True)
+    outcome = models.TextField(null=True)
+    origin = models.TextField(null=True)
+    branch = models.TextField(null=True)
+    decided_by = models.TextField(null=True)  # the last voter
+    awaited = models.BooleanField(default=False)  # accepted, and its agent has yet to resume
+    stalled = models.BooleanField(default=False)  # it was awaited for so long as to raise an alert
+    collected_at = models.DateTimeField(null=True)  # the first /resume after it ended
+    resume_key = models.TextField(null=True)
+    result_ok = models.BooleanField(null=True)
+    result = models.TextField(null=True)
+
+    # For reports. Durations are working seconds from the opening.
+    sla_result = models.TextField(null=True)  # met or breached
+    sla_at = models.DateTimeField(null=True)
+    sla_team = models.TextField(null=True)
+    claim_seconds = models.FloatField(null=True)
+    decide_seconds = models.FloatField(null=True)
+    agreement = models.TextField(null=True)  # unchanged, edited or overruled
+    edited_fields = ArrayField(models.TextField(), default=list)  # with `*` for row numbers
+
+    class Meta:
+        indexes = [
+            models.Index("next_at", condition=Q(next_at__isnull=False), name="handoff_sweep"),
+            models.Index(
+                "team", "rank", "due_at", "id", condition=IS_PENDING, name="handoff_queue"
+            ),
+            models.Index(
+                "rank",
+                "due_at",
+                "id",
+                condition=IS_PENDING & IS_ESCALATED,
+                name="handoff_escalated",
+            ),
+            models.Index(
+                "claimed_by", condition=Q(claimed_by__isnull=False), name="handoff_claimed"
+            ),
+            models.Index("agent", "id", condition=IS_PENDING, name="handoff_agent_pending"),
+            models.Index("agent", "id", name="handoff_agent"),
+            models.Index("team", "id", name="handoff_team"),
+            models.Index("run_id", "workflow", "fingerprint", name="handoff_run"),
+            models.Index("agent", "ended_at", condition=Q(awaited=True), name="handoff_awaited"),
+            models.Index("opened_at", name="handoff_opened"),
+            models.Index("ended_at", condition=Q(ended_at__isnull=False), name="handoff_ended"),
+            models.Index("sla_at", condition=Q(sla_at__isnull=False), name="handoff_sla"),
+        ]
+        constraints = [
+            # Whatever the code does, only an acceptance has a branch to resume.
+            models.CheckConstraint(
+                condition=Q(status=ACCEPTED) | Q(branch=None), name="only_accepted_resumes"
+            ),
+        ]
+
+    @property
+    def teams(self) -> list[str]:
+        """Those who may decide: the first team, and each that it was escalated to."""
+        return list(dict.fromkeys([self.team, *self.escalated_to]))
+
+
+# All that an action may change.
+_NAMES = [field.attname for field in Handoff._meta.concrete_fields]
+CHANGING = tuple(_NAMES[_NAMES.index("status") :])
+
+
+class ContentManager(models.Manager["Content"]):
+    def get_queryset(self) -> models.QuerySet["Content"]:
+        return super().get_queryset().defer("words")
+
+
+class Content(models.Model):
+    """What the agent sent, as JSON text: jsonb would reorder keys. Never changed, only erased."""
+
+    handoff = models.OneToOneField(Handoff, models.PROTECT, primary_key=True, db_constraint=False)
+    salt = models.TextField()
+    payload = models.TextField()
+    evidence = models.TextField()  # domain.requests.Evidence: all else that the reviewer sees
+    state = models.TextField()
+    attachments = ArrayField(models.UUIDField())
+    words = SearchVectorField()
+
+    objects = ContentManager()
+
+    class Meta:
+        base_manager_name = "objects"
+        indexes = [
+            # Every search reads the whole list of pending entries, so it is kept short (in KiB).
+            GinIndex(fields=["words"], gin_pending_list_limit=512, name="content_words"),
+            GinIndex(fields=["attachments"], condition=~Q(attachments=[]), name="content_files"),
+        ]
+
+
+class Attachment(models.Model):
+    """A file, kept in PostgreSQL so that it is as durable as the handoff that lists it."""
+
+    id = models.UUIDField(primary_key=True)
+    agent = models.ForeignKey("accounts.Agent", models.PROTECT)
+    name = models.TextField()
+    content_type = models.TextField()  # read from its first bytes, not from the sender
+    size = models.IntegerField()
+    sha256 = models.TextField()
+    created_at = models.DateTimeField()
+    data = models.BinaryField()

@@ -1,0 +1,73 @@
+"""Finding handoffs, and who may see them."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from handoffs import db
+from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import AgentCaller, Caller, Person
+from handoffs.domain.errors import NotFound
+from handoffs.models import Content, Handoff
+
+_CONTENT = tuple(name for name in db.attnames(Content) if name != "words")
+_WIDTH = len(db.attnames(Handoff))
+
+COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c', _CONTENT)}"
+TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
+_BY_ID = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = %s"
+_BY_IDS = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = ANY(%s::uuid[])"
+
+
+def from_row(row: Sequence[Any]) -> Handoff:
+    """A handoff with its content, from COLUMNS."""
+    handoff = db.build(Handoff, row)
+    content = db.build(Content, row[_WIDTH:], _CONTENT) if row[_WIDTH] else None
+    handoff._state.fields_cache["content"] = content
+    return handoff
+
+
+def with_content(ids: Sequence[UUID]) -> list[Handoff]:
+    """In the order of `ids`."""
+    found = {row[0]: row for row in db.query(_BY_IDS, [list(ids)])} if ids else {}
+    return [from_row(found[id]) for id in ids]
+
+
+def content_of(handoff: Handoff) -> Content | None:
+    """None once it has been erased."""
+    return getattr(handoff, "content", None)
+
+
+def approved_payload(handoff: Handoff) -> dict[str, Any]:
+    """The payload with the edits of its decision, or of its standing proposal."""
+    edits = votes.read_decision(handoff.decision).edits if handoff.decision else {}
+    return votes.edited(jsontext.loads(handoff.content.payload), edits)
+
+
+def may_decide(person: Person | None, handoff: Handoff) -> bool:
+    return person is not None and not person.teams.isdisjoint(handoff.teams)
+
+
+def can_see(caller: Caller, handoff: Handoff) -> bool:
+    if isinstance(caller, AgentCaller):
+        return handoff.agent_id == caller.id
+    return caller.is_manager or may_decide(caller, handoff)
+
+
+def visible(caller: Caller) -> QuerySet[Handoff]:
+    """The handoffs for which `can_see` holds."""
+    if isinstance(caller, AgentCaller):
+        return Handoff.objects.filter(agent=caller.id)
+    if caller.is_manager:
+        return Handoff.objects.all()
+    teams = sorted(caller.teams)
+    return Handoff.objects.filter(Q(team__in=teams) | Q(escalated_to__overlap=teams))
+
+
+def get_handoff(caller: Caller, id: UUID) -> Handoff:
+    for handoff in map(from_row, db.query(_BY_ID, [id])):
+        if can_see(caller, handoff):
+            return handoff
+    raise NotFound("handoff")

@@ -1,0 +1,61 @@
+"""Kinds and calendars. Their rows never change, so each process reads them once."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from handoffs import db
+from handoffs.domain import jsontext
+from handoffs.domain.calendars import Calendar
+from handoffs.domain.kinds import Rules
+from handoffs.domain.slas import DEFAULT_SITE_HOURS
+from handoffs.models import Handoff, Kind, SiteHours
+
+_read_rules = jsontext.decoder(Rules).decode
+_read_calendar = jsontext.decoder(Calendar).decode
+
+
+class StoredKind(NamedTuple):
+    id: int
+    spec_version: int
+    rules: Rules
+
+
+@lru_cache(maxsize=256)
+def kinds_of(version_id: int) -> dict[str, dict[str, StoredKind]]:
+    """A version's kinds by id, then by role."""
+    kinds: dict[str, dict[str, StoredKind]] = {}
+    rows = Kind.objects.filter(version=version_id).order_by("id")
+    for id, number, text in rows.values_list("id", "version__number", "rules"):
+        rules = _read_rules(text)
+        kinds.setdefault(rules.id, {})[rules.role] = StoredKind(id, number, rules)
+    return kinds
+
+
+@lru_cache(maxsize=8192)
+def rules_by_id(kind_id: int) -> Rules:
+    return _read_rules(Kind.objects.get(id=kind_id).rules)
+
+
+def rules_of(handoff: Handoff) -> Rules:
+    """The rules that it opened under."""
+    return rules_by_id(handoff.definition_id)
+
+
+def calendar_of(handoff: Handoff) -> Calendar:
+    return rules_of(handoff).sla.calendar or site_hours(handoff.site_hours_id)
+
+
+def current_site_hours_id() -> int | None:
+    return db.query("SELECT max(id) FROM handoffs_sitehours")[0][0]
+
+
+@lru_cache(maxsize=256)
+def site_hours(id: int | None) -> Calendar:
+    if id is None:
+        return DEFAULT_SITE_HOURS
+    return _read_calendar(SiteHours.objects.get(id=id).calendar)
+
+
+def site_calendar() -> Calendar:
+    """The site's time zone and working hours as they are now."""
+    return site_hours(current_site_hours_id())

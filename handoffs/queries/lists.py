@@ -1,0 +1,55 @@
+"""Pages of handoffs for the API. A cursor names the last row, so no page repeats or skips one."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from handoffs.domain.callers import Caller, Person
+from handoffs.domain.errors import Invalid
+from handoffs.models import Handoff
+from handoffs.queries import queue
+from handoffs.queries.handoffs import visible, with_content
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+
+
+class Page(NamedTuple):
+    items: list[Handoff]
+    next: str | None
+
+
+def _bad_cursor() -> Invalid:
+    return Invalid.one("cursor", "Send the `next` of the page before, unchanged.")
+
+
+def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: str) -> Page:
+    """Newest first."""
+    found = visible(caller).filter(**equal)
+    if cursor:
+        try:
+            found = found.filter(id__lt=UUID(cursor))
+        except ValueError:
+            raise _bad_cursor() from None
+    ids = list(found.order_by("-id").values_list("id", flat=True)[: limit + 1])
+    return Page(with_content(ids[:limit]), ids[limit - 1].hex if ids[limit:] else None)
+
+
+def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
+    after = read_position(cursor) if cursor else None
+    found = queue.positions(person.teams, queue.not_voted(person), after=after, limit=limit + 1)
+    items = with_content([id for *_, id in found[:limit]])
+    return Page(items, write_position(found[limit - 1]) if found[limit:] else None)
+
+
+def write_position(position: queue.Position) -> str:
+    rank, due_at, id = position
+    return f"{rank}_{(due_at - _EPOCH) // _TICK}_{id.hex}"
+
+
+def read_position(cursor: str) -> queue.Position:
+    try:
+        rank, due_at, id = cursor.split("_")
+        return int(rank[:2]), _EPOCH + int(due_at) * _TICK, UUID(id)
+    except (ValueError, OverflowError):
+        raise _bad_cursor() from None

@@ -1,0 +1,51 @@
+"""Events, with their content where it has not been erased."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from handoffs.domain import jsontext
+from handoffs.domain.callers import Caller, Person
+from handoffs.models import Event, EventContent, Handoff
+
+
+class Entry(NamedTuple):
+    id: int
+    type: str
+    at: datetime
+    actor: str
+    data: dict[str, Any]
+
+
+def entries(events: Iterable[Event]) -> list[Entry]:
+    events = list(events)
+    hashes = [event.content_hash for event in events if event.content_hash]
+    texts = dict(EventContent.objects.filter(hash__in=hashes).values_list("hash", "text"))
+    return [
+        Entry(
+            e.id,
+            e.type,
+            e.at,
+            e.actor,
+            e.data | jsontext.loads(texts.get(e.content_hash or "", "{}")),
+        )
+        for e in events
+    ]
+
+
+def timeline(handoff: Handoff) -> list[Entry]:
+    """A handoff's events are written under its lock, so their ids give their order."""
+    return entries(Event.objects.filter(handoff=handoff).order_by("id"))
+
+
+def timeline_for(caller: Caller, handoff: Handoff) -> list[Entry]:
+    """An agent is not shown what people wrote for each other."""
+    if isinstance(caller, Person):
+        return timeline(handoff)
+    return [
+        entry._replace(data=entry.data | {"reason": None})
+        if entry.type == "handoff.reassigned"
+        else entry
+        for entry in timeline(handoff)
+        if entry.type != "handoff.commented"
+    ]

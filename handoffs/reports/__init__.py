@@ -1,0 +1,1 @@
+"""SLA figures and the managers' dashboards."""

@@ -1,0 +1,15 @@
+"""Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
+
+from handoffs.actions.sweeping import sweep
+from handoffs.actions.watching import watch
+from handoffs.periodic import every
+
+
+@every(1, queue="sweeps")
+def sweep_deadlines() -> None:
+    sweep()
+
+
+@every(3, queue="chores")
+def watch_conditions() -> None:
+    watch()

@@ -1,0 +1,1 @@
+"""Every write that the spec governs."""

@@ -1,0 +1,1 @@
+"""A role's card, behaviors and metrics."""

@@ -1,0 +1,182 @@
+"""The web server's entry.
+
+Django's own ASGI handler would pin a thread to every waiting request. So all views are ordinary
+synchronous ones on a few threads, and this module does the rest: it reads bodies up to their
+limits, and does all waiting. Agents, people's tokens and pages each have threads of their own, so
+that a looping agent cannot starve the reviewers.
+"""
+
+import asyncio
+import os
+import signal
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+import django
+from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import build_environ
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "roles_app.site.settings")
+django.setup()
+
+from django.conf import settings  # noqa: E402
+from django.http import HttpResponse  # noqa: E402
+from django.urls import get_resolver  # noqa: E402
+
+from handoffs.accounts.keys import PERSON_PREFIX  # noqa: E402
+from handoffs.api.http import Hold  # noqa: E402
+from handoffs.api.problems import problem  # noqa: E402
+from roles_app.site.handlers import API_URLS, ApiHandler, PageHandler  # noqa: E402
+from roles_app.site.waiting import Waiters  # noqa: E402
+
+MULTIPART_ALLOWANCE = 16 * 1024
+CHUNK = 64 * 1024
+
+
+class Application:
+    def __init__(self) -> None:
+        self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
+        self.api = ApiHandler()
+        self.agent_threads = ThreadPoolExecutor(settings.API_THREADS, "agents")
+        self.people_threads = ThreadPoolExecutor(settings.API_THREADS, "people")
+        self.waiters = Waiters()
+        self.in_progress: Counter[bytes] = Counter()
+        for urls in (API_URLS, settings.ROOT_URLCONF):
+            get_resolver(urls).url_patterns  # noqa: B018  # so that no request pays for the imports
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            await self._lifespan(receive, send)
+        elif scope["type"] == "http":
+            with SpooledTemporaryFile(settings.MAX_BODY_BYTES) as body:
+                await self._request(scope, receive, send, body)
+
+    async def _request(self, scope: Any, receive: Any, send: Any, body: IO[bytes]) -> None:
+        is_api = scope["path"].startswith("/api/")
+        limit = _body_limit(scope["path"], is_api)
+        headers = dict(scope["headers"])
+        size = int(headers.get(b"content-length", 0))
+        more = size <= limit
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body.write(message.get("body", b""))
+            size = body.tell()
+            more = message.get("more_body", False) and size <= limit
+        if size > limit:
+            detail = f"The request's body may have at most {limit} bytes."
+            await _send(problem(413, "too_large", detail), send)
+            return
+        if b"content-length" not in headers:  # Django reads no chunked body
+            scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % size)]
+        if not scope["query_string"].isascii():
+            await _send(problem(400, "bad_request", "Percent-encode the query string."), send)
+        elif is_api:
+            await self._api(scope, receive, send, body, headers.get(b"authorization", b""))
+        else:
+            await self._page(scope, send, body, size)
+
+    async def _page(self, scope: Any, send: Any, body: IO[bytes], size: int) -> None:
+        async def replay() -> Any:
+            return {
+                "type": "http.request",
+                "body": body.read(CHUNK),
+                "more_body": body.tell() < size,
+            }
+
+        body.seek(0)
+        await self.pages(scope, replay, send)
+
+    async def _api(self, scope: Any, receive: Any, send: Any, body: IO[bytes], key: bytes) -> None:
+        # However many agents share a key, all of them may wait.
+        counted = b"wait=" not in scope["query_string"]
+        if counted and self.in_progress[key] >= settings.MAX_REQUESTS_PER_KEY:
+            detail = (
+                f"This key has {settings.MAX_REQUESTS_PER_KEY} requests in progress. Slow down."
+            )
+            await _send(problem(429, "too_many_requests", detail), send)
+            return
+        is_person = key[6:].lstrip().startswith(PERSON_PREFIX.encode())
+        threads = self.people_threads if is_person else self.agent_threads
+        self.in_progress[key] += counted
+        try:
+            response = await self._answer(scope, receive, body, threads)
+        finally:
+            self.in_progress[key] -= counted
+            if not self.in_progress[key]:
+                del self.in_progress[key]
+        if response is not None:
+            await _send(response, send)
+
+    async def _answer(
+        self, scope: Any, receive: Any, body: IO[bytes], threads: ThreadPoolExecutor
+    ) -> HttpResponse | None:
+        """Calls the view until it has something to say or time is up. None if the caller left."""
+        loop = asyncio.get_running_loop()
+        started, gone = loop.time(), None
+
+        def call() -> HttpResponse | None:
+            if gone and gone.done():  # a waiter that has left must take nothing
+                return None
+            body.seek(0)
+            return self.api.respond(build_environ(scope, body))  # type: ignore[arg-type]
+
+        try:
+            while True:
+                since = self.waiters.tick
+                response = await loop.run_in_executor(threads, call)
+                hold: Hold | None = getattr(response, "hold", None)
+                # The loop's timers count in milliseconds, and may ring a little early.
+                if not hold or self.waiters.closing or loop.time() + 0.002 > started + hold.seconds:
+                    return response
+                del response  # a waiter's memory does not grow with its payload
+                gone = gone or loop.create_task(receive())
+                until = started + hold.seconds
+                await self.waiters.sleep(hold.topics, since=since, until=until, gone=gone)
+        finally:
+            if gone:
+                gone.cancel()
+
+    async def _lifespan(self, receive: Any, send: Any) -> None:
+        await receive()
+        listener = asyncio.create_task(self.waiters.listen())
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                self._release_waiters_on(number)
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        listener.cancel()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    def _release_waiters_on(self, number: int) -> None:
+        """uvicorn tells an app that it is stopping only after every request has ended."""
+        loop, stop = asyncio.get_running_loop(), signal.getsignal(number)
+        if callable(stop):
+
+            def handle(*args: Any) -> None:
+                loop.call_soon_threadsafe(self.waiters.close)
+                stop(*args)
+
+            signal.signal(number, handle)
+
+
+def _body_limit(path: str, is_api: bool) -> int:
+    if path.rstrip("/") == "/api/v1/attachments":
+        return settings.MAX_ATTACHMENT_BYTES + MULTIPART_ALLOWANCE
+    return settings.MAX_BODY_BYTES if is_api else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
+
+
+async def _send(response: HttpResponse, send: Any) -> None:
+    content = response.content
+    response.headers.setdefault("Cache-Control", "no-store")
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
+    headers.append((b"content-length", b"%d" % len(content)))
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": content})
+
+
+application = Application()
