@@ -1,8 +1,9 @@
 """Applying a spec."""
 
+from handoffs.accounts.keys import active_people
 from handoffs.actions.versions import Published, publish_version
 from handoffs.domain.errors import FieldError, Invalid
-from roles_app.spec import Report
+from roles_app.spec import Report, Spec
 
 
 def apply_spec(report: Report, *, actor: object) -> Published:
@@ -18,3 +19,9 @@ def apply_spec(report: Report, *, actor: object) -> Published:
         teams=spec.teams,
         actor=actor,
     )
+
+
+def empty_teams(spec: Spec) -> list[str]:
+    """The teams of a spec in which nobody could decide a handoff."""
+    staffed = {team for person in active_people().values() for team in person.teams}
+    return sorted(spec.teams.keys() - staffed)
