@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from handoffs import clock
+from handoffs.audit.keys import new_mark
 from handoffs.db import Batch
 from handoffs.domain import jsontext
 from handoffs.models import Event, EventContent
@@ -38,16 +39,16 @@ def record(
         salt, text = new_salt(), jsontext.dumps(content)
         content_hash = hashlib.sha256((salt + text).encode()).hexdigest()
         writes.insert(EventContent(content_hash, salt, text))
-    writes.insert(
-        Event(
-            at=clock.now(),
-            type=type,
-            actor=str(actor),
-            handoff_id=handoff_id,
-            subject=subject,
-            data=data or {},
-            content_hash=content_hash,
-        )
+    event = Event(
+        at=clock.now(),
+        type=type,
+        actor=str(actor),
+        handoff_id=handoff_id,
+        subject=subject,
+        data=data or {},
+        content_hash=content_hash,
     )
+    event.mark = new_mark(event)
+    writes.insert(event)
     if batch is None:
         writes.save()

@@ -441,6 +441,7 @@ class Migration(migrations.Migration):
                 ("subject", models.TextField(null=True)),
                 ("data", models.JSONField()),
                 ("content_hash", models.TextField(null=True)),
+                ("mark", models.TextField()),
                 (
                     "handoff",
                     models.ForeignKey(

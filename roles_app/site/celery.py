@@ -23,6 +23,7 @@ app.conf.update(
     task_publish_retry=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
     worker_prefetch_multiplier=1,
     # Beat needs no memory of past ticks, so it writes no file.
     beat_scheduler="celery.beat:Scheduler",
