@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import pwd
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -64,6 +65,20 @@ def explain(error: Exception) -> str | None:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 def main() -> None:
     """Handrail: where AI agents hand decisions to people."""
+
+
+def operator() -> str:
+    """The actor on the record for what is done from the command line."""
+    try:
+        return f"cli:{pwd.getpwuid(os.getuid()).pw_name}"
+    except KeyError:
+        return f"cli:{os.getuid()}"
+
+
+def require_installation() -> None:
+    """With a mistyped folder, a backup or a check would otherwise succeed on a new, empty one."""
+    if not (home.configured("HANDRAIL_DATABASE_URL") or (home.data_dir() / "postgres").exists()):
+        raise home.CannotRun(f"There is no Handrail in {home.data_dir()}. Check HANDRAIL_DATA_DIR.")
 
 
 def set_up_django() -> None:

@@ -1,7 +1,7 @@
 """pytest-django on the private PostgreSQL of this run's data folder."""
 
 import pytest
-from django.db import OperationalError, connection, connections, transaction
+from django.db import OperationalError, connection, connections
 from django.test import TransactionTestCase
 
 from roles_app.site import cli
@@ -35,7 +35,10 @@ class Snapshot:
         return None
 
     def _restore(self):
-        with transaction.atomic(), connection.cursor() as cursor:
+        from handoffs.audit import chain
+
+        with chain.locked(), connection.cursor() as cursor:
+            chain.keep_head(None)
             cursor.execute(
                 # Give way before PostgreSQL would call it a deadlock and fail the other side.
                 "SET LOCAL lock_timeout = '100ms'; SET LOCAL synchronous_commit = off;"

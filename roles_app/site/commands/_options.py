@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 import click
 
@@ -26,3 +27,12 @@ def listening(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def instant(text: str | datetime) -> datetime:
+    """An option's type: a date or an ISO 8601 time, in UTC unless it says otherwise."""
+    try:
+        value = datetime.fromisoformat(str(text).strip().upper())
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"'{text}' is not a date, such as 2027-01-31.") from None

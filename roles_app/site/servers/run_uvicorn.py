@@ -24,8 +24,12 @@ def raise_open_file_limit() -> None:
 
 def main(handle: int) -> None:
     raise_open_file_limit()
+    from roles_app.site.asgi import application
+    from roles_app.site.operations.traffic import observed
+
     config = uvicorn.Config(
-        "roles_app.site.asgi:application",
+        observed(application),
+        interface="asgi3",
         loop="uvloop",
         http="httptools",
         ws="none",

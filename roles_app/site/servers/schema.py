@@ -4,20 +4,34 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from roles_app.site import home
+
+# Committed with a backup's rows, and dropped once they are safe to serve.
+RESTORING = "handrail_restoring"
 _LOCK = "hashtext('handrail.migrate')"
 
 
 def unapplied() -> list[str]:
     executor = MigrationExecutor(connection)
+    known = executor.loader
+    for app, name in known.applied_migrations:
+        if app in known.migrated_apps and (app, name) not in known.disk_migrations:
+            raise home.CannotRun(
+                f"This database belongs to a newer Handrail ({app}.{name}). Upgrade this one."
+            )
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     return [str(migration) for migration, _ in plan]
 
 
-def migrate() -> list[str]:
+def migrate(*, restoring: bool = False) -> list[str]:
     """Returns the migrations that it applied."""
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
     try:
+        if not restoring and RESTORING in connection.introspection.table_names():
+            raise home.CannotRun(
+                "A restore has not finished. If it was cut short, run: handrail restore --in-place"
+            )
         if names := unapplied():
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
         call_command("createcachetable", verbosity=0)

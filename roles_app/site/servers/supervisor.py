@@ -4,11 +4,13 @@ import fcntl
 import http.client
 import logging
 import os
+import shutil
 import signal
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -108,8 +110,10 @@ class Supervisor:
 
     def add_web(self, listeners: list[socket.socket]) -> None:
         """Returns once the web answers."""
-        self.add(*(children.web(each, f"web{n}") for n, each in enumerate(listeners, 1)))
         host, port = listeners[0].getsockname()[:2]
+        env = _shared_counters(port)
+        for number, listener in enumerate(listeners, 1):
+            self.add(replace(children.web(listener, f"web{number}"), env=env))
         while not _answers(_LOOPBACK_OF.get(host, host), port):
             self._revive()
             for name, deaths in self._early_deaths.items():
@@ -154,6 +158,16 @@ class Supervisor:
             return False
         del self._due[name]
         return True
+
+
+def _shared_counters(port: int) -> dict[str, str]:
+    """Whichever web process is scraped must report the requests of all."""
+    if not home.configured("HANDRAIL_METRICS_TOKEN"):
+        return {}
+    folder = home.data_dir() / "metrics" / str(port)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return {"PROMETHEUS_MULTIPROC_DIR": str(folder)}
 
 
 def _answers(host: str, port: int) -> bool:

@@ -1,0 +1,143 @@
+"""Seals events into a chain, off the request path.
+
+Each seal is signed with a key that is not in the database, and covers the seal before it. The
+newest, the head, is also written to a file, because a chain with its end cut off is still a chain.
+"""
+
+import hashlib
+import os
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+
+from handoffs import db
+from handoffs.actions.alerts import raise_alert
+from handoffs.audit import keys
+from handoffs.audit.models import Seal
+from handoffs.models import Event
+
+EVENTS_IN_A_SEAL = 1000
+LINK = struct.Struct(">q32s")
+
+# `data` is read as text, so that its hash does not depend on a parser.
+EVENT_COLUMNS = db.columns(Event, "e").replace('e."data"', "e.data::text")
+_EVENTS = f"""
+    SELECT {EVENT_COLUMNS} FROM handoffs_event e
+    WHERE id > %s AND id <= %s ORDER BY id LIMIT {EVENTS_IN_A_SEAL}"""
+_WRITERS = """
+    SELECT virtualtransaction FROM pg_locks
+    WHERE relation = 'handoffs_event'::regclass AND mode = 'RowExclusiveLock' AND granted
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND pid IS DISTINCT FROM pg_backend_pid()"""
+
+
+class Head(NamedTuple):
+    number: int
+    signature: str
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.signature}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Head":
+        number, signature = text.strip().lower().split(":")
+        return cls(int(number), signature)
+
+    def is_in_chain(self) -> bool:
+        return Seal.objects.filter(number=self.number, signature=self.signature).exists()
+
+
+def event_hash(event: Event) -> bytes:
+    """For an event that was read with EVENT_COLUMNS."""
+    rest = f"\0{event.id}\0{event.mark}\0{event.data}"
+    return hashlib.sha256(keys.identity(event) + rest.encode()).digest()
+
+
+def signature(key: keys.Key, seal: Seal, previous: str) -> str:
+    numbers = struct.pack(">qq", seal.number, seal.last_event)
+    return key.sign(b"seal", previous.encode(), numbers, bytes(seal.links))
+
+
+def newest_seal() -> Seal | None:
+    return Seal.objects.defer("links").order_by("number").last()
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """A transaction in which nobody else seals or moves the head."""
+    with transaction.atomic():
+        db.query("SELECT pg_advisory_xact_lock(hashtext('handrail.seal'))::text")
+        yield
+
+
+def seal_events(*, patience: float = 3) -> None:
+    """Seals all that is committed. It leaves that to a later call if a writer takes too long."""
+    newest = newest_seal()
+    horizon = db.query("SELECT coalesce(max(id), 0) FROM handoffs_event")[0][0]
+    if horizon > (newest.last_event if newest else 0) and _writers_finish(patience):
+        while _add_seal(horizon):
+            pass
+    _advance_head()
+
+
+def _writers_finish(patience: float) -> bool:
+    """Ids commit out of order, but whoever has drawn one holds a lock on the table until it ends."""
+    deadline = time.monotonic() + patience
+    writers = set(db.query(_WRITERS))
+    while writers and time.monotonic() < deadline:
+        time.sleep(0.02)
+        writers &= set(db.query(_WRITERS))
+    return not writers
+
+
+def _add_seal(horizon: int) -> bool:
+    with locked():
+        previous = newest_seal() or Seal(number=0, last_event=0, signature="")
+        events = [db.build(Event, row) for row in db.query(_EVENTS, [previous.last_event, horizon])]
+        if not events:
+            return False
+        key = keys.current()
+        links = b"".join(LINK.pack(event.id, event_hash(event)) for event in events)
+        seal = Seal(previous.number + 1, events[-1].id, links, key.id)
+        seal.signature = signature(key, seal, previous.signature)
+        seal.save(force_insert=True)
+        return True
+
+
+def _advance_head() -> None:
+    """Only after the seals have committed: a head that ran ahead would look like a cut."""
+    with locked():
+        head = kept_head()
+        if head and not head.is_in_chain():
+            # The head stays as it is: it is the evidence.
+            message = "The end of the audit log is missing. Run `handrail audit verify`."
+            raise_alert("audit_broken", about="head", message=message)
+        elif (newest := newest_seal()) and (not head or newest.number > head.number):
+            keep_head(Head(newest.number, newest.signature))
+
+
+def kept_head() -> Head | None:
+    try:
+        return Head.parse(settings.AUDIT_HEAD_FILE.read_text())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        return Head(0, "unreadable")
+
+
+def keep_head(head: Head | None) -> None:
+    path = settings.AUDIT_HEAD_FILE
+    if head is None:
+        path.unlink(missing_ok=True)
+        return
+    draft = path.with_suffix(".new")
+    with draft.open("w") as file:
+        file.write(f"{head}\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,149 @@
+"""Erases what people and agents wrote. Events keep only its salted hash, so the chain still holds.
+
+Who decided what, and when, stays: so do the figures in reports.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+
+from handoffs import clock, db
+from handoffs.actions.audit import record
+from handoffs.actions.locking import lock_run
+from handoffs.audit import holders
+from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import SYSTEM
+from handoffs.domain.errors import Conflict, NotFound
+from handoffs.domain.states import PENDING
+from handoffs.models import Attachment, Content, Event, EventContent, Handoff, Receipt, Run, Webhook
+from handoffs.queries.kinds import rules_of
+
+HANDOFF_ERASED = "handoff.erased"
+SUBJECT_ERASED = "content.erased"
+RETENTION = "retention"
+BATCH = 500
+
+_ERASED_FIELDS = ("title", "fingerprint", "decision", "result", "awaited", "next_at")
+
+
+@transaction.atomic
+def erase_handoffs(ids: Sequence[UUID], *, actor: object, reason: str) -> int:
+    """Returns how many were not erased already. `reason` stays on the record for ever."""
+    count = _erase(ids, actor, reason)
+    _forget_requests(ids)
+    return count
+
+
+def _forget_requests(records: Iterable[Any]) -> None:
+    """A receipt's hash would give a small payload away. This reads every receipt."""
+    Receipt.objects.filter(record_id__in=records).exclude(request_hash="").update(request_hash="")
+
+
+@transaction.atomic
+def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
+    rows = Handoff.objects.filter(id__in=ids).order_by("id")
+    handoffs = list(rows.select_for_update(no_key=True))
+    if missing := set(ids) - {handoff.id for handoff in handoffs}:
+        raise NotFound(f"handoff ({missing.pop()})")
+    for handoff in handoffs:
+        if handoff.status == PENDING:
+            detail = f"The handoff {handoff.id} is pending. Decide or cancel it, then erase it."
+            raise Conflict("still_pending", detail)
+
+    contents = Content.objects.filter(handoff__in=ids)
+    files = dict(contents.values_list("handoff", "attachments"))
+    batch = db.Batch()
+    for handoff in handoffs:
+        if handoff.id in files:
+            _blank(handoff)
+            batch.update(handoff, _ERASED_FIELDS)
+            data = {"reason": reason}
+            record(HANDOFF_ERASED, actor=actor, handoff_id=handoff.id, data=data, batch=batch)
+    batch.save()
+    db.query("DELETE FROM handoffs_content WHERE handoff_id = ANY(%s)", [list(ids)])
+    _erase_said(Event.objects.filter(handoff__in=ids))
+    attachments = [id for listed in files.values() for id in listed]
+    erase_attachments(Attachment.objects.filter(id__in=attachments))
+    Webhook.objects.filter(handoff__in=ids).update(body="", next_at=None)
+    for holder in holders.registered:
+        holder.erase_handoffs(ids)
+    return len(files)
+
+
+def _blank(handoff: Handoff) -> None:
+    handoff.title, handoff.fingerprint, handoff.result = rules_of(handoff).name, "", None
+    handoff.awaited, handoff.next_at = False, None
+    if handoff.decision:
+        decision = votes.read_decision(handoff.decision)
+        decision.rationale, decision.candidate = None, None
+        decision.answers, decision.edits = {}, {}
+        handoff.decision = jsontext.dumps(decision)
+
+
+def _erase_said(events: QuerySet[Event]) -> int:
+    return EventContent.objects.filter(hash__in=events.values("content_hash")).delete()[0]
+
+
+def erase_attachments(attachments: QuerySet[Attachment]) -> None:
+    """Those that no handoff lists any more."""
+    for id in attachments.values_list("id", flat=True):
+        if not Content.objects.exclude(attachments=[]).filter(attachments__contains=[id]).exists():
+            Attachment.objects.filter(id=id).only("id").delete()
+
+
+@transaction.atomic
+def erase_run(workflow: str, run_id: str, *, actor: object, reason: str) -> int:
+    """Its handoffs, and all else that it holds. Returns how many handoffs were erased."""
+    if not Run.objects.filter(workflow=workflow, key=run_id).exists():
+        raise NotFound("run")
+    lock_run(workflow, run_id)
+    ids = Handoff.objects.filter(workflow=workflow, run_id=run_id).values_list("id", flat=True)
+    count = erase_handoffs(list(ids), actor=actor, reason=reason)
+    subjects = [
+        each for holder in holders.registered for each in holder.erase_run(workflow, run_id)
+    ]
+    for subject in dict.fromkeys([f"run:{workflow}/{run_id}", *subjects]):
+        _erase_said(Event.objects.filter(subject=subject, handoff=None))
+        record(SUBJECT_ERASED, actor=actor, subject=subject, data={"reason": reason})
+    return count
+
+
+def ended_before(cutoff: datetime) -> QuerySet[Handoff]:
+    """An approval that its agent has yet to collect is unfinished work, however old."""
+    return Handoff.objects.filter(ended_at__lt=cutoff, awaited=False).exclude(fingerprint="")
+
+
+def erase_before(cutoff: datetime, *, actor: object, reason: str) -> int:
+    """Returns how many handoffs were erased. Each batch commits by itself."""
+    count, due = 0, ended_before(cutoff).order_by("ended_at")
+    rest = due
+    while rows := list(rest.values_list("id", "ended_at")[:BATCH]):
+        count += _erase([id for id, _ in rows], actor, reason)
+        rest = due.filter(ended_at__gte=rows[-1][1])
+    with transaction.atomic():
+        if count:
+            _forget_requests(Handoff.objects.filter(fingerprint="").values("id"))
+        for holder in holders.registered:
+            holder.erase_before(cutoff)
+        erase_attachments(Attachment.objects.filter(created_at__lt=cutoff))
+        others = Event.objects.filter(handoff=None, subject__isnull=False, at__lt=cutoff)
+        if _erase_said(others) or count:
+            data = {"before": cutoff, "handoffs": count, "reason": reason}
+            record("retention.applied", actor=actor, subject=RETENTION, data=data)
+    return count
+
+
+def apply_retention() -> None:
+    if days := settings.RETENTION_DAYS:
+        erase_before(clock.now() - timedelta(days), actor=SYSTEM, reason=f"kept for {days} days")
+
+
+def last_cutoff() -> datetime | None:
+    """Before this, the content of events that belong to no handoff has been erased."""
+    cutoffs = Event.objects.filter(subject=RETENTION).values_list("data__before", flat=True)
+    return max(map(datetime.fromisoformat, filter(None, cutoffs)), default=None)

@@ -1,0 +1,102 @@
+"""What must follow a restore, so that nothing is done twice.
+
+The world went on after the backup was made. What was unfinished in it may since have been decided,
+resumed and paid, and nothing in the restored database can know.
+"""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from handoffs import clock, db
+from handoffs.actions.alerts import raise_alert, resolve_alerts
+from handoffs.actions.audit import record
+from handoffs.actions.changes import Change
+from handoffs.actions.opening import shown_digest
+from handoffs.actions.timers import schedule
+from handoffs.audit import holders
+from handoffs.domain.errors import Conflict
+from handoffs.domain.states import ACCEPTED, MET, PENDING
+from handoffs.models import Alert, Handoff, Notice, Site, Webhook
+from handoffs.queries.kinds import calendar_of
+
+_BATCH = 500
+_ALERT = "restored"
+
+
+@transaction.atomic
+def mark_restored(*, actor: object, backup_made_at: str | None = None) -> tuple[int, int]:
+    """Returns how many handoffs were pending, and how many unused approvals are pending again."""
+    now = clock.now()
+    Site.objects.update_or_create(id=1, defaults={"held_since": now})
+    counts = {PENDING: 0, ACCEPTED: 0}
+    for changes in _changes(Q(status=PENDING) | Q(awaited=True)):
+        for change in changes:
+            counts[change.handoff.status] += 1
+            _mark(change, actor)
+    for holder in holders.registered:
+        holder.restored(now)
+    data = {
+        "backup_made_at": backup_made_at,
+        "pending": counts[PENDING],
+        "reopened": counts[ACCEPTED],
+    }
+    record("site.restored", actor=actor, subject="site", data=data)
+    message = (
+        "Handrail was restored from a backup. Deliveries and expiry are held until an "
+        "administrator releases them."
+    )
+    raise_alert(_ALERT, about="site", message=message)
+    return counts[PENDING], counts[ACCEPTED]
+
+
+def _changes(which: Q) -> Iterator[list[Change]]:
+    """Locked handoffs, in batches that are written once the caller has changed them."""
+    ids = list(Handoff.objects.filter(which).order_by("id").values_list("id", flat=True))
+    for start in range(0, len(ids), _BATCH):
+        batch = db.Batch()
+        rows = Handoff.objects.filter(which, id__in=ids[start : start + _BATCH]).order_by("id")
+        changes = [Change(row, (), batch) for row in rows.select_for_update(no_key=True)]
+        yield changes
+        for change in changes:
+            schedule(change.handoff)
+            change.touch()
+        batch.save()
+
+
+def _mark(change: Change, actor: object) -> None:
+    handoff = change.handoff
+    handoff.restored_at = change.now
+    if handoff.status == PENDING:
+        change.record("restored", actor=actor)
+        return
+    change.record("reopened", actor=actor, outcome=handoff.outcome, by=handoff.voters)
+    change.notify(Notice.Topic.ARRIVAL, teams=handoff.teams)
+    Webhook.objects.filter(handoff=handoff, type="handoff.accepted").update(next_at=None)
+    handoff.status, handoff.digest = PENDING, shown_digest(handoff.content)
+    handoff.decision = handoff.outcome = handoff.origin = handoff.branch = None
+    handoff.ended_at = handoff.decided_by = handoff.decide_seconds = handoff.agreement = None
+    handoff.voters, handoff.edited_fields = [], []
+    handoff.awaited = handoff.stalled = False
+    if handoff.sla_result == MET:
+        handoff.sla_result = handoff.sla_at = handoff.sla_team = None
+
+
+@transaction.atomic
+def release_hold(*, actor: object) -> None:
+    """Lets deliveries and expiry go on. The caller makes sure that `actor` is an administrator."""
+    if not Site.objects.filter(held_since__isnull=False).exists():
+        raise Conflict("not_held", "Nothing is held: deliveries and expiry are running.")
+    # Otherwise all that fell due meanwhile would expire before anyone had seen it.
+    for changes in _changes(Q(status=PENDING, expires_at__isnull=False)):
+        for change in changes:
+            handoff = change.handoff
+            until = calendar_of(handoff).add(change.now, settings.GRACE_SECONDS)
+            if handoff.restored_at and handoff.expires_at and handoff.expires_at < until:
+                handoff.expires_at = until
+                change.record("grace_given", actor=actor, until=until)
+    Site.objects.update(held_since=None)
+    record("site.released", actor=actor, subject="site")
+    resolve_alerts(Alert.objects.filter(type=_ALERT), actor=actor)

@@ -1,0 +1,181 @@
+"""A backup is a zip of a manifest, which holds the keys, and pg_dump's SQL.
+
+Attachments are rows, so the dump's one snapshot has everything, while Handrail goes on running.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+from handoffs.actions.audit import record
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from handoffs import clock
+from handoffs.audit import chain
+from handoffs.audit.restoring import mark_restored
+from roles_app.site import home
+from roles_app.site.servers import programs, schema
+
+FORMAT = 1
+_MANIFEST, _DUMP = "manifest.json", "database.sql"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, msgspec.DecodeError)
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    made_at: str
+    postgres: int
+    migrations: list[tuple[str, str]]
+    audit_head: str | None
+    keys: dict[str, str]
+
+
+def _major() -> int:
+    return int(connection.cursor().connection.info.server_version) // 10000
+
+
+@contextmanager
+def _client(name: str, major: int, *arguments: str, **streams: Any) -> Iterator[Any]:
+    """One of PostgreSQL's programs, of that major version, connected to our database."""
+    path = shutil.which(name)
+    version = subprocess.run([path, "--version"], capture_output=True).stdout if path else b""
+    if not path or b"(PostgreSQL) %d." % major not in version:
+        path = str(programs.find("postgresql", str(major)) / name)
+    address: dict[str, Any] = conninfo_to_dict(home.database_url())
+    address.setdefault("dbname", connection.settings_dict["NAME"])
+    # A command line is there for every user of the machine to read.
+    env = os.environ | ({"PGPASSWORD": address.pop("password")} if "password" in address else {})
+    argv = [path, "--no-password", f"--dbname={make_conninfo(**address)}", *arguments]
+    with tempfile.TemporaryFile() as errors:
+        with (
+            suppress(BrokenPipeError),
+            subprocess.Popen(argv, env=env, stderr=errors, **streams) as process,
+        ):
+            yield process
+        if process.returncode:
+            errors.seek(0)
+            raise home.CannotRun(
+                f"{name} failed: {errors.readline().decode(errors='replace').strip()}"
+            )
+
+
+def back_up(path: Path, *, actor: str) -> None:
+    """The file appears whole or not at all, and only its owner can read it."""
+    if path.exists():
+        raise home.CannotRun(f"{path} already exists. Choose a new name, or remove it.")
+    if not path.parent.is_dir():
+        raise home.CannotRun(f"There is no folder {path.parent}.")
+    record("backup.started", actor=actor, subject="site")
+    chain.seal_events()
+    head = chain.kept_head()
+    manifest = Manifest(
+        format=FORMAT,
+        made_at=clock.now().isoformat(timespec="seconds"),
+        postgres=_major(),
+        migrations=sorted(MigrationRecorder(connection).applied_migrations()),
+        audit_head=str(head) if head else None,
+        keys={name: home.key(name) for name in home.KEYS},
+    )
+    with tempfile.NamedTemporaryFile(
+        dir=path.parent, prefix=f".{path.name}.", delete=False
+    ) as file:
+        try:
+            _write(file, manifest)
+            file.flush()
+            os.fsync(file.fileno())
+            os.rename(file.name, path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
+def _write(file: IO[bytes], manifest: Manifest) -> None:
+    options = ("--no-owner", "--no-privileges", "--no-comments")
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_MANIFEST, json.dumps(msgspec.to_builtins(manifest), indent=2))
+        with (
+            archive.open(_DUMP, "w", force_zip64=True) as member,
+            _client("pg_dump", manifest.postgres, *options, stdout=subprocess.PIPE) as dump,
+        ):
+            shutil.copyfileobj(dump.stdout, member, 2**20)
+
+
+def load(path: Path) -> Manifest:
+    """Into an empty database, which cannot be served until `finish` has run."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if not {_MANIFEST, _DUMP} <= set(archive.namelist()):
+                raise zipfile.BadZipFile("it has no manifest or no database")
+            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=Manifest)
+            _check(manifest)
+            _keep_keys(manifest)
+            with archive.open(_DUMP) as dump:
+                _run(dump, manifest)
+    except _DAMAGE as error:
+        raise home.CannotRun(f"{path} is not a whole Handrail backup: {error}.") from error
+    return manifest
+
+
+def _check(manifest: Manifest) -> None:
+    known = MigrationLoader(None)
+    ours = [each for each in manifest.migrations if each[0] in known.migrated_apps]
+    if manifest.format != FORMAT or not set(ours) <= set(known.disk_migrations):
+        raise home.CannotRun("This backup was made by a newer Handrail. Upgrade, then restore it.")
+    if connection.introspection.table_names():
+        raise home.CannotRun(
+            "The database is not empty, and a restore overwrites nothing. Set HANDRAIL_DATA_DIR "
+            "to a new folder, or HANDRAIL_DATABASE_URL to a new database."
+        )
+    if _major() < manifest.postgres:
+        raise home.CannotRun(f"This backup needs PostgreSQL {manifest.postgres} or newer.")
+    for name in ("HANDRAIL_SECRET_KEY", "HANDRAIL_AUDIT_KEY"):
+        if home.configured(name) not in ("", manifest.keys.get(name)):
+            raise home.CannotRun(f"{name} differs from the backup's. Unset it, or set it to that.")
+
+
+def _keep_keys(manifest: Manifest) -> None:
+    for name, file in home.KEYS.items():
+        if value := manifest.keys.get(name):
+            home.keep_file(file, value)
+    settings.AUDIT_KEY = home.audit_key()
+
+
+def _run(dump: IO[bytes], manifest: Manifest) -> None:
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    options = ("--no-psqlrc", "--set=ON_ERROR_STOP=1")
+    with _client("psql", _major(), *options, **streams) as psql:
+        # Not --single-transaction, which would commit whatever it had if the input broke off.
+        psql.stdin.write(b"BEGIN; CREATE TABLE %s ();\n" % schema.RESTORING.encode())
+        shutil.copyfileobj(dump, psql.stdin, 2**20)
+        psql.stdin.write(b"\nCOMMIT;\n")
+    chain.keep_head(chain.Head.parse(manifest.audit_head) if manifest.audit_head else None)
+
+
+def finish(manifest: Manifest | None, *, actor: str) -> tuple[int, int]:
+    """Without a manifest, the database was put back by other means."""
+    schema.migrate(restoring=True)
+    head = chain.kept_head()
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE")
+        with transaction.atomic():
+            counts = mark_restored(actor=actor, backup_made_at=manifest and manifest.made_at)
+            rewound = not manifest and head and not head.is_in_chain()
+            if rewound:
+                record("audit.rewound", actor=actor, subject="site", data={"lost_head": str(head)})
+            cursor.execute(f"DROP TABLE IF EXISTS {schema.RESTORING}")
+    if rewound:
+        chain.keep_head(None)
+    chain.seal_events()
+    return counts

@@ -1,0 +1,178 @@
+"""What `doctor` looks at."""
+
+import resource
+import shutil
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any, Literal, NamedTuple
+
+import psycopg
+from django.conf import settings
+from django.core import checks as django_checks
+from django.db import connection
+from handoffs.accounts.models import User
+from handoffs.models import Alert, Endpoint, Event, Webhook
+from handoffs.queries.site import site_state, sweep_has_stalled
+from kombu import Connection
+
+from handoffs import clock, db
+from handoffs.audit import chain, keys
+from roles_app.site import home
+from roles_app.site.servers import keeper, private
+
+# A note is a choice or a state that may well be meant.
+Level = Literal["ok", "note", "warning", "problem"]
+
+_GUARDED = ("handoffs_event", "audit_seal")
+
+
+class Finding(NamedTuple):
+    level: Level
+    message: str
+
+
+def _verdict(good: object, fine: str, level: Level, otherwise: str) -> Finding:
+    return Finding("ok", fine) if good else Finding(level, otherwise)
+
+
+def _value(sql: str, *params: object) -> Any:
+    return db.query(sql, params)[0][0]
+
+
+def data_folder() -> Iterator[Finding]:
+    folder = home.data_dir()
+    free = shutil.disk_usage(folder).free / 2**30
+    space = f"{folder} has {free:.1f} GiB free."
+    yield _verdict(free >= 1, space, "warning", f"{space} Make room.")
+    for path in (folder / name for name in home.KEYS.values()):
+        if path.exists() and path.stat().st_mode & 0o077:
+            yield Finding("problem", f"Other users can read {path}. Run: chmod 600 {path}")
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if 0 <= most < 4096:
+        yield Finding("warning", f"A process may open {most} files, and each waiting agent is one.")
+
+
+def postgres() -> Iterator[Finding]:
+    version = _value("SELECT current_setting('server_version')").split()[0]
+    recent = _value("SELECT current_setting('server_version_num')::int") >= 150000
+    yield _verdict(recent, f"Version {version} answers.", "problem", "Handrail needs 15 or newer.")
+    for name in ("fsync", "synchronous_commit", "full_page_writes"):
+        if _value("SELECT current_setting(%s)", name) == "off":
+            yield Finding("problem", f"{name} is off, so a crash can lose acknowledged work.")
+    if _value("SELECT current_setting('server_encoding')") != "UTF8":
+        yield Finding("problem", "The database's encoding must be UTF8.")
+    before, theirs, after = clock.now(), _value("SELECT clock_timestamp()"), clock.now()
+    if (skew := max(before - theirs, theirs - after).total_seconds()) > 2:
+        yield Finding("warning", f"This machine's clock is {skew:.0f} s from PostgreSQL's.")
+    with psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener:
+        listener.execute("LISTEN handrail_doctor")
+        _value("SELECT pg_notify('handrail_doctor', '')::text")
+        if not list(listener.notifies(timeout=5, stop_after=1)):
+            message = (
+                "LISTEN hears nothing, so agents wake late. Connect without a transaction pooler."
+            )
+            yield Finding("problem", message)
+
+
+def redis() -> Iterator[Finding]:
+    if not home.configured("HANDRAIL_REDIS_URL") and not private.Redis(home.data_dir()).running:
+        level: Level = "problem" if _is_served() else "note"
+        yield Finding(level, "The private Redis is not running. `serve` starts it.")
+        return
+    options = {"socket_timeout": 3, "socket_connect_timeout": 3}
+    try:
+        with Connection(settings.REDIS_URL, transport_options=options) as broker:
+            broker.ensure_connection(max_retries=0)
+    except Exception as error:
+        yield Finding("problem", f"No answer, so deadlines and deliveries wait: {error}")
+    else:
+        yield Finding("ok", "It answers.")
+
+
+def _is_served() -> bool:
+    return keeper.is_held(home.data_dir() / "serve.lock")
+
+
+def sweep() -> Iterator[Finding]:
+    site = site_state()
+    if not sweep_has_stalled():
+        yield Finding("ok", "Deadlines are being swept.")
+    elif _is_served() or home.configured("HANDRAIL_REDIS_URL"):
+        last = f"since {site.swept_at:%Y-%m-%d %H:%M:%S} UTC" if site.swept_at else "yet"
+        yield Finding("problem", f"No sweep {last}. Check that a worker and beat are running.")
+    else:
+        yield Finding("note", "Handrail is not running, so nothing escalates. Start `serve`.")
+    if site.held_since:
+        message = "Deliveries and expiry are held after a restore. Run: handrail restore --release"
+        yield Finding("warning", message)
+
+
+def audit() -> Iterator[Finding]:
+    guards = """
+        SELECT count(*) FROM pg_trigger
+        WHERE tgrelid = %s::regclass AND NOT tgisinternal AND tgenabled IN ('O', 'A')"""
+    for table in _GUARDED:
+        if not _value(guards, table):
+            yield Finding("problem", f"The trigger that keeps {table} append-only is off or gone.")
+    head = chain.kept_head()
+    cut = "The end of the log is missing. Run: handrail audit verify"
+    yield _verdict(not head or head.is_in_chain(), "Nothing is cut from its end.", "problem", cut)
+    marks = Event.objects.order_by("-id").values_list("mark", flat=True)[:1000]
+    if {keys.key_id(mark) for mark in marks} - set(keys.known()):
+        message = "Recent events bear another key. Give every machine the same HANDRAIL_AUDIT_KEY."
+        yield Finding("problem", message)
+
+
+def deliveries() -> Iterator[Finding]:
+    if settings.EMAIL_BACKEND.endswith("smtp.EmailBackend") and settings.EMAIL_HOST:
+        yield Finding("ok", f"Mail goes through {settings.EMAIL_HOST}.")
+    else:
+        yield Finding("note", "No mail server is set up, so notices show only in the app.")
+    hour_ago = clock.now() - timedelta(hours=1)
+    if late := Webhook.objects.filter(next_at__isnull=False, created_at__lt=hour_ago).count():
+        yield Finding("warning", f"Webhooks undelivered for over an hour: {late}.")
+    if off := Endpoint.objects.filter(disabled_at__isnull=False).count():
+        yield Finding("note", f"Webhook endpoints that are disabled: {off}.")
+
+
+def people() -> Iterator[Finding]:
+    administrators = User.objects.filter(is_admin=True, is_active=True).exists()
+    none = "There is no administrator. Run: handrail user add EMAIL --admin"
+    yield _verdict(administrators, "There is an administrator.", "note", none)
+    if alerts := Alert.objects.filter(resolved_at=None).count():
+        yield Finding("note", f"Open alerts on the dashboard: {alerts}.")
+
+
+def deployment() -> Iterator[Finding]:
+    url = settings.BASE_URL
+    plain = f"{url} is not encrypted. Serve behind a TLS proxy, and set HANDRAIL_BASE_URL."
+    yield _verdict(url.startswith("https:"), f"The address is {url}.", "problem", plain)
+    if "*" in settings.TRUSTED_PROXIES or "*" in settings.ALLOWED_HOSTS:
+        yield Finding("warning", "A * in the trusted proxies or allowed hosts trusts anyone.")
+    for name, key in (("AUDIT_KEY", settings.AUDIT_KEY), ("METRICS_TOKEN", settings.METRICS_TOKEN)):
+        if 0 < len(key) < 32:
+            yield Finding("warning", f"HANDRAIL_{name} is short. Use 32 or more random characters.")
+    if settings.LOGGING["formatters"]["safe"]["error_text"]:
+        yield Finding("warning", "HANDRAIL_LOG_ERROR_TEXT lets payloads into the logs.")
+    found = django_checks.run_checks(include_deployment_checks=True)
+    serious = [each for each in found if each.is_serious(30) and not each.is_silenced()]
+    for each in serious:
+        yield Finding("problem" if each.is_serious() else "warning", f"{each.id}: {each.msg}")
+    if not serious:
+        yield Finding("ok", "Django's deployment checks pass.")
+
+
+def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
+    topics: dict[str, Callable[[], Iterator[Finding]]] = {
+        "Data folder": data_folder,
+        "PostgreSQL": postgres,
+        "Redis": redis,
+        "Sweep": sweep,
+        "Audit log": audit,
+        "Deliveries": deliveries,
+        "People": people,
+    }
+    if deploy:
+        topics["Deployment"] = deployment
+    for topic, check in topics.items():
+        yield from ((topic, finding) for finding in check())
