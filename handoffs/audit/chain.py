@@ -86,7 +86,7 @@ def seal_events(*, patience: float = 3) -> None:
 
 
 def _writers_finish(patience: float) -> bool:
-    """Ids commit out of order, but whoever has drawn one holds a lock on the table until it ends."""
+    """Ids commit out of order, but whoever has drawn one holds a lock on the table meanwhile."""
     deadline = time.monotonic() + patience
     writers = set(db.query(_WRITERS))
     while writers and time.monotonic() < deadline:

@@ -35,7 +35,8 @@ _EVENTS = f"""
         WHERE e.type = 'handoff.opened' AND handoff_id = e.handoff_id LIMIT 1) c ON true
     ORDER BY e.id"""
 _COPIES = """
-    SELECT min(id), max(id) FROM handoffs_event WHERE mark <> '' GROUP BY mark HAVING count(*) > 1"""
+    SELECT min(id), max(id) FROM handoffs_event
+    WHERE mark <> '' GROUP BY mark HAVING count(*) > 1"""
 _WIDTH = len(db.attnames(Event))
 
 

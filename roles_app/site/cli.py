@@ -65,6 +65,8 @@ def explain(error: Exception) -> str | None:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 def main() -> None:
     """Handrail: where AI agents hand decisions to people."""
+    # Sign-in without a password is the demo's alone, and that command sets this for itself.
+    os.environ.pop("HANDRAIL_DEMO", None)
 
 
 def operator() -> str:

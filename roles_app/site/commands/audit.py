@@ -64,7 +64,6 @@ def export(file: Path | None, content: bool, **filters: Any) -> None:
     cli.require_installation()
     with cli.database():
         from handoffs.actions.audit import record
-
         from handoffs.audit import exporting
         from handoffs.audit.verifying import snapshot
 

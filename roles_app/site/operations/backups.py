@@ -20,10 +20,10 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from handoffs.actions.audit import record
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from handoffs import clock
+from handoffs.actions.audit import record
 from handoffs.audit import chain
 from handoffs.audit.restoring import mark_restored
 from roles_app.site import home

@@ -10,13 +10,13 @@ import psycopg
 from django.conf import settings
 from django.core import checks as django_checks
 from django.db import connection
-from handoffs.accounts.models import User
-from handoffs.models import Alert, Endpoint, Event, Webhook
-from handoffs.queries.site import site_state, sweep_has_stalled
 from kombu import Connection
 
 from handoffs import clock, db
+from handoffs.accounts.models import User
 from handoffs.audit import chain, keys
+from handoffs.models import Alert, Endpoint, Event, Webhook
+from handoffs.queries.site import site_state, sweep_has_stalled
 from roles_app.site import home
 from roles_app.site.servers import keeper, private
 

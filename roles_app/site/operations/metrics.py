@@ -10,9 +10,6 @@ from django.contrib.auth.decorators import login_not_required
 from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse, HttpResponseNotFound
 from django.views.decorators.http import require_safe
-from handoffs.domain.states import PENDING
-from handoffs.models import Alert, Event, Handoff, Notice, Webhook
-from handoffs.queries.site import site_state
 from prometheus_client import REGISTRY, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -20,6 +17,9 @@ from prometheus_client.registry import Collector
 
 from handoffs import clock
 from handoffs.audit.chain import newest_seal
+from handoffs.domain.states import PENDING
+from handoffs.models import Alert, Event, Handoff, Notice, Webhook
+from handoffs.queries.site import site_state
 
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
