@@ -14,6 +14,11 @@ LONGEST_MESSAGE = 700
 Level = Literal["error", "warning"]
 
 
+def visible(message: str) -> str:
+    """A message quotes a file and goes to terminals, so control characters are spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+
+
 class Finding(msgspec.Struct, frozen=True):
     """An error blocks `apply`. The message gives the cause, then the fix."""
 
@@ -56,9 +61,7 @@ class Findings:
         if len(message) > LONGEST_MESSAGE:
             half = LONGEST_MESSAGE // 2
             message = f"{message[:half]}…{message[-half:]}"
-        # A message quotes the file, and goes to terminals.
-        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
-        kept[Finding(level, code, line, shown)] = None
+        kept[Finding(level, code, line, visible(message))] = None
 
     def hint(self, word: str, known: Collection[str]) -> str:
         """The nearest known name. Each search reads all of them, so there are only so many."""

@@ -4,6 +4,7 @@ import msgspec
 from pydantic import ValidationError
 
 from roles_app.spec import reader
+from roles_app.spec.checks import check
 from roles_app.spec.compiler import compile_spec
 from roles_app.spec.findings import Finding, Findings, Unreadable
 from roles_app.spec.model.workflow import Spec
@@ -38,6 +39,7 @@ def load(data: bytes, *, name: str, max_bytes: int = MAX_BYTES) -> Report:
         source = reader.decode(data, max_bytes=max_bytes)
         if doc := validate(reader.read(source, found, max_weight=2 * max_bytes), found):
             spec = compile_spec(doc, name, found)
+            check(doc, spec, found)
     except Unreadable as error:
         found.error(error.code, error.line, error.message)
     return Report(findings=found.in_order(), spec=None if found.failed else spec, source=source)

@@ -210,6 +210,11 @@ def _scalar(event: Any) -> Any:
         if "\0" in text:
             raise Unreadable("encoding", _line(event), "This holds a NUL character. Remove it.")
         return text
+    return plain_scalar(text)
+
+
+def plain_scalar(text: str) -> Any:
+    """What text without quotes means in YAML 1.2. A date or a time stays text."""
     if text in _WORDS:
         return _WORDS[text]
     number = _NUMBER.fullmatch(text) if len(text) <= MOST_DIGITS // 2 else None

@@ -28,7 +28,8 @@ def compile_behaviors(
 def _behavior(node: written.Behavior, zone: str | None, found: Findings) -> Behavior:
     trigger = node.trigger
     keys: tuple[TriggerType, ...] = ("schedule", "event", "condition")
-    type = trigger.type or next((key for key in keys if getattr(trigger, key)), "manual")
+    implied: list[TriggerType] = [*(key for key in keys if getattr(trigger, key)), "manual"]
+    type = trigger.type or implied[0]
     if type != "manual" and not getattr(trigger, type):
         message = f"The trigger of '{node.id}' is of type {type}, and has no '{type}'. Add it."
         found.error("missing-key", node.line("trigger"), message)

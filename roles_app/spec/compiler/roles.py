@@ -66,7 +66,7 @@ def compile_roles(
 
 def _built_in_roles(doc: written.Workflow) -> Iterator[Role]:
     """They exist where a tier is used or work goes to them, unless the spec declares its own."""
-    wanted = set()
+    wanted: set[str] = set()
     for role in doc.agent_roles:
         wanted.update(BUILT_IN_TOOLS if role.tier else ())
         wanted.update(edge.to for edge in role.edges or ())
@@ -89,12 +89,12 @@ def _card(node: written.Role) -> Card:
 
 
 def _metric(node: conduct.Metric) -> Metric:
-    target = node.target and Target(**node.target.model_dump(exclude={"name", "description"}))
+    target = node.target.model_dump(exclude={"name", "description"}) if node.target else None
     return Metric(
         **named(node.id, node),
         type=node.type,
         unit=node.unit,
         labels=unique(node.labels),
         buckets=tuple(sorted(set(node.buckets))),
-        target=target,
+        target=Target(**target) if target else None,
     )

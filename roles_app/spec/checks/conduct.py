@@ -1,0 +1,96 @@
+"""A role's policies, behaviors and metrics."""
+
+from roles_app.spec.checks.common import Checker
+from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.compiler.policies import LIMITS
+from roles_app.spec.model.roles import Role
+from roles_app.spec.written import conduct as written
+
+_ACTION_KEYS = {"tool_call": "tool", "message": "message", "workflow": "workflow"}
+
+
+def check_conduct(checker: Checker) -> None:
+    for node, role in checker.roles():
+        for what, key in (("policy", "policies"), ("behavior", "behaviors"), ("metric", "metrics")):
+            checker.distinct_in(what, node, key)
+        for policy in node.policies:
+            _check_policy(checker, policy)
+        for behavior in node.behaviors:
+            _check_behavior(checker, behavior, role)
+        for metric in node.metrics:
+            _check_metric(checker, metric)
+
+
+def _check_policy(checker: Checker, policy: written.Policy) -> None:
+    found = checker.found
+    checker.distinct_in("rule", policy, "rules")
+    restricts = policy.type == "rate_limit"  # the compiler has reported any that has no limit
+    catch_all: set[str | None] = set()
+    for rule in policy.rules:
+        target = rule.target or written.PolicyTarget()
+        check_formula(checker, rule, "condition", CALL_NAMES)
+        limited = not LIMITS.keys().isdisjoint(target.attributes)
+        restricts = restricts or limited or rule.action == "deny"
+        for key in target.attributes:
+            if key in LIMITS:
+                continue
+            line, hint = target.line("attributes", key), found.hint(key, LIMITS)
+            if "Did you" in hint:
+                found.error("unknown-key", line, f"There is no limit called '{key}'.{hint}")
+            else:
+                message = f"The attribute '{key}' is shown, and not enforced. Use a 'condition'."
+                found.warning("unused-key", line, message)
+        if target.type in catch_all:
+            message = (
+                "An earlier rule of this policy matches everything, and the first match counts. "
+                "Move this one above it, or into a policy of its own."
+            )
+            found.warning("unreachable-rule", rule.line(), message)
+        elif target.pattern == "*" and not rule.condition:
+            catch_all.add(target.type)
+    if not policy.rules or not (restricts or policy.type == "confirmation_required"):
+        message = (
+            f"The policy '{policy.id}' denies nothing, and a policy cannot grant anything. "
+            "Add a rule with 'action: deny' or a limit."
+        )
+        found.warning("idle-policy", policy.line(), message)
+
+
+def _check_behavior(checker: Checker, behavior: written.Behavior, role: Role) -> None:
+    warn = checker.found.warning
+    checker.distinct_in("action", behavior, "actions")
+    check_formula(checker, behavior.trigger, "condition")
+    if not behavior.actions:
+        message = f"The behavior '{behavior.id}' has no actions. Add one under 'actions'."
+        warn("idle-behavior", behavior.line(), message)
+    for action in behavior.actions:
+        key = _ACTION_KEYS.get(action.type or "")
+        if key and not getattr(action, key):
+            message = f"This action is of type {action.type}, and has no '{key}'. Add it."
+            warn("idle-behavior", action.line(), message)
+        rule = role.tool_rule(action.tool)
+        if action.tool and (rule is None or rule.invocation == "blocked"):
+            message = (
+                f"'{role.id}' may not call '{action.tool}', so this action would be denied. "
+                "Add the tool to its 'tool_authorities'."
+            )
+            warn("blocked-action", action.line("tool"), message)
+
+
+def _check_metric(checker: Checker, metric: written.Metric) -> None:
+    warn, target = checker.found.warning, metric.target
+    if metric.buckets and metric.type != "histogram":
+        message = f"Only a histogram has buckets, and '{metric.id}' is a {metric.type}. Drop them."
+        warn("unused-key", metric.line("buckets"), message)
+    if target is None or target.operator == "==":
+        return
+    warning, critical = target.warning_threshold, target.critical_threshold
+    higher_is_better = target.operator.startswith(">")
+    if warning is None or critical is None or warning == critical:
+        return
+    if (critical > warning) == higher_is_better:
+        message = (
+            f"With the target {target.operator} {target.value}, '{metric.id}' would turn critical "
+            "before it warns. Swap the two thresholds."
+        )
+        warn("threshold-order", target.line("critical_threshold"), message)

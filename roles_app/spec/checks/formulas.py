@@ -1,0 +1,46 @@
+"""Conditions that compile, and will not do what their author meant."""
+
+import re
+from collections.abc import Collection
+from decimal import Decimal
+
+from roles_app.spec import conditions, translation
+from roles_app.spec.checks.common import Checker
+from roles_app.spec.written.base import Node
+
+CALL_NAMES = ("arguments", "tool", "role", "facts")
+
+
+def check_formula(checker: Checker, node: Node, key: str, known: Collection[str] = ()) -> None:
+    """`known` are the names that it can be expected to see."""
+    try:
+        condition = conditions.parse(getattr(node, key))
+    except conditions.BadCondition:
+        return  # left out, prose, or already reported
+    words = ["", *(word for word in translation.tokens(condition.cel or "") if word != " "), "", ""]
+    names, line, warn = condition.names, node.line(key), checker.found.warning
+    for before, word, after, later in zip(words, words[1:], words[2:], words[3:], strict=False):
+        if translation.is_path(word) and after != "(":
+            # `+` also joins text and lists, and `-` takes one time from another.
+            other = later if after in ("+", "-") else ""
+            if {before, after} & {"*", "/"} or other[:1].isdigit():
+                message = f"'{key}' does arithmetic on {word}. {conditions.MIXED_NUMBERS}"
+                warn("mixed-numbers", line, message)
+            elif before in ("==", "!=") and "." not in word and word in names and word not in known:
+                message = (
+                    f"'{key}' reads {word} as the name of a fact. "
+                    f"If you mean the text, put it in quotes: '{word}'."
+                )
+                warn("bare-word", line, message)
+            elif key != "trigger" and word in names:
+                _check_root(checker, key, word, line)
+        elif re.fullmatch(r"[0-9]*\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
+            message = f"{word} has more digits than a condition keeps. Use up to 15."
+            checker.found.error("bad-condition", line, message)
+
+
+def _check_root(checker: Checker, key: str, word: str, line: int) -> None:
+    root, _, rest = word.partition(".")
+    if rest and root in ("args", "argument", "params", "parameters", "input", "tool_input"):
+        message = f"'{key}' reads {root} as a fact. For the call's own, write arguments.{rest}."
+        checker.found.warning("unknown-name", line, message)

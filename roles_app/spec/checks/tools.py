@@ -1,0 +1,130 @@
+"""The four invocation rules, judged against what each tool does."""
+
+from roles_app.spec.checks.common import Checker, listed
+from roles_app.spec.checks.fields import check_path
+from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.findings import Level
+from roles_app.spec.model.roles import Role
+from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches
+from roles_app.spec.notation import is_glob
+from roles_app.spec.written import workflow as written
+
+_CONDITIONS = ("deny_when", "ask_when", "confirm_when")
+_BELONGS = {
+    **dict.fromkeys(("ask_when", "handoff", "approvals"), "human-approval"),
+    **dict.fromkeys(("sla_ref", "title", "editable"), "human-approval"),
+    **dict.fromkeys(("confirm_when", "confirmed_by", "timeout"), "confirm"),
+}
+# Ignoring one of these would let a call through that its author meant to stop.
+_GUARDS = (*_CONDITIONS, "confirmed_by", "handoff", "approvals")
+
+
+def check_tools(checker: Checker) -> None:
+    tools = checker.spec.tools
+    for tool_node in checker.doc.tools:
+        if is_glob(tool_node.id):
+            message = f"'{tool_node.id}' is a pattern. Under 'tools', list each tool by its name."
+            checker.found.error("bad-value", tool_node.line("id"), message)
+    folded = {id.casefold(): id for id in tools}
+    for node, role in checker.roles():
+        lines = _check_repeats(checker, node)
+        for authority in node.tool_authorities:
+            _check_keys(checker, authority)
+            _check_references(checker, authority, role)
+            twin = folded.get(authority.tool_id.casefold())
+            if twin and authority.tool_id not in tools:
+                message = f"Under 'tools' this is spelt '{twin}'. Use the same letter case."
+                checker.found.error("unknown-tool", authority.line("tool_id"), message)
+        for tool in [] if role.human else _reachable(role, checker):
+            if rule := role.tool_rule(tool.id):
+                line = node.line("tier") if rule.from_tier else lines[rule.id, rule.invocation]
+                _judge(checker, role, rule, tool, line)
+
+
+def _reachable(role: Role, checker: Checker) -> list[Tool]:
+    tools = checker.spec.tools
+    if any(is_glob(rule.id) for rule in role.tool_rules):
+        return list(tools.values())
+    return [tools[id] for id in (*(r.id for r in role.tool_rules), *EDIT_TOOLS) if id in tools]
+
+
+def _check_repeats(checker: Checker, role: written.Role) -> dict[tuple[str, str], int]:
+    lines: dict[tuple[str, str], int] = {}
+    first: dict[str, int] = {}
+    for node in role.tool_authorities:
+        id, line = node.tool_id, node.line("invocation_rule")
+        if id in first:
+            message = f"'{id}' also has a rule on line {first[id]}. Keep one of the two."
+            # Two approvals of one tool would be two kinds with one id.
+            clash = node.invocation_rule == "human-approval" and (id, "human-approval") in lines
+            checker.found.add("error" if clash else "warning", "duplicate-id", line, message)
+        first.setdefault(id, line)
+        lines.setdefault((id, node.invocation_rule), line)
+    return lines
+
+
+def _check_keys(checker: Checker, node: written.ToolAuthority) -> None:
+    found, rule = checker.found, node.invocation_rule
+    for key in filter(node.has, dict.fromkeys((*_CONDITIONS, *_BELONGS))):
+        line = node.line(key)
+        if key in _GUARDS and not getattr(node, key):
+            found.error("bad-value", line, f"'{key}' is empty. Fill it in or remove it.")
+        elif _BELONGS.get(key, rule) != rule:
+            message = (
+                f"'{key}' belongs to '{_BELONGS[key]}', and does nothing under '{rule}'. "
+                "Change the invocation rule, or remove it."
+            )
+            serious = key in _GUARDS and rule != "blocked"
+            found.add("error" if serious else "warning", "unused-key", line, message)
+        elif key in _CONDITIONS:
+            check_formula(checker, node, key, CALL_NAMES)
+        elif node.handoff and key != "handoff":
+            message = f"The handoff '{node.handoff}' has its own settings. Move '{key}' to it."
+            found.add("error" if key in _GUARDS else "warning", "unused-key", line, message)
+    for path, line in listed(node, "editable"):
+        check_path(checker, path, line)
+
+
+def _check_references(checker: Checker, node: written.ToolAuthority, role: Role) -> None:
+    found = checker.found
+    if node.handoff and node.handoff not in role.handoffs:
+        fix = found.hint(node.handoff, role.handoffs) or " Declare it under 'hitl_handoffs'."
+        message = f"'{role.id}' has no handoff called '{node.handoff}'.{fix}"
+        found.error("unknown-handoff", node.line("handoff"), message)
+    if node.confirmed_by == role.id:
+        message = f"'{role.id}' cannot confirm its own calls. Name another agent role."
+        found.error("self-confirmation", node.line("confirmed_by"), message)
+    elif node.confirmed_by:
+        checker.agent_role(node.confirmed_by, node.line("confirmed_by"), to="confirm a call")
+
+
+def _judge(checker: Checker, role: Role, rule: ToolRule, tool: Tool, line: int) -> None:
+    """`rule` is the strictest that matches `tool`."""
+    found, invocation = checker.found, rule.invocation
+    if invocation == "blocked":
+        return
+    has = f"'{role.id}' holds it under '{invocation}'" + (" by its tier" if rule.from_tier else "")
+    if tool.effect == "irreversible" and invocation != "human-approval":
+        message = f"'{tool.id}' is irreversible, and {has}. Use 'human-approval' or 'blocked'."
+        found.error("needs-human-approval", line, message)
+    elif tool.effect == "irreversible" and rule.ask_when:
+        message = (
+            f"'{tool.id}' is irreversible, so a person approves every call. Remove 'ask_when'."
+        )
+        found.error("needs-human-approval", line, message)
+    elif tool.writes and invocation == "auto":
+        message = (
+            f"'{tool.id}' writes, and {has}, which is only for reading and transforming. "
+            "Use 'confirm' or 'human-approval'."
+        )
+        found.error("auto-writes", line, message)
+    key = "write_targets" if tool.writes else "read_only_sources"
+    scope = role.write_targets if tool.writes else (*role.read_only_sources, *role.write_targets)
+    outside = [t for t in tool.targets if not any(glob_matches(p, t) for p in scope)]
+    if outside and rule.runs:
+        message = (
+            f"'{tool.id}' {'writes' if tool.writes else 'reads'} '{outside[0]}', which is not "
+            f"among the '{key}' of '{role.id}'. Add it there, or block the tool."
+        )
+        level: Level = "warning" if invocation == "human-approval" else "error"
+        found.add(level, "out-of-scope", line, message)

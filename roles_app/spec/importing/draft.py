@@ -1,0 +1,84 @@
+"""A spec in the making, and what its author should know about it."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import yaml
+
+from roles_app.spec.model.tools import BUILT_IN_TOOLS
+from roles_app.spec.notation import slug
+from roles_app.spec.reader import plain_scalar
+from roles_app.spec.written.base import ID
+
+
+class CannotImport(ValueError):
+    """The message names the cause and the fix."""
+
+
+@dataclass
+class Draft:
+    roles: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # files that were left out
+
+    def add(self, role: dict[str, Any]) -> None:
+        if role["role_id"] in self.roles:
+            raise CannotImport(f"An earlier file defines '{role['role_id']}'. Rename one.")
+        self.roles[role["role_id"]] = role
+
+    def add_missing_targets(self) -> None:
+        for role in list(self.roles.values()):
+            rules = role.get("delegation", {}).get("rules", ())
+            targets = [edge["to"] for edge in role.get("edges", ())]
+            for to in (*targets, *(to for rule in rules for to in rule["target_roles"])):
+                if to not in self.roles and to not in BUILT_IN_TOOLS:
+                    self.roles[to] = {"role_id": to}
+                    self.notes.append(
+                        f"{role['role_id']} delegates to {to}, which no file defines. "
+                        "It is added as a role with no tools."
+                    )
+
+    def text(self, workflow: str) -> str:
+        document = {"workflow": workflow, "agent_roles": list(self.roles.values())}
+        return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def role_id(name: str) -> str:
+    """A name that is already an id stays exactly, since callers will send it."""
+    if id := name if ID.fullmatch(name) else slug(name)[:100]:
+        return id
+    raise CannotImport(f"'{name}' gives no id for a role. Use letters or digits.")
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    # The dumper knows YAML 1.1, to which `1e3` is text and needs no quotes.
+    style = "|" if "\n" in text else None if isinstance(plain_scalar(text), str) else "'"
+    if any(mark in text for mark in "\x85\u2028\u2029"):
+        style = '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+def _number(dumper: _Dumper, number: Decimal) -> yaml.Node:
+    digits = f"{number:f}"
+    return dumper.represent_scalar(
+        "tag:yaml.org,2002:float", digits if "." in digits else f"{digits}.0"
+    )
+
+
+def _mapping(dumper: _Dumper, items: dict[str, Any]) -> yaml.Node:
+    one_line = "tool_id" in items or items.keys() in ({"to"}, {"enabled"})
+    return dumper.represent_mapping("tag:yaml.org,2002:map", items, flow_style=one_line)
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_representer(Decimal, _number)
+_Dumper.add_representer(dict, _mapping)

@@ -1,0 +1,80 @@
+"""A serialized OmniAgent `RoleSpec` as a role. Its fields keep their names."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from roles_app.spec import reader
+from roles_app.spec.findings import Findings
+from roles_app.spec.importing.draft import CannotImport, Draft, role_id
+from roles_app.spec.model.roles import Card
+from roles_app.spec.written.validation import validate
+from roles_app.spec.written.workflow import Role
+
+FIELDS = {
+    *Card.__struct_fields__,
+    *("name", "description", "policies", "behaviors", "metrics", "delegation"),
+}
+_FREE_FORM = ("metadata", "parameters", "attributes", "persona", "memory")
+
+
+def is_role_spec(data: Any) -> bool:
+    return isinstance(data, dict) and "id" in data and not FIELDS.isdisjoint(data)
+
+
+def add_role_spec(draft: Draft, data: reader.Map) -> None:
+    id = role_id(str(data["id"]))
+    notes = [
+        "OmniAgent allows a tool that no policy denies, and Handrail blocks an unlisted one. "
+        "List the role's tools under 'tool_authorities'."
+    ]
+    role = {"role_id": id, **_pruned({key: data[key] for key in data if key in FIELDS})}
+    if others := [key for key in data if key not in FIELDS and key != "id"]:
+        notes.append(f"{', '.join(others)}: not part of a RoleSpec, and left out.")
+    _refuse_if_misshapen(role, data)
+
+    delegation = role.get("delegation")
+    switches = [*role.get("policies", ()), *role.get("behaviors", ())]
+    for item in (*switches, *([delegation] if delegation else ())):
+        if "enabled" not in item:
+            item["enabled"] = False
+            name = item.get("id", "delegation")
+            notes.append(f"'{name}' omits 'enabled', which in a RoleSpec means false.")
+    if delegation:
+        # In a RoleSpec, a budget of zero is no budget.
+        budget = delegation.get("budget", {})
+        for key in [key for key, value in budget.items() if value == 0]:
+            del budget[key]
+        for rule in delegation.get("rules", ()):
+            targets = rule["target_roles"]
+            names = [targets] if isinstance(targets, str) else targets
+            rule["target_roles"] = [role_id(str(name)) for name in names]
+    draft.add(role)
+    draft.notes += [f"{id}: {note}" for note in notes]
+
+
+def _pruned(value: Any) -> Any:
+    """Without the nulls and empty texts that Go writes for what is not set."""
+    if isinstance(value, list):
+        return [_pruned(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept: dict[str, Any] = {}
+    for key, item in value.items():
+        if key in ("task_patterns", "target_roles") and item is None:
+            kept[key] = []  # left out, the patterns would match every task
+        elif item not in (None, "", {}):
+            kept[key] = reader.plain(item) if key in _FREE_FORM else _pruned(item)
+    if "target_roles" in kept:
+        kept.setdefault("task_patterns", [])
+    return kept
+
+
+def _refuse_if_misshapen(role: dict[str, Any], data: reader.Map) -> None:
+    try:
+        Role.model_validate(role)
+    except ValidationError as failure:
+        line = reader.line_of(data, failure.errors()[0]["loc"])
+        found = Findings()
+        validate({"agent_roles": [role]}, found)
+        raise CannotImport(f"Line {line}: {found.in_order()[0].message}") from None
