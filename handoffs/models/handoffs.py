@@ -2,7 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from handoffs.domain.states import ACCEPTED, PENDING
 from handoffs.models.fields import UNCHECKED
@@ -102,6 +102,26 @@ class Handoff(models.Model):
             models.Index("opened_at", name="handoff_opened"),
             models.Index("ended_at", condition=Q(ended_at__isnull=False), name="handoff_ended"),
             models.Index("sla_at", condition=Q(sla_at__isnull=False), name="handoff_sla"),
+            models.Index(
+                "due_at",
+                "id",
+                include=[
+                    "workflow",
+                    "kind",
+                    "team",
+                    "opened_at",
+                    "warn_at",
+                    "breached_at",
+                    "claimed_by",
+                    "claimed_until",
+                ],
+                condition=IS_PENDING,
+                name="handoff_backlog",
+            ),
+            models.Index(
+                F("escalate_at__0"), condition=IS_ESCALATED, name="handoff_first_escalation"
+            ),
+            models.Index("ended_at", condition=Q(result_ok=False), name="handoff_failed"),
         ]
         constraints = [
             # Whatever the code does, only an acceptance has a branch to resume.

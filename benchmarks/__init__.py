@@ -1,0 +1,1 @@
+"""Benchmarks and the fault test. None of this is installed with Handrail."""

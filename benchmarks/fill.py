@@ -1,0 +1,119 @@
+"""Fills the database of HANDRAIL_DATA_DIR with made-up handoffs, a tenth of them pending.
+
+    python -m benchmarks.fill 1000000
+
+A few thousand go through the real actions, over the last 90 days. The rest are copies of those,
+each with its own id, run and times. The people are the demo's, such as clerk@example.org.
+"""
+
+import sys
+from datetime import timedelta
+
+from roles_app.site import cli
+
+ORIGINALS = 2000
+SPAN = timedelta(days=89)
+# Each round of copies is this much older than the one before.
+STEP = timedelta(seconds=7.001)
+
+NEW_ID = """(
+    lpad(to_hex((extract(epoch FROM h.opened_at - shift) * 1000)::bigint), 12, '0')
+    || '7' || right(replace(gen_random_uuid()::text, '-', ''), 19))::uuid"""
+
+
+def fill(total: int) -> None:
+    """Adds handoffs until there are `total`, in whole rounds of copies."""
+    from django.db import connection, transaction
+
+    from handoffs.models import Handoff, Notice
+    from roles_app.site.demo import workspace
+    from roles_app.site.demo.history import History
+
+    if not Handoff.objects.exists():
+        originals = min(total, ORIGINALS)
+        with transaction.atomic():
+            key = workspace.add_workflow(workspace.PERMITS)
+            workspace.add_people()
+            history = History(workspace.agent_of(key))
+            history.add(originals - originals // 10, over=SPAN)
+            history.add(originals // 10, over=timedelta(days=3), reviewed=False)
+            history.play()
+            Notice.objects.all().delete()
+    originals = Handoff.objects.filter(workflow="permit-triage", run_id__regex=r"^P-\d+$")
+    ids = list(originals.values_list("id", flat=True))
+    have = Handoff.objects.filter(workflow="permit-triage").count()
+    rounds = range(have // len(ids), round(total / len(ids)))
+    for start in range(0, len(rounds), 25):
+        with transaction.atomic():
+            _copy(ids, rounds[start : start + 25])
+        print(f"{(rounds[start : start + 25][-1] + 1) * len(ids)} handoffs", file=sys.stderr)
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM ANALYZE")
+
+
+def _copy(ids: list, rounds: range) -> None:
+    from django.db import connection
+    from django.db.models import DateTimeField
+
+    from handoffs import db
+    from handoffs.models import Content, Handoff
+
+    def copied(model: type, alias: str, **changed: str) -> str:
+        names = db.attnames(model)
+        values = ", ".join(changed.get(name, f"{alias}.{name}") for name in names)
+        return f"INSERT INTO {model._meta.db_table} ({', '.join(names)}) SELECT {values}"
+
+    times = [f.attname for f in Handoff._meta.concrete_fields if isinstance(f, DateTimeField)]
+    handoffs = copied(
+        Handoff,
+        "h",
+        id="copy.id",
+        run_id="copy.run_id",
+        escalate_at="ARRAY(SELECT t - shift FROM unnest(h.escalate_at) t)",
+        **{name: f"h.{name} - shift" for name in times},
+    )
+    words = "c.words || array_to_tsvector(ARRAY['c' || round])"
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = on; SET LOCAL gin_pending_list_limit = '64MB'")
+        cursor.execute(
+            f"""CREATE TEMP TABLE copy ON COMMIT DROP AS
+            SELECT {NEW_ID} AS id, h.id AS original, h.run_id || '-c' || round AS run_id,
+                shift, round
+            FROM handoffs_handoff h, generate_series(%s, %s) round,
+                LATERAL (SELECT round * %s) s(shift)
+            WHERE h.id = ANY(%s) ORDER BY 1""",
+            [rounds[0], rounds[-1], STEP, ids],
+        )
+        cursor.execute(
+            f"""ANALYZE copy;
+            {handoffs} FROM copy JOIN handoffs_handoff h ON h.id = original ORDER BY copy.id;
+            {copied(Content, "c", handoff_id="copy.id", words=words)}
+                FROM copy JOIN handoffs_content c ON c.handoff_id = original ORDER BY copy.id;
+            INSERT INTO handoffs_run (workflow, key, started_at)
+                SELECT workflow, h.run_id, opened_at FROM copy JOIN handoffs_handoff h USING (id)
+                ON CONFLICT DO NOTHING"""
+        )
+        cursor.execute("SELECT id, original, shift FROM copy")
+        _copy_first_events(cursor, cursor.fetchall(), ids)
+
+
+def _copy_first_events(cursor, copies: list, ids: list) -> None:
+    """One event for each copy. They are marked as any other is, so `audit verify` passes."""
+    from handoffs.audit.keys import new_mark
+    from handoffs.domain import jsontext
+    from handoffs.models import Event
+
+    events = Event.objects.filter(handoff__in=ids, type="handoff.opened")
+    firsts = {event.handoff_id: (event, event.at, jsontext.dumps(event.data)) for event in events}
+    with cursor.copy(
+        "COPY handoffs_event (at, type, actor, handoff_id, data, mark) FROM STDIN"
+    ) as rows:
+        for id, original, shift in copies:
+            event, at, data = firsts[original]
+            event.at, event.handoff_id = at - shift, id
+            rows.write_row((event.at, event.type, event.actor, id, data, new_mark(event)))
+
+
+if __name__ == "__main__":
+    with cli.database():
+        fill(int(sys.argv[1]))

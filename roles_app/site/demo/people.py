@@ -1,0 +1,37 @@
+"""The demo's accounts. They stand for jobs, not for people."""
+
+from typing import NamedTuple
+
+
+class Account(NamedTuple):
+    email: str
+    name: str
+    teams: tuple[str, ...] = ()
+    about: str = ""  # those with one can be signed in as
+    is_manager: bool = False
+
+
+ACCOUNTS = (
+    Account(
+        "clerk@example.org",
+        "Demo clerk",
+        ("permit-clerks",),
+        "Approves letters and refunds. Leave the road closure for a minute, and it escalates.",
+    ),
+    Account(
+        "engineer@example.org",
+        "Demo engineer",
+        ("engineers",),
+        "Reviews drainage plans, takes over escalations, and approves other agents' tool calls.",
+    ),
+    Account(
+        "manager@example.org",
+        "Demo manager",
+        (),
+        "Reads the dashboards, sees every workflow and run, and administers the site.",
+        is_manager=True,
+    ),
+    Account("clerk2@example.org", "Second clerk", ("permit-clerks",)),
+    Account("clerk3@example.org", "Third clerk", ("permit-clerks",)),
+    Account("engineer2@example.org", "Second engineer", ("engineers",)),
+)
