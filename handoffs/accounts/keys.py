@@ -29,7 +29,7 @@ _PERSON = f"{_PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_L
 _NAMED = f"{_PEOPLE} AND u.email = ANY(%s::text[])"
 
 
-def _hash(secret: str) -> str:
+def hash_of(secret: str) -> str:
     # A key has 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()
 
@@ -39,7 +39,7 @@ def make_key(holder: Agent | User, *, label: str = "", expires_at: datetime | No
     agent, user = (holder, None) if isinstance(holder, Agent) else (None, holder)
     secret = (AGENT_PREFIX if agent else PERSON_PREFIX) + secrets.token_urlsafe(32)
     Key.objects.create(
-        hash=_hash(secret),
+        hash=hash_of(secret),
         hint=secret[-4:],
         label=label,
         agent=agent,
@@ -52,10 +52,10 @@ def make_key(holder: Agent | User, *, label: str = "", expires_at: datetime | No
 def authenticate(secret: str) -> Caller | None:
     """Never cached, so that revoking a key takes effect at once."""
     if secret.startswith(AGENT_PREFIX):
-        for id, name, workflow, roles, version_id in db.query(_AGENT, [_hash(secret)]):
+        for id, name, workflow, roles, version_id in db.query(_AGENT, [hash_of(secret)]):
             return AgentCaller(id, name, workflow, tuple(roles), version_id)
         return None
-    return next(map(_person, db.query(_PERSON, [_hash(secret)])), None)
+    return next(map(_person, db.query(_PERSON, [hash_of(secret)])), None)
 
 
 def active_people(emails: Iterable[str] | None = None) -> dict[str, Person]:

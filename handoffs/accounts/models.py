@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 
 class Team(models.Model):
@@ -25,6 +26,7 @@ class User(AbstractBaseUser):
     is_admin = models.BooleanField(default=False)
     teams = models.ManyToManyField(Team, related_name="members", blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    session_salt = models.TextField(blank=True, db_default="", default="")  # a new one signs out
 
     objects: BaseUserManager["User"] = BaseUserManager()
 
@@ -35,6 +37,14 @@ class User(AbstractBaseUser):
             # One person cannot count twice towards a quorum under two spellings.
             models.CheckConstraint(condition=Q(email=Lower("email")), name="email_is_lower_case")
         ]
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        signed = self.password + self.session_salt
+        return salted_hmac("handrail.session", signed, secret, algorithm="sha256").hexdigest()
+
+    @property
+    def has_password(self) -> bool:
+        return bool(self.password) and self.has_usable_password()
 
 
 class Agent(models.Model):
@@ -49,6 +59,11 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def subject(self) -> str:
+        """What the audit log files its changes under."""
+        return f"agent:{self.workflow}/{self.name}"
 
 
 class Key(models.Model):
@@ -70,3 +85,19 @@ class Key(models.Model):
                 condition=Q(agent=None) ^ Q(user=None), name="key_has_one_holder"
             )
         ]
+
+
+class Link(models.Model):
+    """A one-time link that sets a password. Only its hash is kept, and using it deletes it."""
+
+    class Purpose(models.TextChoices):
+        FIRST_RUN = "first-run"
+        INVITATION = "invitation"
+        RESET = "reset"
+
+    purpose = models.TextField(choices=Purpose)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="links")
+    # A link that waits to be mailed has no secret yet, so that none is ever stored.
+    hash = models.TextField(unique=True, null=True)
+    mail_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField()

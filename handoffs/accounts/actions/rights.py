@@ -1,0 +1,37 @@
+"""Who may change accounts, and the lock under which they do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from handoffs import db
+from handoffs.accounts.keys import active_people
+from handoffs.domain.callers import Person
+from handoffs.domain.errors import Forbidden
+
+Actor = Person | str
+
+_LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('handrail.accounts'))"
+
+
+@contextmanager
+def accounts_locked() -> Iterator[None]:
+    """Changes to accounts are rare, so they take turns.
+
+    Two administrators can then never remove each other, nor two people use one link.
+    """
+    with transaction.atomic():
+        db.query(_LOCK)
+        yield
+
+
+@contextmanager
+def as_admin(actor: Actor, *, or_owner: str | None = None) -> Iterator[None]:
+    """Takes the lock for an administrator, or for the person whose email is `or_owner`."""
+    with accounts_locked():
+        if not isinstance(actor, str):
+            now = active_people([actor.email]).get(actor.email)
+            if now is None or not (now.is_admin or now.email == or_owner):
+                raise Forbidden("admins_only", "Only an administrator can change this.")
+        yield

@@ -1,0 +1,1 @@
+"""The pages for signing in, and each person's own settings."""
