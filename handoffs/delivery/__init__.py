@@ -1,1 +1,1 @@
-"""The only code that sends webhooks, mail and chat messages."""
+"""The only code that sends anything: webhooks, mail and chat, and the notices behind them."""

@@ -1,0 +1,114 @@
+"""What an administrator does to webhook endpoints.
+
+`actor` is a Person, who must be an administrator, or the name of a command.
+"""
+
+import re
+from uuid import UUID
+
+import httpx2
+from django.db import transaction
+from django.db.models import QuerySet
+
+from handoffs import clock
+from handoffs.actions.audit import record
+from handoffs.delivery.models import Trouble, endpoint_lane
+from handoffs.delivery.troubles import FAILING, GIVEN_UP, GONE, clear_trouble
+from handoffs.domain.callers import Person
+from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from handoffs.models import Endpoint, Webhook
+
+URL_LENGTH = 2000
+_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+", re.ASCII | re.IGNORECASE)
+
+
+def require_admin(actor: Person | str) -> None:
+    if not isinstance(actor, str) and not actor.is_admin:
+        raise Forbidden("admins_only", "Only an administrator can do this.")
+
+
+def check_url(url: str, *, field: str = "url") -> str:
+    """Returns the URL without the space around it. Nothing is looked up or called."""
+    url = url.strip()
+    if len(url) > URL_LENGTH:
+        raise Invalid.one(field, f"Use at most {URL_LENGTH} characters.")
+    if " " in url or not url.isprintable():
+        raise Invalid.one(field, "A URL cannot hold spaces or invisible characters.")
+    try:
+        parts = httpx2.URL(url)
+        sound = parts.scheme in ("http", "https") and _HOST.fullmatch(parts.raw_host.decode())
+    except (httpx2.InvalidURL, ValueError):
+        sound = False
+    if not sound:
+        raise Invalid.one(field, "Give a whole URL, such as https://agent.example.org/webhooks.")
+    if parts.port is not None and not 0 < parts.port < 65536:
+        raise Invalid.one(field, "The port must be from 1 to 65535.")
+    return url
+
+
+@transaction.atomic
+def enable_endpoint(id: int, *, actor: Person | str) -> Endpoint:
+    """The webhooks that were waiting when it was disabled go out."""
+    endpoint = _lock(id, actor)
+    if endpoint.disabled_at:
+        endpoint.disabled_at = None
+        endpoint.save(update_fields=["disabled_at"])
+        _record("endpoint.enabled", endpoint, actor)
+    clear_trouble(endpoint_lane(id), GONE, FAILING, actor=actor)
+    return endpoint
+
+
+@transaction.atomic
+def disable_endpoint(id: int, *, actor: Person | str) -> Endpoint:
+    endpoint = _lock(id, actor)
+    if not endpoint.disabled_at:
+        endpoint.disabled_at = clock.now()
+        endpoint.save(update_fields=["disabled_at"])
+        _record("endpoint.disabled", endpoint, actor)
+    clear_trouble(endpoint_lane(id), FAILING, actor=actor)
+    return endpoint
+
+
+@transaction.atomic
+def redeliver(id: UUID, *, actor: Person | str) -> Webhook:
+    """Sends a webhook again, with the same id and body and a new round of retries."""
+    require_admin(actor)
+    webhooks = Webhook.objects.filter(id=id)
+    if not (webhook := webhooks.first()):
+        raise NotFound("webhook")
+    endpoint = _lock(webhook.endpoint_id, actor)
+    if not _requeue(endpoint, webhooks):
+        raise Conflict("erased", "This webhook's body has been erased, so it cannot be sent.")
+    _record("webhook.redelivered", endpoint, actor, webhook=str(id))
+    return webhooks.get()
+
+
+@transaction.atomic
+def redeliver_failed(endpoint_id: int, *, actor: Person | str) -> int:
+    """Sends now all that has failed at an endpoint, given up or not. Returns how many."""
+    failed = Webhook.objects.filter(endpoint=endpoint_id, delivered_at=None, tries__gt=0)
+    endpoint = _lock(endpoint_id, actor)
+    count = _requeue(endpoint, failed)
+    clear_trouble(endpoint_lane(endpoint_id), GIVEN_UP, FAILING, actor=actor)
+    _record("webhook.redelivered", endpoint, actor, count=count)
+    return count
+
+
+def _lock(id: int, actor: Person | str) -> Endpoint:
+    require_admin(actor)
+    if endpoint := Endpoint.objects.filter(id=id).select_for_update(no_key=True).first():
+        return endpoint
+    raise NotFound("endpoint")
+
+
+def _record(type: str, endpoint: Endpoint, actor: Person | str, **data: object) -> None:
+    data["endpoint"] = endpoint.id
+    record(type, actor=actor, subject=endpoint.agent.subject, data=data)
+
+
+def _requeue(endpoint: Endpoint, webhooks: QuerySet[Webhook]) -> int:
+    if endpoint.disabled_at:
+        raise Conflict("endpoint_disabled", "This endpoint is disabled. Enable it first.")
+    count = webhooks.exclude(body="").update(next_at=clock.now(), tries=0, delivered_at=None)
+    Trouble.objects.filter(lane=endpoint_lane(endpoint.id)).update(paused_until=None)
+    return count

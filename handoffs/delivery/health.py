@@ -1,0 +1,54 @@
+"""How deliveries are doing, for `doctor`."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+
+from handoffs import clock
+from handoffs.delivery.models import MAIL, Channel, Trouble, endpoint_lane
+from handoffs.models import Endpoint, Notice
+from handoffs.queries.site import site_state
+
+LATE = timedelta(minutes=1)
+
+
+class Finding(NamedTuple):
+    topic: str
+    ok: bool
+    message: str
+
+
+def findings() -> list[Finding]:
+    """Reads the settings and the database. It calls no mail server or endpoint."""
+    troubles = {trouble.lane: trouble.detail for trouble in Trouble.objects.all()}
+    found = [_mail(troubles.get(MAIL))]
+    for endpoint in Endpoint.objects.filter(disabled_at=None).select_related("agent"):
+        if detail := troubles.get(endpoint_lane(endpoint.id)):
+            message = f"The endpoint of the agent {endpoint.agent.name} is failing. {detail}"
+            found.append(Finding("webhooks", False, message))
+    for channel in Channel.objects.all():
+        if detail := troubles.get(channel.lane):
+            message = f"The channel {channel.name} of the team {channel.team} is failing. {detail}"
+            found.append(Finding("chat", False, message))
+    if site_state().held_since:
+        message = "Nothing is sent until an administrator releases the hold after the restore."
+        found.append(Finding("deliveries", False, message))
+    oldest = Notice.objects.filter(dispatched=False).order_by("id").first()
+    if oldest and clock.now() - oldest.at > LATE:
+        message = "Notices are waiting. Check that the workers, beat and Redis are running."
+        found.append(Finding("notices", False, message))
+    return found
+
+
+def _mail(trouble: str | None) -> Finding:
+    if not settings.MAIL_CONFIGURED:
+        message = (
+            "No mail server is set up, so notices show in the app only."
+            " Set HANDRAIL_SMTP_HOST and HANDRAIL_MAIL_FROM to send mail."
+        )
+        return Finding("mail", False, message)
+    server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
+    if trouble:
+        return Finding("mail", False, f"Mail through {server} is failing. {trouble}")
+    return Finding("mail", True, f"Mail goes through {server}.")
