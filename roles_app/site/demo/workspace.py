@@ -49,7 +49,7 @@ def add_workflow(path: Path) -> str:
     report = spec.load(path.read_bytes(), name=path.stem)
     workflow = apply_spec(report, actor="demo").version.workflow_id
     assert report.spec
-    roles = [role.id for role in report.spec.roles.values() if not role.is_human]
+    roles = [role.id for role in report.spec.roles.values() if not role.human]
     name = f"{workflow}-agent"
     agent, _ = Agent.objects.update_or_create({"roles": roles}, name=name, workflow=workflow)
     Key.objects.filter(agent=agent, revoked_at=None).update(revoked_at=clock.now())
