@@ -1,0 +1,84 @@
+"""The tags and filters that docs/design.md lists."""
+
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from handoffs import clock
+from handoffs.domain.callers import Person
+from handoffs.domain.kinds import humanize
+from handoffs.queries.site import site_state, sweep_has_stalled
+from handoffs.web import text, times
+
+register = template.Library()
+NOTHING = "–"
+
+register.filter("visible", text.visible)
+register.filter("plain", text.plain)
+
+
+@register.filter
+def words(name: object) -> str:
+    return humanize(str(name))
+
+
+def _time(at: datetime, shown: str) -> SafeString:
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', at.isoformat(), times.exact(at), shown
+    )
+
+
+@register.filter
+def instant(at: datetime | None) -> str:
+    return _time(at, times.instant(at)) if at else NOTHING
+
+
+@register.filter
+def exact_instant(at: datetime | None) -> str:
+    return _time(at, times.exact(at)) if at else NOTHING
+
+
+@register.filter
+def ago(at: datetime | None) -> str:
+    if not at:
+        return NOTHING
+    since = clock.now() - at
+    length = times.duration(since)
+    return _time(at, f"{length} ago" if since >= timedelta() else f"in {length}")
+
+
+@register.filter
+def duration(length: float | timedelta | None) -> str:
+    # A template gives a missing variable as "".
+    return NOTHING if length is None or isinstance(length, str) else times.duration(length)
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> SafeString:
+    sprite = static("vendor/lucide/icons.svg")
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name
+    )
+
+
+@register.simple_tag(takes_context=True)
+def current(context: template.Context, *sections: str) -> str:
+    """Marks a link as current where the address starts with one of `sections`."""
+    here = context["request"].path.split("/")[1]
+    return SafeString('aria-current="page"') if here in sections else ""
+
+
+@register.inclusion_tag("parts/banners.html")
+def site_banners(person: Person) -> dict[str, Any]:
+    return {
+        "demo": settings.DEMO,
+        "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(),
+        "held_since": site_state().held_since,
+    }
