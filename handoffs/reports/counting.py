@@ -1,0 +1,73 @@
+"""Counting a measure: whole days from the tallies and the journal, the rest from the handoffs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from handoffs.reports import tallies
+from handoffs.reports.durations import percentiles_sql
+from handoffs.reports.measures import Measure
+from handoffs.reports.periods import Period
+from handoffs.reports.scopes import FILTERS, Scope
+from handoffs.reports.snapshots import run, snapshot
+from handoffs.reports.tallies import HANDOFFS, JOURNAL
+
+Row = tuple[Any, ...]
+
+
+@contextmanager
+def counting(scope: Scope) -> Iterator["Counts"]:
+    """All that is counted inside is of one instant, so the figures agree with each other."""
+    with snapshot():
+        yield Counts(scope, tallied=tallies.are_usable(scope.period.zone))
+
+
+class Counts:
+    def __init__(self, scope: Scope, *, tallied: bool) -> None:
+        self.scope = scope
+        self._tallied = tallied
+
+    def by(self, measure: Measure, *keys: str, steps: Sequence[Period] = ()) -> list[Row]:
+        """Rows of (*keys, handoffs, milliseconds), leaving out those with no handoffs.
+
+        A key is `workflow`, `kind`, `team`, a facet's name, or `step`: a position in `steps`.
+        """
+        params = {**self.scope.params(), "starts": [step.start for step in steps]}
+        return run(self._grouped(measure, keys), params)
+
+    def percentiles(self, measure: Measure) -> list[Row]:
+        bins = self._grouped(measure, (*FILTERS, "bin"))
+        return run(percentiles_sql(bins), self.scope.params())
+
+    def _grouped(self, measure: Measure, keys: Sequence[str]) -> str:
+        columns = {name: f"facet{number}" for number, name in enumerate(measure.facets)}
+        columns["step"] = "width_bucket(at, %(starts)s) - 1"
+        listed = [columns.get(key, key) for key in keys]
+        spans = tallies.SPANS[:1] if "step" in keys else tallies.SPANS
+        sources = [sql for part in measure.parts for sql in self._sources(part, spans)]
+        return f"""
+            SELECT {", ".join([*listed, "sum(handoffs)::bigint", "sum(milliseconds)::bigint"])}
+            FROM ({" UNION ALL ".join(sources)}) AS facts WHERE {self.scope.conditions()}
+            GROUP BY {", ".join(listed) or "()"} HAVING sum(handoffs) <> 0"""
+
+    def _sources(self, measure: Measure, spans: tuple[int, ...]) -> Iterator[str]:
+        period = self.scope.period_for(measure)
+        days = tallies.whole_days(period) if self._tallied and measure.tallied else None
+        uncounted = [(period.start, period.end)]
+        if days:
+            for span, start, end in tallies.cover(days, spans):
+                yield f"""
+                    SELECT at, workflow, kind, team, facet0, facet1, handoffs, milliseconds
+                    FROM reports_tally WHERE measure = '{measure.name}' AND span = {span}
+                    AND {within("at", start, end)}"""
+            journal = measure.facts(JOURNAL, "weight")
+            yield f"{journal} AND {within(measure.at, days.start, days.end)}"
+            ends = [(period.start, days.start), (days.end, period.end)]
+            uncounted = [(start, end) for start, end in ends if start < end]
+        for start, end in uncounted:
+            yield f"{measure.facts(HANDOFFS, '1')} AND {within(measure.at, start, end)}"
+
+
+def within(column: str, start: datetime, end: datetime) -> str:
+    return f"{column} >= '{start.isoformat()}' AND {column} < '{end.isoformat()}'"
