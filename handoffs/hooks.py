@@ -10,6 +10,10 @@ from handoffs.domain.errors import Conflict
 
 if TYPE_CHECKING:
     from handoffs.actions.changes import Change
+    from handoffs.actions.opening import Opened
+    from handoffs.domain.callers import AgentCaller
+    from handoffs.domain.requests import OpenRequest
+    from handoffs.queries.kinds import StoredKind
 
 Stage = Literal["decision", "resume"]
 
@@ -17,6 +21,12 @@ Stage = Literal["decision", "resume"]
 class Hook:
     # False where the follow-up does all that an acceptance means, and no agent need resume it.
     needs_resume = True
+
+    def open(
+        self, request: "OpenRequest", *, actor: "AgentCaller", key: str | None, kind: "StoredKind"
+    ) -> "Opened":
+        """Opens a reserved kind that an agent asked for by name."""
+        raise Conflict("not_enforceable", f"Only Handrail opens '{request.kind}' handoffs.")
 
     def check(self, change: "Change", payload: dict[str, Any], stage: Stage) -> None:
         """Raises a Refusal unless the current spec allows `payload`, edits included."""

@@ -72,7 +72,10 @@ def open_handoff(
         actor, "handoff", key, request.model_dump(exclude_defaults=True) if key else 0
     )
     try:
-        kind = kind or _declared_kind(request, actor)
+        if kind is None:
+            kind = _declared_kind(request, actor)
+            if kind.rules.hook:
+                return hooks.get(kind.rules.hook).open(request, actor=actor, key=key, kind=kind)
         handoff, batch = _prepare(request, actor, kind, key)
         if request.rejoin:
             return _rejoin_or_insert(handoff, batch, attempt, actor)

@@ -16,9 +16,11 @@ from handoffs.api.http import (
     idempotency_key,
     responses,
 )
+from handoffs.api.reading import PAGE_SIZE, Limit, page_answer
 from handoffs.domain.requests import OpenRequest, Prose, Strict
-from handoffs.domain.states import PENDING
+from handoffs.domain.states import PENDING, Status
 from handoffs.queries.documents import document
+from handoffs.queries.lists import list_handoffs
 
 router = Router(tags=["Handoffs: the agent's side"])
 
@@ -43,6 +45,22 @@ def open_a_handoff(request: Request, body: OpenRequest) -> Answer:
     """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
     handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
     return Answer(document(handoff), 201 if created else 200)
+
+
+@router.get("/handoffs", response=responses({200: schemas.Handoffs}))
+def list_the_handoffs(
+    request: Request,
+    status: Status | None = None,
+    run_id: str | None = None,
+    kind: str | None = None,
+    workflow: str | None = None,
+    cursor: str | None = None,
+    limit: Limit = PAGE_SIZE,
+) -> Answer:
+    """Those that you may see, newest first."""
+    given = {"status": status, "run_id": run_id, "kind": kind, "workflow": workflow}
+    equal = {name: value for name, value in given.items() if value}
+    return page_answer(list_handoffs(request.auth, cursor=cursor, limit=limit, **equal))
 
 
 @router.post(

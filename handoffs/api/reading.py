@@ -8,11 +8,11 @@ from ninja import Query, Router
 
 from handoffs.api import schemas
 from handoffs.api.http import Answer, Request, Wait, responses
-from handoffs.domain.states import PENDING, Status
+from handoffs.domain.states import PENDING
 from handoffs.downloads import handoff_attachment
 from handoffs.queries.documents import document
 from handoffs.queries.handoffs import get_handoff
-from handoffs.queries.lists import Page, list_handoffs
+from handoffs.queries.lists import Page
 from handoffs.queries.timeline import timeline_for
 
 router = Router(tags=["Handoffs: reading"])
@@ -23,22 +23,6 @@ Limit = Annotated[int, Query(ge=1, le=200)]  # type: ignore[type-arg]
 
 def page_answer(page: Page) -> Answer:
     return Answer({"items": [document(handoff) for handoff in page.items], "next": page.next})
-
-
-@router.get("/handoffs", response=responses({200: schemas.Handoffs}))
-def list_the_handoffs(
-    request: Request,
-    status: Status | None = None,
-    run_id: str | None = None,
-    kind: str | None = None,
-    workflow: str | None = None,
-    cursor: str | None = None,
-    limit: Limit = PAGE_SIZE,
-) -> Answer:
-    """Those that you may see, newest first."""
-    given = {"status": status, "run_id": run_id, "kind": kind, "workflow": workflow}
-    equal = {name: value for name, value in given.items() if value}
-    return page_answer(list_handoffs(request.auth, cursor=cursor, limit=limit, **equal))
 
 
 @router.get("/handoffs/{uuid:id}", response=responses({200: schemas.Handoff}))

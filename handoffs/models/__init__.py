@@ -1,12 +1,13 @@
 """The tables. They hold no logic: every write goes through `handoffs.actions`."""
 
-from handoffs.models.events import Alert, Event, EventContent
+from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
 from handoffs.models.handoffs import Attachment, Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
 from handoffs.models.site import Site, SiteHours
 from handoffs.models.workflows import Kind, Receipt, Run, Version, Workflow
 
 __all__ = [
+    "ADMINISTRATIVE",
     "Alert",
     "Attachment",
     "Content",

@@ -3,6 +3,9 @@ from django.db.models import Q
 
 from handoffs.models.fields import UNCHECKED
 
+# Changes to the site and sign-ins, which are few among the events of agents' work.
+ADMINISTRATIVE = Q(subject__regex=r"^(site|user|team|agent|endpoint|workflow)(:|$)")
+
 
 class Event(models.Model):
     """The audit log. The database refuses to change or delete it, so it holds no content."""
@@ -22,6 +25,7 @@ class Event(models.Model):
         indexes = [
             models.Index("handoff", condition=Q(handoff__isnull=False), name="event_handoff"),
             models.Index("subject", "id", condition=Q(subject__isnull=False), name="event_subject"),
+            models.Index("id", condition=ADMINISTRATIVE, name="event_administrative"),
         ]
 
 

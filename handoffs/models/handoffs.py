@@ -3,6 +3,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 
 from handoffs.domain.states import ACCEPTED, PENDING
 from handoffs.models.fields import UNCHECKED
@@ -122,6 +123,12 @@ class Handoff(models.Model):
                 F("escalate_at__0"), condition=IS_ESCALATED, name="handoff_first_escalation"
             ),
             models.Index("ended_at", condition=Q(result_ok=False), name="handoff_failed"),
+            # The desk's views, filters and search each read a few shelves of this one.
+            models.Index(
+                *("status", "workflow", "kind", "team", "escalated_to", "rank", "warned"),
+                *(Coalesce("ended_at", "due_at"), "id"),
+                name="handoff_shelf",
+            ),
         ]
         constraints = [
             # Whatever the code does, only an acceptance has a branch to resume.
