@@ -28,7 +28,7 @@ LINK = struct.Struct(">q32s")
 EVENT_COLUMNS = db.columns(Event, "e").replace('e."data"', "e.data::text")
 _EVENTS = f"""
     SELECT {EVENT_COLUMNS} FROM handoffs_event e
-    WHERE id > %s AND id <= %s ORDER BY id LIMIT {EVENTS_IN_A_SEAL}"""
+    WHERE id > %s AND id <= %s ORDER BY id LIMIT %s"""
 _WRITERS = """
     SELECT virtualtransaction FROM pg_locks
     WHERE relation = 'handoffs_event'::regclass AND mode = 'RowExclusiveLock' AND granted
@@ -98,7 +98,8 @@ def _writers_finish(patience: float) -> bool:
 def _add_seal(horizon: int) -> bool:
     with locked():
         previous = newest_seal() or Seal(number=0, last_event=0, signature="")
-        events = [db.build(Event, row) for row in db.query(_EVENTS, [previous.last_event, horizon])]
+        rows = db.query(_EVENTS, [previous.last_event, horizon, EVENTS_IN_A_SEAL])
+        events = [db.build(Event, row) for row in rows]
         if not events:
             return False
         key = keys.current()

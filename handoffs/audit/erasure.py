@@ -28,7 +28,15 @@ SUBJECT_ERASED = "content.erased"
 RETENTION = "retention"
 BATCH = 500
 
-_ERASED_FIELDS = ("title", "fingerprint", "decision", "result", "awaited", "next_at")
+_ERASED_FIELDS = (
+    "title",
+    "fingerprint",
+    "decision",
+    "edited_fields",
+    "result",
+    "awaited",
+    "next_at",
+)
 
 
 @transaction.atomic
@@ -78,6 +86,8 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
 def _blank(handoff: Handoff) -> None:
     handoff.title, handoff.fingerprint, handoff.result = rules_of(handoff).name, "", None
     handoff.awaited, handoff.next_at = False, None
+    # Below a field's own name, a key can itself be data, such as an address.
+    handoff.edited_fields = sorted({path.partition(".")[0] for path in handoff.edited_fields})
     if handoff.decision:
         decision = votes.read_decision(handoff.decision)
         decision.rationale, decision.candidate = None, None

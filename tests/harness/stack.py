@@ -127,7 +127,7 @@ class Stack:
     def _launch(self, name):
         kind = name.rstrip("0123456789")
         if kind != "web":
-            self._family.start(replace(getattr(children, kind)(name), env=self.env))
+            self._family.start(replace(getattr(children, kind)(name), env=self.env, quiet=False))
             return
         self.url_of(name)
         with socket.create_server(self._ports[name].getsockname(), reuse_port=True) as listener:

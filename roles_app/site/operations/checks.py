@@ -1,9 +1,9 @@
 """What `doctor` looks at."""
 
+import os
 import resource
 import shutil
 from collections.abc import Callable, Iterator
-from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
 import psycopg
@@ -15,7 +15,8 @@ from kombu import Connection
 from handoffs import clock, db
 from handoffs.accounts.models import User
 from handoffs.audit import chain, keys
-from handoffs.models import Alert, Endpoint, Event, Webhook
+from handoffs.delivery import health
+from handoffs.models import Alert, Endpoint, Event
 from handoffs.queries.site import site_state, sweep_has_stalled
 from roles_app.site import home
 from roles_app.site.servers import keeper, private
@@ -124,13 +125,9 @@ def audit() -> Iterator[Finding]:
 
 
 def deliveries() -> Iterator[Finding]:
-    if settings.EMAIL_BACKEND.endswith("smtp.EmailBackend") and settings.EMAIL_HOST:
-        yield Finding("ok", f"Mail goes through {settings.EMAIL_HOST}.")
-    else:
-        yield Finding("note", "No mail server is set up, so notices show only in the app.")
-    hour_ago = clock.now() - timedelta(hours=1)
-    if late := Webhook.objects.filter(next_at__isnull=False, created_at__lt=hour_ago).count():
-        yield Finding("warning", f"Webhooks undelivered for over an hour: {late}.")
+    for topic, ok, message in health.findings():
+        by_choice = topic == "mail" and not settings.MAIL_CONFIGURED
+        yield _verdict(ok, message, "note" if by_choice else "warning", message)
     if off := Endpoint.objects.filter(disabled_at__isnull=False).count():
         yield Finding("note", f"Webhook endpoints that are disabled: {off}.")
 
@@ -154,6 +151,8 @@ def deployment() -> Iterator[Finding]:
             yield Finding("warning", f"HANDRAIL_{name} is short. Use 32 or more random characters.")
     if settings.LOGGING["formatters"]["safe"]["error_text"]:
         yield Finding("warning", "HANDRAIL_LOG_ERROR_TEXT lets payloads into the logs.")
+    if os.geteuid() == 0:
+        yield Finding("note", "This is running as root. Give Handrail a user of its own.")
     found = django_checks.run_checks(include_deployment_checks=True)
     serious = [each for each in found if each.is_serious(30) and not each.is_silenced()]
     for each in serious:

@@ -20,8 +20,11 @@ _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
 
 
 def route_of(path: str) -> str:
+    from roles_app.site.handlers import API_URLS
+
+    path, urls = (path.rstrip("/"), API_URLS) if path.startswith("/api/") else (path, None)
     try:
-        return "/" + resolve(path).route
+        return "/" + resolve(path, urls).route.lstrip("^").removesuffix("/?$")
     except Resolver404:
         return "unmatched"
 

@@ -1,10 +1,12 @@
 """Counts and logs requests. With metrics and the access log off, it adds nothing to a request."""
 
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from prometheus_client import Counter, Histogram
@@ -23,6 +25,8 @@ _SECONDS = Histogram(
     ["method", "route"],
     buckets=(0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
 )
+# With every id made the same, a few cached paths answer for nearly all requests.
+_ID, _ANY_ID = re.compile("[0-9a-f]{8}-[0-9a-f-]{27}"), str(UUID(int=0))
 _route_of = lru_cache(maxsize=1024)(route_of)
 
 
@@ -46,8 +50,7 @@ def observed(application: Application) -> Application:
 def _note(scope: dict[str, Any], status: int, seconds: float) -> None:
     # Labels come from short lists, so that no caller can make series without end.
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    path = scope["path"]
-    route = _route_of(path.rstrip("/") if path.startswith("/api/") else path)
+    route = _route_of(_ID.sub(_ANY_ID, scope["path"][:300]))
     _REQUESTS.labels(method, route, status).inc()
     if b"wait=" not in scope["query_string"]:
         _SECONDS.labels(method, route).observe(seconds)

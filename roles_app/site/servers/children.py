@@ -14,6 +14,8 @@ from typing import IO
 
 DELIVERY_THREADS = 16
 _CELERY = ("celery", "--quiet", "--app", "roles_app.site.celery:app")
+# It advises a Celery option that `serve` does not have. `doctor --deploy` speaks of root instead.
+_ROOT_WARNING = "ignore:You're running the worker with superuser privileges"
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Child:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
+    quiet: bool = False  # drops its stdout
 
 
 def python(module: str, *arguments: str) -> list[str]:
@@ -38,7 +41,8 @@ def web(listener: socket.socket, name: str = "web") -> Child:
 def _worker(name: str, queues: str, *pool: str) -> Child:
     alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
     identity = ("--hostname", f"{name}-{os.getpid()}@%h", "--queues", queues)
-    return Child(name, python(*_CELERY, "worker", *identity, *pool, *alone))
+    program, *argv = python(*_CELERY, "worker", *identity, *pool, *alone)
+    return Child(name, [program, "-W", _ROOT_WARNING, *argv], quiet=True)
 
 
 def sweeper(name: str = "sweeper") -> Child:
@@ -60,8 +64,6 @@ def environment() -> dict[str, str]:
     env = os.environ | {
         "DJANGO_SETTINGS_MODULE": "roles_app.site.settings",
         "PYTHONUNBUFFERED": "1",
-        # Celery warns root about pickled messages, which Handrail does not accept.
-        "C_FORCE_ROOT": "1",
     }
     checkout = Path(__file__).resolve().parents[3]
     if (checkout / "manage.py").exists():
@@ -93,7 +95,7 @@ class Family:
             pass_fds=child.pass_fds,
             process_group=self._watcher.pid,
             stdin=subprocess.DEVNULL,
-            stdout=self._output,
+            stdout=subprocess.DEVNULL if child.quiet else self._output,
             stderr=self._output,
         )
 

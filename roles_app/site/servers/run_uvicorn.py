@@ -1,5 +1,6 @@
 """One web process, on the listening socket whose descriptor is its argument."""
 
+import logging
 import resource
 import socket
 import sys
@@ -24,6 +25,7 @@ def raise_open_file_limit() -> None:
 
 def main(handle: int) -> None:
     raise_open_file_limit()
+    logging.captureWarnings(True)
     from roles_app.site.asgi import application
     from roles_app.site.operations.traffic import observed
 

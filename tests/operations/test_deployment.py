@@ -1,0 +1,166 @@
+"""The set-up of docs/deployment.md: nginx and TLS, outside servers, and separate commands."""
+
+import re
+import secrets
+import shutil
+import socket
+import ssl
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import psycopg
+import pytest
+
+from roles_app.site.servers import children, private, programs
+from tests import cast
+from tests.harness import eventually
+from tests.operations.installation import Installation, open_refund
+
+OLDEST_POSTGRES = "15"
+NGINX_CONF = Path(__file__).parents[2] / "deploy" / "nginx.conf"
+
+
+def start_nginx(folder, family, port, upstream):
+    """Runs the shipped configuration, changed only in its ports and paths."""
+    openssl = programs.find("postgresql", OLDEST_POSTGRES) / "openssl"
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
+    argv = [openssl, *request.split(), "-addext", "subjectAltName=DNS:localhost"]
+    subprocess.run(argv, cwd=folder, check=True, capture_output=True)
+    site = NGINX_CONF.read_text().replace("listen 443", f"listen 127.0.0.1:{port}")
+    site = site.replace("127.0.0.1:8000", upstream)
+    site = re.sub("/etc/ssl/handrail|/var/log/nginx", str(folder), site)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    main = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {site} }}")
+    nginx = shutil.which("nginx") or programs.find("nginx", "1") / "nginx"
+    argv = [str(nginx), "-e", "stderr", "-p", str(folder), "-c", f"{folder}/nginx.conf"]
+    family.start(children.Child("nginx", argv))
+
+
+@pytest.fixture(scope="module")
+def site():
+    """Each of three data folders stands for a machine."""
+    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(private, "POSTGRES_VERSION", OLDEST_POSTGRES)
+        outside = stack.enter_context(Installation.make()).scratch
+        redis = private.Redis(outside)
+        stack.enter_context(private.Postgres(outside).used())
+        stack.enter_context(redis.used())
+        with psycopg.connect(host=f"{outside}/run", user="handrail", autocommit=True) as database:
+            database.execute("CREATE ROLE app LOGIN")
+            for name in ("live", "spare"):
+                database.execute(f"CREATE DATABASE {name} OWNER app")
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        env = {
+            "HANDRAIL_BASE_URL": f"https://localhost:{port}",
+            "HANDRAIL_DATABASE_URL": f"postgresql://app@/live?host={outside}/run",
+            "HANDRAIL_REDIS_URL": redis.url,
+            "HANDRAIL_SECRET_KEY": secrets.token_urlsafe(48),
+            "HANDRAIL_AUDIT_KEY": secrets.token_urlsafe(48),
+        }
+        web, worker, beat = (stack.enter_context(Installation.make(env)) for _ in range(3))
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            inner = free.getsockname()[1]
+        server = web.start("web", "--port", inner, "--workers", 1, HANDRAIL_ACCESS_LOG="on")
+        worker.start("worker")
+        beat.start("beat")
+        family = stack.enter_context(closing(children.Family()))
+        start_nginx(outside, family, port, f"127.0.0.1:{inner}")
+        trust = ssl.create_default_context(cafile=outside / "cert.pem")
+
+        def client(key=None):
+            api = cast.Api(key, server)
+            options = {"base_url": api.http.base_url, "headers": api.http.headers}
+            api.http = stack.enter_context(
+                httpx2.Client(**options, verify=trust, timeout=120, trust_env=False)
+            )
+            return api
+
+        agent, clerk = map(client, web.enrol())
+        pages = client().http
+        pages.base_url = server.url
+        eventually(lambda: pages.get("/readyz").status_code == 200, timeout=120)
+        # Begun here, so that the other tests run during its minute.
+        began, path = time.monotonic(), open_refund(agent)
+        longest_wait = stack.enter_context(ThreadPoolExecutor()).submit(
+            lambda: (agent.post(f"{path}/resume", wait=60), time.monotonic() - began)
+        )
+        yield SimpleNamespace(
+            web=web,
+            worker=worker,
+            inner=f"http://127.0.0.1:{inner}",
+            url=server.url,
+            agent=agent,
+            clerk=clerk,
+            pages=pages,
+            longest_wait=longest_wait,
+        )
+
+
+def test_a_decision_wakes_an_agent_that_waits_through_the_proxy(site):
+    path = open_refund(site.agent)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(site.agent.post, f"{path}/resume", wait=60)
+        time.sleep(0.5)
+        assert not waiting.done()
+        site.clerk.post(f"{path}/decision", {"outcome": "approve"})
+        handoff = waiting.result(30).data
+    assert handoff["resume"]["branch"] == "issue-refund"
+    assert handoff["url"].startswith(site.url)
+
+
+def test_a_person_sets_a_password_over_tls_and_gets_secure_cookies(site):
+    form = site.pages.get(site.web.invitation.split()[-1], follow_redirects=True)
+    assert "max-age=" in form.headers["Strict-Transport-Security"]
+    password = secrets.token_urlsafe()
+    fields = dict.fromkeys(re.findall(r'type="password" name="(\w+)"', form.text), password)
+    fields["csrfmiddlewaretoken"] = re.search(r'csrfmiddlewaretoken" value="(\w+)', form.text)[1]
+    answer = site.pages.post(form.url, data=fields, headers={"Origin": site.url})
+    assert answer.status_code == 302
+    assert {cookie.secure for cookie in site.pages.cookies.jar} == {True}
+
+
+def test_plain_http_is_sent_to_tls_but_health_checks_are_answered(site):
+    with httpx2.Client(base_url=site.inner, trust_env=False, timeout=60) as plain:
+        assert plain.get("/").headers["Location"] == f"{site.url}/"
+        assert plain.get("/healthz").status_code == 200
+
+
+def test_the_proxy_passes_the_largest_attachment_and_handrail_refuses_a_larger(site, settings):
+    for extra, status in ((0, 201), (1, 413)):
+        file = ("scan.bin", bytes(settings.MAX_ATTACHMENT_BYTES + extra))
+        answer = site.agent.post("/attachments", files={"file": file})
+        assert answer.status_code == status
+    assert answer.data["code"] == "too_large"
+
+
+def test_doctor_deploy_is_clean(site):
+    lines = site.web.run("doctor", "--deploy").stdout.splitlines()
+    assert {line.split()[0] for line in lines} <= {"ok", "note"}
+    assert any(f"Version {OLDEST_POSTGRES}." in line for line in lines)
+    assert any("Django's deployment checks pass" in line for line in lines)
+
+
+def test_one_machine_verifies_what_another_wrote_and_restores_it_to_another_database(
+    site, installation
+):
+    assert "intact" in site.worker.run("audit", "verify").stdout
+    backup = installation.scratch / "backup.zip"
+    site.worker.run("backup", backup)
+    spare = site.web.env["HANDRAIL_DATABASE_URL"].replace("/live", "/spare")
+    installation.run("restore", backup, HANDRAIL_DATABASE_URL=spare)
+    assert "intact" in installation.run("audit", "verify", HANDRAIL_DATABASE_URL=spare).stdout
+    assert not (installation.folder / "postgres").exists()
+
+
+def test_the_longest_wait_outlasts_the_proxy(site):
+    answer, seconds = site.longest_wait.result(120)
+    assert answer.status_code == 202
+    assert seconds > 59
