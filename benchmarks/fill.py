@@ -26,6 +26,7 @@ def fill(total: int) -> None:
     from django.db import connection, transaction
 
     from handoffs.models import Handoff, Notice
+    from handoffs.reports import tallies
     from roles_app.site.demo import workspace
     from roles_app.site.demo.history import History
 
@@ -47,6 +48,7 @@ def fill(total: int) -> None:
         with transaction.atomic():
             _copy(ids, rounds[start : start + 25])
         print(f"{(rounds[start : start + 25][-1] + 1) * len(ids)} handoffs", file=sys.stderr)
+    tallies.rebuild()
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
 
@@ -74,7 +76,10 @@ def _copy(ids: list, rounds: range) -> None:
     )
     words = "c.words || array_to_tsvector(ARRAY['c' || round])"
     with connection.cursor() as cursor:
-        cursor.execute("SET LOCAL enable_seqscan = on; SET LOCAL gin_pending_list_limit = '64MB'")
+        # Triggers are off: the reports' tallies are rebuilt at the end.
+        cursor.execute(
+            "SET LOCAL enable_seqscan = on; SET LOCAL session_replication_role = replica"
+        )
         cursor.execute(
             f"""CREATE TEMP TABLE copy ON COMMIT DROP AS
             SELECT {NEW_ID} AS id, h.id AS original, h.run_id || '-c' || round AS run_id,

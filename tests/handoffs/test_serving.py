@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from urllib.parse import urlsplit
 
 import psutil
@@ -169,5 +170,8 @@ def test_readiness_needs_a_recent_sweep(web):
 
 def test_no_address_is_split_between_routers():
     """The first router would answer 405 for the other's method."""
-    routes = [str(each.pattern) for each in site_api.urlpatterns[0].url_patterns]
+    routers = [import_module(name).router for name in site_api.ROUTERS]
+    for router in routers:
+        routers += [child for _, child, *_ in router._routers]
+    routes = [path for router in routers for path in router.path_operations]
     assert len(routes) == len(set(routes))

@@ -7,7 +7,8 @@ class Account(NamedTuple):
     email: str
     name: str
     teams: tuple[str, ...] = ()
-    about: str = ""  # those with one can be signed in as
+    job: str = ""  # those with one can be signed in as
+    about: str = ""
     is_manager: bool = False
 
 
@@ -16,18 +17,21 @@ ACCOUNTS = (
         "clerk@example.org",
         "Demo clerk",
         ("permit-clerks",),
+        "a clerk",
         "Approves letters and refunds. Leave the road closure for a minute, and it escalates.",
     ),
     Account(
         "engineer@example.org",
         "Demo engineer",
         ("engineers",),
+        "an engineer",
         "Reviews drainage plans, takes over escalations, and approves other agents' tool calls.",
     ),
     Account(
         "manager@example.org",
         "Demo manager",
         (),
+        "a manager",
         "Reads the dashboards, sees every workflow and run, and administers the site.",
         is_manager=True,
     ),

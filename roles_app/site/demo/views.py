@@ -9,7 +9,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from handoffs.accounts.models import User
 from roles_app.site.demo.people import ACCOUNTS
 
-OFFERED = {account.email: account for account in ACCOUNTS if account.about}
+OFFERED = {account.email: account for account in ACCOUNTS if account.job}
 
 
 @login_not_required
