@@ -15,12 +15,14 @@ from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
 from handoffs.queries.site import site_state, sweep_has_stalled
 from handoffs.web import text, times
+from handoffs.web.values.render import show
 
 register = template.Library()
 NOTHING = "–"
 
 register.filter("visible", text.visible)
 register.filter("plain", text.plain)
+register.simple_tag(show, name="show_value")
 
 
 @register.filter
@@ -78,6 +80,7 @@ def current(context: template.Context, *sections: str) -> str:
 @register.inclusion_tag("parts/banners.html")
 def site_banners(person: Person) -> dict[str, Any]:
     return {
+        "is_admin": person.is_admin,
         "demo": settings.DEMO,
         "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(),
         "held_since": site_state().held_since,

@@ -26,9 +26,14 @@ def _mark(match: re.Match[str]) -> str:
     return f'<span class="unseen" title="Invisible character">{_codes(match[0])}</span>'
 
 
+def mark_unseen(html: str) -> str:
+    """For HTML that has no untrusted text in its attributes."""
+    return UNSEEN.sub(_mark, html)
+
+
 def visible(text: object) -> SafeString:
     """Escaped, with each invisible character replaced by its code."""
-    return SafeString(UNSEEN.sub(_mark, escape(str(text))))
+    return SafeString(mark_unseen(escape(str(text))))
 
 
 def plain(text: object) -> str:

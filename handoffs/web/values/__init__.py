@@ -1,0 +1,1 @@
+"""JSON values as people read and edit them: payloads, answers and whatever else an agent sent."""
