@@ -58,7 +58,8 @@ def changes(old: Spec | None, new: Spec) -> list[str]:
         for subject, values in these.items():
             # What belongs to an added or removed role goes without saying.
             if subject not in others and (len(subject) == 1 or subject[1:] in others):
-                rule = f" ({values['invocation rule']})" if "invocation rule" in values else ""
+                rule = values.get("invocation rule", "").strip("'")
+                rule = rule and f" ({rule})"
                 sentences.append(f"{verb} the {' of the '.join(subject)}{rule}.")
     for subject in after:
         if subject in before:
@@ -203,7 +204,7 @@ def _text(key: str, value: Any) -> str:
         case Escalation():
             return f"{value.to} after {duration_text(value.after)}"
         case Limit():
-            return f"{value.count} a {value.per}"
+            return f"{value.count} per {value.per}"
         case tuple() if key == "week":
             days = zip(WEEKDAYS, value, strict=True)
             return "; ".join(f"{d} {','.join(map(format_period, p))}" for d, p in days if p)

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from roles_app.spec import reader
 from roles_app.spec.checks import check
+from roles_app.spec.checks.sizes import check_sizes
 from roles_app.spec.compiler import compile_spec
 from roles_app.spec.findings import Finding, Findings, Unreadable
 from roles_app.spec.model.workflow import Spec
@@ -37,7 +38,8 @@ def load(data: bytes, *, name: str, max_bytes: int = MAX_BYTES) -> Report:
     found, source, spec = Findings(), "", None
     try:
         source = reader.decode(data, max_bytes=max_bytes)
-        if doc := validate(reader.read(source, found, max_weight=2 * max_bytes), found):
+        doc = validate(reader.read(source, found, max_weight=2 * max_bytes), found)
+        if doc and check_sizes(doc, found):
             spec = compile_spec(doc, name, found)
             check(doc, spec, found)
     except Unreadable as error:

@@ -29,6 +29,7 @@ _NUMBER = re.compile(
 )
 _JSON_ESCAPE = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _QUOTE = "Put the whole value in quotes if it holds ': ' or ' #', or starts with punctuation."
 
 
@@ -94,6 +95,8 @@ def read(text: str, found: Findings, *, max_weight: float = float("inf")) -> Any
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     lines = text.splitlines() or [""]
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may get there first
+        return Unreadable("too-deep", line, _TOO_DEEP)
     cause, fix = error.problem, f"Check the indentation and the brackets. {_QUOTE}"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         cause = f"{cause}, {error.context} that starts on line {error.context_mark.line + 1}"
@@ -163,8 +166,7 @@ class _Builder:
         self.weight += weight
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            message = f"This is nested more than {MAX_DEPTH} levels deep. Flatten it."
-            raise Unreadable("too-deep", _line(event), message)
+            raise Unreadable("too-deep", _line(event), _TOO_DEEP)
         if self.weight > self.max_weight:
             message = "With its aliases written out, the file is too large. Use fewer aliases."
             raise Unreadable("too-large", _line(event), message)

@@ -9,6 +9,8 @@ from roles_app.spec.checks.common import Checker
 from roles_app.spec.written.base import Node
 
 CALL_NAMES = ("arguments", "tool", "role", "facts")
+# `unsure` and `when in doubt` are also CEL.
+_ENGLISH = re.compile(r"[A-Za-z]+( in [A-Za-z]+)?")
 
 
 def check_formula(checker: Checker, node: Node, key: str, known: Collection[str] = ()) -> None:
@@ -19,6 +21,12 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
         return  # left out, prose, or already reported
     words = ["", *(word for word in translation.tokens(condition.cel or "") if word != " "), "", ""]
     names, line, warn = condition.names, node.line(key), checker.found.warning
+    if key == "trigger" and _ENGLISH.fullmatch(condition.text) and set(names) - set(known):
+        message = (
+            f"'{condition.text}' is read as a condition on facts ({', '.join(names)}), and fires "
+            "when one is missing. If it is prose, write a fuller sentence."
+        )
+        warn("bare-word", line, message)
     for before, word, after, later in zip(words, words[1:], words[2:], words[3:], strict=False):
         if translation.is_path(word) and after != "(":
             # `+` also joins text and lists, and `-` takes one time from another.

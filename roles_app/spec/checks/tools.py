@@ -1,5 +1,9 @@
 """The four invocation rules, judged against what each tool does."""
 
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
@@ -25,7 +29,7 @@ def check_tools(checker: Checker) -> None:
         if is_glob(tool_node.id):
             message = f"'{tool_node.id}' is a pattern. Under 'tools', list each tool by its name."
             checker.found.error("bad-value", tool_node.line("id"), message)
-    folded = {id.casefold(): id for id in tools}
+    ids, folded = sorted(tools), {id.casefold(): id for id in tools}
     for node, role in checker.roles():
         lines = _check_repeats(checker, node)
         for authority in node.tool_authorities:
@@ -35,17 +39,20 @@ def check_tools(checker: Checker) -> None:
             if twin and authority.tool_id not in tools:
                 message = f"Under 'tools' this is spelt '{twin}'. Use the same letter case."
                 checker.found.error("unknown-tool", authority.line("tool_id"), message)
-        for tool in [] if role.human else _reachable(role, checker):
-            if rule := role.tool_rule(tool.id):
+        for id in () if role.human else dict.fromkeys(_reachable(role, ids)):
+            if (tool := tools.get(id)) and (rule := role.tool_rule(id)):
                 line = node.line("tier") if rule.from_tier else lines[rule.id, rule.invocation]
                 _judge(checker, role, rule, tool, line)
 
 
-def _reachable(role: Role, checker: Checker) -> list[Tool]:
-    tools = checker.spec.tools
-    if any(is_glob(rule.id) for rule in role.tool_rules):
-        return list(tools.values())
-    return [tools[id] for id in (*(r.id for r in role.tool_rules), *EDIT_TOOLS) if id in tools]
+def _reachable(role: Role, ids: list[str]) -> Iterator[str]:
+    """The tools among the sorted `ids` that one of the role's rules may grant."""
+    for rule in role.tool_rules:
+        if rule.invocation != "blocked":
+            prefix = re.split(r"[*?[]", rule.id)[0]
+            end = prefix + "\U0010ffff" if is_glob(rule.id) else prefix
+            yield from ids[bisect_left(ids, prefix) : bisect_right(ids, end)]
+    yield from EDIT_TOOLS
 
 
 def _check_repeats(checker: Checker, role: written.Role) -> dict[tuple[str, str], int]:

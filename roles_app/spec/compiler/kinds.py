@@ -70,6 +70,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 condition_required=not node.outcomes and resumes in owned,
                 judgment=not judgment.isdisjoint(trigger.steps),
                 on_expiry=node.on_expiry,
+                direct=not role.human,
             )
             compiled.append((rules, trigger))
     return compiled

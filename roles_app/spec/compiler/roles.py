@@ -27,7 +27,7 @@ def compile_roles(
 ) -> dict[str, Role]:
     built_in = {role.id: role for role in _built_in_roles(doc)}
     agents = dict.fromkeys([*(r.role_id for r in doc.agent_roles if not r.human), *built_in])
-    irreversible = [tool.id for tool in doc.tools if tool.effect == "irreversible"]
+    irreversible = {tool.id for tool in doc.tools if tool.effect == "irreversible"}
     zone = book.default.time_zone if book.default and book.default.name else None
     roles = {}
     for node in doc.agent_roles:

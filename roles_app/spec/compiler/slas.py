@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
-from handoffs.domain.calendars import ALWAYS, HORIZON_YEARS, Calendar
+from handoffs.domain.calendars import ALWAYS, HORIZON_YEARS, Calendar, Week
 from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import DEFAULT_SITE_HOURS, MANAGERS, Escalation, Sla
 from roles_app.spec import notation
@@ -47,8 +48,8 @@ class SlaBook:
         if inline := _INLINE.fullmatch(bare):
             return self._inline(inline[1], inline[2].lower(), note.lower(), node.line(key))
         message = (
-            f"'{text}' is neither a key of 'slas' nor a team and a duration, as in "
-            f"'Finance - 30 min'.{self.found.hint(bare, self.named)}"
+            f"There is no SLA called '{text}'. Give a key of 'slas', or a team and a duration, "
+            f"as in 'Finance - 30 min'.{self.found.hint(bare, self.named)}"
         )
         self.found.error("unknown-sla", node.line(key), message)
         return self.oversight
@@ -117,10 +118,7 @@ class SlaBook:
         return team
 
     def _within_reach(self, sla: Sla, line: int) -> Sla:
-        """Half of the horizon leaves room for holidays."""
-        monday = datetime(2024, 1, 1, tzinfo=UTC)
-        hours = Calendar(week=(sla.calendar or DEFAULT_SITE_HOURS).week)
-        reach = hours.between(monday, monday + timedelta(weeks=1)) * 52 * HORIZON_YEARS / 2
+        reach = _reach((sla.calendar or DEFAULT_SITE_HOURS).week)
         if max(sla.within, sla.expire_after or 0, *(step.after for step in sla.escalate)) > reach:
             message = (
                 f"On its calendar, the SLA '{sla.id}' would run for over {HORIZON_YEARS // 2} "
@@ -128,3 +126,11 @@ class SlaBook:
             )
             self.found.error("out-of-reach", line, message)
         return sla
+
+
+@lru_cache(maxsize=256)
+def _reach(week: Week | None) -> float:
+    """The working seconds in half of the horizon, which leaves room for holidays."""
+    monday = datetime(2024, 1, 1, tzinfo=UTC)
+    weekly = Calendar(week=week).between(monday, monday + timedelta(weeks=1))
+    return weekly * 52 * HORIZON_YEARS / 2

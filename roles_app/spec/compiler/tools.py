@@ -8,7 +8,7 @@ from roles_app.spec.compiler import reserved
 from roles_app.spec.compiler.common import condition
 from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.findings import Findings
-from roles_app.spec.model.tools import TIER_TOOLS, Invocation, ToolRule
+from roles_app.spec.model.tools import EDIT_TOOLS, TIER_TOOLS, Invocation, ToolRule
 from roles_app.spec.notation import is_glob, squeeze
 from roles_app.spec.written import workflow as written
 
@@ -32,7 +32,8 @@ def compile_tool_rules(
             kind = declared.get(node.handoff)
         elif asks and not role.human:
             match = ToolRule(id=node.tool_id, invocation="human-approval").matches
-            final = any(map(match, irreversible))
+            among = irreversible if is_glob(node.tool_id) else (node.tool_id, *EDIT_TOOLS)
+            final = any(match(tool) and tool in irreversible for tool in among)
             kind = reserved.tool_kind(role.role_id, node, book.resolve(node), irreversible=final)
         rules.append(
             ToolRule(

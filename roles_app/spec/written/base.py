@@ -68,7 +68,7 @@ def _flag(value: Any) -> Any:
 
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError("It must be a number.")
+        raise ValueError("It is true or false. Write a number.")
     return value
 
 
@@ -115,7 +115,9 @@ Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_number)]
 Number = Annotated[Decimal, Field(ge=-(10**30), le=10**30), WithJsonSchema({"type": "number"})]
 Json = Annotated[Any, AfterValidator(plain)]
 Object = Annotated[dict[str, Any], AfterValidator(plain)]
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Many = Annotated[
+    tuple[T, ...], BeforeValidator(_listed), Field(json_schema_extra={"type": ["array", "string"]})
+]
 
 Timeout = Annotated[int, duration(least=1), _DURATION]
 WorkingTime = Annotated[int, duration(days=False), _DURATION]

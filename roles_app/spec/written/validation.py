@@ -27,6 +27,7 @@ _WANTED = {
 }
 _FIXES = {
     "text": "Put it in quotes if it holds ': ' or starts with a bracket.",
+    "true or false": "YAML 1.2 has no other words for them.",
     "a list": "Start each item with '- ', or write [a, b].",
     "a set of keys and values": "Write key: value pairs, indented under it.",
 }

@@ -1,0 +1,272 @@
+"""Each case is a level, a code, text from the line that the finding must name, and a spec."""
+
+import re
+
+import pytest
+
+from tests.spec.specs import MANUAL, handoff, report, role, tools
+
+B = "  - role_id: b\n"
+PERSON = B + "    accountability_attribution: human\n"
+EXPIRING = "slas: {s: {team: t, within: 1 h, expire_after: 1 h}}\n"
+SAFE = "steps: [{id: go, irreversible: false}]\n"
+FINAL = "steps:\n  - {id: s, next: [go]}\n  - {id: go, irreversible: true}\n"
+
+
+def calendar(*lines):
+    return role(top="calendars:\n  c:\n    time_zone: UTC\n    " + "\n    ".join(lines))
+
+
+def sla(*lines):
+    return role(top="slas:\n  s:\n    team: t\n    " + "\n    ".join(lines))
+
+
+def fallback(body="", top=EXPIRING + SAFE, keys="owned_units: [go]"):
+    return handoff(f"sla_ref: s\non_expiry: approve\n{body}", top, keys)
+
+
+def tool(effect, *rules, keys=""):
+    return tools(*rules, top=f"tools: [{{id: t, effect: {effect}}}]", keys=keys)
+
+
+def policy(type, *rules):
+    return role(f"policies:\n- id: p\n  type: {type}\n  rules:\n  - " + "\n  - ".join(rules))
+
+
+def behavior(trigger="manual", action="{message: m}"):
+    return role(f"behaviors:\n- id: b\n  trigger: {trigger}\n  actions: [{action}]")
+
+
+ERRORS = [
+    ("no-roles", "agent_roles", "agent_roles: []"),
+    ("missing-key", "name: x", "agent_roles:\n  - name: x"),
+    ("duplicate-id", "{role_id: a}", role() + "  - {role_id: a}"),
+    ("duplicate-id", "{handoff_id: h}", handoff() + B + "    hitl_handoffs: [{handoff_id: h}]"),
+    ("duplicate-id", "[x, x]", handoff("payload_to_human: [x, x]")),
+    ("bad-value", "approvals", handoff("approvals: 0")),
+    ("bad-value", "approvals", handoff("approvals: true")),
+    ("bad-value", "editable", handoff("answers: [{name: x, editable: yes}]")),
+    ("bad-value", "two words", handoff("resume_branch: two words")),
+    ("bad-value", "- Never", role("prohibited_actions:\n  - Never: this")),
+    ("reserved-id", "anomaly", handoff().replace("id: h", "id: anomaly")),
+    ("reserved-id", "needs-info", handoff("outcomes: [approve, needs-info]")),
+    ("too-large", "owned_units", role(f"owned_units: {[f's{n}' for n in range(501)]}")),
+    # SLAs and calendars
+    ("bad-value", "within", sla("within: 30")),
+    ("bad-value", "within", sla("within: 2 days")),
+    ("bad-value", "within", sla("within: 0 s")),
+    ("bad-value", "warn_at", sla("within: 1 h", "warn_at: 150%")),
+    ("bad-value", "sla_ref", handoff("sla_ref: Desk - 1 business day")),
+    ("bad-value", "sla_ref", handoff("sla_ref: '- 5 min'")),
+    ("unknown-sla", "sla_ref", handoff("sla_ref: finance")),
+    ("unknown-sla", "oversight", role(top="oversight: nobody")),
+    ("unknown-calendar", "calendar", sla("within: 1 h", "calendar: office")),
+    ("out-of-reach", "within", sla("within: 20000 h", "calendar: site")),
+    ("bad-time-zone", "time_zone", calendar().replace("UTC", "../../etc/passwd")),
+    ("bad-hours", "hours", calendar("hours: {}")),
+    ("bad-hours", "hours", calendar("hours:")),
+    ("bad-hours", "25:00", calendar("hours:", "  mon:", "  - 08:00-09:00", "  - 09:00-25:00")),
+    ("bad-hours", "00:00-00:00", calendar("hours: {mon: [00:00-00:00]}")),
+    ("bad-hours", "someday", calendar("hours:", "  mon: 08:00-09:00", "  someday: 08:00-09:00")),
+    ("bad-holidays", "country", calendar("holidays: {country: utils}")),
+    ("bad-holidays", "country", calendar("holidays: {country: ZZ}")),
+    ("bad-holidays", "subdivision", calendar("holidays: {country: US, subdivision: XX}")),
+    ("bad-value", "02-30", calendar("holidays: {dates: [2027-02-30]}")),
+    ("bad-value", "03/04", calendar("holidays: {dates: [03/04/2027]}")),
+    # Handoffs
+    ("no-payload", "payload_to_human", handoff("payload_to_human: []")),
+    ("no-branch", "handoff_id", handoff("resume_branch:")),
+    ("bad-field", "a, b", handoff("payload_to_human: a, b")),
+    ("bad-field", "a..b", handoff("payload_to_human: [a..b]")),
+    ("bad-schema", "nmber", handoff("answers: [{name: n, schema: {type: nmber}}]")),
+    ("bad-schema", "$ref", handoff("answers: [{name: n, schema: {$ref: other.json}}]")),
+    ("unknown-key", "maximun", handoff("answers: [{name: n, schema: {items: {maximun: 1}}}]")),
+    (
+        "unknown-branch",
+        "voucher",
+        handoff("outcomes: [ok, {id: x, accepts: false, resume_branch: voucher}]"),
+    ),
+    ("bad-fallback", "on_expiry", fallback(top=EXPIRING)),
+    ("bad-fallback", "on_expiry", fallback(top=EXPIRING + "steps: [go]")),
+    ("bad-fallback", "on_expiry", fallback(top=EXPIRING + SAFE.replace("false", "true"))),
+    ("bad-fallback", "on_expiry", fallback("trigger: always")),
+    ("bad-fallback", "on_expiry", fallback("approvals: 2")),
+    ("bad-fallback", "on_expiry", fallback("answers: [why]")),
+    ("bad-fallback", "on_expiry", fallback("outcomes: [pay]")),
+    ("bad-fallback", "on_expiry", fallback().replace("expiry: approve", "expiry: reject")),
+    (
+        "bad-fallback",
+        "on_expiry",
+        fallback(keys="owned_branches: [{node_id: go, condition_id: c}]"),
+    ),
+    ("bad-fallback", "on_expiry", fallback(keys="") + PERSON + "    owned_units: [go]"),
+    # Steps
+    ("unknown-branch", "resume_branch", handoff("", "steps: [s]", "owned_units: [s]")),
+    (
+        "unknown-branch",
+        "node_id",
+        role("owned_units: [s]\nowned_branches: [{node_id: n, condition_id: c}]", "steps: [s]"),
+    ),
+    ("unknown-step", "owned_units", role("owned_units: [s, t]", "steps: [s]")),
+    ("unknown-step", "next", role("owned_units: [s]", "steps: [{id: s, next: [t]}]")),
+    ("unowned-step", "- t", role("owned_units: [s]", "steps:\n- s\n- t")),
+    ("twice-owned", "[s, t]", role("owned_units: [s]") + B + "    owned_units: [s, t]"),
+    ("not-owner", "step: s", handoff("step: s") + B + "    owned_units: [s, go]"),
+    (
+        "ao1-agent-owned",
+        "owned_units",
+        role("owned_units: [s]", "steps: [{id: s, class: Unsafe to automate}]"),
+    ),
+    ("ao5-no-gate", "irreversible", role("owned_units: [s, go]", FINAL)),
+    # Tools
+    ("auto-writes", "tool_id", tool("write", "t auto")),
+    ("auto-writes", "tool_id", tool("write", "* auto")),
+    ("auto-writes", "tier", role("tier: implementation", "tools: [{id: Edit, effect: write}]")),
+    ("needs-human-approval", "tool_id", tool("irreversible", "t confirm")),
+    ("needs-human-approval", "tool_id", tool("irreversible", "t human-approval, ask_when: x > 1")),
+    ("out-of-scope", "tool_id", tool("read, targets: [db]", "t auto")),
+    (
+        "out-of-scope",
+        "tool_id",
+        tool("write, targets: [db]", "t confirm", keys="read_only_sources: db"),
+    ),
+    ("unknown-tool", "tool_id", tool("read", "T auto")),
+    ("unknown-handoff", "tool_id", tools("t human-approval, handoff: h")),
+    ("unknown-role", "tool_id", tools("t confirm, confirmed_by: boss")),
+    ("self-confirmation", "tool_id", tools("t confirm, confirmed_by: a")),
+    ("human-role", "tool_id", tools("t confirm, confirmed_by: b") + PERSON),
+    ("unused-key", "ask_when", tools("t auto, ask_when: x > 1")),
+    ("bad-value", "deny_when", tools("t auto, deny_when: ")),
+    ("bad-condition", "deny_when", tools("t auto, deny_when: too much")),
+    ("bad-condition", "deny_when", tools("t auto, deny_when: x > 1.00000000000000000001")),
+    ("bad-condition", "trigger", handoff("trigger: x * 1.5 > 100")),
+    ("duplicate-id", "title", tools("t human-approval", "t human-approval, title: x")),
+    # Policies and behaviors
+    (
+        "unknown-key",
+        "max_per_min",
+        policy("action_limit", "target: {attributes: {max_per_min: 1}}"),
+    ),
+    ("bad-value", "many", policy("action_limit", "target: {attributes: {max_per_run: many}}")),
+    ("bad-schedule", "trigger", behavior("{schedule: now and then}")),
+    ("bad-schedule", "trigger", behavior("{schedule: 0 0 30 2 *}")),
+    ("bad-schedule", "trigger", behavior("{schedule: R R * * *}")),
+    ("missing-key", "trigger", behavior("{type: event}")),
+    # Teams
+    ("unowned-question", "- r", role("owns: [q]", "completion_owner: a\nquestions:\n- q\n- r")),
+    ("unknown-question", "owns", role("owns: [q, r]", "completion_owner: a\nquestions: [q]")),
+    (
+        "twice-owned-question",
+        "owns: q",
+        role("owns: [q]", "completion_owner: a") + B + "    owns: q",
+    ),
+    ("no-completion-owner", "questions", role("owns: [q]", "questions: [q]")),
+    ("bad-value", "completion_owner", role(top="completion_owner: [a, b]") + B),
+    ("unknown-role", "completion_owner", role(top="completion_owner: b")),
+    ("unknown-role", "reads", role("reads: [b]")),
+    ("unknown-role", "edges", role("edges: [b]")),
+    ("human-role", "default_role", role(top="default_role: b") + PERSON),
+    ("exceeds-tier", "edges", role("tier: analyst\nedges: [Bash]")),
+    (
+        "exceeds-tier",
+        "target_roles",
+        role("tier: implementation\ndelegation: {rules: [{id: r, target_roles: b}]}") + B,
+    ),
+]
+
+WARNINGS = [
+    ("no-sla", "handoff_id", handoff("sla_ref:")),
+    (
+        "late-escalation",
+        "escalate",
+        sla("within: 1 h", "expire_after: 1 h", "escalate: [{after: 2 h, to: u}]"),
+    ),
+    ("unknown-field", "title", handoff("title: Pay {y}")),
+    ("no-acceptance", "outcomes", handoff("outcomes: [reject]")),
+    ("idle-fallback", "on_expiry", fallback(top="slas: {s: {team: t, within: 1 h}}\n" + SAFE)),
+    ("prose-trigger", "trigger", handoff("trigger: the agent is unsure")),
+    ("trigger-without-step", "trigger", handoff("trigger: x > 1")),
+    ("bare-word", "trigger", handoff("trigger: x == low", keys="owned_units: [go]")),
+    ("bare-word", "trigger", handoff("trigger: when in doubt", keys="owned_units: [go]")),
+    ("mixed-numbers", "deny_when", tools("t auto, deny_when: arguments.n * 1.5 > 9.0")),
+    ("unknown-name", "deny_when", tools("t auto, deny_when: args.n > 1")),
+    ("unowned-branch", "resume_branch", handoff(keys="owned_units: [s]")),
+    ("not-owner", "step: s", handoff("step: s")),
+    ("gate-loop", "trigger", handoff("step: go\ntrigger: always", keys="owned_units: [go]")),
+    ("unreachable-step", "next", role("owned_units: [s]", "steps: [{id: s, next: [s]}]")),
+    ("ao3-no-handoff", "judgment", role("owned_units: [s]", "steps: [{id: s, class: judgment}]")),
+    ("ao5-no-gate", "steps", role("owned_units: [s]", "steps: [{id: s, irreversible: true}]")),
+    ("ao5-overrides-trigger", "trigger", handoff("trigger: x > 1", FINAL, "owned_units: [s, go]")),
+    ("unused-key", "title", tools("t auto, title: x")),
+    ("duplicate-id", "blocked", tools("t auto", "t blocked")),
+    ("no-limit", "action", policy("rate_limit", "action: deny")),
+    ("idle-policy", "id: p", policy("tool_access", "action: allow")),
+    ("unreachable-rule", "deny", policy("tool_access", "action: allow", "action: deny")),
+    ("no-event", "trigger", behavior("{schedule: -24h}")),
+    ("idle-behavior", "id: b", behavior(action="")),
+    ("blocked-action", "tool: t", behavior(action="{tool: t}")),
+    (
+        "threshold-order",
+        "target",
+        role(
+            "metrics: [{id: m, type: gauge, target: {value: 9, "
+            "warning_threshold: 5, critical_threshold: 7}}]"
+        ),
+    ),
+    ("unreachable-role", "owns", role(top="completion_owner: a") + B + "    owns: q"),
+    ("idle-rule", "rules", role("delegation: {rules: [{id: r, target_roles: []}]}")),
+]
+
+
+def assert_one(findings, code, marker, text):
+    assert [finding.code for finding in findings] == [code], findings
+    assert marker in text.splitlines()[findings[0].line - 1], findings
+    # A cause, and then a fix.
+    assert len(re.findall(r"[.?]( |$)", findings[0].message)) >= 2, findings
+
+
+@pytest.mark.parametrize(("code", "marker", "text"), ERRORS, ids=[case[0] for case in ERRORS])
+def test_an_error_names_its_line_and_blocks_the_spec(code, marker, text):
+    result = report(text)
+    assert_one(result.errors, code, marker, text)
+    assert result.spec is None
+
+
+@pytest.mark.parametrize(("code", "marker", "text"), WARNINGS, ids=[case[0] for case in WARNINGS])
+def test_a_warning_names_its_line_and_does_not_block(code, marker, text):
+    result = report(text)
+    assert_one(result.findings, code, marker, text)
+    assert result.ok
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fallback(),
+        tool("write", "* auto", "t blocked"),
+        tool("irreversible", "* auto", "t human-approval"),
+        role(top="steps: [{id: s, class: unsafe-to-automate, irreversible: true}]"),
+        role("owned_units: [s]", FINAL) + PERSON + "    owned_units: [go]",
+        calendar("holidays: {country: NO}"),
+        calendar("holidays: {country: us, subdivision: florida}"),
+    ],
+    ids=range(7),
+)
+def test_a_sound_spec_close_to_a_faulty_one_has_no_findings(text):
+    assert report(text).findings == ()
+
+
+def test_a_flood_of_findings_is_cut_short_and_warnings_hide_no_error():
+    keys = "\n".join(f"key{n}: 1" for n in range(5000))
+    assert [finding.code for finding in report(role(keys)).findings][499:] == [
+        "unknown-key",
+        "too-many",
+    ]
+    titles = "".join(f"{{y{n}}}" for n in range(900))
+    assert not report(handoff(f"title: '{titles}'", keys="reads: [b]")).ok
+
+
+def test_the_manual_lists_exactly_the_codes_that_are_tested():
+    listed = set(re.findall(r"`([a-z0-9-]+)`", MANUAL.split("| About | Codes |")[1]))
+    about_the_file = {"encoding", "syntax", "not-a-spec", "too-deep", "too-many", "duplicate-key"}
+    assert listed == {case[0] for case in ERRORS + WARNINGS} | about_the_file
