@@ -45,7 +45,10 @@ class Calendar(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
             return
         yesterday = cursor.astimezone(ZoneInfo(self.time_zone)).date() - DAY
         for offset in range(days):
-            for opens, closes in _periods_on(self, yesterday + offset * DAY):
+            today, tomorrow = (_periods_on(self, yesterday + (offset + n) * DAY) for n in (0, 1))
+            # A skipped hour before midnight can push a late period past tomorrow's first.
+            early = [period for period in tomorrow if today and period < today[-1]]
+            for opens, closes in sorted((*today, *early)):
                 if closes > cursor:
                     yield max(opens, cursor), closes
                     cursor = closes
