@@ -1,0 +1,181 @@
+"""Turns Notice rows into bulletins for the app, and into messages for mail and chat.
+
+PostgreSQL counts a batch of notices into a few groups, so the work in Python grows with the sorts
+of notice and with the readers, and not with the handoffs. One dispatch runs at a time: bulletins
+then commit in the order of their numbers, and one number can stand for all that a person has read.
+
+A message that has not been tried yet takes in the notices that follow it. The first after a quiet
+spell is due at once, and each later one a set time after the last.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+
+from handoffs import clock, db
+from handoffs.accounts.keys import active_people
+from handoffs.delivery.models import (
+    MAIL,
+    Bulletin,
+    Channel,
+    Message,
+    Preferences,
+    TeamPreferences,
+)
+from handoffs.delivery.notices.digests import STALE_AFTER
+from handoffs.delivery.notices.groups import (
+    SAMPLE,
+    TOPICS,
+    Group,
+    audience_of,
+    merged,
+    read_digest,
+    read_group,
+)
+from handoffs.domain import jsontext
+from handoffs.domain.states import PRIORITIES
+from handoffs.models import Notice
+
+BATCH = 5000
+
+# Each pace has messages of its own, so that a flood of one sort holds up no other.
+ROUTINE, PRESSING, URGENT = "routine", "pressing", "urgent"
+
+_WAITING = "SELECT id FROM handoffs_notice WHERE NOT dispatched ORDER BY id LIMIT"
+_LOCK = "SELECT pg_try_advisory_xact_lock(hashtext('handrail.dispatch'))"
+# LIMIT keeps each look-up an index probe: a join could be planned over all the handoffs.
+_TAKE = f"""
+    WITH taken AS (
+        UPDATE handoffs_notice SET dispatched = true
+        WHERE id = ANY(ARRAY({_WAITING} {BATCH})) RETURNING *)
+    SELECT n.teams, n.person, max(n.at), n.topic, h.definition_id,
+           coalesce(h.priority = {PRIORITIES.index("urgent")}, false) AS urgent, count(*),
+           (array_agg(coalesce(n.handoff_id::text, n.alert_id::text) ORDER BY n.id))[:{SAMPLE}]
+    FROM taken n LEFT JOIN LATERAL (
+        SELECT definition_id, priority, ended_at FROM handoffs_handoff
+        WHERE id = n.handoff_id LIMIT 1) h ON true
+    WHERE (h.ended_at IS NULL OR n.at > %s) AND num_nonnulls(h.definition_id, n.alert_id) > 0
+    GROUP BY n.teams, n.person, n.topic, h.definition_id, urgent ORDER BY max(n.id)"""
+_NUMBERS = """
+    SELECT nextval(pg_get_serial_sequence('delivery_bulletin', 'id')) FROM generate_series(1, %s)"""
+_LATEST = """
+    SELECT m."to", m.pace, m.id, greatest(m.send_at, m.delivered_at)
+    FROM unnest(%s::text[], %s::text[]) AS wanted("to", pace), LATERAL (
+        SELECT * FROM delivery_message WHERE "to" = wanted."to" AND pace = wanted.pace
+        ORDER BY send_at DESC LIMIT 1) m"""
+
+
+class News(NamedTuple):
+    teams: list[str]
+    person: str | None
+    at: datetime
+    group: Group
+
+    @property
+    def audiences(self) -> list[str]:
+        return [*dict.fromkeys(self.teams), *([audience_of(self.person)] if self.person else [])]
+
+    @property
+    def key(self) -> str:
+        """The same for one sort of notice, to the same people, in one minute."""
+        sort = (self.group.topic, self.group.kind_id, self.group.urgent)
+        return jsontext.dumps([int(self.at.timestamp() // 60), *sort, self.audiences])
+
+    @property
+    def pace(self) -> str:
+        if self.group.urgent:
+            return URGENT
+        return ROUTINE if self.group.topic == Notice.Topic.ARRIVAL else PRESSING
+
+
+def dispatch() -> None:
+    """Takes a backlog in full, and leaves what arrives meanwhile to the next tick."""
+    while waiting := db.query(f"SELECT count(*) FROM ({_WAITING} {BATCH}) AS n")[0][0]:
+        with transaction.atomic():
+            if not db.query(_LOCK)[0][0]:
+                return
+            now = clock.now()
+            if news := list(_take(now)):
+                _post(news)
+                _queue(news, now)
+        if waiting < BATCH:
+            return
+
+
+def _take(now: datetime) -> Iterator[News]:
+    for teams, person, at, topic, kind_id, urgent, count, ids in db.query(
+        _TAKE, [now - STALE_AFTER]
+    ):
+        once = tuple(dict.fromkeys(ids))
+        count -= len(ids) - len(once)
+        group = Group(topic=topic, kind_id=kind_id, urgent=urgent, count=count, ids=once)
+        yield News(teams, person, at, group)
+
+
+def _post(news: Sequence[News]) -> None:
+    """A group that grows is posted afresh, so that it is unread and at the top again."""
+    earlier = Bulletin.objects.filter(key__in=[item.key for item in news])
+    groups = {key: read_group(text) for key, text in earlier.values_list("key", "group")}
+    earlier.delete()
+    latest = {}
+    for item in news:
+        key = item.key
+        groups[key] = groups[key].joined(item.group) if key in groups else item.group
+        latest[key] = item
+    batch = db.Batch()
+    for (key, item), (number,) in zip(
+        latest.items(), db.query(_NUMBERS, [len(latest)]), strict=True
+    ):
+        shared = {"topic": item.group.topic, "number": number, "key": key, "at": item.at}
+        for audience in item.audiences:
+            batch.insert(Bulletin(audience=audience, group=jsontext.dumps(groups[key]), **shared))
+    batch.save()
+
+
+def _readers(news: Sequence[News]) -> Iterator[tuple[str, str, News]]:
+    """Each lane and address that wants an item."""
+    for channel in Channel.objects.filter(team__in={team for item in news for team in item.teams}):
+        for item in news:
+            if channel.team in item.teams and item.group.topic in channel.topics:
+                yield channel.lane, channel.lane, item
+    if not settings.MAIL_CONFIGURED:
+        return
+    usual = dict(TeamPreferences.objects.values_list("team", "mail"))
+    chosen = dict(Preferences.objects.exclude(mail={}).values_list("user__email", "mail"))
+    for email, person in active_people().items():
+        for item in news:
+            topic, teams = item.group.topic, person.teams.intersection(item.teams)
+            if teams or item.person == email:
+                default = item.person == email or any(topic in usual.get(t, TOPICS) for t in teams)
+                if chosen.get(email, {}).get(topic, default):
+                    yield MAIL, email, item
+
+
+def _queue(news: Sequence[News], now: datetime) -> None:
+    wanted: dict[tuple[str, str, str], list[Group]] = defaultdict(list)
+    for lane, to, item in _readers(news):
+        wanted[lane, to, item.pace].append(item.group)
+    if not wanted:
+        return
+    _, addresses, paces = map(list, zip(*wanted, strict=True))
+    latest = {(to, pace): (id, at) for to, pace, id, at in db.query(_LATEST, [addresses, paces])}
+    untried = Message.objects.filter(id__in=[id for id, _ in latest.values()], tries=0)
+    growing = {(row.to, row.pace): row for row in untried.select_for_update(no_key=True)}
+    batch = db.Batch()
+    for (lane, to, pace), groups in wanted.items():
+        if message := growing.get((to, pace)):
+            message.digest = jsontext.dumps(merged(read_digest(message.digest) + groups))
+            batch.update(message, ("digest",))
+            continue
+        due = max(now, latest[to, pace][1] + _gap(pace)) if (to, pace) in latest else now
+        digest = jsontext.dumps(merged(groups))
+        batch.insert(Message(lane=lane, to=to, pace=pace, digest=digest, send_at=due, next_at=due))
+    batch.save()
+
+
+def _gap(pace: str) -> timedelta:
+    return timedelta(seconds=settings.GROUP_SECONDS) / (1 if pace == ROUTINE else 4)

@@ -1,0 +1,44 @@
+"""Removes old rows of the outbox and its logs. The audit log keeps what happened."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from handoffs import clock, db
+from handoffs.delivery.models import Attempt, Bulletin, Message
+from handoffs.models import Endpoint, Notice, Webhook
+
+BATCH = 5000
+NOTICES_FOR = timedelta(hours=1)  # once dispatched, they live on as bulletins
+
+
+def prune() -> None:
+    now = clock.now()
+    cutoff = now - timedelta(days=settings.DELIVERY_LOG_DAYS)
+    _trim(Notice, now - NOTICES_FOR, "dispatched")
+    _trim(Bulletin, cutoff)
+    _trim(Attempt, cutoff)
+    with clock.pretend(cutoff):
+        old = Q(id__lt=clock.new_id())  # these ids sort by age
+    off = Endpoint.objects.filter(Q(disabled_at__lt=cutoff) | Q(agent__is_active=False))
+    _delete(Webhook.objects.filter(old, Q(next_at=None) | Q(endpoint__in=off)))
+    _delete(Message.objects.filter(old))
+
+
+def _trim(model: type[Notice | Bulletin | Attempt], cutoff: datetime, done: str = "true") -> None:
+    """Works from the low end of the primary key, so these busy tables need no index on time."""
+    table = model._meta.db_table
+    sql = f"""
+        WITH gone AS (
+            DELETE FROM {table} WHERE at < %s AND {done}
+            AND id = ANY(ARRAY(SELECT id FROM {table} ORDER BY id LIMIT {BATCH})) RETURNING 1)
+        SELECT count(*) FROM gone"""
+    while db.query(sql, [cutoff])[0][0] > BATCH // 2:
+        pass
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    while rows.model.objects.filter(id__in=rows.order_by("id").values("id")[:BATCH]).delete()[0]:
+        pass

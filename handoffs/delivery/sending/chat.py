@@ -1,0 +1,50 @@
+"""Posting to Slack, Teams and the other services that Apprise knows."""
+
+import re
+from typing import Any
+
+from django.conf import settings
+
+from handoffs.delivery.sending.retries import Outcome, timed_out
+
+_STATUS = re.compile(r"\berror=(\d{3})\b")
+
+
+def service_for(address: str) -> Any:
+    """Apprise's plugin for an address, or None if it has none."""
+    import apprise  # it takes a second and 20 MB, which a site with no channel need not pay
+
+    asset = apprise.AppriseAsset(
+        app_id="Handrail",
+        app_desc="Handrail",
+        app_url=settings.BASE_URL,
+        image_url_mask="",
+        image_url_logo="",
+        http_redirects=False,
+        interpret_emojis=False,
+        async_mode=False,
+    )
+    return apprise.Apprise.instantiate(address, asset=asset)
+
+
+def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
+    from apprise import Apprise, AppriseResultStatus, NotifyFormat
+
+    if (service := service_for(address)) is None:
+        return Outcome("Apprise does not accept this address. Add the channel again.")
+    # Given text for a service that takes none, Apprise would escape the dots in our links.
+    takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+    result = Apprise(service, asset=service.asset).notify(
+        title=title,
+        body=text if takes_text else markdown,
+        body_format=NotifyFormat.TEXT if takes_text else NotifyFormat.MARKDOWN,
+        timeout=settings.DELIVERY_SECONDS,
+    )
+    if result:
+        return Outcome("Delivered.", ok=True)
+    if result.status == AppriseResultStatus.TIMEOUT:
+        return timed_out(settings.DELIVERY_SECONDS)
+    # Only the number is taken from Apprise's log, whose lines can quote the address.
+    if found := _STATUS.search(" ".join(entry.message for entry in result.logs())):
+        return Outcome(f"It answered {found[1]}.", status=int(found[1]), outage=True)
+    return Outcome("The service could not be reached, or refused the message.", outage=True)

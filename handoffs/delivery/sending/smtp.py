@@ -1,0 +1,100 @@
+"""Handing one mail to the mail server."""
+
+import smtplib
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from email.utils import parseaddr
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.core.mail.backends.smtp import EmailBackend
+
+from handoffs.delivery.models import Message
+from handoffs.delivery.sending.retries import Outcome, excerpt, timed_out
+
+
+class _Backend(EmailBackend):
+    """Django's, with a way to hang up: its timeout is for each read, not for the whole talk."""
+
+    session: smtplib.SMTP | None = None
+    is_cut = False
+
+    @property
+    def connection_class(self) -> Any:
+        backend = self
+
+        class Session(super().connection_class):  # type: ignore[misc]
+            def connect(self, *args: Any) -> Any:
+                backend.session = self  # before the greeting, which may never end
+                return super().connect(*args)
+
+        return Session
+
+    def cut(self) -> None:
+        self.is_cut = True
+        if self.session and (connected := self.session.sock):
+            with suppress(OSError):
+                connected.shutdown(socket.SHUT_RDWR)
+
+
+def send(message: Message) -> Outcome:
+    backend = _Backend(timeout=settings.DELIVERY_SECONDS)
+    deadline = threading.Timer(settings.DELIVERY_SECONDS, backend.cut)
+    deadline.start()
+    try:
+        backend.open()  # so that a fault in saying goodbye is not taken for a failure
+        backend.send_messages([_mail(message)])
+    except OSError as error:
+        is_late = backend.is_cut or isinstance(error, TimeoutError)
+        return timed_out(settings.DELIVERY_SECONDS) if is_late else _judge(error)
+    except ValueError:
+        return Outcome("The address cannot be used in mail.", final=True)
+    finally:
+        with suppress(OSError):
+            backend.close()
+        if backend.session:
+            backend.session.close()
+        deadline.cancel()
+    return Outcome("Accepted by the mail server.", ok=True, status=250)
+
+
+def _mail(message: Message) -> EmailMultiAlternatives:
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {
+        "Message-ID": f"<{message.id}@{domain}>",  # the same on a retry, so that mailboxes drop it
+        "Auto-Submitted": "auto-generated",
+    }
+    mail = EmailMultiAlternatives(message.subject, message.text, to=[message.to], headers=headers)
+    if message.html:
+        mail.attach_alternative(message.html, "text/html")
+    return mail
+
+
+def _judge(error: OSError) -> Outcome:
+    match error:
+        case smtplib.SMTPRecipientsRefused():
+            [(code, answer)] = error.recipients.values()
+            detail = f"The mail server refused the recipient ({code})."
+            return Outcome(detail, status=code, response=excerpt(answer), final=code >= 500)
+        case smtplib.SMTPDataError(
+            smtp_code=code
+        ):  # its words are not kept: they may quote the mail
+            return Outcome(f"The mail server refused it ({code}).", status=code, final=code >= 500)
+        case smtplib.SMTPAuthenticationError():
+            detail = "The mail server refused the user name or password."
+        case smtplib.SMTPSenderRefused():
+            detail = "The mail server refused the sender. Check HANDRAIL_MAIL_FROM and the user."
+        case smtplib.SMTPNotSupportedError():
+            detail = "The mail server lacks STARTTLS or sign-in. Check HANDRAIL_SMTP_SECURITY."
+        case ssl.SSLCertVerificationError():
+            detail = "The mail server's TLS certificate is not trusted."
+        case ssl.SSLError():
+            detail = "The TLS handshake failed. Check HANDRAIL_SMTP_SECURITY and the port."
+        case smtplib.SMTPException():
+            detail = "The mail server broke off."
+        case _:
+            detail = "Could not connect to the mail server."
+    return Outcome(detail, status=getattr(error, "smtp_code", None), outage=True)
