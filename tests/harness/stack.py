@@ -37,7 +37,7 @@ class Stack:
             self._family = children.Family(self._exit.enter_context(self._log.open("ab")))
             self._exit.callback(self._family.close, patience=0)
             self.url = self.url_of("web")
-            self.env = {"HANDRAIL_BASE_URL": self.url, **self.env}
+            self.env = {"HANDRAIL_BASE_URL": self.url, "DJANGO_ALLOW_ASYNC_UNSAFE": "", **self.env}
             self.env.setdefault("HANDRAIL_REDIS_URL", self.redis.url)
             self.start(*self._wanted)
             self._exit = self._exit.pop_all()

@@ -61,7 +61,8 @@ class Installation:
         self.folder = scratch / "data"
         self.program = children.python("roles_app.site")
         self.env = children.environment() | {"HANDRAIL_DATA_DIR": str(self.folder), **(env or {})}
-        del self.env["HANDRAIL_LOG_FORMAT"], self.env["HANDRAIL_LOG_ERROR_TEXT"]
+        for name in ("HANDRAIL_LOG_FORMAT", "HANDRAIL_LOG_ERROR_TEXT", "DJANGO_ALLOW_ASYNC_UNSAFE"):
+            del self.env[name]
         self.options = {"cwd": scratch, "stdin": subprocess.DEVNULL}
 
     @classmethod

@@ -1,0 +1,49 @@
+"""`./run`, around a stand-in project that has no dependencies to download."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    root = tmp_path / "my projects" / "handrail"
+    (root / "roles_app" / "site").mkdir(parents=True)
+    main = "import os, sys; print(os.getcwd(), sys.argv[1:]); sys.exit(3)"
+    (root / "roles_app" / "site" / "__main__.py").write_text(main)
+    (root / "requirements.txt").write_text("pip\n")
+    shutil.copy(Path(__file__).parents[2] / "run", root)
+    return root
+
+
+def run(checkout, *arguments, python=sys.executable):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env |= {"HANDRAIL_PYTHON": python, "PIP_NO_INDEX": "1"}
+    argv = [checkout / "run", *arguments]
+    return subprocess.run(argv, cwd=checkout.parent, env=env, capture_output=True, text=True)
+
+
+def test_it_installs_once_and_again_only_when_the_requirements_change(checkout):
+    with ThreadPoolExecutor() as threads:
+        first = list(threads.map(lambda _: run(checkout, "check", "a b.yaml"), range(2)))
+    answer = (3, f"{checkout.parent} ['check', 'a b.yaml']\n")
+    assert [(each.returncode, each.stdout) for each in first] == [answer, answer]
+    assert sum("Installing" in each.stderr for each in first) == 1
+    assert run(checkout).stderr == ""
+
+    (checkout / "requirements.txt").write_text("pip==0.0.0\n")
+    for _ in range(2):  # A failed install is not remembered as done.
+        failed = run(checkout)
+        assert (failed.returncode, failed.stdout) == (1, "")
+        assert "Could not install the dependencies" in failed.stderr
+
+
+def test_it_says_which_python_it_needs(checkout):
+    result = run(checkout, python="false")
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: Handrail needs Python 3.11 or newer.")
