@@ -4,12 +4,12 @@ import json
 import logging
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from prometheus_client.parser import text_string_to_metric_families
 
 from handoffs.actions.sweeping import sweep
 from roles_app.site.operations import checks
-from roles_app.site.operations.logs import Formatter
+from roles_app.site.operations.logs import Formatter, Hush
 from tests.cast import ago, decide, opened
 from tests.harness import handrail
 
@@ -70,6 +70,17 @@ def test_a_logged_failure_gives_its_type_and_place_and_none_of_its_text(db, capl
         assert "in test_a_logged_failure" in line
     if as_json:
         assert json.loads(lines[0])["message"].endswith("DataError' at https://example.org")
+
+
+def test_an_outage_is_one_short_line_every_half_minute():
+    error = OperationalError("connection refused\nIs the server running?")
+    fields = {"msg": "Failed", "exc_info": (type(error), error, None)}
+    records = [logging.makeLogRecord(fields | {"created": second}) for second in range(45)]
+    kept = list(filter(Hush().filter, records))
+    assert [record.created for record in kept] == [0, 30]
+    line = json.loads(Formatter().format(kept[0]))
+    assert line["error"].endswith("OperationalError: connection refused")
+    assert "traceback" not in line
 
 
 def test_doctor_passes_a_healthy_installation_and_says_where_notices_go(stack):

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db import OperationalError
 from django.urls import Resolver404, resolve
 
+_QUIET_SECONDS = 30
 # What follows a URL's host, and the credentials before it.
 _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
 
@@ -27,6 +27,37 @@ def route_of(path: str) -> str:
         return "/" + resolve(path, urls).route.lstrip("^").removesuffix("/?$")
     except Resolver404:
         return "unmatched"
+
+
+def _is_outage(error: BaseException) -> bool:
+    """A server that cannot be used. The text says why, and the traceback says nothing."""
+    package = type(error).__module__.partition(".")[0]
+    return (
+        package in ("redis", "kombu")
+        or (package in ("django", "psycopg") and type(error).__name__ == "OperationalError")
+        or type(error).__name__ == "SchedulingError"
+    )
+
+
+class Hush(logging.Filter):
+    """Drops failed health checks, and says of an outage only now and then that it goes on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, type], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        path = getattr(getattr(record, "request", None), "path_info", "")
+        if path.rstrip("/") in ("/healthz", "/readyz") and not record.exc_info:
+            return False
+        error = record.exc_info[1] if record.exc_info else None
+        if error is None or not _is_outage(error):
+            return True
+        key = (record.name, type(error))
+        if record.created < self._quiet_until.get(key, 0):
+            return False
+        self._quiet_until[key] = record.created + _QUIET_SECONDS
+        return True
 
 
 class Formatter(logging.Formatter):
@@ -48,7 +79,8 @@ class Formatter(logging.Formatter):
         }
         if record.exc_info and (error := record.exc_info[1]):
             line["error"] = self._name(error)
-            line["traceback"] = list(self._frames(error))
+            if not _is_outage(error):
+                line["traceback"] = list(self._frames(error))
         if self._as_json:
             return json.dumps(line, default=str)
         start = [line.pop(key) for key in ("time", "level", "message")]
@@ -65,6 +97,8 @@ class Formatter(logging.Formatter):
                 return f"{record.name.rpartition('.')[2]}: {status} for {route_of(path)}"
         if record.name.startswith("celery.app.trace") and isinstance(record.args, Mapping):
             return f"The task {record.args.get('name')} failed."
+        if record.name == "celery.beat" and record.exc_info:
+            return "Beat could not send a tick."
         message = self._name(record.msg) if isinstance(record.msg, BaseException) else record.msg
         if not isinstance(record.args, tuple) or not record.args:
             return record.getMessage() if record.args else str(message)
@@ -74,11 +108,10 @@ class Formatter(logging.Formatter):
 
     def _name(self, error: BaseException) -> str:
         name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+        if _is_outage(error):
+            return name + ": " + _URL.sub(r"\1\2", str(error).partition("\n")[0])
         if self._error_text:
             return f"{name}: {error}"
-        # These say why a server cannot be used, which the operator must know.
-        if isinstance(error, OperationalError) or name.startswith(("redis.", "kombu.")):
-            return name + ": " + _URL.sub(r"\1\2", str(error).partition("\n")[0])
         return f"{name}: {error.strerror}" if isinstance(error, OSError) and error.errno else name
 
     def _frames(self, error: BaseException) -> Iterator[str]:

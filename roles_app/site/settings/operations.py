@@ -34,7 +34,10 @@ LOGGING = {
             "error_text": env.flag("LOG_ERROR_TEXT"),
         }
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "safe"}},
+    "filters": {"hush": {"()": "roles_app.site.operations.logs.Hush"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "safe", "filters": ["hush"]}
+    },
     # Libraries stay at warnings whatever the level: below that they log URLs and statements.
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
