@@ -30,11 +30,9 @@ def judge(
     """`others` are the same kind's bands. `rules` are the kind's in the current spec."""
     if row.decisions < FEWEST:
         return "too-few", f"It takes {FEWEST} decisions to say anything."
+    changed = f"{row.decisions - row.unchanged:,} of these {row.decisions:,}"
     if row.band == BANDS[0] and row.unchanged_high < HIGH_MEANS:
-        return "overconfident", (
-            f"The agent says high, yet people change or overrule at least"
-            f" {math.floor(100 * (1 - row.unchanged_high))}% of these."
-        )
+        return "overconfident", f"The agent said high, yet people changed or overruled {changed}."
     for other in others:
         is_less_sure = other.band in BANDS[1:-1] and BANDS.index(other.band) > BANDS.index(row.band)
         if is_less_sure and other.decisions >= FEWEST and other.unchanged_low > row.unchanged_high:
@@ -42,11 +40,10 @@ def judge(
                 f"People agree less often when the agent says {row.band}"
                 f" than when it says {other.band}."
             )
-    if row.unchanged_high < RELAX_ABOVE:
-        share = math.floor(100 * (1 - row.unchanged_high))
-        return "keep", f"Review changes the result in at least {share}% of these."
+    if row.unchanged < RELAX_ABOVE * row.decisions:
+        return "keep", f"People changed or overruled {changed}."
     if row.unchanged_low < RELAX_ABOVE:
-        return "unclear", f"More decisions are needed to show agreement of {RELAX_ABOVE:.0%}."
+        return "unclear", "People nearly always agreed, but this few could be luck."
     # An agreed action that then failed is no evidence for less review.
     if wilson(max(row.unchanged - row.failed, 0), row.decisions)[0] < RELAX_ABOVE:
         return "keep", "People nearly always agree, but approved actions went on to fail."

@@ -63,11 +63,17 @@ def make_report(scope: Scope) -> schemas.Report:
             series=series,
             backlog=_ages(backlog),
             next_to_breach=[
-                schemas.Upcoming.model_validate(handoff, from_attributes=True)
-                for _, handoff in upcoming
+                schemas.Upcoming(
+                    **kinds.names(h.workflow, h.kind),
+                    id=h.id,
+                    title=h.title,
+                    team=h.team,
+                    due_at=at,
+                )
+                for at, h in upcoming
             ],
             escalations=[
-                schemas.Reached(team=team, handoffs=handoffs)
+                schemas.Reached(reached=team, escalated=handoffs)
                 for team, handoffs, _ in sorted(reached, key=lambda row: (-row[1], row[0]))
             ],
             reviewers=_loads(counts, backlog),

@@ -80,14 +80,15 @@ class Upcoming(BaseModel):
     id: UUID
     workflow: str
     kind: str
+    name: str
     title: str
     team: str
     due_at: datetime
 
 
 class Reached(BaseModel):
-    team: str = Field(description="The last team that they were escalated to.")
-    handoffs: int
+    reached: str = Field(description="The last team that they were escalated to.")
+    escalated: int
 
 
 class Load(BaseModel):

@@ -92,7 +92,9 @@ def _life(chance, agent, staff, manager):
     band = chance.choice(["high", "high", "medium", "low", None])
     advice = Recommendation(outcome="approve", confidence_band=band)
     payload = {"amount": chance.randrange(1000), "note": f"case {chance.randrange(10**4)}"}
-    handoff = cast.opened(agent, kind, payload, recommendation=advice if chance.random() < 0.9 else None)
+    handoff = cast.opened(
+        agent, kind, payload, recommendation=advice if chance.random() < 0.9 else None
+    )
     id, bot = handoff.id, cast.caller(agent)
 
     for _ in range(chance.choice([0, 1, 2, 3, 4, 4, 4])):

@@ -1,4 +1,4 @@
-"""Each figure against a calculation from raw rows, and each link against its number."""
+"""Each figure against a calculation from raw rows."""
 
 import random
 from collections import Counter
@@ -7,9 +7,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
-from django.db import transaction
 
-from handoffs import clock
 from handoffs.actions.sweeping import sweep
 from handoffs.audit.erasure import erase_before
 from handoffs.audit.restoring import mark_restored
@@ -18,23 +16,9 @@ from handoffs.reports import tallies
 from handoffs.reports.models import JournalEntry, Tally
 from tests import cast
 from tests.reports import oracle
-from tests.reports.history import NOW, ZONE, make_history, set_zone
+from tests.reports.history import NOW, ZONE, set_zone
 
 WHOLE = {"from": "2026-08-01", "to": "2026-11-19"}
-
-
-@pytest.fixture(scope="module")
-def _history(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock(), transaction.atomic(), clock.pretend(NOW):
-        yield make_history(seed=7, handoffs=260)
-        transaction.set_rollback(True)
-
-
-@pytest.fixture
-def history(_history):
-    with transaction.atomic():
-        yield _history
-        transaction.set_rollback(True)
 
 
 def bound(text, zone, closing=False):
@@ -75,14 +59,16 @@ def check(user, query=WHOLE, *, zone=ZONE, facts=None):
 
     for figure in ("pending", "at_risk", "overdue"):
         assert column("backlog", "age", figure) == oracle.details(facts, figure)
-    assert column("escalations", "team", "handoffs") == oracle.details(facts, "escalated")
+    assert column("escalations", "reached", "escalated") == oracle.details(facts, "escalated")
     for name, figure in (("decided", "voted"), ("holding", "holding")):
         loads = oracle.details(facts, figure).items()
         expected = {who: n for who, n in loads if person.is_manager or who == person.email}
         assert column("reviewers", "reviewer", name) == expected
     rows = {(row["workflow"], row["kind"], row["band"]): row for row in report["agreement"]}
     for figure in ("unchanged", "edited", "overruled"):
-        assert +Counter({k: row[figure] for k, row in rows.items()}) == oracle.details(facts, figure)
+        assert +Counter({k: row[figure] for k, row in rows.items()}) == oracle.details(
+            facts, figure
+        )
     assert oracle.details(facts, "field") == {
         (*key, field["field"]): field["handoffs"]
         for key, row in rows.items()
