@@ -28,6 +28,7 @@ _NUMBER = re.compile(
     r"|[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,3})?"
 )
 _JSON_ESCAPE = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+_ODD_SPACE = re.compile(r"(^[ -]*|:)[^\S \t]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _QUOTE = "Put the whole value in quotes if it holds ': ' or ' #', or starts with punctuation."
@@ -102,8 +103,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         cause = f"{cause}, {error.context} that starts on line {error.context_mark.line + 1}"
     if re.match(r" *\t", lines[line - 1]):
         fix = "Indent with spaces, not tabs."
-    elif re.match(r" *[^\S ]", lines[line - 1]):
-        fix = "The indentation holds a no-break space. Type it again with ordinary spaces."
+    elif lines[line - 1].startswith("```"):
+        fix = "Remove the ``` lines of Markdown around it."
+    elif odd := [n for n, row in enumerate(lines[:line], 1) if _ODD_SPACE.search(row)]:
+        fix = f"Line {odd[-1]} has a no-break space. Type it again with ordinary spaces."
     return Unreadable("syntax", line, f"This is not valid YAML: {cause}. {fix}")
 
 

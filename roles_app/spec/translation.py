@@ -15,12 +15,12 @@ _STRING = "|".join(
     )
 )
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-NUMBER = r"0[xX][0-9a-fA-F]+[uU]?|[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?[uU]?"
+NUMBER = r"0[xX][0-9a-fA-F]+[uU]?|(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[uU]?"
 COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">=", "in"})
 
 # A dotted path is one token. Every character belongs to some token, so joining gives the text.
 _TOKEN = re.compile(
-    rf"{_STRING}|//[^\n]*|{NAME}(?:\.{NAME})*|{NUMBER}|\s+|[=!<>]=|&&|\|\||.", re.DOTALL
+    rf"{_STRING}|//[^\n]*|{NAME}(?:\.{NAME})*|{NUMBER}|\s+|[=!<>]=|&&|\|\||['\"].*|.", re.DOTALL
 )
 _SIGNS = {"≥": ">=", "≤": "<=", "≠": "!=", "nil": "null"}
 _CONNECTIVES = {"OR": "||", "AND": "&&", "NOT": "NOT", "IN": "in"}
@@ -49,9 +49,9 @@ def _sets(parts: list[str]) -> Iterator[str]:
     place, previous = 0, ""
     while place < len(parts):
         token = parts[place]
-        if token == "{" and previous.lower() == "in" and "}" in parts[place:]:
-            end = parts.index("}", place)
-            if members := _members(parts[place + 1 : end]):
+        if token == "{" and previous.lower() == "in":
+            end = next((n for n in range(place + 1, len(parts)) if parts[n] in ("{", "}")), place)
+            if parts[end] == "}" and (members := _members(parts[place + 1 : end])):
                 token, place = members, end
         yield token
         place, previous = place + 1, previous if token == " " else token

@@ -102,6 +102,11 @@ def test_clock_changes_move_boundaries_and_minutes_stay_elapsed(period, day, ope
     assert next(periods) == (at(f"{day}T{opens}Z"), at(f"{day}T{closes}Z"))
 
 
+def test_an_hour_skipped_before_midnight_loses_no_time():
+    hours = calendar({"sat": "23:30-02:00", "sun": "00:00-08:00"}, "America/Nuuk")
+    assert hours.between(at("2027-03-27T12:00Z"), at("2027-03-29T00:00Z")) == 8 * 3600
+
+
 def test_public_holidays_stop_the_clock_across_the_new_year():
     hours = calendar({"mon-fri": "09:00-17:00"}, country="US")
     # New Year's Day 2028 is a Saturday, and is observed on the Friday before.
@@ -129,6 +134,7 @@ CLOCK_CHANGES = [
     ("Australia/Lord_Howe", "2027-10-03"),
     ("America/Santiago", "2023-09-03"),  # at midnight
     ("America/Santiago", "2023-04-02"),
+    ("America/Nuuk", "2027-03-28"),  # an hour before midnight
     ("Asia/Kathmandu", "2027-01-01"),
 ]
 

@@ -115,10 +115,12 @@ def test_agent_with_a_list_becomes_edges(imported):
         ("---\nname: x\ntools: Read\n", "never ends"),
         (agent("tools: Read", "tools: Bash"), "set twice"),
         (agent("description: d", "  tools: Read"), "indented"),
+        (agent("tools：Read"), "mistyped"),
+        (agent("\x1b[32mtools: Read"), "control character"),
         (agent("tools: {Read: true}"), "not a list of tools"),
         (agent("tools: Read", name="good"), "An earlier file"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_doubtful_file_is_named_and_left_out_and_the_rest_are_imported(imported, text, cause):
     draft, roles = imported(a=agent("tools: Read", name="good"), b=text, README="# Agents")

@@ -82,6 +82,8 @@ def test_aliases_cannot_expand_or_nest_without_bound():
         ("é: é\né2: é\nb: \x07".encode(), "encoding", 3, "control character"),
         (b'a: 1\nb: "\\0"', "encoding", 2, "NUL"),
         (b"a:\n\t- b\n", "syntax", 2, "not tabs"),
+        (b"```yaml\na: 1\n```\n", "syntax", 1, "Markdown"),
+        ("a:\xa01\nb: 2\n".encode(), "syntax", 2, "Line 1 has a no-break space"),
         (b"a: 1\nb: c: d\n", "syntax", 2, "in quotes"),
         (b"a: [1, 2\nb: 3\n", "syntax", 2, "starts on line 1"),
         (b"a: 1\ndeny_when: !has(x.y)\n", "syntax", 2, "in quotes"),

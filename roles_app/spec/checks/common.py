@@ -1,5 +1,6 @@
 """What several rules need."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -44,6 +45,15 @@ class Checker:
             fix = self.found.hint(name, among) or f" Declare the {what}, or remove this."
             self.found.error(f"unknown-{what}", line, f"There is no {what} called '{name}'.{fix}")
         return name in among
+
+    def pattern(self, pattern: str, line: int) -> None:
+        """A pattern that can match no name would block nothing, and look as if it did."""
+        if re.search(r"[,|{(]|^\^|\$$|\.$", pattern):
+            message = (
+                f"'{pattern}' would be matched letter for letter. Write one name or one glob, "
+                "as in admin_*, and a rule for each."
+            )
+            self.found.error("bad-pattern", line, message)
 
     def agent_role(self, name: str, line: int, *, to: str) -> bool:
         """Whether `name` is a role that an agent can hold, in order `to` do something."""

@@ -29,6 +29,7 @@ def _check_policy(checker: Checker, policy: written.Policy) -> None:
     for rule in policy.rules:
         target = rule.target or written.PolicyTarget()
         check_formula(checker, rule, "condition", CALL_NAMES)
+        checker.pattern(target.pattern, target.line("pattern"))
         limited = not LIMITS.keys().isdisjoint(target.attributes)
         restricts = restricts or limited or rule.action == "deny"
         for key in target.attributes:

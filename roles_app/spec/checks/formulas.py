@@ -42,13 +42,18 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
                 warn("bare-word", line, message)
             elif key != "trigger" and word in names:
                 _check_root(checker, key, word, line)
-        elif re.fullmatch(r"[0-9]*\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
+        elif re.fullmatch(r"[0-9]*+\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
             message = f"{word} has more digits than a condition keeps. Use up to 15."
             checker.found.error("bad-condition", line, message)
 
 
 def _check_root(checker: Checker, key: str, word: str, line: int) -> None:
+    """A limit meant for an argument, and set on a fact, is one that the agent can talk past."""
     root, _, rest = word.partition(".")
-    if rest and root in ("args", "argument", "params", "parameters", "input", "tool_input"):
-        message = f"'{key}' reads {root} as a fact. For the call's own, write arguments.{rest}."
+    mistaken = rest and root in ("args", "argument", "params", "parameters", "input", "tool_input")
+    if mistaken or (key.endswith("_when") and root not in CALL_NAMES):
+        message = (
+            f"'{key}' reads {word} from the facts that the agent states, not from the call. "
+            f"Write arguments.{rest if mistaken else word}, or facts.{word} if that is meant."
+        )
         checker.found.warning("unknown-name", line, message)

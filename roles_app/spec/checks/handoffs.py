@@ -67,6 +67,7 @@ def _check_content(checker: Checker, node: Handoff, kind: Rules) -> None:
 def _check_outcomes(checker: Checker, node: Handoff, kind: Rules) -> None:
     found, spec = checker.found, checker.spec
     checker.distinct_in("outcome", node, "outcomes")
+    unknown = {branch for branch in spec.triggers[kind.id].branches if branch not in spec.steps}
     for row, outcome in enumerate(kind.outcomes[:-1]):
         line = node.line("outcomes", row)
         own_branch = bool(node.outcomes and node.outcomes[row].resume_branch)
@@ -85,7 +86,7 @@ def _check_outcomes(checker: Checker, node: Handoff, kind: Rules) -> None:
                 "Add 'resume_branch: STEP'."
             )
             found.error("no-branch", line, message)
-        elif outcome.branch not in spec.steps and outcome.branch in spec.triggers[kind.id].branches:
+        elif outcome.branch in unknown:
             message = f"'{kind.id}' resumes '{outcome.branch}', which is not in 'steps'."
             line = line if own_branch else node.line("resume_branch")
             found.error("unknown-branch", line, message + found.hint(outcome.branch, spec.steps))
@@ -115,7 +116,7 @@ def _check_steps(checker: Checker, node: Handoff, kind: Rules) -> None:
         return
     line = node.line("trigger")
     if trigger.condition.always:
-        if again := [step for step in trigger.steps if step in trigger.branches]:
+        if again := sorted({*trigger.steps} & {*trigger.branches}):
             message = (
                 f"'{kind.id}' always follows '{again[0]}' and is also the gate before it, so that "
                 "step can never be taken first. Name the step that prepares it as 'step'."

@@ -5,6 +5,14 @@ from collections.abc import Iterator
 from roles_app.spec.findings import Findings
 from roles_app.spec.written.workflow import Workflow
 
+_ROLE_LISTS = (
+    "owned_units",
+    "owned_branches",
+    "tool_authorities",
+    "read_only_sources",
+    "write_targets",
+)
+
 
 def check_sizes(doc: Workflow, found: Findings) -> bool:
     """Whether the spec is within every limit."""
@@ -23,8 +31,13 @@ def _counts(doc: Workflow) -> Iterator[tuple[str, int, int, int]]:
     yield "tools", len(doc.tools), 2000, doc.line("tools")
     yield "calendars", len(doc.calendars), 100, doc.line("calendars")
     for role in roles:
-        for key in ("owned_units", "owned_branches", "tool_authorities"):
+        for key in _ROLE_LISTS:
             yield f"{key} in this role", len(getattr(role, key)), 500, role.line(key)
+        for handoff in role.hitl_handoffs:
+            yield "outcomes of this handoff", len(handoff.outcomes), 50, handoff.line("outcomes")
+            yield "steps of this handoff", len(handoff.step), 500, handoff.line("step")
+    for tool in doc.tools:
+        yield "targets of this tool", len(tool.targets), 100, tool.line("targets")
     for sla in doc.slas.values():
         yield "escalations in this SLA", len(sla.escalate), 50, sla.line("escalate")
     for calendar in doc.calendars.values():

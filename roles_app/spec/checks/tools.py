@@ -33,6 +33,7 @@ def check_tools(checker: Checker) -> None:
     for node, role in checker.roles():
         lines = _check_repeats(checker, node)
         for authority in node.tool_authorities:
+            checker.pattern(authority.tool_id, authority.line("tool_id"))
             _check_keys(checker, authority)
             _check_references(checker, authority, role)
             twin = folded.get(authority.tool_id.casefold())

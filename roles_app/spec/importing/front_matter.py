@@ -14,7 +14,11 @@ from roles_app.spec.importing.draft import CannotImport
 GRANTS = ("tools", "disallowedtools", "allowedtools")
 READ = ("name", "description", *GRANTS)
 
+NO_BREAK_SPACE = "\xa0"
 _FENCE = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
+_GRANT = re.compile(
+    r"^[^\w#\n]*+(tools|disallowedTools)[^\S\n]*[:：=]", re.MULTILINE | re.IGNORECASE
+)
 _KEY = re.compile(r"""^["']?([A-Za-z_][\w -]{0,60}?)["']?[^\S\n]*:""", re.MULTILINE)
 
 
@@ -25,6 +29,8 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
         return None
     if len(parts) == 2:
         raise CannotImport("Its front matter never ends. Close it with a line of ---.")
+    if re.search(r"[\x00-\x08\x0b-\x1f]", parts[1]):
+        raise CannotImport("Its front matter holds a control character. Remove it.")
     found = Findings()
     try:
         whole = reader.read(parts[1], found, max_weight=2 * len(parts[1]))
@@ -38,9 +44,11 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
             raise CannotImport(f"'{written}' is set twice. Keep one of the two.")
         values.setdefault(key if key in READ else written, reader.plain(value))
     # Taking a misplaced `tools` for a missing one would grant every tool.
-    misplaced = re.search(r"^[^\S\n]+(?:tools|disallowedTools)[^\S\n]*:", parts[1], re.MULTILINE)
-    if misplaced and misplaced[0].strip(": \t").strip().lower() not in values:
-        raise CannotImport(f"'{misplaced[0].strip()}' is indented. Start it at the margin.")
+    for match in _GRANT.finditer(parts[1]):
+        if match[1].lower() not in values:
+            raise CannotImport(
+                f"'{match[1]}' is indented or mistyped. Start a line with it and ':'."
+            )
     return values, parts[2].strip()
 
 
@@ -49,7 +57,11 @@ def _by_key(text: str) -> list[tuple[str, Any]]:
     pairs = []
     for key, written in zip(parts[::2], parts[1::2], strict=True):
         try:
-            read = reader.read(f"value: {written}", Findings(), max_weight=2 * len(written) + 99)
+            read = reader.read(
+                f"value: {written.removeprefix(NO_BREAK_SPACE)}",
+                Findings(),
+                max_weight=2 * len(written) + 99,
+            )
             pairs.append((key, read["value"]))
         except Unreadable:
             pairs.append((key, written.strip()))

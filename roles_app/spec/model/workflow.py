@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import Calendar
@@ -95,7 +96,9 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def digest(self) -> str:
         """A hash of the meaning: comments, layout, key order and spelling of units do not count."""
-        return jsontext.fingerprint(self)
+        # Each trigger is hashed once, and not again for every step that it follows.
+        steps = {id: replace(step, triggers=()) for id, step in self.steps.items()}
+        return jsontext.fingerprint(replace(self, steps=steps))
 
     def steps_after(self, step: str) -> set[str]:
         """Every step that `next` leads to from this one."""

@@ -67,7 +67,7 @@ class Calendar(Node):
     """Working hours. Without `hours`, every day counts whole, apart from holidays."""
 
     time_zone: Name
-    hours: dict[str, Annotated[Many[Text], BeforeValidator(_periods)]] | None = None
+    hours: dict[Name, Annotated[Many[Text], BeforeValidator(_periods)]] | None = None
     holidays: Holidays | None = None
 
 
