@@ -74,7 +74,7 @@ def test_a_logged_failure_gives_its_type_and_place_and_none_of_its_text(db, capl
 
 def test_an_outage_is_one_short_line_every_half_minute():
     error = OperationalError("connection refused\nIs the server running?")
-    fields = {"msg": "Failed", "exc_info": (type(error), error, None)}
+    fields = {"name": "handoffs", "msg": "Failed", "exc_info": (type(error), error, None)}
     records = [logging.makeLogRecord(fields | {"created": second}) for second in range(45)]
     kept = list(filter(Hush().filter, records))
     assert [record.created for record in kept] == [0, 30]
