@@ -1,0 +1,5 @@
+import sys
+
+from handrail.cli import main
+
+sys.exit(main())

@@ -1,0 +1,175 @@
+"""Putting questions to people and to the gate, and taking each answer once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from handrail import values
+from handrail.errors import HandrailError, Refused
+from handrail.results import Decision, Verdict
+from handrail.wire import Flow, Json, Session, given, new_key, segment, warn
+
+# Refusals that are about one call, which the model can act on. The others are faults of set-up.
+_ABOUT_THE_CALL = (409, 413, 422)
+_REPORT_PATIENCE = 5.0
+_DETAIL_LENGTH = 2000
+
+
+def is_pending(handoff: Json) -> bool:
+    return bool(handoff["status"] == "pending")
+
+
+def resume(session: Session, id: str, key: str | None = None) -> Flow[Json]:
+    path = f"/handoffs/{segment(id)}/resume"
+    return session.poll("POST", path, is_pending, key=key or new_key())
+
+
+def result_path(leave: Verdict | Decision | str) -> str:
+    """Where to say how it went: on the handoff if there was one, and otherwise on the call."""
+    if isinstance(leave, Verdict) and not leave.handoff:
+        return f"/tool-calls/{segment(leave.id)}/result"
+    id = leave.handoff if isinstance(leave, Verdict) else getattr(leave, "id", leave)
+    return f"/handoffs/{segment(id)}/result"
+
+
+def report(path: str, ok: bool, detail: str | None, patience: float) -> Flow[Json]:
+    if detail:  # an error's text may hold what the server refuses to store
+        detail = detail[:_DETAIL_LENGTH].replace("\0", "").encode(errors="replace").decode()
+    return Session(patience).post(path, given(ok=ok, detail=detail))
+
+
+def report_quietly(call: Verdict | str, failure: BaseException | str | None) -> Flow[None]:
+    """For a tool that has run, whose own result or error matters more than a lost report.
+
+    `call` may be its `result_path`.
+    """
+    path = result_path(call) if isinstance(call, Verdict) else call
+    if isinstance(failure, BaseException):
+        failure = f"{type(failure).__name__}: {failure}"
+    try:
+        yield from report(path, failure is None, failure, _REPORT_PATIENCE)
+    except HandrailError as error:
+        warn("A result was not recorded at %s: %s", path, error)
+
+
+class Question:
+    """A handoff to open. It rejoins an equal one in its run, as after a restart."""
+
+    path = "/handoffs"
+
+    def __init__(self, body: Json) -> None:
+        self.body = values.plain({"rejoin": True, **body}, "request")
+        self.record: Json = {}  # what Handrail last said
+
+    def put(self, session: Session) -> Flow[None]:
+        self.record = yield from session.post(self.path, self.body)
+
+    def watch(self, session: Session) -> Flow[None]:
+        """Waits for the end, and takes nothing."""
+        yield from session.poll("GET", f"/handoffs/{self.record['id']}", is_pending)
+
+    def take(self, session: Session) -> Flow[Any]:
+        while True:
+            try:
+                return (yield from self._take_once(session))
+            except Refused as refusal:
+                if refusal.code != "already_resumed":
+                    raise
+            # An equal request had joined this one, and took the answer. Each needs its own.
+            yield from self.put(session)
+
+    def _take_once(self, session: Session) -> Flow[Any]:
+        return resume(session, self.record["id"])
+
+
+class ToolCall(Question):
+    """A call to put to the gate, which may allow it, deny it, or ask a supervisor or a person."""
+
+    path = "/tool-calls"
+
+    def __init__(self, body: Json) -> None:
+        super().__init__(body)
+        self.sent = body["arguments"]
+
+    def put(self, session: Session) -> Flow[None]:
+        try:
+            yield from super().put(session)
+        except Refused as refusal:
+            self._deny(refusal)
+
+    def watch(self, session: Session) -> Flow[None]:
+        check = self.record
+        if _awaits_supervisor(check):
+            check = yield from session.poll("GET", f"/tool-calls/{check['id']}", _awaits_supervisor)
+        if check["verdict"] == "pending" and check["handoff"]:
+            yield from session.poll("GET", f"/handoffs/{check['handoff']}", is_pending)
+
+    def take(self, session: Session) -> Flow[Verdict]:
+        try:
+            verdict: Verdict = yield from super().take(session)
+        except Refused as refusal:
+            self._deny(refusal)
+            return Verdict.read(self.record)
+        return verdict
+
+    def _take_once(self, session: Session) -> Flow[Verdict]:
+        if _awaits_supervisor(self.record):
+            path = f"/tool-calls/{self.record['id']}/resume"
+            self.record = yield from session.poll("POST", path, _awaits_supervisor, key=new_key())
+        check = self.record
+        if check["verdict"] != "pending" or not check["handoff"]:
+            return Verdict.read(check, values.restore(self.body["arguments"], self.sent))
+        decision = Decision.read((yield from resume(session, check["handoff"])), self.sent)
+        verdict = replace(Verdict.read(check), message=decision.message, decision=decision)
+        if decision.accepted and check["runs"]:
+            return replace(verdict, verdict="allow", arguments=decision.payload)
+        if decision.accepted:
+            instead = "A person dealt with this in place of the tool, which did not run."
+            return replace(verdict, verdict="deny", message=f"{instead} {decision.message}")
+        return verdict if decision.status == "pending" else replace(verdict, verdict="deny")
+
+    def _deny(self, refusal: Refused) -> None:
+        if refusal.status not in _ABOUT_THE_CALL:
+            raise refusal
+        self.record = {
+            "id": None,
+            "verdict": "deny",
+            "reason": refusal.detail,
+            "warnings": [],
+            "handoff": None,
+        }
+
+
+class Brief(Question):
+    """Work to give to another role, which may need a person's approval."""
+
+    path = "/delegations"
+
+    def _take_once(self, session: Session) -> Flow[Json]:
+        if self.record["verdict"] != "pending":
+            return self.record
+        path = f"/delegations/{self.record['id']}/resume"
+        return (
+            yield from session.poll(
+                "POST", path, lambda check: check["verdict"] == "pending", key=new_key()
+            )
+        )
+
+
+def _awaits_supervisor(check: Json) -> bool:
+    return check["verdict"] == "pending" and not check["handoff"]
+
+
+def settle(session: Session, questions: Sequence[Question]) -> Flow[list[Any]]:
+    """Puts them all, so that people see them together, and gives the answers in the same order.
+
+    None is taken until all have ended, so an agent that dies while it waits has used nothing up.
+    """
+    for question in questions:
+        yield from question.put(session)
+    for question in questions if len(questions) > 1 else ():
+        yield from question.watch(session)
+    answers = []
+    for question in questions:
+        answers.append((yield from question.take(session)))
+    return answers

@@ -1,0 +1,94 @@
+"""Handoffs: asking a person."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from handrail import asking
+from handrail.calls.base import Client, id_of, operation
+from handrail.options import HandoffOptions
+from handrail.results import Decision, Handoff, Verdict
+from handrail.wire import Flow, Upload, given, new_key, segment
+
+
+class HandoffCalls(Client):
+    @operation
+    def ask(
+        self,
+        kind: str,
+        payload: Mapping[str, Any],
+        *,
+        timeout: float | None = None,
+        **options: Unpack[HandoffOptions],
+    ) -> Flow[Decision]:
+        """Opens a handoff, waits for a person, and resumes it.
+
+        After `timeout` seconds the decision is `pending`, and the same `ask` rejoins the handoff.
+        """
+        question = asking.Question({**self.scoped(options), "kind": kind, "payload": payload})
+        [resumed] = yield from asking.settle(self.session(timeout), [question])
+        return Decision.read(resumed, payload, decimals=self.decimals)
+
+    @operation
+    def open(
+        self,
+        kind: str,
+        payload: Mapping[str, Any],
+        *,
+        key: str | None = None,
+        **options: Unpack[HandoffOptions],
+    ) -> Flow[Handoff]:
+        """Opens a handoff and returns at once. The same `key` gives the same handoff, for good."""
+        body = self.scoped(options, key and f"run-{key}"[:200]) | {"kind": kind, "payload": payload}
+        return Handoff.read((yield from self.session().post("/handoffs", body, key)))
+
+    @operation
+    def resume(
+        self, handoff: Handoff | str, *, key: str | None = None, timeout: float | None = None
+    ) -> Flow[Decision]:
+        """Waits for the end, and takes an acceptance. Only the same `key` can take it again."""
+        resumed = yield from asking.resume(self.session(timeout), id_of(handoff), key)
+        return Decision.read(resumed, decimals=self.decimals)
+
+    @operation
+    def get(self, handoff: Handoff | str) -> Flow[Handoff]:
+        """Reads a handoff, and takes nothing."""
+        return Handoff.read((yield from self.session().get(f"/handoffs/{segment(id_of(handoff))}")))
+
+    @operation
+    def handoffs(
+        self, *, status: str | None = None, run_id: str | None = None, kind: str | None = None
+    ) -> Flow[list[Handoff]]:
+        """Those that this agent opened, newest first."""
+        found: list[Handoff] = []
+        query = {"status": status, "run_id": run_id, "kind": kind, "limit": 200}
+        while True:
+            page = yield from self.session().get("/handoffs", **query)
+            found += map(Handoff.read, page["items"])
+            if not page["next"]:
+                return found
+            query["cursor"] = page["next"]
+
+    @operation
+    def cancel(self, handoff: Handoff | Decision | str, reason: str | None = None) -> Flow[Handoff]:
+        """Takes a pending handoff out of the queue."""
+        path = f"/handoffs/{segment(id_of(handoff))}/cancel"
+        return Handoff.read((yield from self.session().post(path, given(reason=reason))))
+
+    @operation
+    def report(
+        self, approval: Decision | Verdict | str, *, ok: bool, detail: str | None = None
+    ) -> Flow[None]:
+        """Says how an approved action or an allowed tool call went."""
+        yield from asking.report(asking.result_path(approval), ok, detail, self.patience)
+
+    @operation
+    def attach(self, name: str, content: bytes) -> Flow[str]:
+        """Uploads a file, and gives an id to list under `attachments`."""
+        boundary = new_key()
+        quoted = name.translate({34: "%22", 92: "%5C", 10: "%0A", 13: "%0D"})
+        head = f'Content-Disposition: form-data; name="file"; filename="{quoted}"'
+        body = f"--{boundary}\r\n{head}\r\n\r\n".encode() + content
+        form = Upload(
+            f"multipart/form-data; boundary={boundary}", body + f"\r\n--{boundary}--\r\n".encode()
+        )
+        return str((yield from self.session().post("/attachments", form))["id"])

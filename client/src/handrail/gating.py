@@ -1,0 +1,102 @@
+"""Turns a function into a tool that runs only as the gate allows."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+from handrail import asking, values
+from handrail.errors import Denied
+from handrail.options import ToolOptions
+from handrail.results import Verdict
+from handrail.wire import Flow, Json, Session
+
+if TYPE_CHECKING:
+    from handrail.calls.base import Client
+
+
+def gate_function(
+    client: "Client",
+    function: Callable[..., Any],
+    name: str,
+    *,
+    ignore: Collection[str],
+    for_model: bool,
+    timeout: float | None,
+    options: ToolOptions,
+) -> Callable[..., Any]:
+    signature = inspect.signature(function)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(f"{name} is a generator, so it has no one result to report.")
+    receiver = [first for first in list(signature.parameters)[:1] if first in ("self", "cls")]
+    hidden = {*receiver, *([ignore] if isinstance(ignore, str) else ignore)}
+    connection = client.connection
+
+    def check(call: inspect.BoundArguments) -> Flow[Verdict]:
+        call.apply_defaults()
+        question = client.tool_call(name, _shown(call, hidden), options)
+        verdict: Verdict
+        [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
+        if verdict.allowed:
+            _replace_arguments(call, hidden, verdict.arguments)
+        elif not for_model:
+            raise Denied(verdict)
+        return verdict
+
+    def told(verdict: Verdict, result: Any) -> Any:
+        return f"{verdict.note}\n\n{result}" if for_model and verdict.note else result
+
+    def blocking(*args: Any, **kwargs: Any) -> Any:
+        call = signature.bind(*args, **kwargs)
+        if not (verdict := connection.run(check(call))):
+            return verdict.message
+        try:
+            result = function(*call.args, **call.kwargs)
+        except Exception as error:
+            connection.run(asking.report_quietly(verdict, error))
+            raise
+        connection.run(asking.report_quietly(verdict, None))
+        return told(verdict, result)
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        call = signature.bind(*args, **kwargs)
+        if not (verdict := await connection.arun(check(call))):
+            return verdict.message
+        try:
+            result = await function(*call.args, **call.kwargs)
+        except Exception as error:
+            await connection.arun(asking.report_quietly(verdict, error))
+            raise
+        await connection.arun(asking.report_quietly(verdict, None))
+        return told(verdict, result)
+
+    return functools.wraps(function)(
+        awaiting if inspect.iscoroutinefunction(function) else blocking
+    )
+
+
+def _keywords(call: inspect.BoundArguments) -> str | None:
+    """The name of the function's `**kwargs`."""
+    parameters = call.signature.parameters.values()
+    return next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
+
+
+def _shown(call: inspect.BoundArguments, hidden: set[str]) -> Json:
+    named = dict(call.arguments)
+    extra = named.pop(_keywords(call) or "", {})
+    if twice := named.keys() & extra.keys():
+        raise TypeError(f"The gate would see only one of the two arguments named {min(twice)}.")
+    return {name: value for name, value in (named | extra).items() if name not in hidden}
+
+
+def _replace_arguments(call: inspect.BoundArguments, hidden: set[str], approved: Json) -> None:
+    keywords, sent = _keywords(call), _shown(call, hidden)
+    for name, value in approved.items():
+        if name in sent and values.dumps(sent[name]) == values.dumps(value):
+            continue  # the function gets the caller's own object, as it would without the gate
+        if name in sent and name in call.arguments and name != keywords:
+            call.arguments[name] = value
+        elif keywords and name not in hidden:
+            call.arguments[keywords][name] = value
+        else:
+            raise TypeError(f"The reviewer added '{name}', which this function does not take.")

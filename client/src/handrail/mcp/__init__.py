@@ -1,0 +1,1 @@
+"""MCP, on the official SDK: a server whose tools are a role, and a gateway for other servers."""

@@ -1,0 +1,53 @@
+"""The optional parts of a request, under the API's own names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+Band = Literal["high", "medium", "low", "unknown"]
+
+
+class Recommendation(TypedDict):
+    outcome: str
+    rationale: NotRequired[str]
+    confidence_band: NotRequired[Band]
+    condition: NotRequired[str]
+
+
+class Candidate(Recommendation, total=False):
+    id: str
+    label: str
+
+
+class Source(TypedDict):
+    name: str
+    confidence_band: Band
+    ref: NotRequired[str]
+    note: NotRequired[str]
+
+
+class Scope(TypedDict, total=False):
+    run_id: str | None
+    role: str | None
+
+
+class Evidence(Scope, total=False):
+    recommendation: Recommendation
+    sources: Sequence[Source]
+    context: Any
+    priority: Literal["low", "normal", "high", "urgent"]
+    rejoin: bool
+
+
+class HandoffOptions(Evidence, total=False):
+    candidates: Sequence[Candidate]
+    state: Any
+    provenance_ref: str
+    attachments: Sequence[str]
+    revises: str
+
+
+class ToolOptions(Evidence, total=False):
+    facts: Mapping[str, Any]
+    reads: Sequence[str]
+    writes: Sequence[str]
+    operation: str

@@ -1,0 +1,218 @@
+"""What comes back, each with a sentence for the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Literal
+
+from handrail import values
+from handrail.wire import Json
+
+Status = Literal["pending", "accepted", "rejected", "expired", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Handoff:
+    """A handoff as it stands. It is never leave to act: only a `Decision` is."""
+
+    id: str
+    kind: str
+    run_id: str
+    status: Status
+    url: str  # the reviewer's page
+    due_at: datetime
+    data: Json = field(repr=False)  # every field of the API's answer
+
+    @classmethod
+    def read(cls, data: Json) -> "Handoff":
+        names = {name: data[name] for name in ("id", "kind", "run_id", "status", "url")}
+        return cls(
+            **names, due_at=datetime.fromisoformat(data["due_at"]), data=values.natural(data)
+        )
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a handoff ended, or that it has not. It is true only if it was accepted."""
+
+    id: str
+    status: Status
+    outcome: str | None
+    branch: str | None
+    payload: Json  # as approved, edits included; empty unless accepted
+    edits: Json
+    answers: Json
+    rationale: str | None
+    by: list[str]
+    condition: str | None
+    candidate: int | str | None
+    message: str
+    url: str = field(repr=False)
+    state: Any = field(repr=False)
+
+    @property
+    def accepted(self) -> bool:
+        return self.status == "accepted"
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+    def __str__(self) -> str:
+        return self.message
+
+    @classmethod
+    def read(cls, data: Json, sent: Any = None, *, decimals: bool = False) -> "Decision":
+        """From an answer of /resume. The payload takes the Python types of what was `sent`."""
+        decision, resume = data["decision"] or {}, data["resume"] or {}
+        payload = resume["payload"] if data["status"] == "accepted" else {}
+        numbers: Callable[[Any], Any] = (lambda value: value) if decimals else values.natural
+        return cls(
+            id=data["id"],
+            status=data["status"],
+            outcome=decision.get("outcome"),
+            branch=resume.get("branch"),
+            payload=numbers(payload) if sent is None else values.restore(payload, sent),
+            edits=numbers(decision.get("edits", {})),
+            answers=numbers(decision.get("answers", {})),
+            rationale=decision.get("rationale"),
+            by=decision.get("by", []),
+            condition=decision.get("condition"),
+            candidate=decision.get("candidate"),
+            message=_sentence(data["status"], decision, resume.get("branch") or ""),
+            url=data["url"],
+            state=numbers(resume.get("state")),
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The gate's answer to a tool call, a step or a delegation. It is true only if allowed."""
+
+    id: str | None
+    verdict: Literal["allow", "deny", "pending"]
+    message: str
+    arguments: Json = field(default_factory=dict)  # to run a tool with; empty unless allowed
+    warnings: list[str] = field(default_factory=list)
+    handoff: str | None = None
+    decision: Decision | None = field(default=None, repr=False)
+
+    @property
+    def allowed(self) -> bool:
+        return self.verdict == "allow"
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.decision and self.decision.edits)
+
+    @property
+    def answered(self) -> bool:
+        """A person did the work in the tool's place: nothing runs, and `message` is the result."""
+        return bool(self.decision) and not self.allowed
+
+    @property
+    def note(self) -> str:
+        """What the model should read beside the result of an allowed call. Often empty."""
+        spoke = self.decision and (self.edited or self.decision.rationale or self.decision.answers)
+        return " ".join([self.message] * bool(spoke) + self.warnings)
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+    def __str__(self) -> str:
+        return self.message
+
+    @classmethod
+    def read(cls, data: Json, arguments: Json | None = None) -> "Verdict":
+        return cls(
+            id=data["id"],
+            verdict=data["verdict"],
+            message=data["reason"],
+            arguments=(arguments or {}) if data["verdict"] == "allow" else {},
+            warnings=data["warnings"],
+            handoff=data["handoff"],
+        )
+
+
+@dataclass(frozen=True)
+class Delegation:
+    """Work given to another role. It is true only if the gate allowed it."""
+
+    id: str
+    verdict: Literal["allow", "deny", "pending"]
+    status: str
+    message: str
+    deliverable: Json | None
+    data: Json = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "allow"
+
+    @classmethod
+    def read(cls, data: Json) -> "Delegation":
+        names = ("id", "verdict", "status", "deliverable")
+        return cls(**{name: data[name] for name in names}, message=data["reason"], data=data)
+
+
+@dataclass(frozen=True)
+class Work:
+    """An item of a role's inbox. It is offered again unless it is acknowledged in time."""
+
+    id: str
+    type: Literal["brief", "confirmation", "finding", "behavior"]
+    role: str
+    run_id: str | None
+    ref: str | None  # the id of the delegation, tool call or finding
+    body: Json
+    lease: str = field(repr=False)
+
+    @classmethod
+    def read(cls, data: Json) -> "Work":
+        return cls(**{part.name: data[part.name] for part in fields(cls)})
+
+
+_NO_DECISION = {
+    "pending": "No person has decided yet, so do not go ahead. The request is still in their"
+    " queue, and the same request made again waits for the same decision.",
+    "expired": "Nobody decided in time and the request expired. That is not an approval, so do"
+    " not go ahead.",
+    "cancelled": "The request was cancelled before anyone decided, so do not go ahead.",
+}
+
+
+def _sentence(status: Status, decision: Json, branch: str) -> str:
+    if status in _NO_DECISION:
+        return _NO_DECISION[status]
+    rationale = values.dumps(decision["rationale"])
+    if decision["outcome"] == "needs-info":
+        return (
+            f"A person needs more before they can decide: {rationale}. Do not go ahead. Find that"
+            " out, then ask again."
+        )
+    if status == "rejected":
+        return (
+            f"A person rejected this: {rationale}. Do not go ahead, and do not send the same"
+            " request again."
+        )
+    if decision["decision_origin"] == "fallback":
+        parts = [
+            f"Nobody decided in time, so the workflow's fallback '{decision['outcome']}' applies."
+        ]
+    elif decision["outcome"] == "approve":
+        parts = ["A person approved this."]
+    else:
+        parts = [f"A person chose the outcome '{decision['outcome']}'."]
+    if decision["edits"]:
+        parts.append(
+            f"They changed these values on purpose: {values.dumps(decision['edits'])}. Theirs"
+            " replace yours, so do not try your original values again."
+        )
+    if decision["answers"]:
+        parts.append(f"Their answers: {values.dumps(decision['answers'])}.")
+    for pick in ("condition", "candidate"):
+        if decision[pick] is not None:
+            parts.append(f"They picked the {pick} {values.dumps(decision[pick])}.")
+    if decision["rationale"]:
+        parts.append(f"Their note: {rationale}.")
+    if branch and not branch.startswith("tool:"):
+        parts.append(f"The branch to take is '{branch}'.")
+    return " ".join(parts)

@@ -1,0 +1,225 @@
+"""A stand-in for the server, for testing your own agents.
+
+It replaces only the network, so the real client, decorator and adapters run. It has no spec: it
+checks no payload and no rule, and gives the answers that the test scripts.
+"""
+
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+from unittest import mock
+from urllib.parse import unquote, urlsplit
+from uuid import uuid4
+
+from handrail import values
+from handrail.connection import Connection
+from handrail.errors import Refused, Unreachable
+from handrail.wire import Json, Reply, Request
+
+
+class Unscripted(BaseException):
+    """The agent asked for something that the test gave no answer to.
+
+    It is not an Exception, so that no agent framework turns it into a message for the model.
+    """
+
+
+@dataclass
+class Asked:
+    """One handoff, tool call, step or delegation that the agent asked for."""
+
+    name: str
+    payload: Json
+    run_id: str | None
+    request: Json
+    result: Json | None = None  # what the agent reported afterwards
+
+
+class FakeHandrail:
+    """Inside `with FakeHandrail() as fake`, every client in the process talks to it.
+
+    A `name` is a handoff kind, a tool, a step, or the role that work is delegated to. Its answers
+    are given in order, and the last one stands.
+    """
+
+    def __init__(self) -> None:
+        self.asked: list[Asked] = []
+        self.sent: list[tuple[str, Json]] = []  # the path and body of each metric, event, ...
+        self.down = False  # while true, every call raises `Unreachable`
+        self._script: dict[str, list[Json]] = defaultdict(list)
+        self._records: dict[str, tuple[Asked, Json]] = {}
+        self._by_key: dict[str, Json] = {}
+        self._taken: dict[str, str] = {}
+        self._patch = mock.patch.multiple(Connection, send=self._send, asend=self._asend)
+
+    def __enter__(self) -> Self:
+        self._patch.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._patch.stop()
+
+    def approve(
+        self,
+        name: str,
+        *,
+        edits: Mapping[str, Any] | None = None,
+        answers: Mapping[str, Any] | None = None,
+        branch: str | None = None,
+        outcome: str = "approve",
+        rationale: str | None = None,
+        condition: str | None = None,
+    ) -> None:
+        """A person accepts. `edits` maps paths, such as `items.0.price`, to values."""
+        decision = _decision(outcome, rationale, edits, answers, condition)
+        self._script[name].append({"status": "accepted", "decision": decision, "branch": branch})
+
+    def reject(self, name: str, rationale: str, *, outcome: str = "reject") -> None:
+        self._script[name].append({"status": "rejected", "decision": _decision(outcome, rationale)})
+
+    def expire(self, name: str) -> None:
+        self._script[name].append({"status": "expired"})
+
+    def leave_pending(self, name: str) -> None:
+        """Nobody answers, so the agent waits until its own timeout."""
+        self._script[name].append({"status": "pending"})
+
+    def allow(
+        self, name: str, *, owes: list[str] | None = None, deliverable: Json | None = None
+    ) -> None:
+        """The gate allows a tool, a step that then `owes` handoffs, or a delegation."""
+        self._script[name].append(
+            {"verdict": "allow", "owes": owes or [], "deliverable": deliverable}
+        )
+
+    def deny(self, name: str, reason: str = "The spec does not allow this.") -> None:
+        self._script[name].append({"verdict": "deny", "reason": reason})
+
+    async def _asend(self, request: Request) -> Reply:
+        return self._send(request)
+
+    def _send(self, request: Request) -> Reply:
+        if self.down:
+            raise Unreachable("Handrail is not answering: the test has set it down.")
+        key = request.headers.get("Idempotency-Key", "")
+        path = unquote(urlsplit(request.path).path)
+        is_json = request.headers.get("Content-Type") == "application/json"
+        body = values.loads(request.body) if request.body and is_json else {}
+        collection, id, action = [*path.split("/")[1:], "", ""][:3]
+        if collection not in _ASKING:
+            answer = self._note(request.method, path, body)
+        elif id:
+            answer = self._follow_up(id, action, body, key)
+        elif request.method == "POST":
+            answer = self._by_key.get(key) or self._ask(collection, body)
+            self._by_key[key] = answer
+        else:
+            raise Unscripted(f"FakeHandrail keeps no list at {path}. Read `asked`.")
+        return Reply(200, values.dumps(answer).encode())
+
+    def _note(self, method: str, path: str, body: Json) -> Json:
+        if method == "GET":
+            raise Unscripted(f"FakeHandrail has no spec, so it cannot answer GET {path}.")
+        self.sent.append((path, values.natural(body)))
+        return {"id": str(uuid4()), "items": []}
+
+    def _ask(self, collection: str, body: Json) -> Json:
+        name, payload = (body.get(part, {}) for part in _ASKING[collection])
+        if not (script := self._script[name]):
+            raise Unscripted(f"The agent asked for '{name}', and the test gave no answer to that.")
+        answer = script.pop(0) if len(script) > 1 else script[0]
+        by_person = "status" in answer
+        if collection != "tool-calls" and by_person != (collection == "handoffs"):
+            wanted = "allow or deny" if by_person else "approve, reject, expire or leave_pending"
+            raise Unscripted(f"Answer '{name}' with {wanted}.")
+        asked = Asked(name, values.natural(payload), body.get("run_id"), values.natural(body))
+        self.asked.append(asked)
+        id = str(uuid4())
+        if by_person:
+            record = _handoff(id, name, payload, body) | answer
+        else:
+            status = "denied" if answer["verdict"] == "deny" else "delivered"
+            record = _check(id) | {"status": status, "deliverable": None} | answer
+        self._records[id] = (asked, record)
+        if collection == "tool-calls" and by_person:
+            return _check(id) | {"verdict": "pending", "handoff": id}
+        return record
+
+    def _follow_up(self, id: str, action: str, body: Json, key: str) -> Json:
+        if id not in self._records:
+            raise Refused(404, "not_found", "There is no such record.", [])
+        asked, record = self._records[id]
+        if action == "result":
+            asked.result = values.natural(body)
+        elif action == "cancel":
+            if record["status"] not in ("pending", "cancelled"):
+                raise Refused(409, "ended", "This has already ended.", [])
+            record["status"] = "cancelled"
+        elif action == "resume" and record["status"] == "accepted":
+            if self._taken.setdefault(id, key) != key:
+                raise Refused(409, "already_resumed", "Another request has resumed this.", [])
+            payload = _edited(record["payload"], record["decision"]["edits"])
+            resume = {"branch": record["branch"], "payload": payload, "state": record["state"]}
+            return record | {"resume": resume}
+        return record
+
+
+# The fields that hold the name and the payload of each kind of request.
+_ASKING = {
+    "handoffs": ("kind", "payload"),
+    "tool-calls": ("tool", "arguments"),
+    "steps": ("step", "facts"),
+    "delegations": ("to", "brief"),
+}
+
+
+def _decision(
+    outcome: str,
+    rationale: str | None,
+    edits: Mapping[str, Any] | None = None,
+    answers: Mapping[str, Any] | None = None,
+    condition: str | None = None,
+) -> Json:
+    return {
+        "outcome": outcome,
+        "decision_origin": "human-override",
+        "by": ["reviewer@example.org"],
+        "rationale": rationale,
+        "edits": edits or {},
+        "answers": answers or {},
+        "condition": condition,
+        "candidate": None,
+    }
+
+
+def _handoff(id: str, kind: str, payload: Json, body: Json) -> Json:
+    return {
+        "id": id,
+        "url": f"https://handrail.invalid/handoffs/{id}/",
+        "kind": kind,
+        "run_id": body.get("run_id"),
+        "payload": payload,
+        "state": body.get("state", {}),
+        "due_at": datetime.now(UTC),
+        "decision": None,
+        "resume": None,
+    }
+
+
+def _check(id: str) -> Json:
+    return {"id": id, "reason": "Allowed.", "warnings": [], "handoff": None, "runs": True}
+
+
+def _edited(payload: Json, edits: Mapping[str, Any]) -> Json:
+    payload = copy.deepcopy(payload)
+    for path, value in edits.items():
+        *way, last = (key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", path))
+        holder: Any = payload
+        for key in way:
+            holder = holder[int(key)] if isinstance(holder, list) else holder.setdefault(key, {})
+        holder[int(last) if isinstance(holder, list) else last] = value
+    return payload

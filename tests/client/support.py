@@ -1,0 +1,120 @@
+"""The workflow that the client's tests use, its reviewer, and ways to run an agent."""
+
+import asyncio
+import inspect
+import os
+import sys
+import threading
+from concurrent.futures import Future
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import connection
+
+from handoffs import clock
+from handoffs.actions.sweeping import sweep
+from handoffs.domain import jsontext
+from handoffs.models import Handoff
+from tests.cast import decide
+from tests.harness import eventually
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "handrail"]
+PATIENT = 120
+REFUND = {"order_id": "A-1007", "amount": 420.5}
+
+SHOP = """
+workflow: shop
+slas:
+  finance: {team: finance, within: 60 min, expire_after: 1 h}
+oversight: finance
+agent_roles:
+  - role_id: support-agent
+    hitl_handoffs:
+      - handoff_id: approve-refund
+        payload_to_human:
+          - order_id
+          - {name: amount, schema: {type: number, maximum: 5000}, editable: true}
+          - {name: details, editable: true, optional: true}
+        answers:
+          - {name: ledger, optional: true}
+        outcomes:
+          - {id: approve}
+          - {id: voucher, resume_branch: issue-voucher}
+          - {id: reject, accepts: false}
+        resume_branch: issue-refund
+        sla_ref: finance
+      - handoff_id: take-over
+        payload_to_human: [order_id, amount]
+        answers: [outcome]
+        resume_branch: close-ticket
+        sla_ref: finance
+    tool_authorities:
+      - {tool_id: look_up, invocation_rule: auto}
+      - tool_id: refund
+        invocation_rule: human-approval
+        sla_ref: finance
+        editable: [amount]
+        ask_when: arguments.amount > 20
+        deny_when: arguments.amount > 5000
+      - {tool_id: "book_*", invocation_rule: human-approval, sla_ref: finance, editable: [trip]}
+      - {tool_id: transfer, invocation_rule: human-approval, handoff: take-over}
+      - {tool_id: mail, invocation_rule: confirm, confirmed_by: supervisor}
+      - {tool_id: "erase_*", invocation_rule: blocked}
+  - role_id: supervisor
+"""
+
+
+def environment(**extra):
+    """For a process that must import this checkout's client."""
+    paths = os.pathsep.join([str(ROOT / "client/src"), str(ROOT)])
+    return {**os.environ, "PYTHONPATH": paths, **extra}
+
+
+def payload_of(handoff):
+    return jsontext.loads(handoff.content.payload)
+
+
+class Reviewer:
+    def __init__(self, user):
+        self.user = user
+
+    def pending(self, count=1):
+        """Waits until exactly that many are pending, and gives them oldest first."""
+        queue = Handoff.objects.filter(status="pending").order_by("opened_at")
+        return eventually(
+            lambda: len(rows := list(queue.all())) == count and rows, timeout=PATIENT, every=0.02
+        )
+
+    def approve(self, handoff=None, outcome="approve", **vote):
+        handoff = handoff or self.pending()[0]
+        decide(self.user, handoff, outcome, **vote)
+        return handoff
+
+    def reject(self, handoff=None, rationale="Outside the return window"):
+        return self.approve(handoff, "reject", rationale=rationale)
+
+    def let_expire(self):
+        self.pending()
+        with clock.pretend(clock.now() + timedelta(hours=3)):
+            sweep()
+
+
+class Background(Future):
+    """Runs a function, blocking or async, on a thread that a failing test can abandon."""
+
+    def __init__(self, function, *args, **kwargs):
+        super().__init__()
+        threading.Thread(target=self._run, args=(function, args, kwargs), daemon=True).start()
+
+    def _run(self, function, args, kwargs):
+        try:
+            result = function(*args, **kwargs)
+            self.set_result(asyncio.run(result) if inspect.iscoroutine(result) else result)
+        except BaseException as error:
+            self.set_exception(error)
+        finally:
+            connection.close()
+
+    def result(self, timeout=PATIENT):
+        return super().result(timeout)
