@@ -1,0 +1,1 @@
+"""`./run chaos`: traffic under faults, judged by what the clients themselves recorded."""
