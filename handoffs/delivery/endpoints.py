@@ -19,7 +19,9 @@ from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from handoffs.models import Endpoint, Webhook
 
 URL_LENGTH = 2000
-_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+", re.ASCII | re.IGNORECASE)
+_HOST = re.compile(
+    r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f]*:[0-9a-f:.]+", re.ASCII | re.IGNORECASE
+)
 
 
 def require_admin(actor: Person | str) -> None:

@@ -48,6 +48,7 @@ class Message(models.Model):
         indexes = [
             models.Index("lane", "next_at", condition=Q(next_at__isnull=False), name="message_due"),
             models.Index("to", "pace", "send_at", name="message_latest"),
+            models.Index("lane", "id", name="message_lane"),
         ]
 
 

@@ -11,13 +11,11 @@ from handoffs.delivery.models import Attempt, Bulletin, Message
 from handoffs.models import Endpoint, Notice, Webhook
 
 BATCH = 5000
-NOTICES_FOR = timedelta(hours=1)  # once dispatched, they live on as bulletins
 
 
 def prune() -> None:
-    now = clock.now()
-    cutoff = now - timedelta(days=settings.DELIVERY_LOG_DAYS)
-    _trim(Notice, now - NOTICES_FOR, "dispatched")
+    cutoff = clock.now() - timedelta(days=settings.DELIVERY_LOG_DAYS)
+    _trim(Notice, cutoff, "dispatched")
     _trim(Bulletin, cutoff)
     _trim(Attempt, cutoff)
     with clock.pretend(cutoff):

@@ -14,7 +14,7 @@ from handoffs.delivery.sending import retries
 from handoffs.delivery.sending.courier import send_due
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from handoffs.models import Alert, Endpoint, Event, Site, Webhook
-from tests.cast import REFUND, caller, decide, opened
+from tests.cast import caller, decide, opened
 from tests.delivery.receivers import closed_port, dribble, reply
 from tests.delivery.support import SECRET, endpoint_at, queue, tick
 

@@ -86,7 +86,7 @@ def _subject(groups: list[Seen]) -> str:
         subject += f" in {len(names)} kinds" if len(counts) == 1 else ""
     elif name := names.pop():
         subject += f": {plain(name, 100)}"
-    elif groups[0].count == 1:
+    elif groups[0].count == len(groups[0].alerts) == 1:
         subject += f": {plain(groups[0].alerts[0].message, 100)}"
     return subject + (" (urgent)" if any(seen.group.urgent for seen in groups) else "")
 

@@ -127,9 +127,8 @@ def _post(news: Sequence[News]) -> None:
         groups[key] = groups[key].joined(item.group) if key in groups else item.group
         latest[key] = item
     batch = db.Batch()
-    for (key, item), (number,) in zip(
-        latest.items(), db.query(_NUMBERS, [len(latest)]), strict=True
-    ):
+    numbers = db.query(_NUMBERS, [len(latest)])
+    for (key, item), (number,) in zip(latest.items(), numbers, strict=True):
         shared = {"topic": item.group.topic, "number": number, "key": key, "at": item.at}
         for audience in item.audiences:
             batch.insert(Bulletin(audience=audience, group=jsontext.dumps(groups[key]), **shared))

@@ -26,15 +26,15 @@ LEASE_MARGIN = 10
 
 
 def _first_due(model: type[Row], match: str) -> str:
-    return (
-        f"(SELECT min(next_at) FROM {model._meta.db_table} WHERE next_at IS NOT NULL AND {match})"
-    )
+    table = model._meta.db_table
+    return f"(SELECT min(next_at) FROM {table} WHERE next_at IS NOT NULL AND {match})"
 
 
 _ENDPOINTS = f"""
     SELECT e.id, e.url, e.secret, a.id, a.name
     FROM handoffs_endpoint e JOIN accounts_agent a ON a.id = e.agent_id
-    WHERE e.disabled_at IS NULL AND a.is_active AND {_first_due(Webhook, "endpoint_id = e.id")} <= %s"""
+    WHERE e.disabled_at IS NULL AND a.is_active
+    AND {_first_due(Webhook, "endpoint_id = e.id")} <= %s"""
 _CHANNELS = f"""
     SELECT c.id, c.team, c.name, c.address FROM delivery_channel c
     WHERE {_first_due(Message, "lane = 'chat:' || c.id")} <= %s"""

@@ -8,14 +8,9 @@ from typing import NamedTuple
 MINUTE, HOUR = 60, 3600
 # Quick at first, since an agent may be waiting. Together, a little over three days.
 DELAYS = (
-    2,
-    5,
-    10,
-    30,
-    MINUTE,
-    5 * MINUTE,
-    30 * MINUTE,
-    *(h * HOUR for h in (2, 5, 10, 14, 20, 24)),
+    *(2, 5, 10, 30),
+    *(minutes * MINUTE for minutes in (1, 5, 30)),
+    *(hours * HOUR for hours in (2, 5, 10, 14, 20, 24)),
 )
 JITTER = 0.15
 LONGEST_WAIT = 24 * HOUR

@@ -79,9 +79,7 @@ def _judge(error: OSError) -> Outcome:
             [(code, answer)] = error.recipients.values()
             detail = f"The mail server refused the recipient ({code})."
             return Outcome(detail, status=code, response=excerpt(answer), final=code >= 500)
-        case smtplib.SMTPDataError(
-            smtp_code=code
-        ):  # its words are not kept: they may quote the mail
+        case smtplib.SMTPDataError(smtp_code=code):  # its words may quote the mail
             return Outcome(f"The mail server refused it ({code}).", status=code, final=code >= 500)
         case smtplib.SMTPAuthenticationError():
             detail = "The mail server refused the user name or password."
