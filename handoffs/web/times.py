@@ -7,15 +7,18 @@ from django.utils import timezone
 from handoffs import clock
 
 
-def duration(length: float | timedelta) -> str:
-    """`45 s`, `12 min`, `2 h 5 min` or `3 d 4 h`. static/js/timers.js counts the same way."""
+def duration(length: float | timedelta, *, days: bool = True) -> str:
+    """`45 s`, `12 min`, `2 h 5 min` or `3 d 4 h`. static/js/live.js counts the same way.
+
+    Working time takes `days=False`, since a working day is not 24 hours.
+    """
     seconds = int(abs(length.total_seconds() if isinstance(length, timedelta) else length))
     minutes, hours = seconds // 60, seconds // 3600
     if seconds < 60:
         return f"{seconds} s"
     if minutes < 60:
         return f"{minutes} min"
-    if hours < 48:
+    if hours < 48 or not days:
         return f"{hours} h {minutes % 60} min".removesuffix(" 0 min")
     return f"{hours // 24} d {hours % 24} h".removesuffix(" 0 h")
 

@@ -127,7 +127,8 @@ class Renderer:
     def _button(self, name: str, count: int, words: str) -> SafeString:
         """It follows the hidden input of the same name, so its value is the one that counts."""
         return format_html(
-            '<button class="button small quiet redraw" id="{0}" name="{0}" value="{1}">{2}</button>',
+            '<button class="button small quiet redraw" id="{0}" name="{0}" value="{1}">'
+            "{2}</button>",
             name,
             count,
             words,

@@ -1,0 +1,122 @@
+"""Deciding several handoffs of one kind. Each goes through the action that decides one."""
+
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_http_methods
+
+from handoffs.actions.deciding import decide_handoff
+from handoffs.domain.errors import Conflict, Invalid, Refusal
+from handoffs.domain.states import PENDING
+from handoffs.models import Handoff
+from handoffs.queries import desk
+from handoffs.queries.handoffs import can_see, with_content
+from handoffs.web.access import PageRequest
+from handoffs.web.listing import PAGE, Listing
+from handoffs.web.names import outcome_label
+from handoffs.web.review import Review
+from handoffs.web.rows import flags, why_not_in_bulk
+from handoffs.web.values.changes import changes
+from handoffs.web.values.render import show
+
+_BUDGET = 60
+
+
+class Result(NamedTuple):
+    handoff: Handoff
+    is_done: bool
+    words: str
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def bulk(request: PageRequest) -> HttpResponse:
+    """GET shows what was picked. POST decides each, under the digest that it was shown with."""
+    reviews = _picked(request)
+    context: dict[str, Any] = {"query": Listing.of(request).query(), "rules": reviews[0].rules}
+    status = 200
+    if request.method == "POST":
+        outcome_id = request.POST.get("outcome", "")
+        try:
+            _check_form(reviews, outcome_id)
+        except Invalid as invalid:
+            reviews[0].blame(invalid.errors)
+            context |= {"problems": reviews[0].problems, "errors": reviews[0].problems.values()}
+            status = invalid.status
+        else:
+            results = [_decide(review, outcome_id) for review in reviews]
+            context |= {"results": results, "done": sum(result.is_done for result in results)}
+            context["unseen"] = len(set(request.GET.getlist("pick"))) - len(results)
+            return render(request, "desk/bulk_results.html", context)
+    context["items"] = [_item(review) for review in reviews]
+    context["ready"] = sum(item["obstacle"] is None for item in context["items"])
+    return render(request, "desk/bulk.html", context, status=status)
+
+
+def _picked(request: PageRequest) -> list[Review]:
+    try:
+        ids = list(dict.fromkeys(map(UUID, request.GET.getlist("pick"))))
+    except ValueError:
+        raise Invalid.one("pick", "Tick rows in the queue.") from None
+    if len(ids) > PAGE:
+        raise Invalid.one("pick", f"Tick at most {PAGE} rows.")
+    known = [handoff.id for handoff in desk.by_ids(request.person, ids)]
+    handoffs = [handoff for handoff in with_content(known) if can_see(request.person, handoff)]
+    if not handoffs:
+        raise Conflict("nothing_picked", "Tick some rows in the queue first.")
+    if len({(handoff.workflow, handoff.kind) for handoff in handoffs}) > 1:
+        raise Conflict("mixed_kinds", "Only rows of one kind can be decided together.")
+
+    def form(handoff: Handoff) -> dict[str, str]:
+        digest = request.POST.get(f"digest:{handoff.id}", "")
+        return {"digest": digest, "rationale": request.POST.get("rationale", "")}
+
+    return [Review(handoff, request.person, form(handoff)) for handoff in handoffs]
+
+
+def _check_form(reviews: list[Review], outcome_id: str) -> None:
+    """A missing reason is one mistake in the form, not a failure of every row."""
+    for review in reviews:
+        if _obstacle(review) is None and review.rules.outcome(outcome_id):
+            return review.check(review.vote(outcome_id))
+    return None
+
+
+def _obstacle(review: Review) -> str | None:
+    if not review.is_pending:
+        return f"It has ended: it was {review.handoff.status}."
+    if review.is_held_by_another:
+        return f"{review.handoff.claimed_by} holds it."
+    if not review.is_eligible:
+        return "It belongs to a team that you are not in."
+    return why_not_in_bulk(review.handoff)
+
+
+def _item(review: Review) -> dict[str, Any]:
+    fields, advice = review.rules.fields, review.evidence.get("recommendation")
+    obstacle = _obstacle(review)
+    return {
+        "handoff": review.handoff,
+        "flags": flags(review.handoff),
+        "obstacle": obstacle,
+        "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),
+        "advice": advice and advice | {"label": outcome_label(review.rules, advice["outcome"])},
+        "proposed": review.decision and outcome_label(review.rules, review.decision.outcome),
+        "changes": review.decision and changes(review.original, review.shown, fields),
+        "is_repeat": bool(desk.equal_in_run(review.person, review.handoff, limit=1)),
+    }
+
+
+def _decide(review: Review, outcome_id: str) -> Result:
+    handoff = review.handoff
+    if why := why_not_in_bulk(handoff):
+        return Result(handoff, False, why)
+    try:
+        handoff = decide_handoff(handoff.id, review.vote(outcome_id), actor=review.person)
+    except Refusal as refusal:
+        return Result(handoff, False, refusal.detail)
+    label = outcome_label(review.rules, outcome_id)
+    tally = f": {len(handoff.voters)} of {review.rules.approvals} agree"
+    return Result(handoff, True, label + (tally if handoff.status == PENDING else ""))

@@ -1,0 +1,30 @@
+"""Teams and actors as a reader knows them."""
+
+from handoffs import db
+from handoffs.domain.callers import SYSTEM, Person
+from handoffs.domain.kinds import Rules, humanize
+
+
+class Names:
+    def __init__(self, reader: Person) -> None:
+        self.reader = reader
+        self.teams: dict[str, str] = dict(db.query("SELECT slug, name FROM accounts_team"))
+
+    def team(self, slug: str) -> str:
+        name = self.teams.get(slug, slug)
+        return humanize(name) if name == slug else name
+
+    def actor(self, name: str) -> str:
+        if name == self.reader.email:
+            return "You"
+        return "Handrail" if name == SYSTEM else name.replace("agent:", "The agent ", 1)
+
+
+def outcome_label(rules: Rules, id: str | None) -> str:
+    outcome = rules.outcome(id or "")
+    return outcome.label if outcome else humanize(id or "")
+
+
+def kind_label(kind: str) -> str:
+    group, _, name = kind.partition(":")
+    return f"{humanize(group)}: {name}" if name else humanize(kind)

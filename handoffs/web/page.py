@@ -1,0 +1,153 @@
+"""Everything on a handoff's page."""
+
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from handoffs import clock
+from handoffs.accounts.models import User
+from handoffs.actions.claims import may_take_over
+from handoffs.domain import jsontext, votes
+from handoffs.domain.kinds import NEEDS_INFO, humanize
+from handoffs.domain.slas import MANAGERS
+from handoffs.models import Handoff
+from handoffs.queries import desk
+from handoffs.queries.handoffs import content_of
+from handoffs.queries.timeline import timeline
+from handoffs.web import rows, timers
+from handoffs.web.access import PageRequest
+from handoffs.web.listing import Listing
+from handoffs.web.names import Names, outcome_label
+from handoffs.web.review import Review
+from handoffs.web.story import story
+from handoffs.web.values import prose
+from handoffs.web.values.changes import changes
+from handoffs.web.values.render import Renderer
+
+_MOST_EQUAL = 3
+_CONTEXT_BUDGET = 400
+
+
+def handoff_page(
+    request: PageRequest, review: Review, *, status: int = 200, **extra: Any
+) -> HttpResponse:
+    handoff, person, rules = review.handoff, request.person, review.rules
+    names = Names(person)
+    takes_over = review.is_held_by_another and may_take_over(person, handoff)
+    context = {
+        "review": review,
+        "handoff": handoff,
+        "rules": rules,
+        "here": f"/handoffs/{handoff.id}/",
+        "query": Listing.of(request).query(),
+        "run_page": f"/workflows/{quote(handoff.workflow, safe='')}/runs/?"
+        + urlencode({"run_id": handoff.run_id}),
+        "flags": rows.flags(handoff),
+        "timer": timers.timer(handoff, clock.now(), names),
+        "state": state_of(handoff),
+        "teams": ", ".join(map(names.team, handoff.teams)),
+        "working": timers.working(handoff, names),
+        "story": story(timeline(handoff), rules, names),
+        "can_take_over": takes_over,
+        "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",
+        "equal": [
+            (other, outcome_label(rules, other.outcome))
+            for other in desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
+        ],
+    }
+    if review.is_pending and (review.can_decide or takes_over or person.is_manager):
+        context["recipients"] = _recipients(handoff, names)
+    if review.content:
+        context |= _evidence(review) | _revision(review) | _form(review) | _values(review)
+    return render(request, "desk/handoff.html", context | extra, status=status)
+
+
+def state_of(handoff: Handoff) -> str:
+    """Differs once an open page needs reloading."""
+    seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams]
+    return jsontext.fingerprint(seen)[:16]
+
+
+def _values(review: Review) -> dict[str, Any]:
+    rules, decision = review.rules, review.decision
+    sheet = review.payload
+    if not review.can_decide:
+        sheet = review.to_read("edits", review.shown, rules.fields)
+    found: dict[str, Any] = {"payload": Renderer(sheet).html()}
+    if review.evidence["context"] not in (None, {}, [], ""):
+        sheet = review.to_read("context", review.evidence["context"])
+        found["agent_context"] = Renderer(sheet, chatty=True).html(_CONTEXT_BUDGET)
+    if decision and decision.edits:
+        found["decided_changes"] = changes(review.original, review.shown, rules.fields)
+    if decision and decision.answers:
+        sheet = review.to_read("given", decision.answers, rules.answers)
+        found["decided_answers"] = Renderer(sheet, in_form=False).html()
+    return found
+
+
+def _form(review: Review) -> dict[str, Any]:
+    rules = review.rules
+    first = {outcome.accepts: outcome for outcome in reversed(rules.outcomes)}
+    letters = {
+        first[accepts].id: key for accepts, key in ((True, "a"), (False, "r")) if accepts in first
+    }
+    letters[NEEDS_INFO.id] = "i"
+    found: dict[str, Any] = {
+        "outcomes": [(outcome, letters.get(outcome.id, "")) for outcome in rules.outcomes],
+        "problems": review.problems,
+        "errors": list(review.problems.values()),
+    }
+    if rules.answers and review.can_decide:
+        found["answers"] = Renderer(review.answers).html()
+    return found
+
+
+def _evidence(review: Review) -> dict[str, Any]:
+    evidence, rules, decision = review.evidence, review.rules, review.decision
+    assert review.content is not None
+
+    def option(sent: dict[str, Any]) -> dict[str, Any]:
+        label = sent.get("label") or outcome_label(rules, sent["outcome"])
+        route = f": {humanize(sent['condition'])}" if sent.get("condition") else ""
+        return sent | {"label": label + route}
+
+    candidates = [option(candidate) for candidate in evidence["candidates"]]
+    picked = votes.picked(evidence, decision.candidate) if decision else None
+    return {
+        "advice": evidence["recommendation"] and option(evidence["recommendation"]),
+        "candidates": candidates,
+        "picked": None if picked is None else candidates[picked]["label"],
+        "sources": [
+            s | {"ref": s.get("ref") and prose.link(s["ref"])} for s in evidence["sources"]
+        ],
+        "provenance": prose.link(evidence["provenance_ref"]),
+        "attachments": desk.attachments(review.content.attachments),
+    }
+
+
+def _revision(review: Review) -> dict[str, Any]:
+    ids = [review.handoff.revises_id] if review.handoff.revises_id else []
+    for earlier in desk.by_ids(review.person, ids) if ids else ():
+        found: dict[str, Any] = {"revised": earlier}
+        if (content := content_of(earlier)) and earlier.decision:
+            found["revised_decision"] = votes.read_decision(earlier.decision)
+            before = jsontext.loads(content.payload)
+            found["revision"] = changes(before, review.original, review.rules.fields)
+        return found
+    return {}
+
+
+def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str]]]:
+    members = Q(teams__in=handoff.teams)
+    if MANAGERS in handoff.teams:
+        members |= Q(is_manager=True)
+    people = User.objects.filter(members, is_active=True).exclude(email=handoff.claimed_by)
+    listed = people.order_by("email").distinct().values_list("email", "name")
+    teams = sorted({*names.teams, MANAGERS} - {handoff.team})
+    return {
+        "People": [(f"person:{at}", f"{name} ({at})" if name else at) for at, name in listed],
+        "Teams": [(f"team:{slug}", names.team(slug)) for slug in teams],
+    }

@@ -1,0 +1,27 @@
+// The queue and the decision page. Both work without script; this makes them live and quick.
+
+import "./live.js";
+import "./keys.js";
+import "./picks.js";
+import "./drafts.js";
+
+// Arrow keys change a select's value on the way to the wanted option, so only a pointer filters.
+const filters = document.getElementById("filters");
+let byPointer = false;
+filters?.addEventListener("pointerdown", () => (byPointer = true));
+filters?.addEventListener("keydown", () => (byPointer = false));
+filters?.addEventListener("change", () => byPointer && filters.requestSubmit());
+filters?.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+// A second click would be refused as a conflict with the first.
+const decision = document.getElementById("decision");
+let sentAt = -Infinity;
+decision?.addEventListener("submit", (event) => {
+  if (event.submitter?.matches(".redraw")) return;
+  if (performance.now() - sentAt < 3000) event.preventDefault();
+  else sentAt = performance.now();
+});
+
+document.getElementById("confirming")?.focus();

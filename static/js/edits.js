@@ -1,0 +1,79 @@
+// The controls in a request: which were changed, what each was before, and adding rows.
+
+const form = document.getElementById("decision");
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+function original(control) {
+  if (control.dataset.was !== undefined) return control.dataset.was;
+  if (!control.options) return control.defaultValue;
+  return [...control.options].find((option) => option.defaultSelected)?.value ?? "";
+}
+
+const isEdited = (control) => control.value !== original(control);
+
+function mark(control) {
+  control.classList.toggle("edited", isEdited(control));
+  const note = control.nextElementSibling?.matches(".was") ? control.nextElementSibling : null;
+  if (!isEdited(control) || !original(control)) return note?.remove();
+  if (note) return;
+  const option = [...(control.options ?? [])].find(({ value }) => value === original(control));
+  const undo = make("button", { type: "button", className: "button small quiet", textContent: "Undo" });
+  undo.ariaLabel = `Undo the change to ${control.ariaLabel}`;
+  undo.addEventListener("click", () => {
+    control.value = original(control);
+    control.focus();
+    control.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  const was = make("div", { className: "was" });
+  was.append(make("span", { textContent: "Was" }), make("del", { textContent: option?.text ?? original(control) }), undo);
+  control.after(was);
+}
+
+export function markEdits() {
+  form.querySelectorAll("#payload .control").forEach(mark);
+  const count = form.querySelectorAll("#payload .edited, #payload .drop :checked").length;
+  const words = count ? `Accepting sends your ${count > 1 ? `${count} changes` : "change"} too.` : "";
+  const tally = document.getElementById("edit-count");
+  if (tally && tally.textContent !== words) tally.textContent = words;
+}
+
+// The server draws the values again from the form, so a new row is made by the code that reads it.
+export async function redraw(values) {
+  const parts = [...form.querySelectorAll("[data-redrawn]")].map(({ id }) => `#${id}`);
+  const known = new Set([...form.querySelectorAll(".control")].map(({ id }) => id));
+  await htmx.ajax("POST", form.getAttribute("action"), {
+    source: document.getElementById("toasts"),
+    values,
+    swap: "none",
+    selectOOB: parts.join(),
+  });
+  markEdits();
+  form.dispatchEvent(new Event("redrawn"));
+  return [...form.querySelectorAll(".control")].find(({ id }) => !known.has(id));
+}
+
+if (form) {
+  markEdits();
+  form.addEventListener("input", markEdits);
+
+  // Only changes are sent. If the handoff has moved on meanwhile, they alone are carried over.
+  form.addEventListener("formdata", ({ formData }) => {
+    for (const control of form.querySelectorAll(".control")) {
+      if (!isEdited(control)) formData.delete(control.name);
+    }
+  });
+
+  form.addEventListener("submit", async (event) => {
+    const button = event.submitter;
+    if (!button?.matches(".redraw")) return;
+    event.preventDefault();
+    const part = button.closest("[data-redrawn]");
+    part.inert = true; // anything typed now would be lost in the swap
+    try {
+      const first = await redraw({ ...Object.fromEntries(new FormData(form)), [button.name]: button.value });
+      (button.name.startsWith("rows:") ? first : document.getElementById(button.id))?.focus();
+    } finally {
+      part.inert = false;
+    }
+  });
+}
