@@ -97,13 +97,23 @@ def _differences(subject: str, before: Values, after: Values) -> Iterator[str]:
         # The list that gained or lost a member says so.
         if was == now or member not in had or member not in has:
             continue
-        if max(len(was or ""), len(now or "")) > LONGEST_VALUE:
-            change = "changes" if was and now else "is set" if now else "is removed"
+        if now is None:
+            yield f"The {subject} no longer has {label} {_short(was or '')}."
         elif was is None:
-            change = f"is now {now}"
+            yield f"The {subject} now has {label} {_short(now)}."
         else:
-            change = f"changes from {was} to {now}" if now else f"is no longer {was}"
-        yield f"In the {subject}, {label} {change}."
+            was, now = _short(was, now), _short(now, was)
+            yield f"In the {subject}, {label} changed from {was} to {now}."
+
+
+def _short(text: str, other: str = "") -> str:
+    """A long value, cut to the part where it starts to differ from `other`."""
+    if len(text) <= LONGEST_VALUE:
+        return text
+    alike = next((n for n, letter in enumerate(text) if letter != other[n : n + 1]), len(text))
+    start = max(0, alike - LONGEST_VALUE // 4)
+    end = start + LONGEST_VALUE
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
 
 def _layout(spec: Spec) -> dict[Subject, Values]:
@@ -113,7 +123,9 @@ def _layout(spec: Spec) -> dict[Subject, Values]:
     for team, name in spec.teams.items():
         layout[f"team {team}",] = {"name": name}
     for name, calendar in spec.calendars.items():
-        layout[f"calendar {name}",] = _values(calendar)
+        days = zip(WEEKDAYS, calendar.week or (), strict=False)
+        hours = {f"{day} hours": ", ".join(map(format_period, ps)) for day, ps in days if ps}
+        layout[f"calendar {name}",] = _values(calendar, "week") | hours
     for id, sla in spec.slas.items():
         layout[f"SLA {id}",] = _values(sla)
     for kind in spec.declared_kinds:
@@ -205,9 +217,6 @@ def _text(key: str, value: Any) -> str:
             return f"{value.to} after {duration_text(value.after)}"
         case Limit():
             return f"{value.count} per {value.per}"
-        case tuple() if key == "week":
-            days = zip(WEEKDAYS, value, strict=True)
-            return "; ".join(f"{d} {','.join(map(format_period, p))}" for d, p in days if p)
         case tuple():
             items = (item if isinstance(item, str) else _text("", item) for item in value)
             return f"[{squeeze(', '.join(items))}]"

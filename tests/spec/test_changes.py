@@ -1,7 +1,7 @@
 import pytest
 
 from roles_app.spec import changes
-from tests.spec.specs import compiled, example
+from tests.spec.specs import compiled, example, role
 
 DELETE = '      - {tool_id: "delete-*", invocation_rule: blocked}\n'
 
@@ -10,24 +10,24 @@ DELETE = '      - {tool_id: "delete-*", invocation_rule: blocked}\n'
     ("word", "was", "now", "sentences"),
     [
         ("lisbon", "within: 6 h", "within: 360min  # the same", []),
-        ("lisbon", "6 h", "90 min", ["In the SLA payroll, within changes from 6 h to 1 h 30 min."]),
+        ("lisbon", "6 h", "90 min", ["In the SLA payroll, within changed from 6 h to 1 h 30 min."]),
         (
             "lisbon",
             "    expire_after: 24 h\n",
             "",
-            ["In the SLA payroll, expire after is no longer 24 h."],
+            ["The SLA payroll no longer has expire after 24 h."],
         ),
         (
             "lisbon",
             "[total]",
             "[total, memo]",
-            ["In the handoff approve-claim, payload changes from [total] to [total, memo]."],
+            ["In the handoff approve-claim, payload changed from [total] to [total, memo]."],
         ),
         (
             "lisbon",
             "[total]",
             "[{name: total, editable: true}]",
-            ["In the handoff approve-claim, editable of the field total changes from off to on."],
+            ["In the handoff approve-claim, editable of the field total changed from off to on."],
         ),
         ("stockroom", DELETE, "", ["Removes the tool rule delete-* of the role buyer (blocked)."]),
         (
@@ -36,7 +36,7 @@ DELETE = '      - {tool_id: "delete-*", invocation_rule: blocked}\n'
             "fee > 300",
             [
                 "In the tool rule book-courier of the role buyer, "
-                "ask when changes from 'arguments.fee > 30' to 'arguments.fee > 300'."
+                "ask when changed from 'arguments.fee > 30' to 'arguments.fee > 300'."
             ],
         ),
         (
@@ -49,7 +49,7 @@ DELETE = '      - {tool_id: "delete-*", invocation_rule: blocked}\n'
             "release-lead",
             "max_daily: 30",
             "max_daily: 0",
-            ["In the delegation of the role release-lead, budget max daily changes from 30 to 0."],
+            ["In the delegation of the role release-lead, budget max daily changed from 30 to 0."],
         ),
         (
             "polite-crawling",
@@ -57,7 +57,7 @@ DELETE = '      - {tool_id: "delete-*", invocation_rule: blocked}\n'
             "hour: 20",
             [
                 "In the policy polite-crawling of the role researcher, "
-                "limits of the rule rule-1 changes from [20 per minute] to [20 per hour]."
+                "limits of the rule rule-1 changed from [20 per minute] to [20 per hour]."
             ],
         ),
     ],
@@ -73,3 +73,21 @@ def test_a_new_workflow_counts_declared_kinds_and_teams_apart_from_reserved_ones
     sentences = changes(None, compiled(example("tenancy")))
     assert sentences[1:3] == ["1 handoff kind: accept-applicant.", "1 team: lettings."]
     assert "step:sign-lease (for landlord)" in sentences[-1]
+
+
+def test_a_change_deep_in_a_long_value_is_shown():
+    before, after = (
+        compiled(role(f"instructions: {'Read on. ' * 50}{word} send mail.{' Read on.' * 50}"))
+        for word in ("Never", "Always")
+    )
+    (sentence,) = changes(before, after)
+    assert "Never send mail" in sentence
+    assert "Always send mail" in sentence
+    assert len(sentence) < 320
+
+
+def test_changed_hours_name_their_day():
+    text = example("lisbon")
+    assert changes(compiled(text), compiled(text.replace('13:00"]}', '12:00"]}'))) == [
+        "In the calendar lisbon, fri hours changed from 09:00-13:00 to 09:00-12:00."
+    ]
