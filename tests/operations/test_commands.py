@@ -1,13 +1,17 @@
 """What every command shares: the data folder, the private servers and one-line failures."""
 
+import re
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 
 from roles_app.site import cli, home
-from roles_app.site.servers import children, private
+from roles_app.site.servers import children, private, schema
 from tests import cast
 
 
@@ -71,11 +75,6 @@ def test_a_mistyped_folder_is_not_taken_for_an_empty_installation(installation, 
 
 
 def test_an_older_handrail_refuses_a_newer_database(db):
-    from django.db import connection
-    from django.db.migrations.recorder import MigrationRecorder
-
-    from roles_app.site.servers import schema
-
     assert schema.unapplied() == []
     MigrationRecorder(connection).record_applied("handoffs", "9999_from_the_future")
     with pytest.raises(home.CannotRun, match="newer Handrail"):
@@ -91,3 +90,14 @@ def test_a_private_folder_ignores_the_configured_servers(installation):
     argv = [sys.executable, "-c", script, installation.folder]
     urls = subprocess.check_output(argv, env=children.environment() | elsewhere, text=True)
     assert urls.count(str(installation.folder)) == 2
+
+
+def test_the_manual_lists_every_setting():
+    root = Path(__file__).parents[2]
+    source = "".join(path.read_text() for path in (root / "roles_app/site").rglob("*.py"))
+    read = r'(?:env\.(?:text|number|flag)\(\s*"|_choice\("|"HANDRAIL_)([A-Z_]+)"'
+    names = {f"HANDRAIL_{name}" for name in re.findall(read, source)}
+    assert len(names) > 30
+    assert (
+        names - set(re.findall(r"HANDRAIL_\w+", (root / "docs/settings.md").read_text())) == set()
+    )

@@ -170,7 +170,9 @@ def finish(manifest: Manifest | None, *, actor: str) -> tuple[int, int]:
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
         with transaction.atomic():
-            counts = mark_restored(actor=actor, backup_made_at=manifest and manifest.made_at)
+            counts = mark_restored(
+                actor=actor, backup_made_at=manifest.made_at if manifest else None
+            )
             rewound = not manifest and head and not head.is_in_chain()
             if rewound:
                 record("audit.rewound", actor=actor, subject="site", data={"lost_head": str(head)})

@@ -149,7 +149,7 @@ def deployment() -> Iterator[Finding]:
     for name, key in (("AUDIT_KEY", settings.AUDIT_KEY), ("METRICS_TOKEN", settings.METRICS_TOKEN)):
         if 0 < len(key) < 32:
             yield Finding("warning", f"HANDRAIL_{name} is short. Use 32 or more random characters.")
-    if settings.LOGGING["formatters"]["safe"]["error_text"]:
+    if settings.LOG_ERROR_TEXT:
         yield Finding("warning", "HANDRAIL_LOG_ERROR_TEXT lets payloads into the logs.")
     if os.geteuid() == 0:
         yield Finding("note", "This is running as root. Give Handrail a user of its own.")

@@ -9,9 +9,10 @@ AUDIT_KEY = home.audit_key()
 OLD_AUDIT_KEYS = home.key("HANDRAIL_OLD_AUDIT_KEYS").replace(",", " ").split()
 AUDIT_HEAD_FILE = home.data_dir() / "audit.head"
 
-RETENTION_DAYS = env.number("RETENTION_DAYS", 0)  # 0 keeps everything
+RETENTION_DAYS = min(env.number("RETENTION_DAYS", 0), 365_000)  # 0 keeps everything
 METRICS_TOKEN = env.text("METRICS_TOKEN")
 ACCESS_LOG = env.flag("ACCESS_LOG")
+LOG_ERROR_TEXT = env.flag("LOG_ERROR_TEXT")
 
 
 def _choice(name: str, default: str, *choices: str) -> str:
@@ -31,7 +32,7 @@ LOGGING = {
         "safe": {
             "()": "roles_app.site.operations.logs.Formatter",
             "as_json": _format == "json",
-            "error_text": env.flag("LOG_ERROR_TEXT"),
+            "error_text": LOG_ERROR_TEXT,
         }
     },
     "filters": {"hush": {"()": "roles_app.site.operations.logs.Hush"}},
