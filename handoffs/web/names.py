@@ -3,6 +3,8 @@
 from handoffs import db
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
+from handoffs.models import Handoff
+from handoffs.queries.kinds import rules_of
 
 
 class Names:
@@ -28,3 +30,9 @@ def outcome_label(rules: Rules, id: str | None) -> str:
 def kind_label(kind: str) -> str:
     group, _, name = kind.partition(":")
     return f"{humanize(group)}: {name}" if name else humanize(kind)
+
+
+def kind_name(handoff: Handoff) -> str:
+    """One rule can cover many tools, and then its own name would not say which this is."""
+    rules = rules_of(handoff)
+    return rules.name if handoff.kind == rules.id else kind_label(handoff.kind)

@@ -20,7 +20,7 @@ from handoffs.queries.timeline import timeline
 from handoffs.web import rows, timers
 from handoffs.web.access import PageRequest
 from handoffs.web.listing import Listing
-from handoffs.web.names import Names, outcome_label
+from handoffs.web.names import Names, kind_name, outcome_label
 from handoffs.web.review import Review
 from handoffs.web.story import story
 from handoffs.web.values import prose
@@ -41,6 +41,7 @@ def handoff_page(
         "review": review,
         "handoff": handoff,
         "rules": rules,
+        "kind": kind_name(handoff),
         "here": f"/handoffs/{handoff.id}/",
         "query": Listing.of(request).query(),
         "run_page": f"/workflows/{quote(handoff.workflow, safe='')}/runs/?"

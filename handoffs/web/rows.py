@@ -17,7 +17,7 @@ from handoffs.models import Handoff
 from handoffs.queries import desk
 from handoffs.queries.handoffs import may_decide
 from handoffs.queries.kinds import rules_of
-from handoffs.web.names import Names
+from handoffs.web.names import Names, kind_name
 from handoffs.web.text import visible
 from handoffs.web.timers import timer
 from handoffs.web.values.places import key_label
@@ -44,7 +44,7 @@ def rows(handoffs: Sequence[Handoff], now: datetime, names: Names) -> list[Row]:
 
 def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> Row:
     rules = rules_of(handoff)
-    about = [] if handoff.title == rules.name else [rules.name]
+    about = [] if handoff.title == kind_name(handoff) else [kind_name(handoff)]
     about += _facts(rules, jsontext.loads(payload), handoff.title) if payload else []
     is_open = handoff.status == PENDING and may_decide(names.reader, handoff)
     in_bulk = is_open and why_not_in_bulk(handoff) is None
@@ -109,7 +109,7 @@ def _facts(rules: Rules, payload: dict[str, Any], title: str) -> list[str]:
     ]
     found.sort(key=lambda fact: (not _HOW_MUCH.search(fact[0][-1]), len(fact[0])))
     return [
-        f"{labels.get(paths.join(path)) or key_label(path[-1])}: {text}"
+        f"{labels.get(paths.join(path)) or ' › '.join(map(key_label, path))}: {text}"
         for path, text in found[:_FACTS]
     ]
 
@@ -128,7 +128,7 @@ def _short_values(value: dict[str, Any], path: paths.Path) -> Iterator[tuple[pat
             for column in filter(_HOW_MUCH.search, item[0]):
                 amounts = [paths.get(row, (column,)) for row in item[:4]]
                 if all(map(_is_number, amounts)):
-                    text = ", ".join(map(jsontext.dumps, amounts)) + (", …" if item[4:] else "")
+                    text = " + ".join(map(jsontext.dumps, amounts)) + (" + …" if item[4:] else "")
                     yield (*path, key, column), text[:_FACT_LENGTH]
 
 

@@ -38,10 +38,10 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
     left = calendar.between(now, handoff.due_at)
     opens, closes = next(calendar.periods(now))
     paused, at_risk = opens > now, now >= handoff.warn_at
-    then = f"then {_after_the_deadline(handoff, names)}"
+    pause = format_html('<span class="paused">, paused until {}</span>', times.instant(opens))
     return format_html(
-        '<span class="timer {}">{}{}<b data-left="{}" data-runs="{}"{}>{} left</b></span>'
-        '<span class="then"><span class="comma">, </span>{}</span>',
+        '<span class="timer {}">{}{}<b data-left="{}" data-runs="{}"{}>{} left</b></span>{}'
+        '<span class="then"><span class="comma">, </span>then {}</span>',
         "warn" if at_risk else "",
         icon("pause" if paused else "clock"),
         "At risk: " if at_risk else "",
@@ -49,7 +49,8 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
         0 if paused else int((closes - now).total_seconds()),
         " data-working" if calendar.week else "",
         times.duration(left, days=not calendar.week),
-        f"paused until {times.instant(opens)}, {then}" if paused else then,
+        pause if paused else "",
+        _after_the_deadline(handoff, names),
     )
 
 

@@ -27,6 +27,7 @@ LEAST_CHARACTERS = 300
 FIRST_ROWS = 100
 MOST_COLUMNS = 7
 DEEPEST_INDENT = 6
+SHORT = 24
 NOTHING = SafeString("")
 _BANDS = {"high": "ok", "medium": "", "low": "danger", "unknown": "danger"}
 
@@ -127,11 +128,12 @@ class Renderer:
     def _button(self, name: str, count: int, words: str) -> SafeString:
         """It follows the hidden input of the same name, so its value is the one that counts."""
         return format_html(
-            '<button class="button small quiet redraw" id="{0}" name="{0}" value="{1}">'
+            '<button class="button small quiet redraw{3}" id="{0}" name="{0}" value="{1}">'
             "{2}</button>",
             name,
             count,
             words,
+            " add-row" if name.startswith("rows:") else "",
         )
 
     def _more(self, name: str, count: int, rest: str) -> SafeString:
@@ -206,7 +208,7 @@ class Renderer:
         )
         return format_html(
             '<div class="pair{}"><dt title="{}">{}{}</dt><dd>{}</dd></div>',
-            " block" if is_block else "",
+            " block" if is_block else " short" if len(str(value)) <= SHORT else "",
             plain(place.path[-1][:LABEL_LENGTH]),
             visible(words),
             _joined(format_html('<span class="hint">{}</span>', note) for note in notes),
