@@ -1,0 +1,63 @@
+"""Invented steps, queued for review in such a way that a looping agent cannot flood the queue."""
+
+from django.db.models import F
+
+from handoffs.domain.errors import Refusal
+from handoffs.domain.states import CANCELLED, EXPIRED, PENDING
+from roles_app.actions.asking import ask_a_person
+from roles_app.actions.ledger import Draft, Work, lock_role
+from roles_app.gate.requests import StepRequest
+from roles_app.models import Anomaly
+
+MOST_OPEN = 20
+ORIGIN = "escalation"
+_OTHERS = ""
+
+
+def report_anomaly(work: Work, draft: Draft, request: StepRequest) -> None:
+    """Attempts at one step share a handoff. Past a cap, so do the attempts at all new steps."""
+    entry, name = draft.entry, request.step.casefold()
+    lock_role(entry.workflow, "\nanomalies")
+    own = Anomaly.objects.filter(workflow=entry.workflow)
+    anomaly = _standing(draft, name)
+    if anomaly is None and own.filter(handoff__status=PENDING).count() >= MOST_OPEN:
+        name = _OTHERS
+        anomaly = _standing(draft, name)
+    if anomaly:
+        entry.handoff_id = anomaly.handoff_id
+        own.filter(id=anomaly.id).update(count=F("count") + 1, last_at=work.now)
+        return
+    payload = {
+        "step": request.step,
+        "role": entry.role,
+        "decision_origin": ORIGIN,
+        **({"facts": request.facts} if request.facts else {}),
+    }
+    context = None
+    if name == _OTHERS:
+        context = f"{MOST_OPEN} anomalies are open, so this one stands for all further new steps."
+    try:
+        handoff = ask_a_person(
+            draft.spec.anomaly_kind, entry, payload, actor=draft.actor, context=context
+        )
+    except Refusal:
+        return  # The agent is past a limit on its handoffs. The denial is on the record anyway.
+    Anomaly.objects.create(
+        version_id=entry.version_id,
+        workflow=entry.workflow,
+        step=name,
+        handoff=handoff,
+        count=1,
+        last_at=work.now,
+    )
+
+
+def _standing(draft: Draft, name: str) -> Anomaly | None:
+    """One that is open, or that a person has dealt with since the spec last changed."""
+    same = Anomaly.objects.filter(workflow=draft.entry.workflow, step=name)
+    anomaly = same.select_related("handoff").order_by("id").last()
+    if anomaly is None or anomaly.handoff.status == PENDING:
+        return anomaly
+    unanswered = anomaly.handoff.status in (EXPIRED, CANCELLED)
+    stale = anomaly.version_id != draft.entry.version_id
+    return None if unanswered or stale or name == _OTHERS else anomaly

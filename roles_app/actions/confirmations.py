@@ -1,0 +1,123 @@
+"""A supervisor role's confirmation of a tool call."""
+
+from uuid import UUID
+
+from handoffs import clock
+from handoffs.domain.callers import SYSTEM, AgentCaller
+from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
+from roles_app.actions.inbox import close_items
+from roles_app.actions.ledger import Draft, Work, collect, in_run
+from roles_app.actions.meters import give_back, judge_and_count
+from roles_app.actions.tool_calls import ask_for_approval
+from roles_app.gate.policies import RESUME
+from roles_app.gate.requests import Confirmation, ToolCall
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
+from roles_app.models import Entry
+from roles_app.queries.checks import get_tool_call, request_of
+
+
+def read_tool_call(id: UUID, *, actor: AgentCaller) -> Entry:
+    """As it is now, whether or not the sweep has seen its timeout."""
+    entry = get_tool_call(actor, id)
+    if entry.expires_at and entry.expires_at <= clock.now():
+        time_out_confirmation(entry)
+    return entry
+
+
+def time_out_confirmation(entry: Entry) -> None:
+    with in_run(entry.workflow, entry.run_id) as work:
+        _catch_up(work, entry)
+
+
+def _catch_up(work: Work, entry: Entry) -> None:
+    entry.refresh_from_db()
+    if entry.expires_at and entry.expires_at <= work.now:
+        reason = f"The role '{entry.supervisor}' did not confirm this call in time. Do not run it."
+        _settle(work, entry, deny("timed_out", reason), "tool.timed_out", SYSTEM)
+
+
+def confirm_tool_call(
+    id: UUID, answer: Confirmation, *, actor: AgentCaller, key: str | None = None
+) -> Entry:
+    entry = read_tool_call(id, actor=actor)
+    if entry.supervisor is None:
+        raise Conflict("not_waiting", "This call asked no role for a confirmation.")
+    type, role = Entry.Type.CONFIRMATION, entry.supervisor
+    draft = Draft(type, entry.subject, answer, actor=actor, key=key, role=role, about=entry)
+    with in_run(entry.workflow, entry.run_id) as work:
+        _catch_up(work, entry)
+        if draft.begin():
+            return entry
+        if draft.role != role or actor.id == entry.agent_id:
+            detail = f"Only another agent, in the role '{role}', can confirm this call."
+            draft.refuse(Forbidden("not_the_supervisor", detail))
+        draft.require_standing(work)
+        if entry.expires_at is None:
+            raise Conflict("already_ended", "This call has been answered, or has timed out.")
+        work.add(draft, name="confirmation.given")
+        if answer.confirmed:
+            ruling = _confirmed(work, entry, draft)
+        else:
+            said = sentences(f"The role '{role}' refused this call", answer.reason or "")
+            ruling = deny("refused", said)
+        _settle(
+            work,
+            entry,
+            ruling,
+            "tool.refused" if ruling.verdict == DENY else "tool.confirmed",
+            actor,
+        )
+        return entry
+
+
+def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
+    """The call passes the current spec again, and goes on to a person if a policy asks for one."""
+    call, spec = request_of(entry, ToolCall), draft.spec
+    ruling = judge_and_count(spec, entry, call, completed=work.completed, batch=work.batch)
+    work.batch.save()  # so that a denial below gives back what was just counted
+    if ruling.verdict == DENY:
+        return ruling
+    if ruling.supervisor and ruling.supervisor.confirmed_by != entry.supervisor:
+        return deny("voided", "The spec now names another supervisor. Ask again.")
+    entry.version_id = draft.actor.version_id
+    kind = ruling.kind
+    # The call has its place on the meters by now, so a limit that it passed shows only here.
+    if any(flag.startswith("confirm:") for flag in entry.flags):
+        kind = kind or spec.roles[entry.role].confirmation_kind
+    said = f"The role '{entry.supervisor}' confirmed this call."
+    if kind is None:
+        return Ruling(ALLOW, "confirmed", f"{said} Call '{entry.subject}' with these arguments.")
+    caller = AgentCaller(
+        entry.agent_id, entry.agent_name, entry.workflow, (entry.role,), entry.version_id
+    )
+    try:
+        ask_for_approval(kind, entry, call, actor=caller)
+    except Refusal as refusal:
+        return deny(refusal.code, refusal.detail)
+    code = "needs_approval" if kind.hook else "stand_in"
+    return Ruling(PENDING, code, f"{said} Now it needs a person. {RESUME}")
+
+
+def _settle(work: Work, entry: Entry, ruling: Ruling, event: str, actor: object) -> None:
+    entry.verdict, entry.code, entry.reason = ruling.verdict, ruling.code, ruling.reason
+    entry.expires_at = None
+    entry.save()
+    if ruling.verdict == DENY:
+        give_back(entry)
+    close_items(entry.id, work.now)
+    work.log(event, entry, actor=actor)
+    work.batch.wake(entry.id)
+
+
+def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Entry:
+    """Takes a supervisor's answer. Of the callers that share a call, one gets leave to run it."""
+    entry = read_tool_call(id, actor=actor)
+    if entry.agent_id != actor.id:
+        raise NotFound("tool call")
+    if entry.supervisor and entry.verdict != PENDING:
+        with in_run(entry.workflow, entry.run_id) as work:
+            entry.refresh_from_db()
+            if entry.collected_at is None:
+                work.log("tool.resumed", entry, actor=actor)
+            collect(entry, work, key)
+    return entry

@@ -1,0 +1,222 @@
+"""Giving work to another role: the check, the start, timeouts and retries."""
+
+from datetime import timedelta
+from urllib.parse import quote, urlencode
+from uuid import UUID
+
+from handoffs import clock
+from handoffs.actions.alerts import raise_alert
+from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
+from handoffs.domain.errors import Conflict, Invalid, NotFound
+from roles_app.actions.asking import ask_a_person, voided
+from roles_app.actions.inbox import close_items, post_item
+from roles_app.actions.ledger import Draft, Work, collect, in_run, lock_role
+from roles_app.gate import judge
+from roles_app.gate.delegations import alarms, require_contract
+from roles_app.gate.requests import DelegationRequest
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
+from roles_app.models import Delegation, Entry, InboxItem
+from roles_app.queries.checks import request_of, sent
+from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spending_of, working_on
+from roles_app.queries.specs import current_spec, spec_of
+from roles_app.spec import Budget, RetryPolicy, Spec
+
+MOST_RETRIES = 1000
+_STATUS = {ALLOW: Status.OPEN, PENDING: Status.PENDING, DENY: Status.DENIED}
+
+
+def delegate(
+    request: DelegationRequest, *, actor: AgentCaller, key: str | None = None
+) -> Delegation:
+    parent = _named_parent(request, actor)
+    run_id = parent.run_id if parent else None
+    draft = Draft(Entry.Type.DELEGATION, request.to, request, actor=actor, key=key, run_id=run_id)
+    entry, spec = draft.entry, draft.spec
+    if parent and (parent.to, parent.run_id) != (draft.role, draft.run_id):
+        raise Invalid.one("parent", "This is not a delegation to this role in this run.")
+    with in_run(actor.workflow, draft.run_id) as work:
+        parent = parent or working_on(actor.workflow, draft.run_id, draft.role, work.now)
+        depth = parent.depth + 1 if parent else 1
+        ruling = judge(spec, draft.role, request, Situation(completed=work.completed, depth=depth))
+        rejoins = request.rejoin and ruling.verdict == PENDING
+        if earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
+            return Delegation.objects.get(entry=earlier)
+        if ruling.verdict != DENY:
+            if edge := spec.roles[draft.role].edges.get(request.to):
+                require_contract(edge.brief, request.brief, at="brief")
+            ruling = _within_budget(work, draft, request, depth) or ruling
+        if ruling.kind:
+            entry.fingerprint = _equality(draft, request)
+            shown = {"to": request.to, "task": request.task, "brief": request.brief}
+            try:
+                ask_a_person(ruling.kind, entry, shown, actor=actor)
+            except Conflict as refusal:
+                draft.refuse(refusal)
+        delegation = Delegation(
+            entry=work.add(draft, ruling),
+            workflow=actor.workflow,
+            run_id=draft.run_id,
+            role=draft.role,
+            to=request.to,
+            parent=parent,
+            depth=depth,
+            created_at=work.now,
+            timeout=ruling.timeout,
+            status=_STATUS[ruling.verdict],
+            retries_left=min(retry_policy(spec, draft.role).max_retries, MOST_RETRIES),
+        )
+        if ruling.verdict == ALLOW:
+            offer(work, delegation)
+        work.batch.insert(delegation)
+        link = f"/workflows/{quote(actor.workflow)}/runs/?{urlencode({'run_id': draft.run_id})}"
+        for type, message in alarms(spec, draft.role, request.to, depth, ruling.verdict):
+            raise_alert(type, about=f"{actor.workflow}/{draft.role}", message=message, link=link)
+        return delegation
+
+
+def _named_parent(request: DelegationRequest, actor: AgentCaller) -> Delegation | None:
+    if request.parent is None:
+        return None
+    begun = Delegation.objects.filter(workflow=actor.workflow, entry__verdict=ALLOW)
+    if parent := begun.exclude(status__in=UNSTARTED).filter(entry=request.parent).first():
+        return parent
+    raise Invalid.one("parent", "This is not a delegation to this role in this run.")
+
+
+def _equality(draft: Draft, request: DelegationRequest) -> str:
+    return draft.equal_to(request.to, request.task, request.brief, request.facts)
+
+
+def _rejoinable(draft: Draft, request: DelegationRequest) -> Entry | None:
+    equal = Entry.objects.filter(fingerprint=_equality(draft, request), collected_at=None)
+    over = [Status.DELIVERED, Status.FAILED, Status.CANCELLED]
+    return equal.exclude(delegation__status__in=over).order_by("id").first()
+
+
+def _within_budget(
+    work: Work, draft: Draft, request: DelegationRequest, depth: int
+) -> Ruling | None:
+    budget = draft.spec.roles[draft.role].delegation.budget
+    if budget == Budget(currency=budget.currency):
+        return None
+    lock_role(work.run.workflow, draft.role)
+    spending = spending_of(work.run.workflow, draft.role, budget, clock.now())
+    return judge(draft.spec, draft.role, request, Situation(depth=depth, spending=spending))
+
+
+def retry_policy(spec: Spec, role: str) -> RetryPolicy:
+    return spec.roles[role].delegation.retry_policy if role in spec.roles else RetryPolicy()
+
+
+def objection(delegation: Delegation) -> Ruling | None:
+    """Why the current spec would deny this work, budgets apart."""
+    if delegation.entry.request is None:
+        return deny("erased", "Its brief has been erased.")
+    request = request_of(delegation.entry, DelegationRequest)
+    spec = current_spec(delegation.workflow)
+    ruling = judge(spec, delegation.role, request, Situation(depth=delegation.depth))
+    if ruling.verdict == PENDING and delegation.entry.handoff_id is None:
+        return deny("needs_approval", "It now needs a person's approval. Delegate it afresh.")
+    return ruling if ruling.verdict == DENY else None
+
+
+def offer(
+    work: Work, delegation: Delegation, *, delay: float = 0, correction: str | None = None
+) -> None:
+    """Opens an attempt, and puts the brief in the inbox of the role that is to do it."""
+    starts_at = work.now + timedelta(seconds=delay)
+    delegation.status, delegation.ended_at = Status.OPEN, None
+    delegation.expires_at = starts_at + timedelta(seconds=delegation.timeout)
+    asked = sent(delegation.entry)
+    # The contract is that of the version under which the work was given.
+    edge = spec_of(delegation.entry.version_id).roles[delegation.role].edges.get(delegation.to)
+    body = {
+        "from": delegation.role,
+        "task": asked.get("task", ""),
+        "brief": asked.get("brief"),
+        "deliverable_fields": edge.deliverable if edge else (),
+        "attempt": delegation.attempt,
+        "correction": correction,
+        "expires_at": delegation.expires_at,
+    }
+    post_item(
+        work.batch,
+        workflow=delegation.workflow,
+        role=delegation.to,
+        type=InboxItem.Type.BRIEF,
+        run_id=delegation.run_id,
+        ref=delegation.entry_id,
+        body=body,
+        available_at=starts_at if delay else None,
+    )
+
+
+def end(work: Work, delegation: Delegation, status: str) -> None:
+    delegation.status, delegation.ended_at, delegation.expires_at = status, work.now, None
+    close_items(delegation.entry_id, work.now)
+    work.batch.wake(delegation.entry_id)
+
+
+def retry_or_fail(work: Work, delegation: Delegation, *, correction: str | None) -> None:
+    entry = delegation.entry
+    if delegation.retries_left == 0 or objection(delegation):
+        end(work, delegation, Status.FAILED)
+        work.log("delegation.failed", entry, actor=SYSTEM, attempts=delegation.attempt)
+        return
+    policy = retry_policy(spec_of(entry.version_id), delegation.role)
+    delay = policy.initial_delay
+    for _ in range(min(policy.max_retries, MOST_RETRIES) - delegation.retries_left):
+        delay = min(delay * policy.multiplier, policy.max_delay)
+    delegation.retries_left -= 1
+    delegation.attempt += 1
+    close_items(entry.id, work.now)
+    offer(work, delegation, delay=min(delay, policy.max_delay), correction=correction)
+    work.log("delegation.retried", entry, actor=SYSTEM, attempt=delegation.attempt)
+
+
+def last_correction(delegation: Delegation) -> str | None:
+    returns = Entry.objects.filter(about=delegation.entry_id, type=Entry.Type.RETURN, verdict=ALLOW)
+    last = returns.order_by("id").last()
+    return sent(last).get("reason") if last else None
+
+
+def catch_up(work: Work, delegation: Delegation) -> Delegation:
+    """The delegation as it is under the run's lock, with any timeout applied."""
+    delegation = Delegation.objects.select_related("entry", "latest").get(pk=delegation.pk)
+    if delegation.expires_at and delegation.expires_at <= work.now:
+        work.log("delegation.timed_out", delegation.entry, actor=SYSTEM, attempt=delegation.attempt)
+        delegation.latest = None
+        retry_or_fail(work, delegation, correction=last_correction(delegation))
+        delegation.save()
+        work.batch.save()
+    return delegation
+
+
+def time_out_delegation(delegation: Delegation) -> Delegation:
+    with in_run(delegation.workflow, delegation.run_id) as work:
+        return catch_up(work, delegation)
+
+
+def read_delegation(id: UUID, *, actor: Caller) -> Delegation:
+    """As it is now, whether or not the sweep has seen its timeout."""
+    delegation = get_delegation(actor, id)
+    if delegation.expires_at and delegation.expires_at <= clock.now():
+        return time_out_delegation(delegation)
+    return delegation
+
+
+def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Delegation:
+    """Takes a person's answer, for a host that runs the sub-agent itself and must run just one."""
+    delegation = read_delegation(id, actor=actor)
+    if delegation.entry.agent_id != actor.id:
+        raise NotFound("delegation")
+    if delegation.entry.handoff_id and delegation.status != Status.PENDING:
+        with in_run(delegation.workflow, delegation.run_id) as work:
+            delegation = catch_up(work, delegation)
+            entry = delegation.entry
+            if entry.collected_at is None:
+                if entry.verdict == ALLOW and (denial := objection(delegation)):
+                    raise voided(denial.reason)
+                work.log("delegation.resumed", entry, actor=actor)
+            collect(entry, work, key)
+    return delegation

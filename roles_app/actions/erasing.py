@@ -1,0 +1,67 @@
+"""This app's part in erasure, retention and restores."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from handoffs.audit.holders import Holder
+from handoffs.domain.errors import Conflict
+from handoffs.domain.states import PENDING
+from handoffs.models import Attachment, Content, Receipt
+from roles_app.models import Delegation, Entry, InboxItem, Restore
+from roles_app.queries.delegations import ACTIVE
+
+
+class RolesHolder(Holder):
+    def erase_handoffs(self, ids: Sequence[UUID]) -> None:
+        asked = list(Entry.objects.filter(handoff__in=ids).values_list("id", flat=True))
+        _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))
+        InboxItem.objects.filter(ref__in=asked).update(body=None)
+
+    def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
+        own = {"workflow": workflow, "run_id": run_id}
+        delegations = Delegation.objects.filter(**own)
+        unconfirmed = Entry.objects.filter(**own, expires_at__isnull=False)
+        if delegations.filter(status__in=ACTIVE).exists() or unconfirmed.exists():
+            detail = (
+                "This run has an open delegation or confirmation. Erase it once that has ended."
+            )
+            raise Conflict("still_pending", detail)
+        _blank(Entry.objects.filter(**own))
+        InboxItem.objects.filter(**own).update(body=None)
+        return ()
+
+    def erase_before(self, cutoff: datetime) -> None:
+        active = Delegation.objects.filter(status__in=ACTIVE).values("entry")
+        old = Entry.objects.filter(at__lt=cutoff, expires_at=None).exclude(id__in=active)
+        old = old.exclude(handoff__status=PENDING).exclude(handoff__awaited=True)
+        _blank(old.exclude(about__in=active))
+        InboxItem.objects.filter(done_at__lt=cutoff, body__isnull=False).update(body=None)
+
+    def lists_attachment(self, id: UUID) -> bool:
+        return _listed(id)
+
+    def restored(self, at: datetime) -> None:
+        Restore.objects.create(at=at)
+        InboxItem.objects.filter(done_at=None).update(restored=True)
+
+
+def _blank(entries: QuerySet[Entry]) -> None:
+    entries = entries.exclude(salt="")
+    # A receipt's hash would give a small request away.
+    receipts = Receipt.objects.filter(record_id__in=entries.values("id"))
+    receipts.exclude(request_hash="").update(request_hash="")
+    with_files = Delegation.objects.exclude(attachments=[]).filter(latest__in=entries)
+    files = [id for listed in with_files.values_list("attachments", flat=True) for id in listed]
+    with_files.update(attachments=[])
+    entries.update(salt="", request=None, result=None, fingerprint=None, reason="", warnings=[])
+    for id in files:
+        shown = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
+        if not shown.exists() and not _listed(id):
+            Attachment.objects.filter(id=id).only("id").delete()
+
+
+def _listed(id: UUID) -> bool:
+    return Delegation.objects.exclude(attachments=[]).filter(attachments__contains=[id]).exists()

@@ -1,0 +1,227 @@
+"""What every action of a role shares: who acts, the run's lock, its entry and its audit event.
+
+Locks are taken in one order: the run, a handoff, then the role.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NoReturn
+
+from django.db import transaction
+
+from handoffs import clock, db
+from handoffs.actions.audit import new_salt, record
+from handoffs.actions.locking import lock_run
+from handoffs.actions.receipts import Attempt
+from handoffs.domain import jsontext
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
+from handoffs.models import Run
+from roles_app.gate.requests import InRole
+from roles_app.gate.rulings import ALLOW, DENY, RUN_COMPLETED, Ruling, deny, judge_role, listed
+from roles_app.models import Entry
+from roles_app.queries.roles import holds
+from roles_app.queries.specs import spec_of
+from roles_app.spec import Spec
+
+RECORDED = Ruling(ALLOW, "recorded", "Recorded.")
+_PARTICIPLES = {"allow": "allowed", "deny": "denied", "pending": "pending"}
+_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
+
+
+class Happening(NamedTuple):
+    name: str  # the audit event's type, such as `step.finished`
+    entry: Entry
+
+
+Listener = Callable[[Happening, db.Batch], None]
+_listeners: list[Listener] = []
+
+
+def listen(listener: Listener) -> None:
+    """Calls `listener` inside each action's transaction, with the run locked and its rows written.
+
+    What it adds to the batch is saved with the action. It hears all but `tool.allowed`, which has
+    no transaction to join.
+    """
+    _listeners.append(listener)
+
+
+def lock_role(workflow: str, role: str) -> None:
+    """Count only in a later statement: this one's snapshot is from before the wait."""
+    db.query(_LOCK, [f"{workflow}\n{role}"])
+
+
+def digest(salt: str, text: str) -> str:
+    return hashlib.sha256((salt + text).encode()).hexdigest()
+
+
+def audit(batch: db.Batch, name: str, entry: Entry, actor: object, **data: Any) -> None:
+    data = {"id": entry.id, "role": entry.role, "name": entry.subject, "code": entry.code, **data}
+    record(
+        name, actor=actor, subject=f"run:{entry.workflow}/{entry.run_id}", data=data, batch=batch
+    )
+
+
+def rule(entry: Entry, ruling: Ruling) -> None:
+    entry.verdict, entry.code, entry.reason = ruling.verdict, ruling.code, ruling.reason
+    entry.warnings, entry.flags = list(ruling.warnings), list(ruling.flags)
+
+
+class Work:
+    """One transaction on one locked run."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.completed = run.completed_at is not None
+        self.batch = db.Batch()
+        self.now = clock.now()
+        self.happenings: list[Happening] = []
+
+    def add(self, draft: "Draft", ruling: Ruling = RECORDED, name: str | None = None) -> Entry:
+        draft.entry.at = self.now
+        self.happenings.append(Happening(draft.write(self.batch, ruling, name), draft.entry))
+        return draft.entry
+
+    def log(self, name: str, entry: Entry, *, actor: object, **data: Any) -> None:
+        audit(self.batch, name, entry, actor, **data)
+        self.happenings.append(Happening(name, entry))
+
+    def finish(self) -> None:
+        self.batch.save()
+        for happening in self.happenings:
+            for listener in _listeners if happening.name != "tool.allowed" else ():
+                listener(happening, self.batch)
+        self.batch.save()
+
+
+class _Refused(Exception):
+    def __init__(self, draft: "Draft", refusal: Refusal) -> None:
+        self.draft, self.refusal = draft, refusal
+
+
+@contextmanager
+def in_run(workflow: str, run_id: str) -> Iterator[Work]:
+    try:
+        with transaction.atomic():
+            work = Work(lock_run(workflow, run_id))
+            yield work
+            work.finish()
+    except _Refused as refused:
+        refusal, entry = refused.refusal, refused.draft.entry
+        entry.handoff_id = entry.gate_id = None
+        with in_run(workflow, run_id) as work:
+            work.add(refused.draft, deny(refusal.code, refusal.detail))
+        raise refusal from None
+
+
+def acting_role(actor: AgentCaller, spec: Spec, named: str | None) -> str:
+    if named:
+        return named
+    if len(actor.roles) == 1:
+        return actor.roles[0]
+    if spec.default_role in actor.roles:
+        return str(spec.default_role)
+    raise Invalid.one("role", f"This key holds several roles. Name one of: {listed(actor.roles)}.")
+
+
+class Draft:
+    """A request on its way to becoming an entry."""
+
+    def __init__(
+        self,
+        type: str,
+        subject: str,
+        request: InRole,
+        *,
+        actor: AgentCaller,
+        key: str | None,
+        role: str | None = None,
+        run_id: str | None = None,
+        about: Entry | None = None,
+    ) -> None:
+        self.actor, self.spec = actor, spec_of(actor.version_id)
+        self.role = request.role or role or acting_role(actor, self.spec, None)
+        sent, id = request.model_dump(exclude_unset=True), clock.new_id()
+        about_id = about.id if about else None
+        meant = key and [request.model_dump(exclude_defaults=True), about_id, run_id]
+        self.attempt = Attempt(actor, type, key, meant)
+        # Repeats that race must name one run, or the losers would leave empty ones behind.
+        fresh = jsontext.fingerprint([actor.id, type, key])[:32] if key else id.hex
+        self.run_id: str = about.run_id if about else sent.get("run_id") or run_id or f"run-{fresh}"
+        self.entry = Entry(
+            id=id,
+            at=clock.now(),
+            workflow=actor.workflow,
+            run_id=self.run_id,
+            version_id=actor.version_id,
+            agent_id=actor.id,
+            agent_name=actor.name,
+            role=self.role,
+            type=type,
+            subject=subject,
+            about=about_id,
+            salt=new_salt(),
+            request=jsontext.dumps(sent),
+        )
+
+    def begin(self, rejoined: Callable[[], Entry | None] = lambda: None) -> Entry | None:
+        """First thing under the run's lock: the earlier entry that this repeats or rejoins."""
+        if earlier := self.attempt.earlier():
+            return Entry.objects.get(id=earlier)
+        if not holds(self.actor, self.role, self.run_id):
+            detail = f"This key does not hold the role '{self.role}'."
+            self.refuse(Forbidden("role_not_held", detail))
+        equal = rejoined()
+        if earlier := self.attempt.reserve((equal or self.entry).id):
+            return Entry.objects.get(id=earlier)
+        return equal
+
+    def require_standing(self, work: Work) -> None:
+        """For an action that answers with an error, where a check would answer with a denial."""
+        if denial := judge_role(self.spec, self.role, completed=work.completed):
+            error = Conflict if denial is RUN_COMPLETED else Forbidden
+            self.refuse(error(denial.code, denial.reason))
+
+    def refuse(self, refusal: Refusal) -> NoReturn:
+        """Inside `in_run`: undoes the action, records the attempt, and raises `refusal`."""
+        raise _Refused(self, refusal)
+
+    def write(self, batch: db.Batch, ruling: Ruling, name: str | None = None) -> str:
+        entry = self.entry
+        rule(entry, ruling)
+        name = name or f"{entry.type}.{_PARTICIPLES[entry.verdict]}"
+        batch.insert(entry)
+        extras = {"flags": entry.flags, "handoff": entry.handoff_id, "gate": entry.gate_id}
+        data = {field: value for field, value in extras.items() if value}
+        audit(
+            batch, name, entry, self.actor, digest=digest(entry.salt, entry.request or ""), **data
+        )
+        return name
+
+    def equal_to(self, *parts: Any) -> str:
+        """Equal for this agent's equal requests in this role and run."""
+        return jsontext.fingerprint(
+            [self.actor.id, self.role, self.run_id, self.entry.type, *parts]
+        )
+
+
+def add_result(entry: Entry, result: Any) -> str:
+    """Stores what an agent reports of an entry, and returns its hash for the audit log."""
+    entry.salt = entry.salt or new_salt()
+    entry.result = jsontext.dumps(result)
+    return digest(entry.salt, entry.result)
+
+
+def collect(entry: Entry, work: Work, key: str | None) -> None:
+    """Lets one caller take the answer that an entry waited for."""
+    if entry.collected_at is None:
+        entry.collected_at, entry.resume_key = work.now, key
+        entry.save(update_fields=["collected_at", "resume_key"])
+    elif entry.verdict != DENY and (key is None or key != entry.resume_key):
+        raise Conflict(
+            "already_resumed",
+            "Another request has taken this answer, so do not act on it."
+            " To retry a resume, send the same Idempotency-Key each time.",
+        )

@@ -1,0 +1,82 @@
+"""Counting calls against the limits of a role's policies, under the role's lock.
+
+A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
+"""
+
+from datetime import timedelta
+
+from handoffs import clock, db
+from handoffs.domain import jsontext
+from roles_app.actions.ledger import lock_role
+from roles_app.gate import judge
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
+from roles_app.models import Entry, Use
+from roles_app.spec import Spec
+
+PRUNED_AT_ONCE = 5000
+
+_READ = """
+    SELECT coalesce(last, 0),
+        (SELECT at FROM roles_app_use WHERE meter = %(meter)s AND number = last - %(most)s + 1),
+        %(meter)s = ANY(ARRAY(SELECT meter FROM roles_app_use WHERE entry_id = %(entry)s))
+    FROM (SELECT max(number) AS last FROM roles_app_use WHERE meter = %(meter)s) numbers"""
+_DROP = "DELETE FROM roles_app_use WHERE entry_id = %s RETURNING meter, number"
+_CLOSE_GAP = "UPDATE roles_app_use SET number = number - 1 WHERE meter = %s AND number > %s"
+_PRUNE = f"""
+    DELETE FROM roles_app_use WHERE id = ANY(ARRAY(
+        SELECT id FROM roles_app_use WHERE until < %s
+        LIMIT {PRUNED_AT_ONCE} FOR UPDATE SKIP LOCKED)) RETURNING 1"""
+
+
+def judge_and_count(
+    spec: Spec, entry: Entry, call: ToolCall, *, completed: bool, batch: db.Batch | None
+) -> Ruling:
+    """With a batch, a call that is not denied takes its place on each meter where it has none."""
+    ruling = judge(spec, entry.role, call, Situation(completed=completed))
+    if not ruling.meters:
+        return ruling
+    lock_role(entry.workflow, entry.role)
+    now = clock.now()
+    full: dict[Meter, float | None] = {}
+    uses = []
+    for meter in dict.fromkeys(ruling.meters):
+        limit, name = meter.limit, _name(meter, entry)
+        params = {"meter": name, "most": limit.count, "entry": entry.id}
+        [(last, oldest, counted)] = db.query(_READ, params)
+        if counted:
+            continue
+        window = None if limit.seconds is None else timedelta(seconds=limit.seconds)
+        if limit.count == 0 or (oldest and window is None):
+            full[meter] = None
+        elif oldest and window and oldest + window > now:
+            full[meter] = (oldest + window - now).total_seconds()
+        until = now + window if window else None
+        uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
+    if full:
+        ruling = judge(spec, entry.role, call, Situation(full=full))
+    if batch and ruling.verdict != DENY:
+        for use in {use.meter: use for use in uses}.values():
+            batch.insert(use)
+    return ruling
+
+
+def _name(meter: Meter, entry: Entry) -> str:
+    """The count is no part of it, so a new version that changes a limit keeps what was used."""
+    per = meter.limit.per
+    run = entry.run_id if per == "run" else None
+    return jsontext.fingerprint([entry.workflow, entry.role, meter.policy, meter.rule, per, run])[
+        :32
+    ]
+
+
+def give_back(entry: Entry) -> None:
+    if Use.objects.filter(entry=entry.id).exists():
+        lock_role(entry.workflow, entry.role)
+        for meter, number in db.query(_DROP, [entry.id]):
+            db.query(_CLOSE_GAP, [meter, number])
+
+
+def prune_uses() -> None:
+    while len(db.query(_PRUNE, [clock.now()])) == PRUNED_AT_ONCE:
+        pass

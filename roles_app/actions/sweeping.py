@@ -1,0 +1,35 @@
+"""Timeouts that no request has come across. Each is applied under its run's lock, so once."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.db import OperationalError
+from django.db.models import QuerySet
+
+from handoffs import clock
+from roles_app.actions.confirmations import time_out_confirmation
+from roles_app.actions.delegating import time_out_delegation
+from roles_app.actions.inbox import announce_due_items
+from roles_app.models import Delegation, Entry
+
+logger = logging.getLogger(__name__)
+
+# A tick does this many at most, so that a crowd of them cannot make a handoff's deadline late.
+BATCH = 100
+
+
+def sweep_roles() -> None:
+    _time_out(Entry.objects.all(), time_out_confirmation)
+    _time_out(Delegation.objects.all(), time_out_delegation)
+    announce_due_items()
+
+
+def _time_out(rows: QuerySet[Any], action: Callable[[Any], object]) -> None:
+    for row in rows.filter(expires_at__lte=clock.now()).order_by("expires_at")[:BATCH]:
+        try:
+            action(row)
+        except OperationalError:
+            raise
+        except Exception:
+            logger.exception("Could not time out %s", row.pk)

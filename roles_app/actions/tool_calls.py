@@ -1,0 +1,150 @@
+"""Checking a tool call.
+
+A call that is plainly allowed is the busiest write of all. It takes no lock and no transaction:
+one statement makes the run if need be, takes the idempotency key, and inserts the entry and event.
+"""
+
+from datetime import timedelta
+from uuid import UUID
+
+from handoffs import db
+from handoffs.actions.receipts import insert_receipt
+from handoffs.domain import jsontext
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
+from handoffs.domain.kinds import Rules
+from handoffs.domain.requests import Evidence
+from handoffs.domain.states import ACCEPTED
+from handoffs.queries.handoffs import approved_payload, content_of, get_handoff
+from roles_app.actions.asking import ask_a_person
+from roles_app.actions.inbox import post_item
+from roles_app.actions.ledger import Draft, Work, add_result, in_run
+from roles_app.actions.meters import judge_and_count
+from roles_app.gate import judge
+from roles_app.gate.requests import ToolCall, ToolResult
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Situation
+from roles_app.models import Entry, InboxItem
+from roles_app.queries.checks import call_document, get_tool_call
+from roles_app.spec import ToolRule
+
+_RUN = "handoffs_run WHERE workflow = %(workflow)s AND key = %(run_id)s"
+# The key is taken after the run is made, which is the order of every other action.
+_GUARD = db.Guard(
+    f"""
+    known AS (SELECT completed_at FROM {_RUN}),
+    run AS (
+        INSERT INTO handoffs_run (workflow, key, started_at)
+        SELECT %(workflow)s, %(run_id)s, %(now)s WHERE NOT EXISTS (TABLE known)
+        ON CONFLICT DO NOTHING RETURNING 1),
+    live AS (
+        SELECT WHERE (SELECT count(*) FROM run) >= 0
+          AND NOT EXISTS (SELECT FROM known WHERE completed_at IS NOT NULL)),
+    receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND EXISTS (TABLE live)")}),
+    go AS (SELECT FROM live WHERE %(key)s IS NULL OR EXISTS (TABLE receipt))
+    """,
+    "EXISTS (TABLE go)",
+)
+_FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments", "revises")
+
+
+def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = None) -> Entry:
+    draft = Draft(Entry.Type.TOOL, call.tool, call, actor=actor, key=key)
+    entry, ruling = draft.entry, judge(draft.spec, draft.role, call)
+    if ruling.verdict == ALLOW and not ruling.meters and draft.role in actor.roles:
+        batch = db.Batch()
+        draft.write(batch, ruling)
+        params = {"workflow": entry.workflow, "run_id": entry.run_id, "now": entry.at}
+        if batch.save(_GUARD, **params, **draft.attempt.params(entry.id))[0]:
+            return entry
+
+    with in_run(entry.workflow, entry.run_id) as work:
+        rejoins = call.rejoin and ruling.verdict != DENY and not work.completed
+        if earlier := draft.begin(lambda: _rejoinable(draft, call) if rejoins else None):
+            return earlier
+        ruling = judge_and_count(
+            draft.spec, entry, call, completed=work.completed, batch=work.batch
+        )
+        if ruling.verdict == PENDING:
+            entry.fingerprint, entry.shared = _equality(draft, call), call.rejoin
+        if ruling.supervisor:
+            _ask_supervisor(work, entry, ruling.supervisor)
+        elif ruling.kind:
+            try:
+                ask_for_approval(ruling.kind, entry, call, actor=actor)
+            except Conflict as refusal:
+                draft.refuse(refusal)
+        return work.add(draft, ruling)
+
+
+def _equality(draft: Draft, call: ToolCall) -> str:
+    parts = (call.tool, call.arguments, call.facts, call.reads, call.writes, call.operation)
+    return draft.equal_to(*parts)
+
+
+def _rejoinable(draft: Draft, call: ToolCall) -> Entry | None:
+    """An equal call that waited for someone, and whose answer nobody has taken."""
+    equal = Entry.objects.filter(
+        fingerprint=_equality(draft, call), collected_at=None, handoff__collected_at=None
+    )
+    for entry in equal.order_by("id"):
+        if entry.handoff_id is None:
+            if entry.shared:
+                return entry
+            continue
+        handoff = get_handoff(draft.actor, entry.handoff_id)
+        if handoff.status == ACCEPTED and content_of(handoff):
+            approved = call.model_copy(update={"arguments": approved_payload(handoff)})
+            if judge(draft.spec, draft.role, approved, Situation()).verdict == DENY:
+                continue  # it could never be resumed
+        return entry
+    return None
+
+
+def _ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:
+    entry.supervisor = str(rule.confirmed_by)
+    entry.expires_at = work.now + timedelta(seconds=rule.timeout)
+    post_item(
+        work.batch,
+        workflow=entry.workflow,
+        role=entry.supervisor,
+        type=InboxItem.Type.CONFIRMATION,
+        run_id=entry.run_id,
+        ref=entry.id,
+        not_for=entry.agent_id,
+        body={"from": entry.role, **call_document(entry), "expires_at": entry.expires_at},
+    )
+
+
+def ask_for_approval(rules: Rules, entry: Entry, call: ToolCall, *, actor: AgentCaller) -> None:
+    shown = {
+        name: getattr(call, name) for name in _FOR_THE_REVIEWER if name in call.model_fields_set
+    }
+    if rules.hook and rules.id != f"tool:{call.tool}":
+        shown |= {"name": f"tool:{call.tool}", "title": f"Use {call.tool}"}
+    try:
+        ask_a_person(rules, entry, call.arguments, actor=actor, **shown)
+    except Invalid as refusal:
+        errors = (
+            FieldError("arguments" + field[7:] if field.startswith("payload") else field, message)
+            for field, message in refusal.errors
+        )
+        raise Invalid(errors, code=refusal.code) from None
+
+
+def report_call(id: UUID, result: ToolResult, *, actor: AgentCaller) -> Entry:
+    """How an allowed call went. A later report replaces an earlier one."""
+    entry = get_tool_call(actor, id)
+    if entry.agent_id != actor.id:
+        raise NotFound("tool call")
+    with in_run(entry.workflow, entry.run_id) as work:
+        entry.refresh_from_db()
+        if entry.verdict != ALLOW:
+            where = f" Report to /handoffs/{entry.handoff_id}/result." if entry.handoff_id else ""
+            raise Conflict("not_allowed", f"Only a call that was allowed has a result.{where}")
+        if entry.result != jsontext.dumps(said := result.model_dump()):
+            work.log(
+                "tool.result", entry, actor=actor, ok=result.ok, digest=add_result(entry, said)
+            )
+            entry.finished_at = work.now
+            entry.save(update_fields=["salt", "result", "finished_at"])
+        return entry

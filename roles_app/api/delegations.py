@@ -1,0 +1,143 @@
+"""Delegations and findings."""
+
+from typing import Literal
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Router
+
+from handoffs.api.http import (
+    IDEMPOTENT,
+    Answer,
+    Request,
+    Wait,
+    agent_of,
+    idempotency_key,
+    responses,
+)
+from handoffs.api.reading import PAGE_SIZE, Limit
+from handoffs.domain.errors import NotFound
+from handoffs.downloads import attachment_response
+from roles_app.actions import delegating, delivering
+from roles_app.actions.findings import send_finding
+from roles_app.api import schemas
+from roles_app.gate.requests import (
+    DelegationRequest,
+    Deliverable,
+    Failure,
+    Finding,
+    Return,
+    Withdrawal,
+)
+from roles_app.models import Delegation
+from roles_app.queries.checks import check_document
+from roles_app.queries.delegations import (
+    ACTIVE,
+    Status,
+    delegation_document,
+    get_delegation,
+    visible_delegations,
+)
+
+router = Router(tags=["Roles: delegation"])
+
+DELEGATION = responses({200: schemas.Delegation})
+
+
+def _answer(request: Request, delegation: Delegation) -> Answer:
+    return Answer(delegation_document(delegation, request.auth))
+
+
+@router.post("/delegations", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def delegate(request: Request, body: DelegationRequest) -> Answer:
+    """Checks it against tier, edges, depth and budget, and puts the brief in the role's inbox."""
+    actor, key = agent_of(request), idempotency_key(request)
+    return _answer(request, delegating.delegate(body, actor=actor, key=key))
+
+
+@router.get("/delegations", response=responses({200: schemas.Delegations}))
+def list_the_delegations(
+    request: Request,
+    run_id: str | None = None,
+    role: str | None = None,
+    to: str | None = None,
+    status: Status | None = None,
+    cursor: UUID | None = None,
+    limit: Limit = PAGE_SIZE,
+) -> Answer:
+    """Those that you may see, newest first."""
+    given = {"run_id": run_id, "role": role, "to": to, "status": status, "entry__lt": cursor}
+    found = visible_delegations(request.auth).filter(**{k: v for k, v in given.items() if v})
+    rows = list(found.order_by("-entry")[: limit + 1])
+    items = [delegation_document(row, request.auth) for row in rows[:limit]]
+    return Answer({"items": items, "next": rows[limit - 1].pk.hex if rows[limit:] else None})
+
+
+@router.get("/delegations/{uuid:id}", response=DELEGATION)
+def read_a_delegation(
+    request: Request, id: UUID, wait: Wait = 0, until: Literal["ended", "started"] = "ended"
+) -> Answer:
+    """Waits for the deliverable or, with `until=started`, only for a person's approval."""
+    delegation = delegating.read_delegation(id, actor=request.auth)
+    unfinished = delegation.status in (ACTIVE if until == "ended" else [Status.PENDING])
+    return _answer(request, delegation).waiting(wait if unfinished else 0, id)
+
+
+@router.post("/delegations/{uuid:id}/resume", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+    """Waits for a person's answer and takes it, for a host that runs the sub-agent itself."""
+    actor, key = agent_of(request), idempotency_key(request)
+    delegation = delegating.resume_delegation(id, actor=actor, key=key)
+    return _answer(request, delegation).waiting(
+        wait if delegation.status == Status.PENDING else 0, id
+    )
+
+
+@router.post("/delegations/{uuid:id}/deliverable", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def deliver(request: Request, id: UUID, body: Deliverable) -> Answer:
+    """422 where it breaks the edge's contract."""
+    actor, key = agent_of(request), idempotency_key(request)
+    return _answer(request, delivering.deliver(id, body, actor=actor, key=key))
+
+
+@router.post("/delegations/{uuid:id}/failure", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def report_a_failure(request: Request, id: UUID, body: Failure) -> Answer:
+    """The work is offered again, as often as the retry policy allows."""
+    actor, key = agent_of(request), idempotency_key(request)
+    return _answer(request, delivering.report_failure(id, body, actor=actor, key=key))
+
+
+@router.post("/delegations/{uuid:id}/return", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def send_a_deliverable_back(request: Request, id: UUID, body: Return) -> Answer:
+    """The brief goes back into the role's inbox, with the reason as its `correction`."""
+    actor, key = agent_of(request), idempotency_key(request)
+    return _answer(request, delivering.send_back(id, body, actor=actor, key=key))
+
+
+@router.post("/delegations/{uuid:id}/cancel", response=DELEGATION, openapi_extra=IDEMPOTENT)
+def cancel_a_delegation(request: Request, id: UUID, body: Withdrawal | None = None) -> Answer:
+    """Frees its place in the budget, and takes its brief out of the inbox."""
+    actor, key = agent_of(request), idempotency_key(request)
+    return _answer(request, delivering.call_off(id, body or Withdrawal(), actor=actor, key=key))
+
+
+@router.get(
+    "/delegations/{uuid:id}/attachments/{uuid:attachment_id}", response=responses({200: None})
+)
+def download_a_deliverables_attachment(
+    request: Request, id: UUID, attachment_id: UUID
+) -> HttpResponse:
+    if attachment_id not in get_delegation(request.auth, id).attachments:
+        raise NotFound("attachment")
+    return attachment_response(attachment_id)
+
+
+@router.post(
+    "/findings",
+    response=responses({200: schemas.SentFinding, 201: schemas.SentFinding}),
+    openapi_extra=IDEMPOTENT,
+)
+def send_a_finding(request: Request, body: Finding) -> Answer:
+    """It goes to an orchestrator's inbox, or to a person where there is none."""
+    entry, created = send_finding(body, actor=agent_of(request), key=idempotency_key(request))
+    return Answer(check_document(entry) | {"to": entry.subject or None}, 201 if created else 200)

@@ -1,0 +1,57 @@
+"""The inbox."""
+
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from ninja import Router
+from pydantic import Field
+
+from handoffs.api.http import Answer, Request, Wait, agent_of, responses
+from handoffs.domain.jsontext import Raw
+from handoffs.domain.requests import Name, Strict
+from roles_app.actions import inbox
+from roles_app.api import schemas
+from roles_app.models import InboxItem
+
+router = Router(tags=["Roles: the inbox"])
+
+
+class Leasing(Strict):
+    role: Name | None = None
+    roles: Annotated[list[Name], Field(max_length=1000)] = Field([], description="Default: all.")
+    types: Annotated[
+        list[Literal["brief", "confirmation", "finding", "behavior"]], Field(max_length=4)
+    ] = []
+    limit: Annotated[int, Field(ge=1, le=100)] = 1
+    seconds: Annotated[int, Field(ge=1, le=86_400)] = Field(300, description="The lease's length.")
+
+
+class Ack(Strict):
+    lease: Name
+
+
+def _document(item: InboxItem) -> dict[str, Any]:
+    named = [name for name in schemas.Item.model_fields if name != "leased_until"]
+    return {name: getattr(item, name) for name in named} | {
+        "body": Raw(item.body) if item.body else None,
+        "leased_until": item.available_at,
+    }
+
+
+@router.post("/inbox/lease", response=responses({200: schemas.Items}))
+def lease_work(request: Request, body: Leasing | None = None, wait: Wait = 0) -> Answer:
+    """The oldest work for the key's roles. Unless acked in time, it is offered again."""
+    actor, body = agent_of(request), body or Leasing()
+    roles = inbox.leasing_roles(actor, [body.role, *body.roles] if body.role else body.roles)
+    items = inbox.lease_items(
+        roles, actor=actor, types=body.types, limit=body.limit, seconds=body.seconds
+    )
+    topics = (inbox.topic(actor.workflow, role) for role in roles)
+    answer = Answer({"items": [_document(item) for item in items], "next": None})
+    return answer.waiting(0 if items else wait, *topics)
+
+
+@router.post("/inbox/{uuid:id}/ack", response=responses({200: schemas.Item}))
+def ack_work(request: Request, id: UUID, body: Ack) -> Answer:
+    """409 where the lease has lapsed."""
+    return Answer(_document(inbox.ack_item(id, body.lease, actor=agent_of(request))))

@@ -1,0 +1,90 @@
+"""What the evaluator is given besides a request, and what it answers."""
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Final, Literal
+from uuid import UUID
+
+import msgspec
+
+from handoffs.domain.kinds import Rules
+from roles_app.gate.history import History
+from roles_app.spec import Limit, Spec, ToolRule
+
+Verdict = Literal["allow", "deny", "pending"]
+ALLOW: Final = "allow"
+DENY: Final = "deny"
+PENDING: Final = "pending"
+
+MOST_LISTED = 30
+
+
+class Meter(msgspec.Struct, frozen=True):
+    """One limit of one policy rule."""
+
+    policy: str
+    rule: str
+    limit: Limit
+
+
+class Spending(msgspec.Struct, frozen=True):
+    """A role's delegations: those under way, and the totals of the last 24 hours."""
+
+    concurrent: int = 0
+    daily: int = 0
+    tokens: int = 0
+    cost: Decimal = Decimal(0)
+
+
+class Situation(msgspec.Struct, frozen=True, kw_only=True):
+    """By default, a new run in which nothing has been used."""
+
+    completed: bool = False
+    full: Mapping[Meter, float | None] = {}  # seconds until each has room, if it ever will
+    history: History = History()
+    depth: int = 1
+    spending: Spending = Spending()
+
+
+class Ruling(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    code: str
+    reason: str  # for the model: what stands in the way, and what to do about it
+    warnings: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    kind: Rules | None = None  # a person must approve it
+    supervisor: ToolRule | None = None  # a role must confirm it, before any person is asked
+    meters: tuple[Meter, ...] = ()  # the limits that it counts towards
+    gate: UUID | None = None  # the acceptance that it uses up
+    timeout: int = 0
+
+    def with_(self, **changes: object) -> "Ruling":
+        return msgspec.structs.replace(self, **changes)
+
+
+def deny(code: str, reason: str) -> Ruling:
+    return Ruling(DENY, code, reason)
+
+
+RUN_COMPLETED = deny("run_completed", "This run has been completed. Use a new run_id.")
+
+
+def judge_role(spec: Spec, role: str, *, completed: bool = False) -> Ruling | None:
+    """A denial where the role may do nothing at all."""
+    if role not in spec.roles:
+        return deny("unknown_role", f"The current spec has no role '{role}'. Stop this work.")
+    if spec.roles[role].human:
+        return deny("human_role", f"The role '{role}' is a person's. No agent may act in it.")
+    return RUN_COMPLETED if completed else None
+
+
+def listed(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - MOST_LISTED} more" if unique[MOST_LISTED:] else ""
+    return ", ".join(unique[:MOST_LISTED]) + more if unique else "none"
+
+
+def sentences(*parts: str) -> str:
+    """Joins an author's words to ours, with or without their full stops."""
+    spaced = (" ".join(part.split()) for part in parts)
+    return " ".join(part if part[-1] in ".!?" else f"{part}." for part in spaced if part)

@@ -1,0 +1,139 @@
+"""Tool calls: the four invocation rules, then the targets, then the policies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from roles_app.gate import policies
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Situation, deny, listed, sentences
+from roles_app.spec import Role, Spec, ToolRule
+from roles_app.spec.model.tools import glob_matches
+
+NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
+
+
+def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> Ruling:
+    rules = role.matching_rules(call.tool)
+    values = call.facts | {
+        "facts": call.facts,
+        "arguments": call.arguments,
+        "tool": call.tool,
+        "role": role.id,
+    }
+    reads, writes = targets_of(spec, call)
+    refusal = (
+        _unheld(role, call.tool, rules)
+        or _over_ceiling(rules, values)
+        or _out_of_bounds(role, reads, writes)
+    )
+    if refusal:
+        return refusal
+    access = policies.Access(call.tool, call.operation, _verb(spec, call), (*reads, *writes))
+    return policies.narrow(_invocation(call.tool, rules, values), role, access, values, situation)
+
+
+def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]]:
+    """What it reads and writes. A call may name some of its tool's targets, but not shed them."""
+    reads, writes = call.reads or [], call.writes or []
+    if (tool := spec.tools.get(call.tool)) is None:
+        return reads, writes
+    named = writes if tool.writes else reads
+    if set(named).isdisjoint(tool.targets):
+        named = [*tool.targets, *named]
+    return (reads, named) if tool.writes else (named, writes)
+
+
+def _verb(spec: Spec, call: ToolCall) -> str | None:
+    tool = spec.tools.get(call.tool)
+    if call.writes or (tool and tool.writes):
+        return "write"
+    return "read" if call.reads or tool else None
+
+
+def _unheld(role: Role, tool: str, rules: Sequence[ToolRule]) -> Ruling | None:
+    if rules and rules[0].invocation != "blocked":
+        return None
+    blocks = [rule for rule in role.tool_rules if rule.invocation == "blocked"]
+    held = (
+        rule.id
+        for rule in role.tool_rules
+        if rule.invocation != "blocked" and not any(block.matches(rule.id) for block in blocks)
+    )
+    permitted = f"Permitted tools: {listed(held)}."
+    if role.tier in ("analyst", "implementation"):
+        permitted += " If the work needs more, send a finding up."
+    if rules:
+        what = f"The tool '{tool}' is blocked for the role '{role.id}'."
+        return deny("blocked", sentences(what, rules[0].scope_constraint, NOT_AGAIN, permitted))
+    return deny("unlisted", f"The role '{role.id}' does not hold the tool '{tool}'. {permitted}")
+
+
+def _over_ceiling(rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling | None:
+    for rule in rules:
+        if rule.deny_when is None:
+            continue
+        answer = rule.deny_when.evaluate(values)
+        said = f"'{values['tool']}' is denied when `{rule.deny_when}`"
+        if answer.value is True:
+            return deny("deny_when", f"{said}, which is so here. Nobody can approve this call.")
+        if answer.value is None:
+            return deny("unevaluable", f"{said}, which cannot be evaluated: {answer.reason}.")
+    return None
+
+
+def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> Ruling | None:
+    readable = (*role.read_only_sources, *role.write_targets)
+    for verb, names, permitted in (
+        ("write", writes, role.write_targets),
+        ("read", reads, readable),
+    ):
+        for name in names:
+            if not any(glob_matches(pattern, name) for pattern in permitted):
+                what = f"The role '{role.id}' may not {verb} '{name}'."
+                return deny("target", f"{what} It may {verb}: {listed(permitted)}.")
+    return None
+
+
+def _invocation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling:
+    for rule in rules:
+        if rule.invocation != "human-approval":
+            continue
+        value, problem = rule.ask_when.evaluate(values) if rule.ask_when else (True, "")
+        if value is False:
+            continue
+        if rule.kind is None:
+            return deny("blocked", f"'{tool}' needs a person, and the spec names no handoff.")
+        if not rule.runs:
+            reason = f"A person answers in place of '{tool}'. Do not run it: resume the handoff."
+            return Ruling(PENDING, "stand_in", reason, kind=rule.kind)
+        why = f" `{rule.ask_when}` cannot be evaluated: {problem}." if problem else ""
+        reason = f"A person must approve this call of '{tool}'.{why} {policies.RESUME}"
+        return Ruling(PENDING, "needs_approval", reason, kind=rule.kind)
+    confirming = [rule for rule in rules if rule.invocation == "confirm"]
+    if confirming:
+        return _confirmation(tool, confirming, values)
+    return Ruling(ALLOW, "allowed", f"You may call '{tool}'.")
+
+
+def _confirmation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling:
+    supervised = None
+    for rule in rules:
+        value, problem = rule.confirm_when.evaluate(values) if rule.confirm_when else (None, "")
+        if value is True:
+            continue
+        if rule.confirmed_by:
+            supervised = supervised or rule
+        elif rule.confirm_when:
+            why = f"cannot be evaluated: {problem}" if problem else "is not so here"
+            said = f"'{tool}' is confirmed only when `{rule.confirm_when}`, which {why}."
+            return deny("unevaluable" if problem else "not_confirmed", said)
+    if supervised:
+        reason = (
+            f"The role '{supervised.confirmed_by}' must confirm this call of '{tool}'. "
+            "Do not run it yet: wait for the confirmation."
+        )
+        return Ruling(PENDING, "needs_confirmation", reason, supervisor=supervised)
+    if any(rule.confirm_when for rule in rules):
+        return Ruling(ALLOW, "confirmed_by_condition", f"Confirmed by its rule. Call '{tool}'.")
+    reason = f"Confirmed by the role's policies and targets. Call '{tool}'."
+    return Ruling(ALLOW, "confirmed_by_policy", reason)

@@ -1,0 +1,125 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from handoffs.models.fields import UNCHECKED
+
+
+class Entry(models.Model):
+    """One thing that a role did or tried in a run. It changes only under the run's lock.
+
+    All that an agent wrote is in `request` and `result`, whose salted hashes are in the audit log.
+    Erasure removes those two, `salt`, `fingerprint` and `reason`.
+    """
+
+    class Type(models.TextChoices):
+        TASK = "task"
+        TOOL = "tool"
+        CONFIRMATION = "confirmation"
+        STEP = "step"
+        BRANCH = "branch"  # a refused one; an allowed one is on its step
+        DELEGATION = "delegation"
+        DELIVERABLE = "deliverable"
+        RETURN = "return"
+        FAILURE = "failure"
+        CANCELLATION = "cancellation"
+        FINDING = "finding"
+        COMPLETION = "completion"
+
+    id = models.UUIDField(primary_key=True)
+    at = models.DateTimeField()
+    workflow = models.TextField()
+    run_id = models.TextField()
+    version = models.ForeignKey("handoffs.Version", models.PROTECT, related_name="+", **UNCHECKED)
+    agent = models.ForeignKey("accounts.Agent", models.PROTECT, related_name="+", **UNCHECKED)
+    agent_name = models.TextField()
+    role = models.TextField()
+    type = models.TextField(choices=Type)
+    subject = models.TextField()  # the tool, the step, or the role that it went to
+    about = models.UUIDField(null=True)  # the entry that it answers
+    salt = models.TextField()
+    request = models.TextField(null=True)  # JSON
+    fingerprint = models.TextField(null=True)  # where an equal request may rejoin it
+
+    # Where a handoff is asked for, `verdict` stays pending and the handoff has the outcome.
+    verdict = models.TextField()
+    code = models.TextField()
+    reason = models.TextField()
+    warnings = ArrayField(models.TextField())
+    flags = ArrayField(models.TextField())  # the policies that it broke, as `mode:policy:rule`
+    handoff = models.ForeignKey(
+        "handoffs.Handoff", models.PROTECT, null=True, related_name="+", **UNCHECKED
+    )
+    supervisor = models.TextField(null=True)  # the role that was asked to confirm it
+    expires_at = models.DateTimeField(null=True)  # while that role has yet to answer
+    shared = models.BooleanField(default=False)  # sent with `rejoin`, so only a resume is leave
+    collected_at = models.DateTimeField(null=True)  # the first resume, once it had its answer
+    resume_key = models.TextField(null=True)
+
+    gate = models.ForeignKey(  # the acceptance that a step used up
+        "handoffs.Handoff", models.PROTECT, null=True, related_name="+", **UNCHECKED
+    )
+    finished_at = models.DateTimeField(null=True)
+    person = models.TextField(null=True)  # who did a step that is a person's
+    branch = models.TextField(null=True)
+    owes = ArrayField(models.TextField(), default=list)
+    result = models.TextField(null=True)  # JSON
+
+    class Meta:
+        indexes = [
+            models.Index("run_id", "workflow", "id", name="entry_run"),
+            # A run's steps are read at each step, however many tool calls lie between them.
+            models.Index("run_id", "workflow", condition=Q(type="step"), name="entry_steps"),
+            models.Index("workflow", "id", name="entry_workflow"),
+            models.Index("workflow", "role", "id", name="entry_role"),
+            models.Index("handoff", condition=Q(handoff__isnull=False), name="entry_handoff"),
+            models.Index("about", condition=Q(about__isnull=False), name="entry_about"),
+            models.Index(
+                "fingerprint", condition=Q(fingerprint__isnull=False), name="entry_rejoinable"
+            ),
+            models.Index("expires_at", condition=Q(expires_at__isnull=False), name="entry_due"),
+            models.Index("at", condition=~Q(salt=""), name="entry_unerased"),
+        ]
+        constraints = [
+            # Whatever the code does, one acceptance opens one gate once.
+            models.UniqueConstraint("gate", condition=Q(gate__isnull=False), name="one_use_a_gate")
+        ]
+
+
+class Use(models.Model):
+    """A call that counts towards a policy's limit.
+
+    A meter's uses are numbered without gaps, so the Nth latest is one index probe whatever N is.
+    """
+
+    meter = models.TextField()
+    number = models.BigIntegerField()
+    at = models.DateTimeField()
+    until = models.DateTimeField(null=True)  # when no window holds it any more; null for a run's
+    entry = models.ForeignKey(Entry, models.PROTECT, db_constraint=False)
+
+    class Meta:
+        indexes = [
+            models.Index("meter", "number", name="use_meter"),
+            models.Index("until", condition=Q(until__isnull=False), name="use_until"),
+        ]
+
+
+class Anomaly(models.Model):
+    """The attempts at one invented step that share a handoff."""
+
+    version = models.ForeignKey("handoffs.Version", models.PROTECT, related_name="+", **UNCHECKED)
+    workflow = models.TextField()
+    step = models.TextField()  # in lower case; blank for those past the cap on open anomalies
+    handoff = models.ForeignKey("handoffs.Handoff", models.PROTECT, related_name="+")
+    count = models.BigIntegerField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index("workflow", "step", name="anomaly_step")]
+
+
+class Restore(models.Model):
+    """An acceptance from before a restore may have been used since the backup: it opens no gate."""
+
+    at = models.DateTimeField()

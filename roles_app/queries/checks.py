@@ -1,0 +1,120 @@
+"""A check as the API gives it."""
+
+from typing import Any, TypeVar
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import AgentCaller
+from handoffs.domain.errors import Conflict, NotFound
+from handoffs.domain.states import ACCEPTED
+from handoffs.domain.states import PENDING as UNDECIDED
+from handoffs.models import Handoff
+from roles_app.gate import judge
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, judge_role, sentences
+from roles_app.gate.steps import INVENTED
+from roles_app.models import Entry, Restore
+from roles_app.queries.roles import live_roles
+from roles_app.queries.specs import spec_of
+
+R = TypeVar("R", bound=BaseModel)
+
+ERASED = "The reason has been erased."
+_CALL = ("arguments", "facts", "reads", "writes", "operation", "context")
+
+
+def sent(entry: Entry) -> dict[str, Any]:
+    """The request's fields. Empty once erased."""
+    return jsontext.loads(entry.request) if entry.request else {}
+
+
+def request_of(entry: Entry, type: type[R]) -> R:
+    if entry.request is None:
+        raise Conflict("erased", "This request has been erased. Ask again.")
+    return type.model_validate(sent(entry))
+
+
+def get_tool_call(actor: AgentCaller, id: UUID) -> Entry:
+    """An agent sees its own calls, and those that one of its roles was asked to confirm."""
+    entry = Entry.objects.filter(id=id, type=Entry.Type.TOOL, workflow=actor.workflow).first()
+    if entry and (entry.agent_id == actor.id or entry.supervisor in live_roles(actor)):
+        return entry
+    raise NotFound("tool call")
+
+
+def call_document(entry: Entry) -> dict[str, Any]:
+    fields = sent(entry)
+    fields.setdefault("arguments", {} if entry.request else None)
+    return {"tool": entry.subject, **{name: fields.get(name) for name in _CALL}}
+
+
+def check_document(entry: Entry, now: Ruling | None = None) -> dict[str, Any]:
+    """`now` is its standing, where that has changed since it was recorded."""
+    said = now or entry
+    return {
+        "id": entry.id,
+        "verdict": said.verdict,
+        "code": said.code,
+        "reason": said.reason or ERASED,
+        "warnings": entry.warnings,
+        "handoff": entry.handoff_id,
+        "run_id": entry.run_id,
+        "role": entry.role,
+        "decision_origin": "escalation" if entry.code == INVENTED else "agent",
+    }
+
+
+def tool_document(entry: Entry, actor: AgentCaller, *, resuming: bool = False) -> dict[str, Any]:
+    return check_document(entry, _standing(entry, actor, resuming)) | {
+        "tool": entry.subject,
+        "supervisor": entry.supervisor,
+        "runs": entry.code != "stand_in",
+    }
+
+
+def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None:
+    """Only a resume is leave to run a call that needed a person, or that callers may share."""
+    if entry.verdict == DENY or entry._state.adding:
+        return None
+    if entry.handoff_id:
+        return _of_handoff(Handoff.objects.get(id=entry.handoff_id))
+    if entry.verdict == ALLOW and entry.version_id != actor.version_id:
+        if entry.request is None:
+            return deny("voided", "The spec has changed since this check. Ask again.")
+        ruling = judge(spec_of(actor.version_id), entry.role, request_of(entry, ToolCall))
+        asked = ruling.supervisor.confirmed_by if ruling.supervisor else None
+        if ruling.verdict == DENY:
+            return deny("voided", f"The spec has changed since this check. {ruling.reason}")
+        if ruling.kind or asked not in (None, entry.supervisor):
+            return deny("voided", "The spec has changed since this check. Ask again.")
+    if entry.verdict == ALLOW and entry.supervisor and Restore.objects.filter(at__gt=entry.at):
+        return deny("voided", "Handrail was restored from a backup, so this call may have run.")
+    if entry.verdict == ALLOW and entry.shared and not resuming:
+        if entry.collected_at:
+            return deny("used", "This confirmation has been used. To call again, ask again.")
+        return Ruling(PENDING, "confirmed", f"Confirmed. Take it at /tool-calls/{entry.id}/resume.")
+    return None
+
+
+def _of_handoff(handoff: Handoff) -> Ruling | None:
+    if handoff.status == UNDECIDED:
+        return None
+    if handoff.status != ACCEPTED:
+        why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
+        said = sentences(f"Do not run this call: its handoff was {handoff.status}", why or "")
+        return deny(handoff.status, said)
+    if handoff.collected_at:
+        return deny("used", "This approval has been used. To call again, ask again.")
+    return Ruling(PENDING, "approved", f"Approved. Take it at /handoffs/{handoff.id}/resume.")
+
+
+def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
+    denial = judge_role(spec_of(actor.version_id), entry.role)
+    return check_document(entry, denial) | {
+        "step": entry.subject,
+        "gate": entry.gate_id,
+        "branch": entry.branch,
+        "owes": entry.owes,
+    }

@@ -1,0 +1,174 @@
+"""A run's provenance: each step, tool call, delegation and handoff, and who answers for it."""
+
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q
+
+from handoffs.domain import jsontext
+from handoffs.domain.callers import AgentCaller, Caller
+from handoffs.domain.errors import Invalid, NotFound
+from handoffs.models import Handoff, Run, Workflow
+from handoffs.queries.handoffs import visible
+from roles_app.gate.rulings import ALLOW
+from roles_app.gate.steps import INVENTED
+from roles_app.models import Delegation, Entry
+from roles_app.queries.checks import sent
+from roles_app.queries.history import history_of
+from roles_app.queries.roles import live_roles
+from roles_app.queries.specs import applied, current_spec, spec_of
+
+PAGE_SIZE = 200
+
+
+class Provenance(NamedTuple):
+    records: list[dict[str, Any]]  # oldest first
+    next: str | None
+
+
+def only_entry(run: Run, type: str) -> Entry | None:
+    """Its task, or its completion."""
+    own = Entry.objects.filter(workflow=run.workflow, run_id=run.key)
+    return own.filter(type=type, verdict=ALLOW).first()
+
+
+def get_run(caller: Caller, run_id: str, workflow: str | None = None) -> Run:
+    """For those who have a part in it, and for the managers."""
+    if isinstance(caller, AgentCaller):
+        names = [caller.workflow] if workflow in (None, caller.workflow) else []
+    else:
+        names = [workflow] if workflow else list(Workflow.objects.values_list("name", flat=True))
+    runs = [run for run in Run.objects.filter(workflow__in=names, key=run_id) if _sees(caller, run)]
+    if runs[1:]:
+        raise Invalid.one("workflow", "Several workflows have a run with this id. Name one.")
+    if not runs:
+        raise NotFound("run")
+    return runs[0]
+
+
+def _sees(caller: Caller, run: Run) -> bool:
+    own = Q(workflow=run.workflow, run_id=run.key)
+    if not isinstance(caller, AgentCaller):
+        return caller.is_manager or visible(caller).filter(own).exists()
+    roles = live_roles(caller)
+    return bool(roles) and (
+        spec_of(caller.version_id).completion_owner in roles
+        or Entry.objects.filter(own, agent=caller.id, role__in=roles).exists()
+        or Delegation.objects.filter(own, to__in=roles, entry__verdict=ALLOW).exists()
+        or visible(caller).filter(own).exists()
+    )
+
+
+def run_document(
+    run: Run, caller: Caller, *, after: UUID | None = None, limit: int = PAGE_SIZE
+) -> dict[str, Any]:
+    debts = history_of(run.workflow, run.key).debts(current_spec(run.workflow))
+    page = provenance(run, after=after, limit=limit)
+    return {
+        "run_id": run.key,
+        "workflow": run.workflow,
+        "status": "completed" if run.completed_at else "open",
+        "started_at": run.started_at,
+        "completed_at": run.completed_at,
+        "task": _written(run, caller, Entry.Type.TASK, "task"),
+        "result": _written(run, caller, Entry.Type.COMPLETION, "result"),
+        "owes": list(dict.fromkeys(debt.kind for debt in debts)),
+        "records": page.records,
+        "next": page.next,
+    }
+
+
+def _written(run: Run, caller: Caller, type: str, field: str) -> Any:
+    """Any agent can get a part in a run by naming it, so that alone shows it no content."""
+    if (entry := only_entry(run, type)) is None:
+        return None
+    if isinstance(caller, AgentCaller) and caller.id != entry.agent_id:
+        roles = spec_of(caller.version_id)
+        readers = live_roles(caller)
+        if roles.completion_owner not in readers and not any(
+            entry.role in roles.roles[r].reads for r in readers
+        ):
+            return None
+    return sent(entry).get(field)
+
+
+def provenance(run: Run, *, after: UUID | None = None, limit: int = PAGE_SIZE) -> Provenance:
+    """It holds no arguments, facts, briefs or payloads. Ids sort by age, in both tables."""
+    own = Q(workflow=run.workflow, run_id=run.key) & (Q(id__gt=after) if after else Q())
+    entries = Entry.objects.filter(own).select_related("handoff", "delegation").order_by("id")
+    handoffs = Handoff.objects.filter(own).select_related("definition").defer("definition__rules")
+    records = [
+        *map(_entry_record, entries[: limit + 1]),
+        *map(_handoff_record, handoffs.order_by("id")[: limit + 1]),
+    ]
+    records.sort(key=lambda record: record["id"])
+    return Provenance(records[:limit], records[limit - 1]["id"].hex if records[limit:] else None)
+
+
+def _accountable(version_id: int, role: str) -> str:
+    found = spec_of(version_id).roles.get(role)
+    return found.attribution if found else "agent"
+
+
+def _entry_record(entry: Entry) -> dict[str, Any]:
+    handoff = entry.handoff if entry.code != INVENTED else None
+    delegation = getattr(entry, "delegation", None)
+    decided = handoff is not None and handoff.outcome is not None
+    status = delegation.status if delegation else handoff.status if handoff else None
+    result = jsontext.loads(entry.result) if entry.result else {}
+    origin = handoff.origin if handoff and decided else None
+    return {
+        "id": entry.id,
+        "type": entry.type,
+        "at": entry.at,
+        "name": entry.subject,
+        "role": entry.role,
+        "agent": entry.agent_name,
+        "spec_version": applied(entry.version_id).number,
+        "verdict": entry.verdict,
+        "code": entry.code,
+        "status": status,
+        "flags": entry.flags,
+        "decision_origin": "escalation" if entry.code == INVENTED else origin or "agent",
+        "accountable": "human" if entry.person else _accountable(entry.version_id, entry.role),
+        "by": handoff.voters if handoff and decided else [],
+        "handoff": entry.handoff_id,
+        "gate": entry.gate_id,
+        "about": delegation.parent_id if delegation else entry.about,
+        "branch": entry.branch,
+        "owes": entry.owes,
+        "inputs_ref": sent(entry).get("inputs_ref") if entry.type == Entry.Type.STEP else None,
+        "outputs_ref": result.get("outputs_ref"),
+        "ok": handoff.result_ok if handoff else result.get("ok"),
+        "ended_at": delegation.ended_at if delegation else entry.finished_at,
+    }
+
+
+def _handoff_record(handoff: Handoff) -> dict[str, Any]:
+    anomaly = handoff.hooked and handoff.kind == "anomaly"
+    attribution = _accountable(handoff.definition.version_id, handoff.role)
+    return {
+        "id": handoff.id,
+        "type": "handoff",
+        "at": handoff.opened_at,
+        "name": handoff.kind,
+        "role": handoff.role,
+        "agent": handoff.agent_name,
+        "spec_version": handoff.spec_version,
+        "verdict": None,
+        "code": handoff.outcome,
+        "status": handoff.status,
+        "flags": [],
+        "decision_origin": "escalation" if anomaly else handoff.origin or "agent",
+        "accountable": "human" if handoff.decided_by else attribution,
+        "by": handoff.voters if handoff.outcome else [],
+        "handoff": handoff.id,
+        "gate": None,
+        "about": handoff.revises_id,
+        "branch": handoff.branch,
+        "owes": [],
+        "inputs_ref": None,
+        "outputs_ref": None,
+        "ok": handoff.result_ok,
+        "ended_at": handoff.ended_at,
+    }

@@ -1,0 +1,15 @@
+"""Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
+
+from handoffs.periodic import every
+from roles_app.actions.meters import prune_uses
+from roles_app.actions.sweeping import sweep_roles
+
+
+@every(1, queue="sweeps")
+def sweep_timeouts() -> None:
+    sweep_roles()
+
+
+@every(300, queue="chores")
+def prune_meters() -> None:
+    prune_uses()
