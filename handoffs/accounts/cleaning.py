@@ -32,13 +32,13 @@ def email(text: str) -> str:
     raise Invalid.one("email", "Enter an email address, such as clerk@example.org.")
 
 
-def line(text: str, field: str, *, required: bool = False) -> str:
+def line(text: str, field: str, *, required: bool = False, length: int = NAME_LENGTH) -> str:
     """A name or a label."""
     text = " ".join(text.split())
     if required and not text:
         raise Invalid.one(field, "Write something here.")
-    if len(text) > NAME_LENGTH:
-        raise Invalid.one(field, f"Use at most {NAME_LENGTH} characters.")
+    if len(text) > length:
+        raise Invalid.one(field, f"Use at most {length} characters.")
     if _REORDERING.search(text) or any(unicodedata.category(c) in _UNWRITABLE for c in text):
         raise Invalid.one(field, "Leave out control characters.")
     return text

@@ -26,6 +26,8 @@ class User(AbstractBaseUser):
     is_admin = models.BooleanField(default=False)
     teams = models.ManyToManyField(Team, related_name="members", blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # Nobody invited them: a group at the single sign-on provider made their account.
+    admitted_by_group = models.BooleanField(db_default=False, default=False)
     session_salt = models.TextField(blank=True, db_default="", default="")  # a new one signs out
 
     objects: BaseUserManager["User"] = BaseUserManager()
@@ -97,7 +99,32 @@ class Link(models.Model):
 
     purpose = models.TextField(choices=Purpose)
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="links")
-    # A link that waits to be mailed has no secret yet, so that none is ever stored.
-    hash = models.TextField(unique=True, null=True)
-    mail_at = models.DateTimeField(null=True)
+    hash = models.TextField(unique=True)
     expires_at = models.DateTimeField()
+
+
+class Identity(models.Model):
+    """Who a person is at the single sign-on provider."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("issuer", "subject", name="identity_has_one_person"),
+            # An email that the provider gives to someone new does not open the old account.
+            models.UniqueConstraint("issuer", "user", name="person_has_one_identity"),
+        ]
+
+
+class GroupRule(models.Model):
+    """What the members of one of the provider's groups are given."""
+
+    group = models.TextField()
+    team = models.TextField(null=True)  # a slug, the managers' included; null makes administrators
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("group", "team", nulls_distinct=False, name="one_group_rule")
+        ]

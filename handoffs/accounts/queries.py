@@ -1,12 +1,15 @@
 """Looking accounts up."""
 
+from allauth.mfa.models import Authenticator
+from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from handoffs import clock
 from handoffs.accounts import cleaning
 from handoffs.accounts.keys import hash_of
-from handoffs.accounts.models import Key, Link, User
+from handoffs.accounts.models import Key, Link, Team, User
 from handoffs.domain.errors import Invalid, NotFound
+from handoffs.domain.slas import MANAGERS
 
 
 def person(email: str) -> User:
@@ -18,6 +21,29 @@ def person(email: str) -> User:
 
 def administrators() -> QuerySet[User]:
     return User.objects.filter(is_admin=True, is_active=True)
+
+
+def is_last_administrator(user: User) -> bool:
+    return list(administrators().values_list("id", flat=True)[:2]) == [user.id]
+
+
+def team_names() -> dict[str, str]:
+    """Every team's name by its id, the built-in one last."""
+    return {**dict(Team.objects.order_by("name").values_list("slug", "name")), MANAGERS: "Managers"}
+
+
+def members(slug: str) -> QuerySet[User]:
+    belongs = Q(is_manager=True) if slug == MANAGERS else Q(teams=slug)
+    return User.objects.filter(belongs, is_active=True).order_by("email")
+
+
+def may_use_password(user: User) -> bool:
+    """Administrators always may, so that a broken provider cannot lock everyone out."""
+    return user.is_admin or not (settings.OIDC and settings.OIDC["only"])
+
+
+def has_second_factor(user: User) -> bool:
+    return Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).exists()
 
 
 def live_keys() -> QuerySet[Key]:

@@ -1,32 +1,72 @@
-"""Where an agent's webhooks go."""
+"""Where an agent's webhooks go. Pausing and redelivering are in `handoffs.delivery.endpoints`."""
 
 import base64
 import secrets
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from django.core.exceptions import ValidationError
-from django.core.validators import URLValidator
+import httpx2
 
 from handoffs.accounts.actions.agents import changing_agent
-from handoffs.accounts.actions.rights import Actor
+from handoffs.accounts.actions.rights import Actor, as_admin
 from handoffs.actions.audit import record
-from handoffs.domain.errors import Invalid
+from handoffs.delivery.endpoints import check_url, enable_endpoint
+from handoffs.domain.errors import Invalid, NotFound
 from handoffs.models import Endpoint
 
 
 def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> Endpoint:
-    url = url.strip()
-    try:
-        URLValidator(["http", "https"])(url)
-    except ValidationError:
-        raise Invalid.one("url", "Enter an address that starts with https:// or http://.") from None
+    url = check_url(url, field="webhook")
     with changing_agent(agent_id, actor) as agent:
+        _require_new(agent.id, url)
         endpoint = Endpoint.objects.create(agent=agent, url=url, secret=_new_secret())
-        # The rest of an address can be a secret.
-        data = {"endpoint": endpoint.id, "host": urlsplit(url).hostname}
-        record("endpoint.added", actor=actor, subject=agent.subject, data=data)
+        _record("added", endpoint, actor)
         return endpoint
+
+
+def move_endpoint(id: int, url: str, *, actor: Actor) -> None:
+    """The webhooks that are waiting go to the new address."""
+    url = check_url(url, field="webhook")
+    with _changing(id, actor) as endpoint:
+        if url != endpoint.url:
+            _require_new(endpoint.agent_id, url)
+            endpoint.url = url
+            endpoint.save(update_fields=["url"])
+            _record("moved", endpoint, actor)
+            enable_endpoint(id, actor=actor)
+
+
+def rotate_secret(id: int, *, actor: Actor) -> str:
+    with _changing(id, actor) as endpoint:
+        endpoint.secret = _new_secret()
+        endpoint.save(update_fields=["secret"])
+        _record("secret_rotated", endpoint, actor)
+        return endpoint.secret
+
+
+def host_of(endpoint: Endpoint) -> str:
+    """All of its address that is safe to keep or to list: the rest can hold a secret."""
+    return httpx2.URL(endpoint.url).netloc.decode()
+
+
+@contextmanager
+def _changing(id: int, actor: Actor) -> Iterator[Endpoint]:
+    with as_admin(actor):
+        endpoint = Endpoint.objects.filter(id=id).first()
+        if endpoint is None:
+            raise NotFound("endpoint")
+        yield endpoint
+
+
+def _require_new(agent_id: int, url: str) -> None:
+    if Endpoint.objects.filter(agent=agent_id, url=url).exists():
+        raise Invalid.one("webhook", "This agent has an endpoint at that address already.")
 
 
 def _new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _record(verb: str, endpoint: Endpoint, actor: Actor) -> None:
+    data = {"endpoint": endpoint.id, "host": host_of(endpoint)}
+    record(f"endpoint.{verb}", actor=actor, subject=endpoint.agent.subject, data=data)

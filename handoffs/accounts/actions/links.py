@@ -4,14 +4,16 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.template.loader import render_to_string
 from django.urls import reverse
 
 from handoffs import clock
 from handoffs.accounts import cleaning, queries
-from handoffs.accounts.actions.rights import Actor, accounts_locked, as_admin
+from handoffs.accounts.actions.rights import VISITOR, Actor, accounts_locked, as_admin
 from handoffs.accounts.keys import hash_of
 from handoffs.accounts.models import Link, User
 from handoffs.actions.audit import record
+from handoffs.delivery.mail import queue_mail
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 
@@ -29,7 +31,7 @@ def first_run_link() -> str | None:
         if queries.administrators().exists():
             return None
         record("site.first_run_link_made", actor=SYSTEM, subject="site")
-        return give_secret(_new_link(Link.Purpose.FIRST_RUN, None))
+        return _new_link(Link.Purpose.FIRST_RUN, None)
 
 
 def password_link(email: str, *, actor: Actor, mail: bool = False) -> str:
@@ -39,12 +41,40 @@ def password_link(email: str, *, actor: Actor, mail: bool = False) -> str:
         if not user.is_active:
             raise Conflict("deactivated", f"{user.email} is deactivated. Reactivate them first.")
         user.links.all().delete()
-        purpose = Link.Purpose.RESET if user.has_password else Link.Purpose.INVITATION
-        if mail:
-            _new_link(purpose, user, mail=True).save()
-        data = {"purpose": purpose, "mailed": mail}
-        record("user.link_made", actor=actor, subject=f"user:{user.email}", data=data)
-        return give_secret(_new_link(purpose, user))
+        return _link_for(user, actor, mail=mail and settings.MAIL_CONFIGURED)
+
+
+def request_reset(email: str) -> None:
+    """Mails a link, and says nothing of whether there is such a person.
+
+    Anyone can ask, so their other links stay. Someone who signs in through the provider gets no
+    password this way: it would outlive their account there.
+    """
+    with accounts_locked():
+        user = User.objects.filter(email=cleaning.email(email), is_active=True).first()
+        if not (user and settings.MAIL_CONFIGURED and queries.may_use_password(user)):
+            return
+        if user.has_password or not user.identities.exists():
+            _link_for(user, VISITOR, mail=True)
+
+
+def _link_for(user: User, actor: Actor, *, mail: bool) -> str:
+    resets = user.has_password or actor == VISITOR
+    purpose = Link.Purpose.RESET if resets else Link.Purpose.INVITATION
+    address = _new_link(purpose, user)
+    if mail:
+        context = {"link": address, "email": user.email, "site": settings.BASE_URL}
+        context["lifetime"] = lifetime(purpose)
+        subject, text = render_to_string(f"account/mail/{purpose}.txt", context).split("\n\n", 1)
+        queue_mail(user.email, subject=subject, text=text)
+    data = {"purpose": purpose, "mailed": mail}
+    record("user.link_made", actor=actor, subject=f"user:{user.email}", data=data)
+    return address
+
+
+def lifetime(purpose: str) -> str:
+    length = LIFETIMES[purpose]
+    return f"{length.days} days" if length.days > 1 else f"{length // timedelta(hours=1)} hours"
 
 
 def use_link(secret: str, *, password: str, name: str | None = None, email: str = "") -> User:
@@ -67,19 +97,12 @@ def use_link(secret: str, *, password: str, name: str | None = None, email: str 
 
 def _first_administrator(email: str) -> User:
     user = User.objects.filter(email=email).first() or User(email=email)
+    user.admitted_by_group = False
     user.is_active = user.is_admin = user.is_manager = True
     return user
 
 
-def _new_link(purpose: str, user: User | None, *, mail: bool = False) -> Link:
-    now = clock.now()
-    expires_at = now + LIFETIMES[purpose]
-    return Link(purpose=purpose, user=user, expires_at=expires_at, mail_at=now if mail else None)
-
-
-def give_secret(link: Link) -> str:
-    """Stores the link under a new secret, and returns its address."""
-    secret = secrets.token_urlsafe(32)
-    link.hash = hash_of(secret)
-    link.save()
+def _new_link(purpose: str, user: User | None) -> str:
+    secret, expires_at = secrets.token_urlsafe(32), clock.now() + LIFETIMES[purpose]
+    Link.objects.create(purpose=purpose, user=user, hash=hash_of(secret), expires_at=expires_at)
     return settings.BASE_URL + reverse("accounts:link", args=[secret])

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection
 from functools import partial
 
+from allauth.mfa.models import Authenticator
 from django.db import transaction
 
 from handoffs.accounts import cleaning, queries
@@ -12,6 +13,7 @@ from handoffs.accounts.actions.tokens import revoke_keys
 from handoffs.accounts.models import Team, User
 from handoffs.actions.audit import record
 from handoffs.actions.claims import release_lost_claims
+from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Invalid
 from handoffs.domain.slas import MANAGERS
 
@@ -108,6 +110,27 @@ def end_sessions(email: str, *, actor: Actor) -> User:
         return user
 
 
+def remove_second_factor(email: str, *, actor: Actor) -> None:
+    """For a lost phone. Whoever has it may be signed in, so their sessions end too."""
+    with as_admin(actor):
+        user = queries.person(email)
+        if not Authenticator.objects.filter(user=user).delete()[0]:
+            raise Conflict("no_second_factor", f"{user.email} has no second factor.")
+        _record("second_factor_removed", user, actor)
+        end_sessions(email, actor=actor)
+
+
+def change_password(email: str, password: str, *, actor: Person) -> User:
+    """The caller has checked the old one. Their links and other sessions stop working."""
+    with as_admin(actor, or_owner=email):
+        user = queries.person(email)
+        user.set_password(cleaning.password(password, user))
+        user.save(update_fields=["password"])
+        user.links.all().delete()
+        _record("password_changed", user, actor)
+        return user
+
+
 def change_profile(email: str, *, name: str, time_zone: str, actor: Actor) -> None:
     wanted = {"name": cleaning.line(name, "name"), "time_zone": cleaning.time_zone(time_zone)}
     with as_admin(actor, or_owner=email):
@@ -126,7 +149,7 @@ def _stored_teams(slugs: Collection[str]) -> set[str]:
 
 
 def _require_another_administrator(user: User) -> None:
-    if list(queries.administrators().values_list("id", flat=True)[:2]) == [user.id]:
+    if queries.is_last_administrator(user):
         raise Conflict(
             "last_administrator",
             f"{user.email} is the only administrator. Make someone else one first.",

@@ -12,6 +12,8 @@ from handoffs.domain.errors import Forbidden
 
 Actor = Person | str
 
+VISITOR = "visitor"  # on the record: someone who is not signed in
+
 _LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('handrail.accounts'))"
 
 

@@ -11,7 +11,8 @@ from handoffs.accounts.actions.rights import Actor
 from handoffs.accounts.models import Agent
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.models import Workflow
-from roles_app import spec
+from roles_app.queries import specs
+from roles_app.spec import Spec
 
 
 class Enrolled(NamedTuple):
@@ -35,15 +36,19 @@ def change_roles(agent: Agent, roles: Sequence[str], *, actor: Actor) -> None:
     agents.set_roles(agent.id, _allowed(current_spec(agent.workflow), roles), actor=actor)
 
 
-def current_spec(workflow: str) -> spec.Spec:
-    known = {row.name: row for row in Workflow.objects.order_by("name")}
-    if workflow not in known or not (version := known[workflow].current):
+def current_spec(workflow: str) -> Spec:
+    known = workflow_names()
+    if workflow not in known:
         advice = f"Choose from {', '.join(known)}." if known else "Apply its spec first."
         raise Invalid.one("workflow", f"There is no workflow called {workflow}. {advice}")
-    return spec.restore(version.source, name=workflow)
+    return specs.current_spec(workflow)
 
 
-def _allowed(current: spec.Spec, roles: Sequence[str]) -> list[str]:
+def workflow_names() -> list[str]:
+    return list(Workflow.objects.order_by("name").values_list("name", flat=True))
+
+
+def _allowed(current: Spec, roles: Sequence[str]) -> list[str]:
     choices = current.agent_roles
     advice = f"Choose from {', '.join(choices)}." if choices else "It has no role for an agent."
     if not roles:

@@ -122,6 +122,17 @@ def link(email: str) -> None:
         click.echo(links.password_link(email, actor=cli.operator()))
 
 
+@command.command("remove-second-factor")
+@click.argument("email")
+def remove_second_factor(email: str) -> None:
+    """Let someone who has lost their authenticator sign in with their password alone."""
+    with cli.database():
+        from handoffs.accounts.actions import people
+
+        people.remove_second_factor(email, actor=cli.operator())
+    click.echo(f"{email} has no second factor now.")
+
+
 @command.command()
 @click.argument("email")
 def deactivate(email: str) -> None:

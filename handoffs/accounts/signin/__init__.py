@@ -1,0 +1,1 @@
+"""Signing in: Handrail's rules and words, fitted to django-allauth."""

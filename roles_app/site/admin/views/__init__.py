@@ -1,0 +1,1 @@
+"""The administrators' pages. `urls.py` guards them all."""

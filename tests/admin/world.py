@@ -1,0 +1,44 @@
+"""A site with one of everything, and the address of each administrator's page in it."""
+
+from django.urls import reverse
+
+from handoffs import clock
+from handoffs.accounts.actions.endpoints import add_endpoint
+from handoffs.accounts.actions.sso import add_group_rule
+from handoffs.accounts.actions.tokens import add_token
+from handoffs.accounts.models import GroupRule
+from handoffs.delivery.models import Attempt, Trouble, endpoint_lane
+from handoffs.models import Webhook
+from roles_app.site.admin.urls import urlpatterns
+from tests.cast import REFUNDS, apply, decide, opened
+
+
+def furnish(agent, clerk):
+    """Returns the arguments of each address that takes any."""
+    apply(REFUNDS.replace("60 min", "45 min"))
+    add_token(clerk.email, label="Nightly report", actor="test")
+    add_group_rule("Finance staff", "finance", actor="test")
+    endpoint = add_endpoint(agent.id, "http://127.0.0.1:9/hooks", actor="test")
+    decide(clerk, opened(agent))
+    Webhook.objects.update(tries=1)
+    webhook, now, detail = Webhook.objects.get(), clock.now(), "It answered 503."
+    Attempt.objects.create(
+        webhook=webhook, at=now, seconds=0.2, ok=False, status=503, detail=detail, response="Busy"
+    )
+    Trouble.objects.create(lane=endpoint_lane(endpoint.id), since=now, detail=detail)
+    return {
+        "person": [clerk.id],
+        "revoke_token": [clerk.id, clerk.tokens.get().id],
+        "team": ["finance"],
+        "agent": [agent.id],
+        "revoke_key": [agent.id, agent.keys.get().id],
+        "endpoint": [endpoint.id],
+        "webhook": [endpoint.id, webhook.id],
+        "version": ["refunds", 2],
+        "download": ["refunds", 2],
+        "remove_rule": [GroupRule.objects.get().id],
+    }
+
+
+def addresses(arguments):
+    return [reverse(f"admin:{url.name}", args=arguments.get(url.name)) for url in urlpatterns]
