@@ -100,9 +100,10 @@ def _erase_said(events: QuerySet[Event]) -> int:
 
 
 def erase_attachments(attachments: QuerySet[Attachment]) -> None:
-    """Those that no handoff lists any more."""
+    """Those that nothing lists any more."""
     for id in attachments.values_list("id", flat=True):
-        if not Content.objects.exclude(attachments=[]).filter(attachments__contains=[id]).exists():
+        listing = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
+        if not (listing.exists() or any(h.lists_attachment(id) for h in holders.registered)):
             Attachment.objects.filter(id=id).only("id").delete()
 
 

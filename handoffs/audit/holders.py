@@ -19,6 +19,10 @@ class Holder:
     def erase_before(self, cutoff: datetime) -> None:
         """Retention: blanks the content of its own finished records that are older than this."""
 
+    def lists_attachment(self, id: UUID) -> bool:
+        """Whether one of its records still shows this file."""
+        return False
+
     def restored(self, at: datetime) -> None:
         """After a restore: voids any leave to act that may have been used since the backup."""
 
