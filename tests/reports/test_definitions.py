@@ -10,7 +10,6 @@ from handoffs import clock
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.resuming import cancel_handoff
 from handoffs.actions.sweeping import sweep
-from handoffs.models import Handoff
 from handoffs.reports import tallies
 from handoffs.reports.periods import Period
 from handoffs.reports.schemas import Report
@@ -70,7 +69,7 @@ def test_a_breach_counts_on_the_sites_day_for_the_team_that_held_it(
     assert teams("2026-06-02") == {"support": (0, 0), "finance": (0, 1)}
 
 
-def test_a_fallback_is_a_breach_and_no_persons_decision(report):
+def test_a_fallback_is_a_breach_and_no_persons_decision(report, settings):
     apply("""
         workflow: notes
         steps: [{id: file, class: deterministic, irreversible: false}]
@@ -82,16 +81,14 @@ def test_a_fallback_is_a_breach_and_no_persons_decision(report):
               - {handoff_id: check, payload_to_human: [text], resume_branch: file,
                  sla_ref: quick, on_expiry: approve}
     """)
+    settings.DOWNTIME_SECONDS = 24 * 3600  # so that reviewers are owed no grace period
     with ago(hours=5):
+        sweep()
+    with ago(hours=1):
         opened(make_agent("bot", "notes", ["bot"]), "check", {"text": "x"})
-    for hours in (4, 0):  # the first sweep after downtime gives reviewers a grace period
-        with ago(hours=hours):
-            sweep()
-    while (handoff := Handoff.objects.get()).status == "pending":
-        with clock.pretend(handoff.expires_at):
-            sweep()
+    sweep()
 
-    totals = report(to="2999-01-01", **{"from": "2020-01-01"})["totals"]
+    totals = report()["totals"]
 
     assert [totals[name] for name in ("fallback", "breached", "decided", "met")] == [1, 1, 0, 0]
 
