@@ -1,5 +1,6 @@
 """What an agent sends to open a handoff."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
@@ -99,6 +100,11 @@ def search_words(value: Any) -> list[str]:
     """The distinct words in a value's text and numbers. Searches split their terms with it too."""
     words = _WORD.findall(" ".join(_texts(value)).casefold()[:SEARCHED_LENGTH])
     return list(dict.fromkeys(word[:WORD_LENGTH] for word in words))
+
+
+def kind_word(workflow: str, kind: str) -> str:
+    """Indexed with a handoff's words, so a search can keep to some kinds. Nobody can type it."""
+    return "_" + hashlib.sha256(f"{workflow}\n{kind}".encode()).hexdigest()[:10]
 
 
 def _texts(value: Any) -> Iterator[str]:
