@@ -91,7 +91,7 @@ def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
         entry.agent_id, entry.agent_name, entry.workflow, (entry.role,), entry.version_id
     )
     try:
-        ask_for_approval(kind, entry, call, actor=caller)
+        ask_for_approval(kind, entry, call, actor=caller, why=ruling.asked_by)
     except Refusal as refusal:
         return deny(refusal.code, refusal.detail)
     code = "needs_approval" if kind.hook else "stand_in"

@@ -15,7 +15,7 @@ from roles_app.gate import judge
 from roles_app.gate.delegations import alarms, require_contract
 from roles_app.gate.requests import DelegationRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
-from roles_app.models import Delegation, Entry, InboxItem
+from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.checks import request_of, sent
 from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spending_of, working_on
 from roles_app.queries.specs import current_spec, spec_of
@@ -40,7 +40,10 @@ def delegate(
         ruling = judge(spec, draft.role, request, Situation(completed=work.completed, depth=depth))
         rejoins = request.rejoin and ruling.verdict == PENDING
         if earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
-            return Delegation.objects.get(entry=earlier)
+            denied = earlier.verdict == DENY
+            return (
+                earlier.delegation if denied else catch_up(work, get_delegation(actor, earlier.id))
+            )
         if ruling.verdict != DENY:
             if edge := spec.roles[draft.role].edges.get(request.to):
                 require_contract(edge.brief, request.brief, at="brief")
@@ -139,7 +142,7 @@ def offer(
         "correction": correction,
         "expires_at": delegation.expires_at,
     }
-    post_item(
+    item = post_item(
         work.batch,
         workflow=delegation.workflow,
         role=delegation.to,
@@ -149,6 +152,8 @@ def offer(
         body=body,
         available_at=starts_at if delay else None,
     )
+    if delegation.attempt > 1:
+        item.restored = Restore.objects.filter(at__gt=delegation.created_at).exists()
 
 
 def end(work: Work, delegation: Delegation, status: str) -> None:
@@ -215,6 +220,8 @@ def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -
             delegation = catch_up(work, delegation)
             entry = delegation.entry
             if entry.collected_at is None:
+                if entry.verdict == ALLOW and delegation.status != Status.OPEN:
+                    raise Conflict("not_open", f"This delegation is {delegation.status}.")
                 if entry.verdict == ALLOW and (denial := objection(delegation)):
                     raise voided(denial.reason)
                 work.log("delegation.resumed", entry, actor=actor)

@@ -41,17 +41,14 @@ def judge_and_count(
     full: dict[Meter, float | None] = {}
     uses = []
     for meter in dict.fromkeys(ruling.meters):
-        limit, name = meter.limit, _name(meter, entry)
+        limit = meter.limit
+        name = jsontext.fingerprint([entry.workflow, *meter.key(entry.role, entry.run_id)])[:32]
         params = {"meter": name, "most": limit.count, "entry": entry.id}
         [(last, oldest, counted)] = db.query(_READ, params)
         if counted:
             continue
-        window = None if limit.seconds is None else timedelta(seconds=limit.seconds)
-        if limit.count == 0 or (oldest and window is None):
-            full[meter] = None
-        elif oldest and window and oldest + window > now:
-            full[meter] = (oldest + window - now).total_seconds()
-        until = now + window if window else None
+        full |= meter.fullness(oldest, now)
+        until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
         uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
     if full:
         ruling = judge(spec, entry.role, call, Situation(full=full))
@@ -59,15 +56,6 @@ def judge_and_count(
         for use in {use.meter: use for use in uses}.values():
             batch.insert(use)
     return ruling
-
-
-def _name(meter: Meter, entry: Entry) -> str:
-    """The count is no part of it, so a new version that changes a limit keeps what was used."""
-    per = meter.limit.per
-    run = entry.run_id if per == "run" else None
-    return jsontext.fingerprint([entry.workflow, entry.role, meter.policy, meter.rule, per, run])[
-        :32
-    ]
 
 
 def give_back(entry: Entry) -> None:

@@ -104,7 +104,7 @@ class HumanStep(hooks.Hook):
         role = request.role or (live_roles(actor) or actor.roles)[0]
         asked = StepRequest(step=step, role=role, run_id=request.run_id, facts=request.payload)
         draft = Draft(Entry.Type.STEP, step, asked, actor=actor, key=key)
-        request = request.model_copy(update={"run_id": draft.run_id, "role": role})
+        request = request.model_copy(update={"run_id": draft.run_id})
         with in_run(actor.workflow, draft.run_id) as work:
             opened = open_handoff(request, actor=actor, key=key, kind=kind)
             if not opened.created:

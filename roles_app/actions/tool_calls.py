@@ -70,7 +70,7 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
             _ask_supervisor(work, entry, ruling.supervisor)
         elif ruling.kind:
             try:
-                ask_for_approval(ruling.kind, entry, call, actor=actor)
+                ask_for_approval(ruling.kind, entry, call, actor=actor, why=ruling.asked_by)
             except Conflict as refusal:
                 draft.refuse(refusal)
         return work.add(draft, ruling)
@@ -115,12 +115,14 @@ def _ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:
     )
 
 
-def ask_for_approval(rules: Rules, entry: Entry, call: ToolCall, *, actor: AgentCaller) -> None:
+def ask_for_approval(
+    rules: Rules, entry: Entry, call: ToolCall, *, actor: AgentCaller, why: str
+) -> None:
     shown = {
         name: getattr(call, name) for name in _FOR_THE_REVIEWER if name in call.model_fields_set
     }
     if rules.hook and rules.id != f"tool:{call.tool}":
-        shown |= {"name": f"tool:{call.tool}", "title": f"Use {call.tool}"}
+        shown |= {"name": f"tool:{call.tool}", "title": f"Use {call.tool}{why and f' ({why})'}"}
     try:
         ask_a_person(rules, entry, call.arguments, actor=actor, **shown)
     except Invalid as refusal:

@@ -57,7 +57,7 @@ def narrow(
         return ruling
     if role.confirmation_kind is None:
         return deny(ask.code, str(ask)).with_(flags=flags, warnings=warnings)
-    ruling = ruling.with_(kind=role.confirmation_kind)
+    ruling = ruling.with_(kind=role.confirmation_kind, asked_by=ask.policy.name)
     if ruling.supervisor:
         return ruling
     reason = f"A person must confirm this call. {ask} {RESUME}"
@@ -77,6 +77,7 @@ def _first_matches(
 ) -> Iterator[tuple[PolicyRule, str]]:
     """Each target gets its own first match, so an allowed one cannot carry a denied one past."""
     unmatched: set[str | None] = {*access.targets} or {None}
+    hit: set[str | None]
     for rule in policy.rules:
         restricts = bool(rule.limits) or _forbids(policy, rule)
         if rule.target_type in ("data", "resource"):

@@ -1,6 +1,7 @@
 """What the evaluator is given besides a request, and what it answers."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from decimal import Decimal
 from typing import Final, Literal
 from uuid import UUID
@@ -25,6 +26,19 @@ class Meter(msgspec.Struct, frozen=True):
     policy: str
     rule: str
     limit: Limit
+
+    def key(self, role: str, run_id: str) -> tuple[str, ...]:
+        """The count is no part of it, so a version that changes a limit keeps what was used."""
+        per = self.limit.per
+        return role, self.policy, self.rule, per, run_id if per == "run" else ""
+
+    def fullness(self, oldest: datetime | None, now: datetime) -> "dict[Meter, float | None]":
+        """For `Situation.full`. Under a limit of N, `oldest` is the time of the Nth latest use."""
+        window = self.limit.seconds
+        if self.limit.count == 0 or (oldest and window is None):
+            return {self: None}
+        wait = window - (now - oldest).total_seconds() if oldest and window else 0
+        return {self: wait} if wait > 0 else {}
 
 
 class Spending(msgspec.Struct, frozen=True):
@@ -53,6 +67,7 @@ class Ruling(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     kind: Rules | None = None  # a person must approve it
+    asked_by: str = ""  # the name of the policy that asks for that person, if one does
     supervisor: ToolRule | None = None  # a role must confirm it, before any person is asked
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up

@@ -48,7 +48,12 @@ class Entry(models.Model):
     warnings = ArrayField(models.TextField())
     flags = ArrayField(models.TextField())  # the policies that it broke, as `mode:policy:rule`
     handoff = models.ForeignKey(
-        "handoffs.Handoff", models.PROTECT, null=True, related_name="+", **UNCHECKED
+        "handoffs.Handoff",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
     )
     supervisor = models.TextField(null=True)  # the role that was asked to confirm it
     expires_at = models.DateTimeField(null=True)  # while that role has yet to answer
@@ -57,7 +62,12 @@ class Entry(models.Model):
     resume_key = models.TextField(null=True)
 
     gate = models.ForeignKey(  # the acceptance that a step used up
-        "handoffs.Handoff", models.PROTECT, null=True, related_name="+", **UNCHECKED
+        "handoffs.Handoff",
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
     )
     finished_at = models.DateTimeField(null=True)
     person = models.TextField(null=True)  # who did a step that is a person's
@@ -70,6 +80,12 @@ class Entry(models.Model):
             models.Index("run_id", "workflow", "id", name="entry_run"),
             # A run's steps are read at each step, however many tool calls lie between them.
             models.Index("run_id", "workflow", condition=Q(type="step"), name="entry_steps"),
+            models.Index(
+                "run_id",
+                "workflow",
+                condition=Q(type__in=["task", "completion"]),
+                name="entry_ends",
+            ),
             models.Index("workflow", "id", name="entry_workflow"),
             models.Index("workflow", "role", "id", name="entry_role"),
             models.Index("handoff", condition=Q(handoff__isnull=False), name="entry_handoff"),

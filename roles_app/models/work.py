@@ -3,7 +3,6 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
-from handoffs.models.fields import UNCHECKED
 from roles_app.models.entries import Entry
 
 
@@ -24,7 +23,9 @@ class Delegation(models.Model):
     run_id = models.TextField()
     role = models.TextField()
     to = models.TextField()
-    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", **UNCHECKED)
+    parent = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
+    )
     depth = models.IntegerField()
     created_at = models.DateTimeField()
     timeout = models.BigIntegerField()  # seconds, for each attempt
@@ -35,7 +36,9 @@ class Delegation(models.Model):
     expires_at = models.DateTimeField(null=True)  # while it is open
     ended_at = models.DateTimeField(null=True)
     # Its deliverable, or the return, failure or cancellation that came last.
-    latest = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+", **UNCHECKED)
+    latest = models.ForeignKey(
+        Entry, models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
+    )
     attachments = ArrayField(models.UUIDField(), default=list)  # of all its deliverables
     tokens = models.BigIntegerField(default=0)
     cost = models.DecimalField(max_digits=40, decimal_places=12, default=0)

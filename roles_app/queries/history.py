@@ -45,7 +45,8 @@ def history_of(
 ) -> History:
     """As it stands for an agent that asks to take `step`, now or at an earlier time."""
     params = {"workflow": workflow, "run_id": run_id, "agent": agent_id, "before": before}
-    taken, firings = {}, {}
+    taken: dict[str, Taken] = {}
+    firings: dict[tuple[str, str], Firing] = {}
     for name, id, at, finished, owes in db.query(_STEPS, params):
         taken[name] = Taken(id, finished, tuple(owes))
         firings |= {(name, kind): Firing(name, kind, at) for kind in owes}

@@ -1,24 +1,16 @@
-"""Reading the spec file that a command was given."""
+"""Reading a spec for the commands that can use only one without errors."""
 
 from pathlib import Path
 
 import click
 
-from roles_app.site import cli, home
-from roles_app.spec import Report, Spec, load
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from roles_app.site.commands._reading import report_on
+from roles_app.spec import Report, Spec
 
 
 def checked(file: Path) -> tuple[Report, Spec]:
     """Prints the findings on stderr, and fails on an error before any server starts."""
-    from django.conf import settings
-
-    home.prepare()
-    cli.set_up_django()
-    with file.open("rb") as stream:
-        data = stream.read(settings.MAX_BODY_BYTES + 1)
-    report = load(data, name=file.stem, max_bytes=settings.MAX_BODY_BYTES)
+    report = report_on(file)
     for finding in report.findings:
         click.echo(f"{file}:{finding}", err=True)
     if report.spec is None:

@@ -1,0 +1,168 @@
+"""Replays recent recorded calls against a new spec. It changes nothing.
+
+Each call is judged twice in the same state, under its own version and under the new spec, so what
+the replay cannot reconstruct (such as use from before its first call) shows as no change.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.db.models import Q
+
+from handoffs import clock
+from handoffs.domain import jsontext
+from roles_app.gate import judge
+from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
+from roles_app.gate.steps import fired, judge_branch
+from roles_app.models import Delegation, Entry
+from roles_app.queries.checks import request_of, sent
+from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
+from roles_app.queries.history import history_of
+from roles_app.queries.specs import spec_of
+from roles_app.spec import Budget, Spec
+
+LIMIT = 1000
+DAYS = 30
+
+_CHECKS = (Entry.Type.TOOL, Entry.Type.STEP, Entry.Type.DELEGATION)
+# These were refused for causes that are no part of a spec.
+_NOT_THE_SPECS = ("role_not_held", "run_completed", "rejected_too_often")
+
+
+class Changed(msgspec.Struct, kw_only=True):
+    """Calls of one role to one tool, step or role, whose verdicts would change in the same way."""
+
+    type: str  # tool, step, delegation, or result
+    role: str
+    name: str
+    before: str
+    after: str
+    count: int = 0
+    reason: str = ""  # these four are of the latest such call
+    id: UUID | None = None
+    run_id: str = ""
+    at: datetime | None = None
+
+    @property
+    def loosens(self) -> bool:
+        order = (DENY, PENDING, ALLOW)
+        if self.before in order and self.after in order:
+            return order.index(self.after) > order.index(self.before)
+        return self.after == _owing([])
+
+
+class Replay(NamedTuple):
+    replayed: int
+    changes: list[Changed]  # the most frequent first
+
+    @property
+    def changed(self) -> int:
+        return sum(change.count for change in self.changes)
+
+
+def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
+    own = Entry.objects.filter(workflow=spec.workflow, type__in=_CHECKS).exclude(request=None)
+    # A person's step is asked for through a handoff, and not through a check.
+    own = own.exclude(Q(type=Entry.Type.STEP, handoff__kind__startswith="step:"))
+    latest = own.exclude(code__in=_NOT_THE_SPECS).order_by("-id").values_list("id", "at")[:limit]
+    since = clock.now() - timedelta(days=days)
+    ids = [id for id, at in latest if at >= since]
+    entries = Entry.objects.filter(id__in=ids).select_related("delegation").order_by("id")
+    old, new = _Simulation(), _Simulation()
+    changes: dict[tuple[str, ...], Changed] = {}
+    for entry in entries.iterator(chunk_size=50):
+        for type, before, after, reason in _differences(entry, spec, old, new):
+            fresh = Changed(
+                type=type, role=entry.role, name=entry.subject, before=before, after=after
+            )
+            change = changes.setdefault((type, entry.role, entry.subject, before, after), fresh)
+            change.count += 1
+            change.reason, change.id, change.run_id, change.at = (
+                reason,
+                entry.id,
+                entry.run_id,
+                entry.at,
+            )
+    return Replay(len(ids), sorted(changes.values(), key=lambda change: -change.count))
+
+
+def _differences(
+    entry: Entry, spec: Spec, old: "_Simulation", new: "_Simulation"
+) -> Iterator[tuple[str, str, str, str]]:
+    situation = Situation()
+    if entry.type == Entry.Type.STEP:
+        where = (entry.workflow, entry.run_id)
+        history = history_of(*where, agent_id=entry.agent_id, step=entry.subject, before=entry.at)
+        situation = Situation(history=history)
+    was = old.judge(spec_of(entry.version_id), entry, situation)
+    would = new.judge(spec, entry, situation)
+    # A call that waited for someone has its answer by now, and it is the wait that is compared.
+    waited = entry.supervisor or (entry.handoff_id and entry.type != Entry.Type.STEP)
+    recorded = PENDING if waited else entry.verdict
+    if would.verdict not in (was.verdict, recorded):
+        yield entry.type, recorded, would.verdict, would.reason
+    elif entry.type == Entry.Type.STEP and entry.result and would.verdict == ALLOW:
+        step = spec.steps[entry.subject]
+        facts = sent(entry).get("facts", {}) | jsontext.loads(entry.result)["facts"]
+        owed = fired(step, entry.role, facts, entry.branch)
+        if denial := judge_branch(step, entry.role, entry.branch, None):
+            yield "result", ALLOW, DENY, denial.reason
+        elif owed.keys() != {*entry.owes}:
+            causes = " ".join(f"'{kind}': {cause}." for kind, cause in owed.items())
+            yield "result", _owing(entry.owes), _owing(list(owed)), causes or "No trigger fires."
+
+
+def _owing(kinds: list[str]) -> str:
+    return f"owes {listed(sorted(kinds))}" if kinds else "owes nothing"
+
+
+class _Simulation:
+    """Limits and budgets as they would have filled up, had the calls met one spec."""
+
+    def __init__(self) -> None:
+        self.uses: dict[tuple[object, ...], list[datetime]] = defaultdict(list)
+        self.delegated: dict[str, list[Delegation]] = defaultdict(list)
+
+    def judge(self, spec: Spec, entry: Entry, situation: Situation) -> Ruling:
+        if entry.type == Entry.Type.TOOL:
+            return self._tool(spec, entry)
+        if entry.type == Entry.Type.STEP:
+            return judge(spec, entry.role, request_of(entry, StepRequest), situation)
+        situation = Situation(depth=entry.delegation.depth, spending=self._spending(spec, entry))
+        ruling = judge(spec, entry.role, request_of(entry, DelegationRequest), situation)
+        if ruling.verdict != DENY and entry.delegation.status not in UNSTARTED:
+            self.delegated[entry.role].append(entry.delegation)
+        return ruling
+
+    def _tool(self, spec: Spec, entry: Entry) -> Ruling:
+        call = request_of(entry, ToolCall)
+        ruling = judge(spec, entry.role, call)
+        counts = {meter: self.uses[meter.key(entry.role, entry.run_id)] for meter in ruling.meters}
+        full: dict[Meter, float | None] = {}
+        for meter, uses in counts.items():
+            most = meter.limit.count
+            full |= meter.fullness(uses[-most] if 0 < most <= len(uses) else None, entry.at)
+        if full:
+            ruling = judge(spec, entry.role, call, Situation(full=full))
+        for uses in counts.values() if ruling.verdict != DENY else ():
+            uses.append(entry.at)
+        return ruling
+
+    def _spending(self, spec: Spec, entry: Entry) -> Spending:
+        role = spec.roles.get(entry.role)
+        if role is None or role.delegation.budget == Budget():
+            return Spending()
+        at, earlier = entry.at, self.delegated[entry.role]
+        spent = [d for d in earlier if d.spent_at and at - BUDGET_PERIOD < d.spent_at <= at]
+        return Spending(
+            concurrent=sum(d.ended_at is None or d.ended_at > at for d in earlier),
+            daily=sum(d.created_at > at - BUDGET_PERIOD for d in earlier),
+            tokens=sum(d.tokens for d in spent),
+            cost=sum((d.cost for d in spent), Decimal(0)),
+        )
