@@ -8,11 +8,11 @@ from uuid import UUID
 
 import httpx2
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from handoffs import clock
 from handoffs.actions.audit import record
-from handoffs.delivery.models import Trouble, endpoint_lane
+from handoffs.delivery.models import Attempt, Trouble, endpoint_lane
 from handoffs.delivery.troubles import FAILING, GIVEN_UP, GONE, clear_trouble
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
@@ -88,7 +88,8 @@ def redeliver(id: UUID, *, actor: Person | str) -> Webhook:
 @transaction.atomic
 def redeliver_failed(endpoint_id: int, *, actor: Person | str) -> int:
     """Sends now all that has failed at an endpoint, given up or not. Returns how many."""
-    failed = Webhook.objects.filter(endpoint=endpoint_id, delivered_at=None, tries__gt=0)
+    tried = Exists(Attempt.objects.filter(webhook=OuterRef("id")))
+    failed = Webhook.objects.filter(tried, endpoint=endpoint_id, delivered_at=None)
     endpoint = _lock(endpoint_id, actor)
     count = _requeue(endpoint, failed)
     clear_trouble(endpoint_lane(endpoint_id), GIVEN_UP, FAILING, actor=actor)

@@ -131,8 +131,8 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        until = time.monotonic() + self.stall
-        while time.monotonic() < until:
+        start = time.monotonic()
+        while time.monotonic() < start + self.stall:
             await server.push("250-still here")
             await asyncio.sleep(0.05)
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)

@@ -6,7 +6,6 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from handoffs import clock
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.sweeping import sweep
@@ -185,9 +184,8 @@ def test_every_page_is_accessible(make_page, receive, smtp, agent, clerk, scheme
     decide(clerk, opened(agent, priority="urgent"))
     tick()
     choices.mark_read(feed.NEWEST, actor=caller(boss))
-    with clock.pretend(clock.now()):
-        for number in range(8):
-            opened(agent, payload=REFUND | {"order_id": f"B-{number}"})
+    for number in range(8):
+        opened(agent, payload=REFUND | {"order_id": f"B-{number}"})
     raise_alert("trial", about="x", message="The team controllers has nobody to decide.")
     sweep()
     tick()

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from typing import NamedTuple
+from urllib.parse import quote
 
 from django.conf import settings
 
@@ -20,7 +21,7 @@ from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING
 from handoffs.queries.documents import page_path
 
-MOST_LINES = 15  # some chat services take only 2,000 characters
+MOST_LINES = 15
 STALE_AFTER = timedelta(minutes=1)  # a notice this late, of something that has ended, is dropped
 
 
@@ -116,4 +117,4 @@ def _lines(seen: Seen, titled: Collection[str], most: int) -> Iterator[Line]:
 
 
 def _line(words: str, path: str) -> Line:
-    return Line(words, settings.BASE_URL + path)
+    return Line(words, settings.BASE_URL + quote(path, safe="/?=&%#"))

@@ -15,7 +15,7 @@ from handoffs.delivery.notices.groups import (
 )
 from handoffs.domain.callers import Person
 
-PAGE = 40
+PAGE = 25
 MOST_COUNTED = 99
 NEWEST = 2**63 - 1
 

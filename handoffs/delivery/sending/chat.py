@@ -1,5 +1,6 @@
 """Posting to Slack, Teams and the other services that Apprise knows."""
 
+import logging
 import re
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.conf import settings
 
 from handoffs.delivery.sending.retries import Outcome, timed_out
 
+THREADS = 1024  # at most: they are made as they are needed
 _STATUS = re.compile(r"\berror=(\d{3})\b")
 
 
@@ -14,6 +16,11 @@ def service_for(address: str) -> Any:
     """Apprise's plugin for an address, or None if it has none."""
     import apprise  # it takes a second and 20 MB, which a site with no channel need not pay
 
+    # Apprise tells why a send failed only in its log, whose lines can quote the address. So the
+    # lines are made, for `send` to take the status from, and go no further.
+    log = logging.getLogger("apprise")
+    log.propagate = False
+    log.setLevel(logging.WARNING)
     asset = apprise.AppriseAsset(
         app_id="Handrail",
         app_desc="Handrail",
@@ -28,10 +35,14 @@ def service_for(address: str) -> Any:
 
 
 def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
-    from apprise import Apprise, AppriseResultStatus, NotifyFormat
+    from apprise import Apprise, AppriseResultStatus, NotifyFormat, OverflowMode
+    from apprise.apprise import set_pool_size
 
+    set_pool_size(THREADS)  # or a few dozen slow channels would hold up the rest
     if (service := service_for(address)) is None:
         return Outcome("Apprise does not accept this address. Add the channel again.")
+    if service.overflow_mode == OverflowMode.UPSTREAM:  # the service would refuse it at every try
+        service.overflow_mode = OverflowMode.TRUNCATE
     # Given text for a service that takes none, Apprise would escape the dots in our links.
     takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
     result = Apprise(service, asset=service.asset).notify(
@@ -44,7 +55,6 @@ def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
         return Outcome("Delivered.", ok=True)
     if result.status == AppriseResultStatus.TIMEOUT:
         return timed_out(settings.DELIVERY_SECONDS)
-    # Only the number is taken from Apprise's log, whose lines can quote the address.
     if found := _STATUS.search(" ".join(entry.message for entry in result.logs())):
         return Outcome(f"It answered {found[1]}.", status=int(found[1]), outage=True)
     return Outcome("The service could not be reached, or refused the message.", outage=True)

@@ -20,6 +20,7 @@ from django.db import OperationalError
 
 from handoffs import clock
 from handoffs.delivery.models import Trouble
+from handoffs.delivery.sending.chat import THREADS
 from handoffs.delivery.sending.lanes import Clients, Job, Lane, Row, due_lanes
 from handoffs.delivery.sending.retries import Outcome
 from handoffs.delivery.sending.settling import OUTAGES, Sent, give_back, settle
@@ -122,7 +123,7 @@ async def _timed(job: Job) -> Outcome:
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    # Mail, chat and name look-ups block a thread each. Threads are made only as they are needed.
-    loop.set_default_executor(ThreadPoolExecutor(1024, "sending"))
+    # Mail, chat and name look-ups block a thread each.
+    loop.set_default_executor(ThreadPoolExecutor(THREADS, "sending"))
     threading.Thread(target=loop.run_forever, name="courier", daemon=True).start()
     return loop

@@ -1,0 +1,127 @@
+"""Mail through the outbox, and its settings."""
+
+import runpy
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+from django.core.exceptions import ImproperlyConfigured
+from django.core.mail import send_mail
+
+from handoffs.delivery import health
+from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.models import Message
+from handoffs.models import Alert
+from roles_app.site.settings import mail as mail_settings
+from tests.delivery.support import tick
+
+pytestmark = pytest.mark.django_db
+
+
+def invite(to="clerk@example.org"):
+    return queue_mail(to, subject="Join", text="A one-time link")
+
+
+def test_djangos_mail_goes_through_the_outbox_and_its_words_are_not_kept(smtp, settings):
+    settings.EMAIL_BACKEND = mail_settings.EMAIL_BACKEND
+    people = ["clerk@example.org", "lead@example.org"]
+    send_mail("Grüße\r\nBcc: x@example.org", "A link", None, people, html_message="<p>A link</p>")
+    assert smtp.mails == []
+    tick()
+    assert sorted(mail.recipients for mail in smtp.mails) == [[each] for each in people]
+    assert smtp.mails[0]["subject"] == "Grüße Bcc: x@example.org"
+    assert smtp.mails[0].get_body(["html"]).get_content().strip() == "<p>A link</p>"
+    assert "A link" not in str(list(Message.objects.values()))
+
+
+def test_a_deferred_mail_is_retried_and_a_refused_one_is_not(smtp):
+    smtp.refusal = "550 No such user"
+    refused = invite("gone@example.org")
+    tick()
+    smtp.refusal = "451 Try later"
+    deferred = invite()
+    tick()
+    smtp.refusal = None
+    tick(seconds=3)
+    tick(days=1)
+    assert [(each.status, each.response) for each in refused.attempts.all()] == [
+        (550, "No such user")
+    ]
+    assert [each.status for each in deferred.attempts.all()] == [451, 250]
+    assert [mail["message-id"] for mail in smtp.mails] == [f"<{deferred.id}@localhost>"]
+
+
+def test_an_address_that_is_none_is_given_up(smtp):
+    message = invite("clerk@example.org\r\nRCPT TO:<x@example.org>")
+    tick()
+    assert smtp.mails == []
+    assert message.attempts.get().detail == "The address cannot be used in mail."
+
+
+def test_a_mail_server_that_never_finishes_meets_the_deadline(smtp, settings):
+    settings.DELIVERY_SECONDS, smtp.stall = 1, 30
+    message = invite()
+    tick()
+    assert message.attempts.get().detail == "No answer within 1 s."
+
+
+def test_starttls_checks_the_certificate_and_then_signs_in(
+    make_smtp, settings, tls, tmp_path, monkeypatch
+):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == b"right", handled=False)
+
+    make_smtp(tls_context=tls, require_starttls=True, auth_required=True, authenticator=check)
+    settings.EMAIL_USE_TLS = True
+    settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = "handrail", "wrong"
+    message = invite()
+    tick()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "receiver.pem"))
+    tick(minutes=31)
+    assert "refused the user name or password" in health.findings()[0].message
+    assert "the mail server for half an hour" in Alert.objects.get(resolved_at=None).message
+    settings.EMAIL_HOST_PASSWORD = "right"
+    tick(minutes=32)
+    assert [attempt.detail for attempt in message.attempts.all()] == [
+        "The mail server's TLS certificate is not trusted.",
+        "The mail server refused the user name or password.",
+        "Accepted by the mail server.",
+    ]
+    assert health.findings()[0].ok
+    assert not Alert.objects.filter(resolved_at=None).exists()
+
+
+@pytest.fixture
+def read_settings(monkeypatch):
+    def read(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(f"HANDRAIL_{name}", value)
+        return runpy.run_path(mail_settings.__file__)
+
+    return read
+
+
+REMOTE = {"SMTP_HOST": "mail.example.org", "MAIL_FROM": "Handrail <handrail@example.org>"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        (REMOTE, (587, True, False)),
+        (REMOTE | {"SMTP_PORT": "465"}, (465, False, True)),
+        (REMOTE | {"SMTP_PORT": "25"}, (25, True, False)),
+        (REMOTE | {"SMTP_SECURITY": "TLS"}, (465, False, True)),
+        ({"SMTP_HOST": "localhost"}, (25, False, False)),
+    ],
+)
+def test_mail_to_another_machine_is_encrypted_by_default(read_settings, variables, expected):
+    read = read_settings(**variables)
+    assert (read["EMAIL_PORT"], read["EMAIL_USE_TLS"], read["EMAIL_USE_SSL"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("MAIL_FROM", ""), ("SMTP_SECURITY", "ssl"), ("SMTP_HOST", "mail.example.org:587")],
+)
+def test_a_bad_setting_is_named(read_settings, name, value):
+    with pytest.raises(ImproperlyConfigured, match=f"HANDRAIL_{name}"):
+        read_settings(**REMOTE | {name: value})
