@@ -5,7 +5,6 @@ from django.db.models import Q
 
 from handoffs import clock
 from handoffs.models import Notice, Webhook
-from handoffs.models.fields import UNCHECKED
 
 MAIL = "mail"  # the lane of all mail
 
@@ -56,10 +55,20 @@ class Attempt(models.Model):
     """One try at sending a webhook or a message."""
 
     webhook = models.ForeignKey(
-        Webhook, models.DO_NOTHING, null=True, related_name="attempts", **UNCHECKED
+        Webhook,
+        models.DO_NOTHING,
+        null=True,
+        related_name="attempts",
+        db_constraint=False,
+        db_index=False,
     )
     message = models.ForeignKey(
-        Message, models.DO_NOTHING, null=True, related_name="attempts", **UNCHECKED
+        Message,
+        models.DO_NOTHING,
+        null=True,
+        related_name="attempts",
+        db_constraint=False,
+        db_index=False,
     )
     at = models.DateTimeField()
     seconds = models.FloatField()

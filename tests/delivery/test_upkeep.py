@@ -4,9 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from handoffs import clock
+from handoffs import clock, db
+from handoffs.actions.changes import queue_webhooks
 from handoffs.audit import holders
 from handoffs.delivery import endpoints
+from handoffs.delivery.erasure import Deliveries
 from handoffs.delivery.models import Attempt, Bulletin, Message
 from handoffs.delivery.pruning import prune
 from handoffs.domain.errors import Conflict
@@ -30,6 +32,18 @@ def test_erasure_reaches_what_a_receiver_echoed(transactional_db, receive, agent
     tick(seconds=10)
     assert receiver.requests[2].json["data"]["id"] == str(kept.id)
     assert len(receiver.requests) == 3
+
+
+def test_erasing_a_run_reaches_its_inbox_webhooks_and_no_others(receive, agent):
+    endpoint, batch = endpoint_at(receive(reply(400, b"An echo")).url, agent), db.Batch()
+    for workflow, run_id in (("refunds", "one"), ("permits", "one"), ("refunds", "two")):
+        data = {"workflow": workflow, "run_id": run_id, "note": "one"}
+        queue_webhooks(batch, [endpoint.id], f"inbox.{workflow}-{run_id}", data)
+    batch.save()
+    tick()
+    Deliveries().erase_run("refunds", "one")
+    assert Webhook.objects.get(body="", next_at=None).type == "inbox.refunds-one"
+    assert Attempt.objects.get(response="").webhook.type == "inbox.refunds-one"
 
 
 def test_retention_reaches_finished_webhooks_of_no_handoff(receive, agent):

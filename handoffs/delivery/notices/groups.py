@@ -1,7 +1,6 @@
 """Notices of one sort, counted together."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -63,7 +62,7 @@ def merged(groups: Iterable[Group]) -> list[Group]:
     return sorted(sorts.values(), key=lambda group: TOPICS.index(group.topic))
 
 
-class Seen(NamedTuple):
+class Seen(msgspec.Struct, frozen=True):
     """A group, with those of its handoffs or alerts that a reader may see now."""
 
     group: Group
