@@ -3,8 +3,14 @@
 import atexit
 import os
 
+import pytest
+from django.conf import settings
+
 from roles_app.site import cli, home
 from tests.harness import folders
+
+if settings.configured:
+    raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE: the tests would use your own database.")
 
 for name in [name for name in os.environ if name.startswith("HANDRAIL_")]:
     if name not in ("HANDRAIL_CACHE_DIR", "HANDRAIL_CONDA_CHANNEL"):
@@ -18,6 +24,8 @@ os.environ |= {"HANDRAIL_LOG_FORMAT": "text", "HANDRAIL_LOG_ERROR_TEXT": "true"}
 # Playwright keeps an event loop running in the test's thread, where Django would refuse queries.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 cli.set_up_django()
+# With this set, pytest-django reads the settings before this file has run, also in xdist's workers.
+del os.environ["DJANGO_SETTINGS_MODULE"]
 
 pytest_plugins = [
     "tests.harness.database",
