@@ -4,6 +4,7 @@ Both run inside the action's transaction, with the run and the handoff locked. W
 a hook that nobody registered, the action is refused.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from handoffs.domain.errors import Conflict
@@ -34,6 +35,9 @@ class Hook:
     def follow_up(self, change: "Change") -> None:
         """Runs when the handoff has ended, whatever its status."""
 
+
+# Each raises a Refusal where the current spec no longer lets an agent act in a role.
+role_checks: list[Callable[["AgentCaller", str], None]] = []
 
 _ORDINARY = Hook()
 _registered: dict[str, Hook] = {}

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from handoffs import hooks
 from handoffs.actions.locking import as_agent, require_pending
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict
@@ -28,6 +29,8 @@ def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> H
         if content_of(handoff) is None:
             raise Conflict("erased", "This handoff has been erased. Open a new one.")
         if handoff.collected_at is None:
+            for check in hooks.role_checks:
+                check(actor, handoff.role)
             if handoff.hooked:
                 change.hook.check(change, approved_payload(handoff), "resume")
             handoff.collected_at, handoff.resume_key, handoff.awaited = change.now, key, False
