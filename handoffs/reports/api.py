@@ -18,8 +18,8 @@ _TO = "A date, which is included, or an RFC 3339 instant, which is not. Default:
 @router.get("/reports/sla", response=responses({200: Report}), by_alias=True)
 def read_the_sla_report(
     request: Request,
-    since: Annotated[str | None, Query(alias="from", description=_FROM)] = None,  # type: ignore[type-arg]
-    to: Annotated[str | None, Query(description=_TO)] = None,  # type: ignore[type-arg]
+    since: Annotated[str | None, Query(alias="from", description=_FROM)] = None,
+    to: Annotated[str | None, Query(description=_TO)] = None,
     workflow: str | None = None,
     kind: str | None = None,
     team: str | None = None,

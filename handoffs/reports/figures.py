@@ -11,7 +11,7 @@ from handoffs.queries.kinds import kinds_of
 from handoffs.reports import agreement, measures, schemas
 from handoffs.reports.counting import Counts, Row, counting
 from handoffs.reports.listing import Figure
-from handoffs.reports.periods import Unit, day_of
+from handoffs.reports.periods import Unit
 from handoffs.reports.scopes import FILTERS, Scope
 
 NEXT_TO_BREACH = 6
@@ -124,8 +124,7 @@ def _groups(counts: Counts, backlog: list[Row]) -> dict[Group, dict[str, Any]]:
 
 
 def _series(counts: Counts) -> tuple[Unit, list[schemas.Step]]:
-    period = counts.scope.period
-    unit, steps = period.steps(day_of(counts.scope.now, period.zone))
+    unit, steps = counts.scope.steps()
     figures: list[dict[str, Any]] = [{"start": step.start, "end": step.end} for step in steps]
     for measure, facet in _FLOWS.items():
         for row in counts.by(measure, "step", *facet, steps=steps):

@@ -1,6 +1,6 @@
 """The handoffs behind a figure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -8,8 +8,9 @@ from uuid import UUID
 
 from handoffs.domain.errors import Forbidden, Invalid
 from handoffs.models import Handoff
-from handoffs.reports.counting import Counts, within
+from handoffs.reports.counting import Counts, Row, within
 from handoffs.reports.measures import MEASURES, OPENED, Measure
+from handoffs.reports.periods import Period
 from handoffs.reports.scopes import Scope, read_values
 from handoffs.reports.snapshots import run
 from handoffs.reports.tallies import HANDOFFS
@@ -26,17 +27,34 @@ class Figure:
     facets: dict[str, str] = field(default_factory=dict)
 
     def count(self, counts: Counts) -> int:
-        wanted = tuple(self.facets.values())
-        return sum(row[-2] for row in counts.by(self.measure, *self.facets) if row[:-2] == wanted)
+        return sum(row[-2] for row in self._own(counts.by(self.measure, *self.facets)))
+
+    def _own(self, rows: list[Row]) -> list[Row]:
+        """Of rows that start with its facets, those with its values."""
+        return [row for row in rows if row[: len(self.facets)] == tuple(self.facets.values())]
+
+    def stretches(self, counts: Counts) -> list[Period]:
+        """The parts of the period that hold any of its handoffs, newest first.
+
+        No index serves every filter, so without these a rare figure's list would read every row.
+        """
+        _, steps = self.scope.steps()
+        rows = self._own(counts.by(self.measure, *self.facets, "step", steps=steps))
+        return [steps[number] for number in sorted((row[-3] for row in rows), reverse=True)]
 
     def select(
-        self, columns: str, *, after: Position | None = None, limit: int | None = None
+        self,
+        columns: str,
+        period: Period | None = None,
+        *,
+        after: Position | None = None,
+        limit: int | None = None,
     ) -> tuple[str, dict[str, Any]]:
         """SQL for its handoffs, as (position, id, *columns).
 
         What is still open comes longest-waiting first, and history newest first.
         """
-        period = self.scope.period_for(self.measure)
+        period = period or self.scope.period_for(self.measure)
         direction, beyond = ("ASC", ">") if self.measure.current else ("DESC", "<")
         ordering = f"ORDER BY 1 {direction}, 2 {direction} LIMIT %(limit)s"
         params = {**self.scope.params(), "limit": limit}
@@ -57,9 +75,15 @@ class Figure:
             selects.append(f"(SELECT {listed} {rows} {ordering})")
         return f"SELECT * FROM ({' UNION ALL '.join(selects)}) AS found {ordering}", params
 
-    def page(self, *, after: Position | None = None, limit: int) -> list[tuple[datetime, Handoff]]:
+    def page(
+        self, stretches: Sequence[Period] = (), *, after: Position | None = None, limit: int
+    ) -> list[tuple[datetime, Handoff]]:
         """Each handoff with the instant at which the figure counts it."""
-        found = run(*self.select("", after=after, limit=limit))
+        found: list[Row] = []
+        for period in stretches or [self.scope.period_for(self.measure)]:
+            found += run(*self.select("", period, after=after, limit=limit - len(found)))
+            if len(found) == limit:
+                break
         handoffs = Handoff.objects.in_bulk([id for _, id in found])
         return [(at, handoffs[id]) for at, id in found]
 

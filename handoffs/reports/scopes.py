@@ -9,7 +9,7 @@ from handoffs import clock
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Forbidden, Invalid
 from handoffs.reports.measures import Measure, clock_params
-from handoffs.reports.periods import Period, read_period
+from handoffs.reports.periods import Period, Unit, day_of, read_period
 from handoffs.reports.tallies import site_zone
 
 FILTERS = ("workflow", "kind", "team")
@@ -25,6 +25,9 @@ class Scope:
 
     def period_for(self, measure: Measure) -> Period:
         return Period.always(self.period.zone) if measure.current else self.period
+
+    def steps(self) -> tuple[Unit, list[Period]]:
+        return self.period.steps(day_of(self.now, self.period.zone))
 
     def conditions(self, team: str = "team") -> str:
         """SQL that takes `params`. `team` is the column that names a row's team."""

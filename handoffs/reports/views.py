@@ -25,6 +25,7 @@ from handoffs.web.access import PageRequest
 
 PAGE_SIZE = 50
 MOST_ALERTS = 50
+_RARE = 5000  # with more handoffs than this, a page fills before many others have been read
 _PRESETS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90}
 # What the instant is at which each list counts a handoff.
 _DATED = {
@@ -83,7 +84,9 @@ def handoffs(request: PageRequest) -> HttpResponse:
     figure, after = read_figure(scope, request.GET), _read_position(request.GET.get("after"))
     with counting(scope) as counts:
         total = figure.count(counts)
-        found = figure.page(after=after, limit=PAGE_SIZE + 1) if total else []
+        is_rare = total < _RARE and not figure.measure.current
+        stretches = figure.stretches(counts) if is_rare else []
+        found = figure.page(stretches, after=after, limit=PAGE_SIZE + 1) if total else []
     kinds = Kinds()
     heading, narrowed = links.describe(figure)
     query = {"figure": figure.measure.name, **figure.facets, **links.scope_query(scope)}

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from django.test import Client
 
+from handoffs.actions.claims import reassign_handoff
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import can_see
 from handoffs.reports import measures, views
@@ -67,7 +68,9 @@ def test_every_number_links_to_a_list_of_just_that_many_handoffs(history, reader
         ("overruled", "figure=advised&agreement=overruled"),
     ],
 )
-def test_a_list_and_its_export_hold_the_right_handoffs(history, monkeypatch, figure, query):
+@pytest.mark.parametrize("rare", [0, 5000])
+def test_a_list_and_its_export_hold_the_right_handoffs(history, monkeypatch, figure, query, rare):
+    monkeypatch.setattr(views, "_RARE", rare)
     monkeypatch.setattr(views, "PAGE_SIZE", 7)
     client = browser_of(history.manager)
     expected = sorted(str(fact[1].id) for fact in oracle.facts(NOW) if fact[0] == figure)
@@ -84,6 +87,9 @@ def test_a_list_and_its_export_hold_the_right_handoffs(history, monkeypatch, fig
 def test_a_breach_that_moved_on_still_counts_but_shows_nothing_of_the_handoff(history):
     clerk = history.staff["finance"][0]
     client, query = browser_of(clerk), f"{WHOLE}&figure=sla&result=breached"
+    with cast.ago(hours=3):
+        late = cast.opened(history.agents["refunds"], "approve", {"amount": 1, "note": "secret"})
+    reassign_handoff(late.id, actor=cast.caller(history.manager), reason="Theirs", team="audit")
     held = Handoff.objects.filter(sla_team="finance", sla_result="breached")
     gone = {str(h.id) for h in held if not can_see(cast.caller(clerk), h)}
 
