@@ -1,4 +1,4 @@
-"""The reviewers' lists. None takes longer for a long backlog, a rare filter or a common word.
+"""The reviewers' lists. None takes longer for a long backlog or a rare filter.
 
 Handoffs that agree on everything that a list can filter by stand on one shelf: a stretch of the
 index `handoff_shelf`, in order of time. There are few shelves however many handoffs there are. So
@@ -22,13 +22,9 @@ from handoffs.queries.handoffs import can_see
 from handoffs.queries.queue import ORDER, Position
 
 SHORT_PAYLOAD = 16 * 1024
-# A word in more handoffs than this is found sooner by reading from the newest than by its index.
-COMMON = 4000
-WALKED = 2500
-ENOUGH_FOUND = 8
 
 _EARLIEST = (-1, datetime(1, 1, 2, tzinfo=UTC), UUID(int=0))
-_LATEST = (0, datetime(9999, 1, 1, tzinfo=UTC), UUID(int=0))
+LATEST = (0, datetime(9999, 1, 1, tzinfo=UTC), UUID(int=0))
 
 
 class Shelf(NamedTuple):
@@ -55,15 +51,15 @@ _NAMES = Shelf._fields[:-1]
 _AT = "coalesce(h.ended_at, h.due_at)"
 
 
-def _of(alias: str, names: Sequence[str] = _NAMES, suffix: str = "") -> str:
+def columns(alias: str, names: Sequence[str] = _NAMES, suffix: str = "") -> str:
     return ", ".join(f"{alias}.{name}{suffix}" for name in names)
 
 
 def _last_of_status(condition: str) -> str:
     return f"""LATERAL (
-        SELECT {_of("h")}, {_AT} AS latest FROM handoffs_handoff h
+        SELECT {columns("h")}, {_AT} AS latest FROM handoffs_handoff h
         WHERE h.status = s.status AND {condition}
-        ORDER BY {_of("h", _NAMES[1:], " DESC")}, {_AT} DESC LIMIT 1) next"""
+        ORDER BY {columns("h", _NAMES[1:], " DESC")}, {_AT} DESC LIMIT 1) next"""
 
 
 _SHELVES = f"""
@@ -71,65 +67,41 @@ _SHELVES = f"""
         SELECT next.* FROM unnest(%s::text[]) s(status), {_last_of_status("true")}
         UNION ALL
         SELECT next.* FROM shelf s,
-            {_last_of_status(f"({_of('h', _NAMES[1:])}) < ({_of('s', _NAMES[1:])})")})
+            {_last_of_status(f"({columns('h', _NAMES[1:])}) < ({columns('s', _NAMES[1:])})")})
     TABLE shelf"""
-_CHOSEN = """chosen AS MATERIALIZED (
+CHOSEN = """chosen AS MATERIALIZED (
     SELECT * FROM json_to_recordset(%(shelves)s::json) AS s(
         status text, workflow text, kind text, team text, escalated_to text[],
         rank smallint, warned boolean, latest timestamptz))"""
-_ON_SHELF = f"handoffs_handoff h WHERE ({_of('h')}) = ({_of('s')})"
+ON_SHELF = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters)"
 
 _MOST_URGENT = f"""
-    WITH {_CHOSEN}
+    WITH {CHOSEN}
     SELECT s.rank, first.at, first.id FROM (SELECT * FROM chosen ORDER BY rank) s, LATERAL (
-        SELECT {_AT} AS at, h.id FROM {_ON_SHELF} AND {_NOT_VOTED}
+        SELECT {_AT} AS at, h.id FROM {ON_SHELF} AND {_NOT_VOTED}
           AND ({_AT}, h.id) > (CASE WHEN s.rank = %(rank)s THEN %(at)s ELSE '-infinity'::timestamptz
                                END, %(id)s)
           AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))
         ORDER BY 1, 2 LIMIT %(limit)s) first
     ORDER BY 1, 2, 3 LIMIT %(limit)s"""
 _COUNT = f"""
-    WITH {_CHOSEN}
+    WITH {CHOSEN}
     SELECT count(*) FROM (
-        SELECT FROM chosen s, LATERAL (SELECT FROM {_ON_SHELF} AND {_NOT_VOTED} LIMIT %(cap)s) h
+        SELECT FROM chosen s, LATERAL (SELECT FROM {ON_SHELF} AND {_NOT_VOTED} LIMIT %(cap)s) h
         LIMIT %(cap)s) counted"""
-# One busy shelf has `depth` rows newer than the edge, so nothing older need be read from any.
-_NEWEST = f"""
-    edge AS MATERIALIZED (
-        SELECT coalesce(max(deep.at), '-infinity') AS at
+# One busy shelf fills a page before the edge, so nothing older need be read from any.
+_MOST_RECENT = f"""
+    WITH {CHOSEN}, edge AS MATERIALIZED (
+        SELECT coalesce(max(deep.at), '-infinity')
         FROM (SELECT * FROM chosen ORDER BY latest DESC LIMIT 16) s, LATERAL (
-            SELECT {_AT} AS at FROM {_ON_SHELF} AND {_BEFORE}
-            ORDER BY 1 DESC OFFSET %(depth)s LIMIT 1) deep),
-    newest AS MATERIALIZED (
-        SELECT last.* FROM chosen s, LATERAL (
-            SELECT {_AT} AS at, h.id FROM {_ON_SHELF} AND {_BEFORE} AND {_AT} >= (TABLE edge)
-            ORDER BY 1 DESC, 2 DESC LIMIT %(most)s) last
-        ORDER BY 1 DESC, 2 DESC LIMIT %(most)s)"""
-_MOST_RECENT = f"WITH {_CHOSEN}, {_NEWEST} SELECT 0, at, id FROM newest ORDER BY 2 DESC, 3 DESC"
-_RECENT_WITH_WORDS = f"""
-    WITH {_CHOSEN}, {_NEWEST}
-    SELECT 0, at, id FROM (SELECT * FROM newest ORDER BY at DESC, id DESC OFFSET 0) n
-    WHERE (SELECT words FROM handoffs_content WHERE handoff_id = n.id) @@ %(words)s::tsquery
-    ORDER BY at DESC, id DESC LIMIT %(limit)s"""
-_WITH_WORDS = f"""
-    WITH {_CHOSEN}
-    SELECT 0, {_AT}, h.id FROM handoffs_content c, LATERAL (
-        SELECT {_of("h")}, h.id, h.ended_at, h.due_at FROM handoffs_handoff h
-        WHERE h.id = c.handoff_id OFFSET 0) h
-    WHERE c.words @@ (SELECT %(words)s::tsquery) AND {_BEFORE}
-      AND (({_of("h")}) IN (SELECT {_of("s")} FROM chosen s)) IS TRUE
+            SELECT {_AT} AS at FROM {ON_SHELF} AND {_BEFORE}
+            ORDER BY 1 DESC OFFSET %(limit)s LIMIT 1) deep)
+    SELECT 0, last.* FROM chosen s, LATERAL (
+        SELECT {_AT}, h.id FROM {ON_SHELF} AND {_BEFORE} AND {_AT} >= (TABLE edge)
+        ORDER BY 1 DESC, 2 DESC LIMIT %(limit)s) last
     ORDER BY 2 DESC, 3 DESC LIMIT %(limit)s"""
-_COMMON_WORDS = """
-    SELECT count(*) FROM pg_stats,
-        unnest(most_common_elems::text::text[], most_common_elem_freqs) AS e(word, share)
-    WHERE (schemaname, tablename, attname) = (current_schema(), 'handoffs_content', 'words')
-      AND word = ANY(%s::text[])
-      AND share * (SELECT reltuples FROM pg_class WHERE oid = 'handoffs_content'::regclass) > %s"""
-_AMONG = """
-    SELECT id FROM unnest(%s::uuid[]) id
-    WHERE (SELECT words FROM handoffs_content WHERE handoff_id = id) @@ %s::tsquery"""
 
 
 def shelves(person: Person, statuses: Sequence[str]) -> list[Shelf]:
@@ -138,9 +110,13 @@ def shelves(person: Person, statuses: Sequence[str]) -> list[Shelf]:
     return [shelf for shelf in found if can_see(person, shelf)]  # type: ignore[arg-type]
 
 
+def as_json(chosen: Sequence[Shelf]) -> str:
+    """The parameter `shelves`, for a statement that starts with CHOSEN."""
+    return jsontext.dumps([shelf._asdict() for shelf in chosen])
+
+
 def _run(sql: str, chosen: Sequence[Shelf], **params: Any) -> list[Any]:
-    listed = jsontext.dumps([shelf._asdict() for shelf in chosen])
-    return db.query(sql, {"shelves": listed, **params}) if chosen else []
+    return db.query(sql, {"shelves": as_json(chosen), **params}) if chosen else []
 
 
 def _page(rows: list[Position], limit: int) -> Found:
@@ -163,39 +139,8 @@ def count(chosen: Sequence[Shelf], *, voter: str, cap: int) -> int:
 
 def most_recent(chosen: Sequence[Shelf], *, after: Position | None, limit: int) -> Found:
     """By when they ended or, while pending, fall due."""
-    _, at, id = after or _LATEST
-    return _page(_run(_MOST_RECENT, chosen, at=at, id=id, depth=limit, most=limit + 1), limit)
-
-
-def search(
-    chosen: Sequence[Shelf], words: Sequence[str], *, after: Position | None, limit: int
-) -> Found:
-    """The most recent that hold every word. A page may be short, but it skips nothing."""
-    _, at, id = after or _LATEST
-    params = {"at": at, "id": id, "words": _all_of(words), "limit": limit + 1}
-    if _are_common(words):
-        rows = _run(_RECENT_WITH_WORDS, chosen, depth=WALKED // 8, most=WALKED, **params)
-        if len(rows) > limit:
-            return _page(rows, limit)
-        if count(chosen, voter="", cap=WALKED) < WALKED:
-            everything = _run(_RECENT_WITH_WORDS, chosen, depth=WALKED, most=WALKED, **params)
-            return _page(everything, limit)
-        if len(rows) >= ENOUGH_FOUND:
-            return _page(rows, len(rows) - 1)
-    return _page(_run(_WITH_WORDS, chosen, **params), limit)
-
-
-def _all_of(words: Sequence[str]) -> str:
-    """`words` come from `search_words`, so they hold only letters and digits."""
-    return " & ".join(f"'{word}'" for word in words)
-
-
-def _are_common(words: Sequence[str]) -> bool:
-    return db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words)
-
-
-def with_words(ids: Sequence[UUID], words: Sequence[str]) -> set[UUID]:
-    return {id for (id,) in db.query(_AMONG, [list(ids), _all_of(words)])}
+    _, at, id = after or LATEST
+    return _page(_run(_MOST_RECENT, chosen, at=at, id=id, limit=limit + 1), limit)
 
 
 def _shelved(handoffs: QuerySet[Handoff], limit: int) -> list[tuple[Position, Shelf]]:

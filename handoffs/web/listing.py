@@ -13,7 +13,7 @@ from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import search_words
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING, PRIORITIES, Status
-from handoffs.queries import desk
+from handoffs.queries import desk, search
 from handoffs.queries.desk import Found, Shelf
 from handoffs.queries.queue import Position
 from handoffs.web.access import PageRequest
@@ -141,12 +141,12 @@ class Listing:
         if self.view == "mine":
             held = [position for position in self._held if not after or position > after]
             if self.words:
-                found = desk.with_words([id for *_, id in held], self.words)
+                found = search.with_words([id for *_, id in held], self.words)
                 held = [position for position in held if position[2] in found]
             return Found(held[:PAGE], len(held) > PAGE)
         chosen = self._chosen(self.view)
         if self.words:
-            return desk.search(chosen, self.words, after=after, limit=PAGE // 2)
+            return search.search(chosen, self.words, after=after, limit=PAGE // 2)
         if not self.is_queue:
             return desk.most_recent(chosen, after=after, limit=PAGE)
         return desk.most_urgent(chosen, voter=self._voter(self.view), after=after, limit=PAGE)

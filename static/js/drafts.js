@@ -45,7 +45,8 @@ async function restore(form) {
   });
   if (missing.length) {
     form.inert = true; // so that half a draft cannot be sent
-    await redraw(values).finally(() => (form.inert = false));
+    if (await redraw(values)) form.inert = false;
+    else byId("draft-notice").firstChild.textContent = "Your draft could not be loaded. Reload the page.";
   }
 }
 

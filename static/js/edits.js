@@ -18,7 +18,7 @@ function mark(control) {
   if (note) return;
   const option = [...(control.options ?? [])].find(({ value }) => value === original(control));
   const undo = make("button", { type: "button", className: "button small quiet", textContent: "Undo" });
-  undo.ariaLabel = `Undo the change to ${control.ariaLabel}`;
+  undo.title = `Undo the change to ${control.ariaLabel}`;
   undo.addEventListener("click", () => {
     control.value = original(control);
     control.focus();
@@ -38,18 +38,16 @@ export function markEdits() {
 }
 
 // The server draws the values again from the form, so a new row is made by the code that reads it.
+// Returns whether that worked. If not, app.js has said why.
 export async function redraw(values) {
-  const parts = [...form.querySelectorAll("[data-redrawn]")].map(({ id }) => `#${id}`);
-  const known = new Set([...form.querySelectorAll(".control")].map(({ id }) => id));
-  await htmx.ajax("POST", form.getAttribute("action"), {
-    source: document.getElementById("toasts"),
-    values,
-    swap: "none",
-    selectOOB: parts.join(),
-  });
+  const parts = [...form.querySelectorAll("[data-redrawn]")];
+  const source = document.getElementById("toasts"); // outside the form, which would add its values
+  const selectOOB = parts.map(({ id }) => `#${id}`).join();
+  await htmx.ajax("POST", form.getAttribute("action"), { source, values, selectOOB, swap: "none" }).catch(() => {});
+  if (parts[0].isConnected) return false;
   markEdits();
   form.dispatchEvent(new Event("redrawn"));
-  return [...form.querySelectorAll(".control")].find(({ id }) => !known.has(id));
+  return true;
 }
 
 if (form) {
@@ -67,13 +65,12 @@ if (form) {
     const button = event.submitter;
     if (!button?.matches(".redraw")) return;
     event.preventDefault();
-    const part = button.closest("[data-redrawn]");
-    part.inert = true; // anything typed now would be lost in the swap
-    try {
-      const first = await redraw({ ...Object.fromEntries(new FormData(form)), [button.name]: button.value });
-      (button.name.startsWith("rows:") ? first : document.getElementById(button.id))?.focus();
-    } finally {
-      part.inert = false;
-    }
+    const controls = () => [...form.querySelectorAll(".control")];
+    const known = new Set(controls().map(({ id }) => id));
+    form.inert = true; // anything typed now would be lost in the swap
+    await redraw({ ...Object.fromEntries(new FormData(form)), [button.name]: button.value });
+    form.inert = false;
+    const added = controls().find(({ id }) => !known.has(id));
+    (added ?? document.getElementById(button.id) ?? form.querySelector(".redraw"))?.focus();
   });
 }

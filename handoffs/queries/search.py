@@ -1,0 +1,125 @@
+"""Finding handoffs by their words, newest first.
+
+The index of words is quick for a rare word, but gives its matches in no order, so for a common
+one it would have to read them all. So a search looks back in widening windows and stops once it
+has enough to show. A page may therefore be short, but it skips nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+
+from handoffs import db
+from handoffs.domain.requests import kind_word
+from handoffs.queries import desk
+from handoffs.queries.desk import CHOSEN, ON_SHELF, Found, Shelf, columns
+from handoffs.queries.queue import Position
+
+FEW = 1500  # so few handoffs are simply all read
+COMMON = 3000  # a word in fewer handoffs than this needs no windows
+WINDOWS = (4000, 40_000, 250_000)
+ENOUGH = 8
+
+_FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
+_HAS_WORDS = "(SELECT words FROM handoffs_content WHERE handoff_id = id) @@ %(words)s::tsquery"
+
+
+def _newest_of(hits: str) -> str:
+    """`OFFSET 0` keeps the planner to this order: sort the hits, then check only the first."""
+    return f"""
+        WITH {CHOSEN} SELECT id FROM ({hits} ORDER BY 1 DESC OFFSET 0) hit
+        WHERE (SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
+               FROM handoffs_handoff h WHERE h.id = hit.id)
+        ORDER BY id DESC LIMIT %(limit)s"""
+
+
+_AMONG_FEW = f"""
+    WITH {CHOSEN} SELECT id FROM (
+        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {ON_SHELF} OFFSET 0) h
+        WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
+    WHERE {_HAS_WORDS} ORDER BY id DESC LIMIT %(limit)s"""
+# Hidden in a subquery, the words count as rare, and the planner takes their index.
+_BY_INDEX = _newest_of(
+    "SELECT id FROM (SELECT handoff_id AS id FROM handoffs_content"
+    " WHERE words @@ (SELECT %(words)s::tsquery) OFFSET 0) found WHERE id < %(before)s"
+)
+_BY_READING = _newest_of(
+    """SELECT id FROM (
+        SELECT handoff_id AS id, words FROM handoffs_content
+        WHERE handoff_id >= %(since)s AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) newest
+    WHERE words @@ %(words)s::tsquery"""
+)
+_BY_BOTH = _newest_of(
+    """SELECT id FROM (
+        SELECT handoff_id AS id FROM handoffs_content
+        WHERE handoff_id >= %(since)s AND handoff_id < %(before)s
+          AND words @@ (SELECT %(words)s::tsquery) OFFSET 0) found"""
+)
+_COMMON_WORDS = """
+    SELECT count(*) FROM pg_stats,
+        unnest(most_common_elems::text::text[], most_common_elem_freqs) AS e(word, share)
+    WHERE (schemaname, tablename, attname) = (current_schema(), 'handoffs_content', 'words')
+      AND word = ANY(%s::text[])
+      AND share * (SELECT reltuples FROM pg_class WHERE oid = 'handoffs_content'::regclass) > %s"""
+_EDGE = """
+    SELECT id FROM handoffs_handoff WHERE id < %s ORDER BY id DESC OFFSET %s LIMIT 1"""
+
+
+def search(
+    chosen: Sequence[Shelf], words: Sequence[str], *, after: Position | None, limit: int
+) -> Found:
+    """The handoffs on those shelves that hold every word."""
+    if not chosen:
+        return Found([], False)
+    kinds = " | ".join({f"'{kind_word(shelf.workflow, shelf.kind)}'" for shelf in chosen})
+    params = {
+        "shelves": desk.as_json(chosen),
+        "words": f"{_all_of(words)} & ({kinds})",
+        "before": after[2] if after else _LAST,
+    }
+    ids: list[UUID] = []
+    for sql, since in _steps(chosen, words, params["before"]):
+        ids += _ids(sql, params | {"since": since, "limit": limit + 1 - len(ids)})
+        params["before"] = since
+        if len(ids) > limit:
+            return _found(ids[:limit], has_more=True)
+        if len(ids) > ENOUGH and since != _FIRST:
+            return _found(ids[:-1], has_more=True)  # one is kept back, so the next page has some
+    return _found(ids, has_more=False)
+
+
+def _steps(chosen: Sequence[Shelf], words: Sequence[str], edge: Any) -> Iterator[tuple[str, UUID]]:
+    """Each statement, and the id that it looks back to."""
+    if desk.count(chosen, voter="", cap=FEW) < FEW:
+        yield _AMONG_FEW, _FIRST
+        return
+    if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
+        for number, size in enumerate(WINDOWS):
+            if not (rows := db.query(_EDGE, [edge, size])):
+                break
+            edge = rows[0][0]
+            yield _BY_BOTH if number else _BY_READING, edge
+    yield _BY_INDEX, _FIRST
+
+
+def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
+    """Not prepared: the best plan depends on the window."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return [id for (id,) in cursor.fetchall()]
+
+
+def _found(ids: list[UUID], *, has_more: bool) -> Found:
+    return Found([(*desk.LATEST[:2], id) for id in ids], has_more)
+
+
+def _all_of(words: Sequence[str]) -> str:
+    """`words` come from `search_words`, so they hold only letters and digits."""
+    return " & ".join(f"'{word}'" for word in words)
+
+
+def with_words(ids: Sequence[UUID], words: Sequence[str]) -> set[UUID]:
+    sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_HAS_WORDS}"
+    return set(_ids(sql, {"ids": list(ids), "words": _all_of(words)}))

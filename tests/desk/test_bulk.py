@@ -1,0 +1,65 @@
+"""Deciding several rows at once."""
+
+import pytest
+
+from handoffs.actions.claims import claim_handoff
+from handoffs.audit.restoring import mark_restored
+from tests.cast import caller, decide, opened
+from tests.desk.forms import form_of, fresh, words
+
+
+def address(*handoffs):
+    return "/handoffs/bulk/?" + "&".join(f"pick={handoff.id}" for handoff in handoffs)
+
+
+def test_each_row_goes_through_the_single_rules_and_gets_a_result(agent, clerk, teammate, reader):
+    client, rows = reader(clerk), [opened(agent) for _ in range(4)]
+    form = form_of(client.get(address(*rows)))
+    claim_handoff(rows[1].id, actor=caller(teammate))
+    decide(teammate, rows[2], "voucher")
+    shown = words(client.post(address(*rows), form | {"outcome": "approve"}))
+    assert "2 of 4 decided" in shown
+    assert "teammate@example.org holds this handoff" in shown
+    assert "accepted by teammate@example.org (voucher)" in shown
+    assert [fresh(row).outcome for row in rows] == ["approve", None, "voucher", "approve"]
+
+
+def test_a_row_that_was_not_shown_is_not_decided(agent, clerk, reader):
+    client, shown, unseen = reader(clerk), opened(agent), opened(agent)
+    client.post(
+        address(shown, unseen), form_of(client.get(address(shown))) | {"outcome": "approve"}
+    )
+    assert (fresh(shown).status, fresh(unseen).status) == ("accepted", "pending")
+
+
+def test_a_missing_reason_is_one_error_in_the_form(agent, clerk, reader):
+    client, rows = reader(clerk), [opened(agent), opened(agent)]
+    page = client.post(address(*rows), form_of(client.get(address(*rows))) | {"outcome": "reject"})
+    assert "Reason: Give a reason" in words(page)
+    client.post(address(*rows), form_of(page) | {"outcome": "reject", "rationale": "Duplicates"})
+    assert {fresh(row).status for row in rows} == {"rejected"}
+
+
+def test_rows_of_two_kinds_are_refused(agent, clerk, reader):
+    rows = [opened(agent), opened(agent, "write-off", {"amount": 1})]
+    assert "one kind" in words(reader(clerk).post(address(*rows), {"outcome": "approve"}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload", "why"),
+    [
+        ("demolish", {"site": "Mill", "floors": 1}, "cannot be undone"),
+        ("inspect", {"site": "Mill"}, "needs answers"),
+        ("pick-route", {"site": "Mill"}, "needs answers"),
+        ("anything", {"data": 1}, "restored from a backup"),
+    ],
+)
+def test_some_handoffs_are_never_decided_in_bulk(planner, engineer, reader, kind, payload, why):
+    handoff = opened(planner, kind, payload)
+    if "restored" in why:
+        mark_restored(actor="test")
+    client = reader(engineer)
+    assert 'name="pick"' not in client.get("/").text
+    form = {"outcome": "approve", f"digest:{handoff.id}": handoff.digest}
+    assert why in words(client.post(address(handoff), form))
+    assert fresh(handoff).status == "pending"
