@@ -43,7 +43,7 @@ def judge(
     if row.unchanged < RELAX_ABOVE * row.decisions:
         return "keep", f"People changed or overruled {changed}."
     if row.unchanged_low < RELAX_ABOVE:
-        return "unclear", "People nearly always agreed, but this few could be luck."
+        return "unclear", "People nearly always agreed, but with so few cases that could be luck."
     # An agreed action that then failed is no evidence for less review.
     if wilson(max(row.unchanged - row.failed, 0), row.decisions)[0] < RELAX_ABOVE:
         return "keep", "People nearly always agree, but approved actions went on to fail."
