@@ -1,3 +1,5 @@
+from typing import ClassVar, Self
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -30,7 +32,7 @@ class User(AbstractBaseUser):
     admitted_by_group = models.BooleanField(db_default=False, default=False)
     session_salt = models.TextField(blank=True, db_default="", default="")  # a new one signs out
 
-    objects: BaseUserManager["User"] = BaseUserManager()
+    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 

@@ -96,7 +96,7 @@ def test_where_one_is_required_nothing_opens_until_it_is_set_up(transactional_db
     settings.REQUIRE_SECOND_FACTOR = True
     client = Client()
     log_in(client, with_password(clerk).email)
-    assert client.post("/me/tokens/", {"label": "Way round", "days": 7}).url == SET_UP
+    assert client.post("/me/tokens/", {"label": "Way round", "days": 7}).url.startswith(SET_UP)
     assert not clerk.tokens.exists()
 
     key = shown(client.get(SET_UP), "totp-key")

@@ -29,7 +29,8 @@ def test_working_hours_and_holidays_set_the_deadlines_of_new_handoffs(agent, off
     # Monday the 18th is a public holiday and Tuesday a day off, so the hour starts a week later.
     with clock.pretend(datetime(2027, 1, 15, 12, tzinfo=UTC)):
         assert opened(agent).due_at == datetime(2027, 1, 25, 15, tzinfo=UTC)
-    assert events("site.hours_changed")[0].data["subdivision"] == "FL"
+    assert site_calendar().subdivision == "FL"
+    assert "mon 08:00-12:00, 13:00-17:00; tue 08:00-12:00" in office.get("/admin/audit/").text
 
     saved, form = site_calendar(), office.get("/admin/hours/").context["form"]
     office.post("/admin/hours/", {field.name: field.value() or "" for field in form})
@@ -134,7 +135,7 @@ def test_only_administrators_open_or_post_to_any_of_it(agent, clerk, manager, ad
     assert Event.objects.count() == before
 
 
-@pytest.mark.parametrize("junk", ["", "9" * 30, "²", "‮<'\"%\\", "0001-01-01", "x" * 3000])
+@pytest.mark.parametrize("junk", ["", "9" * 30, "²", "\u202e<'\"%\\", "0001-01-01", "x" * 3000])
 def test_junk_in_any_field_is_never_a_server_error(agent, clerk, office, junk):
     names = (
         "q page workflow from before undelivered actor type about start end everything email name "

@@ -1,13 +1,18 @@
 import random
+import shlex
+from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from handoffs.models import Version
-from roles_app.site.admin.first_handoff import STARTER_SPEC
+from handoffs.models import Event, Version
+from roles_app.queries.specs import current_spec
+from roles_app.site.admin.agents import workflow_names
+from roles_app.site.admin.first_handoff import STARTER_SPEC, example_call
 from roles_app.site.admin.review import diff
 from roles_app.spec import load
-from tests.cast import REFUNDS, apply
+from tests.admin.world import with_lookups
+from tests.cast import REFUNDS, apply, make_agent
 
 QUICKER = REFUNDS.replace("60 min", "30 min")
 
@@ -86,6 +91,33 @@ def test_a_bad_file_gets_its_findings_and_stores_nothing(db, office, data, says)
 def test_a_review_names_the_agents_that_would_lose_a_role(agent, office):
     review = upload(office, REFUNDS.replace("support-agent", "helper").encode())
     assert "holds support-agent, which it could no longer use" in review.text
+
+
+def test_a_review_replays_recent_calls_and_records_nothing(agent, office, api):
+    apply(with_lookups("blocked"))
+    for number in range(3):
+        call = {"run_id": f"run-{number}", "tool": "lookup", "arguments": {}}
+        assert api(agent).post("/tool-calls", call).data["verdict"] == "deny"
+    before = Event.objects.count()
+    review = upload(office, with_lookups("auto").encode())
+    (change,) = review.context["review"].replay.changes
+    assert (change.name, change.before, change.after, change.count) == (
+        "lookup",
+        "deny",
+        "allow",
+        3,
+    )
+    assert "Less strict" in review.text
+    assert Event.objects.count() == before
+
+
+def test_the_example_call_of_a_judgment_step_is_one_that_the_api_takes(db, api):
+    apply(Path("examples/permit-triage.yaml").read_text())
+    (workflow,) = workflow_names()
+    agent = make_agent("bot", workflow, current_spec(workflow).agent_roles)
+    call = example_call(agent)
+    answer = api(agent).post("/handoffs", shlex.split(call.open)[-1].encode())
+    assert (answer.status_code, call.needs_editing) == (201, False)
 
 
 def test_the_starter_spec_has_no_findings():

@@ -13,6 +13,11 @@ from roles_app.site.admin.urls import urlpatterns
 from tests.cast import REFUNDS, apply, decide, opened
 
 
+def with_lookups(rule):
+    """The cast's workflow, whose agent has one tool under this invocation rule."""
+    return f"{REFUNDS}    tool_authorities:\n      - {{tool_id: lookup, invocation_rule: {rule}}}\n"
+
+
 def furnish(agent, clerk):
     """Returns the arguments of each address that takes any."""
     apply(REFUNDS.replace("60 min", "45 min"))

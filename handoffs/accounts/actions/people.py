@@ -40,7 +40,7 @@ def add_person(
             raise Invalid.one("email", f"{user.email} has an account already.", code="exists")
         slugs = _stored_teams(teams)
         user.save()
-        user.teams.set(slugs)
+        user.teams.set(Team.objects.filter(slug__in=slugs))
         data = {"teams": sorted(slugs), "manager": user.is_manager, "admin": is_admin}
         _record("added", user, actor, data, {"name": user.name or None})
         return user
@@ -72,7 +72,7 @@ def change_rights(
             changed["admin"] = user.is_admin = is_admin
         if changed:
             user.save(update_fields=["is_manager", "is_admin"])
-            user.teams.set((teams | joined) - left)
+            user.teams.set(Team.objects.filter(slug__in=(teams | joined) - left))
             _record("rights_changed", user, actor, changed)
             _free_claims(user, actor)
 

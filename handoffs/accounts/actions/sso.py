@@ -114,5 +114,6 @@ def remove_group_rule(id: int, *, actor: Actor) -> None:
 
 
 def _record(verb: str, rule: GroupRule, actor: Actor) -> None:
-    data = {"group": rule.group, **({"team": rule.team} if rule.team else {"admin": True})}
+    data: dict[str, object] = {"team": rule.team} if rule.team else {"admin": True}
+    data["group"] = rule.group
     record(f"site.group_rule_{verb}", actor=actor, subject="site", data=data)

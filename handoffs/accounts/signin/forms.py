@@ -15,6 +15,7 @@ _EITHER_CODE = "From your authenticator app, or one of your recovery codes."
 
 class Reworded(forms.Form):
     hints: dict[str, str] = {}
+    focuses = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -25,6 +26,9 @@ class Reworded(forms.Form):
             if name == "code":
                 field.label = "Code"
                 field.widget.attrs["inputmode"] = "numeric"
+        # Where there is one thing to type, and no error to read first.
+        if len(self.fields) == 1 and self.focuses and not self.is_bound:
+            field.widget.attrs["autofocus"] = True
 
 
 class SignInForm(Reworded, account.LoginForm):
@@ -48,3 +52,4 @@ class ConfirmCodeForm(Reworded, mfa.ReauthenticateForm):
 
 class FirstCodeForm(Reworded, totp.ActivateTOTPForm):
     hints = {"code": "The six digits that the app shows now."}
+    focuses = False  # the QR code comes first

@@ -7,6 +7,7 @@ from allauth.account.authentication import get_authentication_records
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from handoffs.accounts import queries
 from handoffs.accounts.signin.adapter import SSO
@@ -17,7 +18,9 @@ def require_second_factor(get_response: Callable[..., HttpResponse]) -> Callable
         if not (settings.REQUIRE_SECOND_FACTOR and _lacks_one(request)):
             return get_response(request)
         # A fragment, such as the count of notices, must not be filled with the set-up page.
-        return HttpResponse(status=204) if request.htmx else redirect("mfa_activate_totp")
+        if request.htmx:
+            return HttpResponse(status=204)
+        return redirect(reverse("mfa_activate_totp") + "?required")
 
     return middleware
 

@@ -1,5 +1,6 @@
 """The audit log, as administrators read it."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -7,9 +8,12 @@ from uuid import UUID
 from django.db.models import Max, Q
 
 from handoffs.domain import jsontext
+from handoffs.domain.calendars import WEEKDAYS
+from handoffs.domain.hours import format_period
 from handoffs.domain.kinds import humanize
 from handoffs.models import ADMINISTRATIVE, Event
 from handoffs.queries.timeline import entries
+from handoffs.web import times
 
 PAGE = 50
 # No index serves a filter over all events, so one request reads this many at most.
@@ -69,14 +73,24 @@ def _lines(events: list[Event]) -> list[Line]:
 
 
 def _shown(data: dict[str, Any]) -> list[tuple[str, str]]:
-    said = ((name, _text(value)) for name, value in data.items() if value not in (None, "", []))
+    said = (
+        (name, _text(name, value)) for name, value in data.items() if value not in (None, "", [])
+    )
     return [
         (humanize(name), text if len(text) <= _DETAIL_LENGTH else f"{text[:_DETAIL_LENGTH]}…")
         for name, text in said
     ]
 
 
-def _text(value: Any) -> str:
+def _text(name: str, value: Any) -> str:
+    if name == "week":
+        days = zip(WEEKDAYS, value, strict=True)
+        return "; ".join(f"{day} {', '.join(map(format_period, on))}" for day, on in days if on)
+    if name == "digest":
+        return f"{str(value)[:19]}…"
+    if name.endswith("_at") and isinstance(value, str):
+        with suppress(ValueError):
+            return times.exact(datetime.fromisoformat(value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):

@@ -12,6 +12,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict
 from handoffs.models import Version, Workflow
 from roles_app.actions.applying import apply_spec, empty_teams
+from roles_app.queries.replay import Replay, replay
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Report, Spec, changes
 
@@ -31,6 +32,7 @@ class Review(NamedTuple):
     current: Version | None
     changes: list[str]
     diff: list[Row] | None
+    replay: Replay | None
     new_teams: list[str]
     empty_teams: list[str]
     stranded: list[tuple[Agent, list[str]]]  # agents, with the roles that they would lose
@@ -45,6 +47,7 @@ def review(spec: Spec, source: str) -> Review:
         current,
         changes(spec_of(current.id) if current else None, spec),
         diff(current.source, source) if current else None,
+        replay(spec) if current and current.digest != spec.digest else None,
         new_teams,
         empty_teams(spec),
         [(agent, lost) for agent in agents if (lost := lost_roles(agent, spec))],

@@ -83,7 +83,8 @@ def endpoint(request: PageRequest, id: int) -> HttpResponse:
 
 
 def webhook(request: PageRequest, id: int, webhook_id: UUID) -> HttpResponse:
-    row = get_object_or_404(Webhook, id=webhook_id, endpoint=id)
+    target = get_object_or_404(Endpoint, id=id)
+    row = get_object_or_404(Webhook, id=webhook_id, endpoint=target)
     if request.method == "POST":
         delivery.redeliver(row.id, actor=request.person)
         messages.success(request, "It is being sent again, with the same id.")
@@ -94,7 +95,7 @@ def webhook(request: PageRequest, id: int, webhook_id: UUID) -> HttpResponse:
         request,
         "admin/webhook.html",
         webhook=row,
-        host=host_of(row.endpoint),
+        host=host_of(target),
         attempts=row.attempts.order_by("-id")[:200],
         readable=readable,
         body=msgspec.json.format(row.body) if readable and row.body else "",

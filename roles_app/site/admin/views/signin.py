@@ -57,5 +57,5 @@ def sign_in(request: PageRequest) -> HttpResponse:
 @require_POST
 def remove_rule(request: PageRequest, id: int) -> HttpResponse:
     sso.remove_group_rule(id, actor=request.person)
-    messages.success(request, "The rule is removed.")
+    messages.success(request, "The rule is removed. People stay in the teams that it gave them.")
     return redirect("admin:sign_in")
