@@ -1,0 +1,32 @@
+"""This app's part in erasure and retention. A metric's numbers stay, as the reports' figures do."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from handoffs.audit.holders import Holder
+from handoffs.models import Receipt
+from roles_app.conduct.models import Announcement, Sample
+
+
+class ConductHolder(Holder):
+    def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
+        own = {"workflow": workflow, "run_id": run_id}
+        _blank(Announcement.objects.filter(**own), Sample.objects.filter(**own))
+        return ()
+
+    def erase_before(self, cutoff: datetime) -> None:
+        old = Announcement.objects.filter(needed_until__lt=cutoff)
+        _blank(old, Sample.objects.filter(at__lt=cutoff))
+
+
+def _blank(announcements: QuerySet[Announcement], samples: QuerySet[Sample]) -> None:
+    announcements = announcements.filter(facts__isnull=False)
+    samples = samples.filter(labels__isnull=False)
+    for rows in (announcements, samples):
+        # A receipt's hash would give a small request away.
+        if rows.exists():
+            Receipt.objects.filter(record_id__in=rows.values("id")).update(request_hash="")
+    announcements.update(name=None, facts=None, skipped=None)
+    samples.update(labels=None)
