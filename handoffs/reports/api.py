@@ -6,7 +6,7 @@ from ninja import Query, Router
 
 from handoffs.api.http import Answer, Request, person_of, responses
 from handoffs.reports.figures import make_report
-from handoffs.reports.schemas import Report
+from handoffs.reports.schemas import SlaReport
 from handoffs.reports.scopes import read_scope
 
 router = Router(tags=["Reports"])
@@ -15,7 +15,7 @@ _FROM = "A date in the site's time zone, or an RFC 3339 instant. Default: 30 day
 _TO = "A date, which is included, or an RFC 3339 instant, which is not. Default: today."
 
 
-@router.get("/reports/sla", response=responses({200: Report}), by_alias=True)
+@router.get("/reports/sla", response=responses({200: SlaReport}), by_alias=True)
 def read_the_sla_report(
     request: Request,
     since: Annotated[str | None, Query(alias="from", description=_FROM)] = None,

@@ -13,7 +13,7 @@ from django.db import connection
 
 from handoffs.domain.states import BREACHED, PENDING, PRIORITIES
 from handoffs.reports.listing import Figure
-from handoffs.reports.schemas import Report, Totals
+from handoffs.reports.schemas import SlaReport, Totals
 
 _BATCH = 2000
 
@@ -82,7 +82,7 @@ def handoff_rows(figure: Figure) -> Iterator[Sequence[Any]]:
             yield from (row[2:] for row in rows)
 
 
-def figure_rows(report: Report) -> Iterator[Sequence[Any]]:
+def figure_rows(report: SlaReport) -> Iterator[Sequence[Any]]:
     """The whole, then each workflow, kind and team."""
     names = ("workflow", "kind", "team")
     yield ["from", "to", *names, *_flat(report.totals)]

@@ -30,7 +30,7 @@ _FLOWS = {
 _STATES = {measures.AT_RISK: "at_risk", measures.OVERDUE: "overdue"}
 
 
-def make_report(scope: Scope) -> schemas.Report:
+def make_report(scope: Scope) -> schemas.SlaReport:
     with counting(scope) as counts:
         kinds = Kinds()
         backlog = counts.by(measures.BACKLOG, *FILTERS, "state", "age", "reviewer")
@@ -38,7 +38,7 @@ def make_report(scope: Scope) -> schemas.Report:
         unit, series = _series(counts)
         upcoming = Figure(scope, measures.UPCOMING).page(limit=NEXT_TO_BREACH)
         reached = counts.by(measures.ESCALATED, "reached")
-        return schemas.Report(
+        return schemas.SlaReport(
             start=scope.period.start,
             end=scope.period.end,
             time_zone=scope.period.zone.key,
@@ -123,13 +123,13 @@ def _groups(counts: Counts, backlog: list[Row]) -> dict[Group, dict[str, Any]]:
     return dict(sorted(groups.items(), key=lambda group: [name or "" for name in group[0]]))
 
 
-def _series(counts: Counts) -> tuple[Unit, list[schemas.Step]]:
+def _series(counts: Counts) -> tuple[Unit, list[schemas.FlowStep]]:
     unit, steps = counts.scope.steps()
     figures: list[dict[str, Any]] = [{"start": step.start, "end": step.end} for step in steps]
     for measure, facet in _FLOWS.items():
         for row in counts.by(measure, "step", *facet, steps=steps):
             figures[row[0]][row[1] if facet else measure.name] = row[-2]
-    return unit, [schemas.Step(**step) for step in figures]
+    return unit, [schemas.FlowStep(**step) for step in figures]
 
 
 def _ages(backlog: list[Row]) -> list[schemas.AgeBand]:

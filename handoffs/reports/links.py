@@ -59,7 +59,7 @@ def list_address(scope: Scope, number: str, row: Any = None, **facets: str) -> s
     """`row` is the part of the report that holds the number: its names narrow the list."""
     _, measure, fixed = NUMBERS[number]
     period = scope.period
-    if isinstance(row, schemas.Step):
+    if isinstance(row, schemas.FlowStep):
         period = Period(row.start, row.end, period.zone)
     named = vars(row) if row else {}
     names = {name: named[name] for name in (*FILTERS, *measure.facets) if name in named}

@@ -59,7 +59,7 @@ class TeamTotals(Totals):
     team: str
 
 
-class Step(Flow):
+class FlowStep(Flow):
     start: datetime
     end: datetime
 
@@ -119,7 +119,7 @@ class Agreement(BaseModel):
     advice: str = ""
 
 
-class Report(BaseModel):
+class SlaReport(BaseModel):
     start: datetime = Field(serialization_alias="from")
     end: datetime = Field(serialization_alias="to", description="The first instant after it.")
     time_zone: str
@@ -129,7 +129,7 @@ class Report(BaseModel):
     by_kind: list[KindTotals]
     by_team: list[TeamTotals]
     step: Unit
-    series: list[Step]
+    series: list[FlowStep]
     backlog: list[AgeBand]
     next_to_breach: list[Upcoming]
     escalations: list[Reached]

@@ -12,7 +12,7 @@ from handoffs.actions.resuming import cancel_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.reports import tallies
 from handoffs.reports.periods import Period
-from handoffs.reports.schemas import Report
+from handoffs.reports.schemas import SlaReport
 from tests.cast import ago, apply, caller, decide, make_agent, opened
 from tests.reports import oracle
 from tests.reports.helpers import at
@@ -34,7 +34,7 @@ def test_an_empty_site_has_no_attainment(report):
 
     assert (answer["totals"]["opened"], answer["totals"]["attainment"]) == (0, None)
     assert len(answer["series"]) == 30
-    assert set(answer) == set(Report.model_json_schema(mode="serialization")["properties"])
+    assert set(answer) == set(SlaReport.model_json_schema(mode="serialization")["properties"])
 
 
 def test_met_breached_and_cancelled_count_as_the_api_defines_them(report, agent, clerk):

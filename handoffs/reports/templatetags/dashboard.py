@@ -60,7 +60,7 @@ def _statistic(href: str, count: int, text: str) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def step_name(context: template.Context, step: schemas.Step, unit: Unit) -> str:
+def step_name(context: template.Context, step: schemas.FlowStep, unit: Unit) -> str:
     return wording.step_name(day_of(step.start, context["scope"].period.zone), unit)
 
 
