@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import signal
 
 import pytest
 from django.conf import settings
@@ -17,6 +18,8 @@ for name in [name for name in os.environ if name.startswith("HANDRAIL_")]:
         del os.environ[name]
 _folder = folders.make()
 atexit.register(folders.remove, _folder)
+# So that a run that is told to stop still cleans up.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 home.use_private_folder(_folder)
 home.prepare()
 os.environ |= {"HANDRAIL_LOG_FORMAT": "text", "HANDRAIL_LOG_ERROR_TEXT": "true"}

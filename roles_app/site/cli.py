@@ -1,5 +1,6 @@
 """The `handrail` command. A command's module is imported only to run it, so most start quickly."""
 
+import errno
 import os
 import pkgutil
 import pwd
@@ -44,6 +45,8 @@ def explain(error: Exception) -> str | None:
         return " ".join(str(error).splitlines())
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{error.strerror}."
 
     import psycopg
     from django import db

@@ -160,6 +160,11 @@ def test_one_machine_verifies_what_another_wrote_and_restores_it_to_another_data
     assert not (installation.folder / "postgres").exists()
 
 
+def test_a_database_that_the_role_does_not_own_gets_one_line(site):
+    other = site.web.env["HANDRAIL_DATABASE_URL"].replace("/live", "/handrail")
+    assert "that its role owns" in site.web.refusal("migrate", HANDRAIL_DATABASE_URL=other)
+
+
 def test_the_longest_wait_outlasts_the_proxy(site):
     answer, seconds = site.longest_wait.result(120)
     assert answer.status_code == 202

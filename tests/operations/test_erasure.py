@@ -8,6 +8,7 @@ from handoffs.actions.audit import record
 from handoffs.audit import chain, erasure
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.models import Attachment, Content, Endpoint, Event, Handoff, Receipt
+from handoffs.reports import tallies
 from tests.cast import ago, caller, decide, opened
 from tests.harness import handrail
 from tests.operations.test_audit import faults
@@ -19,6 +20,7 @@ WHY = {"actor": "test", "reason": "Request 12"}
 
 
 def tables_holding(word):
+    tallies.refresh()  # As a worker does every few seconds.
     found = set()
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names():

@@ -60,8 +60,6 @@ def postgres() -> Iterator[Finding]:
     for name in ("fsync", "synchronous_commit", "full_page_writes"):
         if _value("SELECT current_setting(%s)", name) == "off":
             yield Finding("problem", f"{name} is off, so a crash can lose acknowledged work.")
-    if _value("SELECT current_setting('server_encoding')") != "UTF8":
-        yield Finding("problem", "The database's encoding must be UTF8.")
     before, theirs, after = clock.now(), _value("SELECT clock_timestamp()"), clock.now()
     if (skew := max(before - theirs, theirs - after).total_seconds()) > 2:
         yield Finding("warning", f"This machine's clock is {skew:.0f} s from PostgreSQL's.")

@@ -33,8 +33,23 @@ def migrate(*, restoring: bool = False) -> list[str]:
                 "A restore has not finished. If it was cut short, run: handrail restore --in-place"
             )
         if names := unapplied():
+            _require_fit_database()
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
         call_command("createcachetable", verbosity=0)
         return names
     finally:
         connection.close()  # Frees the lock, also where a failed migration left nothing usable.
+
+
+def _require_fit_database() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT has_schema_privilege(current_schema(), 'CREATE'),"
+            " current_setting('server_encoding')"
+        )
+        may_create, encoding = cursor.fetchone()
+    if not may_create or encoding != "UTF8":
+        raise home.CannotRun(
+            "Handrail needs a UTF8 database that its role owns: "
+            "CREATE DATABASE name OWNER role ENCODING 'UTF8' TEMPLATE template0"
+        )
