@@ -49,11 +49,11 @@ def snapshot() -> Iterator[None]:
         yield
 
 
-def rows(sql: str, params: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
+def rows(sql: str, step: int = 200) -> Iterator[tuple[Any, ...]]:
     """Through a cursor on the server, in small steps because one row may be a megabyte."""
     with connection.chunked_cursor() as cursor:
-        cursor.execute(sql, params)
-        while batch := cursor.fetchmany(200):
+        cursor.execute(sql)
+        while batch := cursor.fetchmany(step):
             yield from batch
 
 
@@ -98,7 +98,7 @@ class Verification:
 
     def _links(self) -> Iterator[tuple[int, bytes]]:
         previous = Head(0, "")
-        for row in rows(f"SELECT {db.columns(Seal, 's')} FROM audit_seal s ORDER BY number"):
+        for row in rows(f"SELECT {db.columns(Seal, 's')} FROM audit_seal s ORDER BY number", 10):
             seal = db.build(Seal, row)
             key = self._keys.get(seal.key_id)
             if seal.number != previous.number + 1:
