@@ -1,6 +1,7 @@
 """What applying a spec would do, and applying it only if that still holds."""
 
 import difflib
+from collections import Counter
 from typing import NamedTuple
 
 from django.db import transaction
@@ -18,6 +19,7 @@ from roles_app.spec import Report, Spec, changes
 
 # difflib's time grows with the square of the lines that differ, at worst.
 _MOST_COMPARED = 4000
+_MOST_NEW = 500
 _CONTEXT = 3
 
 
@@ -76,7 +78,10 @@ def diff(old_text: str, new_text: str) -> list[Row] | None:
     tail = _alike(old[head:][::-1], new[head:][::-1])
     start, end = max(0, head - _CONTEXT), max(0, tail - _CONTEXT)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if max(len(old), len(new)) > _MOST_COMPARED:
+    if (
+        max(len(old), len(new)) > _MOST_COMPARED
+        or (Counter(new) - Counter(old)).total() > _MOST_NEW
+    ):
         return None
     rows: list[Row] = []
     for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
