@@ -21,7 +21,6 @@ from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spe
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Budget, RetryPolicy, Spec
 
-MOST_RETRIES = 1000
 _STATUS = {ALLOW: Status.OPEN, PENDING: Status.PENDING, DENY: Status.DENIED}
 
 
@@ -66,7 +65,7 @@ def delegate(
             created_at=work.now,
             timeout=ruling.timeout,
             status=_STATUS[ruling.verdict],
-            retries_left=min(retry_policy(spec, draft.role).max_retries, MOST_RETRIES),
+            retries_left=retry_policy(spec, draft.role).max_retries,
         )
         if ruling.verdict == ALLOW:
             offer(work, delegation)
@@ -169,9 +168,8 @@ def retry_or_fail(work: Work, delegation: Delegation, *, correction: str | None)
         work.log("delegation.failed", entry, actor=SYSTEM, attempts=delegation.attempt)
         return
     policy = retry_policy(spec_of(entry.version_id), delegation.role)
-    delay = policy.initial_delay
-    for _ in range(min(policy.max_retries, MOST_RETRIES) - delegation.retries_left):
-        delay = min(delay * policy.multiplier, policy.max_delay)
+    retried = policy.max_retries - delegation.retries_left
+    delay = policy.initial_delay * policy.multiplier**retried
     delegation.retries_left -= 1
     delegation.attempt += 1
     close_items(entry.id, work.now)

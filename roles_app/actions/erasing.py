@@ -6,10 +6,11 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from handoffs.audit.erasure import erase_attachments
 from handoffs.audit.holders import Holder
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
-from handoffs.models import Attachment, Content, Receipt
+from handoffs.models import Attachment, Receipt
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
 
@@ -41,7 +42,8 @@ class RolesHolder(Holder):
         InboxItem.objects.filter(done_at__lt=cutoff, body__isnull=False).update(body=None)
 
     def lists_attachment(self, id: UUID) -> bool:
-        return _listed(id)
+        listing = Delegation.objects.exclude(attachments=[]).filter(attachments__contains=[id])
+        return listing.exists()
 
     def restored(self, at: datetime) -> None:
         Restore.objects.create(at=at)
@@ -50,6 +52,8 @@ class RolesHolder(Holder):
 
 def _blank(entries: QuerySet[Entry]) -> None:
     entries = entries.exclude(salt="")
+    if not entries.exists():
+        return
     # A receipt's hash would give a small request away.
     receipts = Receipt.objects.filter(record_id__in=entries.values("id"))
     receipts.exclude(request_hash="").update(request_hash="")
@@ -57,11 +61,4 @@ def _blank(entries: QuerySet[Entry]) -> None:
     files = [id for listed in with_files.values_list("attachments", flat=True) for id in listed]
     with_files.update(attachments=[])
     entries.update(salt="", request=None, result=None, fingerprint=None, reason="", warnings=[])
-    for id in files:
-        shown = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
-        if not shown.exists() and not _listed(id):
-            Attachment.objects.filter(id=id).only("id").delete()
-
-
-def _listed(id: UUID) -> bool:
-    return Delegation.objects.exclude(attachments=[]).filter(attachments__contains=[id]).exists()
+    erase_attachments(Attachment.objects.filter(id__in=files))

@@ -25,7 +25,7 @@ from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.history import history_of
 from roles_app.queries.roles import live_roles
-from roles_app.queries.specs import current_spec
+from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Spec
 
 
@@ -35,6 +35,12 @@ def register_hooks() -> None:
     hooks.register("delegation", DelegationApproval())
     hooks.register("anomaly", AnomalyReview())
     hooks.register("finding", Notification())
+    hooks.role_checks.append(_require_live_role)
+
+
+def _require_live_role(actor: AgentCaller, role: str) -> None:
+    if denial := judge_role(spec_of(actor.version_id), role):
+        raise voided(denial.reason)
 
 
 def _entry(handoff: Handoff) -> Entry:
@@ -119,12 +125,9 @@ class HumanStep(hooks.Hook):
             return opened
 
     def check(self, change: Change, payload: dict[str, Any], stage: hooks.Stage) -> None:
-        entry, spec = _entry(change.handoff), current_spec(change.handoff.workflow)
-        if stage == "resume":
-            if denial := judge_role(spec, entry.role):
-                raise voided(denial.reason)
-        elif entry.subject not in spec.steps:
-            raise voided(f"It has no step '{entry.subject}'.")
+        [step] = change.rules.steps
+        if stage == "decision" and step not in current_spec(change.handoff.workflow).steps:
+            raise voided(f"It has no step '{step}'.")
 
     def follow_up(self, change: Change) -> None:
         handoff = change.handoff

@@ -82,24 +82,32 @@ def _written(run: Run, caller: Caller, type: str, field: str) -> Any:
     """Any agent can get a part in a run by naming it, so that alone shows it no content."""
     if (entry := only_entry(run, type)) is None:
         return None
-    if isinstance(caller, AgentCaller) and caller.id != entry.agent_id:
-        roles = spec_of(caller.version_id)
-        readers = live_roles(caller)
-        if roles.completion_owner not in readers and not any(
-            entry.role in roles.roles[r].reads for r in readers
-        ):
-            return None
-    return sent(entry).get(field)
+    if isinstance(caller, AgentCaller):
+        spec = spec_of(caller.version_id)
+        may_read = caller.id == entry.agent_id or any(
+            role == spec.completion_owner or entry.role in spec.roles[role].reads
+            for role in live_roles(caller)
+        )
+    else:
+        may_read = caller.is_manager
+    return sent(entry).get(field) if may_read else None
 
 
-def provenance(run: Run, *, after: UUID | None = None, limit: int = PAGE_SIZE) -> Provenance:
+def provenance(
+    run: Run,
+    *,
+    after: UUID | None = None,
+    limit: int = PAGE_SIZE,
+    entries: Q | None = None,
+    handoffs: Q | None = None,
+) -> Provenance:
     """It holds no arguments, facts, briefs or payloads. Ids sort by age, in both tables."""
     own = Q(workflow=run.workflow, run_id=run.key) & (Q(id__gt=after) if after else Q())
-    entries = Entry.objects.filter(own).select_related("handoff", "delegation").order_by("id")
-    handoffs = Handoff.objects.filter(own).select_related("definition").defer("definition__rules")
+    done = Entry.objects.filter(own, entries or Q()).select_related("handoff", "delegation")
+    asked = Handoff.objects.filter(own, handoffs or Q()).select_related("definition")
     records = [
-        *map(_entry_record, entries[: limit + 1]),
-        *map(_handoff_record, handoffs.order_by("id")[: limit + 1]),
+        *map(_entry_record, done.order_by("id")[: limit + 1]),
+        *map(_handoff_record, asked.defer("definition__rules").order_by("id")[: limit + 1]),
     ]
     records.sort(key=lambda record: record["id"])
     return Provenance(records[:limit], records[limit - 1]["id"].hex if records[limit:] else None)

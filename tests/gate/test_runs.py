@@ -94,7 +94,7 @@ def test_a_run_is_seen_only_by_those_with_a_part_in_it(api, writer, checker, edi
     writer.ask("review", {"text": "..."})
     assert [ok(who.get("/runs/r"))["task"] for who in (checker, editor, writer)] == [
         None,
-        SECRET,
+        None,
         SECRET,
     ]
 
@@ -132,8 +132,10 @@ def test_a_run_does_not_end_while_a_call_awaits_its_confirmation(writer, checker
     ],
 )
 def test_a_role_that_the_spec_drops_or_gives_to_people_gets_nothing(
-    writer, checker, new_role, code
+    writer, checker, editor, new_role, code
 ):
+    accepted = writer.ask("review", {"text": "..."})
+    ok(vote(editor, accepted))
     step, work = writer.step("draft", key="k"), checker.delegate("writer")
     apply(NO_WRITER + new_role)
     checks = [
@@ -151,6 +153,7 @@ def test_a_role_that_the_spec_drops_or_gives_to_people_gets_nothing(
         writer.send("/handoffs", kind="step:draft", payload={}),
     ]
     assert {problem(response) for response in refusals} == {(403, code)}
+    assert problem(writer.resume(accepted)) == (409, "approval_voided")
     assert writer.lease() == []
     assert writer.answer(work, "deliverable", deliverable=1).status_code == 404
     assert writer.get("/runs/r").status_code == 404
