@@ -1,4 +1,4 @@
-"""Agents, reviewers and a flaky webhook receiver. They retry as real ones would, and keep records."""
+"""Agents, reviewers and a flaky webhook receiver, which retry and keep their own records."""
 
 import asyncio
 import json

@@ -1,0 +1,41 @@
+"""`./run bench`: Handrail's speed against its targets, as a Markdown table. All on loopback."""
+
+import os
+import platform
+import resource
+
+import click
+
+from benchmarks import crowds, pages, peers
+from benchmarks.report import HEADING
+from benchmarks.servers import Cluster
+
+PARTS = ("peers", "crowds", "pages")
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--rounds", default=3, show_default=True, help="Of the comparison with DBOS.")
+@click.option("--seconds", default=8.0, show_default=True, help="For each rate.")
+@click.option("--handoffs", default=1_000_000, show_default=True, help="Behind the pages.")
+def main(parts, rounds, seconds, handoffs):
+    """Measure Handrail: against DBOS (peers), with 10,000 at once (crowds), and its pages."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with Cluster.started() as cluster:
+        click.echo(
+            f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, PostgreSQL "
+            f"{cluster.sql('SHOW server_version')}, fsync {cluster.sql('SHOW fsync')}\n\n{HEADING}"
+        )
+        runs = {
+            "peers": peers.compare(cluster, rounds=rounds, seconds=seconds),
+            "crowds": crowds.measure(cluster),
+            "pages": pages.measure(cluster, handoffs),
+        }
+        for part in parts or PARTS:
+            for figure in runs[part]:
+                click.echo(str(figure))
+
+
+if __name__ == "__main__":
+    main()

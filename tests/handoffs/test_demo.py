@@ -1,0 +1,53 @@
+"""`handrail demo`, as a visitor meets it."""
+
+import re
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from roles_app.site.servers import children
+from tests.harness import assert_accessible, eventually, folders
+
+
+@pytest.fixture
+def demo():
+    """Its address, and a way to read what it has printed."""
+    folder = folders.make()
+    log = folder / "output"
+    env = {
+        "HANDRAIL_DATA_DIR": str(folder / "data"),
+        "HANDRAIL_DATABASE_URL": "postgresql:///unused",
+    }
+    with log.open("wb") as output, closing(children.Family(output)) as family:
+        family.start(
+            children.Child("demo", children.python("roles_app.site", "demo", "--port=0"), env)
+        )
+        address = eventually(lambda: re.search(r"Open (http\S+)", log.read_text()), timeout=180)
+        yield address[1], log.read_text
+        family.stop(["demo"], patience=30)
+    print(log.read_text())
+    assert not (folder / "data").exists()
+    folders.remove(folder)
+
+
+def test_a_visitor_decides_with_one_click_and_sees_the_agent_resume(demo, make_page):
+    url, output = demo
+    eventually(lambda: "waiting for permit-clerks" in output(), timeout=60)
+    page = make_page(base_url=url)
+    page.goto("/")
+    assert_accessible(page)
+    page.get_by_role("button", name="Sign in as a clerk").click()
+    expect(page.get_by_text("made up")).to_be_visible()
+    page.get_by_role("link", name=re.compile(r"^Close .* for \d+ h")).first.click()
+    page.get_by_role("button", name="Close the road").click()
+    eventually(lambda: "resuming on the branch dispatch-barriers" in output())
+
+    page.goto("/demo/")
+    page.get_by_role("button", name="Sign in as a manager").click()
+    expect(page).to_have_url(f"{url}/dashboard/")
+    assert "Traceback" not in output()
+
+
+def test_one_click_sign_in_exists_only_in_the_demo(client, clerk):
+    assert client.post("/demo/", {"email": clerk.email}).status_code == 404
