@@ -18,8 +18,9 @@ from handoffs.queries.desk import CHOSEN, ON_SHELF, Found, Shelf, columns
 from handoffs.queries.queue import Position
 
 FEW = 1500  # so few handoffs are simply all read
-COMMON = 3000  # a word in fewer handoffs than this needs no windows
-WINDOWS = (4000, 40_000, 250_000)
+COMMON = 3000  # fewer matches than this need no windows
+READ = 12_000  # the first window is read row by row, and the others through the index
+WINDOWS = (60_000, 300_000)
 ENOUGH = 8
 
 _FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
@@ -41,21 +42,18 @@ _AMONG_FEW = f"""
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
     WHERE {_HAS_WORDS} ORDER BY id DESC LIMIT %(limit)s"""
 # Hidden in a subquery, the words count as rare, and the planner takes their index.
-_BY_INDEX = _newest_of(
-    "SELECT id FROM (SELECT handoff_id AS id FROM handoffs_content"
-    " WHERE words @@ (SELECT %(words)s::tsquery) OFFSET 0) found WHERE id < %(before)s"
-)
+_MATCHES = """SELECT handoff_id AS id FROM handoffs_content
+    WHERE words @@ (SELECT %(words)s::tsquery)"""
+_AMONG_HITS = _newest_of("SELECT id FROM unnest(%(hits)s::uuid[]) id WHERE id < %(before)s")
 _BY_READING = _newest_of(
     """SELECT id FROM (
         SELECT handoff_id AS id, words FROM handoffs_content
         WHERE handoff_id >= %(since)s AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) newest
     WHERE words @@ %(words)s::tsquery"""
 )
-_BY_BOTH = _newest_of(
-    """SELECT id FROM (
-        SELECT handoff_id AS id FROM handoffs_content
-        WHERE handoff_id >= %(since)s AND handoff_id < %(before)s
-          AND words @@ (SELECT %(words)s::tsquery) OFFSET 0) found"""
+_BY_INDEX = _newest_of(
+    f"""SELECT id FROM (
+        {_MATCHES} AND handoff_id >= %(since)s AND handoff_id < %(before)s OFFSET 0) found"""
 )
 _COMMON_WORDS = """
     SELECT count(*) FROM pg_stats,
@@ -74,33 +72,42 @@ def search(
     if not chosen:
         return Found([], False)
     kinds = " | ".join({f"'{kind_word(shelf.workflow, shelf.kind)}'" for shelf in chosen})
-    params = {
+    params: dict[str, Any] = {
         "shelves": desk.as_json(chosen),
         "words": f"{_all_of(words)} & ({kinds})",
         "before": after[2] if after else _LAST,
     }
     ids: list[UUID] = []
-    for sql, since in _steps(chosen, words, params["before"]):
+    for sql, since in _steps(chosen, words, params, ids):
         ids += _ids(sql, params | {"since": since, "limit": limit + 1 - len(ids)})
         params["before"] = since
         if len(ids) > limit:
             return _found(ids[:limit], has_more=True)
-        if len(ids) > ENOUGH and since != _FIRST:
+        if since == _FIRST:
+            break
+        if len(ids) > ENOUGH:
             return _found(ids[:-1], has_more=True)  # one is kept back, so the next page has some
     return _found(ids, has_more=False)
 
 
-def _steps(chosen: Sequence[Shelf], words: Sequence[str], edge: Any) -> Iterator[tuple[str, UUID]]:
-    """Each statement, and the id that it looks back to."""
+def _steps(
+    chosen: Sequence[Shelf], words: Sequence[str], params: dict[str, Any], found: list[UUID]
+) -> Iterator[tuple[str, UUID]]:
+    """Each statement in turn, and the id that it looks back to. Reaching _FIRST ends a search."""
+
+    def edge(size: int) -> UUID:
+        return next((id for (id,) in db.query(_EDGE, [params["before"], size])), _FIRST)
+
     if desk.count(chosen, voter="", cap=FEW) < FEW:
         yield _AMONG_FEW, _FIRST
-        return
     if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
-        for number, size in enumerate(WINDOWS):
-            if not (rows := db.query(_EDGE, [edge, size])):
-                break
-            edge = rows[0][0]
-            yield _BY_BOTH if number else _BY_READING, edge
+        yield _BY_READING, edge(READ)
+    if not found:
+        params["hits"] = _ids(f"{_MATCHES} LIMIT {COMMON}", params)
+        if len(params["hits"]) < COMMON:
+            yield _AMONG_HITS, _FIRST
+    for size in WINDOWS:
+        yield _BY_INDEX, edge(size)
     yield _BY_INDEX, _FIRST
 
 

@@ -16,7 +16,7 @@ from handoffs.queries import desk
 from handoffs.queries.handoffs import can_see, with_content
 from handoffs.web.access import PageRequest
 from handoffs.web.listing import PAGE, Listing
-from handoffs.web.names import outcome_label
+from handoffs.web.names import kind_name, outcome_label
 from handoffs.web.review import Review
 from handoffs.web.rows import flags, why_not_in_bulk
 from handoffs.web.values.changes import changes
@@ -35,7 +35,12 @@ class Result(NamedTuple):
 def bulk(request: PageRequest) -> HttpResponse:
     """GET shows what was picked. POST decides each, under the digest that it was shown with."""
     reviews = _picked(request)
-    context: dict[str, Any] = {"query": Listing.of(request).query(), "rules": reviews[0].rules}
+    context: dict[str, Any] = {
+        "query": Listing.of(request).query(),
+        "review": reviews[0],
+        "rules": reviews[0].rules,
+        "kind": kind_name(reviews[0].handoff),
+    }
     status = 200
     if request.method == "POST":
         outcome_id = request.POST.get("outcome", "")
@@ -99,6 +104,7 @@ def _item(review: Review) -> dict[str, Any]:
     obstacle = _obstacle(review)
     return {
         "handoff": review.handoff,
+        "title": review.title,
         "flags": flags(review.handoff),
         "obstacle": obstacle,
         "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),

@@ -77,7 +77,8 @@ def _refused(request: PageRequest, review: Review, refusal: Refusal) -> HttpResp
 
 
 def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
-    chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {plain(decided.title)}."
+    title = plain(Review(decided, review.person, {}).title)
+    chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
     if decided.status != PENDING:
         return chosen
     needed = review.rules.approvals - len(decided.voters)

@@ -1,6 +1,9 @@
-"""Teams and actors as a reader knows them."""
+"""Teams, actors, kinds and outcomes as a reader knows them."""
+
+from typing import Any
 
 from handoffs import db
+from handoffs.domain import payloads
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.models import Handoff
@@ -36,3 +39,9 @@ def kind_name(handoff: Handoff) -> str:
     """One rule can cover many tools, and then its own name would not say which this is."""
     rules = rules_of(handoff)
     return rules.name if handoff.kind == rules.id else kind_label(handoff.kind)
+
+
+def title_of(handoff: Handoff, edited: dict[str, Any] | None) -> str:
+    """A title must not name one amount while another is up for approval, or was approved."""
+    rules = rules_of(handoff)
+    return payloads.title(rules, edited) if edited and rules.title else handoff.title

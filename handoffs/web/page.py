@@ -11,7 +11,7 @@ from handoffs import clock
 from handoffs.accounts.models import User
 from handoffs.actions.claims import may_take_over
 from handoffs.domain import jsontext, votes
-from handoffs.domain.kinds import NEEDS_INFO, humanize
+from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff
 from handoffs.queries import desk
@@ -90,18 +90,11 @@ def _values(review: Review) -> dict[str, Any]:
 
 
 def _form(review: Review) -> dict[str, Any]:
-    rules = review.rules
-    first = {outcome.accepts: outcome for outcome in reversed(rules.outcomes)}
-    letters = {
-        first[accepts].id: key for accepts, key in ((True, "a"), (False, "r")) if accepts in first
-    }
-    letters[NEEDS_INFO.id] = "i"
     found: dict[str, Any] = {
-        "outcomes": [(outcome, letters.get(outcome.id, "")) for outcome in rules.outcomes],
         "problems": review.problems,
         "errors": list(review.problems.values()),
     }
-    if rules.answers and review.can_decide:
+    if review.rules.answers and review.can_decide:
         found["answers"] = Renderer(review.answers).html()
     return found
 

@@ -10,11 +10,13 @@ from pydantic import ValidationError
 from handoffs.domain import jsontext, payloads, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Invalid
+from handoffs.domain.kinds import NEEDS_INFO, Outcome
 from handoffs.domain.states import PENDING
 from handoffs.domain.votes import Vote
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import rules_of
+from handoffs.web.names import title_of
 from handoffs.web.values.sheet import Problem, Sheet
 from handoffs.web.values.typed import newlines
 
@@ -46,6 +48,19 @@ class Review:
     @property
     def is_stale(self) -> bool:
         return bool(self.posted) and self.posted.get("digest") != self.handoff.digest
+
+    @property
+    def title(self) -> str:
+        return title_of(self.handoff, self.shown if self.decision and self.decision.edits else None)
+
+    @property
+    def outcomes(self) -> list[tuple[Outcome, str]]:
+        """Each with its key, if it has one: the first that accepts, the first that does not."""
+        keys = {NEEDS_INFO.id: "i"}
+        for outcome in self.rules.outcomes:
+            if (key := "a" if outcome.accepts else "r") not in keys.values():
+                keys.setdefault(outcome.id, key)
+        return [(outcome, keys.get(outcome.id, "")) for outcome in self.rules.outcomes]
 
     @cached_property
     def payload(self) -> Sheet:

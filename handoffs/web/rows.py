@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from handoffs.domain import jsontext, paths
+from handoffs.domain import jsontext, paths, votes
 from handoffs.domain.kinds import Rules
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.models import Handoff
 from handoffs.queries import desk
 from handoffs.queries.handoffs import may_decide
 from handoffs.queries.kinds import rules_of
-from handoffs.web.names import Names, kind_name
+from handoffs.web.names import Names, kind_name, title_of
 from handoffs.web.text import visible
 from handoffs.web.timers import timer
 from handoffs.web.values.places import key_label
@@ -44,13 +44,16 @@ def rows(handoffs: Sequence[Handoff], now: datetime, names: Names) -> list[Row]:
 
 def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> Row:
     rules = rules_of(handoff)
-    about = [] if handoff.title == kind_name(handoff) else [kind_name(handoff)]
-    about += _facts(rules, jsontext.loads(payload), handoff.title) if payload else []
+    edits = votes.read_decision(handoff.decision).edits if handoff.decision and payload else {}
+    values = votes.edited(jsontext.loads(payload or "{}"), edits)
+    title = title_of(handoff, values if edits else None)
+    about = [] if title == kind_name(handoff) else [kind_name(handoff)]
+    about += _facts(rules, values, title)
     is_open = handoff.status == PENDING and may_decide(names.reader, handoff)
     in_bulk = is_open and why_not_in_bulk(handoff) is None
     return Row(
         str(handoff.id),
-        visible(handoff.title),
+        visible(title),
         visible(" · ".join(about)),
         flags(handoff),
         holder(handoff, names),
@@ -82,6 +85,8 @@ def flags(handoff: Handoff) -> SafeString:
             found.append(("info", f"{len(handoff.voters)} of {rules_of(handoff).approvals} agree"))
         if handoff.restored_at:
             found.append(("danger", "Restored"))
+    if handoff.edited_fields:
+        found.append(("info", "Edited"))
     if handoff.revises_id:
         found.append(("", "Revised"))
     return SafeString("".join(format_html(' <span class="badge {}">{}</span>', *f) for f in found))

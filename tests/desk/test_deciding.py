@@ -28,6 +28,15 @@ def test_a_decision_leads_to_the_next_one_and_claims_it_only_for_a_claimer(agent
     assert send(client, third, outcome="approve").url == "/"
 
 
+def test_titles_name_the_amount_that_was_approved(agent, clerk, reader):
+    client, handoff = reader(clerk), opened(agent)
+    send(client, handoff, {"edits.amount": "35"}, outcome="approve")
+    for address in ("/", "/?view=decided", page_path(handoff)):
+        shown = words(client.get(address))
+        assert "Refund 35 on order" in shown
+        assert "Refund 420" not in shown
+
+
 def test_no_get_changes_anything(agent, clerk, reader):
     client, handoff = reader(clerk), opened(agent)
     events, query = Event.objects.count(), {"outcome": "approve", "digest": handoff.digest}

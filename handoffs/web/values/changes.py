@@ -13,9 +13,8 @@ from handoffs.domain import jsontext
 from handoffs.domain.kinds import Field
 from handoffs.domain.paths import MISSING, Path
 from handoffs.web.text import visible
-from handoffs.web.values.controls import ONE_LINE
 from handoffs.web.values.places import path_label
-from handoffs.web.values.render import show
+from handoffs.web.values.render import LONG, show
 
 MOST_CHANGES = 50
 # Matching is quadratic at worst, so only this much of what differs is matched.
@@ -46,7 +45,7 @@ def changes(before: Any, after: Any, fields: Sequence[Field] = ()) -> Changes:
 
 
 def _row(label: str, old: Any, new: Any) -> Change:
-    if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > ONE_LINE:
+    if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > LONG:
         return Change(label, "", "", _merged(old, new))
     before, after = ("" if v is MISSING else show(v, budget=_BUDGET) for v in (old, new))
     return Change(label, before, after)

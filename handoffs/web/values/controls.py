@@ -10,7 +10,7 @@ from handoffs.web.values import typed
 from handoffs.web.values.places import Place
 from handoffs.web.values.sheet import Sheet
 
-ONE_LINE = 60
+ONE_LINE = 36
 
 
 def control(sheet: Sheet, place: Place) -> SafeString:
@@ -20,7 +20,7 @@ def control(sheet: Sheet, place: Place) -> SafeString:
         "id": place.name,
         "name": place.name,
         "aria-label": plain(sheet.label(place.path)),
-        "class": f"control {place.shape}",
+        "class": "control number" if place.shape == "number" else "control",
         "autocomplete": "off",
     }
     if text != original:
@@ -34,8 +34,9 @@ def control(sheet: Sheet, place: Place) -> SafeString:
     if _is_long(place, text + original):
         # The parser drops a line break that comes straight after the tag, so it gets one to drop.
         return format_html('<textarea rows="3"{}>\n{}</textarea>', flatatt(attrs), text)
+    size = str(min(len(text) + 2, ONE_LINE))  # a value that is cut off has not been seen
     is_date = place.value is MISSING and place.schema.get("format") == "date"
-    attrs |= {"type": "date" if is_date else "text", "value": text}
+    attrs |= {"type": "date" if is_date else "text", "value": text, "size": size}
     if place.shape == "number" and not original.startswith("-"):
         attrs["inputmode"] = "decimal"
     return format_html("<input{}>", flatatt(attrs))
@@ -46,9 +47,8 @@ def _is_long(place: Place, text: str) -> bool:
     display = place.field.display if place.field else "auto"
     if "\n" in text or place.shape == "pairs":
         return True
-    return place.shape == "string" and (
-        display not in ("auto", "link") or len(typed.text_of(place)) > ONE_LINE
-    )
+    is_prose = place.shape == "string" and display not in ("auto", "link")
+    return is_prose or len(typed.text_of(place)) > ONE_LINE
 
 
 def _select(place: Place, text: str, attrs: dict[str, str | bool]) -> SafeString:

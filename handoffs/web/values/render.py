@@ -17,7 +17,7 @@ from handoffs.domain.kinds import Field
 from handoffs.domain.paths import MISSING
 from handoffs.web.text import UNSEEN, plain, visible
 from handoffs.web.values import prose
-from handoffs.web.values.controls import ONE_LINE, control
+from handoffs.web.values.controls import control
 from handoffs.web.values.places import LABEL_LENGTH, Place, key_label, token
 from handoffs.web.values.sheet import Sheet
 
@@ -28,6 +28,7 @@ FIRST_ROWS = 100
 MOST_COLUMNS = 7
 DEEPEST_INDENT = 6
 SHORT = 24
+LONG = 60
 NOTHING = SafeString("")
 _BANDS = {"high": "ok", "medium": "", "low": "danger", "unknown": "danger"}
 
@@ -196,13 +197,13 @@ class Renderer:
         ):
             place = self.sheet.child(place, next(iter(place.value)))
         field, value = place.field, place.value
-        deep = start > DEEPEST_INDENT
-        words = self.sheet.label(place.path) if deep else _label(place, start)
+        level = f"Level {start + 1}: " if start > DEEPEST_INDENT else ""
+        words = level + _label(place, start)
         notes = [field.help] if field and field.help else []
         if field and field.optional and value is MISSING:
             notes.append("Optional")
         is_block = _is_nested(value) or (
-            len(value) > ONE_LINE or "\n" in value
+            len(value) > LONG or "\n" in value
             if isinstance(value, str)
             else place.is_blank and place.shape in ("object", "array")
         )
