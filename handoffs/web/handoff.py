@@ -30,7 +30,7 @@ from handoffs.web.values.typed import newlines
 
 def _review(request: PageRequest, id: UUID, *, posted: bool = False) -> Review:
     form = request.POST.dict() if posted else {}
-    return Review(get_handoff(request.person, id), request.person, form)  # type: ignore[arg-type]
+    return Review(get_handoff(request.person, id), request.person, form)
 
 
 def _back(request: PageRequest, id: UUID, anchor: str = "") -> HttpResponse:

@@ -29,6 +29,7 @@ from handoffs.web.values.render import Renderer
 
 _MOST_EQUAL = 3
 _CONTEXT_BUDGET = 400
+_SHORT_REQUEST = 350
 
 
 def handoff_page(
@@ -80,6 +81,8 @@ def _values(review: Review) -> dict[str, Any]:
     found: dict[str, Any] = {"payload": Renderer(sheet).html()}
     if review.evidence["context"] not in (None, {}, [], ""):
         sheet = review.to_read("context", review.evidence["context"])
+        # It goes wherever there is room on the first screen.
+        found["is_long"] = len(jsontext.encode(review.shown)) > _SHORT_REQUEST
         found["agent_context"] = Renderer(sheet, chatty=True).html(_CONTEXT_BUDGET)
     if decision and decision.edits:
         found["decided_changes"] = changes(review.original, review.shown, rules.fields)

@@ -78,7 +78,7 @@ def _tabs(listing: Listing) -> list[Tab]:
 
 
 def _filters(listing: Listing, names: Names) -> list[Filter]:
-    options = {
+    options: dict[str, Mapping[str, str]] = {
         "workflow": {name: name for name in listing.options("workflow")},
         "kind": {kind: kind_label(kind) for kind in listing.options("kind")},
         "team": {slug: names.team(slug) for slug in listing.options("team")},

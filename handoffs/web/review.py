@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from pydantic import ValidationError
 
+from handoffs import clock
 from handoffs.domain import jsontext, payloads, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Invalid
@@ -40,7 +41,10 @@ class Review:
         self.shown = votes.edited(self.original, self.decision.edits if self.decision else {})
         self.is_pending = handoff.status == PENDING
         self.is_eligible = self.is_pending and may_decide(person, handoff)
-        self.is_held_by_another = handoff.claimed_by not in (None, person.email)
+        # A claim that has run out stops nobody, whether or not the sweep has noticed.
+        is_held = handoff.claimed_until is not None and handoff.claimed_until > clock.now()
+        self.holder = handoff.claimed_by if is_held else None
+        self.is_held_by_another = self.holder not in (None, person.email)
         self.has_voted = self.is_pending and person.email in handoff.voters
         self.can_decide = self.is_eligible and not self.is_held_by_another
         self._problems: dict[str, Problem] = {}

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from handoffs.domain import jsontext, paths, votes
-from handoffs.domain.kinds import Rules
+from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.models import Handoff
 from handoffs.queries import desk
@@ -47,7 +47,9 @@ def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> 
     edits = votes.read_decision(handoff.decision).edits if handoff.decision and payload else {}
     values = votes.edited(jsontext.loads(payload or "{}"), edits)
     title = title_of(handoff, values if edits else None)
-    about = [] if title == kind_name(handoff) else [kind_name(handoff)]
+    kind = kind_name(handoff)
+    is_in_title = humanize(kind.removeprefix("Tool: ")).lower() in humanize(title).lower()
+    about = [] if is_in_title else [kind]
     about += _facts(rules, values, title)
     is_open = handoff.status == PENDING and may_decide(names.reader, handoff)
     in_bulk = is_open and why_not_in_bulk(handoff) is None

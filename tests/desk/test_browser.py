@@ -306,13 +306,14 @@ def test_a_failed_request_is_said_and_loses_nothing(planner, engineer, make_page
 
 
 HOSTILE = (
-    '"\'></textarea></title><img class=made src=//127.0.0.1:9/x onerror="document.title=1">'
-    "<b class=made hx-get=/x hx-trigger=load>{{7*7}} pay\u202e001"
+    '"\'></textarea></title><img class=made src=/leak onerror="document.title=1">'
+    "<b class=made hx-get=/leak hx-trigger=load>{{7*7}} pay\u202e001"
 )
 
 
-def test_hostile_text_stays_text(planner, engineer, make_page):
-    note = f"{HOSTILE}\n\n![a](http://127.0.0.1:9/a.png) [b](javascript:alert(1)) &#x200b;\n```{HOSTILE}"
+def test_hostile_text_stays_text(web, planner, engineer, make_page):
+    note = f"{HOSTILE}\n\n![a](/leak) ![a]({web.url}/leak) [b](javascript:alert(1))"
+    note += f" &#x200b;\n```{HOSTILE}"
     svg, _ = add_attachment(HOSTILE, b"<svg onload='alert(1)'/>", actor=caller(planner))
     gif, _ = add_attachment(HOSTILE, PIXEL, actor=caller(planner))
     payload = {"data": {HOSTILE: [{HOSTILE: HOSTILE}]}, "fixed": {HOSTILE: HOSTILE}}
@@ -343,7 +344,7 @@ def test_hostile_text_stays_text(planner, engineer, make_page):
     expect(page.locator(".files img")).to_have_js_property("naturalWidth", 1)
     with page.expect_download():
         page.locator(".files a").first.click()
-    assert not [url for url in asked if ":9/" in url]
+    assert not [url for url in asked if "/leak" in url]
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

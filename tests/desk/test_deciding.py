@@ -151,6 +151,14 @@ def test_only_a_team_that_it_was_escalated_to_can_take_over(agent, clerk, teamma
     assert "You took it over from clerk@example.org" in words(page)
 
 
+def test_a_lapsed_claim_stops_nobody_even_before_the_sweep(agent, clerk, teammate, reader):
+    with ago(minutes=31):
+        handoff = claim_handoff(opened(agent).id, actor=caller(teammate))
+    shown = words(reader(clerk).get(page_path(handoff)))
+    assert "Your decision" in shown
+    assert "Held by" not in shown
+
+
 def test_the_clock_says_when_it_is_paused_and_the_deadline_shows_its_working(
     planner, engineer, reader
 ):

@@ -6,9 +6,10 @@ from decimal import Decimal
 import pytest
 
 from handoffs.domain import jsontext, paths, votes
+from handoffs.models import Handoff
 from handoffs.queries.documents import page_path
 from handoffs.web.values.places import token
-from tests.cast import opened
+from tests.cast import apply, make_agent, opened
 from tests.desk.forms import approved, form_of, fresh, send, words
 
 ATOMS = [
@@ -169,6 +170,35 @@ def test_a_field_that_is_not_editable_has_no_control_and_takes_no_edit(agent, cl
     page = send(client, handoff, {"edits.order_id": "B-1"}, outcome="approve")
     assert "does not let reviewers edit this field" in words(page)
     assert fresh(handoff).status == "pending"
+
+
+def test_a_tool_call_is_editable_only_where_its_rule_says(engineer, reader, api):
+    apply("""
+        workflow: shop
+        agent_roles:
+          - role_id: buyer
+            tool_authorities:
+              - tool_id: pay
+                invocation_rule: human-approval
+                sla_ref: Engineers - 1 h
+                editable: [cards.*.amount]
+                deny_when: "sum(arguments.cards.map(card, card.amount)) > 100"
+        """)
+    bot, client = api(make_agent("shop-bot", "shop", ["buyer"])), reader(engineer)
+    arguments = {"to": "007", "cards": [{"id": "a", "amount": 5}, {"id": "b", "amount": 6}]}
+    id = bot.post("/tool-calls", {"tool": "pay", "arguments": arguments}).data["handoff"]
+    handoff = Handoff.objects.get(id=id)
+    page = client.get(page_path(handoff))
+    assert [name for name in form_of(page) if "edits" in name] == [
+        "edits.cards.0.amount",
+        "edits.cards.1.amount",
+    ]
+    assert "Add a row" not in page.text
+    page = send(client, handoff, {"edits.cards.1.amount": "600"}, outcome="approve")
+    assert "not allowed" in words(page)
+    send(client, handoff, {"edits.cards.1.amount": "60"}, page=page, outcome="approve")
+    arguments["cards"][1]["amount"] = 60
+    assert bot.post(f"/handoffs/{id}/resume").data["resume"]["payload"] == arguments
 
 
 def test_answers_take_their_types_from_their_schemas(planner, engineer, reader):

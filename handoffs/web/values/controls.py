@@ -53,7 +53,9 @@ def _is_long(place: Place, text: str) -> bool:
 
 def _select(place: Place, text: str, attrs: dict[str, str | bool]) -> SafeString:
     options = {
-        key: ("Yes" if option else "No") if isinstance(option, bool) else plain(option)
+        key: {"true": "Yes", "false": "No"}.get(key, key)
+        if not isinstance(option, str)
+        else plain(option)
         for key, option in typed.choices(place).items()
     }
     if place.is_blank or place.nullable:

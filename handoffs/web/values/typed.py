@@ -23,7 +23,7 @@ def choices(place: Place) -> dict[str, Any]:
         options = [*options, place.value]
     options = [option for option in options if option is not None]
     words = all(isinstance(option, str) and option.isprintable() and option for option in options)
-    return {option if words else jsontext.dumps(option): option for option in options}
+    return {str(option) if words else jsontext.dumps(option): option for option in options}
 
 
 def text_of(place: Place) -> str:
