@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from django.test import Client
+from django.views.defaults import server_error
 
 from handoffs import clock
 from handoffs.queries.documents import page_path
@@ -70,3 +72,10 @@ def test_durations_read_as_people_say_them():
     said = ["0 s", "59 s", "1 min", "1 h", "2 h 5 min", "2 d", "3 d 4 h"]
     assert list(map(times.duration, lengths)) == said
     assert times.duration(76 * 3600, days=False) == "76 h"
+
+
+def test_the_error_pages_render_with_nobody_signed_in(db, rf):
+    strict = Client(enforce_csrf_checks=True)
+    assert "That form has expired" in strict.post("/accounts/login/").text
+    assert "could not be read" in strict.get("/", headers={"Host": "other.example"}).text
+    assert "Something went wrong" in server_error(rf.get("/")).text
