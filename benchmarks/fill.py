@@ -30,7 +30,7 @@ def fill(total: int) -> None:
     from roles_app.site.demo import workspace
     from roles_app.site.demo.history import History
 
-    if not Handoff.objects.exists():
+    if not Handoff.objects.filter(workflow="permit-triage").exists():
         originals = min(total, ORIGINALS)
         with transaction.atomic():
             key = workspace.add_workflow(workspace.PERMITS)

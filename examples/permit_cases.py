@@ -46,7 +46,7 @@ def letter(random: Random, application: str) -> Request:
 
 
 def refund(random: Random, application: str) -> Request:
-    fee, day = random.choice([85, 140, 225.5, 410, 1260]), random.randint(1, 25)
+    fee, day = random.choice([85, 140, 225, 410, 1260]), random.randint(1, 25)
     twice = random.random() < 0.6
     payments = [
         {"receipt": f"R-{random.randint(10000, 99999)}", "paid_on": f"2026-11-{day + n:02}",

@@ -40,6 +40,7 @@ class Run(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("workflow", "key", name="one_run_a_key")]
+        indexes = [models.Index("workflow", "id", name="run_workflow")]
 
 
 class Receipt(models.Model):

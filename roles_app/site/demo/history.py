@@ -30,11 +30,10 @@ from handoffs.queries.kinds import calendar_of, rules_of
 EXAMPLES = settings.ASSETS_DIR / "examples"
 
 # How often reviewers overrule a recommendation. The agents are overconfident about drainage.
-OVERRULED = {"high": 0.01, "medium": 0.1, "low": 0.3}
+OVERRULED = {"high": 0, "medium": 0.1, "low": 0.3}
 OVERRULED_ON_DRAINAGE = {"high": 0.2, "medium": 0.22, "low": 0.35}
 EDITS: dict[str, tuple[float, Callable[[Any], dict[str, Any]]]] = {
     "approve-letter": (0.16, lambda sent: {"letter": sent["letter"].replace("30 days", "60 days")}),
-    "refund-fee": (0.02, lambda sent: {"amount": sent["amount"] - 15}),
     "review-drainage": (0.25, lambda sent: {"permit_terms.detention_m3": 60}),
     "close-road": (0.2, lambda sent: {"hours": sent["hours"] + 2}),
 }

@@ -29,7 +29,7 @@ def set_up() -> list[Child]:
     add_people()
     if not Handoff.objects.exists():
         history = History(agent_of(keys[PERMITS]))
-        history.add(520, over=HISTORY)
+        history.add(640, over=HISTORY)
         history.add(14, over=timedelta(hours=30), reviewed=False)
         history.play()
         Notice.objects.filter(at__lt=clock.now() - timedelta(days=1)).delete()
