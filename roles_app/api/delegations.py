@@ -61,7 +61,7 @@ def list_the_delegations(
     run_id: str | None = None,
     role: str | None = None,
     to: str | None = None,
-    status: Status | None = None,
+    status: schemas.DelegationStatus | None = None,
     cursor: UUID | None = None,
     limit: Limit = PAGE_SIZE,
 ) -> Answer:

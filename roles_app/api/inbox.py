@@ -1,6 +1,6 @@
 """The inbox."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from uuid import UUID
 
 from ninja import Router
@@ -19,9 +19,7 @@ router = Router(tags=["Roles: the inbox"])
 class Leasing(Strict):
     role: Name | None = None
     roles: Annotated[list[Name], Field(max_length=1000)] = Field([], description="Default: all.")
-    types: Annotated[
-        list[Literal["brief", "confirmation", "finding", "behavior"]], Field(max_length=4)
-    ] = []
+    types: Annotated[list[schemas.ItemType], Field(max_length=4)] = []
     limit: Annotated[int, Field(ge=1, le=100)] = 1
     seconds: Annotated[int, Field(ge=1, le=86_400)] = Field(300, description="The lease's length.")
 

@@ -9,9 +9,13 @@ from pydantic import Field
 from handoffs.api.schemas import Out
 from handoffs.domain.states import Origin
 from roles_app.gate.rulings import Verdict
-from roles_app.models import Delegation as Row
-from roles_app.models import InboxItem
 from roles_app.spec.model.roles import Attribution
+
+# Not the models' enums: OpenAPI would list those by their bare names, which other apps use too.
+DelegationStatus = Literal[
+    "denied", "pending", "rejected", "open", "delivered", "failed", "cancelled"
+]
+ItemType = Literal["brief", "confirmation", "finding", "behavior"]
 
 
 class Check(Out):
@@ -49,7 +53,7 @@ class StepCheck(Check):
 
 
 class Delegation(Check):
-    status: Row.Status
+    status: DelegationStatus
     to: str
     task: str | None
     brief: Any
@@ -117,7 +121,7 @@ class Run(Out):
 
 class Item(Out):
     id: UUID
-    type: InboxItem.Type
+    type: ItemType
     role: str
     run_id: str | None
     ref: UUID | None = Field(description="The delegation, tool call or finding.")
