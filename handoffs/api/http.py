@@ -19,7 +19,7 @@ KEY_LENGTH = 255
 
 Wait = Annotated[
     float,
-    Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for something to say."),  # type: ignore[type-arg]
+    Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for something to say."),
 ]
 
 # For `openapi_extra`. The header is read by `idempotency_key`, which is quicker than a parameter.

@@ -18,7 +18,7 @@ from handoffs.queries.timeline import timeline_for
 router = Router(tags=["Handoffs: reading"])
 
 PAGE_SIZE = 50
-Limit = Annotated[int, Query(ge=1, le=200)]  # type: ignore[type-arg]
+Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 def page_answer(page: Page) -> Answer:

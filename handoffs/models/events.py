@@ -1,8 +1,6 @@
 from django.db import models
 from django.db.models import Q
 
-from handoffs.models.fields import UNCHECKED
-
 # Changes to the site and sign-ins, which are few among the events of agents' work.
 ADMINISTRATIVE = Q(subject__regex=r"^(site|user|team|agent|endpoint|workflow)(:|$)")
 
@@ -14,7 +12,12 @@ class Event(models.Model):
     type = models.TextField()
     actor = models.TextField()
     handoff = models.ForeignKey(
-        "Handoff", models.PROTECT, null=True, related_name="events", **UNCHECKED
+        "Handoff",
+        models.PROTECT,
+        null=True,
+        related_name="events",
+        db_constraint=False,
+        db_index=False,
     )
     subject = models.TextField(null=True)  # what it is about, if not a handoff: `user:EMAIL`
     data = models.JSONField()

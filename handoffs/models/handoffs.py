@@ -33,9 +33,13 @@ class Handoff(models.Model):
     priority = models.SmallIntegerField()  # a position in PRIORITIES
     band = models.TextField(null=True)  # the recommendation's confidence; null without one
     fingerprint = models.TextField()  # equal for equal kinds and payloads
-    revises = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", **UNCHECKED)
+    revises = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
+    )
     opened_at = models.DateTimeField()
-    site_hours = models.ForeignKey("SiteHours", models.PROTECT, null=True, **UNCHECKED)
+    site_hours = models.ForeignKey(
+        "SiteHours", models.PROTECT, null=True, db_constraint=False, db_index=False
+    )
     warn_at = models.DateTimeField()
     due_at = models.DateTimeField()
     escalate_at = ArrayField(models.DateTimeField())

@@ -53,8 +53,12 @@ class Notice(models.Model):
 
     at = models.DateTimeField()
     topic = models.TextField(choices=Topic)
-    handoff = models.ForeignKey("Handoff", models.PROTECT, null=True, **UNCHECKED)
-    alert = models.ForeignKey("Alert", models.PROTECT, null=True, **UNCHECKED)
+    handoff = models.ForeignKey(
+        "Handoff", models.PROTECT, null=True, db_constraint=False, db_index=False
+    )
+    alert = models.ForeignKey(
+        "Alert", models.PROTECT, null=True, db_constraint=False, db_index=False
+    )
     teams = ArrayField(models.TextField())
     person = models.TextField(null=True)  # an email
     dispatched = models.BooleanField(default=False)

@@ -38,7 +38,7 @@ CHUNK = 64 * 1024
 
 class Application:
     def __init__(self) -> None:
-        self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)  # type: ignore[arg-type]
+        self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)
         self.api = ApiHandler()
         self.agent_threads = ThreadPoolExecutor(settings.API_THREADS, "agents")
         self.people_threads = ThreadPoolExecutor(settings.API_THREADS, "people")

@@ -25,10 +25,10 @@ class PageHandler(WSGIHandler):
 class ApiHandler(BaseHandler):
     """No middleware and no signals: keys need no session, cookie or CSRF check."""
 
+    _view_middleware = _exception_middleware = _template_response_middleware = ()
+
     def __init__(self) -> None:
-        self._view_middleware = self._exception_middleware = []
-        self._template_response_middleware = []
-        self._respond = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        self._respond: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
 
     def respond(self, environ: dict[str, Any]) -> HttpResponse:
         drop_dead_connection()

@@ -70,4 +70,6 @@ def add_people() -> None:
         user, _ = User.objects.get_or_create(
             {"name": account.name, "password": "!", **rights}, email=account.email
         )
-        user.teams.add(*account.teams, *(others if "engineers" in account.teams else ()))
+        user.teams.add(*Team.objects.filter(slug__in=account.teams))
+        if "engineers" in account.teams:
+            user.teams.add(*others)
