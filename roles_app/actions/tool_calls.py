@@ -12,7 +12,7 @@ from handoffs.actions.receipts import insert_receipt
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
-from handoffs.domain.kinds import Rules
+from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.requests import Evidence
 from handoffs.domain.states import ACCEPTED
 from handoffs.queries.handoffs import approved_payload, content_of, get_handoff
@@ -122,7 +122,8 @@ def ask_for_approval(
         name: getattr(call, name) for name in _FOR_THE_REVIEWER if name in call.model_fields_set
     }
     if rules.hook and rules.id != f"tool:{call.tool}":
-        shown |= {"name": f"tool:{call.tool}", "title": f"Use {call.tool}{why and f' ({why})'}"}
+        title = humanize(call.tool) + (f" ({why})" if why else "")
+        shown |= {"name": f"tool:{call.tool}", "title": title}
     try:
         ask_a_person(rules, entry, call.arguments, actor=actor, **shown)
     except Invalid as refusal:

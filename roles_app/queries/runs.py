@@ -8,7 +8,7 @@ from django.db.models import Q
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import Invalid, NotFound
-from handoffs.models import Handoff, Run, Workflow
+from handoffs.models import Handoff, Kind, Run, Workflow
 from handoffs.queries.handoffs import visible
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.steps import INVENTED
@@ -104,10 +104,12 @@ def provenance(
     """It holds no arguments, facts, briefs or payloads. Ids sort by age, in both tables."""
     own = Q(workflow=run.workflow, run_id=run.key) & (Q(id__gt=after) if after else Q())
     done = Entry.objects.filter(own, entries or Q()).select_related("handoff", "delegation")
-    asked = Handoff.objects.filter(own, handoffs or Q()).select_related("definition")
+    asked = list(Handoff.objects.filter(own, handoffs or Q()).order_by("id")[: limit + 1])
+    kinds = Kind.objects.filter(id__in={handoff.definition_id for handoff in asked})
+    versions = dict(kinds.values_list("id", "version"))
     records = [
         *map(_entry_record, done.order_by("id")[: limit + 1]),
-        *map(_handoff_record, asked.defer("definition__rules").order_by("id")[: limit + 1]),
+        *(_handoff_record(handoff, versions[handoff.definition_id]) for handoff in asked),
     ]
     records.sort(key=lambda record: record["id"])
     return Provenance(records[:limit], records[limit - 1]["id"].hex if records[limit:] else None)
@@ -152,9 +154,9 @@ def _entry_record(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _handoff_record(handoff: Handoff) -> dict[str, Any]:
+def _handoff_record(handoff: Handoff, version_id: int) -> dict[str, Any]:
     anomaly = handoff.hooked and handoff.kind == "anomaly"
-    attribution = _accountable(handoff.definition.version_id, handoff.role)
+    attribution = _accountable(version_id, handoff.role)
     return {
         "id": handoff.id,
         "type": "handoff",

@@ -143,7 +143,7 @@ def test_a_condition_that_cannot_be_evaluated_restricts_and_never_exempts(bot):
 def test_a_policys_confirmation_is_a_handoff_that_resumes_the_arguments(bot, desk, action):
     govern(policy("confirmation_required", rule("search", action=action)))
     handoff = bot.call("search", {"q": "x"})["handoff"]
-    assert ok(vote(desk, handoff))["title"] == "Use search (House rules)"
+    assert ok(vote(desk, handoff))["title"] == "Search (House rules)"
     resumed = ok(bot.resume(handoff))
     assert (resumed["kind"], resumed["resume"]["payload"]) == ("tool:search", {"q": "x"})
 

@@ -181,7 +181,7 @@ def test_an_approval_covers_the_exact_arguments_once(bot, desk):
 
 def test_a_handoff_under_a_glob_names_the_tool(bot, desk):
     handoff = ok(desk.get(f"/handoffs/{bot.call('ship_box')['handoff']}"))
-    assert (handoff["kind"], handoff["title"]) == ("tool:ship_box", "Use ship_box")
+    assert (handoff["kind"], handoff["title"]) == ("tool:ship_box", "Ship box")
 
 
 def test_an_agent_cannot_open_a_tools_handoff_past_the_gate(bot):
