@@ -27,7 +27,7 @@ LEAST_CHARACTERS = 300
 FIRST_ROWS = 100
 MOST_COLUMNS = 7
 DEEPEST_INDENT = 6
-SHORT = 24
+SHORT = 18
 LONG = 60
 NOTHING = SafeString("")
 _BANDS = {"high": "ok", "medium": "", "low": "danger", "unknown": "danger"}
@@ -207,9 +207,10 @@ class Renderer:
             if isinstance(value, str)
             else place.is_blank and place.shape in ("object", "array")
         )
+        is_short = not (is_block or notes) and max(len(words), len(str(value))) <= SHORT
         return format_html(
             '<div class="pair{}"><dt title="{}">{}{}</dt><dd>{}</dd></div>',
-            " block" if is_block else " short" if len(str(value)) <= SHORT else "",
+            " block" if is_block else " short" if is_short else "",
             plain(place.path[-1][:LABEL_LENGTH]),
             visible(words),
             _joined(format_html('<span class="hint">{}</span>', note) for note in notes),
