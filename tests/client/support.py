@@ -20,7 +20,7 @@ from tests.harness import eventually
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "handrail"]
-PATIENT = 120
+PATIENT = 90
 REFUND = {"order_id": "A-1007", "amount": 420.5}
 
 SHOP = """
@@ -58,6 +58,7 @@ agent_roles:
         ask_when: arguments.amount > 20
         deny_when: arguments.amount > 5000
       - {tool_id: "book_*", invocation_rule: human-approval, sla_ref: finance, editable: [trip]}
+      - {tool_id: shell, invocation_rule: human-approval, sla_ref: finance}
       - {tool_id: transfer, invocation_rule: human-approval, handoff: take-over}
       - {tool_id: mail, invocation_rule: confirm, confirmed_by: supervisor}
       - {tool_id: "erase_*", invocation_rule: blocked}
@@ -78,13 +79,18 @@ def payload_of(handoff):
 class Reviewer:
     def __init__(self, user):
         self.user = user
+        Background.errors.clear()
 
     def pending(self, count=1):
         """Waits until exactly that many are pending, and gives them oldest first."""
         queue = Handoff.objects.filter(status="pending").order_by("opened_at")
-        return eventually(
-            lambda: len(rows := list(queue.all())) == count and rows, timeout=PATIENT, every=0.02
-        )
+
+        def arrived():
+            for error in Background.errors:
+                raise RuntimeError("The agent failed before it asked.") from error
+            return len(rows := list(queue.all())) == count and rows
+
+        return eventually(arrived, timeout=PATIENT, every=0.02)
 
     def approve(self, handoff=None, outcome="approve", **vote):
         handoff = handoff or self.pending()[0]
@@ -97,11 +103,13 @@ class Reviewer:
     def let_expire(self):
         self.pending()
         with clock.pretend(clock.now() + timedelta(hours=3)):
-            sweep()
+            eventually(sweep)  # it skips a row that the agent's request has locked
 
 
 class Background(Future):
     """Runs a function, blocking or async, on a thread that a failing test can abandon."""
+
+    errors = []
 
     def __init__(self, function, *args, **kwargs):
         super().__init__()
@@ -112,9 +120,37 @@ class Background(Future):
             result = function(*args, **kwargs)
             self.set_result(asyncio.run(result) if inspect.iscoroutine(result) else result)
         except BaseException as error:
+            self.errors.append(error)
             self.set_exception(error)
         finally:
             connection.close()
 
     def result(self, timeout=PATIENT):
         return super().result(timeout)
+
+
+TEAM = """
+workflow: paper
+default_role: lead
+completion_owner: lead
+oversight: finance
+slas:
+  finance: {team: finance, within: 60 min}
+agent_roles:
+  - role_id: lead
+    tier: orchestrator
+    tool_authorities:
+      - {tool_id: Bash, invocation_rule: human-approval, editable: [command], sla_ref: finance,
+         ask_when: "arguments.command.contains('push')"}
+    edges:
+      - {to: statistician, brief: [claim], deliverable: [valid]}
+      - {to: code-reviewer}
+    delegation:
+      rules:
+        - {id: deploys, task_patterns: ["Deploy*"], target_roles: [builder], autonomous: false}
+      budget: {max_concurrent: 1}
+  - {role_id: statistician, tier: analyst}
+  - {role_id: builder, tier: implementation}
+  - {role_id: code-reviewer, tier: analyst}
+"""
+TEAM_ROLES = ("lead", "statistician", "builder", "code-reviewer")

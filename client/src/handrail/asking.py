@@ -6,7 +6,7 @@ from typing import Any
 
 from handrail import values
 from handrail.errors import HandrailError, Refused
-from handrail.results import Decision, Verdict
+from handrail.results import Decision, Verdict, id_of
 from handrail.wire import Flow, Json, Session, given, new_key, segment, warn
 
 # Refusals that are about one call, which the model can act on. The others are faults of set-up.
@@ -26,10 +26,9 @@ def resume(session: Session, id: str, key: str | None = None) -> Flow[Json]:
 
 def result_path(leave: Verdict | Decision | str) -> str:
     """Where to say how it went: on the handoff if there was one, and otherwise on the call."""
-    if isinstance(leave, Verdict) and not leave.handoff:
-        return f"/tool-calls/{segment(leave.id)}/result"
-    id = leave.handoff if isinstance(leave, Verdict) else getattr(leave, "id", leave)
-    return f"/handoffs/{segment(id)}/result"
+    if not isinstance(leave, Verdict):
+        return f"/handoffs/{segment(id_of(leave))}/result"
+    return result_path(leave.handoff) if leave.handoff else f"/tool-calls/{leave.id}/result"
 
 
 def report(path: str, ok: bool, detail: str | None, patience: float) -> Flow[Json]:
@@ -101,7 +100,7 @@ class ToolCall(Question):
         check = self.record
         if _awaits_supervisor(check):
             check = yield from session.poll("GET", f"/tool-calls/{check['id']}", _awaits_supervisor)
-        if check["verdict"] == "pending" and check["handoff"]:
+        if check["handoff"]:
             yield from session.poll("GET", f"/handoffs/{check['handoff']}", is_pending)
 
     def take(self, session: Session) -> Flow[Verdict]:
@@ -113,11 +112,12 @@ class ToolCall(Question):
         return verdict
 
     def _take_once(self, session: Session) -> Flow[Verdict]:
-        if _awaits_supervisor(self.record):
+        # Whatever a rejoined check says, it is taken: else the next equal call would rejoin it too.
+        if self.record["supervisor"] and not self.record["handoff"]:
             path = f"/tool-calls/{self.record['id']}/resume"
             self.record = yield from session.poll("POST", path, _awaits_supervisor, key=new_key())
         check = self.record
-        if check["verdict"] != "pending" or not check["handoff"]:
+        if not check["handoff"]:
             return Verdict.read(check, values.restore(self.body["arguments"], self.sent))
         decision = Decision.read((yield from resume(session, check["handoff"])), self.sent)
         verdict = replace(Verdict.read(check), message=decision.message, decision=decision)
@@ -137,6 +137,7 @@ class ToolCall(Question):
             "reason": refusal.detail,
             "warnings": [],
             "handoff": None,
+            "supervisor": None,
         }
 
 
@@ -146,7 +147,7 @@ class Brief(Question):
     path = "/delegations"
 
     def _take_once(self, session: Session) -> Flow[Json]:
-        if self.record["verdict"] != "pending":
+        if not self.record["handoff"]:
             return self.record
         path = f"/delegations/{self.record['id']}/resume"
         return (
@@ -157,7 +158,7 @@ class Brief(Question):
 
 
 def _awaits_supervisor(check: Json) -> bool:
-    return check["verdict"] == "pending" and not check["handoff"]
+    return check["verdict"] == "pending" and check["code"] != "confirmed" and not check["handoff"]
 
 
 def settle(session: Session, questions: Sequence[Question]) -> Flow[list[Any]]:

@@ -47,7 +47,7 @@ class Connection:
                 self._blocking[pid] = httpx2.Client(**self._settings())
             http = self._blocking[pid]
         try:
-            return _reply(http.send(_built(http, request)))
+            return _reply(http.send(self._built(http, request)))
         except httpx2.RequestError as error:
             return wire.no_answer(error)
 
@@ -62,7 +62,7 @@ class Connection:
                 self._by_loop[loop] = httpx2.AsyncClient(**self._settings())
             http = self._by_loop[loop]
         try:
-            return _reply(await http.send(_built(http, request)))
+            return _reply(await http.send(self._built(http, request)))
         except httpx2.RequestError as error:
             return wire.no_answer(error)
 
@@ -80,19 +80,22 @@ class Connection:
     def _settings(self) -> dict[str, Any]:
         import httpx2
 
+        # Each wait holds a connection, so a cap would make requests queue behind people.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        return {"limits": limits, **self._options}
+
+    def _built(
+        self, http: "httpx2.Client | httpx2.AsyncClient", request: Request
+    ) -> "httpx2.Request":
+        # Read each time, so that a client made at import follows a key that is replaced later.
         url, headers = wire.address(self._url, self._key)
-        return {
-            # Each wait holds a connection, so a cap would make requests queue behind people.
-            "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-            **self._options,
-            "base_url": url,
-            "headers": {**self._options.get("headers", {}), **headers},
-        }
-
-
-def _built(http: "httpx2.Client | httpx2.AsyncClient", request: Request) -> "httpx2.Request":
-    method, path, headers, body, timeout = request
-    return http.build_request(method, path, headers=headers, content=body, timeout=timeout)
+        return http.build_request(
+            request.method,
+            url + request.path,
+            headers=headers | request.headers,
+            content=request.body,
+            timeout=request.timeout,
+        )
 
 
 def _reply(response: "httpx2.Response") -> Reply:

@@ -4,6 +4,7 @@
 """
 
 import copy
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -100,7 +101,7 @@ async def run(
         options.pop("context", None)  # the state holds it from here on, with the approvals
         while result.interruptions:
             state = result.to_state()
-            if on_pause and hasattr(saving := on_pause(state), "__await__"):
+            if on_pause and inspect.isawaitable(saving := on_pause(state)):
                 await saving
             leave |= await _decide(state, handrail, run_id)
             result = await Runner.run(agent, state, **options)

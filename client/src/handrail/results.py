@@ -150,7 +150,8 @@ class Delegation:
     @classmethod
     def read(cls, data: Json) -> "Delegation":
         names = ("id", "verdict", "status", "deliverable")
-        return cls(**{name: data[name] for name in names}, message=data["reason"], data=data)
+        message = data["cause"] or data["reason"]
+        return cls(**{name: data[name] for name in names}, message=message, data=data)
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,11 @@ class Work:
     @classmethod
     def read(cls, data: Json) -> "Work":
         return cls(**{part.name: data[part.name] for part in fields(cls)})
+
+
+def id_of(record: object) -> str:
+    """Wherever a call takes one of these records, it takes its id too."""
+    return str(getattr(record, "id", record))
 
 
 _NO_DECISION = {

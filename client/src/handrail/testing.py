@@ -211,7 +211,14 @@ def _handoff(id: str, kind: str, payload: Json, body: Json) -> Json:
 
 
 def _check(id: str) -> Json:
-    return {"id": id, "reason": "Allowed.", "warnings": [], "handoff": None, "runs": True}
+    nobody = {"handoff": None, "supervisor": None, "cause": None}
+    return {
+        "id": id,
+        "code": "scripted",
+        "reason": "Allowed.",
+        "warnings": [],
+        "runs": True,
+    } | nobody
 
 
 def _edited(payload: Json, edits: Mapping[str, Any]) -> Json:

@@ -20,8 +20,8 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 LONGEST_WAIT = 30.0  # under the idle timeout of most proxies
+# Even past the deadline: a resume that is cut short could take an approval and lose it.
 SLOWEST_ANSWER = 20.0
-LAST_CHANCE = 2.0  # what a request gets even when its caller's time is up
 LONGEST_PAUSE = 5.0
 PATIENCE = 60.0
 
@@ -141,6 +141,7 @@ class Session:
         if isinstance(body, dict):
             # A lone surrogate becomes its JSON escape, which the server refuses by name.
             body = Upload("application/json", values.dumps(body).encode(errors="backslashreplace"))
+        content = body.body if body else None
         if body:
             headers["Content-Type"] = body.content_type
         give_up = min(self.deadline, time.monotonic() + self.patience)
@@ -148,9 +149,8 @@ class Session:
         while True:
             wait = min(LONGEST_WAIT, self.left) if waits else 0
             terms = urlencode({**(query or {}), **({"wait": f"{wait:.3f}"} if wait else {})})
-            timeout = min(wait + SLOWEST_ANSWER, max(give_up - time.monotonic(), 0) + LAST_CHANCE)
             target = f"{path}?{terms}" if terms else path
-            reply = yield Request(method, target, headers, body.body if body else None, timeout)
+            reply = yield Request(method, target, headers, content, wait + SLOWEST_ANSWER)
             if 0 < reply.status < 500 and reply.status not in (408, 429):
                 return _read(reply)
             trouble = _trouble(reply)

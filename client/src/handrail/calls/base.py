@@ -102,7 +102,3 @@ class Client:
 
     def session(self, timeout: float | None = None) -> Session:
         return Session.lasting(timeout, self.patience)
-
-
-def id_of(record: object) -> str:
-    return str(getattr(record, "id", record))

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from handrail import asking
-from handrail.calls.base import Client, id_of, operation
+from handrail.calls.base import Client, operation
 from handrail.options import HandoffOptions
-from handrail.results import Decision, Handoff, Verdict
+from handrail.results import Decision, Handoff, Verdict, id_of
 from handrail.wire import Flow, Upload, given, new_key, segment
 
 

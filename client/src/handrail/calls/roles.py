@@ -1,14 +1,15 @@
 """Roles: steps, delegation, the inbox, runs and metrics."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Unpack
 
 from handrail import asking
-from handrail.calls.base import Client, id_of, operation
+from handrail.calls.base import Client, operation
 from handrail.errors import HandrailError
 from handrail.options import Scope
-from handrail.results import Delegation, Verdict, Work
+from handrail.results import Delegation, Verdict, Work, id_of
 from handrail.wire import Flow, Json, given, segment
 
 Fields = Mapping[str, Any]
@@ -162,8 +163,17 @@ class RoleCalls(Client):
         return dict(self.numbers((yield from self.session().get(path, cursor=cursor))))
 
     @operation
-    def card(self, role: str | None = None, *, context: str | None = None) -> Flow[Json]:
-        """The role card: its system prompt, tools, handoff kinds, edges and behaviors."""
+    def card(
+        self,
+        role: str | None = None,
+        *,
+        context: str | None = None,
+        skills: Sequence[str] | None = None,
+    ) -> Flow[Json]:
+        """The role card: its system prompt, tools, handoff kinds, edges and behaviors.
+
+        Given the agent's own `skills`, as `name` or `name@version`, it has `missing_skills` too.
+        """
         session = self.session()
         if not (role := self.scoped({"role": role}).get("role")):
             listing = yield from session.get("/roles")
@@ -171,13 +181,23 @@ class RoleCalls(Client):
             role = held[0] if len(held) == 1 else listing["default_role"]
             if role not in held:
                 raise HandrailError(f"Name one of this key's roles: {', '.join(held)}.")
-        card = yield from session.get(f"/roles/{segment(role)}", context=context)
+        declared = None if skills is None else ",".join(skills)
+        card = yield from session.get(f"/roles/{segment(role)}", context=context, skills=declared)
         return dict(self.numbers(card))
 
     @operation
-    def event(self, name: str, facts: Fields | None = None, **scope: Unpack[Scope]) -> Flow[Json]:
-        """Announces an event, which may fire behaviors."""
-        return self._post("/events", self.scoped(scope) | given(event=name, facts=facts))
+    def event(
+        self,
+        name: str,
+        facts: Fields | None = None,
+        *,
+        context: str | None = None,
+        at: datetime | None = None,
+        **scope: Unpack[Scope],
+    ) -> Flow[Json]:
+        """Announces an event, now or `at` a time to come, which may fire behaviors."""
+        body = given(event=name, facts=facts, context=context, at=at)
+        return self._post("/events", self.scoped(scope) | body)
 
     @operation
     def metric(

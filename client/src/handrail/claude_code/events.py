@@ -38,7 +38,12 @@ class Options(NamedTuple):
         if event.get("agent_id") and not agent_type:
             raise HandrailError("This sub-agent has no agent_type, so its role is unknown.")
         role = self.role_of(agent_type) if agent_type else self.role
-        return given(run_id=self.run_id or event["session_id"], role=role)
+        return given(run_id=self.run_of(event), role=role)
+
+    def run_of(self, event: Json) -> str:
+        if not (run_id := self.run_id or event.get("session_id")):
+            raise HandrailError("The event has no session_id.")
+        return str(run_id)
 
     def target(self, spawn: Json) -> str:
         return self.role_of(spawn.get("subagent_type") or DEFAULT_AGENT_TYPE)
@@ -56,8 +61,9 @@ def before_tool(session: Session, options: Options, event: Json) -> Flow[Json | 
         return None
     if tool in SPAWN_TOOLS:
         return (yield from _before_spawn(session, options, event))
-    context = given(directory=event.get("cwd")) or None
-    body = options.scope(event) | given(tool=tool, arguments=arguments, context=context)
+    # As a fact too, so that a command approved for one directory is not rejoined from another.
+    where = given(directory=event.get("cwd")) or None
+    body = options.scope(event) | given(tool=tool, arguments=arguments, context=where, facts=where)
     [verdict] = yield from asking.settle(session, [asking.ToolCall(body)])
     if not verdict.allowed:
         return denial(verdict.message)
@@ -112,8 +118,9 @@ def _open(
     session: Session, options: Options, event: Json, to: str, spawn: Json | None = None
 ) -> Flow[list[str]]:
     """The run's open delegations to a role, oldest first."""
-    run_id = options.run_id or event["session_id"]
-    page = yield from session.get("/delegations", run_id=run_id, to=to, status="open")
+    page = yield from session.get(
+        "/delegations", run_id=options.run_of(event), to=to, status="open"
+    )
     found = reversed(page["items"])
     return [item["id"] for item in found if spawn is None or item["brief"] == _brief(spawn)]
 

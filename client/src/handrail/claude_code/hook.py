@@ -16,7 +16,7 @@ from handrail.wire import Json, Session
 
 # Until something is waiting for a person, an outage should not hold up every tool call for long.
 PATIENCE = 5.0
-GRACE = wire.LAST_CHANCE + 1
+GRACE = 3.0  # for an answer that is on its way at the deadline
 BLOCK = 2
 
 _OTHER_EVENTS = {

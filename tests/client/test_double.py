@@ -1,0 +1,95 @@
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+
+from handrail import AsyncHandrail, Handrail, HandrailError, Refused, Unreachable
+from handrail.testing import FakeHandrail, Unscripted
+from tests.client.frameworks import FRAMEWORKS
+from tests.client.support import REFUND, Background
+
+EDIT = {"edits": {"amount": 400, "details.rows.1": Decimal("2.50")}, "answers": {"ledger": "a"}}
+PAYLOAD = {**REFUND, "details": {"rows": [Decimal(1), Decimal(2)]}}
+
+
+@pytest.fixture
+def fake():
+    with FakeHandrail() as fake:
+        yield fake
+
+
+@pytest.mark.parametrize(
+    ("really", "scripted"),
+    [
+        (
+            lambda reviewer: reviewer.approve(**EDIT),
+            lambda fake, kind: fake.approve(kind, **EDIT, branch="issue-refund"),
+        ),
+        (
+            lambda reviewer: reviewer.reject(rationale="No"),
+            lambda fake, kind: fake.reject(kind, "No"),
+        ),
+        (lambda reviewer: reviewer.let_expire(), FakeHandrail.expire),
+    ],
+)
+def test_it_gives_the_decision_that_a_real_server_gives(handrail, reviewer, really, scripted):
+    def ask():
+        return replace(handrail.ask("approve-refund", PAYLOAD), id="", url="", by=[])
+
+    asking = Background(ask)
+    really(reviewer)
+    real = asking.result()
+    with FakeHandrail() as fake:
+        scripted(fake, "approve-refund")
+        assert repr(ask()) == repr(real)
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_the_adapters_run_on_it(name, fake):
+    for kind in ("refund", "approve-refund"):
+        fake.approve(kind, edits={"amount": 400})
+    ran = []
+    Background(FRAMEWORKS[name], [("refund", "A-1", 420.5)], ran).result()
+    assert ran == [("refund", "A-1", 400)]
+
+
+def test_answers_come_in_order_and_the_last_stands(fake):
+    fake.allow("look_up")
+    fake.deny("look_up", "Too often")
+    verdicts = [Background(AsyncHandrail().check_tool, "look_up", {}).result() for _ in range(3)]
+    assert [verdict.message for verdict in verdicts] == ["Allowed.", "Too often", "Too often"]
+
+
+def test_a_request_with_no_answer_fails_the_test(fake):
+    with pytest.raises(Unscripted, match="approve-refund"):
+        Handrail().ask("approve-refund", REFUND)
+
+
+def test_an_approval_resumes_once_and_a_pending_handoff_can_be_cancelled(fake):
+    client = Handrail()
+    fake.approve("a")
+    fake.leave_pending("b")
+    handoff = client.open("a", {}, state=[1])
+    assert client.resume(handoff).state == [1]
+    with pytest.raises(Refused, match="already_resumed"):
+        client.resume(handoff)
+    assert client.cancel(client.ask("b", {}, timeout=0)).status == "cancelled"
+
+
+def test_it_stands_in_for_steps_delegations_and_metrics(fake):
+    client = Handrail()
+    fake.allow("assess", owes=["approve-refund"])
+    fake.allow("statistician", deliverable={"valid": True})
+    assert client.finish_step(client.step("assess")) == ["approve-refund"]
+    assert client.wait_for(client.delegate("statistician", "Check")).deliverable == {"valid": True}
+    client.metric("refunds", 2)
+    assert [(path, body["value"]) for path, body in fake.sent] == [("/metrics", 2)]
+
+
+def test_it_can_be_down_and_leaves_nothing_behind():
+    with FakeHandrail() as fake:
+        fake.down = True
+        with pytest.raises(Unreachable):
+            Handrail().ask("approve-refund", REFUND)
+    with pytest.raises(HandrailError, match="Set HANDRAIL_URL"):
+        Handrail().ask("approve-refund", REFUND)
