@@ -70,7 +70,8 @@ def test_the_example_prints_what_its_page_says(page, start, reviewer):
 def test_the_five_lines_work_and_are_the_same_wherever_they_are_shown(start, reviewer):
     [code] = blocks("README", "python")
     assert len(code.splitlines()) == 5
-    assert code in blocks(ROOT / "client/README.md", "python")
+    for readme in ("README.md", "client/README.md"):
+        assert code in blocks(ROOT / readme, "python")
     start("README")
     example = run_example("README")
     reviewer.approve(edits={"amount": 400})
