@@ -20,9 +20,9 @@ from handoffs.web.names import kind_name, outcome_label
 from handoffs.web.review import Review
 from handoffs.web.rows import flags, why_not_in_bulk
 from handoffs.web.values.changes import changes
-from handoffs.web.values.render import show
+from handoffs.web.values.render import Renderer, show
 
-_BUDGET = 60
+_BUDGET = 200
 
 
 class Result(NamedTuple):
@@ -96,12 +96,26 @@ def _obstacle(review: Review) -> str | None:
         return f"{review.handoff.claimed_by} holds it."
     if not review.is_eligible:
         return "It belongs to a team that you are not in."
-    return why_not_in_bulk(review.handoff)
+    return _why_by_itself(review)
+
+
+def _why_by_itself(review: Review) -> str | None:
+    """Nobody approves here what only the handoff's own page would show."""
+    if why := why_not_in_bulk(review.handoff):
+        return why
+    renderer = Renderer(review.to_read("value", review.shown, review.rules.fields), in_form=False)
+    renderer.html(_BUDGET)
+    if not renderer.is_whole:
+        return "It is too long to show here in full, so it is decided by itself."
+    proposal = review.decision if review.is_pending else None
+    if proposal and (proposal.answers or proposal.condition or proposal.candidate is not None):
+        return "A colleague has proposed answers or a route for it, so it is decided by itself."
+    return None
 
 
 def _item(review: Review) -> dict[str, Any]:
     fields, advice = review.rules.fields, review.evidence.get("recommendation")
-    obstacle = _obstacle(review)
+    obstacle, context = _obstacle(review), review.evidence.get("context")
     return {
         "handoff": review.handoff,
         "title": review.title,
@@ -111,13 +125,14 @@ def _item(review: Review) -> dict[str, Any]:
         "advice": advice and advice | {"label": outcome_label(review.rules, advice["outcome"])},
         "proposed": review.decision and outcome_label(review.rules, review.decision.outcome),
         "changes": review.decision and changes(review.original, review.shown, fields),
+        "has_more": bool(review.content and (review.content.attachments or context)),
         "is_repeat": bool(desk.equal_in_run(review.person, review.handoff, limit=1)),
     }
 
 
 def _decide(review: Review, outcome_id: str) -> Result:
     handoff = review.handoff
-    if why := why_not_in_bulk(handoff):
+    if why := _why_by_itself(review):
         return Result(handoff, False, why)
     try:
         handoff = decide_handoff(handoff.id, review.vote(outcome_id), actor=review.person)

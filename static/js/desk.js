@@ -24,4 +24,10 @@ decision?.addEventListener("submit", (event) => {
   else sentAt = performance.now();
 });
 
+// The next handoff can arrive between the two halves of a double click, with its button in the
+// same place. The browser goes on counting clicks across the page load.
+decision?.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("[name=outcome], [name=confirmed]")) event.preventDefault();
+});
+
 document.getElementById("confirming")?.focus();

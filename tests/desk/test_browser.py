@@ -72,6 +72,20 @@ def test_an_agent_posts_a_clerk_clicks_and_the_agent_wakes(web, api, agent, cler
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
 
+def test_a_double_click_does_not_approve_the_next_handoff_too(agent, clerk, make_page):
+    page = make_page(clerk)
+    rows = [opened(agent, payload=REFUND | {"amount": amount}) for amount in (1, 2)]
+    page.goto(page_path(rows[0]))
+    button(page, "Approve refund").click()
+    arrives(page, "Refund 2 on order A-1007")
+    button(page, "Approve refund").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    button(page, "Offer a voucher").click()
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert [fresh(row).outcome for row in rows] == ["approve", "voucher"]
+
+
 def test_a_breach_reaches_the_next_teams_queue(stack, planner, lead, make_page):
     page = make_page(lead)
     page.goto("/?view=escalated")

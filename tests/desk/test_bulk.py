@@ -4,7 +4,7 @@ import pytest
 
 from handoffs.actions.claims import claim_handoff
 from handoffs.audit.restoring import mark_restored
-from tests.cast import caller, decide, opened
+from tests.cast import REFUNDS, apply, caller, decide, opened
 from tests.desk.forms import form_of, fresh, words
 
 
@@ -30,6 +30,26 @@ def test_a_row_that_was_not_shown_is_not_decided(agent, clerk, reader):
         address(shown, unseen), form_of(client.get(address(shown))) | {"outcome": "approve"}
     )
     assert (fresh(shown).status, fresh(unseen).status) == ("accepted", "pending")
+
+
+@pytest.mark.parametrize("data", [list(range(500)), "word " * 3000, {"rows": [[0] * 99] * 9}])
+def test_a_request_that_is_not_shown_in_full_is_left_out(planner, engineer, reader, data):
+    client = reader(engineer)
+    short, long = (opened(planner, "anything", {"data": each}) for each in (1, data))
+    page = client.get(address(short, long))
+    assert "Left out. It is too long to show here in full" in words(page)
+    form = form_of(page) | {"outcome": "approve", f"digest:{long.id}": long.digest}
+    client.post(address(short, long), form)
+    assert (fresh(short).status, fresh(long).status) == ("accepted", "pending")
+
+
+@pytest.mark.parametrize("picks", [{"answers": {"ledger": "goodwill"}}, {"candidate": 0}])
+def test_nobody_agrees_in_bulk_to_picks_that_are_not_shown(agent, clerk, teammate, reader, picks):
+    apply(REFUNDS.replace("warranty]}}", "warranty]}, optional: true}"))
+    handoff = opened(agent, "write-off", {"amount": 1}, candidates=[{"outcome": "approve"}])
+    form = {"outcome": "approve", f"digest:{handoff.id}": decide(teammate, handoff, **picks).digest}
+    assert "has proposed answers or a route" in words(reader(clerk).post(address(handoff), form))
+    assert fresh(handoff).status == "pending"
 
 
 def test_a_missing_reason_is_one_error_in_the_form(agent, clerk, reader):

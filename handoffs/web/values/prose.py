@@ -1,6 +1,8 @@
 """Text in each of the ways that a spec can ask for. None can run script or load anything."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +19,8 @@ from handoffs.web.text import UNSEEN, mark_unseen, visible
 MARKDOWN_LENGTH = 20_000
 _LINK = re.compile(r"https?://[^\s/?#\\@]+(?:[/?#]\S*)?", re.IGNORECASE)
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)")
+_WORD = re.compile(r"[A-Za-z0-9]+|[^\s\x21-\x7e]")
+_LANGUAGE = re.compile(r"[a-z]{1,10}")
 _REL = "noopener noreferrer nofollow"
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "muted"}
 
@@ -39,10 +43,13 @@ _parser.enable(["table", "strikethrough"]).disable("image")
 
 
 def markdown(text: str) -> SafeString:
+    """Text of which formatting would drop a word, such as a link's title, is shown as written."""
     if len(text) > MARKDOWN_LENGTH:
         return paragraphs(text)
     env: dict[str, Any] = {}
     tokens = _parser.parse(text, env)
+    if Counter(_WORD.findall(text)) - Counter(_WORD.findall(" ".join(_shown(tokens)))):
+        return paragraphs(text)
     for token in tokens:
         _tame(token)
     html = _parser.renderer.render(tokens, _parser.options, env)
@@ -51,10 +58,25 @@ def markdown(text: str) -> SafeString:
     return format_html('<div class="markdown">{}</div>', SafeString(mark_unseen(html)))
 
 
+def _shown(tokens: Iterable[Token]) -> Iterator[str]:
+    for token in tokens:
+        if token.type == "inline":
+            yield from _shown(token.children or ())
+            continue
+        yield token.content
+        if token.type == "link_open" and token.markup != "autolink":
+            yield str(token.attrs["href"])
+        elif token.type == "list_item_open":
+            yield token.info
+        elif token.type == "fence" and _LANGUAGE.fullmatch(token.info):
+            yield token.info
+
+
 def _tame(token: Token) -> None:
     """Keeps an agent's headings out of the page's outline, and says where each link leads."""
+    # A list item keeps the number that it was given, which a browser would count afresh.
+    token.attrs = {"value": token.info} if token.type == "list_item_open" and token.info else {}
     token.info = ""
-    token.attrs = {name: value for name, value in token.attrs.items() if name == "start"}
     if token.type.startswith("heading"):
         token.tag = "p"
         token.attrs = {"class": "heading"} if token.nesting > 0 else {}

@@ -61,6 +61,7 @@ class Renderer:
         self.sheet = sheet
         self.in_form = in_form
         self.chatty = chatty
+        self.is_whole = True  # until something is left out
 
     def html(self, budget: int = BUDGET) -> SafeString:
         return format_html('<div class="values">{}</div>', self._any(self.sheet.root, budget))
@@ -138,6 +139,7 @@ class Renderer:
         )
 
     def _more(self, name: str, count: int, rest: str) -> SafeString:
+        self.is_whole = False
         if not self.in_form:
             return format_html('<p class="left-out">{} not shown.</p>', rest)
         button = self._button(name, count, "Show more")
