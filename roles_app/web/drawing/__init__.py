@@ -1,0 +1,1 @@
+"""Diagrams, laid out on the server and drawn as SVG."""

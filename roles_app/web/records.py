@@ -1,0 +1,110 @@
+"""A run's provenance records as the rows of its page.
+
+A reviewer sees what was done and who answers for it. What agents wrote is for the managers, and a
+handoff's title is for those who may see that handoff.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+
+from handoffs.domain.callers import Person
+from handoffs.domain.kinds import humanize
+from handoffs.queries.handoffs import visible
+from roles_app.gate.rulings import DENY
+from roles_app.models import Entry
+
+Record = dict[str, Any]
+NONE = Q(pk__in=[])
+_DELEGATING = ["delegation", "deliverable", "return", "failure", "cancellation", "finding"]
+
+
+class View(NamedTuple):
+    label: str
+    entries: Q
+    handoffs: Q = NONE
+
+
+VIEWS = {
+    "all": View("All", Q(), Q()),
+    "steps": View("Steps", Q(type__in=["step", "branch"])),
+    "tools": View("Tool calls", Q(type__in=["tool", "confirmation"])),
+    "delegations": View("Delegations", Q(type__in=_DELEGATING)),
+    "handoffs": View("Handoffs", NONE, Q()),
+    "refused": View("Refused", Q(verdict=DENY)),
+}
+_SORTS = {
+    "task": ("Start of the run", "play"),
+    "tool": ("Tool call", "settings"),
+    "confirmation": ("Answer to a call of", "shield-check"),
+    "step": ("Step", "circle-dot"),
+    "branch": ("Branch", "workflow"),
+    "delegation": ("Delegation to", "arrow-right"),
+    "deliverable": ("Deliverable", "file-text"),
+    "return": ("Deliverable sent back", "undo-2"),
+    "failure": ("Failed attempt", "circle-x"),
+    "cancellation": ("Delegation called off", "x"),
+    "finding": ("Finding", "flag"),
+    "completion": ("End of the run", "circle-check"),
+    "handoff": ("Handoff", "hand"),
+}
+_TONES = {
+    "pending": "info",
+    "open": "info",
+    "accepted": "ok",
+    "delivered": "ok",
+    "rejected": "danger",
+    "failed": "danger",
+    "expired": "warn",
+}
+_ORIGINS = {
+    "agent": "",
+    "human-override": "",
+    "fallback": "The spec's fallback",
+    "escalation": "Raised as an anomaly",
+}
+_ACCOUNTABLE = {"agent": "The agent", "shared": "Agent and people", "human": "A person"}
+_CHECKS = ("tool", "step")
+
+
+def sort_of(type: str) -> tuple[str, str]:
+    """Its name and its icon."""
+    return _SORTS.get(type) or (humanize(type), "circle-dot")
+
+
+def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
+    named = {record[key] for record in records for key in ("handoff", "gate")} - {None}
+    titles = dict(visible(reader).filter(id__in=named).values_list("id", "title"))
+    refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
+    reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
+    rows = []
+    for record in records:
+        sort, icon = sort_of(record["type"])
+        rows.append(
+            {
+                **record,
+                "sort": sort,
+                "icon": icon,
+                "outcome": _outcome(record),
+                "title": titles.get(record["handoff"]),
+                "gate_title": titles.get(record["gate"]),
+                "reason": reasons.get(record["id"]),
+                "origin": _ORIGINS[record["decision_origin"]],
+                "answers": _ACCOUNTABLE[record["accountable"]],
+                "flags": [flag.split(":")[:2] for flag in record["flags"]],
+                "inputs_ref": reader.is_manager and record["inputs_ref"],
+                "outputs_ref": reader.is_manager and record["outputs_ref"],
+            }
+        )
+    return rows
+
+
+def _outcome(record: Record) -> tuple[str, str]:
+    if record["verdict"] == DENY:
+        return "Refused", "danger"
+    if status := record["status"]:
+        return humanize(status), _TONES.get(status, "")
+    if record["verdict"] == "pending":
+        return "Pending", "info"
+    return ("Allowed", "ok") if record["type"] in _CHECKS else ("Recorded", "")
