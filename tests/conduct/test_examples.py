@@ -1,0 +1,72 @@
+import pytest
+
+from handoffs.models import Alert, Handoff, Run
+from roles_app import spec
+from roles_app.models import Entry
+from tests.conduct.examples import EXAMPLES, Example
+from tests.harness import eventually
+
+# Each example's refusals in order, the handoffs that reach people, and words that it must print.
+STORIES = {
+    "grant-awards": (
+        "blocked handoff_owed invented_step not_owner handoff_owed not_as_approved gate_shut"
+        " human_step",
+        "check-accounts anomaly award-grant tool:email-applicant step:sign-agreement",
+        ["Sign agreement: accepted"],
+    ),
+    "library-desk": (
+        "policy limit budget_concurrent no_rule",
+        "tool:waive-fine delegation",
+        [
+            "missing skill catalog",
+            "behavior greet-the-reader",
+            "behavior apologize-for-the-wait",
+            "behavior prepare-questions",
+            "Combine your searches.",
+            "as attempt 2",
+            "metric reader-rating",
+        ],
+    ),
+    "patch-crew": (
+        "unlisted tier blocked tier deny_when",
+        "tool:Bash finding",
+        ["Permitted: Explore.", "finding from code-auditor"],
+    ),
+    "museum-exhibit": (
+        "work_open no_edge not_completion_owner",
+        "approve-display",
+        ["brief.weeks", "deliverable.certainty", "sent back: The label states the date"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_an_example_runs_from_start_to_finish_with_its_refusals(web, api, name):
+    refusals, kinds, words = STORIES[name]
+    assert not spec.load((EXAMPLES / f"{name}.yaml").read_bytes(), name=name).findings
+    output = Example(name, web, api).play()
+    refused = Entry.objects.filter(verdict="deny").exclude(code="contract").order_by("id")
+    assert [entry.code for entry in refused] == refusals.split()
+    assert [handoff.kind for handoff in Handoff.objects.order_by("id")] == kinds.split()
+    assert [each for each in words if each not in output] == []
+    assert Run.objects.get().completed_at
+    assert Alert.objects.count() == (2 if name == "patch-crew" else 0)
+
+
+def test_the_paymaster_pays_the_amount_that_a_person_edited(web, api):
+    Example("grant-awards", web, api).play({"award-grant": {"edits": {"amount": 700}}})
+    assert '"amount":700' in Entry.objects.get(subject="pay-grant", verdict="allow").request
+
+
+def test_a_rejection_stops_an_example_before_its_gate(web, api):
+    no = {"outcome": "reject", "rationale": "Too dim"}
+    assert "stops here" in Example("museum-exhibit", web, api).play({"approve-display": no})
+    assert not Entry.objects.filter(subject="print-label").exists()
+
+
+def test_a_loop_that_restarts_leaves_one_handoff_waiting(web, api):
+    example = Example("patch-crew", web, api)
+    for count in (1, 2):
+        with example.started("--loop"):
+            eventually(lambda count=count: Handoff.objects.count() == count, timeout=60)
+    assert len(example.queue()) == 1
