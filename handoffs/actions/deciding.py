@@ -2,6 +2,8 @@
 
 from uuid import UUID
 
+from django.conf import settings
+
 from handoffs.accounts.keys import active_people
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import as_person, require_reviewer, require_unheld
@@ -29,7 +31,9 @@ def decide_handoff(id: UUID, vote: Vote, *, actor: Person) -> Handoff:
         evidence = jsontext.loads(handoff.content.evidence)
         proposal = votes.read_decision(handoff.decision) if handoff.decision else None
         seen = proposal if vote.digest else None
-        outcome, decision = votes.judge(rules, payload, evidence, vote, seen)
+        outcome, decision = votes.judge(
+            rules, payload, evidence, vote, seen, max_depth=settings.MAX_JSON_DEPTH
+        )
         said = {
             "rationale": decision.rationale,
             "edits": decision.edits,

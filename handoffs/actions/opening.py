@@ -73,7 +73,7 @@ def open_handoff(
     )
     try:
         if kind is None:
-            kind = _declared_kind(request, actor)
+            kind = _declared_kind(request.kind, request.role, actor)
             if kind.rules.hook:
                 return hooks.get(kind.rules.hook).open(request, actor=actor, key=key, kind=kind)
         handoff, batch = _prepare(request, actor, kind, key)
@@ -87,24 +87,33 @@ def open_handoff(
         raise
 
 
-def _declared_kind(request: OpenRequest, actor: AgentCaller) -> StoredKind:
-    if request.role not in (None, *actor.roles):
-        raise Forbidden("role_not_held", f"This key does not hold the role '{request.role}'.")
+def payload_errors(kind: str, payload: dict[str, Any], *, actor: AgentCaller) -> list[FieldError]:
+    """What opening would say of these two, for a request whose other fields are wrong."""
+    try:
+        rules = _declared_kind(kind, None, actor).rules
+    except Refusal as refusal:
+        return refusal.errors
+    return payloads.field_errors(rules.fields, payload, at="payload", closed=not rules.any_payload)
+
+
+def _declared_kind(name: str, as_role: str | None, actor: AgentCaller) -> StoredKind:
+    if as_role not in (None, *actor.roles):
+        raise Forbidden("role_not_held", f"This key does not hold the role '{as_role}'.")
     kinds = kinds_of(actor.version_id)
-    roles = ("", request.role) if request.role else ("", *actor.roles)
-    by_role = kinds.get(request.kind, {})
+    roles = ("", as_role) if as_role else ("", *actor.roles)
+    by_role = kinds.get(name, {})
     for kind in (by_role[role] for role in roles if role in by_role):
         if kind.rules.direct:
             return kind
     if owners := [role for role, kind in by_role.items() if kind.rules.direct]:
-        raise Forbidden("role_not_held", f"Only the role '{owners[0]}' opens '{request.kind}'.")
+        raise Forbidden("role_not_held", f"Only the role '{owners[0]}' opens '{name}'.")
     known = [
         id
         for id, found in kinds.items()
         if any(r in found and found[r].rules.direct for r in roles)
     ]
-    message = f"The spec declares no kind '{request.kind}' for an agent to open."
-    raise Invalid.one("kind", message + payloads.suggestion(request.kind, known))
+    message = f"The spec declares no kind '{name}' for an agent to open."
+    raise Invalid.one("kind", message + payloads.suggestion(name, known))
 
 
 def _prepare(

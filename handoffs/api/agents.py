@@ -1,11 +1,13 @@
 """Handoffs: the agent's side."""
 
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from ninja import File, Router, UploadedFile
+from ninja import Body, File, Router, UploadedFile
+from pydantic import ValidationError, ValidationInfo, WrapValidator
 
 from handoffs.actions import attachments, resuming
-from handoffs.actions.opening import open_handoff
+from handoffs.actions.opening import open_handoff, payload_errors
 from handoffs.api import schemas
 from handoffs.api.http import (
     IDEMPOTENT,
@@ -16,7 +18,9 @@ from handoffs.api.http import (
     idempotency_key,
     responses,
 )
+from handoffs.api.problems import field_error
 from handoffs.api.reading import PAGE_SIZE, Limit, page_answer
+from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import OpenRequest, Prose, Strict
 from handoffs.domain.states import PENDING, Status
 from handoffs.queries.documents import document
@@ -36,12 +40,26 @@ class Report(Strict):
     detail: Prose | None = None
 
 
+def _naming_every_fault(given: Any, validate: Any, info: ValidationInfo) -> Any:
+    """Where the envelope is wrong, the payload's faults are listed with its."""
+    try:
+        return validate(given)
+    except ValidationError as refused:
+        errors = [field_error(error, list(error["loc"])) for error in refused.errors()]
+        match given:
+            case {"kind": str(kind), "payload": dict(payload)} if info.context:
+                errors += payload_errors(kind, payload, actor=agent_of(info.context["request"]))
+        raise Invalid(errors) from None
+
+
 @router.post(
     "/handoffs",
     response=responses({200: schemas.Handoff, 201: schemas.Handoff}),
     openapi_extra=IDEMPOTENT,
 )
-def open_a_handoff(request: Request, body: OpenRequest) -> Answer:
+def open_a_handoff(
+    request: Request, body: Body[Annotated[OpenRequest, WrapValidator(_naming_every_fault)]]
+) -> Answer:
     """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
     handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
     return Answer(document(handoff), 201 if created else 200)
@@ -50,7 +68,7 @@ def open_a_handoff(request: Request, body: OpenRequest) -> Answer:
 @router.get("/handoffs", response=responses({200: schemas.Handoffs}))
 def list_the_handoffs(
     request: Request,
-    status: Status | None = None,
+    status: Literal[Status, ""] | None = None,
     run_id: str | None = None,
     kind: str | None = None,
     workflow: str | None = None,

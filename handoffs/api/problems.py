@@ -1,6 +1,7 @@
 """Every error of the API, as an RFC 9457 problem."""
 
 import logging
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -56,7 +57,7 @@ def translate(request: HttpRequest, exception: Any) -> Answer:
         case HttpError(__cause__=Refusal() as refusal):  # ninja wraps what the parser raises
             return refuse(refusal)
         case ValidationError():
-            return refuse(Invalid(map(_field_error, exception.errors)))
+            return refuse(Invalid(map(_parameter_error, exception.errors)))
         case Http404():
             return refuse(NotFound("address"))
         case HttpError() | BadRequest() | MultiPartParserError() | SuspiciousOperation():
@@ -69,10 +70,14 @@ def translate(request: HttpRequest, exception: Any) -> Answer:
     return problem(500, "server_error", "Handrail failed. The server's log has the cause.")
 
 
-def _field_error(error: dict[str, Any]) -> FieldError:
+def _parameter_error(error: dict[str, Any]) -> FieldError:
     source, *place = error["loc"]
-    if source == "body":
-        place = place[1:]  # the name of the view's argument
+    # In a body, the first place is the name of the view's argument.
+    return field_error(error, place[1:] if source == "body" else place, source)
+
+
+def field_error(error: Mapping[str, Any], place: list[Any], source: str = "body") -> FieldError:
+    """One of pydantic's errors, in the API's words."""
     if place[1:] and place[-1] in _UNION_MEMBERS and error["type"] != "extra_forbidden":
         place.pop()
     return FieldError(paths.join(place) or source, _MESSAGES.get(error["type"], error["msg"] + "."))

@@ -1,6 +1,7 @@
 """The one JSON codec. It keeps key order, big integers and every digit of a decimal."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -14,6 +15,8 @@ from handoffs.domain.errors import FieldError, Invalid
 MOST_DIGITS = 1000
 
 Raw = msgspec.Raw
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 def _decimal(text: str) -> Decimal:
@@ -57,7 +60,10 @@ def parse(body: bytes, *, max_depth: int, field: str = "body") -> Any:
     except RecursionError:
         raise Invalid.one(field, too_deep, code="too_deep") from None
     except ValueError as error:
-        raise Invalid.one(field, f"Not valid UTF-8 JSON: {error}.", code="bad_json") from None
+        # The parser says "truncated" for this too.
+        halved = " Or it holds half of a surrogate pair." if _SURROGATE.search(body) else ""
+        message = f"Not valid UTF-8 JSON: {error}.{halved}"
+        raise Invalid.one(field, message, code="bad_json") from None
     # Both walks are skipped where the text shows that they can find nothing.
     if body.count(b"[") + body.count(b"{") > max_depth and depth(value) > max_depth:
         raise Invalid.one(field, too_deep, code="too_deep")

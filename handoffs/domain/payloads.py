@@ -15,6 +15,7 @@ from handoffs.domain.kinds import Field, Rules
 from handoffs.domain.paths import MISSING, Path
 
 TITLE_LENGTH = 200
+MOST_SUGGESTIONS = 5  # each compares a name with every declared one
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
@@ -41,9 +42,10 @@ def field_errors(
             errors += schema_errors(field.schema, value, at=f"{at}.{field.name}")
     if closed:
         names = [field.name for field in fields]
-        for path in islice(_undeclared(values, declared), MOST_ERRORS):
+        for number, path in enumerate(islice(_undeclared(values, declared), MOST_ERRORS)):
             name = paths.join(path)
-            errors.append(FieldError(f"{at}.{name}", _undeclared_message(name, names)))
+            message = _undeclared_message(name, names, suggest=number < MOST_SUGGESTIONS)
+            errors.append(FieldError(f"{at}.{name}", message))
     return errors
 
 
@@ -55,8 +57,11 @@ def schema_errors(schema: Any, value: Any, *, at: str) -> Iterator[FieldError]:
 
 
 def _undeclared(value: Any, declared: list[Path]) -> Iterator[Path]:
+    rests: dict[str, list[Path]] = {}
+    for path in declared:
+        rests.setdefault(path[0], []).append(path[1:])
     for key, item in paths.children(value):
-        below = [path[1:] for path in declared if path[0] == key]
+        below = rests.get(key)
         if not below:
             yield (key,)
         elif () not in below:
@@ -65,12 +70,12 @@ def _undeclared(value: Any, declared: list[Path]) -> Iterator[Path]:
             yield from ((key, *rest) for rest in _undeclared(item, below))
 
 
-def _undeclared_message(name: str, names: list[str]) -> str:
+def _undeclared_message(name: str, names: list[str], *, suggest: bool) -> str:
     if name.replace("\\.", ".") in names:
         return "A dotted name is a path: send it as nested objects."
     if any(other.startswith(name + ".") for other in names):
         return "This must be an object."
-    return "The spec does not declare this field." + suggestion(name, names)
+    return "The spec does not declare this field." + (suggestion(name, names) if suggest else "")
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:
@@ -86,20 +91,28 @@ def editable_patterns(rules: Rules) -> list[Path]:
     return [paths.split(name) for name in (*names, *rules.editable)]
 
 
-def apply_edits(rules: Rules, payload: dict[str, Any], edits: Mapping[str, Any]) -> dict[str, Any]:
+def apply_edits(
+    rules: Rules, payload: dict[str, Any], edits: Mapping[str, Any], *, max_depth: int
+) -> dict[str, Any]:
     """A copy of `payload` with `edits` made in order. The result passes the payload's rules."""
     if not edits:
         return payload
     # Copied through text, so that a later edit cannot reach into an earlier one's value.
     edited, edits = jsontext.loads(jsontext.encode([payload, edits]))
-    patterns = editable_patterns(rules)
+    patterns = set(editable_patterns(rules))
+    starred = [pattern for pattern in patterns if "*" in pattern]
     declared = {paths.split(field.name): field for field in rules.fields}
     errors = []
     for name, value in edits.items():
         path = paths.split(name)
         before = paths.get(edited, path)
         problem = None
-        if not any(paths.covers(pattern, path) for pattern in patterns):
+        if len(path) + jsontext.depth(value) > max_depth:
+            problem = f"This would nest the payload more than {max_depth} levels deep."
+        elif not (
+            any(path[:length] in patterns for length in range(1, len(path) + 1))
+            or any(paths.covers(pattern, path) for pattern in starred)
+        ):
             problem = "The spec does not let reviewers edit this field."
         elif before is MISSING and path not in declared:
             problem = "The payload has no such field."

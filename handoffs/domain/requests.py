@@ -3,10 +3,11 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from handoffs.domain import payloads
 from handoffs.domain.errors import FieldError
@@ -22,6 +23,21 @@ class Strict(BaseModel):
     """Input in which a misspelt key or a wrong type is an error, never ignored or converted."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: Any) -> Any:
+        """Many serializers write null for an empty list, or for any value that was not set."""
+        if isinstance(given, dict) and None in given.values():
+            defaulted = _defaulted(cls)
+            return {k: v for k, v in given.items() if v is not None or k not in defaulted}
+        return given
+
+
+@cache
+def _defaulted(model: type[BaseModel]) -> set[str]:
+    fields = model.model_fields.items()
+    return {name for name, f in fields if not f.is_required() and f.default is not None}
 
 
 class Recommendation(Strict):

@@ -68,6 +68,8 @@ def judge(
     evidence: dict[str, Any],
     vote: Vote,
     seen: Decision | None,
+    *,
+    max_depth: int = 64,
 ) -> tuple[Outcome, Decision]:
     """Checks a vote and says what it stands for, building on `seen`, the proposal shown."""
     outcome = rules.outcome(vote.outcome)
@@ -87,7 +89,7 @@ def judge(
     if outcome.accepts:
         errors += _pick_errors(rules, evidence, decision) + _answer_errors(rules, decision.answers)
         try:
-            decision.edits = _net_edits(rules, payload, base.edits, vote.edits or {})
+            decision.edits = _net_edits(rules, payload, base.edits, vote.edits or {}, max_depth)
         except Invalid as invalid:
             errors += invalid.errors
     else:
@@ -108,7 +110,8 @@ def _answer_errors(rules: Rules, answers: dict[str, Any]) -> list[FieldError]:
         if not field.optional and _is_blank(paths.get(answers, paths.split(field.name)))
     ]
     errors = payloads.field_errors(rules.answers, answers, at="answers")
-    return blank + [error for error in errors if error.field not in dict(blank)]
+    named = dict(blank)
+    return blank + [error for error in errors if error.field not in named]
 
 
 def _is_blank(value: Any) -> bool:
@@ -136,10 +139,14 @@ def picked(evidence: dict[str, Any], candidate: int | str | None) -> int | None:
 
 
 def _net_edits(
-    rules: Rules, payload: dict[str, Any], earlier: dict[str, Any], later: dict[str, Any]
+    rules: Rules,
+    payload: dict[str, Any],
+    earlier: dict[str, Any],
+    later: dict[str, Any],
+    max_depth: int,
 ) -> dict[str, Any]:
     """Both sets of edits as one against the original, without those that change nothing."""
-    result = payloads.apply_edits(rules, edited(payload, earlier), later)
+    result = payloads.apply_edits(rules, edited(payload, earlier), later, max_depth=max_depth)
     touched = dict.fromkeys(paths.split(name) for name in (*earlier, *later))
     return {
         paths.join(path): paths.get(result, path)

@@ -24,7 +24,10 @@ _BY_IDS = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = ANY(%s::uuid[])"
 def from_row(row: Sequence[Any]) -> Handoff:
     """A handoff with its content, from COLUMNS."""
     handoff = db.build(Handoff, row)
-    content = db.build(Content, row[_WIDTH:], _CONTENT) if row[_WIDTH] else None
+    # After a wait for the lock only the handoff's own row is read again, so content that was
+    # erased meanwhile is still in `row`. Erasure blanks the fingerprint.
+    kept = row[_WIDTH] and handoff.fingerprint
+    content = db.build(Content, row[_WIDTH:], _CONTENT) if kept else None
     handoff._state.fields_cache["content"] = content
     return handoff
 

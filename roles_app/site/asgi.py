@@ -8,6 +8,7 @@ that a looping agent cannot starve the reviewers.
 
 import asyncio
 import os
+import re
 import signal
 import threading
 from collections import Counter
@@ -33,6 +34,8 @@ from roles_app.site.handlers import API_URLS, ApiHandler, PageHandler  # noqa: E
 from roles_app.site.waiting import Waiters  # noqa: E402
 
 MULTIPART_ALLOWANCE = 16 * 1024
+WAITING_POSTS = ("/resume", "/lease")
+ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 CHUNK = 64 * 1024
 
 
@@ -93,7 +96,8 @@ class Application:
 
     async def _api(self, scope: Any, receive: Any, send: Any, body: IO[bytes], key: bytes) -> None:
         # However many agents share a key, all of them may wait.
-        counted = b"wait=" not in scope["query_string"]
+        may_wait = scope["method"] == "GET" or scope["path"].rstrip("/").endswith(WAITING_POSTS)
+        counted = not (may_wait and ASKS_TO_WAIT.search(scope["query_string"]))
         if counted and self.in_progress[key] >= settings.MAX_REQUESTS_PER_KEY:
             detail = (
                 f"This key has {settings.MAX_REQUESTS_PER_KEY} requests in progress. Slow down."

@@ -99,6 +99,13 @@ def test_any_series_of_edits_resumes_as_if_made_by_hand(agent, clerk):
         )
 
 
+def test_edits_cannot_nest_a_payload_past_the_limit(agent, clerk):
+    deep = jsontext.loads('{"a":' * 40 + "null" + "}" * 40)
+    handoff = opened(agent, payload=REFUND | {"details": None})
+    with pytest.raises(Invalid, match="64 levels"):
+        decide(clerk, handoff, edits={"details": deep, "details" + ".a" * 40: deep})
+
+
 def test_a_title_is_plain_substitution(agent):
     rules = rules_of(opened(agent))
     odd = msgspec.structs.replace(rules, title="{a.__class__} {b} {c}")

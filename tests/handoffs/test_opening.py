@@ -46,6 +46,13 @@ def test_a_run_and_a_provenance_reference_are_supplied_when_left_out(api, agent)
     assert first["provenance_ref"] == f"urn:uuid:{first['id']}"
 
 
+def test_null_and_an_empty_filter_count_as_left_out(api, agent):
+    nulls = dict.fromkeys(["sources", "candidates", "attachments", "priority", "rejoin", "run_id"])
+    answer = api(agent).post("/handoffs", OPEN | nulls).data
+    assert (answer["sources"], answer["priority"]) == ([], "normal")
+    assert api(agent).get("/handoffs?status=&run_id=&kind=").data["items"] == [answer]
+
+
 def nested(levels):
     return b'{"kind":"approve-refund","payload":{"amount":1,"reason":1,"order_id":%s}}' % (
         b"[" * (levels - 2) + b"]" * (levels - 2)
@@ -61,6 +68,11 @@ def nested(levels):
         (OPEN | {"payload": []}, ["payload"], "JSON object"),
         (OPEN | {"priorty": "high"}, ["priorty"], "no such field"),
         (OPEN | {"priority": "now", "run_id": 7}, ["run_id", "priority"], "string"),
+        (
+            {"kind": "approve-refund", "payload": REFUND | {"zz": 1}, "priority": "now"},
+            ["priority", "payload.zz"],
+            "does not declare",
+        ),
         (OPEN | {"run_id": "x" * 201}, ["run_id"], "200"),
         (OPEN | {"sources": [{"name": "db"}]}, ["sources.0.confidence_band"], "required"),
         (OPEN | {"recommendation": {"outcome": "pay"}}, ["recommendation.outcome"], "not declared"),
@@ -80,7 +92,7 @@ def nested(levels):
         ),
         (jsontext.encode(OPEN).replace(b"420", b"NaN"), ["body"], "JSON"),
         (jsontext.encode(OPEN).replace(b"420", b"1e999999999"), ["body"], "digits"),
-        (jsontext.encode(OPEN).replace(b"broken", b"\\ud800 broken"), ["body"], "JSON"),
+        (jsontext.encode(OPEN).replace(b"broken", b"\\ud800 broken"), ["body"], "surrogate"),
         (jsontext.encode(OPEN).replace(b"broken", b"cass\xe9"), ["body"], "UTF-8"),
         (b"", ["body"], "required"),
         (b"[]", ["body"], "JSON object"),

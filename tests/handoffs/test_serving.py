@@ -146,7 +146,7 @@ def test_a_looping_agent_is_slowed_and_starves_no_reviewer(make_stack, api, agen
     bot, desk, handoff = api(agent, stack), api(clerk, stack), opened(agent)
 
     def stuck():
-        return bot.post(f"/handoffs/{handoff.id}/resume")
+        return bot.post(f"/handoffs/{handoff.id}/resume", wait=0)
 
     with ThreadPoolExecutor(2) as pool, lined_up(handoff, stuck, stuck):
         more = [pool.submit(stuck) for _ in range(2)]
