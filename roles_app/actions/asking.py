@@ -28,6 +28,8 @@ def ask_a_person(
     kind = kinds_of(actor.version_id)[rules.id][rules.role]
     if title and not kind.rules.title:
         kind = kind._replace(rules=msgspec.structs.replace(kind.rules, title=title))
+    # A tool call is itself the agent's proposal, even where it opens a judgment step's handoff.
+    kind = kind._replace(rules=msgspec.structs.replace(kind.rules, judgment=False))
     request = OpenRequest.model_construct(
         kind=name or rules.id, payload=payload, run_id=entry.run_id, role=entry.role, **fields
     )

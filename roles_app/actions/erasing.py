@@ -1,18 +1,21 @@
-"""This app's part in erasure, retention and restores."""
+"""This app's part in erasure, retention, restores and `audit verify`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from handoffs.audit.erasure import erase_attachments
+from handoffs.actions.audit import record
+from handoffs.audit.erasure import RETENTION, erase_attachments
 from handoffs.audit.holders import Holder
+from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
 from handoffs.models import Attachment, Receipt
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
+from roles_app.queries.integrity import entry_faults
 
 
 class RolesHolder(Holder):
@@ -38,27 +41,35 @@ class RolesHolder(Holder):
         active = Delegation.objects.filter(status__in=ACTIVE).values("entry")
         old = Entry.objects.filter(at__lt=cutoff, expires_at=None).exclude(id__in=active)
         old = old.exclude(handoff__status=PENDING).exclude(handoff__awaited=True)
-        _blank(old.exclude(about__in=active))
+        if count := _blank(old.exclude(about__in=active)):
+            data = {"before": cutoff, "records": count}
+            record("records.erased", actor=SYSTEM, subject=RETENTION, data=data)
         InboxItem.objects.filter(done_at__lt=cutoff, body__isnull=False).update(body=None)
 
     def lists_attachment(self, id: UUID) -> bool:
         listing = Delegation.objects.exclude(attachments=[]).filter(attachments__contains=[id])
         return listing.exists()
 
+    def faults(self) -> Iterator[str]:
+        return entry_faults()
+
     def restored(self, at: datetime) -> None:
         Restore.objects.create(at=at)
         InboxItem.objects.filter(done_at=None).update(restored=True)
 
 
-def _blank(entries: QuerySet[Entry]) -> None:
+def _blank(entries: QuerySet[Entry]) -> int:
     entries = entries.exclude(salt="")
     if not entries.exists():
-        return
+        return 0
     # A receipt's hash would give a small request away.
     receipts = Receipt.objects.filter(record_id__in=entries.values("id"))
     receipts.exclude(request_hash="").update(request_hash="")
     with_files = Delegation.objects.exclude(attachments=[]).filter(latest__in=entries)
     files = [id for listed in with_files.values_list("attachments", flat=True) for id in listed]
     with_files.update(attachments=[])
-    entries.update(salt="", request=None, result=None, fingerprint=None, reason="", warnings=[])
+    count = entries.update(
+        salt="", request=None, result=None, fingerprint=None, reason="", warnings=[]
+    )
     erase_attachments(Attachment.objects.filter(id__in=files))
+    return count

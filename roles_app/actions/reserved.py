@@ -8,7 +8,7 @@ from handoffs.actions.changes import Change
 from handoffs.actions.opening import Opened, open_handoff
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller
-from handoffs.domain.errors import Conflict, Forbidden, Invalid
+from handoffs.domain.errors import Conflict, Forbidden, Invalid, TooMany
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import ACCEPTED, CANCELLED
 from handoffs.models import Handoff, Run
@@ -17,10 +17,11 @@ from roles_app.actions import delegating
 from roles_app.actions.asking import voided
 from roles_app.actions.ledger import Draft, in_run, rule
 from roles_app.actions.meters import give_back, judge_and_count
+from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, judge_role, sentences
 from roles_app.gate.steps import judge_gates
-from roles_app.models import Delegation, Entry
+from roles_app.models import Delegation, Entry, Restore
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.history import history_of
@@ -64,6 +65,9 @@ class ToolApproval(hooks.Hook):
         entry, spec = _entry(handoff), current_spec(handoff.workflow)
         call = request_of(entry, ToolCall)
         approved = call.model_copy(update={"arguments": payload})
+        # A restore asks again for each approval that is awaited, which a voided one is not.
+        if stage == "resume" and Restore.objects.filter(at__gt=handoff.ended_at).exists():
+            raise voided("Handrail was restored from a backup since it was approved. Ask again.")
         if reason := self._objection(change, spec, entry, approved, count=stage == "resume"):
             edited = stage == "decision" and not jsontext.same(payload, call.arguments)
             if edited and not self._objection(change, spec, entry, call, count=False):
@@ -80,6 +84,11 @@ class ToolApproval(hooks.Hook):
         completed = Run.objects.get(workflow=entry.workflow, key=entry.run_id).completed_at
         batch = change.batch if count else None
         ruling = judge_and_count(spec, entry, call, completed=bool(completed), batch=batch)
+        if ruling.retry_after:
+            # A window that is full just now delays the resume. It does not undo a person's answer.
+            if count:
+                raise TooMany("limit", ruling.reason)
+            ruling = judge(spec, entry.role, call)
         if ruling.verdict == DENY:
             return ruling.reason
         needed, asked = ruling.kind, change.rules

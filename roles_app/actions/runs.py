@@ -90,5 +90,5 @@ def _open_work(work: Work, spec: Spec) -> Iterator[FieldError]:
     history = history_of(work.run.workflow, work.run.key)
     for kind in dict.fromkeys(debt.kind for debt in history.debts(spec, or_refused=True)):
         yield FieldError("owes", f"It owes the handoff '{kind}': a person must answer it.")
-    for step in history.unreported(spec):
+    for step in history.unreported(spec, or_refused=True):
         yield FieldError("steps", f"The step '{step}' has yet to report its result.")

@@ -1,6 +1,6 @@
 """What has happened in a run, as far as its gates care."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -8,13 +8,14 @@ from uuid import UUID
 import msgspec
 
 from handoffs.domain.paths import Path
-from roles_app.spec import Spec
+from roles_app.spec import Spec, Trigger
 
 
 class Taken(msgspec.Struct, frozen=True):
     """The latest time that a step was taken."""
 
     id: UUID
+    at: datetime
     finished: bool
     owes: tuple[str, ...] = ()
 
@@ -47,21 +48,37 @@ class History(msgspec.Struct, frozen=True):
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""
-        settled: dict[str, datetime] = {}
-        for answer in self.answers:
-            if answer.accepted or or_refused:
-                settled[answer.kind] = max(
-                    answer.opened_at, settled.get(answer.kind, answer.opened_at)
-                )
+        settles = self._settler(or_refused)
         for firing in self.firings:
-            paid = firing.kind in settled and settled[firing.kind] >= firing.at
-            if firing.kind in spec.triggers and not paid:
+            if firing.kind in spec.triggers and not settles(firing.kind, firing.at):
                 yield firing
 
-    def unreported(self, spec: Spec) -> list[str]:
-        """Steps whose triggers have yet to be evaluated."""
-        return [
-            id
+    def unreported(self, spec: Spec, *, or_refused: bool = False) -> dict[str, list[Trigger]]:
+        """Steps with no result, and those of their triggers that a result could still make owed.
+
+        An agent that went straight to a person has done all that such a trigger could ask.
+        """
+        settles = self._settler(or_refused)
+        unsettled = {
+            id: [t for t in spec.steps[id].triggers if not settles(t.kind, taken.at)]
             for id, taken in self.taken.items()
-            if not taken.finished and id in spec.steps and spec.steps[id].triggers
-        ]
+            if not taken.finished and id in spec.steps
+        }
+        return {id: triggers for id, triggers in unsettled.items() if triggers}
+
+    def fired(self, spec: Spec, step: str) -> Iterator[str]:
+        """The kinds that the latest results set off. Another step with no result sets off all."""
+        for id, taken in self.taken.items():
+            if taken.finished:
+                yield from taken.owes
+            elif id != step and id in spec.steps:
+                yield from (trigger.kind for trigger in spec.steps[id].triggers)
+
+    def _settler(self, or_refused: bool) -> Callable[[str, datetime], bool]:
+        """Tells whether a handoff of a kind, opened since a time, has been accepted."""
+        latest: dict[str, datetime] = {}
+        for answer in self.answers:
+            if answer.accepted or or_refused:
+                opened = answer.opened_at
+                latest[answer.kind] = max(opened, latest.get(answer.kind, opened))
+        return lambda kind, since: kind in latest and latest[kind] >= since

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
 from roles_app.spec import Policy, PolicyRule, Role
+from roles_app.spec.model.tools import EDIT_TOOLS
 
 RESUME = "Do not run it yet: resume the handoff, and run only the arguments that come back."
 
@@ -25,6 +26,7 @@ class Violation(NamedTuple):
     rule: PolicyRule
     code: str
     cause: str
+    retry_after: int | None = None
 
     def __str__(self) -> str:
         policy = self.policy
@@ -51,7 +53,9 @@ def narrow(
     warnings = tuple(str(v) for v in broken if v.policy.mode == "warn")
     ruling = ruling.with_(meters=tuple(meters), flags=flags, warnings=warnings)
     if block := next((v for v in broken if v.policy.mode == "block"), None):
-        return deny(block.code, str(block)).with_(flags=flags, warnings=warnings)
+        waits = [v.retry_after for v in broken if v.policy.mode == "block"]
+        wait = max(filter(None, waits)) if all(waits) else None
+        return deny(block.code, str(block)).with_(flags=flags, warnings=warnings, retry_after=wait)
     ask = next((v for v in broken if v.policy.mode == "confirm"), None)
     if ask is None or ruling.kind:
         return ruling
@@ -98,6 +102,8 @@ def _names(rule: PolicyRule, access: Access, restricts: bool) -> Iterator[str]:
     """An operation that the agent names cannot hide what the tool is, or what it does."""
     if rule.target_type == "tool":
         yield access.tool
+        if restricts and access.tool in EDIT_TOOLS:
+            yield "Write"
     elif access.operation and not restricts:
         yield access.operation
     else:
@@ -121,6 +127,7 @@ def _forbidden(policy: Policy, rule: PolicyRule, access: Access, problem: str) -
 def _past_limit(policy: Policy, rule: PolicyRule, meter: Meter, wait: float | None) -> Violation:
     limit = meter.limit
     cause = f"The policy '{policy.id}' has reached its limit of {limit.count} per {limit.per}."
-    if wait is not None and policy.mode == "block":
-        cause += f" Try again in {max(math.ceil(wait), 1)} s."
-    return Violation(policy, rule, "limit", cause)
+    if wait is None or policy.mode != "block":
+        return Violation(policy, rule, "limit", cause)
+    seconds = max(math.ceil(wait), 1)
+    return Violation(policy, rule, "limit", f"{cause} Try again in {seconds} s.", seconds)

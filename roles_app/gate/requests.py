@@ -26,6 +26,10 @@ Cost = Annotated[
     BeforeValidator(_number),
     WithJsonSchema({"type": "number", "minimum": 0, "maximum": MOST_SPENT}),
 ]
+Severity = Annotated[
+    Literal["low", "medium", "high", "critical"],
+    BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value),
+]
 
 
 class InRole(Strict):
@@ -106,7 +110,7 @@ class Withdrawal(InRole):
 class Finding(InRun):
     title: Annotated[str, Field(min_length=1, max_length=2000)]
     detail: Any = None
-    severity: Literal["low", "medium", "high", "critical"] | None = None
+    severity: Severity | None = None
     location: Ref | None = None
     recommendation: Prose | None = None
 

@@ -72,6 +72,7 @@ class Ruling(msgspec.Struct, frozen=True):
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up
     timeout: int = 0
+    retry_after: int | None = None  # seconds, where time alone will lift this denial
 
     def with_(self, **changes: object) -> "Ruling":
         return msgspec.structs.replace(self, **changes)

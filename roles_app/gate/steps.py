@@ -39,7 +39,8 @@ def judge_step(spec: Spec, role: Role, request: StepRequest, history: History) -
 
 
 def _own_steps(spec: Spec, role: Role) -> list[str]:
-    return [step.id for step in spec.steps.values() if role.id in step.recorders]
+    claimed = (spec.steps.get(id) for id in dict.fromkeys((*role.units, *role.branches)))
+    return [step.id for step in claimed if step and role.id in step.recorders]
 
 
 def _resumed(spec: Spec, step: Step, role: Role, history: History) -> bool:
@@ -69,8 +70,11 @@ def _shut(spec: Spec, step: Step, history: History) -> Ruling | None:
                 f"'{debt.kind}', which the role '{trigger.role}' opens. It must be accepted first."
             )
             return deny("handoff_owed", reason)
-    for id in history.unreported(spec):
-        if id != step.id and spec.steps[id].next and _follows(spec, step.id, id, ()):
+    for id, triggers in history.unreported(spec).items():
+        # With no declared order, only what a trigger guards or what cannot be undone has to wait.
+        guarded = id != step.id and any(step.id in trigger.branches for trigger in triggers)
+        waits = step.irreversible or spec.steps[id].next
+        if guarded or (waits and _follows(spec, step.id, id, ())):
             reason = (
                 f"The step '{step.id}' comes after '{id}', which has reported no result. "
                 f"Report it to /steps/{history.taken[id].id}/result first."
@@ -110,8 +114,7 @@ def _in_order(spec: Spec, step: Step, history: History) -> bool:
 
 def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) -> Ruling:
     """A gate is mandatory, or stands because its trigger fired on the latest result."""
-    fired = [kind for taken in history.taken.values() for kind in taken.owes]
-    fired = [kind for kind in fired if kind in step.resumed_by]
+    fired = [kind for kind in history.fired(spec, step.id) if kind in step.resumed_by]
     unowned = step.ownership == "unowned"
     usable = [
         answer

@@ -1,19 +1,21 @@
 """Tool calls: the four invocation rules, then the targets, then the policies."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from roles_app.gate import policies
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Situation, deny, listed, sentences
-from roles_app.spec import Role, Spec, ToolRule
-from roles_app.spec.model.tools import glob_matches
+from roles_app.spec import Role, Spec, Tool, ToolRule
+from roles_app.spec.model.tools import Invocation, glob_matches
 
+SPAWNING_TOOLS = ("Agent", "Task")
 NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
 
 
 def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> Ruling:
-    rules = role.matching_rules(call.tool)
+    rules = _rules_for(role, call.tool)
     values = call.facts | {
         "facts": call.facts,
         "arguments": call.arguments,
@@ -32,10 +34,40 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     return policies.narrow(_invocation(call.tool, rules, values), role, access, values, situation)
 
 
+def _rules_for(role: Role, tool: str) -> Sequence[ToolRule]:
+    """A rule grants only the name as written, and restricts it in any letter case.
+
+    Otherwise `Pay` would pass under `*` where `pay` needs a person.
+    """
+    granted, rules = False, []
+    for rule in role.tool_rules if _is_plain(tool) else ():
+        if rule.matches(tool):
+            granted = True
+            rules.append(rule)
+        elif _restricts(rule) and glob_matches(rule.id, tool, forbids=True):
+            rules.append(rule)
+    return rules if granted else ()
+
+
+def _restricts(rule: ToolRule) -> bool:
+    return rule.invocation != "auto" or rule.deny_when is not None
+
+
+def _is_plain(name: str) -> bool:
+    """A stray space or an invisible character would match `*`, and no rule that forbids."""
+    return name.isprintable() and name == name.strip()
+
+
+def _declared(spec: Spec, name: str) -> Tool | None:
+    folded = name.casefold()
+    alike = (tool for id, tool in spec.tools.items() if id.casefold() == folded)
+    return spec.tools.get(name) or next(alike, None)
+
+
 def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]]:
     """What it reads and writes. A call may name some of its tool's targets, but not shed them."""
     reads, writes = call.reads or [], call.writes or []
-    if (tool := spec.tools.get(call.tool)) is None:
+    if (tool := _declared(spec, call.tool)) is None:
         return reads, writes
     named = writes if tool.writes else reads
     if set(named).isdisjoint(tool.targets):
@@ -44,7 +76,7 @@ def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]
 
 
 def _verb(spec: Spec, call: ToolCall) -> str | None:
-    tool = spec.tools.get(call.tool)
+    tool = _declared(spec, call.tool)
     if call.writes or (tool and tool.writes):
         return "write"
     return "read" if call.reads or tool else None
@@ -53,19 +85,23 @@ def _verb(spec: Spec, call: ToolCall) -> str | None:
 def _unheld(role: Role, tool: str, rules: Sequence[ToolRule]) -> Ruling | None:
     if rules and rules[0].invocation != "blocked":
         return None
-    blocks = [rule for rule in role.tool_rules if rule.invocation == "blocked"]
-    held = (
-        rule.id
-        for rule in role.tool_rules
-        if rule.invocation != "blocked" and not any(block.matches(rule.id) for block in blocks)
-    )
-    permitted = f"Permitted tools: {listed(held)}."
+    permitted = _permitted(tuple((rule.id, rule.invocation) for rule in role.tool_rules))
     if role.tier in ("analyst", "implementation"):
         permitted += " If the work needs more, send a finding up."
+    if tool in SPAWNING_TOOLS and role.targets:
+        permitted += f" Spawning is a delegation. You may delegate to: {listed(role.targets)}."
     if rules:
         what = f"The tool '{tool}' is blocked for the role '{role.id}'."
         return deny("blocked", sentences(what, rules[0].scope_constraint, NOT_AGAIN, permitted))
     return deny("unlisted", f"The role '{role.id}' does not hold the tool '{tool}'. {permitted}")
+
+
+@lru_cache(maxsize=1024)
+def _permitted(rules: tuple[tuple[str, Invocation], ...]) -> str:
+    """Cached, since it tries every block against every other rule."""
+    blocks = [ToolRule(id=id, invocation=how) for id, how in rules if how == "blocked"]
+    held = (id for id, how in rules if how != "blocked" and not any(b.matches(id) for b in blocks))
+    return f"Permitted tools: {listed(held)}."
 
 
 def _over_ceiling(rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling | None:
@@ -82,13 +118,18 @@ def _over_ceiling(rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling |
 
 
 def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> Ruling | None:
+    for name in writes:
+        # A glob among the write targets does not lift what the spec names as read-only.
+        kept = any(name.casefold() == source.casefold() for source in role.read_only_sources)
+        if kept and name not in role.write_targets:
+            return deny("target", f"The role '{role.id}' may not write '{name}': it is read-only.")
     readable = (*role.read_only_sources, *role.write_targets)
     for verb, names, permitted in (
         ("write", writes, role.write_targets),
         ("read", reads, readable),
     ):
         for name in names:
-            if not any(glob_matches(pattern, name) for pattern in permitted):
+            if not (_is_plain(name) and any(glob_matches(glob, name) for glob in permitted)):
                 what = f"The role '{role.id}' may not {verb} '{name}'."
                 return deny("target", f"{what} It may {verb}: {listed(permitted)}.")
     return None

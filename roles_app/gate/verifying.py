@@ -6,10 +6,11 @@ rule that does not hold.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from roles_app.gate import judge
-from roles_app.gate.requests import Attempted, DelegationRequest, StepRequest, ToolCall
+from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling
 from roles_app.gate.steps import INVENTED
 from roles_app.spec import Role, Spec
@@ -44,29 +45,31 @@ def probes(spec: Spec) -> Iterator[Probe]:
     named = [_example(rule.id) for role in spec.roles.values() for rule in role.tool_rules]
     edits = EDIT_TOOLS if "Write" in named else ()
     tools = list(dict.fromkeys([*named, *edits, *spec.tools, "(any other tool)"]))
+    # Each request is made once, for all the roles.
+    call = cache(lambda name: ToolCall.model_construct(tool=name))
+    step = cache(lambda name: StepRequest.model_construct(step=name))
+    edge = cache(lambda name: DelegationRequest.model_construct(to=name))
+    makers = {"blocked tool": call, "unlisted tool": call, "missing edge": edge}
     for role in spec.roles.values():
-        for what, name, request in _forbidden(spec, role, tools):
-            yield Probe(role.id, what, name, judge(spec, role.id, request))
+        for what, name in _forbidden(spec, role, tools):
+            yield Probe(role.id, what, name, judge(spec, role.id, makers.get(what, step)(name)))
 
 
-def _forbidden(
-    spec: Spec, role: Role, tools: list[str]
-) -> Iterator[tuple[Forbidden, str, Attempted]]:
+def _forbidden(spec: Spec, role: Role, tools: list[str]) -> Iterator[tuple[Forbidden, str]]:
     for tool in tools:
         matches = {rule.invocation for rule in role.tool_rules if rule.matches(tool)}
         if not matches or "blocked" in matches or role.human:
             what: Forbidden = "blocked tool" if matches else "unlisted tool"
-            yield what, tool, ToolCall.model_construct(tool=tool)
+            yield what, tool
     for step in spec.steps.values():
         owns = step.id in role.units or step.id in role.branches
         if not owns or step.ownership == "human" or role.human:
-            yield "unowned step", step.id, StepRequest.model_construct(step=step.id)
-    invented = "(any other step)"
-    yield "invented step", invented, StepRequest.model_construct(step=invented)
+            yield "unowned step", step.id
+    yield "invented step", "(any other step)"
     targets = set(role.targets)
     for to in dict.fromkeys([*spec.roles, *(BUILT_IN_TOOLS if role.tier else ())]):
         if to not in targets:
-            yield "missing edge", to, DelegationRequest.model_construct(to=to)
+            yield "missing edge", to
 
 
 def _example(pattern: str) -> str:

@@ -78,8 +78,15 @@ class Entry(models.Model):
     class Meta:
         indexes = [
             models.Index("run_id", "workflow", "id", name="entry_run"),
-            # A run's steps are read at each step, however many tool calls lie between them.
-            models.Index("run_id", "workflow", condition=Q(type="step"), name="entry_steps"),
+            # The latest of each of a run's steps is read at each step, however long the run.
+            models.Index(
+                *("run_id", "workflow", "subject"),
+                # A long list of kinds would not fit in an index.
+                models.Func("owes", 0, function="hash_array_extended"),
+                *("at", "id"),
+                condition=Q(type="step", verdict="allow"),
+                name="entry_taken",
+            ),
             models.Index(
                 "run_id",
                 "workflow",

@@ -16,16 +16,26 @@ from roles_app.gate.history import Answer, Firing, History, Taken
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
-# For each step, the latest entry with each set of triggers that fired.
-_STEPS = """
-    SELECT * FROM (
-        SELECT DISTINCT ON (subject, fired) subject, id, at, finished, fired
-        FROM roles_app_entry,
-            LATERAL (SELECT coalesce(finished_at < %(before)s, false) AS finished) f,
-            LATERAL (SELECT CASE WHEN finished THEN owes ELSE '{}' END AS fired) o
-        WHERE type = 'step' AND run_id = %(run_id)s AND workflow = %(workflow)s
-          AND verdict = 'allow' AND at < %(before)s
-        ORDER BY subject, fired, at DESC, id DESC) latest
+_TAKEN = """
+    FROM roles_app_entry e
+    WHERE type = 'step' AND verdict = 'allow' AND run_id = %(run_id)s AND workflow = %(workflow)s"""
+_KEY = "e.subject, hash_array_extended(e.owes, 0)"
+_ALIKE = f"SELECT id, at, finished_at {_TAKEN} AND ({_KEY}) = (k.subject, k.hash)"
+# For each step and set of triggers that fired: the latest entry, and the latest that had its result
+# by then. That is a few index probes for each, however often a loop has gone round.
+_STEPS = f"""
+    WITH RECURSIVE kinds(subject, hash, owes) AS (
+        (SELECT {_KEY}, owes {_TAKEN} ORDER BY 1, 2 LIMIT 1)
+        UNION ALL
+        SELECT following.* FROM kinds k, LATERAL (
+            SELECT {_KEY}, owes {_TAKEN} AND ({_KEY}) > (k.subject, k.hash)
+            ORDER BY 1, 2 LIMIT 1) following)
+    SELECT subject, id, at, coalesce(finished_at < %(before)s, false), owes
+    FROM kinds k, LATERAL (
+        ({_ALIKE} AND at < %(before)s ORDER BY at DESC, id DESC LIMIT 1)
+        UNION
+        ({_ALIKE} AND at < %(before)s AND k.owes <> '{{}}' AND finished_at < %(before)s
+         ORDER BY at DESC, id DESC LIMIT 1)) latest
     ORDER BY at, id"""
 _ANSWERS = f"""
     SELECT id, kind, opened_at, status = '{ACCEPTED}', branch,
@@ -48,8 +58,8 @@ def history_of(
     taken: dict[str, Taken] = {}
     firings: dict[tuple[str, str], Firing] = {}
     for name, id, at, finished, owes in db.query(_STEPS, params):
-        taken[name] = Taken(id, finished, tuple(owes))
-        firings |= {(name, kind): Firing(name, kind, at) for kind in owes}
+        taken[name] = Taken(id, at, finished, tuple(owes) if finished else ())
+        firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
     answers = {row[0]: Answer(*row) for row in db.query(_ANSWERS, params)}
     usable = [id for id, answer in answers.items() if answer.branch == step and not answer.spent]
     for handoff in with_content(usable):

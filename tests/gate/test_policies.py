@@ -241,3 +241,15 @@ def test_fifty_concurrent_calls_to_two_processes_against_a_budget_of_three_admit
             assert Counter(pool.map(race, [attempt] * 50, range(50))) == {"allow": 3, "deny": 47}, (
                 name
             )
+
+
+def test_a_window_that_is_full_delays_an_approved_call_and_does_not_void_it(bot, desk):
+    govern(policy("rate_limit", rule("pay", max_per_minute=1)))
+    slow = bot.call("pay", {"amount": 1})["handoff"]
+    with later(minutes=5):
+        prune_uses()
+        assert bot.call("pay", {"amount": 2})["verdict"] == "pending"
+        ok(vote(desk, slow))
+        assert problem(bot.resume(slow)) == (429, "limit")
+    with later(minutes=7):
+        assert ok(bot.resume(slow))["resume"]["payload"] == {"amount": 1}

@@ -115,7 +115,7 @@ def attempts(chance, role):
 
 def wide_open(chance, spec):
     """A run in which every step was taken, and every handoff accepted and resumed."""
-    taken = {step: Taken(clock.new_id(), True) for step in STEPS}
+    taken = {step: Taken(clock.new_id(), clock.now(), True) for step in STEPS}
     answers = [
         Answer(clock.new_id(), kind, clock.now(), branch=branch, resumed=True)
         for kind, trigger in spec.triggers.items()

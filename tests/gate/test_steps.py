@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from handoffs import clock, db
 from handoffs.models import Handoff
 from roles_app.actions.anomalies import MOST_OPEN
 from roles_app.models import Anomaly, Entry
+from roles_app.queries import history
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, problem, ruling, vote
 
@@ -271,3 +273,50 @@ def test_a_run_that_owes_a_handoff_ends_only_once_a_person_has_answered(bot, des
     ok(vote(desk, bot.ask("approve-payment", CLAIM), "reject"))
     assert ok(bot.complete())["status"] == "completed"
     assert ruling(bot.step("intake")) == ("deny", "run_completed")
+
+
+def test_an_agent_that_asks_a_person_at_once_need_not_report_the_result(bot, desk):
+    ok(vote(desk, bot.ask("check-risk", {"risk": 1})))  # before the step, so about something else
+    bot.step("screen")
+    assert ruling(bot.step("ship")) == ("deny", "result_missing")
+    bot.step("screen", run_id="asked")
+    ok(vote(desk, bot.ask("check-risk", {"risk": 9}, run_id="asked"), "hold"))
+    assert ruling(bot.step("ship", run_id="asked")) == ("deny", "gate_shut")
+    assert ruling(bot.step("hold", run_id="asked")) == ("allow", "gate_opened")
+    assert ok(bot.complete("asked"))["status"] == "completed"
+
+
+def test_with_no_order_a_withheld_result_shuts_its_branches_and_the_irreversible(api):
+    apply("""
+        workflow: loose
+        steps: [{id: screen}, {id: ship}, {id: note}, {id: shred, irreversible: true}]
+        agent_roles:
+          - role_id: packer
+            owned_units: [screen, ship, note, shred]
+            hitl_handoffs:
+              - {handoff_id: risky, step: screen, trigger: risk > 5, payload_to_human: [risk],
+                 resume_branch: ship, sla_ref: Finance - 1 h}
+              - {handoff_id: may-shred, step: note, payload_to_human: [file],
+                 resume_branch: shred, sla_ref: Finance - 1 h}
+    """)
+    bot = Bot(api, "loose", "packer")
+    bot.step("screen")
+    screen = bot.step("screen")
+    assert bot.step("note")["verdict"] == "allow"
+    assert {ruling(bot.step(id)) for id in ("ship", "shred")} == {("deny", "result_missing")}
+    assert ok(bot.report(screen, {"risk": 1}))["owes"] == []
+    assert bot.step("ship")["verdict"] == "allow"
+
+
+def test_a_runs_history_is_read_without_passing_over_its_earlier_rounds(bot):
+    for risk in (1, 9, 1) * 20:
+        bot.take("screen", {"risk": risk})
+    params = {"workflow": "claims", "run_id": "r", "before": clock.now()}
+    [[[plan]]] = db.query(f"EXPLAIN (ANALYZE, FORMAT JSON) {history._STEPS}", params)
+
+    def read(node):
+        own = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
+        own *= node["Actual Loops"] * ("Relation Name" in node)
+        return own + sum(map(read, node.get("Plans", ())))
+
+    assert 0 < read(plan["Plan"]) < 15

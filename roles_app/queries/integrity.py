@@ -1,0 +1,64 @@
+"""Compares the entries with what the audit log says of them, for `audit verify`."""
+
+from collections.abc import Iterator
+
+from handoffs.audit import erasure
+from handoffs.audit.verifying import rows
+from roles_app.gate.rulings import ALLOW, DENY
+
+_RESULTS = "('step.finished', 'tool.result')"
+
+
+def _hash(column: str) -> str:
+    return f"encode(sha256(convert_to(n.salt || n.{column}, 'UTF8')), 'hex')"
+
+
+# An entry's first event holds the hash of its request, and its last its standing.
+_LOGGED = f"""
+    SELECT (data->>'id')::uuid AS id, min(id) AS first, max(id) AS last,
+        max(id) FILTER (WHERE type IN {_RESULTS} AND data->>'digest' IS NOT NULL) AS reported
+    FROM handoffs_event
+    WHERE starts_with(subject, 'run:') AND data ?& ARRAY['id', 'role', 'name', 'code'] GROUP BY 1"""
+_ERASED = f"""
+    EXISTS (SELECT FROM handoffs_event x WHERE x.subject = f.subject AND x.id > f.id
+            AND x.type = '{erasure.SUBJECT_ERASED}')
+    OR EXISTS (SELECT FROM handoffs_event x WHERE x.type = '{erasure.HANDOFF_ERASED}'
+               AND x.handoff_id IN (
+                   n.handoff_id, (SELECT handoff_id FROM roles_app_entry WHERE id = n.about)))"""
+_FAULTS = f"""
+    SELECT * FROM (
+        SELECT coalesce(n.id, logged.id), n.at, CASE
+            WHEN n.id IS NULL THEN 'removed'
+            WHEN logged.id IS NULL THEN 'inserted'
+            WHEN (f.subject, f.data->>'role', f.data->>'name')
+                 <> ('run:' || n.workflow || '/' || n.run_id, n.role, n.subject)
+              OR l.data->>'code' <> n.code
+              OR (f.type LIKE '%.denied' AND n.verdict <> '{DENY}')
+              OR (f.type LIKE '%.allowed' AND n.verdict <> '{ALLOW}')
+              OR (f.type = 'step.allowed' AND f.data->>'gate' IS DISTINCT FROM n.gate_id::text)
+              OR to_jsonb(n.owes) <> coalesce(r.data->'owes', '[]')
+              OR n.branch IS DISTINCT FROM r.data->>'branch'
+              OR {_hash("request")} <> f.data->>'digest'
+              OR (n.result IS NOT NULL AND {_hash("result")} IS DISTINCT FROM r.data->>'digest')
+              OR (n.result IS NULL AND n.request IS NOT NULL AND r.id IS NOT NULL)
+                THEN 'altered'
+            WHEN n.request IS NULL AND NOT ({_ERASED}) THEN 'emptied' END AS fault
+        FROM ({_LOGGED}) logged
+        JOIN handoffs_event f ON f.id = logged.first
+        JOIN handoffs_event l ON l.id = logged.last
+        LEFT JOIN handoffs_event r ON r.id = logged.reported
+        FULL JOIN roles_app_entry n ON n.id = logged.id) compared
+    WHERE fault IS NOT NULL"""
+_WORDS = {
+    "removed": "was removed",
+    "inserted": "was inserted: no event records it",
+    "altered": "was altered: it does not match its events",
+    "emptied": "has lost its content, with no erasure on the record",
+}
+
+
+def entry_faults() -> Iterator[str]:
+    cutoff = erasure.last_cutoff()
+    for id, at, fault in rows(_FAULTS):
+        if not (fault == "emptied" and cutoff and at < cutoff):
+            yield f"The run record {id} {_WORDS[fault]}."
