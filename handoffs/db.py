@@ -25,10 +25,17 @@ def query(sql: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tupl
     connection = connections[DEFAULT_DB_ALIAS]
     if connection.connection is None:
         connection.ensure_connection()
+    # One for each statement, since a cursor keeps what it has learnt of the columns' types.
+    cursors = connection.__dict__.setdefault("prepared_cursors", {})
     with connection.wrap_database_errors:
-        cursor = psycopg.Cursor(connection.connection)
+        cursor = cursors.get(sql)
+        if cursor is None or cursor.connection is not connection.connection:
+            cursor = cursors[sql] = psycopg.Cursor(connection.connection)
         cursor.execute(sql, params, prepare=True, binary=True)
-        return cursor.fetchall() if cursor.rownumber is not None else []
+        rows = cursor.fetchall() if cursor.rownumber is not None else []
+    if cursor.pgresult:
+        cursor.pgresult.clear()  # or each cursor would hold on to its last rows
+    return rows
 
 
 def drop_dead_connection() -> None:
@@ -63,6 +70,24 @@ def build(model: type[M], values: Sequence[Any], names: Sequence[str] = ()) -> M
     row._state = state = ModelState()
     state.adding, state.db = False, DEFAULT_DB_ALIAS
     return row
+
+
+def new(model: type[M], /, **values: Any) -> M:
+    """An instance to give to a `Batch`, at a tenth of the cost of its constructor."""
+    constants, factories = _defaults(model)
+    row = model.__new__(model)
+    row.__dict__ = {**constants, **{name: make() for name, make in factories}, **values}
+    if len(row.__dict__) != len(constants):
+        raise TypeError(f"{model.__name__} has no column {values.keys() - constants.keys()}")
+    row._state = ModelState()
+    return row
+
+
+@cache
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], list[tuple[str, Any]]]:
+    fields = model._meta.concrete_fields
+    made = [(f.attname, f.default) for f in fields if f.has_default() and callable(f.default)]
+    return {field.attname: field.get_default() for field in fields}, made
 
 
 class Guard(NamedTuple):

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from handoffs import clock
 from handoffs.audit.keys import new_mark
-from handoffs.db import Batch
+from handoffs.db import Batch, new
 from handoffs.domain import jsontext
 from handoffs.models import Event, EventContent
 
@@ -38,8 +38,9 @@ def record(
     }:
         salt, text = new_salt(), jsontext.dumps(content)
         content_hash = hashlib.sha256((salt + text).encode()).hexdigest()
-        writes.insert(EventContent(content_hash, salt, text))
-    event = Event(
+        writes.insert(new(EventContent, hash=content_hash, salt=salt, text=text))
+    event = new(
+        Event,
         at=clock.now(),
         type=type,
         actor=str(actor),

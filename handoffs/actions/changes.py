@@ -7,7 +7,7 @@ from uuid import UUID
 
 from handoffs import clock, hooks
 from handoffs.actions.audit import record
-from handoffs.db import Batch
+from handoffs.db import Batch, new
 from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
@@ -76,7 +76,14 @@ class Change:
 
     def notify(self, topic: str, *, teams: Sequence[str] = (), person: str | None = None) -> None:
         self.batch.insert(
-            Notice(at=self.now, topic=topic, handoff_id=self.handoff.id, teams=teams, person=person)
+            new(
+                Notice,
+                at=self.now,
+                topic=topic,
+                handoff_id=self.handoff.id,
+                teams=teams,
+                person=person,
+            )
         )
 
     def publish(self, verb: str) -> None:

@@ -1,6 +1,6 @@
 """Who is working on a handoff: claims, reassignment and comments."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -74,20 +74,17 @@ def release_handoff(id: UUID, *, actor: Person) -> Handoff:
         return handoff
 
 
-def take_next(
-    *, actor: Person, where: Q | None = None, skip: Collection[UUID] = ()
-) -> Handoff | None:
-    """Claims the most urgent handoff that nobody else holds."""
-    free = (
-        (Q(claimed_by=None) | Q(claimed_by=actor.email)) & queue.not_voted(actor) & (where or Q())
-    )
-    after = None
-    while found := queue.positions(actor.teams, free & ~Q(id__in=skip), after=after, limit=5):
-        for *_, id in found:
-            with suppress(Conflict, Forbidden, NotFound):  # someone else was quicker
-                return claim_handoff(id, actor=actor)
-        after = found[-1]
+def claim_first(ids: Iterable[UUID], *, actor: Person) -> Handoff | None:
+    """Claims the first of these that is still free."""
+    for id in ids:
+        with suppress(Conflict, Forbidden, NotFound):  # someone else was quicker
+            return claim_handoff(id, actor=actor)
     return None
+
+
+def take_next(*, actor: Person, where: Q) -> Handoff | None:
+    ids = Handoff.objects.filter(where).order_by(*queue.ORDER).values_list("id", flat=True)
+    return claim_first(ids, actor=actor)
 
 
 def release_lost_claims(email: str, *, actor: object) -> None:

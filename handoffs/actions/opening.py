@@ -132,7 +132,8 @@ def _prepare(
     title = payloads.title(rules, request.payload)
     words = search_words([title, run_id, request.payload])
     advice = request.recommendation
-    content = Content(
+    content = db.new(
+        Content,
         handoff_id=id,
         salt=new_salt(),
         payload=jsontext.dumps(request.payload),
@@ -141,7 +142,8 @@ def _prepare(
         attachments=list(dict.fromkeys(request.attachments)),
         words=" ".join([kind_word(actor.workflow, request.kind), *words]),
     )
-    handoff = Handoff(
+    handoff = db.new(
+        Handoff,
         id=id,
         workflow=actor.workflow,
         run_id=run_id,
@@ -168,7 +170,9 @@ def _prepare(
     batch = db.Batch()
     batch.insert(handoff)
     batch.insert(content)
-    batch.insert(Notice(at=now, topic=Notice.Topic.ARRIVAL, handoff_id=id, teams=[handoff.team]))
+    batch.insert(
+        db.new(Notice, at=now, topic=Notice.Topic.ARRIVAL, handoff_id=id, teams=[handoff.team])
+    )
     data = {"team": handoff.team, "due_at": handoff.due_at, "digest": handoff.digest}
     record("handoff.opened", actor=actor, handoff_id=id, data=data, batch=batch)
     return handoff, batch

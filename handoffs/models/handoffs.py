@@ -87,16 +87,6 @@ class Handoff(models.Model):
         indexes = [
             models.Index("next_at", condition=Q(next_at__isnull=False), name="handoff_sweep"),
             models.Index(
-                "team", "rank", "due_at", "id", condition=IS_PENDING, name="handoff_queue"
-            ),
-            models.Index(
-                "rank",
-                "due_at",
-                "id",
-                condition=IS_PENDING & IS_ESCALATED,
-                name="handoff_escalated",
-            ),
-            models.Index(
                 "claimed_by", condition=Q(claimed_by__isnull=False), name="handoff_claimed"
             ),
             models.Index("agent", "id", condition=IS_PENDING, name="handoff_agent_pending"),

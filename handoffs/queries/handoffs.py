@@ -6,10 +6,11 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from handoffs import db
+from handoffs import clock, db
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import NotFound
+from handoffs.domain.states import PENDING
 from handoffs.models import Content, Handoff
 
 _CONTENT = tuple(name for name in db.attnames(Content) if name != "words")
@@ -18,6 +19,7 @@ _WIDTH = len(db.attnames(Handoff))
 COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c', _CONTENT)}"
 TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
 _BY_ID = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = %s"
+_WAITING = f"{_BY_ID} AND h.status = '{PENDING}' AND coalesce(h.next_at > %s, true)"
 _BY_IDS = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = ANY(%s::uuid[])"
 
 
@@ -67,6 +69,12 @@ def visible(caller: Caller) -> QuerySet[Handoff]:
         return Handoff.objects.all()
     teams = sorted(caller.teams)
     return Handoff.objects.filter(Q(team__in=teams) | Q(escalated_to__overlap=teams))
+
+
+def still_waiting(caller: Caller, id: UUID) -> Handoff | None:
+    """The handoff, if it is pending and no step of its SLA is overdue."""
+    found = map(from_row, db.query(_WAITING, [id, clock.now()]))
+    return next((handoff for handoff in found if can_see(caller, handoff)), None)
 
 
 def get_handoff(caller: Caller, id: UUID) -> Handoff:

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from handoffs.domain.callers import Caller, Person
 from handoffs.domain.errors import Invalid
+from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
-from handoffs.queries import queue
+from handoffs.queries import desk, queue
 from handoffs.queries.handoffs import visible, with_content
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -37,9 +38,10 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
 
 def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
-    found = queue.positions(person.teams, queue.not_voted(person), after=after, limit=limit + 1)
-    items = with_content([id for *_, id in found[:limit]])
-    return Page(items, write_position(found[limit - 1]) if found[limit:] else None)
+    ours = [s for s in desk.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
+    found, has_more = desk.most_urgent(ours, voter=person.email, after=after, limit=limit)
+    items = with_content([id for *_, id in found])
+    return Page(items, write_position(found[-1]) if has_more else None)
 
 
 def write_position(position: queue.Position) -> str:

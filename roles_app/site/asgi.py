@@ -7,12 +7,12 @@ that a looping agent cannot starve the reviewers.
 """
 
 import asyncio
+import gc
 import os
 import re
 import signal
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -31,6 +31,7 @@ from handoffs.accounts.keys import PERSON_PREFIX  # noqa: E402
 from handoffs.api.http import Hold  # noqa: E402
 from handoffs.api.problems import problem  # noqa: E402
 from roles_app.site.handlers import API_URLS, ApiHandler, PageHandler  # noqa: E402
+from roles_app.site.threads import Threads  # noqa: E402
 from roles_app.site.waiting import Waiters  # noqa: E402
 
 MULTIPART_ALLOWANCE = 16 * 1024
@@ -43,8 +44,8 @@ class Application:
     def __init__(self) -> None:
         self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)
         self.api = ApiHandler()
-        self.agent_threads = ThreadPoolExecutor(settings.API_THREADS, "agents")
-        self.people_threads = ThreadPoolExecutor(settings.API_THREADS, "people")
+        self.agent_threads = Threads(settings.API_THREADS, "agents")
+        self.people_threads = Threads(settings.API_THREADS, "people")
         self.waiters = Waiters()
         self.in_progress: Counter[bytes] = Counter()
         for urls in (API_URLS, settings.ROOT_URLCONF):
@@ -117,7 +118,7 @@ class Application:
             await _send(response, send)
 
     async def _answer(
-        self, scope: Any, receive: Any, body: IO[bytes], threads: ThreadPoolExecutor
+        self, scope: Any, receive: Any, body: IO[bytes], threads: Threads
     ) -> HttpResponse | None:
         """Calls the view until it has something to say or time is up. None if the caller left."""
         loop = asyncio.get_running_loop()
@@ -132,7 +133,7 @@ class Application:
         try:
             while True:
                 since = self.waiters.tick
-                response = await loop.run_in_executor(threads, call)
+                response = await threads.run(call)
                 hold: Hold | None = getattr(response, "hold", None)
                 # The loop's timers count in milliseconds, and may ring a little early.
                 if not hold or self.waiters.closing or loop.time() + 0.002 > started + hold.seconds:
@@ -147,6 +148,7 @@ class Application:
 
     async def _lifespan(self, receive: Any, send: Any) -> None:
         await receive()
+        gc.freeze()  # what start-up made lives for ever, so no collection need look at it
         listener = asyncio.create_task(self.waiters.listen())
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):

@@ -6,7 +6,7 @@ import pytest
 
 from handoffs import clock
 from handoffs.accounts.models import Key, User
-from handoffs.actions.claims import release_lost_claims, take_next
+from handoffs.actions.claims import claim_first, release_lost_claims
 from handoffs.actions.sweeping import sweep
 from handoffs.domain.states import PRIORITIES
 from handoffs.models import Handoff
@@ -168,8 +168,8 @@ def test_the_queue_is_breached_first_then_by_priority_then_by_deadline(api, agen
     assert pages(api(lead), "/queue") == [str(h.id) for h in order if h.breached_at]
     newest = sorted(pending, key=lambda h: h.opened_at, reverse=True)
     assert pages(api(agent), "/handoffs", status="pending") == [str(h.id) for h in newest]
-    assert take_next(actor=caller(clerk)).id == order[0].id
-    assert take_next(actor=caller(both)).id == order[1].id
+    ids = [handoff.id for handoff in order]
+    assert [claim_first(ids, actor=caller(who)).id for who in (clerk, both)] == ids[:2]
 
 
 @pytest.mark.parametrize(

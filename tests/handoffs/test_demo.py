@@ -36,7 +36,9 @@ def test_a_visitor_decides_with_one_click_and_sees_the_agent_resume(demo, make_p
     eventually(lambda: "waiting for permit-clerks" in output(), timeout=60)
     page = make_page(base_url=url)
     page.goto("/")
-    assert_accessible(page)
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        assert_accessible(page)
     page.get_by_role("button", name="Sign in as a clerk").click()
     expect(page.get_by_text("made up")).to_be_visible()
     page.get_by_role("link", name=re.compile(r"^Close .* for \d+ h")).first.click()

@@ -146,7 +146,7 @@ def test_a_looping_agent_is_slowed_and_starves_no_reviewer(make_stack, api, agen
     bot, desk, handoff = api(agent, stack), api(clerk, stack), opened(agent)
 
     def stuck():
-        return bot.post(f"/handoffs/{handoff.id}/resume", wait=0)
+        return bot.post(f"/handoffs/{handoff.id}/cancel", wait=60)
 
     with ThreadPoolExecutor(2) as pool, lined_up(handoff, stuck, stuck):
         more = [pool.submit(stuck) for _ in range(2)]
@@ -161,7 +161,8 @@ def test_an_unknown_address_or_method_is_a_problem_too(api, agent):
     for path in ("/nothing", "/handoffs/not-an-id"):
         assert api(agent).get(path).data["code"] == "not_found"
     answer = api(agent).request("DELETE", "/handoffs")
-    assert (answer.data["code"], answer.headers["allow"]) == ("wrong_method", "POST, GET")
+    assert answer.data["code"] == "wrong_method"
+    assert set(answer.headers["allow"].split(", ")) == {"GET", "POST"}
 
 
 def test_readiness_needs_a_recent_sweep(web):
