@@ -1,0 +1,73 @@
+"""Every address, by every method, as every kind of caller."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from django.conf import settings
+from django.urls import URLResolver, get_resolver, resolve
+
+from roles_app.site.handlers import API_URLS
+from tests.access import rights
+from tests.access.walking import Walker
+from tests.access.world import secrets
+
+
+def routes(resolver, prefix=""):
+    for entry in resolver.url_patterns:
+        route = URLResolver._join_route(prefix, str(entry.pattern))
+        yield from routes(entry, route) if isinstance(entry, URLResolver) else [route]
+
+
+def test_every_address_has_a_stated_expectation(world):
+    for urls, prefix, stated in (
+        (settings.ROOT_URLCONF, "", rights.pages(world)),
+        (API_URLS, "/api/v1", rights.endpoints(world)),
+    ):
+        walked = {resolve(prefix + urlsplit(each.path).path, urls).route for each in stated}
+        assert set(routes(get_resolver(urls))) == walked, "State who may use it in rights.py."
+
+
+def faults_in(answer, name, method, address, *, is_page):
+    if answer.status >= 500:
+        yield "broke"
+    if "text/html" in answer.text and "<x-planted" in answer.text:
+        yield "let text become markup"
+    may_change = method == "POST" and name in address.post
+    is_noted = answer.status == 403 and name in rights.WORKFLOW and not is_page
+    if set(answer.changed) - (rights.LEDGER if is_noted else set()) and not may_change:
+        yield f"changed {answer.changed}"
+    if may_change and name not in address.idle and (answer.is_refusal or not answer.changed):
+        yield "did nothing"
+    # A page may take a POST that means nothing to it as a GET.
+    posters = address.post | address.idle | (address.get if is_page else rights.NOBODY)
+    if not answer.is_refusal and name not in (posters if method == "POST" else address.get):
+        yield "was let in"
+    reading = ("GET", "HEAD") if is_page else ("GET",)
+    if answer.is_refusal and name in address.get and method in reading:
+        yield "was refused"
+
+
+@pytest.mark.parametrize("name", sorted(rights.ANYONE))
+def test_nobody_sees_or_changes_what_is_not_theirs(world, api, name):
+    walker, faults, met = Walker(world, name, api), [], set()
+    own = {word for word, readers in rights.READERS.items() if name in readers}
+    words = [*rights.READERS, *secrets(world)]
+    for send, stated in ((walker.page, rights.pages), (walker.endpoint, rights.endpoints)):
+        for address in stated(world):
+            for method in ("GET", "HEAD", "POST"):
+                answer = send(method, address.path, address.body)
+                found = list(faults_in(answer, name, method, address, is_page=send == walker.page))
+                shown = {w for w in words if w in answer.text and w not in f"{address}"}
+                found += [f"showed {word}" for word in shown - own - address.also]
+                faults += [f"{method} {address.path} ({answer.status}) {each}" for each in found]
+                met |= shown
+    faults += [f"never came across {word}" for word in own - met]
+    assert not faults, "\n".join(faults)
+
+
+def test_no_page_takes_a_post_from_another_site(world, api):
+    for name in ("clerk", "manager", "admin"):
+        walker = Walker(world, name, api)
+        for address in (each for each in rights.pages(world) if name in each.post):
+            answer = walker.page("POST", address.path, address.body, enforce_csrf_checks=True)
+            assert (answer.status, answer.changed) == (403, []), address.path
