@@ -113,7 +113,10 @@ def _evidence(review: Review) -> dict[str, Any]:
 
     candidates = [option(candidate) for candidate in evidence["candidates"]]
     picked = votes.picked(evidence, decision.candidate) if decision else None
+    routes = {option.get("condition") or option["outcome"] for option in candidates}
     return {
+        # Options that are routes are picked once, as the route, so that the two cannot disagree.
+        "may_pick": review.can_decide and not routes <= set(rules.conditions),
         "advice": evidence["recommendation"] and option(evidence["recommendation"]),
         "candidates": candidates,
         "picked": None if picked is None else candidates[picked]["label"],

@@ -119,7 +119,8 @@ class Review:
 
     def check(self, vote: Vote) -> None:
         """A rehearsal, which changes nothing."""
-        votes.judge(self.rules, self.original, self.evidence, vote, self.decision)
+        depth = settings.MAX_JSON_DEPTH
+        votes.judge(self.rules, self.original, self.evidence, vote, self.decision, max_depth=depth)
 
     def blame(self, errors: Iterable[FieldError]) -> None:
         sheets = {"edits": self.payload, "answers": self.answers}

@@ -401,3 +401,9 @@ def test_every_page_passes_axe(agent, planner, clerk, teammate, make_page, schem
         page.locator("#outcome .primary").click()
         expect(page.locator(then)).to_be_visible()
         assert_accessible(page)
+
+
+def test_the_browsable_api_page_is_accessible(page):
+    page.goto("/api/v1/docs")
+    expect(page.get_by_text("Open a handoff")).to_be_visible()
+    assert_accessible(page)

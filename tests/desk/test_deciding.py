@@ -238,3 +238,20 @@ def test_one_timeline_runs_from_opened_to_resumed(agent, clerk, reader, api):
     places = [shown.index(line, shown.index("Timeline")) for line in story]
     assert places == sorted(places)
     assert "for the agent alone" not in shown
+
+
+def test_options_that_are_routes_are_picked_once(planner, engineer, reader):
+    def page(*outcomes):
+        options = [{"outcome": outcome} for outcome in outcomes]
+        handoff = opened(planner, "pick-route", {"site": "Mill"}, candidates=options)
+        return reader(engineer).get(page_path(handoff))
+
+    routes = page("by-road", "by-rail")
+    assert 'name="candidate"' not in routes.text
+    assert words(routes).count("By rail") == 2
+    assert 'name="candidate"' in page("by-road", "by-air").text
+
+
+def test_a_text_box_has_a_row_for_each_line(planner, engineer, reader):
+    handoff = opened(planner, "anything", {"data": "Dear applicant," + "\n" * 30 + "Pay 9000."})
+    assert 'rows="33"' in reader(engineer).get(page_path(handoff)).text

@@ -11,6 +11,7 @@ from handoffs.web.values.places import Place
 from handoffs.web.values.sheet import Sheet
 
 ONE_LINE = 36
+_COLUMNS = 70
 
 
 def control(sheet: Sheet, place: Place) -> SafeString:
@@ -32,8 +33,10 @@ def control(sheet: Sheet, place: Place) -> SafeString:
     if place.shape == "pairs":
         attrs["placeholder"] = "name: value, one on each line"
     if _is_long(place, text + original):
+        # For browsers that cannot fit a box to its text, where the rest would be out of sight.
+        attrs["rows"] = str(2 + sum(len(line) // _COLUMNS + 1 for line in text.split("\n")))
         # The parser drops a line break that comes straight after the tag, so it gets one to drop.
-        return format_html('<textarea rows="3"{}>\n{}</textarea>', flatatt(attrs), text)
+        return format_html("<textarea{}>\n{}</textarea>", flatatt(attrs), text)
     size = str(min(len(text) + 2, ONE_LINE))  # a value that is cut off has not been seen
     is_date = place.value is MISSING and place.schema.get("format") == "date"
     attrs |= {"type": "date" if is_date else "text", "value": text, "size": size}

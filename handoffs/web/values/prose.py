@@ -66,9 +66,9 @@ def _shown(tokens: Iterable[Token]) -> Iterator[str]:
         yield token.content
         if token.type == "link_open" and token.markup != "autolink":
             yield str(token.attrs["href"])
-        elif token.type == "list_item_open":
-            yield token.info
-        elif token.type == "fence" and _LANGUAGE.fullmatch(token.info):
+        elif token.type == "list_item_open" or (
+            token.type == "fence" and _LANGUAGE.fullmatch(token.info)
+        ):
             yield token.info
 
 
