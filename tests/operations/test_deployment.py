@@ -16,6 +16,7 @@ import httpx2
 import psycopg
 import pytest
 
+from handoffs.api.http import LONGEST_WAIT
 from roles_app.site.servers import children, private, programs
 from tests import cast
 from tests.harness import eventually
@@ -25,8 +26,18 @@ OLDEST_POSTGRES = "15"
 NGINX_CONF = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 
 
-def start_nginx(folder, family, port, upstream):
-    """Runs the shipped configuration, changed only in its ports and paths."""
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_nginx(folder, family, port, upstream, *, speed=1):
+    """Runs the shipped configuration on other ports and paths, with timeouts divided by `speed`."""
     openssl = programs.find("postgresql", OLDEST_POSTGRES) / "openssl"
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     argv = [openssl, *request.split(), "-addext", "subjectAltName=DNS:localhost"]
@@ -34,6 +45,7 @@ def start_nginx(folder, family, port, upstream):
     site = NGINX_CONF.read_text().replace("listen 443", f"listen 127.0.0.1:{port}")
     site = site.replace("127.0.0.1:8000", upstream)
     site = re.sub("/etc/ssl/handrail|/var/log/nginx", str(folder), site)
+    site = re.sub(r"_timeout (\d+)s;", lambda m: f"_timeout {int(m[1]) * 1000 // speed}ms;", site)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
     main = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
@@ -41,6 +53,7 @@ def start_nginx(folder, family, port, upstream):
     nginx = shutil.which("nginx") or programs.find("nginx", "1") / "nginx"
     argv = [str(nginx), "-e", "stderr", "-p", str(folder), "-c", f"{folder}/nginx.conf"]
     family.start(children.Child("nginx", argv))
+    return ssl.create_default_context(cafile=folder / "cert.pem")
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +69,7 @@ def site():
             database.execute("CREATE ROLE app LOGIN")
             for name in ("live", "spare"):
                 database.execute(f"CREATE DATABASE {name} OWNER app")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         env = {
             "HANDRAIL_BASE_URL": f"https://localhost:{port}",
             "HANDRAIL_DATABASE_URL": f"postgresql://app@/live?host={outside}/run",
@@ -66,14 +78,12 @@ def site():
             "HANDRAIL_AUDIT_KEY": secrets.token_urlsafe(48),
         }
         web, worker, beat = (stack.enter_context(Installation.make(env)) for _ in range(3))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            inner = free.getsockname()[1]
+        inner = free_port()
         server = web.start("web", "--port", inner, "--workers", 1, HANDRAIL_ACCESS_LOG="on")
         worker.start("worker")
         beat.start("beat")
         family = stack.enter_context(closing(children.Family()))
-        start_nginx(outside, family, port, f"127.0.0.1:{inner}")
-        trust = ssl.create_default_context(cafile=outside / "cert.pem")
+        trust = start_nginx(outside, family, port, f"127.0.0.1:{inner}")
 
         def client(key=None):
             api = cast.Api(key, server)
@@ -87,11 +97,6 @@ def site():
         pages = client().http
         pages.base_url = server.url
         eventually(lambda: pages.get("/readyz").status_code == 200, timeout=120)
-        # Begun here, so that the other tests run during its minute.
-        began, path = time.monotonic(), open_refund(agent)
-        longest_wait = stack.enter_context(ThreadPoolExecutor()).submit(
-            lambda: (agent.post(f"{path}/resume", wait=60), time.monotonic() - began)
-        )
         yield SimpleNamespace(
             web=web,
             worker=worker,
@@ -100,7 +105,6 @@ def site():
             agent=agent,
             clerk=clerk,
             pages=pages,
-            longest_wait=longest_wait,
         )
 
 
@@ -165,7 +169,20 @@ def test_a_database_that_the_role_does_not_own_gets_one_line(site):
     assert "that its role owns" in site.web.refusal("migrate", HANDRAIL_DATABASE_URL=other)
 
 
-def test_the_longest_wait_outlasts_the_proxy(site):
-    answer, seconds = site.longest_wait.result(120)
-    assert answer.status_code == 202
-    assert seconds > 59
+def test_the_longest_wait_outlasts_the_proxy(site, tmp_path):
+    """On a proxy whose timeouts are shortened, and with a wait shortened as much."""
+    speed, port, path = 15, free_port(), open_refund(site.agent)
+    with closing(children.Family()) as family:
+        trust = start_nginx(tmp_path, family, port, site.inner.removeprefix("http://"), speed=speed)
+        options = {"headers": site.agent.http.headers, "trust_env": False, "timeout": 120}
+        with httpx2.Client(base_url=f"https://localhost:{port}", verify=trust, **options) as proxy:
+            eventually(lambda: listens(port), timeout=60)
+
+            def wait(seconds):
+                return proxy.post(f"/api/v1{path}/resume", params={"wait": seconds})
+
+            with ThreadPoolExecutor() as threads:
+                longest, too_long = threads.map(wait, [LONGEST_WAIT / speed, LONGEST_WAIT / 2])
+    assert longest.status_code == 202
+    assert longest.elapsed.total_seconds() > (LONGEST_WAIT - 1) / speed
+    assert too_long.status_code == 504  # So it is the configured timeout that lets a wait through.
