@@ -132,6 +132,9 @@ def ended_before(cutoff: datetime) -> QuerySet[Handoff]:
 def erase_before(cutoff: datetime, *, actor: object, reason: str) -> int:
     """Returns how many handoffs were erased. Each batch commits by itself."""
     count, due = 0, ended_before(cutoff).order_by("ended_at")
+    if due.exists():
+        # First too, since a later call would not come back to batches that were erased already.
+        _forget_requests(due.values("id"))
     rest = due
     while rows := list(rest.values_list("id", "ended_at")[:BATCH]):
         count += _erase([id for id, _ in rows], actor, reason)

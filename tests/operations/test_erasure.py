@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from handoffs import clock
 from handoffs.actions.attachments import add_attachment
 from handoffs.actions.audit import record
 from handoffs.audit import chain, erasure
@@ -10,6 +11,7 @@ from handoffs.domain.errors import Conflict, NotFound
 from handoffs.models import Attachment, Content, Endpoint, Event, Handoff, Receipt
 from handoffs.reports import tallies
 from tests.cast import ago, caller, decide, opened
+from tests.handoffs.racing import lined_up
 from tests.harness import handrail
 from tests.operations.test_audit import faults
 
@@ -63,6 +65,35 @@ def test_erasing_leaves_no_copy_and_keeps_who_decided_what(told, api, agent, cle
     assert (shown["decision"]["by"], shown["decision"]["outcome"]) == ([clerk.email], "approve")
     assert api(agent).post(f"/handoffs/{told.id}/resume", key="mine").data["code"] == "erased"
     assert erasure.erase_handoffs([told.id], **WHY) == 0
+
+
+def test_a_request_that_waited_for_an_erasure_neither_gets_nor_leaves_content(
+    web, api, agent, clerk
+):
+    handoff = decide(clerk, opened(agent), edits={"amount": 1})
+    path, bot, person = f"/handoffs/{handoff.id}", api(agent, web), api(clerk, web)
+    with lined_up(
+        handoff,
+        lambda: bot.post(f"{path}/resume"),
+        lambda: person.post(f"{path}/comments", {"text": WORD}),
+    ) as answers:
+        erasure.erase_handoffs([handoff.id], **WHY)
+    assert [(each.status_code, each.data.get("code")) for each in answers] == [(409, "erased")] * 2
+    assert tables_holding(WORD) == set()
+
+
+def test_an_erasure_by_date_that_is_interrupted_leaves_no_hash_of_a_request(told, monkeypatch):
+    erase = erasure._erase
+
+    def erase_and_stop(*arguments):
+        erase(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(erasure, "_erase", erase_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        erasure.erase_before(clock.now(), **WHY)
+    assert erasure.erase_before(clock.now(), **WHY) == 0
+    assert Receipt.objects.get().request_hash == ""
 
 
 def test_the_command_asks_first(told):
