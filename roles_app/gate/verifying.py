@@ -5,12 +5,12 @@ rule that does not hold.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
 from roles_app.gate import judge
-from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
+from roles_app.gate.requests import Attempted, DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling
 from roles_app.gate.steps import INVENTED
 from roles_app.spec import Role, Spec
@@ -49,7 +49,11 @@ def probes(spec: Spec) -> Iterator[Probe]:
     call = cache(lambda name: ToolCall.model_construct(tool=name))
     step = cache(lambda name: StepRequest.model_construct(step=name))
     edge = cache(lambda name: DelegationRequest.model_construct(to=name))
-    makers = {"blocked tool": call, "unlisted tool": call, "missing edge": edge}
+    makers: dict[Forbidden, Callable[[str], Attempted]] = {
+        "blocked tool": call,
+        "unlisted tool": call,
+        "missing edge": edge,
+    }
     for role in spec.roles.values():
         for what, name in _forbidden(spec, role, tools):
             yield Probe(role.id, what, name, judge(spec, role.id, makers.get(what, step)(name)))
