@@ -80,7 +80,7 @@ class Run:
         """Waits for this run's next item in a role's inbox, and gives its body."""
         while True:
             wanted = {"role": role, "types": [type], "limit": 100, "seconds": 30}
-            for item in call("POST", "/inbox/lease", wanted, wait=60)["items"]:
+            for item in call("POST", "/inbox/lease", wanted, wait=2)["items"]:
                 if item["run_id"] == self.id:
                     ack(item)
                     return item["body"]

@@ -24,7 +24,7 @@ router = Router(tags=["Roles: cards, behaviors and metrics"])
 EVENT = responses({200: schemas.AnnouncedEvent})
 Skills = Annotated[
     list[str] | None,
-    Query(description="The agent's own skills, as `name` or `name@version`, with commas between."),  # type: ignore[type-arg]
+    Query(description="The agent's own skills, as `name` or `name@version`, with commas between."),
 ]
 
 

@@ -27,7 +27,8 @@ OWN_EVENTS = frozenset(f"{noun}.{verb}" for noun in _VERBS for verb in _VERBS[no
 def react(happening: Happening, batch: db.Batch) -> None:
     """A run is every role's business. All else is heard only by the role that acted."""
     name, entry = happening
-    if name not in OWN_EVENTS:
+    # A key that only claimed a role must not reach that role's inbox.
+    if name not in OWN_EVENTS or entry.code == "role_not_held":
         return
     roles = current_spec(entry.workflow).roles
     hearing = [role for role in roles.values() if role.id == entry.role or name.startswith("run.")]

@@ -33,6 +33,8 @@ from roles_app.spec import Behavior, Metric, Role, Spec
 ALERT = "metric_critical"
 # A period slides, so a status can change with nothing recorded.
 JUDGED_EVERY = timedelta(minutes=1)
+# A busy metric is judged less often, so that it takes a small share of the database's time.
+SAMPLES_A_SECOND = 20_000
 _CLOCK_SKEW = timedelta(minutes=5)
 
 _COUNT = """
@@ -110,7 +112,9 @@ def sample_document(sample: Sample) -> dict[str, Any]:
 
 def judge_due_metrics() -> None:
     now = clock.now()
-    due = Standing.objects.filter(judge_at__lte=now).order_by("judge_at")
+    due = (
+        Standing.objects.filter(judge_at__lte=now).exclude(rests_until__gt=now).order_by("judge_at")
+    )
     for standing in due[:BATCH]:
         # Claimed apart from the judging, so that no agent waits on this row meanwhile.
         if due.filter(id=standing.id).update(judge_at=now + JUDGED_EVERY):
@@ -129,7 +133,9 @@ def _judge(standing: Standing) -> None:
         row.update(value=None, status=None, judge_at=None)  # until a sample or a new version
         resolve_alerts(Alert.objects.filter(key=f"{ALERT}:{about}"))
         return
-    value, status, *_ = Meter(workflow, role.id, metric).read()
+    value, status, figures, _ = Meter(workflow, role.id, metric).read()
+    if rest := figures.samples // SAMPLES_A_SECOND:
+        row.update(rests_until=clock.now() + timedelta(seconds=rest))
     if (value, status) == (standing.value, standing.status):
         return
     batch, nothing = db.Batch(), firing.Occasion()

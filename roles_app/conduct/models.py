@@ -3,7 +3,9 @@
 from django.db import models
 from django.db.models import Q
 
+from handoffs.accounts.models import Agent
 from handoffs.models.fields import UNCHECKED
+from roles_app.models import InboxItem
 
 
 def _number(*, null: bool = False) -> models.DecimalField:
@@ -17,7 +19,7 @@ class Announcement(models.Model):
     workflow = models.TextField()
     run_id = models.TextField(null=True)
     agent = models.ForeignKey(  # null for one of Handrail's own
-        "accounts.Agent", models.PROTECT, null=True, related_name="+", **UNCHECKED
+        Agent, models.PROTECT, null=True, related_name="+", **UNCHECKED
     )
     name = models.TextField(null=True)
     facts = models.TextField(null=True)  # JSON
@@ -61,9 +63,7 @@ class Firing(models.Model):
     due_at = models.DateTimeField()
     status = models.TextField(choices=Status)
     reason = models.TextField(default="")  # why it was skipped
-    item = models.ForeignKey(
-        "roles_app.InboxItem", models.PROTECT, null=True, related_name="+", **UNCHECKED
-    )
+    item = models.ForeignKey(InboxItem, models.PROTECT, null=True, related_name="+", **UNCHECKED)
 
     class Meta:
         indexes = [
@@ -144,6 +144,7 @@ class Standing(models.Model):
     total = _number()
     first_at = models.DateTimeField()
     judge_at = models.DateTimeField(null=True)
+    rests_until = models.DateTimeField(null=True)  # after a judging that read many samples
     value = _number(null=True)
     status = models.TextField(null=True)
 

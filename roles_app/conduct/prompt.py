@@ -112,7 +112,7 @@ def _tools(role: Role) -> Iterator[str]:
 def _handoff(spec: Spec, kind: Rules) -> str:
     if (trigger := spec.triggers.get(kind.id)) is None:
         return f"{kind.id}: Only a person takes this step. Hand over what you have prepared."
-    when = f"when {trigger.condition}" if trigger.condition else "when you see fit"
+    when = f"when `{trigger.condition}`" if trigger.condition else "when you see fit"
     if trigger.condition and trigger.condition.always:
         when = "every time"
     after = f" after {' or '.join(trigger.steps)}," if trigger.steps else ""
@@ -134,7 +134,7 @@ def _delegation(spec: Spec, role: Role) -> Iterator[str]:
             f"It delivers {_fields(edge.deliverable)}" if edge and edge.deliverable else "",
             *(
                 f"It takes tasks matching {', '.join(rule.task_patterns)}"
-                + (f" when {rule.condition}" if rule.condition else "")
+                + (f" when `{rule.condition}`" if rule.condition else "")
                 + ("" if rule.autonomous else ", once a person approves")
                 for rule in holdings.rules_for(role, to)
             ),

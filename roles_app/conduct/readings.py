@@ -129,7 +129,7 @@ class Meter:
                 n if n is None else trimmed(n) for n in numbers
             )
             percentiles = {p: n for p, n in zip(PERCENTILES, ranked, strict=True) if n is not None}
-            found[key] = Figures(count, total, least, greatest, last, percentiles)
+            found[key] = Figures(count, total or Decimal(0), least, greatest, last, percentiles)
         return found
 
 

@@ -129,7 +129,8 @@ def _fire_waiting(waiting: Firing, batch: db.Batch) -> None:
 
 
 def _deliver(batch: db.Batch, due: Firing, behavior: Behavior) -> None:
-    item = firing.deliver(batch, due, behavior, due.announcement and event_of(due.announcement))
+    event = event_of(due.announcement) if due.announcement else None
+    item = firing.deliver(batch, due, behavior, event)
     item.restored = _restored_since(due.due_at)
 
 

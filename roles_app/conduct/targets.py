@@ -33,8 +33,11 @@ def status_of(target: Target | None, value: Decimal | None) -> Status:
 def _past(target: Target, threshold: Decimal | None, value: Decimal) -> bool:
     if threshold is None:
         return False
-    is_floor = threshold < target.value if target.operator == "==" else ">" in target.operator
-    return value < threshold if is_floor else value > threshold
+    return value < threshold if is_floor(target, threshold) else value > threshold
+
+
+def is_floor(target: Target, threshold: Decimal) -> bool:
+    return threshold < target.value if target.operator == "==" else ">" in target.operator
 
 
 def badness(target: Target, value: Decimal) -> tuple[int, Decimal]:

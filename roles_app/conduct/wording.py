@@ -36,42 +36,41 @@ def tool_terms(rule: ToolRule) -> str:
             terms = "A person answers in its place"
         elif rule.kind is None:
             terms = "A person uses it"
-        terms += f" when {rule.ask_when}." if rule.ask_when else "."
+        terms += f" when `{rule.ask_when}`." if rule.ask_when else "."
     elif rule.invocation == "auto":
         terms = "Runs without approval."
     elif rule.confirm_when:
         otherwise = f"{rule.confirmed_by} decides" if rule.confirmed_by else "it is denied"
-        terms = f"Confirmed when {rule.confirm_when}; otherwise {otherwise}."
+        terms = f"Confirmed when `{rule.confirm_when}`; otherwise {otherwise}."
     elif rule.confirmed_by:
         terms = f"The role {rule.confirmed_by} confirms each call."
     else:
         terms = "Confirmed by the role's policies and targets."
-    return f"{terms} Denied when {rule.deny_when}." if rule.deny_when else terms
+    return f"{terms} Denied when `{rule.deny_when}`." if rule.deny_when else terms
 
 
 def policy_rule(policy: Policy, rule: PolicyRule) -> str:
     subject = f"the {rule.target_type} {rule.pattern}"
     if rule.pattern == "*":
         subject = f"any {rule.target_type}"
-    if rule.condition:
-        subject += f" when {rule.condition}"
+    when = f" when `{rule.condition}`" if rule.condition else ""
     if rule.limits:
         limits = " or ".join(f"{limit.count} per {limit.per}" for limit in rule.limits)
-        return f"Past {limits}, use of {subject} {MODES[policy.mode]}."
+        return f"Past {limits}, use of {subject} {MODES[policy.mode]}{when}."
     only_names = policy.type == "confirmation_required" and all(
         other.action == "allow" and not other.limits for other in policy.rules
     )
     if rule.action == "allow" and not only_names:
-        return f"Use of {subject} is exempt from this policy's later rules."
-    return f"Use of {subject} {MODES[policy.mode]}."
+        return f"Use of {subject} is exempt from this policy's later rules{when}."
+    return f"Use of {subject} {MODES[policy.mode]}{when}."
 
 
 def behavior_trigger(behavior: Behavior) -> str:
     schedule = behavior.schedule
     if behavior.trigger == "condition":
-        return f"When {behavior.condition}"
+        return f"When `{behavior.condition}`"
     if schedule and schedule.cron:
-        words = f"On the schedule {schedule.cron} ({schedule.time_zone or 'site time'})"
+        words = f"On the schedule `{schedule.cron}` ({schedule.time_zone or 'site time'})"
     elif schedule and schedule.event:
         side = "before" if schedule.offset < 0 else "after"
         words = f"{span(abs(schedule.offset))} {side} the event {schedule.event}"
@@ -79,7 +78,7 @@ def behavior_trigger(behavior: Behavior) -> str:
         words = f"Never: {schedule.text} names no event"
     else:
         words = f"On the event {behavior.event}" if behavior.trigger == "event" else "On request"
-    return f"{words}, if {behavior.condition}" if behavior.condition else words
+    return f"{words}, if `{behavior.condition}`" if behavior.condition else words
 
 
 def behavior_action(action: Action) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from handoffs import clock
 from roles_app.conduct import wording
 from roles_app.conduct.readings import Figures, Meter
-from roles_app.conduct.targets import judged_percentile
+from roles_app.conduct.targets import is_floor, judged_percentile
 from roles_app.spec import Metric
 
 
@@ -69,7 +69,7 @@ def metric_panel(
         "status": _STATUSES[reading.status],
         "target": wording.metric_target(metric),
         "thresholds": [
-            (name, figure(level))
+            (name, "below" if is_floor(target, level) else "above", figure(level))
             for name in ("warning", "critical")
             if target and (level := getattr(target, f"{name}_threshold")) is not None
         ],

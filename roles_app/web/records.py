@@ -13,6 +13,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
 from handoffs.queries.handoffs import visible
 from roles_app.gate.rulings import DENY
+from roles_app.gate.steps import INVENTED
 from roles_app.models import Entry
 
 Record = dict[str, Any]
@@ -81,9 +82,12 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     rows = []
     for record in records:
         sort, icon = sort_of(record["type"])
+        # An invented step's name is its anomaly's payload.
+        unnamed = record["code"] == INVENTED and record["handoff"] not in titles
         rows.append(
             {
                 **record,
+                "name": "" if unnamed and not reader.is_manager else record["name"],
                 "sort": sort,
                 "icon": icon,
                 "outcome": _outcome(record),

@@ -85,7 +85,7 @@ def gates_of(spec: Spec, role: Role) -> Iterator[Gate]:
     for each in role.delegation.rules:
         if each.kind:
             tasks, to = ", ".join(each.task_patterns), ", ".join(each.target_roles)
-            condition = f" when {each.condition}" if each.condition else ""
+            condition = f" when `{each.condition}`" if each.condition else ""
             yield _gate(spec, each.kind, role, f"A task matching {tasks} goes to {to}{condition}.")
     yield from _steps_of_people(spec, role)
 
@@ -98,7 +98,8 @@ def _declared(spec: Spec, role: Role, kind: Rules) -> Gate:
         gated = [id for id in trigger.branches if kind.id in spec.steps[id].gates]
         when = f"Every time, before {' or '.join(gated or trigger.branches)}."
     elif condition:
-        when = f"After {after}, when {condition}" if after else f"When {condition}"
+        test = f"`{condition}`" if condition.checked else f"“{condition}”"
+        when = f"After {after}, when {test}" if after else f"When {test}"
     else:
         when = "When the agent sees fit."
     force = ENFORCED if trigger.mandatory or checked else SHOWN
@@ -130,7 +131,7 @@ def restrictions_of(role: Role) -> Iterator[Restriction]:
         yield Restriction("Blocked tool", sentences(rule.id, rule.scope_constraint), ENFORCED)
     for rule in role.tool_rules:
         if rule.deny_when:
-            yield Restriction("Ceiling", f"{rule.id} is denied when {rule.deny_when}", ENFORCED)
+            yield Restriction("Ceiling", f"{rule.id} is denied when `{rule.deny_when}`", ENFORCED)
     if not role.delegation.enabled:
         yield Restriction("Delegation", "It may give work to nobody.", ENFORCED)
     if budget := wording.budget_terms(role.delegation.budget):

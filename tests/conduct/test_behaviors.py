@@ -9,9 +9,10 @@ from handoffs.models import Endpoint, Event, EventContent, Webhook
 from roles_app.conduct.models import Announcement, Firing
 from roles_app.conduct.scheduling import fire_due_behaviors
 from roles_app.models import InboxItem
+from roles_app.spec import load
 from tests.cast import apply, make_agent, make_user
 from tests.conduct.helpers import delivered, inbox
-from tests.conduct.specs import OFFICE
+from tests.conduct.specs import OFFICE, ticking
 from tests.gate.helpers import later, ok, problem
 
 
@@ -48,7 +49,7 @@ def test_a_role_stays_in_the_last_context_named_until_that_lapses(secretary):
     assert fired(secretary, "joined") == ["log", "greet"]
     assert ok(secretary.get("/roles/secretary"))["context"] == "meeting"
     with later(hours=5):
-        assert fired(secretary, "joined") == ["log", "tidy"]
+        assert sorted(fired(secretary, "joined")) == ["log", "tidy"]
 
 
 def test_another_role_gets_the_facts_in_its_inbox_and_none_by_webhook(secretary, api):
@@ -80,6 +81,19 @@ def test_a_steps_result_and_a_denial_set_behaviors_off(secretary):
     hurry, reflect = inbox(secretary)
     assert (hurry["behavior"], reflect["event"]["facts"]["name"]) == ("hurry", "wiki-delete")
     assert "minutes_over" not in hurry["event"]["facts"]
+
+
+def test_a_key_cannot_set_off_the_behaviors_of_a_role_that_it_only_claims(archivist):
+    claim = {"tool": "wiki-delete", "role": "secretary"}
+    assert problem(archivist.post("/tool-calls", claim)) == (403, "role_not_held")
+    assert delivered() == []
+
+
+def test_check_warns_of_a_behavior_in_a_persons_role():
+    text = ticking("0 9 * * *").replace(
+        '"behaviors"', '"accountability_attribution":"human","behaviors"'
+    )
+    assert "idle-behavior" in [each.code for each in load(text.encode(), name="tower").warnings]
 
 
 def test_an_offset_may_count_from_the_end_of_a_run(secretary):

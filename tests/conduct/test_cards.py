@@ -29,7 +29,7 @@ def test_the_prompt_says_what_the_spec_says(secretary):
         "Every decision has an owner",
         "Tone: dry",
         "May not quote anyone by name",
-        "mail: A person approves each call. Denied when size(arguments.to) > 50.",
+        "mail: A person approves each call. Denied when `size(arguments.to) > 50`.",
         "Never call: ",
         "approve-minutes: Ask chairs after take-minutes, every time.",
         "step:sign-minutes: Only a person takes this step.",

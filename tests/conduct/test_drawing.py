@@ -58,6 +58,12 @@ def test_a_shuffled_tree_flows_down_without_a_crossing():
             assert at[a][1] != at[c][1] or (at[a][0] - at[c][0]) * (at[b][0] - at[d][0]) >= 0
 
 
+def test_a_loop_starts_at_the_box_that_is_listed_first():
+    links = [("first", "gate"), ("second", "gate"), ("gate", "first")]
+    at = lay_out(dict.fromkeys(["first", "second", "gate"], (50, 20)), links, layer_gap=40).corners
+    assert at["first"][1] == at["second"][1] < at["gate"][1]
+
+
 def test_a_large_graph_is_cut_into_parts_that_show_each_box_once():
     random = Random(3)
     for _ in range(10):

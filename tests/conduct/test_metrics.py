@@ -118,6 +118,17 @@ def test_a_critical_metric_alerts_and_fires_once_until_it_recovers(secretary):
         assert (delivered(), open_alerts.count()) == (behaviors, alerts), value
 
 
+def test_a_metric_with_many_samples_is_judged_less_often(secretary, monkeypatch):
+    monkeypatch.setattr("roles_app.conduct.metrics.SAMPLES_A_SECOND", 0.01)
+    for value in (1, 99):
+        record(secretary, "backlog", value)
+        judge_due_metrics()
+    assert not Alert.objects.exists()
+    with later(minutes=2):
+        judge_due_metrics()
+    assert Alert.objects.exists()
+
+
 @pytest.mark.parametrize("cause", ["time", "spec"])
 def test_an_alert_ends_when_its_values_age_out_or_its_metric_goes(secretary, cause):
     record(secretary, "backlog", 99)

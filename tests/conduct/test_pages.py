@@ -62,6 +62,7 @@ def run(secretary):
     send("/tool-calls", tool="wiki-delete", arguments={"page": "SECRET"})
     send("/delegations", to="archivist", task="SECRET", brief={"year": "SECRET"})
     send("/steps", step="shred-minutes", run_id="other")
+    send("/steps", step="burn-SECRET")
     send("/metrics", metric="meetings", labels={"room": "SECRET"})
     send("/events", event="adjourned", facts={"note": "SECRET"})
 
@@ -108,7 +109,9 @@ def test_the_run_says_who_answers_for_each_record(run, secretary, chair, api):
     page = html(chair, RUN)
     assert "A person Decided by chair@example.org" in row(page, "Handoff approve-minutes")
     assert "Opened by Minutes of Budget Allowed" in row(page, "Step publish-minutes")
-    assert row(page, "Step take-minutes").endswith("secretary-bot · version 1 The agent")
+    assert row(page, "Step take-minutes").endswith(
+        "secretary-bot · version 1 Accountable: The agent"
+    )
 
 
 def test_a_record_hides_the_agents_state_and_what_was_erased(run, secretary, manager):
@@ -210,8 +213,8 @@ def test_the_pages_of_a_long_run_hold_every_record_once(
         with django_assert_max_num_queries(25):
             page = client.get(f"{RUN}&page={number}").text
         assert re.findall(r'id="record-(.*?)"', page) == expected[number * 100 - 100 : number * 100]
-    assert len(re.findall('id="record-', client.get(RUN + "&show=handoffs").text)) == 2
-    assert "500+" in row(html(manager, HOME + "runs/"), "r Waits for people")
+    assert len(re.findall('id="record-', client.get(RUN + "&show=handoffs").text)) == 3
+    assert rows(html(manager, HOME + "runs/"))[-1].split()[-3] == "500+"
 
 
 def test_the_list_of_runs_reaches_a_reviewers_own_behind_many_others(

@@ -106,10 +106,7 @@ def test_what_fell_due_before_a_restore_is_marked_as_possibly_done(db):
     apply_at("2027-02-01T00:00", ticking("0 9 * * *"))
     Restore.objects.create(at=utc("2027-02-01T12:00"))
     tick("2027-02-02T10:00")
-    assert [item.restored for item in InboxItem.objects.order_by("id")] in (
-        [True, False],
-        [False, True],
-    )
+    assert "02-02T09" in InboxItem.objects.get(restored=False).body
     assert "02-01T09" in InboxItem.objects.get(restored=True).body
 
 

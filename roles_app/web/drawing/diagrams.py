@@ -11,6 +11,7 @@ from handoffs.web.text import plain
 from roles_app.web.drawing.layers import Layout, Point, flow_order, lay_out
 
 MOST_BOXES = 24
+PART = 12  # boxes, where a graph has more than the most
 MOST_NEIGHBOURS = 6
 WIDEST = 1000
 WIDTH = 212
@@ -78,10 +79,7 @@ def draw(nodes: Sequence[Node], links: Sequence[Link]) -> list[Drawing]:
             drawings.append(_drawing([by_id[id] for id in group], own))
             continue
         order = flow_order(group, (link[:2] for link in own))
-        parts = [
-            order[start : start + MOST_BOXES // 2]
-            for start in range(0, len(order), MOST_BOXES // 2)
-        ]
+        parts = [order[at : at + PART] for at in range(0, len(order), PART)]
         for number, part in enumerate(parts, max(part_of.values(), default=0) + 1):
             part_of |= dict.fromkeys(part, number)
         for part in parts:

@@ -27,15 +27,20 @@ class Layout(NamedTuple):
 
 
 def flow_order(nodes: Sequence[str], links: Iterable[Pair]) -> list[str]:
-    """Each node before those it leads to, as far as cycles allow, and otherwise as given."""
+    """Each node before those it leads to, and near them. A cycle starts at its first node."""
     after: dict[str, list[str]] = {node: [] for node in nodes}
-    entered = set()
     for source, target in links:
         after[source].append(target)
-        entered.add(target)
+    rank = {node: number for number, node in enumerate(_search(nodes, after))}
+    onward = {node: [n for n in after[node] if rank[n] > rank[node]] for node in nodes}
+    entered = {target for targets in onward.values() for target in targets}
+    # What is searched later comes earlier.
+    return _search([node for node in reversed(nodes) if node not in entered], onward)
+
+
+def _search(starts: Iterable[str], after: Mapping[str, list[str]]) -> list[str]:
+    """Depth first, in reverse order of finishing."""
     seen, order = set(), []
-    # What is searched later comes earlier, and a cycle is cut where the search first meets it.
-    starts = [*(node for node in reversed(nodes) if node not in entered), *nodes]
     for start in starts:
         stack = [] if start in seen else [(start, reversed(after[start]))]
         seen.add(start)
@@ -61,7 +66,7 @@ class _Grid:
         order = flow_order(list(sizes), links)
         rank = {node: number for number, node in enumerate(order)}
         downward = {(a, b): (a, b) if rank[a] < rank[b] else (b, a) for a, b in links}
-        self.level: dict[Hashable, int] = {**_levels(order, downward.values())}
+        self.level: dict[Hashable, int] = dict(_levels(order, downward.values()).items())
         self.layers: list[list[Hashable]] = [[] for _ in range(max(self.level.values()) + 1)]
         for node in order:
             self.layers[self.level[node]].append(node)
