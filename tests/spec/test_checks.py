@@ -77,6 +77,7 @@ ERRORS = [
     ("no-payload", "payload_to_human", handoff("payload_to_human: []")),
     ("no-branch", "handoff_id", handoff("resume_branch:")),
     ("bad-field", "a, b", handoff("payload_to_human: a, b")),
+    ("bad-field", "rows.*.price", handoff("payload_to_human: [rows.*.price]")),
     ("bad-field", "a..b", handoff("payload_to_human: [a..b]")),
     ("bad-schema", "nmber", handoff("answers: [{name: n, schema: {type: nmber}}]")),
     ("bad-schema", "$ref", handoff("answers: [{name: n, schema: {$ref: other.json}}]")),

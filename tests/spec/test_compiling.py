@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import ALWAYS
 from handoffs.domain.kinds import NEEDS_INFO, Rules
-from roles_app.spec import Limit, restore
+from roles_app.spec import Limit, load, restore
 from tests.spec.specs import EXAMPLES, compiled, example, handoff, role, tools
 
 OFFICE = "calendars: {office: {time_zone: europe/oslo, hours: {mon-fri: 08:00-16:00}}}"
@@ -257,3 +258,19 @@ def test_a_schedule_is_cron_or_an_offset_from_an_event(trigger, parsed):
     )
     schedule = behavior.schedule
     assert (schedule.cron, schedule.event, schedule.offset) == parsed
+
+
+@pytest.mark.parametrize(
+    ("note", "on_site_hours"),
+    [
+        ("business", True),
+        ("Business calendar", True),
+        ("working", True),
+        ("business critical", False),
+    ],
+)
+def test_a_bare_word_in_a_note_can_ask_for_business_time(note, on_site_hours):
+    handoff = {"handoff_id": "h", "payload_to_human": ["a"], "resume_branch": "b"}
+    role = {"role_id": "r", "hitl_handoffs": [handoff | {"sla_ref": f"Desk - 4 h ({note})"}]}
+    spec = load(json.dumps({"agent_roles": [role]}).encode(), name="w").spec
+    assert (spec.kinds[0].sla.calendar is None) == on_site_hours

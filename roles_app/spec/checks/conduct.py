@@ -61,6 +61,12 @@ def _check_behavior(checker: Checker, behavior: written.Behavior, role: Role) ->
     warn = checker.found.warning
     checker.distinct_in("action", behavior, "actions")
     check_formula(checker, behavior.trigger, "condition")
+    if role.human:
+        message = (
+            f"'{role.id}' is a person's role and has no inbox, so '{behavior.id}' never fires. "
+            "Move it to an agent's role."
+        )
+        warn("idle-behavior", behavior.line(), message)
     if not behavior.actions:
         message = f"The behavior '{behavior.id}' has no actions. Add one under 'actions'."
         warn("idle-behavior", behavior.line(), message)

@@ -34,6 +34,13 @@ def check_fields(checker: Checker, parent: Node, key: str, fields: tuple[Field, 
     checker.distinct("field", zip((field.name for field in fields), lines, strict=True))
     for row, field in enumerate(fields):
         check_path(checker, field.name, lines[row])
+        if "*" in (path := paths.split(field.name)):
+            whole = paths.join(path[: path.index("*")]) or "a field by name"
+            message = (
+                f"'{field.name}' is not a field's name: '*' works only in a tool's 'editable'. "
+                f"Declare {whole}, and describe its rows with a 'schema'."
+            )
+            checker.found.error("bad-field", lines[row], message)
         if field.schema is not None:
             _check_schema(checker, field, parent, (key, row, "schema"))
 

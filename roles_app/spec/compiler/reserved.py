@@ -1,6 +1,6 @@
 """The kinds that a spec implies: wherever the gate needs a person, it opens one of these."""
 
-from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules
+from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from handoffs.domain.slas import Sla
 from roles_app.spec.notation import is_glob, squeeze
 from roles_app.spec.written.workflow import ToolAuthority
@@ -23,7 +23,7 @@ def tool_kind(role: str, node: ToolAuthority, sla: Sla, *, irreversible: bool) -
     return Rules(
         id=id,
         role=role,
-        name=squeeze(node.name) or (plain if is_glob(node.tool_id) else f"Use {node.tool_id}"),
+        name=squeeze(node.name) or (plain if is_glob(node.tool_id) else humanize(node.tool_id)),
         sla=sla,
         outcomes=_approval(id, irreversible=irreversible),
         title=squeeze(node.title),

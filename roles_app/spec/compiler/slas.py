@@ -19,6 +19,8 @@ LONGEST_TEAM = 100
 
 _INLINE = re.compile(rf"(.*)[{notation.DASHES}] ?([0-9][^{notation.DASHES}]*)")
 _BUSINESS = re.compile(r"\b(business|working|office|work)[ -]?(?=day|hour|time|week|min|hr|h\b)")
+# Alone in a note these speak of time too, as "business critical" does not.
+_BARE_BUSINESS = re.compile(r"\b(business|working|office)( (calendar|clock))?\s*($|[,;.])")
 _NOT_BUSINESS = re.compile(r"\b(not|non|outside|regardless|24/7|24x7)\b")
 
 
@@ -85,7 +87,8 @@ class SlaBook:
         team = self._team(name.rstrip(notation.DASHES + " "), line)
         id, calendar = f"{team} - {notation.duration_text(within)}", self.default
         business = _BUSINESS.search(time) or (
-            _BUSINESS.search(note) and not _NOT_BUSINESS.search(note)
+            (_BUSINESS.search(note) or _BARE_BUSINESS.match(note))
+            and not _NOT_BUSINESS.search(note)
         )
         if business and not self.has_default:
             id, calendar = f"{id} (business time)", next(iter(self.calendars.values()), None)
