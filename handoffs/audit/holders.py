@@ -3,7 +3,7 @@
 Register a holder from `AppConfig.ready`. Its methods run inside the caller's transaction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -22,6 +22,10 @@ class Holder:
     def lists_attachment(self, id: UUID) -> bool:
         """Whether one of its records still shows this file."""
         return False
+
+    def faults(self) -> Iterable[str]:
+        """For `audit verify`: a sentence on each of its rows that does not match the log."""
+        return ()
 
     def restored(self, at: datetime) -> None:
         """After a restore: voids any leave to act that may have been used since the backup."""

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 from handoffs import db
 from handoffs.actions.opening import shown_digest
-from handoffs.audit import chain, erasure, keys
+from handoffs.audit import chain, erasure, holders, keys
 from handoffs.audit.chain import Head
 from handoffs.audit.models import Seal
 from handoffs.models import Content, Event
@@ -95,6 +95,8 @@ class Verification:
             link = next(links, None)
         yield from self._faults
         yield from self._whole_log_faults()
+        for holder in holders.registered:
+            yield from holder.faults()
 
     def _links(self) -> Iterator[tuple[int, bytes]]:
         previous = Head(0, "")

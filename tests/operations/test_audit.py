@@ -9,7 +9,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 
 from handoffs.actions.audit import record
-from handoffs.audit import chain
+from handoffs.audit import chain, holders
 from handoffs.audit.models import Seal
 from handoffs.audit.verifying import Verification
 from handoffs.models import Alert, Event
@@ -216,3 +216,12 @@ def test_an_export_holds_the_chosen_events_and_is_itself_on_the_record(agent, cl
     assert len(bare.splitlines()) == Event.objects.count()
     assert "Seen the photo" not in bare
     assert "Arrived broken" not in bare
+
+
+def test_what_another_app_finds_in_its_own_rows_is_a_fault_too(monkeypatch):
+    class Doubter(holders.Holder):
+        def faults(self):
+            return ["A row was altered."]
+
+    monkeypatch.setattr(holders, "registered", [Doubter()])
+    assert faults() == ["A row was altered."]
