@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic_core import PydanticCustomError
 
 from handoffs.domain.requests import Evidence, Id, Name, Prose, Strict
 from handoffs.domain.states import Priority
@@ -13,17 +14,18 @@ MOST_SPENT = 10**12
 
 def _number(value: Any) -> Decimal:
     if type(value) not in (int, Decimal):
-        raise ValueError("this must be a number")
+        raise PydanticCustomError("number_type", "This must be a number.")
     return Decimal(value)
 
 
+Number = BeforeValidator(_number)
 Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"\S")]
 Ref = Annotated[str, Field(min_length=1, max_length=2000)]
 Targets = Annotated[list[Ref], Field(max_length=100)]
 Cost = Annotated[
     Decimal,
     Field(ge=0, le=MOST_SPENT),
-    BeforeValidator(_number),
+    Number,
     WithJsonSchema({"type": "number", "minimum": 0, "maximum": MOST_SPENT}),
 ]
 Severity = Annotated[
