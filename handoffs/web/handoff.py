@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from handoffs import clock
 from handoffs.actions import claims
 from handoffs.actions.deciding import decide_handoff
-from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
+from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from handoffs.domain.states import PENDING
 from handoffs.downloads import handoff_attachment
 from handoffs.models import Handoff
@@ -40,6 +40,17 @@ def _back(request: PageRequest, id: UUID, anchor: str = "") -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def handoff(request: PageRequest, id: UUID) -> HttpResponse:
     """A POST with no outcome only draws the form again, with a row added or more shown."""
+    try:
+        return _show_or_decide(request, id)
+    except NotFound as refusal:
+        if request.htmx or not request.POST.keys() & {"outcome", "confirmed"}:
+            raise
+        # The same for a handoff that never was, so this tells nobody which ones exist.
+        context = {"rationale": request.POST.get("rationale")}
+        return render(request, "desk/handoff_gone.html", context, status=refusal.status)
+
+
+def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     listing, review = Listing.of(request), _review(request, id, posted=True)
     outcome_id = review.posted.get("confirmed") or review.posted.get("outcome")
     if not outcome_id:

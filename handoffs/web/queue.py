@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -127,7 +126,7 @@ def next_for(listing: Listing, *, claim: bool) -> UUID | None:
     ids = listing.up_next(limit=_CANDIDATES if claim else 1)
     if not (claim and ids):
         return next(iter(ids), None)
-    taken = claims.take_next(actor=listing.person, where=Q(id__in=ids))
+    taken = claims.claim_first(ids, actor=listing.person)
     return taken.id if taken else None
 
 

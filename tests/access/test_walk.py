@@ -67,7 +67,7 @@ def test_nobody_sees_or_changes_what_is_not_theirs(world, api, name):
 
 def test_no_page_takes_a_post_from_another_site(world, api):
     for name in ("clerk", "manager", "admin"):
-        walker = Walker(world, name, api)
+        walker = Walker(world, name, api, enforce_csrf_checks=True)
         for address in (each for each in rights.pages(world) if name in each.post):
-            answer = walker.page("POST", address.path, address.body, enforce_csrf_checks=True)
+            answer = walker.page("POST", address.path, address.body)
             assert (answer.status, answer.changed) == (403, []), address.path

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from functools import cache
+from http.cookies import SimpleCookie
 from typing import NamedTuple
 
 from django.conf import settings
@@ -50,23 +51,23 @@ def _undone():
 class Walker:
     """Each request meets the world as it was built."""
 
-    def __init__(self, world, name, api):
+    def __init__(self, world, name, api, **options):
         who = world.manager if name == "misplaced" else getattr(world, name, None)
         key, browser = who and key_of(who), Client()
         if isinstance(who, User):
             browser.force_login(who)
         User.objects.filter(id=world.former.id).update(is_active=False)
         self.session = {name: cookie.value for name, cookie in browser.cookies.items()}
-        self.api, self.headers = api(None if name == "misplaced" else key), {}
+        self.api = api(None if name == "misplaced" else key)
         if name == "misplaced":
             self.api.http.cookies, self.session = self.session, {}
-        if key and not self.session:
-            self.headers = {"Authorization": f"Bearer {key}"}
+        headers = {"Authorization": f"Bearer {key}"} if key and not self.session else {}
+        self.browser = Client(headers=headers, raise_request_exception=False, **options)
         self.before = _contents()
 
-    def page(self, method, path, body=None, **options):
-        browser = Client(headers=self.headers, raise_request_exception=False, **options)
-        browser.cookies.load(self.session)
+    def page(self, method, path, body=None):
+        browser = self.browser
+        browser.cookies = SimpleCookie(self.session)
 
         def send():
             response = getattr(browser, method.lower())(path, body if method == "POST" else None)

@@ -6,7 +6,7 @@ import pytest
 
 from handoffs import clock
 from handoffs.actions.attachments import add_attachment
-from handoffs.actions.claims import claim_handoff
+from handoffs.actions.claims import claim_handoff, reassign_handoff
 from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored
 from handoffs.domain import votes
@@ -255,3 +255,13 @@ def test_options_that_are_routes_are_picked_once(planner, engineer, reader):
 def test_a_text_box_has_a_row_for_each_line(planner, engineer, reader):
     handoff = opened(planner, "anything", {"data": "Dear applicant," + "\n" * 30 + "Pay 9000."})
     assert 'rows="33"' in reader(engineer).get(page_path(handoff)).text
+
+
+def test_an_old_tab_of_a_reassigned_handoff_gives_back_the_reason(agent, clerk, manager, reader):
+    client, handoff = reader(clerk), opened(agent)
+    page = client.get(page_path(handoff))
+    reassign_handoff(handoff.id, actor=caller(manager), team="controllers", reason="Theirs")
+    answer = send(client, handoff, page=page, outcome="reject", rationale="Paid <twice>")
+    assert (answer.status_code, fresh(handoff).status) == (404, "pending")
+    assert "Your decision was not recorded" in words(answer)
+    assert "You wrote: Paid <twice>" in words(answer)
