@@ -6,7 +6,6 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
 
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import Team
@@ -22,7 +21,6 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
-from handoffs.queries import queue
 from handoffs.queries.handoffs import content_of, may_decide
 
 TEXT_LENGTH = 20_000
@@ -80,11 +78,6 @@ def claim_first(ids: Iterable[UUID], *, actor: Person) -> Handoff | None:
         with suppress(Conflict, Forbidden, NotFound):  # someone else was quicker
             return claim_handoff(id, actor=actor)
     return None
-
-
-def take_next(*, actor: Person, where: Q) -> Handoff | None:
-    ids = Handoff.objects.filter(where).order_by(*queue.ORDER).values_list("id", flat=True)
-    return claim_first(ids, actor=actor)
 
 
 def release_lost_claims(email: str, *, actor: object) -> None:

@@ -16,6 +16,23 @@ def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> H
     # "Not yet" changes nothing, and a lock would cost it a write to disk.
     if waiting := still_waiting(actor, id):
         return waiting
+    try:
+        return _collect(id, actor, key)
+    except Conflict as refusal:
+        if refusal.code == "approval_voided":
+            _stop_awaiting(id, actor)
+        raise
+
+
+def _stop_awaiting(id: UUID, actor: AgentCaller) -> None:
+    """The agent came, and was told not to act, so the managers need not look for it."""
+    with as_agent(id, actor) as change:
+        if change.handoff.hooked and change.handoff.awaited:
+            change.handoff.awaited = False
+            change.record("voided", actor=actor)
+
+
+def _collect(id: UUID, actor: AgentCaller, key: str | None) -> Handoff:
     with as_agent(id, actor) as change:
         handoff = change.handoff
         if handoff.status != ACCEPTED:

@@ -17,6 +17,7 @@ from handoffs.actions.locking import changing
 from handoffs.actions.timers import catch_up, schedule
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
+from handoffs.queries.handoffs import SIZE
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,10 @@ POSTPONE = timedelta(seconds=30)
 _DUE = f"""
     SELECT {db.columns(Handoff, "h")}, {ENDPOINTS} FROM handoffs_handoff h
     WHERE next_at <= %s ORDER BY next_at LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED"""
+# Each webhook holds a copy of the content, so a batch of large ones would fill the memory.
+_LARGE = f"""
+    SELECT handoff_id FROM handoffs_content c
+    WHERE handoff_id = ANY(%s::uuid[]) AND {SIZE} > 32768"""
 _HEARTBEAT = """
     INSERT INTO handoffs_site AS s (id, swept_at, recovered_at) VALUES (1, %(now)s, %(now)s)
     ON CONFLICT (id) DO UPDATE SET swept_at = %(now)s, recovered_at = CASE
@@ -36,12 +41,16 @@ def sweep() -> int:
     """Returns how many handoffs were due."""
     total = 0
     while True:
-        gap = timedelta(seconds=settings.DOWNTIME_SECONDS)
-        db.query(_HEARTBEAT, {"now": clock.now(), "gap": gap})
+        _beat()
         count = _sweep_batch()
         total += count
         if count < BATCH:
             return total
+
+
+def _beat() -> None:
+    gap = timedelta(seconds=settings.DOWNTIME_SECONDS)
+    db.query(_HEARTBEAT, {"now": clock.now(), "gap": gap})
 
 
 def _sweep_batch() -> int:
@@ -53,6 +62,8 @@ def _sweep_batch() -> int:
             batch = db.Batch()
             changes = [Change(db.build(Handoff, row), row[-1], batch) for row in rows]
             alone = [change.handoff.id for change in changes if _needs_other_locks(change)]
+            if published := [change.handoff.id for change in changes if change.endpoints]:
+                alone += [id for (id,) in db.query(_LARGE, [published]) if id not in alone]
             changes = [change for change in changes if change.handoff.id not in alone]
             prefetch_related_objects([c.handoff for c in changes if c.endpoints], "content")
             for change in changes:
@@ -67,6 +78,7 @@ def _sweep_batch() -> int:
         alone = due
     for id in alone:
         _sweep_one(id)
+        _beat()
     return len(due)
 
 

@@ -69,7 +69,7 @@ def judge(
     vote: Vote,
     seen: Decision | None,
     *,
-    max_depth: int = 64,
+    max_depth: int,
 ) -> tuple[Outcome, Decision]:
     """Checks a vote and says what it stands for, building on `seen`, the proposal shown."""
     outcome = rules.outcome(vote.outcome)
@@ -122,7 +122,15 @@ def _pick_errors(rules: Rules, evidence: dict[str, Any], decision: Decision) -> 
     errors = unknown_choice("condition", decision.condition, rules.conditions)
     if rules.condition_required and decision.condition is None:
         errors.append(FieldError("condition", f"Choose one of: {', '.join(rules.conditions)}."))
-    if decision.candidate is not None and picked(evidence, decision.candidate) is None:
+    position = picked(evidence, decision.candidate)
+    if position is not None:
+        option = evidence["candidates"][position]
+        routes = {option["outcome"], option.get("condition")}.intersection(rules.conditions)
+        other_outcome = rules.outcome(option["outcome"]) and option["outcome"] != decision.outcome
+        if other_outcome or (routes and decision.condition not in (None, *routes)):
+            message = f"This candidate stands for '{option['outcome']}', which you did not choose."
+            errors.append(FieldError("candidate", message))
+    elif decision.candidate is not None:
         message = "This does not name exactly one of the agent's candidates. Give its position."
         errors.append(FieldError("candidate", message))
     return errors

@@ -1,5 +1,6 @@
 """Finding handoffs, and who may see them."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -20,7 +21,14 @@ COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c', _CONTENT)}"
 TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
 _BY_ID = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = %s"
 _WAITING = f"{_BY_ID} AND h.status = '{PENDING}' AND coalesce(h.next_at > %s, true)"
-_BY_IDS = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = ANY(%s::uuid[])"
+# The size of `c`, read without fetching it.
+SIZE = "coalesce(octet_length(c.payload) + octet_length(c.evidence) + octet_length(c.state), 0)"
+_BY_IDS = f"""
+    SELECT * FROM (
+        SELECT found.*, place, sum(size) OVER (ORDER BY place) - size AS earlier
+        FROM unnest(%s::uuid[]) WITH ORDINALITY AS wanted(id, place), LATERAL (
+            SELECT {COLUMNS}, {SIZE} AS size FROM {TABLES} WHERE h.id = wanted.id OFFSET 0) found
+    ) page WHERE earlier < %s ORDER BY place"""
 
 
 def from_row(row: Sequence[Any]) -> Handoff:
@@ -34,10 +42,9 @@ def from_row(row: Sequence[Any]) -> Handoff:
     return handoff
 
 
-def with_content(ids: Sequence[UUID]) -> list[Handoff]:
-    """In the order of `ids`."""
-    found = {row[0]: row for row in db.query(_BY_IDS, [list(ids)])} if ids else {}
-    return [from_row(found[id]) for id in ids]
+def with_content(ids: Sequence[UUID], *, most_bytes: int = sys.maxsize) -> list[Handoff]:
+    """In the order of `ids`. The list ends early, with the one that takes it past the limit."""
+    return [from_row(row) for row in db.query(_BY_IDS, [list(ids), most_bytes])] if ids else []
 
 
 def content_of(handoff: Handoff) -> Content | None:

@@ -8,8 +8,10 @@ from handoffs.domain.callers import Caller, Person
 from handoffs.domain.errors import Invalid
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
-from handoffs.queries import desk, queue
+from handoffs.queries import queue
 from handoffs.queries.handoffs import visible, with_content
+
+PAGE_BYTES = 8 * 1024 * 1024
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
@@ -33,15 +35,17 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
         except ValueError:
             raise _bad_cursor() from None
     ids = list(found.order_by("-id").values_list("id", flat=True)[: limit + 1])
-    return Page(with_content(ids[:limit]), ids[limit - 1].hex if ids[limit:] else None)
+    items = with_content(ids[:limit], most_bytes=PAGE_BYTES)
+    return Page(items, items[-1].id.hex if len(items) < len(ids) else None)
 
 
 def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
-    ours = [s for s in desk.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
-    found, has_more = desk.most_urgent(ours, voter=person.email, after=after, limit=limit)
-    items = with_content([id for *_, id in found])
-    return Page(items, write_position(found[-1]) if has_more else None)
+    ours = [s for s in queue.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
+    found, has_more = queue.most_urgent(ours, voter=person.email, after=after, limit=limit)
+    items = with_content([id for *_, id in found], most_bytes=PAGE_BYTES)
+    has_more = has_more or len(items) < len(found)
+    return Page(items, write_position(found[len(items) - 1]) if has_more else None)
 
 
 def write_position(position: queue.Position) -> str:

@@ -13,9 +13,8 @@ from django.db import connection
 
 from handoffs import db
 from handoffs.domain.requests import kind_word
-from handoffs.queries import desk
-from handoffs.queries.desk import CHOSEN, ON_SHELF, Found, Shelf, columns
-from handoffs.queries.queue import Position
+from handoffs.queries import queue
+from handoffs.queries.queue import CHOSEN, ON_SHELF, Found, Position, Shelf, columns
 
 FEW = 1500  # so few handoffs are simply all read
 COMMON = 3000  # fewer matches than this need no windows
@@ -73,7 +72,7 @@ def search(
         return Found([], False)
     kinds = " | ".join({f"'{kind_word(shelf.workflow, shelf.kind)}'" for shelf in chosen})
     params: dict[str, Any] = {
-        "shelves": desk.as_json(chosen),
+        "shelves": queue.as_json(chosen),
         "words": f"{_all_of(words)} & ({kinds})",
         "before": after[2] if after else _LAST,
     }
@@ -98,7 +97,7 @@ def _steps(
     def edge(size: int) -> UUID:
         return next((id for (id,) in db.query(_EDGE, [params["before"], size])), _FIRST)
 
-    if desk.count(chosen, voter="", cap=FEW) < FEW:
+    if queue.count(chosen, voter="", cap=FEW) < FEW:
         yield _AMONG_FEW, _FIRST
     if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
         yield _BY_READING, edge(READ)
@@ -119,7 +118,7 @@ def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
 
 
 def _found(ids: list[UUID], *, has_more: bool) -> Found:
-    return Found([(*desk.LATEST[:2], id) for id in ids], has_more)
+    return Found([(*queue.LATEST[:2], id) for id in ids], has_more)
 
 
 def _all_of(words: Sequence[str]) -> str:

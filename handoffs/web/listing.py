@@ -13,9 +13,8 @@ from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import search_words
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING, PRIORITIES, Status
-from handoffs.queries import desk, search
-from handoffs.queries.desk import Found, Shelf
-from handoffs.queries.queue import Position
+from handoffs.queries import queue, search
+from handoffs.queries.queue import Found, Position, Shelf
 from handoffs.web.access import PageRequest
 
 PAGE = 50
@@ -99,7 +98,7 @@ class Listing:
     @cached_property
     def shelves(self) -> list[Shelf]:
         ended = _ENDED if self.view in ("decided", "everything") else []
-        return desk.shelves(self.person, [PENDING, *ended])
+        return queue.shelves(self.person, [PENDING, *ended])
 
     def _in_view(self, shelf: Shelf, view: str) -> bool:
         if view in ("everything", "decided"):
@@ -121,7 +120,7 @@ class Listing:
 
     @cached_property
     def _held(self) -> list[Position]:
-        held = desk.held_by(self.person, limit=10 * MOST_COUNTED)
+        held = queue.held_by(self.person, limit=10 * MOST_COUNTED)
         return [position for position, shelf in held if self._passes(shelf)]
 
     def options(self, name: str) -> list[str]:
@@ -133,7 +132,7 @@ class Listing:
     def count(self, view: str) -> int:
         if view == "mine":
             return len(self._held)
-        return desk.count(self._chosen(view), voter=self._voter(view), cap=MOST_COUNTED)
+        return queue.count(self._chosen(view), voter=self._voter(view), cap=MOST_COUNTED)
 
     def page(self, after: Position | None) -> Found:
         if self.text and not self.words:
@@ -148,14 +147,14 @@ class Listing:
         if self.words:
             return search.search(chosen, self.words, after=after, limit=PAGE // 2)
         if not self.is_queue:
-            return desk.most_recent(chosen, after=after, limit=PAGE)
-        return desk.most_urgent(chosen, voter=self._voter(self.view), after=after, limit=PAGE)
+            return queue.most_recent(chosen, after=after, limit=PAGE)
+        return queue.most_urgent(chosen, voter=self._voter(self.view), after=after, limit=PAGE)
 
     def arrivals(self, since: datetime, shown: Collection[UUID], last: Position | None) -> int:
         """How many a reload would add. `last` ends the page, if there is another after it."""
         new = {p[2] for p in self.page(None).positions if last is None or p < last}
         if self.view != "mine" and last:
-            opened = desk.opened_since(since, limit=_MOST_ARRIVALS)
+            opened = queue.opened_since(since, limit=_MOST_ARRIVALS)
             new |= {p[2] for p, s in opened if self._in_view(s, self.view) and self._passes(s)}
         return len(new - set(shown))
 
@@ -165,7 +164,7 @@ class Listing:
             return [id for *_, id in held[:limit]]
         view = "escalated" if self.view == "escalated" else "teams"
         chosen = replace(self, asked=self.asked | {"view": view})._chosen(view)
-        found = desk.most_urgent(
+        found = queue.most_urgent(
             chosen, voter=self.person.email, after=after, limit=limit, free=True
         )
         return [id for *_, id in found.positions]

@@ -16,6 +16,7 @@ _TONES = {
     "resumed": "ok",
     "warned": "warn",
     "escalated": "warn",
+    "voided": "warn",
     "restored": "warn",
     "reopened": "warn",
     "breached": "danger",
@@ -27,6 +28,7 @@ _FIXED = {
     "breached": "The deadline passed",
     "expired": "It expired with no decision",
     "stalled": "The agent had still not resumed, so the managers were alerted",
+    "voided": "The agent came to resume, but this was no longer allowed, so it did not go ahead",
     "restored": "It was restored from a backup",
     "reopened": "It was restored from a backup, so its unused approval needs confirming again",
 }

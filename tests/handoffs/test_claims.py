@@ -172,6 +172,12 @@ def test_the_queue_is_breached_first_then_by_priority_then_by_deadline(api, agen
     assert [claim_first(ids, actor=caller(who)).id for who in (clerk, both)] == ids[:2]
 
 
+def test_a_page_of_large_handoffs_ends_early_and_skips_none(api, agent, clerk):
+    ids = [str(opened(agent, state="x" * 3 * 2**20).id) for _ in range(5)]
+    assert len(api(clerk).get("/queue").data["items"]) == 3
+    assert pages(api(clerk), "/queue") == pages(api(agent), "/handoffs")[::-1] == ids
+
+
 @pytest.mark.parametrize(
     "query", ["cursor=x", "cursor=1_99999999999999999999_0", "limit=0", "limit=a", "cursor=%00"]
 )

@@ -145,6 +145,8 @@ def test_the_reviewer_picks_the_route_and_may_pick_a_candidate(api, db):
     handoff = opened(bot, "route", {"id": 1}, candidates=candidates)
     with pytest.raises(Invalid, match="Choose one of: to-clerk, to-engineer"):
         decide(reviewer, handoff)
+    with pytest.raises(Invalid, match="stands for 'to-clerk'"):
+        decide(reviewer, handoff, condition="to-engineer", candidate=0)
     decide(reviewer, handoff, condition="to-engineer", candidate=1)
     answer = api(bot).post(f"/handoffs/{handoff.id}/resume").data
     assert (answer["resume"]["branch"], answer["resume"]["condition"]) == ("routing", "to-engineer")

@@ -1,5 +1,6 @@
 """The sweep, the grace period before a fallback, and alerts."""
 
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from handoffs.actions.versions import set_site_hours
 from handoffs.actions.watching import watch
 from handoffs.domain.calendars import Calendar
 from handoffs.domain.hours import parse_week
-from handoffs.models import Alert, Handoff, Notice, Site
+from handoffs.models import Alert, Endpoint, Handoff, Notice, Site, Webhook
 from tests.cast import ago, apply, caller, decide, make_agent, make_user, opened
 from tests.handoffs.racing import events
 from tests.handoffs.test_promises import FALLBACK
@@ -75,6 +76,19 @@ def test_a_handoff_that_fails_is_postponed_and_blocks_no_other(agent, monkeypatc
     with ago(minutes=-1):
         sweep()
     assert events(broken) == events(sound)
+
+
+def test_the_sweeps_memory_does_not_grow_with_the_number_of_large_handoffs(agent):
+    Endpoint.objects.create(agent=agent, url="http://127.0.0.1:9/", secret="unused")
+    with ago(hours=20):
+        for _ in range(20):
+            opened(agent, context="x" * 200_000)
+    tracemalloc.start()
+    sweep()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert Webhook.objects.count() == 60
+    assert peak < 60 * 200_000
 
 
 @pytest.fixture

@@ -1,0 +1,30 @@
+"""An approval that the spec has voided is no longer awaited."""
+
+from handoffs.actions.sweeping import sweep
+from handoffs.actions.timers import UNRESUMED
+from handoffs.actions.watching import watch
+from handoffs.audit.restoring import mark_restored
+from handoffs.domain.callers import SYSTEM
+from handoffs.models import Alert, Event
+from tests.cast import apply, make_user
+from tests.gate.helpers import Bot, later, ok, problem, vote
+from tests.gate.test_tool_calls import SHOP
+
+
+def test_a_voided_approval_clears_its_alert_and_does_not_outlive_a_restore(api):
+    apply(SHOP)
+    bot, desk = Bot(api, "shop", "support"), api(make_user("clerk@example.org", "finance"))
+    handoff = bot.call("payments", {"amount": 900})["handoff"]
+    ok(vote(desk, handoff))
+    apply(SHOP.replace("> 5000", "> 500"))
+    alerts = Alert.objects.filter(type=UNRESUMED, resolved_at=None)
+    with later(days=2):
+        sweep()
+        assert alerts.exists()
+        assert {problem(bot.resume(handoff)) for _ in range(2)} == {(409, "approval_voided")}
+        watch()
+        assert not alerts.exists()
+        assert Event.objects.filter(type="handoff.voided").count() == 1
+        mark_restored(actor=SYSTEM)
+        apply(SHOP)
+        assert problem(bot.resume(handoff)) == (409, "approval_voided")
