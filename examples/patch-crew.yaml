@@ -11,6 +11,7 @@ agent_roles:
   - role_id: crew-lead
     description: Decides who does what, and when the patch is done.
     tier: orchestrator
+    delegation: {default_timeout: 48 h}    # the patcher may have to wait for a person
 
   - role_id: code-auditor
     description: Reads the code and reports what is wrong with it.

@@ -4,7 +4,6 @@ from django.db import models
 from django.db.models import Q
 
 from handoffs.accounts.models import Agent
-from handoffs.models.fields import UNCHECKED
 from roles_app.models import InboxItem
 
 
@@ -19,7 +18,7 @@ class Announcement(models.Model):
     workflow = models.TextField()
     run_id = models.TextField(null=True)
     agent = models.ForeignKey(  # null for one of Handrail's own
-        Agent, models.PROTECT, null=True, related_name="+", **UNCHECKED
+        Agent, models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
     )
     name = models.TextField(null=True)
     facts = models.TextField(null=True)  # JSON
@@ -63,7 +62,9 @@ class Firing(models.Model):
     due_at = models.DateTimeField()
     status = models.TextField(choices=Status)
     reason = models.TextField(default="")  # why it was skipped
-    item = models.ForeignKey(InboxItem, models.PROTECT, null=True, related_name="+", **UNCHECKED)
+    item = models.ForeignKey(
+        InboxItem, models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
+    )
 
     class Meta:
         indexes = [
