@@ -3,6 +3,7 @@
 from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.models import Workflow
+from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import Applied, applied, current
 from roles_app.spec import Role, Spec
 
@@ -30,8 +31,15 @@ def workflows_for(caller: Caller, name: str | None = None) -> list[Applied]:
     return found
 
 
+def _knows(caller: Caller, spec: Spec, role: str) -> bool:
+    """A key reads its own roles, and those that it may delegate to, for it may have to run them."""
+    if not isinstance(caller, AgentCaller):
+        return role in spec.roles
+    return any(role == own or role in spec.roles[own].targets for own in live_roles(caller))
+
+
 def find_role(caller: Caller, role: str, workflow: str | None = None) -> tuple[Applied, Role]:
-    having = [each for each in workflows_for(caller, workflow) if role in each.spec.roles]
+    having = [each for each in workflows_for(caller, workflow) if _knows(caller, each.spec, role)]
     if not having:
         raise NotFound("role")
     if having[1:]:

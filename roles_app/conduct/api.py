@@ -59,7 +59,7 @@ def read_a_role_card(
     skills: Skills = None,
     workflow: str | None = None,
 ) -> Answer:
-    """Any role of the key's workflow. Without `context`, the one that the role is in counts."""
+    """A role that the key holds, or may delegate to. `context` defaults to the role's own."""
     applied, found = find_role(request.auth, role, workflow)
     within = context or context_of(applied.spec.workflow, role)
     return Answer(role_card(applied, found, context=within, skills=skills))

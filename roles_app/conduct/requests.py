@@ -9,17 +9,11 @@ from pydantic import AwareDatetime, BeforeValidator, Field, WithJsonSchema
 from handoffs import clock
 from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import Name
-from roles_app.gate.requests import InRole
+from roles_app.gate.requests import InRole, Number
 from roles_app.spec.model.conduct import Context
 
 LARGEST = 10**18
 YEAR = timedelta(days=366)
-
-
-def _number(value: Any) -> Decimal:
-    if type(value) not in (int, Decimal):
-        raise ValueError("this must be a number")
-    return Decimal(value)
 
 
 def _instant(value: Any) -> datetime:
@@ -33,7 +27,7 @@ Instant = Annotated[AwareDatetime, BeforeValidator(_instant)]
 Value = Annotated[
     Decimal,
     Field(ge=-LARGEST, le=LARGEST),
-    BeforeValidator(_number),
+    Number,
     WithJsonSchema({"type": "number", "minimum": -LARGEST, "maximum": LARGEST}),
 ]
 

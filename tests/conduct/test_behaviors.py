@@ -150,7 +150,7 @@ def test_only_those_who_work_in_a_workflow_fire_its_manual_behaviors(
     archivist, api, admin, outsider
 ):
     path, chair = "/roles/secretary/behaviors/", api(make_user("chair@example.org", "chairs"))
-    assert problem(archivist.post(path + "recap")) == (403, "forbidden")
+    assert problem(archivist.post(path + "recap")) == (404, "not_found")
     assert problem(api(admin).post(path + "recap")) == (403, "forbidden")
     assert problem(api(outsider).post(path + "recap")) == (404, "not_found")
     assert problem(chair.post(path + "greet")) == (409, "not_manual")

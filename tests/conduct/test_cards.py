@@ -110,7 +110,8 @@ def test_a_payload_schema_takes_what_the_server_takes():
     assert agreed == {True, False}
 
 
-def test_a_key_reads_only_the_cards_of_its_own_workflow(secretary, agent, api):
+def test_a_key_reads_only_its_own_cards_and_its_delegates(secretary, archivist, agent, api):
+    assert problem(archivist.get("/roles/secretary")) == (404, "not_found")
     assert ok(secretary.get("/roles/archivist"))["role"] == "archivist"
     listing = ok(secretary.get("/roles"))
     assert [item["role"] for item in listing["items"]] == [listing["default_role"]]

@@ -274,3 +274,11 @@ def test_a_bare_word_in_a_note_can_ask_for_business_time(note, on_site_hours):
     role = {"role_id": "r", "hitl_handoffs": [handoff | {"sla_ref": f"Desk - 4 h ({note})"}]}
     spec = load(json.dumps({"agent_roles": [role]}).encode(), name="w").spec
     assert (spec.kinds[0].sla.calendar is None) == on_site_hours
+
+
+@pytest.mark.parametrize(("sources", "codes"), [([], ["idle-policy"]), (["*"], [])])
+def test_a_data_policy_needs_some_data_to_narrow(sources, codes):
+    policy = {"id": "p", "type": "data_access", "rules": [{"target": {"pattern": "payroll"}}]}
+    role = {"role_id": "r", "read_only_sources": sources, "policies": [policy]}
+    report = load(json.dumps({"agent_roles": [role]}).encode(), name="w")
+    assert [finding.code for finding in report.findings] == codes

@@ -15,6 +15,7 @@ def check_conduct(checker: Checker) -> None:
             checker.distinct_in(what, node, key)
         for policy in node.policies:
             _check_policy(checker, policy)
+        _check_data_policies(checker, node.policies, role)
         for behavior in node.behaviors:
             _check_behavior(checker, behavior, role)
         for metric in node.metrics:
@@ -55,6 +56,21 @@ def _check_policy(checker: Checker, policy: written.Policy) -> None:
             "Add a rule with 'action: deny' or a limit."
         )
         found.warning("idle-policy", policy.line(), message)
+
+
+def _check_data_policies(checker: Checker, nodes: tuple[written.Policy, ...], role: Role) -> None:
+    if role.read_only_sources or role.write_targets:
+        return
+    for policy in role.policies:
+        if any(rule.target_type in ("data", "resource") for rule in policy.rules):
+            message = (
+                f"'{role.id}' may touch no data, so any call that names some is denied before the "
+                f"policy '{policy.id}' is reached. List what it may read under "
+                "'read_only_sources' (\"*\" for anything): a policy only narrows that."
+            )
+            line = next(node.line() for node in nodes if node.id == policy.id)
+            checker.found.warning("idle-policy", line, message)
+            return
 
 
 def _check_behavior(checker: Checker, behavior: written.Behavior, role: Role) -> None:
