@@ -35,4 +35,4 @@ def _do(job: Callable[[], Any], future: asyncio.Future[Any]) -> None:
         settle, outcome = future.set_result, job()
     except Exception as error:
         settle, outcome = future.set_exception, error
-    future.get_loop().call_soon_threadsafe(lambda: future.cancelled() or settle(outcome))
+    future.get_loop().call_soon_threadsafe(lambda: None if future.cancelled() else settle(outcome))
