@@ -45,7 +45,7 @@ READERS = {
     "canary-brief": WORKFLOW | MANAGER,
     "canary-deliverable": WORKFLOW | MANAGER,
     "canary-label": ROLE | MANAGER,
-    "canary-spec": WORKFLOW | TEAM | ADMIN,
+    "canary-spec": ROLE | TEAM | ADMIN,
     "canary-alert": MANAGER | ADMIN,
     "canary-endpoint": ADMIN,
 }
@@ -265,9 +265,10 @@ def _gate_calls(w):
 
 
 def _conduct_calls(w):
-    readers = WORKFLOW | TEAM | ADMIN
     yield Address("/roles", AGENTS | PEOPLE)
-    yield Address("/roles/lead?workflow=claims", readers)
+    # A key reads the cards of its own roles, and of those that it may delegate to.
+    yield Address("/roles/lead?workflow=claims", ROLE | TEAM | ADMIN)
+    yield Address("/roles/checker?workflow=claims", WORKFLOW | TEAM | ADMIN)
     yield Address("/roles/lead/behaviors/recap?workflow=claims", post=ROLE | TEAM)
     yield Address("/events", post=ROLE | STRANGER, body={"role": "lead", "event": "meeting"})
     yield Address(f"/events/{w.event}", AGENT)
