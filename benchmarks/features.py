@@ -1,0 +1,325 @@
+"""Every other feature, through its own interface. A figure is the median on the large input."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import httpx2
+
+from benchmarks import inputs, load, pages, servers
+from benchmarks.report import Figure
+from tests.harness import eventually
+
+CLIENT = Path(__file__).parents[1] / "client/src"
+KIB, MIB = 1024, 1024 * 1024
+WEBHOOKS = 500
+
+
+class Size(NamedTuple):
+    workflow: str
+    roles: int
+    policies: int
+    payload: int
+    attachment: int
+    rounds: int  # of a step and a delegation, in one run
+    samples: int
+    handoffs: int
+
+
+SMALL = Size("small", 2, 1, 2 * KIB, 10 * KIB, 5, 100, 2_000)
+LARGE = Size("large", 200, 50, MIB, 24 * MIB, 500, 200_000, 50_000)
+
+
+class Timed(NamedTuple):
+    """`{size}` in the name stands for the input."""
+
+    name: str
+    size: str
+    value: float
+    limit: float
+
+
+def _ms(operation, times=9):
+    taken = []
+    for _ in range(times):
+        start = time.perf_counter()
+        operation()
+        taken.append((time.perf_counter() - start) * 1000)
+    return median(taken)
+
+
+def _bytes(size):
+    return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"
+
+
+class Workflow:
+    """One size's spec, and the calls of its first two roles, a reviewer and a manager."""
+
+    def __init__(self, installation, size):
+        self.installation, self.size, self.name = installation, size, size.workflow
+        self.roles = f"{size.roles} roles"
+
+    def enrol(self, name, *options):
+        roles = ("--role", "role-0", "--role", "role-1")
+        added = self.installation.command(
+            "agent", "add", name, "--workflow", self.name, *roles, *options
+        )
+        return added.split()[0]
+
+    def connect(self, http, cookie):
+        self.http, self.cookie, self.key = http, cookie, self.enrol("bot")
+
+    def call(self, method, path, key=None, **options):
+        headers = {"Authorization": f"Bearer {key or self.key}"}
+        answer = self.http.request(method, f"/api/v1{path}", headers=headers, **options)
+        assert answer.is_success, answer.text
+        return answer
+
+    def post(self, path, key=None, **body):
+        return self.call("POST", path, key, json=body).json()
+
+    def allowed(self, path, **body):
+        check = self.post(path, role="role-0", **body)
+        assert check["verdict"] == "allow", check
+        return check["id"]
+
+    def decide(self, id):
+        self.call("POST", f"/handoffs/{id}/decision", self.installation.token, json=load.VOTE)
+
+    def page(self, path):
+        return _ms(lambda: self.http.get(path, headers=self.cookie).raise_for_status(), 5)
+
+
+def _commands(flow):
+    run, size, folder = flow.installation.command, flow.size, flow.installation.cluster.folder
+    file, agents = folder / f"{flow.name}.yaml", folder / f"{flow.name}-agents"
+    file.write_text(inputs.spec(flow.name, roles=size.roles, policies=size.policies))
+    inputs.write_agent_files(agents, size.roles)
+    for arguments, times, limit in (
+        (("check", file), 3, 3000),
+        (("apply", file), 1, 5000),  # a second would find nothing changed
+        (("verify", flow.name), 1, 5000),
+        (("import", agents), 3, 3000),
+    ):
+        ms = _ms(lambda arguments=arguments: run(*arguments), times)
+        yield Timed(f"`{arguments[0]}`, {{size}} (ms)", flow.roles, ms, limit)
+
+
+def _payloads(flow):
+    size, ids = _bytes(flow.size.payload), []
+    body = json.dumps({"kind": "review-0", "payload": inputs.table(flow.size.payload)})
+    ms = _ms(lambda: ids.append(flow.call("POST", "/handoffs", content=body).json()["id"]), 5)
+    yield Timed("Open a table of {size} (ms)", size, ms, 250)
+    yield Timed("Its decision page, {size} (ms)", size, flow.page(f"/handoffs/{ids[0]}/"), 250)
+    pending, accepted = iter(ids), iter(ids)
+    yield Timed("Decide it, {size} (ms)", size, _ms(lambda: flow.decide(next(pending)), 5), 250)
+    ms = _ms(lambda: flow.call("POST", f"/handoffs/{next(accepted)}/resume"), 5)
+    yield Timed("Resume it, {size} (ms)", size, ms, 250)
+    files = {"file": ("scan.bin", os.urandom(flow.size.attachment))}
+    ms = _ms(lambda: flow.call("POST", "/attachments", files=files), 3)
+    yield Timed("Upload an attachment of {size} (ms)", _bytes(flow.size.attachment), ms, 1000)
+
+
+def _tool_checks(flow):
+    arguments = {"words": "heron " * 20}
+    ms = _ms(lambda: flow.allowed("/tool-calls", tool="search", arguments=arguments), 99)
+    yield Timed("A tool check, rate limits: {size} (ms)", str(flow.size.policies), ms, 20)
+
+
+def _runs(flow):
+    """Each round leaves a brief in the second role's inbox."""
+    steps, delegations = [], []
+
+    def step():
+        id = flow.allowed("/steps", run_id="long", step="gather-0")
+        flow.post(f"/steps/{id}/result", facts={"amount": 1})
+
+    def delegate():
+        flow.allowed("/delegations", run_id="long", to="role-1", brief={"question": "Why?"})
+
+    def take():
+        [item] = flow.post("/inbox/lease", role="role-1", limit=1)["items"]
+        flow.post(f"/inbox/{item['id']}/ack", lease=item["lease"])
+
+    for _ in range(flow.size.rounds):
+        steps.append(_ms(step, 1))
+        delegations.append(_ms(delegate, 1))
+    run = f"a run of {2 * flow.size.rounds:,}"
+    yield Timed("A step and its result, in {size} (ms)", run, median(steps[-25:]), 25)
+    yield Timed("A delegation, in {size} (ms)", run, median(delegations[-25:]), 25)
+    yield Timed("Lease and ack, in an inbox of {size} (ms)", str(len(steps)), _ms(take, 5), 25)
+    ms = flow.page(f"/workflows/{flow.name}/runs/?run_id=long")
+    yield Timed("The page of {size} (ms)", run, ms, 250)
+
+
+def _roles(flow):
+    ms = _ms(lambda: flow.call("GET", "/roles/role-0"))
+    yield Timed("The role card, {size} (ms)", flow.roles, ms, 25)
+    ms = flow.page(f"/workflows/{flow.name}/")
+    yield Timed("The workflow page, {size} (ms)", flow.roles, ms, 500)
+    flow.post("/metrics", role="role-0", metric="time-to-answer", value=1)
+    flow.installation.sql(f"""
+        INSERT INTO conduct_sample (id, workflow, role, metric, at, value, labels)
+        SELECT gen_random_uuid(), '{flow.name}', 'role-0', 'time-to-answer',
+            now() - interval '13 days' * (1 - n::float / {flow.size.samples}),
+            round(random()::numeric * 90, 3), json_build_object('channel', 'c' || n % 4)::text
+        FROM generate_series(2, {flow.size.samples}) n""")
+    flow.installation.sql("VACUUM ANALYZE conduct_sample")
+    ms = flow.page(f"/workflows/{flow.name}/roles/role-0/")
+    yield Timed("The role page, a histogram of {size} (ms)", f"{flow.size.samples:,}", ms, 500)
+
+
+def _clients(flow):
+    if str(CLIENT) not in sys.path:
+        sys.path.append(str(CLIENT))
+    from handrail import Handrail
+
+    url, size, runs = str(flow.http.base_url), _bytes(flow.size.payload), count()
+    payload, client = inputs.table(flow.size.payload), Handrail(url=url, key=flow.key)
+
+    def review(run_id):
+        while not (found := flow.call("GET", f"/handoffs?run_id={run_id}").json()["items"]):
+            time.sleep(0.002)
+        flow.decide(found[0]["id"])
+
+    def ask():
+        run_id = f"asked-{next(runs)}"
+        reviewer = threading.Thread(target=review, args=[run_id], daemon=True)
+        reviewer.start()
+        assert client.ask("review-0", payload, run_id=run_id, timeout=30).accepted
+        reviewer.join()
+
+    yield Timed("The client's `ask`, decided at once, {size} (ms)", size, _ms(ask, 5), 1000)
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "coding",
+        "tool_name": "region0_write",
+        "tool_input": {"content": "x" * (flow.size.payload * 9 // 10)},
+    }
+    env = os.environ | {"PYTHONPATH": str(CLIENT), "HANDRAIL_URL": url, "HANDRAIL_KEY": flow.key}
+    argv = [sys.executable, "-P", "-m", "handrail", "hook", "--role", "role-0"]
+
+    def hook():
+        done = subprocess.run(argv, input=json.dumps(event).encode(), env=env, capture_output=True)
+        assert (done.returncode, done.stdout.strip()) == (0, b""), done
+
+    yield Timed("The Claude Code hook, a call of {size} (ms)", size, _ms(hook), 150)
+
+
+def _history(flow, server):
+    installation, size = flow.installation, f"{flow.size.handoffs:,}"
+    installation.python("benchmarks.fill", flow.size.handoffs)
+    eventually(
+        lambda: all(time.sleep(0.3) or not installation.sql(pages._BUSY) for _ in range(5)),
+        timeout=120,
+    )
+    ms = max(
+        _ms(lambda query=query: flow.call("GET", f"/handoffs?{query}", installation.token), 5)
+        for query in ("kind=review-1", "workflow=bench", "status=expired&kind=waive-fee")
+    )
+    yield Timed("A manager's `GET /handoffs`, a rare filter in {size} (ms)", size, ms, 50)
+
+    processes, first = server.processes(), time.gmtime(time.time() - 100 * 86_400)
+    dates = {"from": time.strftime("%F", first), "to": time.strftime("%F", time.gmtime())}
+
+    def resident():
+        return sum(process.memory_info().rss for process in processes) / MIB
+
+    before = peak = resident()
+    lines, start = 0, time.perf_counter()
+    export = flow.http.stream("GET", "/dashboard/handoffs.csv", params=dates, headers=flow.cookie)
+    with export as answer:
+        for chunk in answer.raise_for_status().iter_bytes(128 * KIB):
+            lines, peak = lines + chunk.count(b"\n"), max(peak, resident())
+    ms = (time.perf_counter() - start) * 1000
+    assert lines > flow.size.handoffs * 0.9, lines
+    yield Timed("CSV export of {size} handoffs (ms)", size, ms, 5000)
+    yield Timed("Memory that exporting {size} adds at its peak (MiB)", size, peak - before, 30)
+    ms = _ms(lambda: installation.command("audit", "verify"), 1)
+    events = installation.sql("SELECT count(*) FROM handoffs_event")
+    yield Timed("`audit verify`, {size} (ms)", f"{events:,} events", ms, 5000)
+
+
+@contextmanager
+def _receiver():
+    """A webhook URL, and when each handoff's first webhook came."""
+    arrivals = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            arrivals.setdefault(body["data"]["id"], time.perf_counter())
+            self.send_response_only(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/", arrivals
+        finally:
+            server.shutdown()
+
+
+def _webhooks(flow):
+    with _receiver() as (url, arrivals):
+        key, payload = flow.enrol("listener", "--webhook", url), inputs.table(2 * KIB)
+
+        def burst(handoffs):
+            """When each decision was sent, and when its webhook came."""
+            opened = (
+                flow.post("/handoffs", key, kind="review-0", payload=payload)
+                for _ in range(handoffs)
+            )
+            sent = {}
+            for id in [handoff["id"] for handoff in opened]:
+                sent[id] = time.perf_counter()
+                flow.decide(id)
+            eventually(lambda: all(id in arrivals for id in sent), timeout=60)
+            return [(at, arrivals[id]) for id, at in sent.items()]
+
+        alone, many = [burst(1)[0] for _ in range(5)], burst(WEBHOOKS)
+    delay, usual = (median(came - sent for sent, came in each) * 1000 for each in (many, alone))
+    name = f"Decision to webhook, {WEBHOOKS} in a row (ms)"
+    yield Figure.under(name, delay, 1000, f"{usual:.1f} alone")
+    rate = WEBHOOKS / (max(came for _, came in many) - many[0][0])
+    note = f"decided at {WEBHOOKS / (many[-1][0] - many[0][0]):.1f}"
+    yield Figure("Webhooks a second, to one receiver", rate, "over 50", rate > 50, note)
+
+
+def _compared(part, flows, *more):
+    small, large = (list(part(flow, *more)) for flow in flows)
+    for little, big in zip(small, large, strict=True):
+        name, note = big.name.format(size=big.size), f"{little.value:.1f} at {little.size}"
+        yield Figure.under(name, big.value, big.limit, note)
+
+
+def measure(cluster):
+    with cluster.database() as name:
+        installation, email = servers.Installation(cluster, name), "reviewer@example.org"
+        installation.command("apply", servers.SPEC)
+        installation.command("user", "add", email, "--team", "reviewers", "--manager")
+        installation.token = installation.command("token", "add", email)
+        cookie = {"Cookie": installation.python("benchmarks.session", email)}
+        flows = [Workflow(installation, size) for size in (SMALL, LARGE)]
+        yield from _compared(_commands, flows)
+        with (
+            installation.serving() as server,
+            httpx2.Client(base_url=server.url, timeout=120, trust_env=False) as http,
+        ):
+            for flow in flows:
+                flow.connect(http, cookie)
+            for part in (_payloads, _tool_checks, _runs, _clients, _roles):
+                yield from _compared(part, flows)
+            yield from _webhooks(flows[0])
+            yield from _compared(_history, flows, server)
