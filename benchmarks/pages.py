@@ -23,7 +23,8 @@ QUEUES = [
 ]
 # Common words, rare ones, one that only another team's handoffs have, and one that none has.
 SEARCHES = [
-    f"/?view=everything&q={words}" for words in ("refund", "heron+way", "c3", "clay", "zebra")
+    f"/?view=everything&q={words}"
+    for words in ("refund", "heron+way", "refund+heron", "c3", "clay", "zebra")
 ]
 _BUSY = """
     SELECT count(*) FROM pg_stat_activity

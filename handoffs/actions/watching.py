@@ -1,28 +1,14 @@
 """Alerts on conditions that last: raised while they hold, and resolved when they clear."""
 
-from handoffs import db
 from handoffs.accounts.keys import active_people
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.timers import UNRESUMED
 from handoffs.domain.states import PENDING
-from handoffs.models import Alert, Handoff
+from handoffs.models import Alert, Handoff, Kind
 from handoffs.queries.kinds import rules_by_id
+from handoffs.queries.queue import all_shelves
 
 UNSTAFFED = "unstaffed"
-
-_WAITING = f"""
-    SELECT DISTINCT definition_id, team, escalated_to FROM handoffs_handoff
-    WHERE status = '{PENDING}' AND team = ANY(%s::text[])"""
-# One index probe for each team that has something pending.
-_BUSY_TEAMS = f"""
-    WITH RECURSIVE busy(team) AS (
-        SELECT min(team) FROM handoffs_handoff WHERE status = '{PENDING}'
-        UNION ALL
-        SELECT (SELECT min(team) FROM handoffs_handoff h
-                WHERE status = '{PENDING}' AND h.team > busy.team)
-        FROM busy WHERE team IS NOT NULL)
-    SELECT team FROM busy WHERE team IS NOT NULL"""
-_LARGEST_QUORUM = "SELECT coalesce(max(approvals), 1) FROM handoffs_kind"
 
 
 def watch() -> None:
@@ -35,20 +21,31 @@ def watch() -> None:
 
 def _watch_staffing() -> None:
     """Finds pending handoffs whose teams have fewer people than must approve."""
-    busy = [team for (team,) in db.query(_BUSY_TEAMS)]
-    people = active_people().values() if busy else ()
+    waiting = {(s.workflow, s.kind, *s.teams) for s in all_shelves([PENDING])}
+    people = active_people().values() if waiting else ()
 
     def members(*teams: str) -> int:
         return sum(not person.teams.isdisjoint(teams) for person in people)
 
-    # Only a team that could fall short of some quorum has its backlog read.
-    largest = db.query(_LARGEST_QUORUM)[0][0]
-    small = [team for team in busy if members(team) < largest]
+    quorums = list(Kind.objects.filter(approvals__gt=1).values_list("id", "version__workflow"))
     short: dict[str, int] = {}
-    for kind_id, team, escalated_to in db.query(_WAITING, [small]) if small else ():
-        needed = rules_by_id(kind_id).approvals
-        if members(team, *escalated_to) < needed:
-            short[team] = max(needed, short.get(team, 0))
+    for workflow, kind, team, *escalated_to in waiting:
+        have = members(team, *escalated_to)
+        needs = [] if have else [1]
+        for id in (id for id, name in quorums if name == workflow):
+            rules = rules_by_id(id)
+            # A reserved kind's id may be a pattern, so only its handoffs can tell.
+            if have < rules.approvals and (rules.hook or rules.id == kind):
+                shelf = {
+                    "workflow": workflow,
+                    "kind": kind,
+                    "team": team,
+                    "escalated_to": escalated_to,
+                }
+                if Handoff.objects.filter(status=PENDING, definition=id, **shelf).exists():
+                    needs.append(rules.approvals)
+        if needs:
+            short[team] = max(*needs, short.get(team, 0))
     for team, needed in sorted(short.items()):
         message = f"Handoffs are waiting for the team {team}, which has nobody to decide them."
         if members(team):

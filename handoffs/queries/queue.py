@@ -104,9 +104,13 @@ _MOST_RECENT = f"""
     ORDER BY 2 DESC, 3 DESC LIMIT %(limit)s"""
 
 
+def all_shelves(statuses: Sequence[str]) -> list[Shelf]:
+    return [Shelf._make(row) for row in db.query(_SHELVES, [list(statuses)])]
+
+
 def shelves(person: Person, statuses: Sequence[str]) -> list[Shelf]:
     """Those that the person may see."""
-    found = map(Shelf._make, db.query(_SHELVES, [list(statuses)]))
+    found = all_shelves(statuses)
     return [shelf for shelf in found if can_see(person, shelf)]  # type: ignore[arg-type]
 
 
