@@ -31,7 +31,12 @@ def query(sql: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tupl
         cursor = cursors.get(sql)
         if cursor is None or cursor.connection is not connection.connection:
             cursor = cursors[sql] = psycopg.Cursor(connection.connection)
-        cursor.execute(sql, params, prepare=True, binary=True)
+        # Only for now: while it is set, psycopg keeps the text of the ORM's statements, values too.
+        cursor.connection.prepare_threshold = 0
+        try:
+            cursor.execute(sql, params, prepare=True, binary=True)
+        finally:
+            cursor.connection.prepare_threshold = None
         rows = cursor.fetchall() if cursor.rownumber is not None else []
     if cursor.pgresult:
         cursor.pgresult.clear()  # or each cursor would hold on to its last rows

@@ -6,7 +6,7 @@ import re
 from django.conf import settings
 from django.db import transaction
 
-from handoffs import clock
+from handoffs import clock, db
 from handoffs.actions.audit import record
 from handoffs.actions.receipts import Attempt
 from handoffs.domain.callers import AgentCaller
@@ -22,6 +22,11 @@ _SIGNATURES = {
     "application/pdf": rb"%PDF-",
 }
 OPAQUE = "application/octet-stream"
+# The ORM would put the bytes in the statement's text, as hex, which is three times slower.
+_COLUMNS = db.attnames(Attachment)
+_INSERT = f"""
+    INSERT INTO handoffs_attachment ({", ".join(_COLUMNS)})
+    VALUES ({", ".join(f"%({name})s" for name in _COLUMNS)})"""
 
 
 def too_large() -> TooLarge:
@@ -52,6 +57,6 @@ def add_attachment(
         created_at=clock.now(),
         data=data,
     )
-    attachment.save(force_insert=True)
+    db.query(_INSERT, vars(attachment))
     record("attachment.added", actor=actor, subject=f"attachment:{id}", data={"size": len(data)})
     return attachment, True

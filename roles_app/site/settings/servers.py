@@ -60,7 +60,6 @@ DATABASES = {
             "connect_timeout": 5,
             **_database,
             "options": f"{_PLANNER} {_database.get('options', '')}".strip(),
-            "prepare_threshold": 0,
         },
     }
 }
