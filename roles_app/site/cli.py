@@ -1,6 +1,8 @@
 """The `handrail` command. A command's module is imported only to run it, so most start quickly."""
 
+import atexit
 import errno
+import gc
 import os
 import pkgutil
 import pwd
@@ -70,6 +72,7 @@ def main() -> None:
     """Handrail: where AI agents hand decisions to people."""
     # Sign-in without a password is the demo's alone, and that command sets this for itself.
     os.environ.pop("HANDRAIL_DEMO", None)
+    atexit.register(gc.freeze)  # or Python would search every module for garbage as it exits
 
 
 def operator() -> str:
@@ -90,7 +93,13 @@ def set_up_django() -> None:
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "roles_app.site.settings"
-    django.setup()
+    # What the imports make lives for ever, so no collection need look at it, now or later.
+    gc.disable()
+    try:
+        django.setup()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
