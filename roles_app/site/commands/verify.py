@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import groupby
 
 import click
 
@@ -7,6 +8,7 @@ from handoffs.domain.errors import NotFound
 from roles_app.gate.verifying import probes
 from roles_app.site import cli
 from roles_app.site.commands._reading import counted
+from roles_app.spec import Spec
 
 
 @click.command()
@@ -26,37 +28,43 @@ def command(workflow: str, as_json: bool) -> None:
             raise click.ClickException(
                 f"There is no workflow '{workflow}'. Apply its spec."
             ) from None
-    tried = list(probes(spec))
-    failures = sum(not probe.held for probe in tried)
-    if as_json:
-        attempts = [
-            {
-                "role": probe.role,
-                "what": probe.what,
-                "name": probe.name,
-                "verdict": probe.ruling.verdict,
-                "code": probe.ruling.code,
-                "held": probe.held,
-            }
-            for probe in tried
-        ]
-        report = {
-            "workflow": workflow,
-            "version": version,
-            "ok": not failures,
-            "attempts": attempts,
-        }
-        click.echo(jsontext.dumps(report))
-    else:
-        width = max(len(probe.role) for probe in tried)
-        lines = (
-            f"{'denied' if p.held else 'FAILED'}  {p.role:{width}}  {p.what:13}  {p.name}"
-            + ("" if p.held else f"  ({p.ruling.verdict}: {p.ruling.reason})")
-            for p in tried
-        )
-        click.echo("\n".join(lines))
-        tally = ", ".join(counted(n, what) for what, n in Counter(p.what for p in tried).items())
-        outcome = f"{failures} FAILED." if failures else "All were denied."
-        click.echo(f"\n{workflow}, version {version}: tried {tally}. {outcome}")
-    if failures:
+    if not (_print_json if as_json else _print_lines)(spec, version):
         raise click.exceptions.Exit(1)
+
+
+def _print_json(spec: Spec, version: int) -> bool:
+    attempts = [
+        {
+            "role": probe.role,
+            "what": probe.what,
+            "name": probe.name,
+            "verdict": probe.ruling.verdict,
+            "code": probe.ruling.code,
+            "held": probe.held,
+        }
+        for probe in probes(spec)
+    ]
+    ok = all(attempt["held"] for attempt in attempts)
+    report = {"workflow": spec.workflow, "version": version, "ok": ok, "attempts": attempts}
+    click.echo(jsontext.dumps(report))
+    return ok
+
+
+def _print_lines(spec: Spec, version: int) -> bool:
+    """A role at a time: each is tried against all that the others hold, which is a long list."""
+    width, failures, tried = max(map(len, spec.roles)), 0, Counter[str]()
+    for role, own in groupby(probes(spec), lambda probe: probe.role):
+        lines = []
+        for probe in own:
+            tried[probe.what] += 1
+            line = f"{role:{width}}  {probe.what:13}  {probe.name}"
+            if probe.held:
+                lines.append(f"denied  {line}")
+            else:
+                failures += 1
+                lines.append(f"FAILED  {line}  ({probe.ruling.verdict}: {probe.ruling.reason})")
+        click.echo("\n".join(lines))
+    tally = ", ".join(counted(n, what) for what, n in tried.items())
+    outcome = f"{failures} FAILED." if failures else "All were denied."
+    click.echo(f"\n{spec.workflow}, version {version}: tried {tally}. {outcome}")
+    return not failures
