@@ -19,15 +19,16 @@ MOST_LABEL_SETS = 50
 _OWN = """
     FROM conduct_sample WHERE workflow = %(workflow)s AND role = %(role)s AND metric = %(metric)s
       AND at > %(since)s AND at <= %(until)s"""
-# By nearest rank, in whole numbers: 0.95 is not exact as a double, and can pick the next value.
-_RANKS = ", ".join(f"sorted[({p} * count + 99) / 100]" for p in PERCENTILES)
 _GROUPINGS = {
     "all": "0",
     "labels": "labels",
     "time": "width_bucket(at - interval '1 microsecond', %(starts)s::timestamptz[])",
 }
 _LATEST = "(array_agg(value ORDER BY at DESC, id DESC))[1]"
-_SORTED = "array_agg(value ORDER BY value)"
+# By nearest rank. A double may lie just above its fraction, which would pick the next value, so
+# each is taken a little low: too little to change a rank among fewer than ten billion samples.
+_FRACTIONS = [p / 100 - 1e-12 for p in PERCENTILES]
+_RANKED = f"percentile_disc(ARRAY{_FRACTIONS}::float8[]) WITHIN GROUP (ORDER BY value)"
 _BUCKETS = f"""
     SELECT width_bucket(-value, %(bounds)s::numeric[]), count(*) {_OWN} GROUP BY 1"""
 
@@ -116,19 +117,15 @@ class Meter:
     def _figures(self, by: str, most: int | None = None, **more: Any) -> dict[Any, Figures]:
         type = self.metric.type
         latest = _LATEST if type == "gauge" else "NULL::numeric"
-        ordered = _SORTED if type in ("histogram", "summary") else "NULL::numeric[]"
+        ranking = _RANKED if type in ("histogram", "summary") else "NULL::numeric[]"
         sql = f"""
-            SELECT key, count, sum, min, max, latest, {_RANKS} FROM (
-                SELECT {_GROUPINGS[by]} AS key, count(*), sum(value), min(value), max(value),
-                    {latest} AS latest, {ordered} AS sorted
-                {_OWN} GROUP BY 1) grouped
-            ORDER BY count DESC, key LIMIT %(most)s::integer"""
+            SELECT {_GROUPINGS[by]} AS key, count(*), {ranking},
+                sum(value), min(value), max(value), {latest}
+            {_OWN} GROUP BY 1 ORDER BY count DESC, key LIMIT %(most)s::integer"""
         found = {}
-        for key, count, *numbers in db.query(sql, self._params(most=most, **more)):
-            total, least, greatest, last, *ranked = (
-                n if n is None else trimmed(n) for n in numbers
-            )
-            percentiles = {p: n for p, n in zip(PERCENTILES, ranked, strict=True) if n is not None}
+        for key, count, ranked, *numbers in db.query(sql, self._params(most=most, **more)):
+            total, least, greatest, last = (n if n is None else trimmed(n) for n in numbers)
+            percentiles = dict(zip(PERCENTILES, map(trimmed, ranked or ()), strict=False))
             found[key] = Figures(count, total or Decimal(0), least, greatest, last, percentiles)
         return found
 
