@@ -11,13 +11,17 @@ from typing import Any
 from uuid import UUID
 
 _ROWS = (list, tuple, set, frozenset)
+_UNCHANGED = {str, int, bool, type(None)}  # exactly these types: most values, so tested first
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def plain(value: Any, place: str = "value") -> Any:
     """A copy made only of JSON's types, in which every fraction is a Decimal."""
+    if type(value) in _UNCHANGED:
+        return value
     if isinstance(value, Enum):
         return plain(value.value, place)
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str | int):
         return value
     if isinstance(value, float | Decimal):
         number = Decimal(float.__repr__(value)) if isinstance(value, float) else value
@@ -65,6 +69,8 @@ def restore(approved: Any, sent: Any) -> Any:
     A part of `sent` is reused only if it equals the approved part now, so whatever changed it
     during the wait has no effect.
     """
+    if type(sent) in _UNCHANGED:
+        return natural(approved)
     if isinstance(approved, dict) and (fields := _fields(sent)) is not None:
         if not isinstance(sent, Mapping) and _text(plain(sent)) == _text(approved):
             return sent
@@ -119,4 +125,4 @@ def _text(value: Any) -> str:
         return "{" + ", ".join(f"{_text(name)}: {_text(v)}" for name, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_text, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return _encode(value)
