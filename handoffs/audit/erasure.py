@@ -43,11 +43,11 @@ _ERASED_FIELDS = (
 def erase_handoffs(ids: Sequence[UUID], *, actor: object, reason: str) -> int:
     """Returns how many were not erased already. `reason` stays on the record for ever."""
     count = _erase(ids, actor, reason)
-    _forget_requests(ids)
+    forget_requests(ids)
     return count
 
 
-def _forget_requests(records: Iterable[Any]) -> None:
+def forget_requests(records: Iterable[Any]) -> None:
     """A receipt's hash would give a small payload away. This reads every receipt."""
     Receipt.objects.filter(record_id__in=records).exclude(request_hash="").update(request_hash="")
 
@@ -134,14 +134,14 @@ def erase_before(cutoff: datetime, *, actor: object, reason: str) -> int:
     count, due = 0, ended_before(cutoff).order_by("ended_at")
     if due.exists():
         # First too, since a later call would not come back to batches that were erased already.
-        _forget_requests(due.values("id"))
+        forget_requests(due.values("id"))
     rest = due
     while rows := list(rest.values_list("id", "ended_at")[:BATCH]):
         count += _erase([id for id, _ in rows], actor, reason)
         rest = due.filter(ended_at__gte=rows[-1][1])
     with transaction.atomic():
         if count:
-            _forget_requests(Handoff.objects.filter(fingerprint="").values("id"))
+            forget_requests(Handoff.objects.filter(fingerprint="").values("id"))
         for holder in holders.registered:
             holder.erase_before(cutoff)
         erase_attachments(Attachment.objects.filter(created_at__lt=cutoff))

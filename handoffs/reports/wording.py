@@ -4,6 +4,7 @@ from datetime import date
 
 from handoffs.reports.periods import Period, Unit
 from handoffs.reports.schemas import Flow
+from handoffs.web.times import day_name
 
 
 def period_name(period: Period) -> str:
@@ -14,7 +15,7 @@ def period_name(period: Period) -> str:
 
 
 def step_name(day: date, unit: Unit) -> str:
-    names = {"day": f"{day:%a} {day.day} {day:%b}", "week": _day(day), "month": f"{day:%b %Y}"}
+    names = {"day": day_name(day), "week": _day(day), "month": f"{day:%b %Y}"}
     return names.get(unit, str(day.year))
 
 

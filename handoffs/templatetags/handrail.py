@@ -1,12 +1,10 @@
 """The tags and filters that docs/design.md lists."""
 
 from datetime import datetime, timedelta
-from functools import cache
 from typing import Any
 
 from django import template
 from django.conf import settings
-from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -15,6 +13,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
 from handoffs.queries.site import site_state, sweep_has_stalled
 from handoffs.web import text, times
+from handoffs.web.icons import icon
 from handoffs.web.values.render import show
 
 register = template.Library()
@@ -22,6 +21,7 @@ NOTHING = "–"
 
 register.filter("visible", text.visible)
 register.filter("plain", text.plain)
+register.simple_tag(icon)
 register.simple_tag(show, name="show_value")
 
 
@@ -59,15 +59,6 @@ def ago(at: datetime | None) -> str:
 def duration(length: float | timedelta | None) -> str:
     # A template gives a missing variable as "".
     return NOTHING if length is None or isinstance(length, str) else times.duration(length)
-
-
-@register.simple_tag
-@cache
-def icon(name: str) -> SafeString:
-    sprite = static("vendor/lucide/icons.svg")
-    return format_html(
-        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name
-    )
 
 
 @register.simple_tag(takes_context=True)

@@ -12,8 +12,8 @@ from handoffs.domain.hours import format_period
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, PENDING, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.kinds import calendar_of, rules_of
-from handoffs.templatetags.handrail import icon
 from handoffs.web import times
+from handoffs.web.icons import icon
 from handoffs.web.names import Names, outcome_label
 
 MOST_PERIODS = 20
@@ -129,8 +129,8 @@ def working(handoff: Handoff, names: Names) -> Working:
         start, end = opens.astimezone(zone), closes.astimezone(zone)
         while day < start.date():
             if calendar.week[day.weekday()] and (holiday := calendar.holiday(day)):
-                lines.append((f"{day:%a} {day.day} {day:%b}", holiday, "–"))
+                lines.append((times.day_name(day), holiday, "–"))
             day += timedelta(days=1)
         hours = format_period((start.hour * 60 + start.minute, end.hour * 60 + end.minute))
-        lines.append((f"{start:%a} {start.day} {start:%b}", hours, times.duration(closes - opens)))
+        lines.append((times.day_name(start), hours, times.duration(closes - opens)))
     return Working(allowed, calendar.time_zone, lines, len(periods) > MOST_PERIODS, ahead)

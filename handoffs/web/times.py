@@ -1,6 +1,6 @@
 """Instants and durations in words, in the reader's time zone."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from django.utils import timezone
 
@@ -23,14 +23,19 @@ def duration(length: float | timedelta, *, days: bool = True) -> str:
     return f"{hours // 24} d {hours % 24} h".removesuffix(" 0 h")
 
 
+def day_name(day: date) -> str:
+    """`Mon 4 Jan`."""
+    return f"{day:%a} {day.day} {day:%b}"
+
+
 def instant(at: datetime) -> str:
     """`today 14:05`, `tomorrow 09:00`, `Mon 4 Jan 09:00`, and the year if it is another."""
     local, today = timezone.localtime(at), timezone.localdate(clock.now())
     near = {-1: "yesterday", 0: "today", 1: "tomorrow"}.get((local.date() - today).days)
     year = "" if local.year == today.year else f" {local.year}"
-    return f"{near or f'{local:%a} {local.day} {local:%b}{year}'} {local:%H:%M}"
+    return f"{near or day_name(local) + year} {local:%H:%M}"
 
 
 def exact(at: datetime) -> str:
     local = timezone.localtime(at)
-    return f"{local:%a} {local.day} {local:%b %Y, %H:%M:%S %Z}"
+    return f"{day_name(local)} {local:%Y, %H:%M:%S %Z}"

@@ -7,12 +7,12 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from handoffs.actions.audit import record
-from handoffs.audit.erasure import RETENTION, erase_attachments
+from handoffs.audit.erasure import RETENTION, erase_attachments, forget_requests
 from handoffs.audit.holders import Holder
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
-from handoffs.models import Attachment, Receipt
+from handoffs.models import Attachment
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
 from roles_app.queries.integrity import entry_faults
@@ -62,9 +62,7 @@ def _blank(entries: QuerySet[Entry]) -> int:
     entries = entries.exclude(salt="")
     if not entries.exists():
         return 0
-    # A receipt's hash would give a small request away.
-    receipts = Receipt.objects.filter(record_id__in=entries.values("id"))
-    receipts.exclude(request_hash="").update(request_hash="")
+    forget_requests(entries.values("id"))
     with_files = Delegation.objects.exclude(attachments=[]).filter(latest__in=entries)
     files = [id for listed in with_files.values_list("attachments", flat=True) for id in listed]
     with_files.update(attachments=[])

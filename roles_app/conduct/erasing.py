@@ -5,8 +5,8 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from handoffs.audit.erasure import forget_requests
 from handoffs.audit.holders import Holder
-from handoffs.models import Receipt
 from roles_app.conduct.models import Announcement, Sample
 
 
@@ -25,8 +25,7 @@ def _blank(announcements: QuerySet[Announcement], samples: QuerySet[Sample]) -> 
     announcements = announcements.filter(facts__isnull=False)
     samples = samples.filter(labels__isnull=False)
     for rows in (announcements, samples):
-        # A receipt's hash would give a small request away.
         if rows.exists():
-            Receipt.objects.filter(record_id__in=rows.values("id")).update(request_hash="")
+            forget_requests(rows.values("id"))
     announcements.update(name=None, facts=None, skipped=None)
     samples.update(labels=None)

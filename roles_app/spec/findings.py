@@ -15,7 +15,7 @@ Level = Literal["error", "warning"]
 
 
 def visible(message: str) -> str:
-    """A message quotes a file and goes to terminals, so control characters are spelt out."""
+    """Spells out control characters, for text from a file or an agent that goes to a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
 
 

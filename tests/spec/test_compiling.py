@@ -161,7 +161,7 @@ def test_the_strictest_tool_rule_wins_in_any_order():
 
 def test_an_approval_that_always_asks_comes_before_one_that_may_not():
     held = compiled(tools("pay human-approval, ask_when: x > 1", "p* human-approval")).roles["a"]
-    assert [rule.id for rule in held.matching_rules("pay")] == ["p*", "pay"]
+    assert [rule.id for rule in held.tool_rules if rule.matches("pay")] == ["p*", "pay"]
     assert held.tool_rule("Pay") is None
 
 

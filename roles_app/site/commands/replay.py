@@ -6,6 +6,7 @@ from handoffs.domain import jsontext
 from roles_app.site import cli
 from roles_app.site.commands import _specs
 from roles_app.site.commands._reading import FILE, counted
+from roles_app.spec.findings import visible
 
 
 @click.command()
@@ -37,12 +38,7 @@ def command(file: Path, limit: int, days: int, as_json: bool) -> None:
         return
     for change in found.changes:
         what = f"{change.role}, {change.type} {change.name}: {change.before} -> {change.after}"
-        click.echo(_printable(f"{what} ({counted(change.count, 'call')})"))
-        click.echo(_printable(f"  {change.reason}"))
+        click.echo(visible(f"{what} ({counted(change.count, 'call')})"))
+        click.echo(visible(f"  {change.reason}"))
     calls = counted(found.replayed, "recorded call")
     click.echo(f"Replayed {calls} of {spec.workflow}: {found.changed or 'none'} would change.")
-
-
-def _printable(line: str) -> str:
-    """Agents chose these names, and this goes to a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

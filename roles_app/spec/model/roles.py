@@ -92,10 +92,3 @@ class Role(Named, frozen=True, kw_only=True):
     def tool_rule(self, tool: str) -> ToolRule | None:
         """The strictest match. None is an unlisted tool, which is blocked."""
         return next((rule for rule in self.tool_rules if rule.matches(tool)), None)
-
-    def matching_rules(self, tool: str) -> tuple[ToolRule, ...]:
-        """Every match, strictest first.
-
-        The `deny_when` of each of them holds. Where a rule's `ask_when` is false, the next counts.
-        """
-        return tuple(rule for rule in self.tool_rules if rule.matches(tool))
