@@ -1,7 +1,7 @@
 import pytest
 
-from tests.admin.helpers import browser_of
 from tests.admin.provider import running
+from tests.harness import browser_of
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,6 @@ import time
 
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
-from django.test import Client
 
 from handoffs.models import Event, EventContent
 
@@ -29,13 +28,6 @@ def give_second_factor(user):
     TOTP.activate(user, user.totp_key)
     user.codes = RecoveryCodes.activate(user).get_unused_codes()
     return user
-
-
-def browser_of(user):
-    user.refresh_from_db()
-    client = Client()
-    client.force_login(user)
-    return client
 
 
 def log_in(client, email, password=PASSWORD, **extra):

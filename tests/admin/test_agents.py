@@ -10,9 +10,9 @@ from handoffs.accounts.actions.endpoints import add_endpoint
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Agent
 from handoffs.models import Endpoint, Webhook
-from tests.admin.helpers import browser_of, events, shown, the_record
+from tests.admin.helpers import events, shown, the_record
 from tests.cast import REFUNDS, ago, apply, decide, make_user, opened
-from tests.harness import eventually
+from tests.harness import browser_of, eventually
 
 WITH_MORE_ROLES = f"""{REFUNDS}
   - role_id: auditor

@@ -11,10 +11,10 @@ from playwright.sync_api import expect
 from handoffs.accounts.actions import first_run_link
 from handoffs.accounts.actions.sso import add_group_rule
 from handoffs.audit.restoring import mark_restored
-from tests.admin.helpers import PASSWORD, browser_of, totp, with_password
+from tests.admin.helpers import PASSWORD, totp, with_password
 from tests.admin.world import addresses, furnish, with_lookups
 from tests.cast import REFUNDS, make_user
-from tests.harness import assert_accessible
+from tests.harness import assert_accessible, browser_of
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ from handoffs.delivery.models import Message
 from handoffs.domain.errors import Conflict
 from tests.admin.helpers import (
     NEW_PASSWORD,
-    browser_of,
     log_in,
     new_password,
     shown,
@@ -23,6 +22,7 @@ from tests.admin.helpers import (
     with_password,
 )
 from tests.cast import ago, make_user
+from tests.harness import browser_of
 
 
 def secret_of(link):

@@ -14,8 +14,9 @@ from handoffs.accounts.models import Team, User
 from handoffs.actions.claims import claim_handoff
 from handoffs.domain.errors import Conflict, Forbidden, Refusal
 from handoffs.models import Handoff
-from tests.admin.helpers import browser_of, events, log_in, signed_in_as, with_password
+from tests.admin.helpers import events, log_in, signed_in_as, with_password
 from tests.cast import caller, key_of, make_user, opened
+from tests.harness import browser_of
 
 
 def test_deactivation_ends_sessions_and_tokens_for_good(clerk, office, client):

@@ -6,7 +6,6 @@ from handoffs.accounts.actions.people import deactivate_person
 from handoffs.accounts.queries import has_second_factor
 from tests.admin.helpers import (
     PASSWORD,
-    browser_of,
     events,
     give_second_factor,
     log_in,
@@ -17,6 +16,7 @@ from tests.admin.helpers import (
     totp,
     with_password,
 )
+from tests.harness import browser_of
 
 CODE = "/accounts/2fa/authenticate/"
 SET_UP = "/accounts/2fa/totp/activate/"

@@ -15,7 +15,6 @@ from handoffs.accounts.tasks import forget_expired
 from tests.admin.helpers import (
     NEW_PASSWORD,
     PASSWORD,
-    browser_of,
     events,
     log_in,
     new_password,
@@ -25,6 +24,7 @@ from tests.admin.helpers import (
     with_password,
 )
 from tests.cast import ago
+from tests.harness import browser_of
 
 OFFERED = {
     "login/",

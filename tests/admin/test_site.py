@@ -14,9 +14,10 @@ from handoffs.models import Event, SiteHours
 from handoffs.queries.kinds import site_calendar
 from handoffs.queries.site import site_state
 from roles_app.site.admin import history
-from tests.admin.helpers import browser_of, events
+from tests.admin.helpers import events
 from tests.admin.world import addresses, furnish
 from tests.cast import REFUNDS, apply, caller, opened
+from tests.harness import browser_of
 
 HOURS = {"time_zone": "America/Chicago", "mon": "8:00 – 12:00, 13:00-17:00", "tue": "08:00-12:00"}
 ON_SITE_HOURS = REFUNDS.replace("within: 60 min", "within: 60 min\n    calendar: site")

@@ -6,7 +6,6 @@ import os
 import re
 import runpy
 import shlex
-import socket
 import subprocess
 from contextlib import redirect_stdout
 
@@ -14,6 +13,7 @@ import pytest
 
 from handoffs.accounts.actions.endpoints import add_endpoint
 from tests.client.support import COMMAND, PATIENT, ROOT, Background, environment
+from tests.harness import free_port
 
 PAGES = ROOT / "docs/integrations"
 NO_REVIEWER = ("testing", "roles")
@@ -79,8 +79,7 @@ def test_the_five_lines_work_and_are_the_same_wherever_they_are_shown(start, rev
 
 
 def test_a_real_delivery_wakes_the_webhook_example(start, stack, reviewer, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     endpoint = add_endpoint(start("webhooks").id, f"http://127.0.0.1:{port}/", actor="test")
     monkeypatch.setenv("HANDRAIL_WEBHOOK_SECRET", endpoint.secret)
     monkeypatch.setenv("PORT", str(port))

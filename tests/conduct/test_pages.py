@@ -13,16 +13,11 @@ from tests.cast import apply, make_user
 from tests.conduct.helpers import delivered
 from tests.conduct.specs import MINUTES, OFFICE, sprawl
 from tests.gate.helpers import ok, vote
+from tests.harness import browser_of
 
 HOME = "/workflows/office/"
 ROLE = HOME + "roles/secretary/"
 RUN = HOME + "runs/?run_id=r"
-
-
-def browser_of(user):
-    client = Client()
-    client.force_login(user)
-    return client
 
 
 def html(user, path):

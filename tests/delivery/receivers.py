@@ -19,6 +19,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.harness import free_port
+
 
 class Request(NamedTuple):
     path: str
@@ -111,8 +113,7 @@ def closed_port():
 class MailServer:
     def __init__(self, **options):
         self.mails, self.refusal, self.stall = [], None, 0
-        with closed_port() as holder:
-            self.port = holder.getsockname()[1]
+        self.port = free_port()
         self._controller = Controller(
             self, "127.0.0.1", self.port, server_hostname="localhost", ready_timeout=60, **options
         )

@@ -1,7 +1,6 @@
-"""A second workflow for these pages, and a reader that needs no browser."""
+"""A second workflow for these pages, and its people."""
 
 import pytest
-from django.test import Client
 
 from tests.cast import apply, make_agent, make_user
 
@@ -102,15 +101,3 @@ def planner(db):
 @pytest.fixture
 def engineer(planner):
     return make_user("engineer@example.org", "engineers")
-
-
-@pytest.fixture
-def reader(db):
-    """`reader(user)` is a Django test client that is signed in."""
-
-    def sign_in(user):
-        client = Client()
-        client.force_login(user)
-        return client
-
-    return sign_in

@@ -12,42 +12,12 @@ from handoffs.actions.claims import claim_handoff
 from handoffs.domain import jsontext, votes
 from handoffs.queries.documents import page_path
 from tests.cast import REFUND, ago, caller, decide, opened
+from tests.desk.browsing import ADVICE, arrives, button, engineers_work
 from tests.desk.forms import approved, fresh
 from tests.desk.test_editing import ATOMS, KEYS, PARTS
 from tests.harness import assert_accessible, eventually, sign_in
 
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 PIXEL = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;"
-ADVICE = {
-    "recommendation": {
-        "outcome": "approve",
-        "rationale": "It is cracked.",
-        "confidence_band": "low",
-    },
-    "sources": [{"name": "order-db", "confidence_band": "high", "ref": "https://example.org/o/1"}],
-}
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def arrives(page, title):
-    expect(page.get_by_role("heading", level=1)).to_have_text(title)
-    page.wait_for_load_state()
-
-
-def keys(page, *pressed):
-    for key in pressed:
-        page.keyboard.press(key)
-
-
-def tab_to(page, control):
-    for _ in range(60):
-        if control.evaluate("element => element === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
-    raise AssertionError(f"Tab never reached {control}")
 
 
 def test_an_agent_posts_a_clerk_clicks_and_the_agent_wakes(web, api, agent, clerk, make_page):
@@ -113,134 +83,6 @@ def test_the_queue_holds_still_while_timers_tick(agent, clerk, teammate, make_pa
     expect(rows.first).to_contain_text("Decided by teammate@example.org")
     expect(rows.nth(1).get_by_role("checkbox")).to_be_checked()
     assert rows.nth(1).bounding_box() == pytest.approx(place, abs=2)
-
-
-def test_a_clerk_works_a_shift_by_keyboard_alone(agent, clerk, teammate, make_page):
-    rows = [opened(agent, payload=REFUND | {"order_id": f"K{n}"}) for n in range(6)]
-    page = make_page(clerk)
-    page.goto("/")
-    keys(page, "?")
-    expect(page.get_by_role("dialog")).to_contain_text("Approve and move on")
-    keys(page, "Escape", "t")
-    arrives(page, "Refund 420 on order K0")
-    keys(page, "a", "Enter")
-    arrives(page, "Refund 420 on order K1")
-
-    keys(page, "e", "Control+a", *"35", "Enter")
-    assert fresh(rows[1]).status == "pending"
-    keys(page, "Escape", "2", "Enter")
-    arrives(page, "Refund 420 on order K2")
-    keys(page, "r", *"a copy", "Control+Enter")
-    arrives(page, "Refund 420 on order K3")
-
-    keys(page, "m", *"Ask Pay", "Control+Enter")
-    expect(page.locator(".timeline")).to_contain_text("Ask Pay")
-    page.wait_for_load_state()
-    keys(page, "s", "ArrowDown", "Tab", *"Yours", "Control+Enter")
-    arrives(page, "Queue")
-    keys(page, "j", "j", "x", "j", "x", "b")
-    arrives(page, "Decide 2 together")
-    keys(page, "1", "Enter")
-    arrives(page, "2 of 2 decided")
-    keys(page, "u")
-    arrives(page, "Queue")
-    keys(page, "/", *"k2", "Enter")
-    expect(page.locator(".queue tbody tr")).to_contain_text(["Rejected"])
-
-    outcomes = ["approve", "voucher", "reject", None, "approve", "approve"]
-    assert [fresh(row).outcome for row in rows] == outcomes
-    assert approved(rows[1])["amount"] == 35
-    assert fresh(rows[3]).claimed_by == teammate.email
-
-
-def engineers_work(planner):
-    return [
-        opened(planner, "order-parts", PARTS),
-        opened(planner, "pick-route", {"site": "Mill"}, candidates=[{"outcome": "by-rail"}]),
-        opened(planner, "inspect", {"site": "Mill"}),
-        opened(planner, "demolish", {"site": "the mill", "floors": 3}),
-    ]
-
-
-def assert_engineers_work_is_done(rows):
-    assert approved(rows[0])["parts"] == [*PARTS["parts"][1:], {"name": "d", "count": 4}]
-    decisions = [votes.read_decision(fresh(row).decision) for row in rows]
-    assert decisions[1].condition == "by-rail"
-    assert decisions[2].answers == {"safe": True, "grade": 1}
-    assert fresh(rows[3]).branch == "demolish"
-
-
-def test_an_engineer_works_a_shift_by_keyboard_alone(planner, engineer, make_page):
-    rows, page = engineers_work(planner), make_page(engineer)
-    page.goto("/")
-    keys(page, "t")
-    arrives(page, "Order parts for Mill")
-    tab_to(page, page.get_by_label("Remove Parts › row 1"))
-    keys(page, "Space")
-    tab_to(page, page.get_by_role("button", name="Add a row"))
-    keys(page, "Enter")
-    expect(page.get_by_label("Parts › row 4 › Name")).to_be_focused()
-    keys(page, "d", "Tab", "4", "Escape", "a", "Enter")
-    arrives(page, "Pick route")
-    tab_to(page, page.locator("#condition").get_by_label("By road"))
-    keys(page, "ArrowDown", "a", "Enter")
-    arrives(page, "Inspect")
-    keys(page, "a", "Enter")
-    expect(page.locator(".error-summary")).to_be_focused()
-    keys(page, "Tab", "Enter", "y", "Tab", "ArrowDown", "Escape", "a", "Enter")
-    arrives(page, "Demolish the mill")
-    keys(page, "a", "Enter")
-    expect(page.locator("#confirming")).to_be_focused()
-    keys(page, "a", "Enter")
-    arrives(page, "Queue")
-    assert_engineers_work_is_done(rows)
-
-
-def fits(page):
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
-
-
-def test_an_engineer_works_a_shift_on_a_phone(planner, engineer, make_page):
-    rows, page = engineers_work(planner), make_page(engineer, **PHONE)
-    page.goto("/")
-    fits(page)
-    button(page, "Take next").tap()
-    page.get_by_label("Remove Parts › row 1").tap()
-    page.get_by_role("button", name="Add a row").tap()
-    page.get_by_label("Parts › row 4 › Name").fill("d")
-    page.get_by_label("Parts › row 4 › Count").fill("4")
-    fits(page)
-    assert_accessible(page)
-    button(page, "Approve").tap()
-    page.locator("#condition").get_by_label("By rail").tap()
-    button(page, "Approve").tap()
-    page.get_by_label("Safe").select_option("Yes")
-    page.get_by_label("Grade").select_option("1")
-    fits(page)
-    button(page, "Approve").tap()
-    page.get_by_role("button", name="Demolish it").tap()
-    button(page, "Yes, demolish it").tap()
-    arrives(page, "Queue")
-    assert_engineers_work_is_done(rows)
-
-
-def test_a_clerk_works_a_shift_on_a_phone(agent, clerk, make_page):
-    wide = {"details": [{f"column_{n}": "x" * 30 for n in range(6)}], "order_id": "A" * 120}
-    urgent, normal = opened(agent, payload=REFUND | wide, priority="urgent"), opened(agent)
-    page = make_page(clerk, **PHONE)
-    page.goto("/")
-    fits(page)
-    assert_accessible(page)
-    page.get_by_role("link", name="AAAA").tap()
-    button(page, "Claim").tap()
-    expect(page.get_by_text("Held by you")).to_be_visible()
-    fits(page)
-    page.get_by_role("textbox", name="Reason").fill("Which order?")
-    button(page, "Ask for more information").tap()
-    arrives(page, "Refund 420 on order A-1007")
-    button(page, "Approve refund").tap()
-    arrives(page, "Queue")
-    assert (fresh(urgent).outcome, fresh(normal).outcome) == ("needs-info", "approve")
 
 
 def test_a_draft_survives_a_reload_a_conflict_and_signing_in_again(planner, engineer, make_page):

@@ -14,12 +14,13 @@ from handoffs.models import Event
 from handoffs.queries.documents import page_path
 from tests.cast import REFUND, ago, caller, decide, opened
 from tests.desk.forms import approved, form_of, fresh, send, words
+from tests.harness import browser_of
 
 FRIDAY_EVENING = datetime(2027, 3, 5, 22, 0, tzinfo=UTC)  # 16:00 in Chicago
 
 
-def test_a_decision_leads_to_the_next_one_and_claims_it_only_for_a_claimer(agent, clerk, reader):
-    client, (first, second, third) = reader(clerk), [opened(agent) for _ in range(3)]
+def test_a_decision_leads_to_the_next_one_and_claims_it_only_for_a_claimer(agent, clerk):
+    client, (first, second, third) = browser_of(clerk), [opened(agent) for _ in range(3)]
     assert send(client, first, outcome="approve").url == page_path(second)
     assert fresh(second).claimed_by is None
     client.post(page_path(second) + "claim/")
@@ -28,8 +29,8 @@ def test_a_decision_leads_to_the_next_one_and_claims_it_only_for_a_claimer(agent
     assert send(client, third, outcome="approve").url == "/"
 
 
-def test_titles_name_the_amount_that_was_approved(agent, clerk, reader):
-    client, handoff = reader(clerk), opened(agent)
+def test_titles_name_the_amount_that_was_approved(agent, clerk):
+    client, handoff = browser_of(clerk), opened(agent)
     send(client, handoff, {"edits.amount": "35"}, outcome="approve")
     for address in ("/", "/?view=decided", page_path(handoff)):
         shown = words(client.get(address))
@@ -37,8 +38,8 @@ def test_titles_name_the_amount_that_was_approved(agent, clerk, reader):
         assert "Refund 420" not in shown
 
 
-def test_no_get_changes_anything(agent, clerk, reader):
-    client, handoff = reader(clerk), opened(agent)
+def test_no_get_changes_anything(agent, clerk):
+    client, handoff = browser_of(clerk), opened(agent)
     events, query = Event.objects.count(), {"outcome": "approve", "digest": handoff.digest}
     for end in ("", "live/", "skip/", "claim/", "renew/", "release/", "comment/", "reassign/"):
         client.get(page_path(handoff) + end, query)
@@ -47,9 +48,9 @@ def test_no_get_changes_anything(agent, clerk, reader):
     assert Event.objects.count() == events
 
 
-def test_another_teams_handoff_does_not_exist(agent, outsider, reader):
+def test_another_teams_handoff_does_not_exist(agent, outsider):
     file, _ = add_attachment("a.txt", b"a", actor=caller(agent))
-    client, handoff = reader(outsider), opened(agent, attachments=[file.id])
+    client, handoff = browser_of(outsider), opened(agent, attachments=[file.id])
     for end in ("", "live/", "skip/", f"attachments/{file.id}/"):
         assert client.get(page_path(handoff) + end).status_code == 404
     form = {"outcome": "approve", "digest": handoff.digest, "text": "x"}
@@ -59,20 +60,20 @@ def test_another_teams_handoff_does_not_exist(agent, outsider, reader):
     assert "left" not in client.get("/handoffs/live/", {"shown": handoff.id}).text
 
 
-def test_a_manager_outside_the_team_can_reassign_but_not_decide(agent, manager, outsider, reader):
-    client, handoff = reader(manager), opened(agent)
+def test_a_manager_outside_the_team_can_reassign_but_not_decide(agent, manager, outsider):
+    client, handoff = browser_of(manager), opened(agent)
     assert "Only people in Finance can decide it" in words(client.get(page_path(handoff)))
     assert send(client, handoff, outcome="approve").status_code == 403
     page = client.post(page_path(handoff) + "reassign/", {"to": "team:support", "reason": " "})
     assert "Why: Write something here." in words(page)
     client.post(page_path(handoff) + "reassign/", {"to": "team:support", "reason": "Their order"})
-    shown = words(reader(outsider).get(page_path(handoff)))
+    shown = words(browser_of(outsider).get(page_path(handoff)))
     assert "manager@example.org reassigned it to Support" in shown
     assert "Their order" in shown
 
 
-def test_a_conflict_says_who_decided_what_and_shows_the_draft(agent, clerk, teammate, reader):
-    client, handoff = reader(clerk), opened(agent)
+def test_a_conflict_says_who_decided_what_and_shows_the_draft(agent, clerk, teammate):
+    client, handoff = browser_of(clerk), opened(agent)
     page = client.get(page_path(handoff))
     decide(teammate, handoff, "voucher")
     typed = {"edits.amount": "300", "rationale": "Half was used"}
@@ -82,11 +83,11 @@ def test_a_conflict_says_who_decided_what_and_shows_the_draft(agent, clerk, team
     assert "Half was used Your changes: Refund (USD) From 420 to 300" in words(page)
 
 
-def test_a_second_voter_sees_the_proposal_and_confirms_it_untouched(agent, clerk, teammate, reader):
+def test_a_second_voter_sees_the_proposal_and_confirms_it_untouched(agent, clerk, teammate):
     handoff = opened(agent, "write-off", {"amount": 90})
     typed = {"edits.amount": "80", "answers.ledger": "goodwill"}
-    send(reader(clerk), handoff, typed, outcome="approve")
-    client = reader(teammate)
+    send(browser_of(clerk), handoff, typed, outcome="approve")
+    client = browser_of(teammate)
     page = client.get(page_path(handoff))
     assert "That is 1 of the 2 people needed. Amount From 90 to 80" in words(page)
     assert typed.items() <= form_of(page).items()
@@ -94,19 +95,17 @@ def test_a_second_voter_sees_the_proposal_and_confirms_it_untouched(agent, clerk
     assert approved(handoff) == {"amount": 80}
 
 
-def test_going_back_to_the_original_value_is_a_new_proposal(agent, clerk, teammate, reader):
+def test_going_back_to_the_original_value_is_a_new_proposal(agent, clerk, teammate):
     handoff = opened(agent, "write-off", {"amount": 90})
     decide(clerk, handoff, edits={"amount": 80}, answers={"ledger": "goodwill"})
-    send(reader(teammate), handoff, {"edits.amount": "90"}, outcome="approve")
+    send(browser_of(teammate), handoff, {"edits.amount": "90"}, outcome="approve")
     assert fresh(handoff).voters == [teammate.email]
     assert votes.read_decision(fresh(handoff).decision).edits == {}
 
 
 @pytest.mark.parametrize("digest", ["as shown", ""])
-def test_a_vote_on_a_page_that_is_out_of_date_does_not_count(
-    agent, clerk, teammate, reader, digest
-):
-    client, handoff = reader(teammate), opened(agent, "write-off", {"amount": 90})
+def test_a_vote_on_a_page_that_is_out_of_date_does_not_count(agent, clerk, teammate, digest):
+    client, handoff = browser_of(teammate), opened(agent, "write-off", {"amount": 90})
     form = {"digest": digest and handoff.digest, "answers.ledger": "goodwill", "rationale": "Fine"}
     decide(clerk, handoff, edits={"amount": 900}, answers={"ledger": "goodwill"})
     page = client.post(page_path(handoff), form | {"outcome": "approve"})
@@ -115,8 +114,8 @@ def test_a_vote_on_a_page_that_is_out_of_date_does_not_count(
     assert (form_of(page)["edits.amount"], form_of(page)["rationale"]) == ("900", "Fine")
 
 
-def test_only_what_cannot_be_undone_asks_twice(planner, engineer, reader):
-    client, payload = reader(engineer), {"site": "the mill", "floors": 3}
+def test_only_what_cannot_be_undone_asks_twice(planner, engineer):
+    client, payload = browser_of(engineer), {"site": "the mill", "floors": 3}
     handoff, other = opened(planner, "demolish", payload), opened(planner, "demolish", payload)
     page = send(client, handoff, {"edits.floors": "2"}, outcome="approve")
     assert "This cannot be undone" in words(page)
@@ -128,9 +127,9 @@ def test_only_what_cannot_be_undone_asks_twice(planner, engineer, reader):
     assert fresh(other).status == "rejected"
 
 
-def test_nothing_is_preselected_and_a_route_and_an_option_can_be_picked(planner, engineer, reader):
+def test_nothing_is_preselected_and_a_route_and_an_option_can_be_picked(planner, engineer):
     options = [{"outcome": "by-road"}, {"outcome": "by-rail", "confidence_band": "low"}]
-    client = reader(engineer)
+    client = browser_of(engineer)
     handoff = opened(planner, "pick-route", {"site": "Mill"}, candidates=options)
     page = client.get(page_path(handoff))
     assert not form_of(page).keys() & {"condition", "candidate", "outcome"}
@@ -140,29 +139,27 @@ def test_nothing_is_preselected_and_a_route_and_an_option_can_be_picked(planner,
     assert "by the route By rail, with the option By rail" in words(client.get(page_path(handoff)))
 
 
-def test_only_a_team_that_it_was_escalated_to_can_take_over(agent, clerk, teammate, lead, reader):
+def test_only_a_team_that_it_was_escalated_to_can_take_over(agent, clerk, teammate, lead):
     with ago(minutes=61):
         handoff = opened(agent)
     claim_handoff(handoff.id, actor=caller(clerk))
-    assert "Take over" not in words(reader(teammate).get(page_path(handoff)))
-    page = reader(teammate).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
+    assert "Take over" not in words(browser_of(teammate).get(page_path(handoff)))
+    page = browser_of(teammate).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
     assert "clerk@example.org holds this handoff" in words(page)
-    page = reader(lead).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
+    page = browser_of(lead).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
     assert "You took it over from clerk@example.org" in words(page)
 
 
-def test_a_lapsed_claim_stops_nobody_even_before_the_sweep(agent, clerk, teammate, reader):
+def test_a_lapsed_claim_stops_nobody_even_before_the_sweep(agent, clerk, teammate):
     with ago(minutes=31):
         handoff = claim_handoff(opened(agent).id, actor=caller(teammate))
-    shown = words(reader(clerk).get(page_path(handoff)))
+    shown = words(browser_of(clerk).get(page_path(handoff)))
     assert "Your decision" in shown
     assert "Held by" not in shown
 
 
-def test_the_clock_says_when_it_is_paused_and_the_deadline_shows_its_working(
-    planner, engineer, reader
-):
-    client = reader(engineer)
+def test_the_clock_says_when_it_is_paused_and_the_deadline_shows_its_working(planner, engineer):
+    client = browser_of(engineer)
     client.cookies["time_zone"] = "Europe/Paris"
     with clock.pretend(FRIDAY_EVENING):
         handoff = opened(planner, "anything", {"data": 1})
@@ -173,31 +170,33 @@ def test_the_clock_says_when_it_is_paused_and_the_deadline_shows_its_working(
     assert "So it is due Tue 9 Mar 2027, 18:00:00 CET" in shown
 
 
-def test_a_revision_shows_what_changed_and_why_it_was_rejected(agent, clerk, reader):
+def test_a_revision_shows_what_changed_and_why_it_was_rejected(agent, clerk):
     long = "The parcel came on Monday and the case was {} along one side, as the photo shows."
     rows = [{"sku": n} for n in "abc"]
     first = opened(agent, payload=REFUND | {"reason": long.format("split"), "details": rows})
     decide(clerk, first, "reject", rationale="Too much")
     changed = {"amount": 200, "reason": long.format("dented"), "details": rows[1:]}
-    page = reader(clerk).get(page_path(opened(agent, payload=REFUND | changed, revises=first.id)))
+    page = browser_of(clerk).get(
+        page_path(opened(agent, payload=REFUND | changed, revises=first.id))
+    )
     assert "Too much Refund (USD) From 420 to 200" in words(page)
     assert "<del>split </del><ins>dented </ins>" in page.text
     assert "Details › row 1 Removed SKU a The request" in words(page)
 
 
-def test_an_equal_request_decided_earlier_in_the_run_stands_out(agent, clerk, reader):
+def test_an_equal_request_decided_earlier_in_the_run_stands_out(agent, clerk):
     decide(clerk, opened(agent, run_id="one"))
     again, elsewhere = opened(agent, run_id="one"), opened(agent, run_id="two")
-    assert "may do the same thing twice" in words(reader(clerk).get(page_path(again)))
-    assert "same request" not in words(reader(clerk).get(page_path(elsewhere)))
+    assert "may do the same thing twice" in words(browser_of(clerk).get(page_path(again)))
+    assert "same request" not in words(browser_of(clerk).get(page_path(elsewhere)))
 
 
-def test_an_erased_handoff_keeps_who_decided_and_nothing_that_was_written(agent, clerk, reader):
+def test_an_erased_handoff_keeps_who_decided_and_nothing_that_was_written(agent, clerk):
     handoff = opened(agent, run_id="one")
     decide(clerk, handoff, "reject", rationale="A private matter")
     revision = opened(agent, payload=REFUND | {"order_id": "B-2"}, revises=handoff.id)
     erase_handoffs([handoff.id], actor="test", reason="asked")
-    client = reader(clerk)
+    client = browser_of(clerk)
     shown = words(client.get(page_path(handoff)))
     assert "has been erased" in shown
     assert "clerk@example.org chose Reject" in shown
@@ -208,17 +207,17 @@ def test_an_erased_handoff_keeps_who_decided_and_nothing_that_was_written(agent,
     assert send(client, handoff, outcome="approve").status_code == 409
 
 
-def test_a_restored_handoff_warns_that_it_may_be_done_already(agent, clerk, reader):
+def test_a_restored_handoff_warns_that_it_may_be_done_already(agent, clerk):
     handoff = opened(agent)
     decide(clerk, handoff)
     mark_restored(actor="test")
-    page = reader(clerk).get(page_path(handoff))
+    page = browser_of(clerk).get(page_path(handoff))
     assert "this may already have been decided and done" in words(page)
     assert "Nothing expires and nothing is delivered" in page.text
 
 
-def test_one_timeline_runs_from_opened_to_resumed(agent, clerk, reader, api):
-    client = reader(clerk)
+def test_one_timeline_runs_from_opened_to_resumed(agent, clerk, api):
+    client = browser_of(clerk)
     with ago(minutes=61):
         handoff = opened(agent, state={"secret": "for the agent alone"})
     client.post(page_path(handoff) + "comment/", {"text": "Rang the customer"})
@@ -240,11 +239,11 @@ def test_one_timeline_runs_from_opened_to_resumed(agent, clerk, reader, api):
     assert "for the agent alone" not in shown
 
 
-def test_options_that_are_routes_are_picked_once(planner, engineer, reader):
+def test_options_that_are_routes_are_picked_once(planner, engineer):
     def page(*outcomes):
         options = [{"outcome": outcome} for outcome in outcomes]
         handoff = opened(planner, "pick-route", {"site": "Mill"}, candidates=options)
-        return reader(engineer).get(page_path(handoff))
+        return browser_of(engineer).get(page_path(handoff))
 
     routes = page("by-road", "by-rail")
     assert 'name="candidate"' not in routes.text
@@ -252,13 +251,13 @@ def test_options_that_are_routes_are_picked_once(planner, engineer, reader):
     assert 'name="candidate"' in page("by-road", "by-air").text
 
 
-def test_a_text_box_has_a_row_for_each_line(planner, engineer, reader):
+def test_a_text_box_has_a_row_for_each_line(planner, engineer):
     handoff = opened(planner, "anything", {"data": "Dear applicant," + "\n" * 30 + "Pay 9000."})
-    assert 'rows="33"' in reader(engineer).get(page_path(handoff)).text
+    assert 'rows="33"' in browser_of(engineer).get(page_path(handoff)).text
 
 
-def test_an_old_tab_of_a_reassigned_handoff_gives_back_the_reason(agent, clerk, manager, reader):
-    client, handoff = reader(clerk), opened(agent)
+def test_an_old_tab_of_a_reassigned_handoff_gives_back_the_reason(agent, clerk, manager):
+    client, handoff = browser_of(clerk), opened(agent)
     page = client.get(page_path(handoff))
     reassign_handoff(handoff.id, actor=caller(manager), team="controllers", reason="Theirs")
     answer = send(client, handoff, page=page, outcome="reject", rationale="Paid <twice>")

@@ -11,6 +11,7 @@ from handoffs.queries.documents import page_path
 from handoffs.web.values.places import token
 from tests.cast import apply, make_agent, opened
 from tests.desk.forms import approved, form_of, fresh, send, words
+from tests.harness import browser_of
 
 ATOMS = [
     *(None, True, False, 0, -7, 2**70, Decimal("1.10"), Decimal("12345678901234567.89")),
@@ -63,8 +64,8 @@ def decision(handoff):
     return votes.read_decision(fresh(handoff).decision)
 
 
-def test_an_untouched_form_makes_no_edit(planner, engineer, reader):
-    rng, client = random.Random(20), reader(engineer)
+def test_an_untouched_form_makes_no_edit(planner, engineer):
+    rng, client = random.Random(20), browser_of(engineer)
     for _ in range(50):
         payload = {"data": made_up(rng), "note": rng.choice(ATOMS)}
         handoff = opened(planner, "anything", payload)
@@ -76,8 +77,8 @@ def test_an_untouched_form_makes_no_edit(planner, engineer, reader):
         assert jsontext.encode(approved(handoff)) == jsontext.encode(payload)
 
 
-def test_one_edit_changes_one_value_and_keeps_its_type(planner, engineer, reader):
-    rng, client = random.Random(21), reader(engineer)
+def test_one_edit_changes_one_value_and_keeps_its_type(planner, engineer):
+    rng, client = random.Random(21), browser_of(engineer)
     for _ in range(40):
         payload = {"data": {"always": 1, "rest": made_up(rng)}}
         handoff = opened(planner, "anything", payload)
@@ -96,39 +97,41 @@ def test_one_edit_changes_one_value_and_keeps_its_type(planner, engineer, reader
         assert list(decision(handoff).edits) == [paths.join(path)]
 
 
-def test_a_null_takes_the_type_of_its_column_or_else_text(planner, engineer, reader):
+def test_a_null_takes_the_type_of_its_column_or_else_text(planner, engineer):
     data = {"alone": None, "rows": [{"cost": None}, {"cost": 5}]}
     handoff = opened(planner, "anything", {"data": data})
     typed = {"edits.data.alone": "042", "edits.data.rows.0.cost": "042"}
-    send(reader(engineer), handoff, typed, outcome="approve")
+    send(browser_of(engineer), handoff, typed, outcome="approve")
     assert approved(handoff)["data"] == {"alone": "042", "rows": [{"cost": 42}, {"cost": 5}]}
 
 
-def test_edited_text_keeps_the_line_endings_that_it_had(planner, engineer, reader):
+def test_edited_text_keeps_the_line_endings_that_it_had(planner, engineer):
     handoff = opened(planner, "anything", {"data": {"unix": "a\nb", "dos": "a\r\nb"}})
     typed = {"edits.data.unix": "a\r\nc", "edits.data.dos": "a\r\nc"}
-    send(reader(engineer), handoff, typed, outcome="approve")
+    send(browser_of(engineer), handoff, typed, outcome="approve")
     assert approved(handoff) == {"data": {"unix": "a\nc", "dos": "a\r\nc"}}
 
 
-def test_the_same_number_written_another_way_is_no_edit(planner, engineer, reader):
+def test_the_same_number_written_another_way_is_no_edit(planner, engineer):
     handoff = opened(planner, "anything", {"data": Decimal("420.50")})
-    send(reader(engineer), handoff, {"edits.data": "420.5"}, outcome="approve")
+    send(browser_of(engineer), handoff, {"edits.data": "420.5"}, outcome="approve")
     assert jsontext.dumps(approved(handoff)) == '{"data":420.50}'
 
 
 @pytest.mark.parametrize("typed", ["1,200", "", "NaN", "$5", "1e99999", "٣", "9" * 2000])
-def test_what_is_not_a_number_is_named_and_nothing_typed_is_lost(agent, clerk, reader, typed):
+def test_what_is_not_a_number_is_named_and_nothing_typed_is_lost(agent, clerk, typed):
     handoff = opened(agent)
-    page = send(reader(clerk), handoff, {"edits.amount": typed}, outcome="approve", rationale="Ok")
+    page = send(
+        browser_of(clerk), handoff, {"edits.amount": typed}, outcome="approve", rationale="Ok"
+    )
     assert page.status_code == 422
     assert "There is a problem Refund (USD):" in words(page)
     assert (form_of(page)["edits.amount"], form_of(page)["rationale"]) == (typed, "Ok")
     assert fresh(handoff).status == "pending"
 
 
-def test_rows_are_added_and_removed(planner, engineer, reader):
-    client, handoff = reader(engineer), opened(planner, "order-parts", PARTS)
+def test_rows_are_added_and_removed(planner, engineer):
+    client, handoff = browser_of(engineer), opened(planner, "order-parts", PARTS)
     page = send(client, handoff, {"rows:edits.parts": "2", "drop:edits.parts.0": "on"})
     assert fresh(handoff).status == "pending"
     typed = {"edits.parts.4.count": "9", "edits.parts.4.name": "e", "edits.parts.1.count": "5"}
@@ -138,16 +141,18 @@ def test_rows_are_added_and_removed(planner, engineer, reader):
     )
 
 
-def test_an_error_points_at_its_own_row_after_another_is_removed(planner, engineer, reader):
+def test_an_error_points_at_its_own_row_after_another_is_removed(planner, engineer):
     typed = {"drop:edits.parts.0": "on", "edits.parts.2.count": "101"}
-    page = send(reader(engineer), opened(planner, "order-parts", PARTS), typed, outcome="approve")
+    page = send(
+        browser_of(engineer), opened(planner, "order-parts", PARTS), typed, outcome="approve"
+    )
     assert "Parts › row 3 › Count: 101 is greater than" in words(page)
     assert 'href="#edits.parts.2.count"' in page.text
 
 
-def test_with_no_schema_a_new_row_is_shaped_like_the_others(planner, engineer, reader):
+def test_with_no_schema_a_new_row_is_shaped_like_the_others(planner, engineer):
     rows = [{"code": "007", "cost": 5, "paid": False, "memo": "x", "ref": None}]
-    client, handoff = reader(engineer), opened(planner, "anything", {"data": rows})
+    client, handoff = browser_of(engineer), opened(planner, "anything", {"data": rows})
     page = send(client, handoff, {"rows:edits.data": "1"})
     page = send(client, handoff, {"edits.data.1.code": "008"}, page=page, outcome="approve")
     assert "Data › row 2 › Cost: Fill this in" in words(page)
@@ -158,21 +163,21 @@ def test_with_no_schema_a_new_row_is_shaped_like_the_others(planner, engineer, r
     }  # fmt: skip
 
 
-def test_an_optional_field_that_the_agent_left_out_can_be_filled_in(planner, engineer, reader):
+def test_an_optional_field_that_the_agent_left_out_can_be_filled_in(planner, engineer):
     handoff = opened(planner, "anything", {"data": 1})
-    send(reader(engineer), handoff, {"edits.site.depth": "2.5"}, outcome="approve")
+    send(browser_of(engineer), handoff, {"edits.site.depth": "2.5"}, outcome="approve")
     assert approved(handoff) == {"data": 1, "site": {"depth": Decimal("2.5")}}
 
 
-def test_a_field_that_is_not_editable_has_no_control_and_takes_no_edit(agent, clerk, reader):
-    client, handoff = reader(clerk), opened(agent)
+def test_a_field_that_is_not_editable_has_no_control_and_takes_no_edit(agent, clerk):
+    client, handoff = browser_of(clerk), opened(agent)
     assert "edits.order_id" not in form_of(client.get(page_path(handoff)))
     page = send(client, handoff, {"edits.order_id": "B-1"}, outcome="approve")
     assert "does not let reviewers edit this field" in words(page)
     assert fresh(handoff).status == "pending"
 
 
-def test_a_tool_call_is_editable_only_where_its_rule_says(engineer, reader, api):
+def test_a_tool_call_is_editable_only_where_its_rule_says(engineer, api):
     apply("""
         workflow: shop
         agent_roles:
@@ -184,7 +189,7 @@ def test_a_tool_call_is_editable_only_where_its_rule_says(engineer, reader, api)
                 editable: [cards.*.amount]
                 deny_when: "sum(arguments.cards.map(card, card.amount)) > 100"
         """)
-    bot, client = api(make_agent("shop-bot", "shop", ["buyer"])), reader(engineer)
+    bot, client = api(make_agent("shop-bot", "shop", ["buyer"])), browser_of(engineer)
     arguments = {"to": "007", "cards": [{"id": "a", "amount": 5}, {"id": "b", "amount": 6}]}
     id = bot.post("/tool-calls", {"tool": "pay", "arguments": arguments}).data["handoff"]
     handoff = Handoff.objects.get(id=id)
@@ -201,8 +206,8 @@ def test_a_tool_call_is_editable_only_where_its_rule_says(engineer, reader, api)
     assert bot.post(f"/handoffs/{id}/resume").data["resume"]["payload"] == arguments
 
 
-def test_answers_take_their_types_from_their_schemas(planner, engineer, reader):
-    client, handoff = reader(engineer), opened(planner, "inspect", {"site": "Mill"})
+def test_answers_take_their_types_from_their_schemas(planner, engineer):
+    client, handoff = browser_of(engineer), opened(planner, "inspect", {"site": "Mill"})
     page = send(client, handoff, outcome="approve")
     assert "Safe: This field is required. Grade: This field is required." in words(page)
     typed = {
@@ -219,10 +224,10 @@ def test_answers_take_their_types_from_their_schemas(planner, engineer, reader):
     )
 
 
-def test_a_rejection_leaves_out_edits_and_answers_even_unreadable_ones(agent, clerk, reader):
+def test_a_rejection_leaves_out_edits_and_answers_even_unreadable_ones(agent, clerk):
     handoff = opened(agent, "write-off", {"amount": 5})
     typed = {"edits.amount": "lots", "answers.ledger": "goodwill"}
-    send(reader(clerk), handoff, typed, outcome="reject", rationale="No")
+    send(browser_of(clerk), handoff, typed, outcome="reject", rationale="No")
     assert fresh(handoff).status == "rejected"
 
 
@@ -246,11 +251,9 @@ HUGE = {
 
 
 @pytest.mark.parametrize("shape", HUGE)
-def test_a_huge_or_deep_payload_gives_a_small_page_that_can_be_approved(
-    planner, engineer, reader, shape
-):
+def test_a_huge_or_deep_payload_gives_a_small_page_that_can_be_approved(planner, engineer, shape):
     payload = {"data": HUGE[shape](), "fixed": "still shown"}
-    client, handoff = reader(engineer), opened(planner, "anything", payload)
+    client, handoff = browser_of(engineer), opened(planner, "anything", payload)
     page = client.get(page_path(handoff))
     assert len(page.content) < 600_000
     assert "still shown" in page.text
@@ -259,10 +262,8 @@ def test_a_huge_or_deep_payload_gives_a_small_page_that_can_be_approved(
     assert approved(handoff) == payload
 
 
-def test_what_was_left_out_can_be_shown_and_an_edit_there_is_never_hidden(
-    planner, engineer, reader
-):
-    client, handoff = reader(engineer), opened(planner, "anything", {"data": list(range(900))})
+def test_what_was_left_out_can_be_shown_and_an_edit_there_is_never_hidden(planner, engineer):
+    client, handoff = browser_of(engineer), opened(planner, "anything", {"data": list(range(900))})
     page = client.get(page_path(handoff))
     assert "800 more rows not shown" in words(page)
     assert "edits.data.299" in form_of(send(client, handoff, {"show:edits.data": "300"}))
@@ -272,8 +273,8 @@ def test_what_was_left_out_can_be_shown_and_an_edit_there_is_never_hidden(
     assert decision(handoff).edits == {"data.850": -1}
 
 
-def test_no_made_up_form_is_a_server_error(planner, engineer, reader):
-    rng, client = random.Random(22), reader(engineer)
+def test_no_made_up_form_is_a_server_error(planner, engineer):
+    rng, client = random.Random(22), browser_of(engineer)
     stems = ["edits", "edits.parts", "edits.parts.0", "edits.parts.3.count", "edits.site.x"]
     stems += [
         "answers.faults",

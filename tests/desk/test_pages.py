@@ -12,17 +12,18 @@ from handoffs.queries.documents import page_path
 from handoffs.web import times
 from tests.cast import opened
 from tests.desk.forms import words
+from tests.harness import browser_of
 
 
-def test_an_unknown_address_gets_a_page_with_the_navigation(reader, clerk):
-    response = reader(clerk).get("/nowhere/")
+def test_an_unknown_address_gets_a_page_with_the_navigation(clerk):
+    response = browser_of(clerk).get("/nowhere/")
     assert response.status_code == 404
     assert "Page not found" in response.text
     assert "Sign out" in response.text
 
 
-def test_pages_allow_no_inline_script_and_are_not_cached(reader, clerk):
-    response = reader(clerk).get("/")
+def test_pages_allow_no_inline_script_and_are_not_cached(clerk):
+    response = browser_of(clerk).get("/")
     assert response["Content-Security-Policy"].startswith("default-src 'self';")
     assert "unsafe" not in response["Content-Security-Policy"]
     assert "no-store" in response["Cache-Control"]
@@ -37,14 +38,14 @@ def test_after_signing_in_again_a_person_returns_to_the_page(client, db):
         assert parse_qs(urlsplit(target).query) == {"next": ["/handoffs/x/?kind=a"]}
 
 
-def test_under_htmx_a_refusal_is_one_plain_sentence(reader, clerk):
-    response = reader(clerk).get("/?view=x", headers={"HX-Request": "true"})
+def test_under_htmx_a_refusal_is_one_plain_sentence(clerk):
+    response = browser_of(clerk).get("/?view=x", headers={"HX-Request": "true"})
     assert response["Content-Type"].startswith("text/plain")
     assert response.text.startswith("view: Use one of")
 
 
-def test_a_nul_in_a_form_is_refused_by_name(reader, clerk, agent):
-    response = reader(clerk).post(page_path(opened(agent)) + "comment/", {"text": "a\0"})
+def test_a_nul_in_a_form_is_refused_by_name(clerk, agent):
+    response = browser_of(clerk).post(page_path(opened(agent)) + "comment/", {"text": "a\0"})
     assert response.status_code == 422
     assert "text: Holds a NUL" in words(response)
 
@@ -53,18 +54,18 @@ def test_a_nul_in_a_form_is_refused_by_name(reader, clerk, agent):
     ("own", "browser", "shown"),
     [("Asia/Tokyo", "Europe/Paris", "21:00"), ("", "Europe/Paris", "13:00"), ("", "../x", "12:00")],
 )
-def test_times_are_in_the_readers_zone(reader, clerk, agent, own, browser, shown):
+def test_times_are_in_the_readers_zone(clerk, agent, own, browser, shown):
     clerk.time_zone = own
     clerk.save()
-    client = reader(clerk)
+    client = browser_of(clerk)
     client.cookies["time_zone"] = browser
     with clock.pretend(datetime(2027, 2, 1, 12, tzinfo=UTC)):
         assert f"Opened today {shown}" in words(client.get(page_path(opened(agent))))
 
 
-def test_managers_are_told_when_the_sweep_has_stalled(reader, clerk, manager):
-    assert "The timers have stalled" in reader(manager).get("/").text
-    assert "The timers have stalled" not in reader(clerk).get("/").text
+def test_managers_are_told_when_the_sweep_has_stalled(clerk, manager):
+    assert "The timers have stalled" in browser_of(manager).get("/").text
+    assert "The timers have stalled" not in browser_of(clerk).get("/").text
 
 
 def test_durations_read_as_people_say_them():

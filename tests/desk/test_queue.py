@@ -16,6 +16,7 @@ from handoffs.queries.documents import page_path
 from handoffs.web import listing
 from tests.cast import REFUND, ago, caller, decide, opened
 from tests.desk.forms import fresh, listed, words
+from tests.harness import browser_of
 
 COLOURS = ["red"] * 6 + ["green"] * 3 + ["Größe"]
 
@@ -89,17 +90,17 @@ def some_filters(rng):
 
 
 def test_every_view_and_filter_lists_what_it_should_in_order(
-    backlog, clerk, lead, outsider, manager, reader, api
+    backlog, clerk, lead, outsider, manager, api
 ):
     rng = random.Random(6)
     for user in (clerk, lead, outsider, manager):
-        client = reader(user)
+        client = browser_of(user)
         for view in ("all", "teams", "mine", "escalated", "decided"):
             for filters in ({}, some_filters(rng), some_filters(rng)):
                 query = {"view": view, **filters}
                 assert every_page(client, query) == plainly(backlog, user, query), (user, query)
     by_api = [item["id"] for item in api(clerk).get("/queue", limit=100).data["items"]]
-    assert every_page(reader(clerk), {}) == by_api
+    assert every_page(browser_of(clerk), {}) == by_api
 
 
 @pytest.mark.parametrize(
@@ -107,49 +108,45 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
     [{}, {"FEW": 0}, {"FEW": 0, "COMMON": 9, "READ": 3, "WINDOWS": (9, 20), "ENOUGH": 1}],
     ids=["few handoffs", "rare words", "common words"],
 )
-def test_each_way_of_searching_finds_the_same(
-    backlog, clerk, lead, manager, reader, monkeypatch, tuning
-):
+def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
     for name, value in tuning.items():
         monkeypatch.setattr(search, name, value)
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE handoffs_content")
     rng = random.Random(7)
     for user in (clerk, lead, manager):
-        client = reader(user)
+        client = browser_of(user)
         for word in ("RED", "green", "größe", "blue"):
             for more in ({}, {"view": rng.choice(["teams", "decided"]), **some_filters(rng)}):
                 query = {"q": word, **more}
                 assert every_page(client, query) == plainly(backlog, user, query), (user, query)
 
 
-def test_search_reads_titles_run_ids_and_nested_values(agent, clerk, reader):
+def test_search_reads_titles_run_ids_and_nested_values(agent, clerk):
     handoff = opened(agent, payload=REFUND | {"details": [{"note": "Kettle"}]}, run_id="t-8841")
     opened(agent, payload=REFUND | {"order_id": "B-2"})
-    client = reader(clerk)
+    client = browser_of(clerk)
     for text in ("refund A-1007", "T-8841", "kettle broken", "'kettle' & !:*"):
         assert listed(client.get("/", {"q": text})) == [str(handoff.id)]
     for text in ("kettle B-2", "'", "\\"):
         assert "Nothing matches" in words(client.get("/", {"q": text}))
 
 
-def test_a_row_can_be_judged_unopened(agent, clerk, teammate, reader):
+def test_a_row_can_be_judged_unopened(agent, clerk, teammate):
     with ago(minutes=47, seconds=30):
         claim = opened(agent, priority="urgent")
     claim_handoff(claim.id, actor=caller(teammate))
-    shown = words(reader(clerk).get("/"))
+    shown = words(browser_of(clerk).get("/"))
     for fact in ("Refund 420 on order A-1007", "Urgent", "Reason: Arrived broken", "refund-bot"):
         assert fact in shown
     assert "Held by teammate@example.org" in shown
     assert "At risk: 12 min left, then goes to Finance leads" in shown
 
 
-def test_take_next_claims_the_most_urgent_free_one_under_the_filters(
-    agent, clerk, teammate, reader
-):
+def test_take_next_claims_the_most_urgent_free_one_under_the_filters(agent, clerk, teammate):
     normal, urgent, high = (opened(agent, priority=p) for p in ("normal", "urgent", "high"))
-    assert reader(teammate).post("/handoffs/next/").url == page_path(urgent)
-    client = reader(clerk)
+    assert browser_of(teammate).post("/handoffs/next/").url == page_path(urgent)
+    client = browser_of(clerk)
     assert client.post("/handoffs/next/?priority=normal").url.startswith(page_path(normal))
     assert client.post("/handoffs/next/").url == page_path(high)
     assert fresh(high).claimed_by == clerk.email
@@ -157,9 +154,9 @@ def test_take_next_claims_the_most_urgent_free_one_under_the_filters(
     assert "nothing for you to take" in words(page)
 
 
-def test_only_true_arrivals_count_as_new(agent, clerk, teammate, reader, monkeypatch):
+def test_only_true_arrivals_count_as_new(agent, clerk, teammate, monkeypatch):
     monkeypatch.setattr(listing, "PAGE", 2)
-    client, rows = reader(clerk), [opened(agent) for _ in range(4)]
+    client, rows = browser_of(clerk), [opened(agent) for _ in range(4)]
     poll = unescape(re.search(r'hx-get="(/handoffs/live/[^"]+)"', client.get("/").text)[1])
     decide(teammate, rows[0])
     shown = words(client.get(poll))
@@ -182,5 +179,5 @@ def test_only_true_arrivals_count_as_new(agent, clerk, teammate, reader, monkeyp
         "/handoffs/bulk/?pick=x",
     ],
 )
-def test_a_bad_address_is_refused_by_name(clerk, reader, address):
-    assert reader(clerk).get(address).status_code == 422
+def test_a_bad_address_is_refused_by_name(clerk, address):
+    assert browser_of(clerk).get(address).status_code == 422

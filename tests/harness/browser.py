@@ -18,10 +18,18 @@ def launch(playwright):
     return playwright.chromium.launch(executable_path=path, args=_QUIET)
 
 
-def sign_in(page, user):
-    """Gives the page a session, in place of any that it had."""
+def browser_of(user):
+    """Django's test client, signed in."""
+    # A session is signed with what the user's row holds now.
+    user.refresh_from_db()
     client = Client()
     client.force_login(user)
+    return client
+
+
+def sign_in(page, user):
+    """Gives the page a session, in place of any that it had."""
+    client = browser_of(user)
     name = settings.SESSION_COOKIE_NAME
     cookie = {"name": name, "value": client.cookies[name].value, "domain": "127.0.0.1", "path": "/"}
     page.context.add_cookies([cookie])

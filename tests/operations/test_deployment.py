@@ -19,16 +19,11 @@ import pytest
 from handoffs.api.http import LONGEST_WAIT
 from roles_app.site.servers import children, private, programs
 from tests import cast
-from tests.harness import eventually
+from tests.harness import eventually, free_port
 from tests.operations.installation import Installation, open_refund
 
 OLDEST_POSTGRES = "15"
 NGINX_CONF = Path(__file__).parents[2] / "deploy" / "nginx.conf"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 def listens(port):

@@ -6,15 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from django.db import connection
-from django.test import Client
 
 from handoffs import clock
-
-
-def browser_of(user):
-    client = Client(headers={"host": "localhost"})
-    client.force_login(user)
-    return client
 
 
 def read_csv(response):

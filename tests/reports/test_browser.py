@@ -7,8 +7,7 @@ from handoffs import clock
 from handoffs.actions.alerts import raise_alert
 from handoffs.models import Alert
 from tests.cast import opened
-from tests.harness import assert_accessible
-from tests.reports.helpers import browser_of
+from tests.harness import assert_accessible, browser_of
 from tests.reports.history import make_history
 
 PHONE = {"width": 360, "height": 740}

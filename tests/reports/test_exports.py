@@ -8,7 +8,8 @@ import pytest
 
 from handoffs.reports.exports import defuse, write_csv
 from tests.cast import opened
-from tests.reports.helpers import browser_of, read_csv
+from tests.harness import browser_of
+from tests.reports.helpers import read_csv
 
 FORMULAS = [
     "=1+1",

@@ -12,8 +12,9 @@ from handoffs.models import Handoff
 from handoffs.queries.handoffs import can_see
 from handoffs.reports import measures, views
 from tests import cast
+from tests.harness import browser_of
 from tests.reports import oracle
-from tests.reports.helpers import browser_of, read_csv
+from tests.reports.helpers import read_csv
 from tests.reports.history import NOW
 
 WHOLE = "from=2026-08-01&to=2026-11-19"
