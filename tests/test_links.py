@@ -1,0 +1,39 @@
+"""The manual's links lead somewhere, and no page is left without one."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+MANUAL = set(ROOT.glob("docs/**/*.md"))
+PAGES = MANUAL | {*ROOT.glob("*.md"), ROOT / "client/README.md", ROOT / "examples/README.md"}
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links():
+    for page in sorted(PAGES):
+        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
+            path, _, anchor = link.partition("#")
+            yield page, link, (page.parent / path).resolve() if path else page, anchor
+
+
+def test_each_link_reaches_its_file_and_heading():
+    broken = [
+        f"{page.relative_to(ROOT)}: {link}"
+        for page, link, target, anchor in links()
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert not broken, "\n".join(broken)
+
+
+def test_each_page_of_the_manual_is_linked_from_another():
+    assert MANUAL
+    assert not MANUAL - {target for page, _, target, _ in links() if target != page}
