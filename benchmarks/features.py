@@ -40,7 +40,7 @@ LARGE = Size("large", 200, 50, MIB, 24 * MIB, 500, 200_000, 50_000)
 
 
 class Timed(NamedTuple):
-    """`{size}` in the name stands for the input."""
+    """In the name, `{size}` stands for the input's size."""
 
     name: str
     size: str
@@ -75,8 +75,12 @@ class Workflow:
         )
         return added.split()[0]
 
-    def connect(self, http, cookie):
+    def connect(self, server, http, cookie):
         self.http, self.cookie, self.key = http, cookie, self.enrol("bot")
+        self.processes = server.processes()
+
+    def server_mib(self):
+        return sum(process.memory_info().rss for process in self.processes) / MIB
 
     def call(self, method, path, key=None, **options):
         headers = {"Authorization": f"Bearer {key or self.key}"}
@@ -95,8 +99,8 @@ class Workflow:
     def decide(self, id):
         self.call("POST", f"/handoffs/{id}/decision", self.installation.token, json=load.VOTE)
 
-    def page(self, path):
-        return _ms(lambda: self.http.get(path, headers=self.cookie).raise_for_status(), 5)
+    def page(self, path, times=5):
+        return _ms(lambda: self.http.get(path, headers=self.cookie).raise_for_status(), times)
 
 
 def _commands(flow):
@@ -164,8 +168,8 @@ def _runs(flow):
 def _roles(flow):
     ms = _ms(lambda: flow.call("GET", "/roles/role-0"))
     yield Timed("The role card, {size} (ms)", flow.roles, ms, 25)
-    ms = flow.page(f"/workflows/{flow.name}/")
-    yield Timed("The workflow page, {size} (ms)", flow.roles, ms, 500)
+    ms = flow.page(f"/workflows/{flow.name}/", 1)  # later views are cached
+    yield Timed("The workflow page's first view, {size} (ms)", flow.roles, ms, 500)
     flow.post("/metrics", role="role-0", metric="time-to-answer", value=1)
     flow.installation.sql(f"""
         INSERT INTO conduct_sample (id, workflow, role, metric, at, value, labels)
@@ -215,7 +219,7 @@ def _clients(flow):
     yield Timed("The Claude Code hook, a call of {size} (ms)", size, _ms(hook), 150)
 
 
-def _history(flow, server):
+def _history(flow):
     installation, size = flow.installation, f"{flow.size.handoffs:,}"
     installation.python("benchmarks.fill", flow.size.handoffs)
     eventually(
@@ -228,18 +232,14 @@ def _history(flow, server):
     )
     yield Timed("A manager's `GET /handoffs`, a rare filter in {size} (ms)", size, ms, 50)
 
-    processes, first = server.processes(), time.gmtime(time.time() - 100 * 86_400)
+    first = time.gmtime(time.time() - 100 * 86_400)
     dates = {"from": time.strftime("%F", first), "to": time.strftime("%F", time.gmtime())}
-
-    def resident():
-        return sum(process.memory_info().rss for process in processes) / MIB
-
-    before = peak = resident()
+    before = peak = flow.server_mib()
     lines, start = 0, time.perf_counter()
     export = flow.http.stream("GET", "/dashboard/handoffs.csv", params=dates, headers=flow.cookie)
     with export as answer:
         for chunk in answer.raise_for_status().iter_bytes(128 * KIB):
-            lines, peak = lines + chunk.count(b"\n"), max(peak, resident())
+            lines, peak = lines + chunk.count(b"\n"), max(peak, flow.server_mib())
     ms = (time.perf_counter() - start) * 1000
     assert lines > flow.size.handoffs * 0.9, lines
     yield Timed("CSV export of {size} handoffs (ms)", size, ms, 5000)
@@ -251,54 +251,58 @@ def _history(flow, server):
 
 @contextmanager
 def _receiver():
-    """A webhook URL, and when each handoff's first webhook came."""
-    arrivals = {}
+    """A webhook URL, when each handoff's first webhook came, and a lock that holds the answers."""
+    arrivals, door = {}, threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            arrivals.setdefault(body["data"]["id"], time.perf_counter())
+            with door:
+                arrivals.setdefault(body["data"]["id"], time.perf_counter())
             self.send_response_only(204)
             self.end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/", arrivals
+            yield f"http://127.0.0.1:{server.server_port}/", arrivals, door
         finally:
             server.shutdown()
 
 
 def _webhooks(flow):
-    with _receiver() as (url, arrivals):
-        key, payload = flow.enrol("listener", "--webhook", url), inputs.table(2 * KIB)
+    with _receiver() as (url, arrivals, door):
+        key = flow.enrol("listener", "--webhook", url)
+        body = {"kind": "review-0", "payload": inputs.table(2 * KIB)}
 
-        def burst(handoffs):
-            """When each decision was sent, and when its webhook came."""
-            opened = (
-                flow.post("/handoffs", key, kind="review-0", payload=payload)
-                for _ in range(handoffs)
-            )
-            sent = {}
-            for id in [handoff["id"] for handoff in opened]:
+        def decided(handoffs, pause=0.0):
+            """When each decision was sent."""
+            ids, sent = [flow.post("/handoffs", key, **body)["id"] for _ in range(handoffs)], {}
+            for id in ids:
+                time.sleep(pause)
                 sent[id] = time.perf_counter()
                 flow.decide(id)
-            eventually(lambda: all(id in arrivals for id in sent), timeout=60)
-            return [(at, arrivals[id]) for id, at in sent.items()]
+            return sent
 
-        alone, many = [burst(1)[0] for _ in range(5)], burst(WEBHOOKS)
-    delay, usual = (median(came - sent for sent, came in each) * 1000 for each in (many, alone))
+        def delays(sent):
+            eventually(lambda: sent.keys() <= arrivals.keys(), timeout=60)
+            return [(arrivals[id] - at) * 1000 for id, at in sent.items()]
+
+        # The pause spreads the few over every part of the worker's one-second tick.
+        few, many = (median(delays(decided(*how))) for how in ((10, 0.3), (WEBHOOKS,)))
+        with door:
+            backlog = decided(WEBHOOKS)
+            start = time.perf_counter()
+        rate = WEBHOOKS / max(delays(dict.fromkeys(backlog, start))) * 1000
     name = f"Decision to webhook, {WEBHOOKS} in a row (ms)"
-    yield Figure.under(name, delay, 1000, f"{usual:.1f} alone")
-    rate = WEBHOOKS / (max(came for _, came in many) - many[0][0])
-    note = f"decided at {WEBHOOKS / (many[-1][0] - many[0][0]):.1f}"
-    yield Figure("Webhooks a second, to one receiver", rate, "over 50", rate > 50, note)
+    yield Figure.under(name, many, 1000, f"{few:.1f} at three a second")
+    yield Figure(f"Webhooks a second, from a backlog of {WEBHOOKS}", rate, "over 100", rate > 100)
 
 
-def _compared(part, flows, *more):
-    small, large = (list(part(flow, *more)) for flow in flows)
+def _compared(part, flows):
+    small, large = (list(part(flow)) for flow in flows)
     for little, big in zip(small, large, strict=True):
         name, note = big.name.format(size=big.size), f"{little.value:.1f} at {little.size}"
         yield Figure.under(name, big.value, big.limit, note)
@@ -318,8 +322,8 @@ def measure(cluster):
             httpx2.Client(base_url=server.url, timeout=120, trust_env=False) as http,
         ):
             for flow in flows:
-                flow.connect(http, cookie)
+                flow.connect(server, http, cookie)
             for part in (_payloads, _tool_checks, _runs, _clients, _roles):
                 yield from _compared(part, flows)
             yield from _webhooks(flows[0])
-            yield from _compared(_history, flows, server)
+            yield from _compared(_history, flows)
