@@ -1,11 +1,15 @@
 """The manual's links lead somewhere, and no page is left without one."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-MANUAL = set(ROOT.glob("docs/**/*.md"))
-PAGES = MANUAL | {*ROOT.glob("*.md"), ROOT / "client/README.md", ROOT / "examples/README.md"}
+from tests.harness import CHECKOUT
+
+MANUAL = set(CHECKOUT.glob("docs/**/*.md"))
+PAGES = MANUAL | {
+    *CHECKOUT.glob("*.md"),
+    CHECKOUT / "client/README.md",
+    CHECKOUT / "examples/README.md",
+}
 
 
 def prose(page):
@@ -27,7 +31,7 @@ def links():
 
 def test_each_link_reaches_its_file_and_heading():
     broken = [
-        f"{page.relative_to(ROOT)}: {link}"
+        f"{page.relative_to(CHECKOUT)}: {link}"
         for page, link, target, anchor in links()
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]

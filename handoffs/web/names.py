@@ -1,5 +1,6 @@
 """Teams, actors, kinds and outcomes as a reader knows them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from handoffs import db
@@ -16,13 +17,17 @@ class Names:
         self.teams: dict[str, str] = dict(db.query("SELECT slug, name FROM accounts_team"))
 
     def team(self, slug: str) -> str:
-        name = self.teams.get(slug, slug)
-        return humanize(name) if name == slug else name
+        return team_label(self.teams, slug)
 
     def actor(self, name: str) -> str:
         if name == self.reader.email:
             return "You"
         return "Handrail" if name == SYSTEM else name.replace("agent:", "The agent ", 1)
+
+
+def team_label(names: Mapping[str, str], slug: str) -> str:
+    name = names.get(slug, slug)
+    return humanize(name) if name == slug else name
 
 
 def outcome_label(rules: Rules, id: str | None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from handoffs.domain.kinds import Rules, humanize
+from handoffs.web.names import team_label
 from roles_app.conduct.holdings import rules_for
 from roles_app.spec import Role, Spec, Step
 from roles_app.spec.notation import duration_text
@@ -20,8 +21,7 @@ _ANYONE = " anyone"  # no role's id has a space
 
 
 def team_name(spec: Spec, slug: str) -> str:
-    name = spec.teams.get(slug, slug)
-    return humanize(name) if name == slug else name
+    return team_label(spec.teams, slug)
 
 
 def process_map(spec: Spec) -> list[Drawing]:

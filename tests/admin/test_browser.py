@@ -14,7 +14,7 @@ from handoffs.audit.restoring import mark_restored
 from tests.admin.helpers import PASSWORD, totp, with_password
 from tests.admin.world import addresses, furnish, with_lookups
 from tests.cast import REFUNDS, make_user
-from tests.harness import assert_accessible, browser_of
+from tests.harness import assert_accessible, assert_fits, browser_of
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def check(page, heading=None):
     page.set_viewport_size({"width": 375, "height": 740})
     page.evaluate("dispatchEvent(new Event('resize'))")
     assert_accessible(page)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375, page.url
+    assert_fits(page)
     page.emulate_media(color_scheme="light")
     page.set_viewport_size(size)
 

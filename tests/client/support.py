@@ -7,7 +7,6 @@ import sys
 import threading
 from concurrent.futures import Future
 from datetime import timedelta
-from pathlib import Path
 
 from django.db import connection
 
@@ -16,9 +15,8 @@ from handoffs.actions.sweeping import sweep
 from handoffs.domain import jsontext
 from handoffs.models import Handoff
 from tests.cast import decide
-from tests.harness import eventually
+from tests.harness import CHECKOUT, eventually
 
-ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "handrail"]
 PATIENT = 90
 REFUND = {"order_id": "A-1007", "amount": 420.5}
@@ -68,7 +66,7 @@ agent_roles:
 
 def environment(**extra):
     """For a process that must import this checkout's client."""
-    paths = os.pathsep.join([str(ROOT / "client/src"), str(ROOT)])
+    paths = os.pathsep.join([str(CHECKOUT / "client/src"), str(CHECKOUT)])
     return {**os.environ, "PYTHONPATH": paths, **extra}
 
 

@@ -12,10 +12,10 @@ from contextlib import redirect_stdout
 import pytest
 
 from handoffs.accounts.actions.endpoints import add_endpoint
-from tests.client.support import COMMAND, PATIENT, ROOT, Background, environment
-from tests.harness import free_port
+from tests.client.support import COMMAND, PATIENT, Background, environment
+from tests.harness import CHECKOUT, free_port
 
-PAGES = ROOT / "docs/integrations"
+PAGES = CHECKOUT / "docs/integrations"
 NO_REVIEWER = ("testing", "roles")
 ON_THEIR_OWN = ("README", "webhooks", "claude-code")
 
@@ -71,7 +71,7 @@ def test_the_five_lines_work_and_are_the_same_wherever_they_are_shown(start, rev
     [code] = blocks("README", "python")
     assert len(code.splitlines()) == 5
     for readme in ("README.md", "client/README.md"):
-        assert code in blocks(ROOT / readme, "python")
+        assert code in blocks(CHECKOUT / readme, "python")
     start("README")
     example = run_example("README")
     reviewer.approve(edits={"amount": 400})

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from tests.client.support import PATIENT, ROOT
+from tests.client.support import PATIENT
+from tests.harness import CHECKOUT
 
 UV = [sys.executable, "-m", "uv", "--quiet", "--offline"]
 
@@ -25,7 +26,7 @@ def build(project, folder):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    return build(ROOT / "client", tmp_path_factory.mktemp("wheel"))
+    return build(CHECKOUT / "client", tmp_path_factory.mktemp("wheel"))
 
 
 def install(folder, *wheels):
@@ -67,7 +68,7 @@ print(handrail.Handrail().open("approve-refund", {"order_id": 1, "amount": 2}).s
 
 
 def test_it_installs_beside_the_server(wheel, tmp_path):
-    programs = install(tmp_path, wheel, build(ROOT, tmp_path))
+    programs = install(tmp_path, wheel, build(CHECKOUT, tmp_path))
     run(programs / "python", "-c", "from handrail import Handrail; import handoffs, roles_app")
     assert "serve" in run(programs / "handrail", "--help").stdout
     assert "gateway" in run(programs / "handrail-agent", "--help").stdout

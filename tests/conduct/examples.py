@@ -4,14 +4,13 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 from roles_app.queries.specs import spec_of
 from tests.cast import apply, make_agent, make_user
 from tests.gate.helpers import ok
-from tests.harness import eventually
+from tests.harness import CHECKOUT, eventually
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = CHECKOUT / "examples"
 ACCEPTING = {"finding": "acknowledge", "anomaly": "acknowledge", "step": "done"}
 
 

@@ -8,7 +8,7 @@ from tests.cast import ago, make_agent, make_user
 from tests.conduct.helpers import inbox
 from tests.conduct.specs import MINUTES
 from tests.gate.helpers import ok
-from tests.harness import assert_accessible
+from tests.harness import assert_accessible, assert_fits
 
 HOME = "/workflows/office/"
 ROLE = HOME + "roles/secretary/"
@@ -39,7 +39,7 @@ def test_every_page_is_accessible_and_fits(busy, make_page, manager, scheme, wid
     for path in ("/workflows/", HOME, ROLE, HOME + "runs/", RUN, record):
         assert page.goto(path).ok
         assert_accessible(page)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert_fits(page)
 
 
 def test_a_reviewer_goes_from_a_handoff_to_its_run_and_presses_a_button(busy, make_page):

@@ -15,7 +15,7 @@ from handoffs.models import Event, EventContent, Notice
 from tests.cast import REFUND, ago, caller, decide, make_user, opened
 from tests.delivery.receivers import reply
 from tests.delivery.support import tick
-from tests.harness import assert_accessible
+from tests.harness import assert_accessible, assert_fits
 
 
 @pytest.fixture
@@ -193,4 +193,4 @@ def test_every_page_is_accessible(make_page, receive, smtp, agent, clerk, scheme
     for path in ("", "?topic=assignment", "preferences/", "teams/", "teams/finance/"):
         assert page.goto(f"/notices/{path}").status == 200
         assert_accessible(page)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert_fits(page)

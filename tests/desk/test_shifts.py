@@ -7,7 +7,7 @@ from tests.cast import REFUND, opened
 from tests.desk.browsing import arrives, button, engineers_work, keys
 from tests.desk.forms import approved, fresh
 from tests.desk.test_editing import PARTS
-from tests.harness import assert_accessible
+from tests.harness import assert_accessible, assert_fits
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -92,27 +92,23 @@ def test_an_engineer_works_a_shift_by_keyboard_alone(planner, engineer, make_pag
     assert_engineers_work_is_done(rows)
 
 
-def fits(page):
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
-
-
 def test_an_engineer_works_a_shift_on_a_phone(planner, engineer, make_page):
     rows, page = engineers_work(planner), make_page(engineer, **PHONE)
     page.goto("/")
-    fits(page)
+    assert_fits(page)
     button(page, "Take next").tap()
     page.get_by_label("Remove Parts › row 1").tap()
     page.get_by_role("button", name="Add a row").tap()
     page.get_by_label("Parts › row 4 › Name").fill("d")
     page.get_by_label("Parts › row 4 › Count").fill("4")
-    fits(page)
+    assert_fits(page)
     assert_accessible(page)
     button(page, "Approve").tap()
     page.locator("#condition").get_by_label("By rail").tap()
     button(page, "Approve").tap()
     page.get_by_label("Safe").select_option("Yes")
     page.get_by_label("Grade").select_option("1")
-    fits(page)
+    assert_fits(page)
     button(page, "Approve").tap()
     page.get_by_role("button", name="Demolish it").tap()
     button(page, "Yes, demolish it").tap()
@@ -125,12 +121,12 @@ def test_a_clerk_works_a_shift_on_a_phone(agent, clerk, make_page):
     urgent, normal = opened(agent, payload=REFUND | wide, priority="urgent"), opened(agent)
     page = make_page(clerk, **PHONE)
     page.goto("/")
-    fits(page)
+    assert_fits(page)
     assert_accessible(page)
     page.get_by_role("link", name="AAAA").tap()
     button(page, "Claim").tap()
     expect(page.get_by_text("Held by you")).to_be_visible()
-    fits(page)
+    assert_fits(page)
     page.get_by_role("textbox", name="Reason").fill("Which order?")
     button(page, "Ask for more information").tap()
     arrives(page, "Refund 420 on order A-1007")

@@ -1,14 +1,17 @@
 """Real servers and a real browser for tests. docs/contributing.md describes the fixtures."""
 
-from tests.harness.browser import assert_accessible, browser_of, sign_in
+from tests.harness.browser import assert_accessible, assert_fits, browser_of, sign_in
 from tests.harness.commands import handrail
+from tests.harness.folders import CHECKOUT
 from tests.harness.polling import eventually
 from tests.harness.ports import free_port
 from tests.harness.stack import Stack
 
 __all__ = [
+    "CHECKOUT",
     "Stack",
     "assert_accessible",
+    "assert_fits",
     "browser_of",
     "eventually",
     "free_port",

@@ -35,6 +35,12 @@ def sign_in(page, user):
     page.context.add_cookies([cookie])
 
 
+def assert_fits(page):
+    """Fails if the page scrolls sideways."""
+    width = page.evaluate("document.documentElement.scrollWidth")
+    assert width <= page.viewport_size["width"], page.url
+
+
 @cache
 def _axe():
     return (files("axe_playwright_python") / "axe.min.js").read_text()

@@ -1,10 +1,12 @@
-"""Data folders with short paths, which leave nothing behind."""
+"""The checkout, and data folders with short paths that leave nothing behind."""
 
 import shutil
 import tempfile
 from pathlib import Path
 
 from roles_app.site import home
+
+CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def make():

@@ -4,7 +4,6 @@ import re
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from django.db import connection
@@ -13,6 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from roles_app.site import cli, home
 from roles_app.site.servers import children, private, schema
 from tests import cast
+from tests.harness import CHECKOUT
 
 
 def test_commands_that_start_together_share_one_server_and_leave_none(installation):
@@ -93,11 +93,11 @@ def test_a_private_folder_ignores_the_configured_servers(installation):
 
 
 def test_the_manual_lists_every_setting():
-    root = Path(__file__).parents[2]
-    source = "".join(path.read_text() for path in (root / "roles_app/site").rglob("*.py"))
+    source = "".join(path.read_text() for path in (CHECKOUT / "roles_app/site").rglob("*.py"))
     read = r'(?:env\.(?:text|number|flag)\(\s*"|_choice\("|"HANDRAIL_)([A-Z_]+)"'
     names = {f"HANDRAIL_{name}" for name in re.findall(read, source)}
     assert len(names) > 30
     assert (
-        names - set(re.findall(r"HANDRAIL_\w+", (root / "docs/settings.md").read_text())) == set()
+        names - set(re.findall(r"HANDRAIL_\w+", (CHECKOUT / "docs/settings.md").read_text()))
+        == set()
     )

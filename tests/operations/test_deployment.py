@@ -9,7 +9,6 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
@@ -19,11 +18,11 @@ import pytest
 from handoffs.api.http import LONGEST_WAIT
 from roles_app.site.servers import children, private, programs
 from tests import cast
-from tests.harness import eventually, free_port
+from tests.harness import CHECKOUT, eventually, free_port
 from tests.operations.installation import Installation, open_refund
 
 OLDEST_POSTGRES = "15"
-NGINX_CONF = Path(__file__).parents[2] / "deploy" / "nginx.conf"
+NGINX_CONF = CHECKOUT / "deploy" / "nginx.conf"
 
 
 def listens(port):

@@ -5,7 +5,6 @@ import pwd
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -13,9 +12,9 @@ import uv
 
 from roles_app.site import home
 from roles_app.site.servers import private, programs
+from tests.harness import CHECKOUT
 from tests.operations.installation import alive, finish, open_refund
 
-CHECKOUT = Path(__file__).parents[2]
 SOURCE = "pyproject.toml README.md LICENSE roles_app handoffs templates static examples"
 
 

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+
+from tests.harness import CHECKOUT
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def checkout(tmp_path):
     main = "import os, sys; print(os.getcwd(), sys.argv[1:]); sys.exit(3)"
     (root / "roles_app" / "site" / "__main__.py").write_text(main)
     (root / "requirements.txt").write_text("pip\n")
-    shutil.copy(Path(__file__).parents[2] / "run", root)
+    shutil.copy(CHECKOUT / "run", root)
     return root
 
 

@@ -7,7 +7,7 @@ from handoffs import clock
 from handoffs.actions.alerts import raise_alert
 from handoffs.models import Alert
 from tests.cast import opened
-from tests.harness import assert_accessible, browser_of
+from tests.harness import assert_accessible, assert_fits, browser_of
 from tests.reports.history import make_history
 
 PHONE = {"width": 360, "height": 740}
@@ -83,7 +83,7 @@ def test_a_manager_works_a_shift_on_a_phone(site, make_page):
     page = make_page(site.manager, viewport=PHONE, has_touch=True)
 
     def check_page():
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        assert_fits(page)
         assert_accessible(page)
 
     open_dashboard(page)

@@ -1,13 +1,12 @@
 """Specs for the tests: the manual's examples, and small builders."""
 
 import re
-from pathlib import Path
 from textwrap import dedent, indent
 
 from roles_app.spec import load
+from tests.harness import CHECKOUT
 
-ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/spec.md").read_text()
+MANUAL = (CHECKOUT / "docs/spec.md").read_text()
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 
 

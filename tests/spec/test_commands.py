@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from roles_app.site.cli import main
-from tests.spec.specs import ROOT, compiled, example, handoff
+from tests.harness import CHECKOUT
+from tests.spec.specs import compiled, example, handoff
 
 
 @pytest.fixture
@@ -91,5 +92,5 @@ def test_schema_is_json_schema_that_refuses_unknown_keys():
 def test_none_of_these_commands_imports_django():
     imports = "from roles_app.site.commands import check, deadline, import_, schema"
     script = f"import sys, roles_app.site.cli\n{imports}\nprint('django' in sys.modules)"
-    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)
+    result = subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, capture_output=True)
     assert result.stdout == b"False\n", result.stderr
