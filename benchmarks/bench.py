@@ -6,11 +6,11 @@ import resource
 
 import click
 
-from benchmarks import crowds, pages, peers
+from benchmarks import crowds, features, pages, peers
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "pages")
+PARTS = ("peers", "crowds", "pages", "features")
 
 
 @click.command()
@@ -19,7 +19,7 @@ PARTS = ("peers", "crowds", "pages")
 @click.option("--seconds", default=8.0, show_default=True, help="For each rate.")
 @click.option("--handoffs", default=1_000_000, show_default=True, help="Behind the pages.")
 def main(parts, rounds, seconds, handoffs):
-    """Measure Handrail: against DBOS (peers), with 10,000 at once (crowds), and its pages."""
+    """Measure Handrail against DBOS, with 10,000 at once, its pages, and its other features."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with Cluster.started() as cluster:
@@ -31,6 +31,7 @@ def main(parts, rounds, seconds, handoffs):
             "peers": peers.compare(cluster, rounds=rounds, seconds=seconds),
             "crowds": crowds.measure(cluster),
             "pages": pages.measure(cluster, handoffs),
+            "features": features.measure(cluster),
         }
         for part in parts or PARTS:
             for figure in runs[part]:

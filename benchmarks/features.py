@@ -223,7 +223,7 @@ def _history(flow):
     installation, size = flow.installation, f"{flow.size.handoffs:,}"
     installation.python("benchmarks.fill", flow.size.handoffs)
     eventually(
-        lambda: all(time.sleep(0.3) or not installation.sql(pages._BUSY) for _ in range(5)),
+        lambda: all(time.sleep(0.3) or not installation.sql(pages.BUSY) for _ in range(5)),
         timeout=120,
     )
     ms = max(

@@ -26,7 +26,7 @@ SEARCHES = [
     f"/?view=everything&q={words}"
     for words in ("refund", "heron+way", "refund+heron", "c3", "clay", "zebra")
 ]
-_BUSY = """
+BUSY = """
     SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND state <> 'idle' AND pid <> pg_backend_pid()"""
 
@@ -64,7 +64,7 @@ def _at_size(installation, size):
     with installation.serving() as server:
         # The workers first seal the new events and catch up on deadlines.
         eventually(
-            lambda: all(time.sleep(0.3) or not installation.sql(_BUSY) for _ in range(8)),
+            lambda: all(time.sleep(0.3) or not installation.sql(BUSY) for _ in range(8)),
             timeout=900,
         )
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import time
 from contextlib import closing, contextmanager, suppress
@@ -15,7 +14,7 @@ import psutil
 import psycopg
 
 from roles_app.site.servers import children, private
-from tests.harness import eventually, folders
+from tests.harness import eventually, folders, free_port
 
 SPEC = Path(__file__).with_name("spec.yaml")
 
@@ -67,10 +66,18 @@ class Running:
         return sum(process.memory_full_info().pss for process in self.processes()) / 1024
 
 
+def cpu_seconds(pid):
+    """Of a process and all below it, living or not."""
+    root, total = psutil.Process(pid), 0.0
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 @contextmanager
 def _serving(argv, env, probe):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     with closing(children.Family(subprocess.DEVNULL)) as family:
         family.start(children.Child("server", [*argv, "--port", str(port)], env))
         process, url = family.processes["server"], f"http://127.0.0.1:{port}"

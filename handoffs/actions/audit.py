@@ -16,6 +16,10 @@ def new_salt() -> str:
     return os.urandom(16).hex()
 
 
+def salted_hash(salt: str, text: str) -> str:
+    return hashlib.sha256((salt + text).encode()).hexdigest()
+
+
 def record(
     type: str,
     *,
@@ -37,7 +41,7 @@ def record(
         name: value for name, value in (content or {}).items() if value not in (None, {})
     }:
         salt, text = new_salt(), jsontext.dumps(content)
-        content_hash = hashlib.sha256((salt + text).encode()).hexdigest()
+        content_hash = salted_hash(salt, text)
         writes.insert(new(EventContent, hash=content_hash, salt=salt, text=text))
     event = new(
         Event,

@@ -19,7 +19,7 @@ from handoffs.api.http import (
     responses,
 )
 from handoffs.api.problems import field_error
-from handoffs.api.reading import PAGE_SIZE, Limit, page_answer
+from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer
 from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import OpenRequest, Prose, Strict
 from handoffs.domain.states import PENDING, Status
@@ -27,8 +27,6 @@ from handoffs.queries.documents import document
 from handoffs.queries.lists import list_handoffs
 
 router = Router(tags=["Handoffs: the agent's side"])
-
-HANDOFF = responses({200: schemas.Handoff})
 
 
 class Cancellation(Strict):

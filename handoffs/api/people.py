@@ -8,15 +8,13 @@ from handoffs.actions import claims
 from handoffs.actions.deciding import decide_handoff
 from handoffs.api import schemas
 from handoffs.api.http import Answer, Request, person_of, responses
-from handoffs.api.reading import PAGE_SIZE, Limit, page_answer
+from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer
 from handoffs.domain.requests import Name, Prose, Strict
 from handoffs.domain.votes import Vote
 from handoffs.queries.documents import document
 from handoffs.queries.lists import list_queue
 
 router = Router(tags=["Handoffs: a person's side"])
-
-HANDOFF = responses({200: schemas.Handoff})
 
 
 class Claim(Strict):

@@ -17,6 +17,7 @@ from handoffs.queries.timeline import timeline_for
 
 router = Router(tags=["Handoffs: reading"])
 
+HANDOFF = responses({200: schemas.Handoff})
 PAGE_SIZE = 50
 Limit = Annotated[int, Query(ge=1, le=200)]
 
@@ -25,7 +26,7 @@ def page_answer(page: Page) -> Answer:
     return Answer({"items": [document(handoff) for handoff in page.items], "next": page.next})
 
 
-@router.get("/handoffs/{uuid:id}", response=responses({200: schemas.Handoff}))
+@router.get("/handoffs/{uuid:id}", response=HANDOFF)
 def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> Answer:
     """It takes nothing: only /resume is leave to act."""
     handoff = get_handoff(request.auth, id)

@@ -3,7 +3,6 @@
 Locks are taken in one order: the run, a handoff, then the role.
 """
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 from django.db import transaction
 
 from handoffs import clock, db
-from handoffs.actions.audit import new_salt, record
+from handoffs.actions.audit import new_salt, record, salted_hash
 from handoffs.actions.locking import lock_run
 from handoffs.actions.receipts import Attempt
 from handoffs.domain import jsontext
@@ -51,10 +50,6 @@ def listen(listener: Listener) -> None:
 def lock_role(workflow: str, role: str) -> None:
     """Count only in a later statement: this one's snapshot is from before the wait."""
     db.query(_LOCK, [f"{workflow}\n{role}"])
-
-
-def digest(salt: str, text: str) -> str:
-    return hashlib.sha256((salt + text).encode()).hexdigest()
 
 
 def audit(batch: db.Batch, name: str, entry: Entry, actor: object, **data: Any) -> None:
@@ -196,7 +191,12 @@ class Draft:
         extras = {"flags": entry.flags, "handoff": entry.handoff_id, "gate": entry.gate_id}
         data = {field: value for field, value in extras.items() if value}
         audit(
-            batch, name, entry, self.actor, digest=digest(entry.salt, entry.request or ""), **data
+            batch,
+            name,
+            entry,
+            self.actor,
+            digest=salted_hash(entry.salt, entry.request or ""),
+            **data,
         )
         return name
 
@@ -211,7 +211,7 @@ def add_result(entry: Entry, result: Any) -> str:
     """Stores what an agent reports of an entry, and returns its hash for the audit log."""
     entry.salt = entry.salt or new_salt()
     entry.result = jsontext.dumps(result)
-    return digest(entry.salt, entry.result)
+    return salted_hash(entry.salt, entry.result)
 
 
 def collect(entry: Entry, work: Work, key: str | None) -> None:

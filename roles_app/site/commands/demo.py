@@ -1,4 +1,5 @@
 import shutil
+import threading
 from pathlib import Path
 
 import click
@@ -38,4 +39,9 @@ def _set_up() -> list[Child]:
 
 
 def _welcome(url: str) -> None:
-    click.echo(f"Open {url} and choose who to be. The agents say here what they are doing.")
+    welcome = f"\nOpen {url} and choose who to be. The agents say here what they are doing.\n"
+    click.echo(welcome)
+    # The agents' first round scrolls it out of sight.
+    again = threading.Timer(6, click.echo, [welcome])
+    again.daemon = True
+    again.start()
