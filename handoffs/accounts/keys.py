@@ -26,7 +26,8 @@ _PEOPLE = """
            u.is_manager, u.is_admin
     FROM accounts_user u WHERE u.is_active"""
 _PERSON = f"{_PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"
-_NAMED = f"{_PEOPLE} AND u.email = ANY(%s::text[])"
+# The subquery hides the list's length, or PostgreSQL would plan every call anew.
+_NAMED = f"{_PEOPLE} AND u.email = ANY((SELECT %s::text[])::text[])"
 
 
 def hash_of(secret: str) -> str:

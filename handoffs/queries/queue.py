@@ -62,9 +62,10 @@ def _last_of_status(condition: str) -> str:
         ORDER BY {columns("h", _NAMES[1:], " DESC")}, {_AT} DESC LIMIT 1) next"""
 
 
+# The subquery hides the list's length, or PostgreSQL would plan every call anew.
 _SHELVES = f"""
     WITH RECURSIVE shelf AS (
-        SELECT next.* FROM unnest(%s::text[]) s(status), {_last_of_status("true")}
+        SELECT next.* FROM unnest((SELECT %s::text[])) s(status), {_last_of_status("true")}
         UNION ALL
         SELECT next.* FROM shelf s,
             {_last_of_status(f"({columns('h', _NAMES[1:])}) < ({columns('s', _NAMES[1:])})")})
