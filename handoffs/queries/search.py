@@ -50,9 +50,13 @@ _BY_READING = _newest_of(
         WHERE handoff_id >= %(since)s AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) newest
     WHERE words @@ %(words)s::tsquery"""
 )
+# The kinds are checked on the rows: in the index their lists are the longest of all.
 _BY_INDEX = _newest_of(
-    f"""SELECT id FROM (
-        {_MATCHES} AND handoff_id >= %(since)s AND handoff_id < %(before)s OFFSET 0) found"""
+    """SELECT id FROM (
+        SELECT handoff_id AS id, words FROM handoffs_content
+        WHERE words @@ (SELECT %(typed)s::tsquery)
+          AND handoff_id >= %(since)s AND handoff_id < %(before)s OFFSET 0) found
+    WHERE words @@ %(words)s::tsquery"""
 )
 _COMMON_WORDS = """
     SELECT count(*) FROM pg_stats,
@@ -74,6 +78,7 @@ def search(
     params: dict[str, Any] = {
         "shelves": queue.as_json(chosen),
         "words": f"{_all_of(words)} & ({kinds})",
+        "typed": _all_of(words),
         "before": after[2] if after else _LAST,
     }
     ids: list[UUID] = []

@@ -112,6 +112,12 @@ def test_a_burst_of_connections_is_spread_between_web_processes(served):
     assert min(held) > 15
 
 
+def test_with_a_web_process_for_each_core_each_keeps_to_its_own(served):
+    cores = psutil.Process().cpu_affinity()
+    kept = sorted(web.cpu_affinity() for web in served.server.named("run_uvicorn"))
+    assert kept == ([[core] for core in cores] if len(cores) == 2 else [cores, cores])
+
+
 def test_metrics_count_the_requests_of_every_web_process(served):
     for _ in range(12):
         get(served.server, "/api/v1/queue/")

@@ -32,9 +32,10 @@ def python(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def web(listener: socket.socket, name: str = "web") -> Child:
+def web(listener: socket.socket, name: str = "web", core: int | None = None) -> Child:
     handle = listener.fileno()
     argv = python("roles_app.site.servers.run_uvicorn", str(handle))
+    argv += [] if core is None else [str(core)]
     return Child(name, argv, pass_fds=[handle])
 
 

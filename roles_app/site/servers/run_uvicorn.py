@@ -1,6 +1,7 @@
-"""One web process, on the listening socket whose descriptor is its argument."""
+"""One web process, on the listening socket whose descriptor is its first argument."""
 
 import logging
+import os
 import resource
 import socket
 import sys
@@ -23,7 +24,11 @@ def raise_open_file_limit() -> None:
                 return
 
 
-def main(handle: int) -> None:
+def main(handle: int, core: int | None = None) -> None:
+    if core is not None:
+        # Its threads take turns under the GIL, which is a fifth cheaper within one core.
+        with suppress(OSError):  # the core may have been taken away since
+            os.sched_setaffinity(0, {core})
     raise_open_file_limit()
     logging.captureWarnings(True)
     from roles_app.site.asgi import application
@@ -50,4 +55,4 @@ def main(handle: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

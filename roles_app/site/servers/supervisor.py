@@ -27,9 +27,13 @@ _LONGEST_PAUSE = 10
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
+def _cores() -> list[int]:
+    """Those that this process may use, where the system says."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 4)
+    return min(len(_cores()) or os.cpu_count() or 1, 4)
 
 
 def serve(
@@ -112,8 +116,11 @@ class Supervisor:
         """Returns once the web answers."""
         host, port = listeners[0].getsockname()[:2]
         env = _shared_counters(port)
-        for number, listener in enumerate(listeners, 1):
-            self.add(replace(children.web(listener, f"web{number}"), env=env))
+        cores = _cores()
+        for number, listener in enumerate(listeners):
+            # With spare cores, the kernel must stay free to move a process off a busy one.
+            core = cores[number] if len(cores) == len(listeners) else None
+            self.add(replace(children.web(listener, f"web{number + 1}", core), env=env))
         while not _answers(_LOOPBACK_OF.get(host, host), port):
             self._revive()
             for name, deaths in self._early_deaths.items():
