@@ -19,6 +19,7 @@ from handoffs.queries.queue import CHOSEN, ON_SHELF, Found, Position, Shelf, col
 FEW = 1500  # so few handoffs are simply all read
 COMMON = 3000  # fewer matches than this need no windows
 READ = 12_000  # the first window is read row by row, and the others through the index
+NEAR = 30_000  # common words are looked for in one more window before all of the index
 WINDOWS = (60_000, 300_000)
 ENOUGH = 8
 
@@ -106,6 +107,7 @@ def _steps(
         yield _AMONG_FEW, _FIRST
     if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
         yield _BY_READING, edge(READ)
+        yield _BY_INDEX, edge(NEAR)
     if not found:
         params["hits"] = _ids(f"{_MATCHES} LIMIT {COMMON}", params)
         if len(params["hits"]) < COMMON:

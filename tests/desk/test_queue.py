@@ -105,7 +105,11 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
 
 @pytest.mark.parametrize(
     "tuning",
-    [{}, {"FEW": 0}, {"FEW": 0, "COMMON": 9, "READ": 3, "WINDOWS": (9, 20), "ENOUGH": 1}],
+    [
+        {},
+        {"FEW": 0},
+        {"FEW": 0, "COMMON": 9, "READ": 3, "NEAR": 5, "WINDOWS": (9, 20), "ENOUGH": 1},
+    ],
     ids=["few handoffs", "rare words", "common words"],
 )
 def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
