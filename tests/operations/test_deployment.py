@@ -1,5 +1,8 @@
 """The set-up of docs/deployment.md: nginx and TLS, outside servers, and separate commands."""
 
+import grp
+import os
+import pwd
 import re
 import secrets
 import shutil
@@ -42,11 +45,14 @@ def start_nginx(folder, family, port, upstream, *, speed=1):
     site = re.sub(r"_timeout (\d+)s;", lambda m: f"_timeout {int(m[1]) * 1000 // speed}ms;", site)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    main = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    # Some builds default to a group that Debian does not have.
+    user = f"user {pwd.getpwuid(os.geteuid()).pw_name} {grp.getgrgid(os.getegid()).gr_name};"
+    main = f"{user} daemon off; master_process off; pid {folder}/pid; events {{}}"
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {site} }}")
     nginx = shutil.which("nginx") or programs.find("nginx", "1") / "nginx"
     argv = [str(nginx), "-e", "stderr", "-p", str(folder), "-c", f"{folder}/nginx.conf"]
     family.start(children.Child("nginx", argv))
+    eventually(lambda: listens(port))
     return ssl.create_default_context(cafile=folder / "cert.pem")
 
 
@@ -170,7 +176,6 @@ def test_the_longest_wait_outlasts_the_proxy(site, tmp_path):
         trust = start_nginx(tmp_path, family, port, site.inner.removeprefix("http://"), speed=speed)
         options = {"headers": site.agent.http.headers, "trust_env": False, "timeout": 120}
         with httpx2.Client(base_url=f"https://localhost:{port}", verify=trust, **options) as proxy:
-            eventually(lambda: listens(port), timeout=60)
 
             def wait(seconds):
                 return proxy.post(f"/api/v1{path}/resume", params={"wait": seconds})

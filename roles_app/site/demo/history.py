@@ -113,6 +113,7 @@ class History:
         if decide_handoff(handoff.id, vote, actor=person).status == PENDING:
             return
         if resume_handoff(handoff.id, actor=self.agent).status == ACCEPTED:
-            ok = self.random.random() > 0.015
+            # Refunds never fail, so that the dashboard has a gate that could be relaxed.
+            ok = handoff.kind == "refund-fee" or self.random.random() > 0.02
             detail = None if ok else "The records system timed out."
             report_result(handoff.id, actor=self.agent, ok=ok, detail=detail)
