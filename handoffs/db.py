@@ -31,7 +31,7 @@ def query(sql: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tupl
         cursor = cursors.get(sql)
         if cursor is None or cursor.connection is not connection.connection:
             cursor = cursors[sql] = psycopg.Cursor(connection.connection)
-        # Only for now: while it is set, psycopg keeps the text of the ORM's statements, values too.
+        # Left set, this would have psycopg keep the text of the ORM's statements, values too.
         cursor.connection.prepare_threshold = 0
         try:
             cursor.execute(sql, params, prepare=True, binary=True)
@@ -41,6 +41,13 @@ def query(sql: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tupl
     if cursor.pgresult:
         cursor.pgresult.clear()  # or each cursor would hold on to its last rows
     return rows
+
+
+def unprepared(sql: str, params: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
+    """For a statement whose best plan depends on its values, such as the length of a period."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall() if cursor.description else []
 
 
 def drop_dead_connection() -> None:
@@ -78,7 +85,7 @@ def build(model: type[M], values: Sequence[Any], names: Sequence[str] = ()) -> M
 
 
 def new(model: type[M], /, **values: Any) -> M:
-    """An instance to give to a `Batch`, at a tenth of the cost of its constructor."""
+    """An instance to give to a `Batch`, without the cost of its constructor."""
     constants, factories = _defaults(model)
     row = model.__new__(model)
     row.__dict__ = {**constants, **{name: make() for name, make in factories}, **values}

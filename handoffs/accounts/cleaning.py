@@ -11,10 +11,10 @@ from django.core.validators import validate_email
 
 from handoffs.accounts.models import User
 from handoffs.domain.errors import FieldError, Invalid
+from handoffs.domain.kinds import ID
 
 NAME_LENGTH = 100
 _EMAIL_LENGTH = 254
-_ID = re.compile(r"\w[\w.-]{0,99}")
 # Controls, surrogates and line breaks. Joiners are left alone, since some scripts need them.
 _UNWRITABLE = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -46,7 +46,7 @@ def line(text: str, field: str, *, required: bool = False, length: int = NAME_LE
 
 def team_id(text: str, field: str) -> str:
     text = text.strip()
-    if not _ID.fullmatch(text):
+    if not ID.fullmatch(text):
         message = "Write a team as a spec does, such as finance-leads: letters, digits, - _ and ."
         raise Invalid.one(field, message)
     return text

@@ -10,6 +10,9 @@ import msgspec
 
 from handoffs.domain.slas import Sla
 
+# The id of a workflow, role, step, kind or team.
+ID = re.compile(r"\w[\w.-]{0,99}")
+
 Display = Literal["auto", "text", "markdown", "code", "diff", "link"]
 
 

@@ -27,7 +27,7 @@ class Kind(models.Model):
 
     version = models.ForeignKey(Version, models.PROTECT, related_name="kinds")
     rules = models.TextField()  # domain.kinds.Rules, as JSON
-    approvals = models.IntegerField()  # copied from the rules, to find the largest quorum
+    approvals = models.IntegerField()  # copied from the rules, to find the kinds with a quorum
 
 
 class Run(models.Model):

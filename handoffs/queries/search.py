@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db import connection
-
 from handoffs import db
 from handoffs.domain.requests import kind_word
 from handoffs.queries import queue
@@ -118,10 +116,7 @@ def _steps(
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
-    """Not prepared: the best plan depends on the window."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        return [id for (id,) in cursor.fetchall()]
+    return [id for (id,) in db.unprepared(sql, params)]
 
 
 def _found(ids: list[UUID], *, has_more: bool) -> Found:

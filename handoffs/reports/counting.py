@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+from handoffs.db import unprepared
 from handoffs.reports import tallies
 from handoffs.reports.durations import percentiles_sql
 from handoffs.reports.measures import Measure
 from handoffs.reports.periods import Period
 from handoffs.reports.scopes import FILTERS, Scope
-from handoffs.reports.snapshots import run, snapshot
+from handoffs.reports.snapshots import snapshot
 from handoffs.reports.tallies import HANDOFFS, JOURNAL
 
 Row = tuple[Any, ...]
@@ -34,11 +35,11 @@ class Counts:
         A key is `workflow`, `kind`, `team`, a facet's name, or `step`: a position in `steps`.
         """
         params = {**self.scope.params(), "starts": [step.start for step in steps]}
-        return run(self._grouped(measure, keys), params)
+        return unprepared(self._grouped(measure, keys), params)
 
     def percentiles(self, measure: Measure) -> list[Row]:
         bins = self._grouped(measure, (*FILTERS, "bin"))
-        return run(percentiles_sql(bins), self.scope.params())
+        return unprepared(percentiles_sql(bins), self.scope.params())
 
     def _grouped(self, measure: Measure, keys: Sequence[str]) -> str:
         columns = {name: f"facet{number}" for number, name in enumerate(measure.facets)}

@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from handoffs.db import unprepared
 from handoffs.domain.errors import Forbidden, Invalid
 from handoffs.models import Handoff
 from handoffs.reports.counting import Counts, Row, within
 from handoffs.reports.measures import MEASURES, OPENED, Measure
 from handoffs.reports.periods import Period
 from handoffs.reports.scopes import Scope, read_values
-from handoffs.reports.snapshots import run
 from handoffs.reports.tallies import HANDOFFS
 
 Position = tuple[datetime, UUID]
@@ -81,7 +81,7 @@ class Figure:
         """Each handoff with the instant at which the figure counts it."""
         found: list[Row] = []
         for period in stretches or [self.scope.period_for(self.measure)]:
-            found += run(*self.select("", period, after=after, limit=limit - len(found)))
+            found += unprepared(*self.select("", period, after=after, limit=limit - len(found)))
             if len(found) == limit:
                 break
         handoffs = Handoff.objects.in_bulk([id for _, id in found])

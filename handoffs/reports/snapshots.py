@@ -1,10 +1,11 @@
 """Statements that see the database as it was at one instant."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from django.db import connection, transaction
+
+from handoffs.db import unprepared
 
 
 @contextmanager
@@ -13,12 +14,5 @@ def snapshot() -> Iterator[None]:
     outermost = not connection.in_atomic_block
     with transaction.atomic():
         if outermost:
-            run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            unprepared("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         yield
-
-
-def run(sql: str, params: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
-    """Not prepared: the best plan for an hour of one team is not the best for a year of all."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        return cursor.fetchall() if cursor.description else []

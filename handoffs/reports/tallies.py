@@ -18,11 +18,12 @@ from zoneinfo import ZoneInfo
 from django.db import OperationalError
 from psycopg.errors import LockNotAvailable
 
+from handoffs.db import unprepared
 from handoffs.queries.kinds import site_calendar
 from handoffs.reports.measures import MEASURES
 from handoffs.reports.models import Edition, JournalEntry
 from handoffs.reports.periods import DAY, Period, day_of, midnight
-from handoffs.reports.snapshots import run, snapshot
+from handoffs.reports.snapshots import snapshot
 
 HANDOFFS, JOURNAL = "handoffs_handoff", "reports_journalentry"
 SPANS = (1, 4, 16, 64)  # each divides the next
@@ -86,7 +87,7 @@ def refresh() -> None:
     try:
         with snapshot():
             # A lock statement takes no snapshot, so this sees all that the last holder wrote.
-            run("LOCK reports_edition IN EXCLUSIVE MODE NOWAIT")
+            unprepared("LOCK reports_edition IN EXCLUSIVE MODE NOWAIT")
             zone = site_zone()
             if are_usable(zone):
                 _add(JOURNAL, zone)
@@ -100,27 +101,31 @@ def refresh() -> None:
 def rebuild() -> None:
     """Counts every handoff again, as is needed after a load that switched triggers off."""
     with snapshot():
-        run("LOCK reports_edition IN EXCLUSIVE MODE")
+        unprepared("LOCK reports_edition IN EXCLUSIVE MODE")
         _start_again(site_zone())
 
 
 def _start_again(zone: ZoneInfo) -> None:
-    run("DELETE FROM reports_tally; DELETE FROM reports_edition; SET LOCAL enable_seqscan = on")
+    unprepared(
+        "DELETE FROM reports_tally; DELETE FROM reports_edition; SET LOCAL enable_seqscan = on"
+    )
     Edition.objects.create(key=_edition(zone))
     _add(HANDOFFS, zone)
 
 
 def _add(table: str, zone: ZoneInfo) -> None:
     """Either table accounts for every journal entry that this snapshot can see."""
-    [(first, last)] = run(
+    [(first, last)] = unprepared(
         f"SELECT min(least({_INSTANTS})), max(greatest({_INSTANTS})) FROM {table}"
     )
     if first:
         start = day_of(first, zone).toordinal() // SPANS[-1] * SPANS[-1]
         days = range(start, day_of(last, zone).toordinal() + 1)
-        emptied = run(_ADD[table], {"midnights": [_midnight(day, zone) for day in days]})
-        run("DELETE FROM reports_tally WHERE id = ANY(%(ids)s)", {"ids": [id for (id,) in emptied]})
-    run(f"DELETE FROM {JOURNAL}")
+        emptied = unprepared(_ADD[table], {"midnights": [_midnight(day, zone) for day in days]})
+        unprepared(
+            "DELETE FROM reports_tally WHERE id = ANY(%(ids)s)", {"ids": [id for (id,) in emptied]}
+        )
+    unprepared(f"DELETE FROM {JOURNAL}")
 
 
 def whole_days(period: Period) -> Period | None:

@@ -60,16 +60,16 @@ def plainly(rows, user, query):
 
     def wanted(h):
         ours, pending = bool(person.teams & set(h.teams)), h.status == "pending"
-        todo = pending and ours and user.email not in h.voters
+        theirs_to_decide = pending and ours and user.email not in h.voters
         sla = "breached" if h.breached_at else "at-risk" if h.warned and pending else "on-time"
         facts = {"kind": [h.kind], "priority": [PRIORITIES[h.priority]], "sla": [sla]}
         facts |= {"team": h.teams, "q": h.run_id.lower().split("-")}
         return {
             "everything": ours or person.is_manager,
-            "all": pending if person.is_manager else todo,
-            "teams": todo,
+            "all": pending if person.is_manager else theirs_to_decide,
+            "teams": theirs_to_decide,
             "mine": h.claimed_by == user.email,
-            "escalated": todo and bool(person.teams & set(h.escalated_to)),
+            "escalated": theirs_to_decide and bool(person.teams & set(h.escalated_to)),
             "decided": not pending and (ours or person.is_manager),
         }[view] and all(query[name].lower() in facts[name] for name in facts if name in query)
 

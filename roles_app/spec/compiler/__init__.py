@@ -6,7 +6,7 @@ which allows nothing, so that a stored version opens under any later checks.
 
 from collections.abc import Iterator
 
-from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.kinds import ID, Rules, humanize
 from roles_app.spec import notation
 from roles_app.spec.compiler import reserved
 from roles_app.spec.compiler.common import unique
@@ -18,7 +18,6 @@ from roles_app.spec.findings import Findings
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import Tool
 from roles_app.spec.model.workflow import Spec
-from roles_app.spec.written.base import ID
 from roles_app.spec.written.workflow import Workflow
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
+from handoffs.domain.kinds import ID
 from roles_app.spec.model.tools import BUILT_IN_TOOLS
 from roles_app.spec.notation import slug
 from roles_app.spec.reader import plain_scalar
-from roles_app.spec.written.base import ID
 
 
 class CannotImport(ValueError):

@@ -16,13 +16,13 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from handoffs.domain.kinds import ID
 from handoffs.domain.payloads import suggestion
 from roles_app.spec import notation
 from roles_app.spec.reader import line_of, plain
 
 T = TypeVar("T")
 
-ID = re.compile(r"\w[\w.-]{0,99}")
 # No file can set this key, because the reader refuses NUL.
 _ORIGIN = "\0origin"
 
