@@ -57,10 +57,7 @@ def policy_rule(policy: Policy, rule: PolicyRule) -> str:
     if rule.limits:
         limits = " or ".join(f"{limit.count} per {limit.per}" for limit in rule.limits)
         return f"Past {limits}, use of {subject} {MODES[policy.mode]}{when}."
-    only_names = policy.type == "confirmation_required" and all(
-        other.action == "allow" and not other.limits for other in policy.rules
-    )
-    if rule.action == "allow" and not only_names:
+    if not policy.forbids(rule):
         return f"Use of {subject} is exempt from this policy's later rules{when}."
     return f"Use of {subject} {MODES[policy.mode]}{when}."
 

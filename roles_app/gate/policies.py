@@ -5,11 +5,12 @@ Within a policy the first matching rule counts. Across policies the strictest re
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
 from roles_app.spec import Policy, PolicyRule, Role
-from roles_app.spec.model.tools import EDIT_TOOLS
+from roles_app.spec.model.tools import glob_matches, is_edit_tool
 
 RESUME = "Do not run it yet: resume the handoff, and run only the arguments that come back."
 
@@ -47,7 +48,7 @@ def narrow(
             meters += own
             if full := next((meter for meter in own if meter in situation.full), None):
                 broken.append(_past_limit(policy, rule, full, situation.full[full]))
-            elif not own and _forbids(policy, rule):
+            elif not own and policy.forbids(rule):
                 broken.append(_forbidden(policy, rule, access, problem))
     flags = tuple(f"{v.policy.mode}:{v.policy.id}:{v.rule.id}" for v in broken)
     warnings = tuple(str(v) for v in broken if v.policy.mode == "warn")
@@ -68,14 +69,6 @@ def narrow(
     return ruling.with_(verdict=PENDING, code="needs_approval", reason=reason)
 
 
-def _forbids(policy: Policy, rule: PolicyRule) -> bool:
-    """An `allow` exempts a call from later rules. With none to follow, it names what to confirm."""
-    if rule.action == "deny":
-        return True
-    asks = policy.type == "confirmation_required"
-    return asks and all(other.action == "allow" and not other.limits for other in policy.rules)
-
-
 def _first_matches(
     policy: Policy, access: Access, values: dict[str, Any]
 ) -> Iterator[tuple[PolicyRule, str]]:
@@ -83,11 +76,12 @@ def _first_matches(
     unmatched: set[str | None] = {*access.targets} or {None}
     hit: set[str | None]
     for rule in policy.rules:
-        restricts = bool(rule.limits) or _forbids(policy, rule)
+        restricts = bool(rule.limits) or policy.forbids(rule)
+        matches = partial(glob_matches, rule.pattern, forbids=restricts)
         if rule.target_type in ("data", "resource"):
-            hit = {name for name in unmatched if name is not None and rule.matches(name)}
+            hit = {name for name in unmatched if name is not None and matches(name)}
         else:
-            hit = unmatched if any(map(rule.matches, _names(rule, access, restricts))) else set()
+            hit = unmatched if any(map(matches, _names(rule, access, restricts))) else set()
         if not hit:
             continue
         value, problem = rule.condition.evaluate(values) if rule.condition else (True, "")
@@ -102,7 +96,7 @@ def _names(rule: PolicyRule, access: Access, restricts: bool) -> Iterator[str]:
     """An operation that the agent names cannot hide what the tool is, or what it does."""
     if rule.target_type == "tool":
         yield access.tool
-        if restricts and access.tool in EDIT_TOOLS:
+        if restricts and is_edit_tool(access.tool, forbids=True):
             yield "Write"
     elif access.operation and not restricts:
         yield access.operation

@@ -44,7 +44,7 @@ def _rules_for(role: Role, tool: str) -> Sequence[ToolRule]:
         if rule.matches(tool):
             granted = True
             rules.append(rule)
-        elif _restricts(rule) and glob_matches(rule.id, tool, forbids=True):
+        elif _restricts(rule) and rule.matches(tool, forbids=True):
             rules.append(rule)
     return rules if granted else ()
 

@@ -30,6 +30,14 @@ agent_roles:
         rules:
           - {id: files, action: deny, target: {type: tool, pattern: Write}}
           - {id: copies, action: deny, target: {type: data, pattern: mirror}}
+      - id: careful
+        type: confirmation_required
+        rules: [{action: allow, target: {pattern: mail}}]
+  - role_id: reader
+    write_targets: [mirror]
+    tool_authorities:
+      - {tool_id: "*", invocation_rule: confirm}
+      - {tool_id: Write, invocation_rule: blocked}
   - role_id: lead
     tier: orchestrator
     tool_authorities: [{tool_id: pay, invocation_rule: human-approval}]
@@ -51,6 +59,8 @@ def bot(api):
         ("Crm", "needs_confirmation"),
         ("Sync", "policy"),
         ("Edit", "policy"),
+        ("multiedit", "policy"),
+        ("Mail", "needs_approval"),
         ("pay ", "unlisted"),
         ("drop\n", "unlisted"),
         ("dr\u200bop", "unlisted"),
@@ -58,6 +68,10 @@ def bot(api):
 )
 def test_what_restricts_a_tool_holds_however_it_is_spelt(bot, tool, code):
     assert bot.call(tool, {"n": 9})["code"] == code
+
+
+def test_a_block_on_write_covers_the_edit_tools_in_any_letter_case(api, bot):
+    assert ruling(Bot(api, "broad", "reader").call("edit")) == ("deny", "blocked")
 
 
 def test_another_spelling_is_granted_by_no_rule_that_restricts(api, bot):

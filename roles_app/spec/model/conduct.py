@@ -45,10 +45,6 @@ class PolicyRule(Named, frozen=True, kw_only=True):
     condition: Condition | None = None
     reason: str = ""
 
-    def matches(self, name: str) -> bool:
-        forbids = self.action == "deny" or bool(self.limits)
-        return glob_matches(self.pattern, name, forbids=forbids)
-
 
 class Policy(Named, frozen=True, kw_only=True):
     type: PolicyType
@@ -57,6 +53,13 @@ class Policy(Named, frozen=True, kw_only=True):
     mode: Mode = "block"
     message: str = ""
     escalation: str = ""  # whom to tell, in the author's words
+
+    def forbids(self, rule: PolicyRule) -> bool:
+        """An `allow` exempts a call from later rules. With none, it names what to confirm."""
+        if rule.action == "deny":
+            return True
+        asks = self.type == "confirmation_required"
+        return asks and all(other.action == "allow" and not other.limits for other in self.rules)
 
 
 class Schedule(msgspec.Struct, frozen=True, kw_only=True):

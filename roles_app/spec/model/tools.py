@@ -34,6 +34,11 @@ def glob_matches(pattern: str, name: str, *, forbids: bool = False) -> bool:
     return fnmatchcase(name, pattern)
 
 
+def is_edit_tool(name: str, *, forbids: bool) -> bool:
+    """One of those that `Write` includes."""
+    return any(glob_matches(tool, name, forbids=forbids) for tool in EDIT_TOOLS)
+
+
 class Tool(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     name: str = ""
@@ -62,7 +67,8 @@ class ToolRule(msgspec.Struct, frozen=True, kw_only=True):
     kind: Rules | None = None  # what `human-approval` opens; None in a human role
     runs: bool = True  # False where `kind` is a declared handoff whose answers are the result
 
-    def matches(self, tool: str) -> bool:
-        if self.id == "Write" and tool in EDIT_TOOLS:
+    def matches(self, tool: str, *, forbids: bool = False) -> bool:
+        forbids = forbids or self.invocation == "blocked"
+        if self.id == "Write" and is_edit_tool(tool, forbids=forbids):
             return True
-        return glob_matches(self.id, tool, forbids=self.invocation == "blocked")
+        return glob_matches(self.id, tool, forbids=forbids)
