@@ -1,6 +1,7 @@
 """Counting calls against the limits of a role's policies, under the role's lock.
 
 A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
+One that has waited for longer than a limit's window counts again when it is given leave.
 """
 
 from datetime import timedelta
@@ -19,7 +20,9 @@ PRUNED_AT_ONCE = 5000
 _READ = """
     SELECT coalesce(last, 0),
         (SELECT at FROM roles_app_use WHERE meter = %(meter)s AND number = last - %(most)s + 1),
-        %(meter)s = ANY(ARRAY(SELECT meter FROM roles_app_use WHERE entry_id = %(entry)s))
+        %(meter)s = ANY(ARRAY(
+            SELECT meter FROM roles_app_use
+            WHERE entry_id = %(entry)s AND (until IS NULL OR until > %(now)s)))
     FROM (SELECT max(number) AS last FROM roles_app_use WHERE meter = %(meter)s) numbers"""
 _DROP = "DELETE FROM roles_app_use WHERE entry_id = %s RETURNING meter, number"
 _CLOSE_GAP = "UPDATE roles_app_use SET number = number - 1 WHERE meter = %s AND number > %s"
@@ -43,7 +46,7 @@ def judge_and_count(
     for meter in dict.fromkeys(ruling.meters):
         limit = meter.limit
         name = jsontext.fingerprint([entry.workflow, *meter.key(entry.role, entry.run_id)])[:32]
-        params = {"meter": name, "most": limit.count, "entry": entry.id}
+        params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
         [(last, oldest, counted)] = db.query(_READ, params)
         if counted:
             continue
@@ -61,7 +64,8 @@ def judge_and_count(
 def give_back(entry: Entry) -> None:
     if Use.objects.filter(entry=entry.id).exists():
         lock_role(entry.workflow, entry.role)
-        for meter, number in db.query(_DROP, [entry.id]):
+        # The latest first, since closing a gap renumbers all that follow it.
+        for meter, number in sorted(db.query(_DROP, [entry.id]), reverse=True):
             db.query(_CLOSE_GAP, [meter, number])
 
 

@@ -243,13 +243,27 @@ def test_fifty_concurrent_calls_to_two_processes_against_a_budget_of_three_admit
             )
 
 
-def test_a_window_that_is_full_delays_an_approved_call_and_does_not_void_it(bot, desk):
+@pytest.mark.parametrize("pruned", [True, False])
+def test_a_window_that_is_full_delays_an_approved_call_and_does_not_void_it(bot, desk, pruned):
     govern(policy("rate_limit", rule("pay", max_per_minute=1)))
     slow = bot.call("pay", {"amount": 1})["handoff"]
     with later(minutes=5):
-        prune_uses()
+        if pruned:
+            prune_uses()
         assert bot.call("pay", {"amount": 2})["verdict"] == "pending"
         ok(vote(desk, slow))
         assert problem(bot.resume(slow)) == (429, "limit")
     with later(minutes=7):
         assert ok(bot.resume(slow))["resume"]["payload"] == {"amount": 1}
+
+
+def test_a_call_that_was_counted_twice_gives_back_both_places(api, bot, desk):
+    limit = rule("crm", max_per_minute=2)
+    govern(policy("rate_limit", limit), policy("confirmation_required", rule("crm"), id="ask"))
+    path = f"/tool-calls/{bot.call('crm')['id']}"
+    with later(minutes=2):
+        check = ok(Bot(api, "office", "boss").post(f"{path}/confirmation", {"confirmed": True}))
+        assert [bot.call("crm")["verdict"] for _ in range(2)] == ["pending", "deny"]
+        ok(vote(desk, check["handoff"], "reject"))
+        assert [bot.call("crm")["verdict"] for _ in range(2)] == ["pending", "deny"]
+        assert sorted(Use.objects.values_list("number", flat=True)) == [1, 2]
