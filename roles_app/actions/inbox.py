@@ -24,19 +24,19 @@ _ENDPOINTS = """
     WHERE a.workflow = %s AND %s = ANY(a.roles) AND a.is_active AND e.disabled_at IS NULL
       AND a.id IS DISTINCT FROM %s"""
 # One probe for each role, so that a long backlog is never sorted.
+_FREE = """
+    SELECT item.id, wanted.role FROM unnest(%(roles)s::text[]) AS wanted(role), LATERAL (
+        SELECT id, available_at FROM roles_app_inboxitem
+        WHERE workflow = %(workflow)s AND role = wanted.role AND done_at IS NULL
+          AND available_at <= %(now)s AND type = ANY(%(types)s::text[])
+          AND not_for IS DISTINCT FROM %(agent)s
+        ORDER BY available_at LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED) item
+    ORDER BY item.available_at, item.id"""
 _LEASE = f"""
-    WITH free AS (
-        SELECT item.id FROM unnest(%(roles)s::text[]) AS wanted(role), LATERAL (
-            SELECT id, available_at FROM roles_app_inboxitem
-            WHERE workflow = %(workflow)s AND role = wanted.role AND done_at IS NULL
-              AND available_at <= %(now)s AND type = ANY(%(types)s::text[])
-              AND not_for IS DISTINCT FROM %(agent)s
-            ORDER BY available_at LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED) item
-        ORDER BY item.available_at, item.id LIMIT %(limit)s)
     UPDATE roles_app_inboxitem i
-    SET lease = gen_random_uuid(), leased_by = %(agent)s, available_at = %(until)s,
+    SET lease = gen_random_uuid(), leased_by = %s, available_at = %s,
         announced = false, tries = tries + 1
-    WHERE id = ANY(ARRAY(TABLE free)) RETURNING {db.columns(InboxItem, "i")}"""
+    WHERE id = ANY(%s) RETURNING {db.columns(InboxItem, "i")}"""
 _ANNOUNCE = f"""
     UPDATE roles_app_inboxitem i SET announced = true
     WHERE id = ANY(ARRAY(
@@ -120,18 +120,20 @@ def lease_items(
         "agent": actor.id,
         "limit": limit,
         "now": now,
-        "until": now + timedelta(seconds=seconds),
     }
-    items = sorted((db.build(InboxItem, row) for row in db.query(_LEASE, params)), key=_age)
+    if not (free := db.query(_FREE, params)):
+        return []
+    until, taken = now + timedelta(seconds=seconds), [id for id, _ in free[:limit]]
+    leased = (db.build(InboxItem, row) for row in db.query(_LEASE, [actor.id, until, taken]))
+    items = sorted(leased, key=lambda item: item.id)
+    # The rest are locked until this commits, so another agent may have passed them by.
+    for role in {role for _, role in free[limit:]}:
+        batch.wake(topic(actor.workflow, role))
     for item in items:
         data = {"role": item.role, "type": item.type, "try": item.tries}
         record("inbox.leased", actor=actor, subject=f"inbox:{item.id}", data=data, batch=batch)
     batch.save()
     return items
-
-
-def _age(item: InboxItem) -> UUID:
-    return item.id
 
 
 @transaction.atomic

@@ -1,12 +1,15 @@
 """Leases, acks and webhooks."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import transaction
 
 from handoffs.domain import jsontext
 from handoffs.models import Endpoint, Webhook
-from tests.cast import apply
+from roles_app.actions.inbox import lease_items
+from tests.cast import apply, caller
 from tests.gate.helpers import Bot, later, ok, problem
 
 PAIR = """
@@ -69,6 +72,19 @@ def test_racing_agents_never_hold_the_same_work(web, giver, taker):
             item["ref"] for items in pool.map(lambda _: taker.lease(), range(16)) for item in items
         ]
     assert sorted(leased) == ids
+
+
+def test_work_that_another_lease_looked_at_and_left_wakes_its_waiter(web, api, giver, taker):
+    _, second = (giver.delegate(to)["id"] for to in ("spare", "taker"))
+    both = caller(Bot(api, "pair", "taker", "spare").agent)
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            lease_items(both.roles, actor=both, types=[], limit=1, seconds=60)
+            waiting = pool.submit(taker.post, "/inbox/lease", wait=15)
+            time.sleep(0.5)
+        response = waiting.result()
+    assert [item["ref"] for item in response.data["items"]] == [second]
+    assert response.elapsed.total_seconds() < 14
 
 
 def test_a_real_worker_wakes_a_waiting_agent_when_a_lease_lapses(stack, giver, taker):
