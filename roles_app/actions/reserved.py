@@ -6,7 +6,7 @@ from handoffs import hooks
 from handoffs.accounts.models import Agent
 from handoffs.actions.changes import Change
 from handoffs.actions.opening import Opened, open_handoff
-from handoffs.domain import jsontext, votes
+from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, TooMany
 from handoffs.domain.requests import OpenRequest
@@ -19,10 +19,10 @@ from roles_app.actions.ledger import Draft, in_run, rule
 from roles_app.actions.meters import give_back, judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
-from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, judge_role, sentences
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, judge_role
 from roles_app.gate.steps import judge_gates
 from roles_app.models import Delegation, Entry, Restore
-from roles_app.queries.checks import request_of
+from roles_app.queries.checks import refusal_of, request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.history import history_of
 from roles_app.queries.roles import live_roles
@@ -52,11 +52,6 @@ def _entry(handoff: Handoff) -> Entry:
 
 def _decider(handoff: Handoff) -> str:
     return handoff.decided_by or SYSTEM
-
-
-def _refusal(handoff: Handoff) -> Ruling:
-    why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
-    return deny(handoff.status, sentences(f"Its handoff was {handoff.status}", why or ""))
 
 
 class ToolApproval(hooks.Hook):
@@ -146,7 +141,7 @@ class HumanStep(hooks.Hook):
                     rule(entry, Ruling(ALLOW, "done_by_person", "A person took this step."))
                     entry.person, entry.finished_at = handoff.decided_by, work.now
                 else:
-                    rule(entry, _refusal(handoff))
+                    rule(entry, refusal_of(handoff))
                     entry.gate_id = None  # the step was not taken, so its acceptance is unused
                 entry.save()
                 name = "step.finished" if handoff.status == ACCEPTED else "step.not_done"
@@ -172,7 +167,7 @@ class DelegationApproval(hooks.Hook):
                     delegating.offer(work, delegation)
                     work.batch.wake(entry.id)
                 else:
-                    rule(entry, _refusal(handoff))
+                    rule(entry, refusal_of(handoff))
                     delegating.end(work, delegation, Status.REJECTED)
                 entry.save()
                 delegation.save()

@@ -15,14 +15,15 @@ from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.requests import Evidence
 from handoffs.domain.states import ACCEPTED
-from handoffs.queries.handoffs import approved_payload, content_of, get_handoff
+from handoffs.models import Handoff
+from handoffs.queries.handoffs import approved_payload, get_handoff
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import Draft, Work, add_result, in_run
 from roles_app.actions.meters import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
-from roles_app.gate.rulings import ALLOW, DENY, PENDING, Situation
+from roles_app.gate.rulings import ALLOW, DENY, PENDING
 from roles_app.models import Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call
 from roles_app.spec import ToolRule
@@ -92,12 +93,17 @@ def _rejoinable(draft: Draft, call: ToolCall) -> Entry | None:
                 return entry
             continue
         handoff = get_handoff(draft.actor, entry.handoff_id)
-        if handoff.status == ACCEPTED and content_of(handoff):
-            approved = call.model_copy(update={"arguments": approved_payload(handoff)})
-            if judge(draft.spec, draft.role, approved, Situation()).verdict == DENY:
-                continue  # it could never be resumed
-        return entry
+        if handoff.status != ACCEPTED or _resumable(draft, call, handoff):
+            return entry
     return None
+
+
+def _resumable(draft: Draft, call: ToolCall, handoff: Handoff) -> bool:
+    """An approval that was voided or erased is no longer awaited."""
+    if not handoff.awaited:
+        return False
+    approved = call.model_copy(update={"arguments": approved_payload(handoff)})
+    return judge(draft.spec, draft.role, approved).verdict != DENY
 
 
 def _ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:

@@ -10,10 +10,19 @@ from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.states import ACCEPTED
 from handoffs.domain.states import PENDING as UNDECIDED
-from handoffs.models import Handoff
+from handoffs.models import Handoff, Run
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
-from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, judge_role, sentences
+from roles_app.gate.rulings import (
+    ALLOW,
+    DENY,
+    PENDING,
+    RUN_COMPLETED,
+    Ruling,
+    deny,
+    judge_role,
+    sentences,
+)
 from roles_app.gate.steps import INVENTED
 from roles_app.models import Entry, Restore
 from roles_app.queries.roles import live_roles
@@ -80,18 +89,34 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
         return None
     if entry.handoff_id:
         return _of_handoff(Handoff.objects.get(id=entry.handoff_id))
-    if entry.verdict == ALLOW and entry.version_id != actor.version_id:
-        if entry.request is None:
-            return deny("voided", "The spec has changed since this check. Ask again.")
-        ruling = judge(spec_of(actor.version_id), entry.role, request_of(entry, ToolCall))
-        asked = ruling.supervisor.confirmed_by if ruling.supervisor else None
-        if ruling.verdict == DENY:
-            return deny("voided", f"The spec has changed since this check. {ruling.reason}")
-        if ruling.kind or asked not in (None, entry.supervisor):
-            return deny("voided", "The spec has changed since this check. Ask again.")
-    if entry.verdict == ALLOW and entry.supervisor and Restore.objects.filter(at__gt=entry.at):
+    if entry.verdict != ALLOW:
+        return None
+    if entry.version_id != actor.version_id and (advice := _objection(entry, actor.version_id)):
+        return deny("voided", f"The spec has changed since this check. {advice}")
+    return _of_confirmation(entry, actor, resuming) if entry.supervisor else None
+
+
+def _objection(entry: Entry, version_id: int) -> str | None:
+    """What a later version has against a call that was allowed."""
+    if entry.request is None:
+        return "Ask again."
+    ruling = judge(spec_of(version_id), entry.role, request_of(entry, ToolCall))
+    if ruling.verdict == DENY:
+        return ruling.reason
+    asked = ruling.supervisor.confirmed_by if ruling.supervisor else None
+    return "Ask again." if ruling.kind or asked not in (None, entry.supervisor) else None
+
+
+def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None:
+    if Restore.objects.filter(at__gt=entry.at).exists():
         return deny("voided", "Handrail was restored from a backup, so this call may have run.")
-    if entry.verdict == ALLOW and entry.shared and not resuming:
+    if actor.id == entry.agent_id and entry.role not in actor.roles:
+        return deny("voided", f"This key no longer holds the role '{entry.role}'.")
+    ended = Run.objects.get(workflow=entry.workflow, key=entry.run_id).completed_at
+    used = entry.finished_at or entry.collected_at
+    if ended and not (used and used <= ended):
+        return RUN_COMPLETED
+    if entry.shared and not resuming:
         if entry.collected_at:
             return deny("used", "This confirmation has been used. To call again, ask again.")
         return Ruling(PENDING, "confirmed", f"Confirmed. Take it at /tool-calls/{entry.id}/resume.")
@@ -102,12 +127,16 @@ def _of_handoff(handoff: Handoff) -> Ruling | None:
     if handoff.status == UNDECIDED:
         return None
     if handoff.status != ACCEPTED:
-        why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
-        said = sentences(f"Do not run this call: its handoff was {handoff.status}", why or "")
-        return deny(handoff.status, said)
+        return refusal_of(handoff, "Do not run this call: its handoff")
     if handoff.collected_at:
         return deny("used", "This approval has been used. To call again, ask again.")
     return Ruling(PENDING, "approved", f"Approved. Take it at /handoffs/{handoff.id}/resume.")
+
+
+def refusal_of(handoff: Handoff, naming: str = "Its handoff") -> Ruling:
+    """For one that has ended without an acceptance."""
+    why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
+    return deny(handoff.status, sentences(f"{naming} was {handoff.status}", why or ""))
 
 
 def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:

@@ -324,6 +324,25 @@ def test_callers_that_share_a_confirmation_get_leave_once(bot, boss):
     assert bot.call("crm", rejoin=True)["id"] != check["id"]
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_an_unused_confirmation_ends_with_its_run(bot, boss, shared):
+    used, unused = (bot.call("crm", {"n": n}, rejoin=shared) for n in (1, 2))
+    for check in (used, unused):
+        ok(confirm(boss, check))
+    ok(bot.post(f"/tool-calls/{used['id']}/resume", key="mine"))
+    ok(bot.complete())
+    answers = [ok(bot.post(f"/tool-calls/{c['id']}/resume", key="mine")) for c in (used, unused)]
+    assert list(map(ruling, answers)) == [("allow", "confirmed"), ("deny", "run_completed")]
+
+
+def test_a_confirmation_is_no_leave_for_an_agent_that_has_lost_the_role(bot, boss):
+    check = bot.call("crm", rejoin=True)
+    ok(confirm(boss, check))
+    bot.agent.roles = ["supervisor"]
+    bot.agent.save()
+    assert ruling(ok(bot.post(f"/tool-calls/{check['id']}/resume"))) == ("deny", "voided")
+
+
 def test_an_allowed_call_reports_how_it_went(bot):
     ok(bot.post(f"/tool-calls/{bot.call('notes')['id']}/result", {"ok": False, "detail": "Down"}))
     assert ok(bot.get("/runs/r"))["records"][0]["ok"] is False

@@ -28,3 +28,13 @@ def test_a_voided_approval_clears_its_alert_and_does_not_outlive_a_restore(api):
         mark_restored(actor=SYSTEM)
         apply(SHOP)
         assert problem(bot.resume(handoff)) == (409, "approval_voided")
+
+
+def test_an_equal_call_does_not_rejoin_an_approval_that_was_voided(api):
+    apply(SHOP)
+    bot, desk = Bot(api, "shop", "support"), api(make_user("clerk@example.org", "finance"))
+    handoff = bot.call("vouchers", {"amount": 800}, rejoin=True)["handoff"]
+    ok(vote(desk, handoff))
+    apply(SHOP.replace("> 900", "> 500"))
+    assert problem(bot.resume(handoff)) == (409, "approval_voided")
+    assert bot.call("vouchers", {"amount": 800}, rejoin=True)["handoff"] not in (None, handoff)
