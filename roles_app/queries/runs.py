@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Case, Q, When
 
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.models import Handoff, Kind, Run, Workflow
-from handoffs.queries.handoffs import visible
+from handoffs.queries.handoffs import can_see, visible
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.steps import INVENTED
 from roles_app.models import Delegation, Entry
@@ -63,7 +63,7 @@ def run_document(
     run: Run, caller: Caller, *, after: UUID | None = None, limit: int = PAGE_SIZE
 ) -> dict[str, Any]:
     debts = history_of(run.workflow, run.key).debts(current_spec(run.workflow))
-    page = provenance(run, after=after, limit=limit)
+    page = provenance(run, caller, after=after, limit=limit)
     return {
         "run_id": run.key,
         "workflow": run.workflow,
@@ -95,6 +95,7 @@ def _written(run: Run, caller: Caller, type: str, field: str) -> Any:
 
 def provenance(
     run: Run,
+    reader: Caller,
     *,
     after: UUID | None = None,
     limit: int = PAGE_SIZE,
@@ -104,11 +105,14 @@ def provenance(
     """It holds no arguments, facts, briefs or payloads. Ids sort by age, in both tables."""
     own = Q(workflow=run.workflow, run_id=run.key) & (Q(id__gt=after) if after else Q())
     done = Entry.objects.filter(own, entries or Q()).select_related("handoff", "delegation")
+    # A call's arguments may be a megabyte, and only a step's request is read here.
+    steps = Case(When(type=Entry.Type.STEP, then="request"))
+    done = done.defer("request").annotate(step_request=steps)
     asked = list(Handoff.objects.filter(own, handoffs or Q()).order_by("id")[: limit + 1])
     kinds = Kind.objects.filter(id__in={handoff.definition_id for handoff in asked})
     versions = dict(kinds.values_list("id", "version"))
     records = [
-        *map(_entry_record, done.order_by("id")[: limit + 1]),
+        *(_entry_record(e, e.step_request, reader) for e in done.order_by("id")[: limit + 1]),
         *(_handoff_record(handoff, versions[handoff.definition_id]) for handoff in asked),
     ]
     records.sort(key=lambda record: record["id"])
@@ -120,7 +124,12 @@ def _accountable(version_id: int, role: str) -> str:
     return found.attribution if found else "agent"
 
 
-def _entry_record(entry: Entry) -> dict[str, Any]:
+def _entry_record(entry: Entry, step_request: str | None, reader: Caller) -> dict[str, Any]:
+    """A reviewer is shown what was done and who answers for it, and not what agents wrote."""
+    trusted = isinstance(reader, AgentCaller) or reader.is_manager
+    # An invented step's name is its anomaly's payload.
+    named = trusted or entry.code != INVENTED or (entry.handoff and can_see(reader, entry.handoff))
+    asked = jsontext.loads(step_request) if step_request and trusted else {}
     handoff = entry.handoff if entry.code != INVENTED else None
     delegation = getattr(entry, "delegation", None)
     decided = handoff is not None and handoff.outcome is not None
@@ -131,7 +140,7 @@ def _entry_record(entry: Entry) -> dict[str, Any]:
         "id": entry.id,
         "type": entry.type,
         "at": entry.at,
-        "name": entry.subject,
+        "name": entry.subject if named else "",
         "role": entry.role,
         "agent": entry.agent_name,
         "spec_version": applied(entry.version_id).number,
@@ -147,8 +156,8 @@ def _entry_record(entry: Entry) -> dict[str, Any]:
         "about": delegation.parent_id if delegation else entry.about,
         "branch": entry.branch,
         "owes": entry.owes,
-        "inputs_ref": sent(entry).get("inputs_ref") if entry.type == Entry.Type.STEP else None,
-        "outputs_ref": result.get("outputs_ref"),
+        "inputs_ref": asked.get("inputs_ref"),
+        "outputs_ref": result.get("outputs_ref") if trusted else None,
         "ok": handoff.result_ok if handoff else result.get("ok"),
         "ended_at": delegation.ended_at if delegation else entry.finished_at,
     }

@@ -1,7 +1,7 @@
 """A run's provenance records as the rows of its page.
 
-A reviewer sees what was done and who answers for it. What agents wrote is for the managers, and a
-handoff's title is for those who may see that handoff.
+A refusal's reason may quote the agent, so it is for the managers. A handoff's title is for those
+who may see that handoff.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
 from handoffs.queries.handoffs import visible
 from roles_app.gate.rulings import DENY
-from roles_app.gate.steps import INVENTED
 from roles_app.models import Entry
 
 Record = dict[str, Any]
@@ -82,12 +81,9 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     rows = []
     for record in records:
         sort, icon = sort_of(record["type"])
-        # An invented step's name is its anomaly's payload.
-        unnamed = record["code"] == INVENTED and record["handoff"] not in titles
         rows.append(
             {
                 **record,
-                "name": "" if unnamed and not reader.is_manager else record["name"],
                 "sort": sort,
                 "icon": icon,
                 "outcome": _outcome(record),
@@ -97,8 +93,6 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 "origin": _ORIGINS[record["decision_origin"]],
                 "answers": _ACCOUNTABLE[record["accountable"]],
                 "flags": [flag.split(":")[:2] for flag in record["flags"]],
-                "inputs_ref": reader.is_manager and record["inputs_ref"],
-                "outputs_ref": reader.is_manager and record["outputs_ref"],
             }
         )
     return rows

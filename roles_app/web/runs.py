@@ -95,7 +95,7 @@ def _run_page(request: PageRequest, run: Run) -> HttpResponse:
         ids = ids.union(handoffs.filter(view.handoffs).values_list("id"), all=True).order_by("id")
         after = ids[page.start_index() - 2][0]
     found = provenance(
-        run, after=after, limit=RECORDS_A_PAGE, entries=view.entries, handoffs=view.handoffs
+        run, person, after=after, limit=RECORDS_A_PAGE, entries=view.entries, handoffs=view.handoffs
     )
     debts = history_of(run.workflow, run.key).debts(spec)
     context = {
