@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 
 from handoffs.actions.audit import record
 from handoffs.audit.erasure import RETENTION, erase_attachments, forget_requests
@@ -13,7 +13,7 @@ from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
 from handoffs.models import Attachment
-from roles_app.models import Delegation, Entry, InboxItem, Restore
+from roles_app.models import Anomaly, Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
 from roles_app.queries.integrity import entry_faults
 
@@ -23,6 +23,7 @@ class RolesHolder(Holder):
         asked = list(Entry.objects.filter(handoff__in=ids).values_list("id", flat=True))
         _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))
         InboxItem.objects.filter(ref__in=asked).update(body=None)
+        Anomaly.objects.filter(handoff__in=ids).update(step=None)
 
     def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
         own = {"workflow": workflow, "run_id": run_id}
@@ -63,11 +64,20 @@ def _blank(entries: QuerySet[Entry]) -> int:
     if not entries.exists():
         return 0
     forget_requests(entries.values("id"))
-    with_files = Delegation.objects.exclude(attachments=[]).filter(latest__in=entries)
+    Delegation.objects.filter(entry__in=entries.filter(coined=True)).update(to="")
+    # Work whose last attempt timed out has no latest entry, and may still list earlier files.
+    over = Q(latest__in=entries) | Q(latest=None, entry__in=entries)
+    with_files = Delegation.objects.exclude(attachments=[]).filter(over)
     files = [id for listed in with_files.values_list("attachments", flat=True) for id in listed]
     with_files.update(attachments=[])
     count = entries.update(
-        salt="", request=None, result=None, fingerprint=None, reason="", warnings=[]
+        subject=Case(When(coined=True, then=Value("", TextField())), default=F("subject")),
+        salt="",
+        request=None,
+        result=None,
+        fingerprint=None,
+        reason="",
+        warnings=[],
     )
     erase_attachments(Attachment.objects.filter(id__in=files))
     return count

@@ -20,7 +20,7 @@ from handoffs.models import Run
 from roles_app.gate.requests import InRole
 from roles_app.gate.rulings import ALLOW, DENY, RUN_COMPLETED, Ruling, deny, judge_role, listed
 from roles_app.models import Entry
-from roles_app.queries.roles import holds
+from roles_app.queries.delegations import holds
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -52,11 +52,18 @@ def lock_role(workflow: str, role: str) -> None:
     db.query(_LOCK, [f"{workflow}\n{role}"])
 
 
-def audit(batch: db.Batch, name: str, entry: Entry, actor: object, **data: Any) -> None:
-    data = {"id": entry.id, "role": entry.role, "name": entry.subject, "code": entry.code, **data}
-    record(
-        name, actor=actor, subject=f"run:{entry.workflow}/{entry.run_id}", data=data, batch=batch
-    )
+def _audit(
+    batch: db.Batch,
+    name: str,
+    entry: Entry,
+    actor: object,
+    data: dict[str, Any],
+    content: dict[str, Any] | None = None,
+) -> None:
+    about = "" if entry.coined else entry.subject
+    data = {"id": entry.id, "role": entry.role, "name": about, "code": entry.code, **data}
+    subject = f"run:{entry.workflow}/{entry.run_id}"
+    record(name, actor=actor, subject=subject, data=data, content=content, batch=batch)
 
 
 def rule(entry: Entry, ruling: Ruling) -> None:
@@ -80,7 +87,7 @@ class Work:
         return draft.entry
 
     def log(self, name: str, entry: Entry, *, actor: object, **data: Any) -> None:
-        audit(self.batch, name, entry, actor, **data)
+        _audit(self.batch, name, entry, actor, data)
         self.happenings.append(Happening(name, entry))
 
     def finish(self) -> None:
@@ -153,7 +160,7 @@ class Draft:
             version_id=actor.version_id,
             agent_id=actor.id,
             agent_name=actor.name,
-            role=self.role,
+            role=self.role if self.role in actor.roles or self.role in self.spec.roles else "",
             type=type,
             subject=subject,
             about=about_id,
@@ -189,15 +196,14 @@ class Draft:
         name = name or f"{entry.type}.{_PARTICIPLES[entry.verdict]}"
         batch.insert(entry)
         extras = {"flags": entry.flags, "handoff": entry.handoff_id, "gate": entry.gate_id}
-        data = {field: value for field, value in extras.items() if value}
-        audit(
-            batch,
-            name,
-            entry,
-            self.actor,
-            digest=salted_hash(entry.salt, entry.request or ""),
-            **data,
-        )
+        data: dict[str, Any] = {field: value for field, value in extras.items() if value}
+        data["digest"], content = salted_hash(entry.salt, entry.request or ""), None
+        entry.coined = bool(entry.subject) and entry.subject not in self.spec.names
+        if entry.coined:
+            data["name_digest"] = salted_hash(entry.salt, entry.subject)
+            # A handoff shows the name already, and erasing it would not reach this copy.
+            content = None if entry.handoff_id else {"name": entry.subject}
+        _audit(batch, name, entry, self.actor, data, content)
         return name
 
     def equal_to(self, *parts: Any) -> str:

@@ -42,6 +42,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("subject", models.TextField()),
+                ("coined", models.BooleanField(default=False)),
                 ("about", models.UUIDField(null=True)),
                 ("salt", models.TextField()),
                 ("request", models.TextField(null=True)),
@@ -231,7 +232,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("workflow", models.TextField()),
-                ("step", models.TextField()),
+                ("step", models.TextField(null=True)),
                 ("count", models.BigIntegerField()),
                 ("last_at", models.DateTimeField()),
                 (

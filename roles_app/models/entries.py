@@ -9,7 +9,7 @@ class Entry(models.Model):
     """One thing that a role did or tried in a run. It changes only under the run's lock.
 
     All that an agent wrote is in `request` and `result`, whose salted hashes are in the audit log.
-    Erasure removes those two, `salt`, `fingerprint` and `reason`.
+    Erasure removes those two, `salt`, `fingerprint`, `reason`, and a `subject` that is `coined`.
     """
 
     class Type(models.TextChoices):
@@ -33,9 +33,10 @@ class Entry(models.Model):
     version = models.ForeignKey("handoffs.Version", models.PROTECT, related_name="+", **UNCHECKED)
     agent = models.ForeignKey("accounts.Agent", models.PROTECT, related_name="+", **UNCHECKED)
     agent_name = models.TextField()
-    role = models.TextField()
+    role = models.TextField()  # blank where the agent claimed one that does not exist
     type = models.TextField(choices=Type)
     subject = models.TextField()  # the tool, the step, or the role that it went to
+    coined = models.BooleanField(default=False)  # `subject` is the agent's word, not the spec's
     about = models.UUIDField(null=True)  # the entry that it answers
     salt = models.TextField()
     request = models.TextField(null=True)  # JSON
@@ -133,7 +134,8 @@ class Anomaly(models.Model):
 
     version = models.ForeignKey("handoffs.Version", models.PROTECT, related_name="+", **UNCHECKED)
     workflow = models.TextField()
-    step = models.TextField()  # in lower case; blank for those past the cap on open anomalies
+    # In lower case. Blank for those past the cap on open anomalies, and null once erased.
+    step = models.TextField(null=True)
     handoff = models.ForeignKey("handoffs.Handoff", models.PROTECT, related_name="+")
     count = models.BigIntegerField()
     last_at = models.DateTimeField()

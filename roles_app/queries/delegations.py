@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet, Sum
 
+from handoffs import clock
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import NotFound
 from roles_app.gate.rulings import Spending
@@ -81,6 +82,19 @@ def _cause(delegation: Delegation, said: dict[str, Any]) -> str | None:
 def under_way(now: datetime) -> QuerySet[Delegation]:
     """One whose last attempt has timed out is over, whether or not the sweep has seen it."""
     return Delegation.objects.filter(status__in=ACTIVE).exclude(expires_at__lte=now, retries_left=0)
+
+
+def holds(actor: AgentCaller, role: str, run_id: str) -> bool:
+    """A built-in role has no key: whoever spawned it acts for it, while that work is open."""
+    if role in actor.roles:
+        return True
+    found = spec_of(actor.version_id).roles.get(role)
+    if found is None or not found.built_in:
+        return False
+    spawned = under_way(clock.now()).filter(
+        workflow=actor.workflow, run_id=run_id, to=role, status=Status.OPEN
+    )
+    return spawned.filter(role__in=live_roles(actor), entry__agent=actor.id).exists()
 
 
 def working_on(workflow: str, run_id: str, role: str, now: datetime) -> Delegation | None:

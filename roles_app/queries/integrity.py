@@ -31,7 +31,10 @@ _FAULTS = f"""
             WHEN n.id IS NULL THEN 'removed'
             WHEN logged.id IS NULL THEN 'inserted'
             WHEN (f.subject, f.data->>'role', f.data->>'name')
-                 <> ('run:' || n.workflow || '/' || n.run_id, n.role, n.subject)
+                 <> ('run:' || n.workflow || '/' || n.run_id, n.role,
+                     CASE WHEN n.coined AND n.request IS NOT NULL THEN '' ELSE n.subject END)
+              OR n.coined <> (f.data ? 'name_digest')
+              OR (n.request IS NOT NULL AND {_hash("subject")} <> f.data->>'name_digest')
               OR l.data->>'code' <> n.code
               OR (f.type LIKE '%.denied' AND n.verdict <> '{DENY}')
               OR (f.type LIKE '%.allowed' AND n.verdict <> '{ALLOW}')

@@ -123,6 +123,5 @@ def _anomaly(person: Person, spec: Spec, anomaly: Anomaly) -> dict[str, Any]:
     return {
         "anomaly": anomaly,
         "visible": can_see(person, anomaly.handoff),
-        "erased": not anomaly.handoff.fingerprint,
         "adopted": any(id.casefold() == anomaly.step for id in spec.steps),
     }

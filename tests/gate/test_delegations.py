@@ -109,6 +109,13 @@ def test_whoever_spawned_a_built_in_role_acts_for_it_while_that_work_is_open(cas
     assert builder.send("/tool-calls", tool="Bash", role="Bash").status_code == 403
 
 
+def test_a_built_in_role_ends_at_its_timeout_though_nothing_has_swept(cast):
+    builder = cast("builder")
+    builder.delegate("Bash")
+    with later(hours=2):
+        assert builder.send("/tool-calls", tool="Bash", role="Bash").status_code == 403
+
+
 @pytest.mark.parametrize("names_parent", [True, False])
 def test_depth_raises_an_alert_past_three_and_is_refused_past_the_most(cast, names_parent):
     deputy, parent, seen = cast("deputy"), None, []

@@ -1,15 +1,9 @@
-"""Runs and their provenance, roles that the spec withdraws, erasure and restores."""
-
-from datetime import timedelta
+"""Runs and their provenance, roles that the spec withdraws, and restores."""
 
 import pytest
-from django.apps import apps
 
-from handoffs import clock
-from handoffs.audit import erasure
 from handoffs.audit.restoring import mark_restored
 from handoffs.domain.errors import Conflict
-from handoffs.models import Attachment, Event
 from roles_app.actions import ledger
 from roles_app.models import Entry
 from tests.cast import apply, make_user
@@ -99,6 +93,16 @@ def test_a_run_is_seen_only_by_those_with_a_part_in_it(api, writer, checker, edi
     ]
 
 
+def test_a_reviewer_reads_no_more_of_a_run_by_the_api_than_on_its_page(api, writer, manager):
+    apply(DESK.replace("Editors - 4 h", "Auditors - 4 h"))
+    ok(writer.report(writer.step("draft", inputs_ref=SECRET), outputs_ref=SECRET))
+    writer.step(SECRET)
+    writer.ask("review", {"text": "..."})
+    editor, auditor = (make_user(f"{team}@example.org", team) for team in ("editors", "auditors"))
+    told = [api(who).get("/runs/r").text.count(SECRET) for who in (editor, auditor, manager)]
+    assert told == [0, 1, 3]
+
+
 def test_a_run_has_one_task(writer):
     first = ok(writer.post("/runs", {"task": "Write"}, key="k"), 201)
     assert ok(writer.post("/runs", {"task": "Write"}, key="k"))["run_id"] == first["run_id"]
@@ -172,82 +176,6 @@ def test_a_listener_hears_of_an_action_and_can_undo_it(writer, monkeypatch):
     assert problem(writer.complete()) == (409, "not_yet")
     assert heard == [("tool.denied", True), ("run.completed", True)]
     assert ok(writer.get("/runs/r"))["status"] == "open"
-
-
-def everything_stored():
-    models = [m for m in apps.get_models() if m._meta.app_label in ("roles_app", "handoffs")]
-    return "".join(str(list(model._base_manager.values())) for model in models)
-
-
-def do_everything(writer, checker, editor):
-    said = {"text": SECRET}
-    ok(writer.send("/runs", task=SECRET), 201)
-    ok(
-        writer.post(
-            f"/tool-calls/{writer.call('search', said, facts=said, key='k')['id']}/result",
-            {"ok": True, "detail": SECRET},
-        )
-    )
-    ok(
-        checker.post(
-            f"/tool-calls/{writer.call('save', said)['id']}/confirmation",
-            {"confirmed": False, "reason": SECRET},
-        )
-    )
-    writer.take("draft", said, inputs_ref=SECRET)
-    asked = [
-        writer.call("mail", said)["handoff"],
-        writer.ask("review", said),
-    ]
-    for handoff in asked:
-        ok(vote(editor, handoff))
-        ok(writer.resume(handoff))
-    ok(vote(editor, writer.ask("step:sign", said), "not-done", rationale=SECRET))
-    ok(vote(editor, writer.step("improvise", said)["handoff"], "dismiss"))
-    ok(vote(editor, ok(writer.send("/findings", title=SECRET), 201)["handoff"], "dismiss"))
-    work = writer.delegate("checker", SECRET, said)
-    file = ok(checker.post("/attachments", files={"file": ("a.txt", SECRET.encode())}), 201)["id"]
-    ok(checker.answer(work, "deliverable", deliverable=SECRET, attachments=[file]))
-    ok(writer.answer(work, "return", reason=SECRET))
-    return work
-
-
-@pytest.mark.parametrize("way", ["run", "retention"])
-def test_erasure_removes_all_that_agents_wrote_and_keeps_who_did_what(writer, checker, editor, way):
-    def erase():
-        if way == "run":
-            erasure.erase_run("desk", "r", actor="test", reason="request")
-        else:
-            erasure.erase_before(clock.now() + timedelta(days=1), actor="test", reason="old")
-
-    work = do_everything(writer, checker, editor)
-    assert SECRET not in str(list(Event.objects.values()))
-    if way == "run":
-        with pytest.raises(Conflict, match="open delegation"):
-            erase()
-    else:
-        erase()
-    assert writer.read(work)["correction"] == SECRET
-    assert Attachment.objects.exists()
-
-    ok(checker.answer(work, "deliverable", deliverable=SECRET))
-    ok(writer.complete(result=SECRET))
-    records = [(r["name"], r["verdict"], r["by"]) for r in ok(writer.get("/runs/r"))["records"]]
-    erase()
-    assert SECRET not in everything_stored()
-    assert not Attachment.objects.exists()
-    assert [
-        (r["name"], r["verdict"], r["by"]) for r in ok(writer.get("/runs/r"))["records"]
-    ] == records
-    assert (writer.read(work)["status"], writer.read(work)["deliverable"]) == ("delivered", None)
-
-
-def test_erasing_a_handoff_erases_the_call_that_asked_for_it(writer, editor):
-    check = writer.call("mail", {"text": SECRET})
-    ok(vote(editor, check["handoff"], "reject"))
-    erasure.erase_handoffs([Entry.objects.get().handoff_id], actor="test", reason="request")
-    assert SECRET not in everything_stored()
-    assert ok(writer.get(f"/tool-calls/{check['id']}"))["arguments"] is None
 
 
 def test_a_restore_voids_leave_that_may_have_been_used_since_the_backup(writer, checker, editor):

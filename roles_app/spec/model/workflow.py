@@ -1,6 +1,7 @@
 """A whole workflow, with its steps and the handoffs that stand between them."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -13,7 +14,7 @@ from handoffs.domain.slas import Sla
 from roles_app.spec.conditions import Condition
 from roles_app.spec.model.conduct import Named
 from roles_app.spec.model.roles import Role
-from roles_app.spec.model.tools import Tool
+from roles_app.spec.model.tools import EDIT_TOOLS, Tool
 
 StepClass = Literal["deterministic", "judgment", "unsafe-to-automate"]
 Ownership = Literal["human", "joint", "conditional", "agent", "unowned"]
@@ -55,7 +56,7 @@ class Step(Named, frozen=True, kw_only=True):
     gates: tuple[str, ...] = ()  # the kinds that make it so
 
 
-class Spec(msgspec.Struct, frozen=True, kw_only=True):
+class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     workflow: str
     name: str
     description: str = ""
@@ -92,6 +93,13 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     def agent_roles(self) -> tuple[str, ...]:
         """The declared roles that a key may hold."""
         return tuple(r.id for r in self.roles.values() if not r.human and not r.built_in)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Its roles, tools, steps and branches. Any other name is an agent's own word."""
+        tools = (rule.id for role in self.roles.values() for rule in role.tool_rules)
+        branches = (name for step in self.steps.values() for name in step.branches)
+        return frozenset((*self.roles, *self.tools, *tools, *EDIT_TOOLS, *self.steps, *branches))
 
     @property
     def digest(self) -> str:
