@@ -161,7 +161,7 @@ def end(work: Work, delegation: Delegation, status: str) -> None:
     work.batch.wake(delegation.entry_id)
 
 
-def retry_or_fail(work: Work, delegation: Delegation, *, correction: str | None) -> None:
+def retry_or_fail(work: Work, delegation: Delegation) -> None:
     entry = delegation.entry
     if delegation.retries_left == 0 or objection(delegation):
         end(work, delegation, Status.FAILED)
@@ -173,11 +173,12 @@ def retry_or_fail(work: Work, delegation: Delegation, *, correction: str | None)
     delegation.retries_left -= 1
     delegation.attempt += 1
     close_items(entry.id, work.now)
-    offer(work, delegation, delay=min(delay, policy.max_delay), correction=correction)
+    offer(work, delegation, delay=min(delay, policy.max_delay), correction=_correction(delegation))
     work.log("delegation.retried", entry, actor=SYSTEM, attempt=delegation.attempt)
 
 
-def last_correction(delegation: Delegation) -> str | None:
+def _correction(delegation: Delegation) -> str | None:
+    """Why it was last sent back, if it was."""
     returns = Entry.objects.filter(about=delegation.entry_id, type=Entry.Type.RETURN, verdict=ALLOW)
     last = returns.order_by("id").last()
     return sent(last).get("reason") if last else None
@@ -189,7 +190,7 @@ def catch_up(work: Work, delegation: Delegation) -> Delegation:
     if delegation.expires_at and delegation.expires_at <= work.now:
         work.log("delegation.timed_out", delegation.entry, actor=SYSTEM, attempt=delegation.attempt)
         delegation.latest = None
-        retry_or_fail(work, delegation, correction=last_correction(delegation))
+        retry_or_fail(work, delegation)
         delegation.save()
         work.batch.save()
     return delegation

@@ -1,8 +1,8 @@
 """What becomes of delegated work: it is delivered, fails, is sent back or is called off."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from decimal import Decimal
+from typing import Generic, TypeVar
 from uuid import UUID
 
 import msgspec
@@ -19,34 +19,43 @@ from roles_app.models import Delegation, Entry
 from roles_app.queries.delegations import ACTIVE, Status, spending_of
 from roles_app.queries.specs import spec_of
 
+R = TypeVar("R", bound=InRole)
+
 _BY_THE_DELEGATE = (Entry.Type.DELIVERABLE, Entry.Type.FAILURE)
 _SMALLEST_COST = Decimal("1e-12")
-
-
-@contextmanager
-def _answering(
-    id: UUID, type: str, request: InRole, actor: AgentCaller, key: str | None
-) -> Iterator[tuple[Work, Delegation, Draft | None]]:
-    """The draft is None for a repeat. The delegation is saved afterwards."""
-    found = delegating.read_delegation(id, actor=actor)
-    role = found.to if type in _BY_THE_DELEGATE else found.role
-    draft = Draft(type, found.to, request, actor=actor, key=key, role=role, about=found.entry)
-    with in_run(found.workflow, found.run_id) as work:
-        delegation = delegating.catch_up(work, found)
-        if draft.begin():
-            yield work, delegation, None
-            return
-        if draft.role != role:
-            draft.refuse(Forbidden("wrong_role", f"Only the role '{role}' can do this."))
-        draft.require_standing(work)
-        yield work, delegation, draft
-        work.batch.update(delegation, _CHANGING)
-
-
 _CHANGING = (
     *("status", "attempt", "retries_left", "expires_at", "ended_at"),
     *("latest_id", "attachments", "tokens", "cost", "spent_at"),
 )
+
+
+class _Answer(Generic[R]):
+    """An action that makes `change` once, as the right role, and records it as `event`."""
+
+    def __init__(
+        self, type: str, event: str, change: Callable[[Work, Delegation, Draft, R], None]
+    ) -> None:
+        self.type, self.event, self.change = type, event, change
+
+    def __call__(
+        self, id: UUID, request: R, *, actor: AgentCaller, key: str | None = None
+    ) -> Delegation:
+        found = delegating.read_delegation(id, actor=actor)
+        role = found.to if self.type in _BY_THE_DELEGATE else found.role
+        draft = Draft(
+            self.type, found.to, request, actor=actor, key=key, role=role, about=found.entry
+        )
+        with in_run(found.workflow, found.run_id) as work:
+            delegation = delegating.catch_up(work, found)
+            if draft.begin():
+                return delegation
+            if draft.role != role:
+                draft.refuse(Forbidden("wrong_role", f"Only the role '{role}' can do this."))
+            draft.require_standing(work)
+            delegation.latest = work.add(draft, name=self.event)
+            self.change(work, delegation, draft, request)
+            work.batch.update(delegation, _CHANGING)
+            return delegation
 
 
 def _require(delegation: Delegation, status: str) -> None:
@@ -61,69 +70,50 @@ def _spend(work: Work, delegation: Delegation, spent: Spent) -> None:
         delegation.spent_at = work.now
 
 
-def deliver(
-    id: UUID, request: Deliverable, *, actor: AgentCaller, key: str | None = None
-) -> Delegation:
-    with _answering(id, Entry.Type.DELIVERABLE, request, actor, key) as (work, delegation, draft):
-        if draft:
-            _require(delegation, Status.OPEN)
-            giver = spec_of(delegation.entry.version_id).roles[delegation.role]
-            if edge := giver.edges.get(delegation.to):
-                require_contract(edge.deliverable, request.deliverable, at="deliverable")
-            if errors := attachment_errors(request.attachments, actor):
-                raise Invalid(errors)
-            delegation.latest = work.add(draft, name="delegation.delivered")
-            delegation.attachments = list({*delegation.attachments, *request.attachments})
-            _spend(work, delegation, request)
-            delegating.end(work, delegation, Status.DELIVERED)
-    return delegation
+def _deliver(work: Work, delegation: Delegation, draft: Draft, request: Deliverable) -> None:
+    _require(delegation, Status.OPEN)
+    giver = spec_of(delegation.entry.version_id).roles[delegation.role]
+    if edge := giver.edges.get(delegation.to):
+        require_contract(edge.deliverable, request.deliverable, at="deliverable")
+    if errors := attachment_errors(request.attachments, draft.actor):
+        raise Invalid(errors)
+    delegation.attachments = list({*delegation.attachments, *request.attachments})
+    _spend(work, delegation, request)
+    delegating.end(work, delegation, Status.DELIVERED)
 
 
-def report_failure(
-    id: UUID, request: Failure, *, actor: AgentCaller, key: str | None = None
-) -> Delegation:
+def _fail(work: Work, delegation: Delegation, draft: Draft, request: Failure) -> None:
     """The work is offered again, as often as the delegating role's retry policy allows."""
-    with _answering(id, Entry.Type.FAILURE, request, actor, key) as (work, delegation, draft):
-        if draft:
-            _require(delegation, Status.OPEN)
-            delegation.latest = work.add(draft, name="delegation.attempt_failed")
-            _spend(work, delegation, request)
-            correction = delegating.last_correction(delegation)
-            delegating.retry_or_fail(work, delegation, correction=correction)
-    return delegation
+    _require(delegation, Status.OPEN)
+    _spend(work, delegation, request)
+    delegating.retry_or_fail(work, delegation)
 
 
-def send_back(
-    id: UUID, request: Return, *, actor: AgentCaller, key: str | None = None
-) -> Delegation:
+def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -> None:
     """The work is under way again, so it must fit the current spec and the budget."""
-    with _answering(id, Entry.Type.RETURN, request, actor, key) as (work, delegation, draft):
-        if draft:
-            _require(delegation, Status.DELIVERED)
-            budget = draft.spec.roles[draft.role].delegation.budget
-            budget = msgspec.structs.replace(budget, max_daily=None)  # it has been counted
-            lock_role(delegation.workflow, draft.role)
-            spending = spending_of(delegation.workflow, draft.role, budget, work.now)
-            if denial := delegating.objection(delegation) or judge_budget(budget, spending):
-                draft.refuse(Conflict(denial.code, denial.reason))
-            delegation.latest = work.add(draft, name="delegation.returned")
-            delegation.attempt += 1
-            delegating.offer(work, delegation, correction=request.reason)
-    return delegation
+    _require(delegation, Status.DELIVERED)
+    budget = draft.spec.roles[draft.role].delegation.budget
+    budget = msgspec.structs.replace(budget, max_daily=None)  # it has been counted
+    lock_role(delegation.workflow, draft.role)
+    spending = spending_of(delegation.workflow, draft.role, budget, work.now)
+    if denial := delegating.objection(delegation) or judge_budget(budget, spending):
+        draft.refuse(Conflict(denial.code, denial.reason))
+    delegation.attempt += 1
+    delegating.offer(work, delegation, correction=request.reason)
 
 
-def call_off(
-    id: UUID, request: Withdrawal, *, actor: AgentCaller, key: str | None = None
-) -> Delegation:
-    with _answering(id, Entry.Type.CANCELLATION, request, actor, key) as (work, delegation, draft):
-        if draft:
-            if delegation.status not in (*ACTIVE, Status.CANCELLED):
-                raise Conflict("already_ended", f"This delegation is {delegation.status}.")
-            entry = delegation.entry
-            if delegation.status == Status.PENDING and entry.handoff_id:
-                asker = msgspec.structs.replace(actor, id=entry.agent_id)
-                cancel_handoff(entry.handoff_id, actor=asker, reason=request.reason)
-                entry.refresh_from_db()
-            delegation.latest = work.add(draft, name="delegation.cancelled")
-            delegating.end(work, delegation, Status.CANCELLED)
-    return delegation
+def _cancel(work: Work, delegation: Delegation, draft: Draft, request: Withdrawal) -> None:
+    if delegation.status not in (*ACTIVE, Status.CANCELLED):
+        raise Conflict("already_ended", f"This delegation is {delegation.status}.")
+    entry = delegation.entry
+    if delegation.status == Status.PENDING and entry.handoff_id:
+        asker = msgspec.structs.replace(draft.actor, id=entry.agent_id)
+        cancel_handoff(entry.handoff_id, actor=asker, reason=request.reason)
+        entry.refresh_from_db()
+    delegating.end(work, delegation, Status.CANCELLED)
+
+
+deliver = _Answer(Entry.Type.DELIVERABLE, "delegation.delivered", _deliver)
+report_failure = _Answer(Entry.Type.FAILURE, "delegation.attempt_failed", _fail)
+send_back = _Answer(Entry.Type.RETURN, "delegation.returned", _return)
+call_off = _Answer(Entry.Type.CANCELLATION, "delegation.cancelled", _cancel)
