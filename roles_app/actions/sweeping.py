@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from django.db import OperationalError
+from django.db import OperationalError, transaction
 from django.db.models import QuerySet
 
 from handoffs import clock
@@ -27,9 +27,15 @@ def sweep_roles() -> None:
 
 def _time_out(rows: QuerySet[Any], action: Callable[[Any], object]) -> None:
     for row in rows.filter(expires_at__lte=clock.now()).order_by("expires_at")[:BATCH]:
-        try:
-            action(row)
-        except OperationalError:
-            raise
-        except Exception:
-            logger.exception("Could not time out %s", row.pk)
+        attempt(action, row)
+
+
+def attempt(action: Callable[..., object], *args: Any) -> None:
+    """One that fails is tried again at the next tick, and holds up no other."""
+    try:
+        with transaction.atomic():
+            action(*args)
+    except OperationalError:
+        raise
+    except Exception:
+        logger.exception("Could not run %s for %s", action.__name__, args[0])

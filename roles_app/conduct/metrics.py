@@ -18,13 +18,14 @@ from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.payloads import suggestion
 from handoffs.models import Alert
 from roles_app.actions.ledger import lock_role
+from roles_app.actions.sweeping import attempt
 from roles_app.conduct import firing
 from roles_app.conduct.acting import join_run, roles_meant
 from roles_app.conduct.happenings import OWN_EVENTS, announce_own
 from roles_app.conduct.models import Sample, Standing
 from roles_app.conduct.readings import Meter
 from roles_app.conduct.requests import Recording, instant_within
-from roles_app.conduct.scheduling import BATCH, attempt
+from roles_app.conduct.scheduling import BATCH
 from roles_app.conduct.wording import trimmed
 from roles_app.gate.rulings import listed
 from roles_app.queries.specs import current_spec, spec_of

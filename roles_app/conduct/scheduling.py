@@ -1,11 +1,9 @@
 """Fires scheduled behaviors. Each is a row that one tick locks, fires and moves on, so once."""
 
-import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from django.db import OperationalError, transaction
 from django.db.models import QuerySet
 
 from handoffs import clock, db
@@ -13,6 +11,7 @@ from handoffs.domain import jsontext
 from handoffs.models import Version
 from handoffs.queries.kinds import site_calendar
 from roles_app.actions.ledger import lock_role
+from roles_app.actions.sweeping import attempt
 from roles_app.conduct import firing
 from roles_app.conduct.cron import next_occurrence, occurrences
 from roles_app.conduct.events import event_of
@@ -20,8 +19,6 @@ from roles_app.conduct.models import Firing, Plan, Standing, Timer
 from roles_app.models import Restore
 from roles_app.queries.specs import current, current_spec
 from roles_app.spec import Behavior
-
-logger = logging.getLogger(__name__)
 
 MOST_CAUGHT_UP = 50
 BATCH = 200
@@ -40,17 +37,6 @@ def fire_due_behaviors() -> None:
     _each(Timer.objects.filter(next_at__lte=now).order_by("next_at"), _ring)
     waiting = Firing.objects.filter(status=Firing.Status.SCHEDULED, due_at__lte=now)
     _each(waiting.order_by("due_at"), _fire_waiting)
-
-
-def attempt(action: Callable[..., object], *args: Any) -> None:
-    """One that fails is tried again at the next tick, and holds up no other."""
-    try:
-        with transaction.atomic():
-            action(*args)
-    except OperationalError:
-        raise
-    except Exception:
-        logger.exception("Could not run %s", action.__name__)
 
 
 def _each(due: QuerySet[Any], action: Callable[[Any, db.Batch], None]) -> None:
