@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from heapq import heappop, heappush
 from typing import NamedTuple
 from uuid import UUID
 
@@ -25,7 +26,7 @@ from roles_app.queries.checks import request_of, sent
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
 from roles_app.queries.history import history_of
 from roles_app.queries.specs import spec_of
-from roles_app.spec import Budget, Spec
+from roles_app.spec import Spec
 
 LIMIT = 1000
 DAYS = 30
@@ -83,12 +84,8 @@ def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
             )
             change = changes.setdefault((type, entry.role, entry.subject, before, after), fresh)
             change.count += 1
-            change.reason, change.id, change.run_id, change.at = (
-                reason,
-                entry.id,
-                entry.run_id,
-                entry.at,
-            )
+            change.reason, change.id = reason, entry.id
+            change.run_id, change.at = entry.run_id, entry.at
     return Replay(len(ids), sorted(changes.values(), key=lambda change: -change.count))
 
 
@@ -127,17 +124,18 @@ class _Simulation:
 
     def __init__(self) -> None:
         self.uses: dict[tuple[object, ...], list[datetime]] = defaultdict(list)
-        self.delegated: dict[str, list[Delegation]] = defaultdict(list)
+        self.accounts: dict[str, _Account] = defaultdict(_Account)
 
     def judge(self, spec: Spec, entry: Entry, situation: Situation) -> Ruling:
         if entry.type == Entry.Type.TOOL:
             return self._tool(spec, entry)
         if entry.type == Entry.Type.STEP:
             return judge(spec, entry.role, request_of(entry, StepRequest), situation)
-        situation = Situation(depth=entry.delegation.depth, spending=self._spending(spec, entry))
+        account = self.accounts[entry.role]
+        situation = Situation(depth=entry.delegation.depth, spending=account.at(entry.at))
         ruling = judge(spec, entry.role, request_of(entry, DelegationRequest), situation)
         if ruling.verdict != DENY and entry.delegation.status not in UNSTARTED:
-            self.delegated[entry.role].append(entry.delegation)
+            account.add(entry.delegation)
         return ruling
 
     def _tool(self, spec: Spec, entry: Entry) -> Ruling:
@@ -154,15 +152,30 @@ class _Simulation:
             uses.append(entry.at)
         return ruling
 
-    def _spending(self, spec: Spec, entry: Entry) -> Spending:
-        role = spec.roles.get(entry.role)
-        if role is None or role.delegation.budget == Budget():
-            return Spending()
-        at, earlier = entry.at, self.delegated[entry.role]
-        spent = [d for d in earlier if d.spent_at and at - BUDGET_PERIOD < d.spent_at <= at]
-        return Spending(
-            concurrent=sum(d.ended_at is None or d.ended_at > at for d in earlier),
-            daily=sum(d.created_at > at - BUDGET_PERIOD for d in earlier),
-            tokens=sum(d.tokens for d in spent),
-            cost=sum((d.cost for d in spent), Decimal(0)),
-        )
+
+class _Account:
+    """A role's spending as time goes on. Each amount is added, and later taken off, when due."""
+
+    def __init__(self) -> None:
+        self.totals = msgspec.structs.asdict(Spending())
+        self.coming: list[tuple[datetime, str, int | Decimal]] = []
+
+    def add(self, work: Delegation) -> None:
+        self._count("concurrent", 1, work.created_at, work.ended_at)
+        self._count("daily", 1, work.created_at, work.created_at + BUDGET_PERIOD)
+        if spent_at := work.spent_at:
+            self._count("tokens", work.tokens, spent_at, spent_at + BUDGET_PERIOD)
+            self._count("cost", work.cost, spent_at, spent_at + BUDGET_PERIOD)
+
+    def at(self, now: datetime) -> Spending:
+        while self.coming and self.coming[0][0] <= now:
+            _, name, amount = heappop(self.coming)
+            self.totals[name] += amount
+        return Spending(**self.totals)
+
+    def _count(
+        self, name: str, amount: int | Decimal, start: datetime, end: datetime | None
+    ) -> None:
+        heappush(self.coming, (start, name, amount))
+        if end:
+            heappush(self.coming, (end, name, -amount))

@@ -10,7 +10,7 @@ from roles_app.gate import tools
 from roles_app.gate.verifying import probes
 from roles_app.queries.replay import replay
 from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, ok, vote
+from tests.gate.helpers import Bot, later, ok, vote
 from tests.harness import handrail
 
 SHOP = """
@@ -129,6 +129,21 @@ def test_a_replay_finds_just_the_verdicts_that_would_change(traffic, old, new, e
     found = replay(compiled(SHOP.replace(old, new)))
     assert found.replayed == 14
     assert {(c.name, c.before, c.after, c.count) for c in found.changes} == expected
+
+
+@pytest.mark.parametrize(
+    ("budget", "denied"),
+    [("max_concurrent: 1", 0), ("max_daily: 2", 1), ("max_tokens: 10", 2), ("max_cost: 4", 1)],
+)
+def test_a_replay_fills_and_frees_each_budget_as_time_passes(api, budget, denied):
+    apply(SHOP)
+    seller, packer = Bot(api, "shop", "seller"), Bot(api, "shop", "packer")
+    for hours in (0, 1, 2, 30):
+        with later(hours=hours):
+            work = seller.delegate("packer")
+            ok(packer.answer(work, "deliverable", deliverable="Packed", tokens=10, cost=2))
+    limited = SHOP.replace("    edges:", f"    delegation: {{budget: {{{budget}}}}}\n    edges:")
+    assert replay(compiled(limited)).changed == denied
 
 
 def test_the_replay_command_applies_nothing(transactional_db, traffic, file):
