@@ -7,7 +7,7 @@ from typing import Any
 from roles_app.gate import policies
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Situation, deny, listed, sentences
-from roles_app.spec import Role, Spec, Tool, ToolRule
+from roles_app.spec import Role, Spec, ToolRule
 from roles_app.spec.model.tools import Invocation, glob_matches
 
 SPAWNING_TOOLS = ("Agent", "Task")
@@ -16,6 +16,8 @@ NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
 
 def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> Ruling:
     rules = _rules_for(role, call.tool)
+    if refusal := _unheld(role, call.tool, rules):
+        return refusal
     values = call.facts | {
         "facts": call.facts,
         "arguments": call.arguments,
@@ -23,12 +25,7 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
         "role": role.id,
     }
     reads, writes = targets_of(spec, call)
-    refusal = (
-        _unheld(role, call.tool, rules)
-        or _over_ceiling(rules, values)
-        or _out_of_bounds(role, reads, writes)
-    )
-    if refusal:
+    if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, reads, writes):
         return refusal
     access = policies.Access(call.tool, call.operation, _verb(spec, call), (*reads, *writes))
     return policies.narrow(_invocation(call.tool, rules, values), role, access, values, situation)
@@ -58,16 +55,10 @@ def _is_plain(name: str) -> bool:
     return name.isprintable() and name == name.strip()
 
 
-def _declared(spec: Spec, name: str) -> Tool | None:
-    folded = name.casefold()
-    alike = (tool for id, tool in spec.tools.items() if id.casefold() == folded)
-    return spec.tools.get(name) or next(alike, None)
-
-
 def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]]:
     """What it reads and writes. A call may name some of its tool's targets, but not shed them."""
     reads, writes = call.reads or [], call.writes or []
-    if (tool := _declared(spec, call.tool)) is None:
+    if (tool := spec.tool(call.tool)) is None:
         return reads, writes
     named = writes if tool.writes else reads
     if set(named).isdisjoint(tool.targets):
@@ -76,7 +67,7 @@ def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]
 
 
 def _verb(spec: Spec, call: ToolCall) -> str | None:
-    tool = _declared(spec, call.tool)
+    tool = spec.tool(call.tool)
     if call.writes or (tool and tool.writes):
         return "write"
     return "read" if call.reads or tool else None

@@ -17,7 +17,8 @@ class Applied(NamedTuple):
     spec: Spec
 
 
-@lru_cache(maxsize=64)
+# The list of workflows reads every current version, so a small cache would keep none of them.
+@lru_cache(maxsize=512)
 def applied(version_id: int) -> Applied:
     version = Version.objects.get(id=version_id)
     return Applied(version_id, version.number, restore(version.source, name=version.workflow_id))

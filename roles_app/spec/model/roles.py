@@ -1,6 +1,7 @@
 """A role: what it owns, may call, may delegate, and is told."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -53,7 +54,7 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     output_constraints: tuple[str, ...] = ()
 
 
-class Role(Named, frozen=True, kw_only=True):
+class Role(Named, frozen=True, kw_only=True, dict=True):
     attribution: Attribution = "agent"
     tier: Tier | None = None
     built_in: bool = False
@@ -83,7 +84,7 @@ class Role(Named, frozen=True, kw_only=True):
         """No agent key may hold it."""
         return self.attribution == "human"
 
-    @property
+    @cached_property
     def targets(self) -> tuple[str, ...]:
         """Every role to which it could delegate something."""
         by_rule = (to for rule in self.delegation.rules for to in rule.target_roles)

@@ -108,6 +108,14 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         steps = {id: replace(step, triggers=()) for id, step in self.steps.items()}
         return jsontext.fingerprint(replace(self, steps=steps))
 
+    def tool(self, name: str) -> Tool | None:
+        """The declared tool of this name, in any letter case."""
+        return self.tools.get(name) or self._folded_tools.get(name.casefold())
+
+    @cached_property
+    def _folded_tools(self) -> dict[str, Tool]:
+        return {tool.id.casefold(): tool for tool in reversed([*self.tools.values()])}
+
     def steps_after(self, step: str) -> set[str]:
         """Every step that `next` leads to from this one."""
         reached: set[str] = set()
