@@ -83,3 +83,4 @@ function drawAll() {
 
 document.fonts.ready.then(drawAll);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+document.addEventListener("htmx:afterSettle", ({ target }) => target.querySelector("[data-chart]") && drawAll());
