@@ -34,4 +34,5 @@ pytest_plugins = [
     "tests.harness.database",
     "tests.harness.fixtures",
     "tests.cast",
+    "tests.delivery.fixtures",
 ]

@@ -8,13 +8,14 @@ from django.core.mail.backends.base import BaseEmailBackend
 
 from handoffs import clock
 from handoffs.delivery.models import MAIL, Message
+from handoffs.encryption import encrypt
 
 
 def queue_mail(to: str, *, subject: str, text: str, html: str = "") -> Message | None:
     """Joins the caller's transaction. Where no mail server is set up, queues nothing."""
     if not settings.MAIL_CONFIGURED:
         return None
-    subject = " ".join(subject.split())
+    subject, text, html = " ".join(subject.split()), encrypt(text), html and encrypt(html)
     return Message.objects.create(
         lane=MAIL, to=to, subject=subject, text=text, html=html, next_at=clock.now()
     )

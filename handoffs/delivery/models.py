@@ -32,8 +32,8 @@ class Message(models.Model):
     tries = models.IntegerField(default=0)
     delivered_at = models.DateTimeField(null=True)
 
-    # Either finished words, whose text and html are blanked afterwards: they may hold a
-    # one-time link.
+    # Either finished words, whose text and html are encrypted, and blanked afterwards: they may
+    # hold a one-time link.
     subject = models.TextField(blank=True)
     text = models.TextField(blank=True)
     html = models.TextField(blank=True)
@@ -131,7 +131,7 @@ class Channel(models.Model):
     team = models.TextField()
     name = models.TextField()
     service = models.TextField()
-    address = models.TextField()  # an Apprise URL. It is a secret: no page or event shows it
+    address = models.TextField()  # an Apprise URL, encrypted. No page or event shows it
     topics = ArrayField(models.TextField(), default=all_topics)
 
     class Meta:

@@ -13,7 +13,7 @@ def deliver() -> None:
     try:
         dispatch()
     finally:
-        courier.send_due()
+        courier.send_due(stay=not deliver.request.called_directly)
 
 
 @every(60, queue="chores")

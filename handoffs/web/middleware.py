@@ -28,6 +28,7 @@ _HEADINGS = {
     409: "That is no longer possible",
     413: "That is too large",
     429: "Too many requests",
+    503: "Handrail cannot do that now",
 }
 _zones = cache(available_timezones)
 

@@ -11,8 +11,16 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 # Each is read from its variable, or else from its file in the data folder.
-_GENERATED = {"HANDRAIL_SECRET_KEY": "secret.key", "HANDRAIL_AUDIT_KEY": "audit.key"}
-KEYS = {**_GENERATED, "HANDRAIL_OLD_AUDIT_KEYS": "audit.old-keys"}
+GENERATED = {
+    "HANDRAIL_SECRET_KEY": "secret.key",
+    "HANDRAIL_AUDIT_KEY": "audit.key",
+    "HANDRAIL_ENCRYPTION_KEY": "encryption.key",
+}
+KEYS = {
+    **GENERATED,
+    "HANDRAIL_OLD_AUDIT_KEYS": "audit.old-keys",
+    "HANDRAIL_OLD_ENCRYPTION_KEYS": "encryption.old-keys",
+}
 # A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
 _LONGEST_SOCKET_FOLDER = 85
 
@@ -80,8 +88,8 @@ def secret_key() -> str:
     return key("HANDRAIL_SECRET_KEY")
 
 
-def audit_key() -> str:
-    return key("HANDRAIL_AUDIT_KEY")
+def old_keys(name: str) -> list[str]:
+    return key(name).replace(",", " ").split()
 
 
 def base_url() -> str:
@@ -106,7 +114,7 @@ def prepare() -> Path:
     folder = data_dir()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, file in _GENERATED.items():
+        for name, file in GENERATED.items():
             if not key(name):
                 keep_file(file, secrets.token_urlsafe(48), replace=False)
     except OSError as error:

@@ -11,6 +11,7 @@ from handoffs.accounts.models import Key, Team, User
 from handoffs.actions.alerts import raise_alert
 from handoffs.delivery.notices.choices import add_channel
 from handoffs.delivery.notices.dispatch import dispatch
+from handoffs.encryption import decrypt
 from handoffs.models import Alert, Endpoint, Site
 from tests.admin.helpers import give_second_factor, with_password
 from tests.admin.world import furnish
@@ -106,7 +107,7 @@ def secrets(world):
         "canary-secret",
         *map(key_of, holders),
         *Key.objects.values_list("hash", flat=True),
-        *Endpoint.objects.values_list("secret", flat=True),
+        *map(decrypt, Endpoint.objects.values_list("secret", flat=True)),
         *User.objects.exclude(password="").values_list("password", flat=True),
         Authenticator.objects.get(type="totp").data["secret"],
     ]

@@ -112,7 +112,7 @@ def test_a_failed_webhook_shows_its_attempts_and_is_redelivered_under_a_new_secr
 
 
 def test_a_webhooks_body_is_only_for_those_who_may_see_its_handoff(agent, clerk, office):
-    endpoint = add_endpoint(agent.id, "http://127.0.0.1:9/", actor="test")
+    endpoint, _ = add_endpoint(agent.id, "http://127.0.0.1:9/", actor="test")
     decide(clerk, opened(agent))
     page = f"/admin/webhooks/{endpoint.id}/{Webhook.objects.get().id}/"
     assert "Arrived broken" not in office.get(page).text
@@ -121,7 +121,7 @@ def test_a_webhooks_body_is_only_for_those_who_may_see_its_handoff(agent, clerk,
 
 
 def test_an_address_is_checked_when_it_changes(agent, office):
-    endpoint = add_endpoint(agent.id, "http://127.0.0.1:9/a", actor="test")
+    endpoint, _ = add_endpoint(agent.id, "http://127.0.0.1:9/a", actor="test")
     add_endpoint(agent.id, "http://127.0.0.1:9/b", actor="test")
     page = f"/admin/webhooks/{endpoint.id}/"
     for address in ("not an address", "http://127.0.0.1:9/b"):

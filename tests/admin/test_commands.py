@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Agent, Key, Team, User
+from handoffs.encryption import decrypt
 from handoffs.models import Endpoint
 from roles_app.site import cli
 from tests.admin.helpers import (
@@ -47,7 +48,8 @@ def test_the_add_commands_print_only_what_a_script_needs(transactional_db, refun
     key, secret = added.stdout.splitlines()
     assert authenticate(key).roles == ("support-agent",)
     assert len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) == 32
-    assert Endpoint.objects.values_list("url", "secret").get() == (hook, secret)
+    endpoint = Endpoint.objects.get()
+    assert (endpoint.url, decrypt(endpoint.secret)) == (hook, secret)
 
 
 def test_the_managers_team_is_never_a_stored_membership(run):

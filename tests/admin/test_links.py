@@ -22,6 +22,7 @@ from tests.admin.helpers import (
     with_password,
 )
 from tests.cast import ago, make_user
+from tests.delivery.support import tick
 from tests.harness import browser_of
 
 
@@ -99,21 +100,25 @@ def test_a_link_is_ended_by(clerk, client, end):
     assert client.post(link, new_password()).status_code == 410
 
 
-def test_an_invitation_is_shown_and_mailed(office, refunds, settings):
-    settings.MAIL_CONFIGURED = True
+def test_an_invitation_is_shown_and_mailed(office, refunds, smtp):
     form = {"email": "New@Example.org", "teams": ["finance"]}
     link = shown(office.post("/admin/people/new/", form), "link")
-    mail = Message.objects.get()
-    assert (mail.to, mail.subject) == ("new@example.org", "You are invited to Handrail")
+    assert secret_of(link) not in repr([*Link.objects.values(), *Message.objects.values()])
+    tick()
+    [mail] = smtp.mails
+    assert (mail.recipients, mail["subject"]) == (
+        ["new@example.org"],
+        "You are invited to Handrail",
+    )
     assert f"7 days:\n\n{link}\n" in mail.text
-    assert secret_of(link) not in repr(list(Link.objects.values()))
 
 
-def test_a_reset_mail_sets_a_password_and_ends_other_sessions(clerk, client, settings):
-    settings.MAIL_CONFIGURED = True
+def test_a_reset_mail_sets_a_password_and_ends_other_sessions(clerk, client, settings, smtp):
     elsewhere = browser_of(with_password(clerk))
     client.post("/accounts/password/reset/", {"email": "CLERK@example.org"}, HTTP_HOST="localhost")
-    link = re.search(r"http\S+/link/\S+", Message.objects.get().text)[0]
+    tick()
+    [mail] = smtp.to(clerk)
+    link = re.search(r"http\S+/link/\S+", mail.text)[0]
     assert link.startswith(settings.BASE_URL)
     assert signed_in_as(elsewhere) == clerk.email
 

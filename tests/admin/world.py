@@ -23,7 +23,7 @@ def furnish(agent, clerk):
     apply(REFUNDS.replace("60 min", "45 min"))
     add_token(clerk.email, label="Nightly report", actor="test")
     add_group_rule("Finance staff", "finance", actor="test")
-    endpoint = add_endpoint(agent.id, "http://127.0.0.1:9/hooks", actor="test")
+    endpoint, _ = add_endpoint(agent.id, "http://127.0.0.1:9/hooks", actor="test")
     decide(clerk, opened(agent))
     Webhook.objects.update(tries=1)
     webhook, now, detail = Webhook.objects.get(), clock.now(), "It answered 503."

@@ -1,3 +1,5 @@
+"""Receivers of webhooks and mail, for any test."""
+
 from contextlib import ExitStack
 
 import pytest

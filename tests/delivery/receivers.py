@@ -138,6 +138,7 @@ class MailServer:
             await asyncio.sleep(0.05)
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         mail.recipients, mail.raw = envelope.rcpt_tos, envelope.content.decode()
+        mail.text = mail.get_body(["plain"]).get_content().replace("\r\n", "\n")
         self.mails.append(mail)
         return "250 OK"
 

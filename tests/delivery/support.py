@@ -6,13 +6,14 @@ from datetime import timedelta
 from handoffs import clock, db
 from handoffs.actions.changes import queue_webhooks
 from handoffs.delivery.tasks import deliver
+from handoffs.encryption import encrypt
 from handoffs.models import Endpoint, Webhook
 
 SECRET = "whsec_" + base64.b64encode(b"a secret of thirty-two bytes....").decode()
 
 
 def endpoint_at(url, agent):
-    return Endpoint.objects.create(agent=agent, url=url, secret=SECRET)
+    return Endpoint.objects.create(agent=agent, url=url, secret=encrypt(SECRET))
 
 
 def queue(endpoint, count=1):

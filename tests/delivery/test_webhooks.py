@@ -13,6 +13,7 @@ from handoffs.delivery.models import Attempt, Trouble
 from handoffs.delivery.sending import retries
 from handoffs.delivery.sending.courier import send_due
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
+from handoffs.encryption import encrypt
 from handoffs.models import Alert, Endpoint, Event, Site, Webhook
 from tests.cast import caller, decide, opened
 from tests.delivery.receivers import closed_port, dribble, reply
@@ -183,7 +184,7 @@ def test_an_untrusted_certificate_gets_nothing(receive, agent, tls):
 
 def test_a_row_that_raises_blocks_no_other(receive, agent, rival):
     receiver = receive()
-    broken = Endpoint.objects.create(agent=agent, url=receiver.url, secret="")
+    broken = Endpoint.objects.create(agent=agent, url=receiver.url, secret=encrypt(""))
     failed, sent = queue(broken), queue(endpoint_at(receiver.url, rival))
     tick()
     assert receiver.ids() == [str(sent.id)]

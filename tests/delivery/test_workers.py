@@ -1,15 +1,18 @@
 """Deliveries on real Celery workers, with the faults that they must ride out."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import standardwebhooks
+from django.db import connection
 
 from handoffs import clock, db
 from handoffs.delivery.mail import queue_mail
 from handoffs.delivery.models import Attempt, Message
 from handoffs.delivery.notices import choices
 from handoffs.delivery.notices.groups import read_digest
+from handoffs.delivery.sending import bell
 from handoffs.models import Handoff, Notice, Webhook
 from tests.cast import REFUND, ago, caller, decide, opened
 from tests.delivery.receivers import MailServer, hang, reply
@@ -54,6 +57,37 @@ def test_a_decision_reaches_a_flaky_receiver_with_a_fresh_signature(live, receiv
         assert event["type"] == "handoff.accepted"
     assert first.headers["webhook-id"] == second.headers["webhook-id"]
     assert first.headers["webhook-timestamp"] < second.headers["webhook-timestamp"]
+
+
+def test_a_webhook_waits_for_no_tick_not_even_behind_a_slow_one(live, receive, agent, rival, clerk):
+    quick, slow = receive(), receive(hang)
+    endpoint_at(quick.url, agent)
+    queue(endpoint_at(slow.url, rival))
+    eventually(lambda: slow.requests)
+    live.signal("beat", signal.SIGSTOP)
+    try:
+        for count in (1, 2):
+            decide(clerk, opened(agent))
+            eventually(lambda count=count: len(quick.requests) == count)
+            slow.released.set()
+            eventually(all_delivered)
+    finally:
+        live.signal("beat", signal.SIGCONT)
+
+
+def test_the_bell_rings_when_a_webhook_commits_and_for_nothing_else(
+    transactional_db, agent, rival, clerk
+):
+    assert not bell.is_wanted()
+    endpoint = endpoint_at("http://127.0.0.1/unused", agent)
+    assert bell.is_wanted()
+    with bell.listening() as heard, ThreadPoolExecutor(1) as elsewhere:
+        decide(clerk, opened(rival))
+        assert not heard.wait(0.05)
+        decide(clerk, opened(agent))  # so it comes with the answer to a query
+        assert [heard.wait(30), heard.wait(0)] == [True, False]
+        elsewhere.submit(lambda: (queue(endpoint), connection.close()))
+        assert heard.wait(30)
 
 
 def test_twenty_repeats_of_an_open_give_one_notice(live, api, receive, agent, clerk, admin):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import httpx2
 import redis
 
+from handoffs import db
 from roles_app.site.servers import children, private
 from tests.harness import folders
 from tests.harness.polling import eventually
@@ -123,11 +124,19 @@ class Stack:
         self.signal("redis", signal.SIGCONT)
         with redis.Redis(unix_socket_path=str(self.redis.socket), socket_timeout=10) as broker:
             broker.delete("sweeps", "deliveries", "chores")
+        # A courier that listens for webhooks needs no tick, except to come back from this.
+        db.drop_dead_connection()
+        db.unprepared(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE application_name = %(name)s",
+            {"name": f"courier of {self.url}"},
+        )
 
     def _launch(self, name):
         kind = name.rstrip("0123456789")
         if kind != "web":
-            self._family.start(replace(getattr(children, kind)(name), env=self.env, quiet=False))
+            env = self.env | {"PGAPPNAME": f"{kind} of {self.url}"}
+            self._family.start(replace(getattr(children, kind)(name), env=env, quiet=False))
             return
         self.url_of(name)
         with socket.create_server(self._ports[name].getsockname(), reuse_port=True) as listener:

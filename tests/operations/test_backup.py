@@ -113,3 +113,13 @@ def test_a_database_put_back_by_other_means_is_held_and_its_lost_tail_is_on_the_
     assert site_state().held_since
     assert Event.objects.get(type="audit.rewound").data == {"lost_head": "99:abc"}
     handrail("audit", "verify")
+
+
+def test_a_restore_never_replaces_the_keys_of_another_installation(transactional_db, installation):
+    backup = installation.scratch / "backup.zip"
+    handrail("backup", backup)
+    installation.folder.mkdir()
+    for name in ("audit.key", "encryption.key", "audit.head"):
+        (installation.folder / name).write_text("theirs")
+    assert "keys of another installation" in installation.refusal("restore", backup)
+    assert (installation.folder / "encryption.key").read_text() == "theirs"

@@ -76,6 +76,7 @@ def site():
             "HANDRAIL_REDIS_URL": redis.url,
             "HANDRAIL_SECRET_KEY": secrets.token_urlsafe(48),
             "HANDRAIL_AUDIT_KEY": secrets.token_urlsafe(48),
+            "HANDRAIL_ENCRYPTION_KEY": secrets.token_urlsafe(48),
         }
         web, worker, beat = (stack.enter_context(Installation.make(env)) for _ in range(3))
         inner = free_port()

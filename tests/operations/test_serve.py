@@ -74,7 +74,8 @@ def test_by_default_only_the_web_listens_and_only_on_loopback(served):
 
 
 def test_by_default_nothing_is_open_to_strangers(served):
-    for name, mode in ((".", 0o700), ("run", 0o700), ("secret.key", 0o600), ("audit.key", 0o600)):
+    keys = dict.fromkeys(("secret.key", "audit.key", "encryption.key"), 0o600)
+    for name, mode in {".": 0o700, "run": 0o700, **keys}.items():
         assert stat.S_IMODE((served.folder / name).stat().st_mode) == mode
     assert len((served.folder / "secret.key").read_text()) > 50
     assert "DEBUG" not in get(served.server, "/no-such-page/").text

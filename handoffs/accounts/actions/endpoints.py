@@ -12,16 +12,18 @@ from handoffs.accounts.actions.rights import Actor, as_admin
 from handoffs.actions.audit import record
 from handoffs.delivery.endpoints import check_url, enable_endpoint
 from handoffs.domain.errors import Invalid, NotFound
+from handoffs.encryption import encrypt
 from handoffs.models import Endpoint
 
 
-def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> Endpoint:
-    url = check_url(url, field="webhook")
+def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> tuple[Endpoint, str]:
+    """Returns the endpoint and its signing secret."""
+    url, secret = check_url(url, field="webhook"), _new_secret()
     with changing_agent(agent_id, actor) as agent:
         _require_new(agent.id, url)
-        endpoint = Endpoint.objects.create(agent=agent, url=url, secret=_new_secret())
+        endpoint = Endpoint.objects.create(agent=agent, url=url, secret=encrypt(secret))
         _record("added", endpoint, actor)
-        return endpoint
+        return endpoint, secret
 
 
 def move_endpoint(id: int, url: str, *, actor: Actor) -> None:
@@ -37,11 +39,12 @@ def move_endpoint(id: int, url: str, *, actor: Actor) -> None:
 
 
 def rotate_secret(id: int, *, actor: Actor) -> str:
+    secret = _new_secret()
     with _changing(id, actor) as endpoint:
-        endpoint.secret = _new_secret()
+        endpoint.secret = encrypt(secret)
         endpoint.save(update_fields=["secret"])
         _record("secret_rotated", endpoint, actor)
-        return endpoint.secret
+        return secret
 
 
 def host_of(endpoint: Endpoint) -> str:

@@ -9,12 +9,14 @@ from allauth.account.authentication import get_authentication_records
 from allauth.account.internal.flows.login import record_authentication
 from allauth.account.utils import perform_login
 from allauth.core import context
+from allauth.mfa.adapter import DefaultMFAAdapter
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from handoffs import encryption
 from handoffs.accounts import queries
 from handoffs.accounts.models import User
 from handoffs.accounts.signin import recording
@@ -87,6 +89,11 @@ class AccountAdapter(DefaultAccountAdapter):
     ) -> None:
         if text := _MESSAGES.get(message_template):
             messages.success(request, text)
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):
+    encrypt = staticmethod(encryption.encrypt)
+    decrypt = staticmethod(encryption.decrypt)
 
 
 def sign_in(request: HttpRequest, user: User, *, method: str, then: str | None) -> HttpResponse:

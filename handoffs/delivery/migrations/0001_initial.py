@@ -6,6 +6,14 @@ from django.db import migrations, models
 import handoffs.clock
 import handoffs.delivery.models
 
+# See handoffs.delivery.sending.bell. For each row, since a statement may insert none.
+BELL = """
+CREATE FUNCTION delivery_ring() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN NOTIFY handrail_webhooks; RETURN NULL; END $$;
+CREATE TRIGGER ring AFTER INSERT ON handoffs_webhook
+FOR EACH ROW EXECUTE FUNCTION delivery_ring();
+"""
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -224,4 +232,5 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.RunSQL([BELL], ["DROP FUNCTION delivery_ring CASCADE"]),
     ]

@@ -18,6 +18,7 @@ from handoffs.delivery.troubles import FAILING, clear_trouble
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
+from handoffs.encryption import encrypt
 
 SUMMARY = "summary"  # the managers' weekly mail: a choice beside the topics
 TEST_SUBJECT = "A test from Handrail"
@@ -74,7 +75,11 @@ def add_channel(
     if (service := service_for(address) if is_one else None) is None:
         message = "Give one Slack or Teams webhook URL, or another address that Apprise knows."
         raise Invalid.one("address", message)
-    fields = {"address": address, "service": str(service.service_name), "topics": _topics(topics)}
+    fields = {
+        "address": encrypt(address),
+        "service": str(service.service_name),
+        "topics": _topics(topics),
+    }
     with transaction.atomic():
         channel, is_new = Channel.objects.get_or_create(team=team, name=name, defaults=fields)
         if not is_new:
@@ -104,7 +109,7 @@ def remove_channel(id: int, *, team: str, actor: Person) -> None:
 @transaction.atomic
 def send_test_message(id: int, *, team: str, actor: Person) -> None:
     lane = _lock(id, team, actor).lane
-    text = "This channel is set up. Notices will arrive here."
+    text = encrypt("This channel is set up. Notices will arrive here.")
     Message.objects.create(lane=lane, to=lane, subject=TEST_SUBJECT, text=text, next_at=clock.now())
     Trouble.objects.filter(lane=lane).update(paused_until=None)
 

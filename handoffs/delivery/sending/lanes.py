@@ -15,6 +15,7 @@ from handoffs.delivery.models import MAIL, Message, channel_lane, endpoint_lane
 from handoffs.delivery.notices.digests import channel_words, mail_words
 from handoffs.delivery.sending import chat, http, smtp
 from handoffs.delivery.sending.retries import Outcome
+from handoffs.encryption import decrypt
 from handoffs.models import Webhook
 
 Row = Webhook | Message
@@ -90,7 +91,7 @@ class EndpointLane(Lane):
     def prepare(self, row: Webhook, clients: Clients) -> Job:
         if (place := (self.key, self.url)) not in clients:
             clients[place] = http.new_client(self.url)
-        return partial(http.post, clients[place], self.url, self.secret, row.id, row.body)
+        return partial(http.post, clients[place], self.url, decrypt(self.secret), row.id, row.body)
 
 
 class MailLane(Lane):
@@ -101,6 +102,8 @@ class MailLane(Lane):
             if (words := mail_words(row)) is None:
                 return None
             row.subject, row.text = words.subject, words.letter()
+        else:
+            row.text, row.html = decrypt(row.text), row.html and decrypt(row.html)
         return partial(asyncio.to_thread, smtp.send, row)
 
 
@@ -112,12 +115,14 @@ class ChannelLane(Lane):
     width = 1  # chat services allow about one message a second
 
     def prepare(self, row: Message, clients: Clients) -> Job | None:
-        title, text, markdown = row.subject, row.text, row.text
         if row.digest:
             if (words := channel_words(row, self.team)) is None:
                 return None
             title, text, markdown = words.subject, words.text(), words.markdown()
-        send = partial(chat.send, self.address, title=title, text=text, markdown=markdown)
+        else:
+            title, text = row.subject, decrypt(row.text)
+            markdown = text
+        send = partial(chat.send, decrypt(self.address), title=title, text=text, markdown=markdown)
         return partial(asyncio.to_thread, send)
 
 

@@ -28,7 +28,7 @@ def enrol_agent(
     """`roles` may be left out where the workflow has one agent role."""
     roles = _allowed(current_spec(workflow), roles)
     agent, key = agents.add_agent(name, workflow=workflow, roles=roles, actor=actor)
-    secret = add_endpoint(agent.id, webhook, actor=actor).secret if webhook else None
+    secret = add_endpoint(agent.id, webhook, actor=actor)[1] if webhook else None
     return Enrolled(agent, key, secret)
 
 

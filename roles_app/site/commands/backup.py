@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from roles_app.site import cli
+from roles_app.site import cli, home
 
 
 @click.command()
@@ -14,7 +14,10 @@ def command(file: Path) -> None:
     """
     cli.require_installation()
     with cli.database():
-        from roles_app.site.operations.backups import back_up
+        from roles_app.site.operations import backups, secrets
 
-        back_up(file, actor=cli.operator())
+        backups.back_up(file, actor=cli.operator())
+        unreadable = secrets.unreadable()
     click.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    if unreadable:
+        raise home.CannotRun(f"The backup lacks a key. {unreadable}")

@@ -140,16 +140,28 @@ def _check(manifest: Manifest) -> None:
         )
     if _major() < manifest.postgres:
         raise home.CannotRun(f"This backup needs PostgreSQL {manifest.postgres} or newer.")
-    for name in ("HANDRAIL_SECRET_KEY", "HANDRAIL_AUDIT_KEY"):
+    for name in home.GENERATED:
         if home.configured(name) not in ("", manifest.keys.get(name)):
             raise home.CannotRun(f"{name} differs from the backup's. Unset it, or set it to that.")
+        if home.key(name) != manifest.keys.get(name) and _folder_was_used():
+            raise home.CannotRun(
+                f"{home.data_dir()} holds the keys of another installation, and a restore "
+                "overwrites nothing. Set HANDRAIL_DATA_DIR to a new folder."
+            )
+
+
+def _folder_was_used() -> bool:
+    """Otherwise its keys are those that this command has just made."""
+    outside = home.configured("HANDRAIL_DATABASE_URL")
+    signs = ["audit.head", "address", *(["postgres"] if outside else [])]
+    return any((home.data_dir() / name).exists() for name in signs)
 
 
 def _keep_keys(manifest: Manifest) -> None:
     for name, file in home.KEYS.items():
         if value := manifest.keys.get(name):
             home.keep_file(file, value)
-    settings.AUDIT_KEY = home.audit_key()
+    settings.AUDIT_KEY = home.key("HANDRAIL_AUDIT_KEY")
 
 
 def _run(dump: IO[bytes], manifest: Manifest) -> None:

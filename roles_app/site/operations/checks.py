@@ -19,6 +19,7 @@ from handoffs.delivery import health
 from handoffs.models import Alert, Endpoint, Event
 from handoffs.queries.site import site_state, sweep_has_stalled
 from roles_app.site import home
+from roles_app.site.operations import secrets
 from roles_app.site.servers import keeper, private
 
 # A note is a choice or a state that may well be meant.
@@ -122,6 +123,11 @@ def audit() -> Iterator[Finding]:
         yield Finding("problem", message)
 
 
+def encryption() -> Iterator[Finding]:
+    unreadable = secrets.unreadable()
+    yield Finding("problem", unreadable) if unreadable else Finding("ok", "Secrets can be read.")
+
+
 def deliveries() -> Iterator[Finding]:
     for topic, ok, message in health.findings():
         by_choice = topic == "mail" and not settings.MAIL_CONFIGURED
@@ -144,8 +150,8 @@ def deployment() -> Iterator[Finding]:
     yield _verdict(url.startswith("https:"), f"The address is {url}.", "problem", plain)
     if "*" in settings.TRUSTED_PROXIES or "*" in settings.ALLOWED_HOSTS:
         yield Finding("warning", "A * in the trusted proxies or allowed hosts trusts anyone.")
-    for name, key in (("AUDIT_KEY", settings.AUDIT_KEY), ("METRICS_TOKEN", settings.METRICS_TOKEN)):
-        if 0 < len(key) < 32:
+    for name in ("AUDIT_KEY", "ENCRYPTION_KEY", "METRICS_TOKEN"):
+        if 0 < len(getattr(settings, name)) < 32:
             yield Finding("warning", f"HANDRAIL_{name} is short. Use 32 or more random characters.")
     if settings.LOG_ERROR_TEXT:
         yield Finding("warning", "HANDRAIL_LOG_ERROR_TEXT lets payloads into the logs.")
@@ -166,6 +172,7 @@ def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
         "Redis": redis,
         "Sweep": sweep,
         "Audit log": audit,
+        "Encryption": encryption,
         "Deliveries": deliveries,
         "People": people,
     }

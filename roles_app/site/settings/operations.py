@@ -1,13 +1,15 @@
-"""Logs, metrics, the audit chain and retention."""
+"""Logs, metrics, the audit chain, encryption and retention."""
 
 import sys
 
 from roles_app.site import home
 from roles_app.site.settings import env
 
-AUDIT_KEY = home.audit_key()
-OLD_AUDIT_KEYS = home.key("HANDRAIL_OLD_AUDIT_KEYS").replace(",", " ").split()
+AUDIT_KEY = home.key("HANDRAIL_AUDIT_KEY")
+OLD_AUDIT_KEYS = home.old_keys("HANDRAIL_OLD_AUDIT_KEYS")
 AUDIT_HEAD_FILE = home.data_dir() / "audit.head"
+ENCRYPTION_KEY = home.key("HANDRAIL_ENCRYPTION_KEY")
+OLD_ENCRYPTION_KEYS = home.old_keys("HANDRAIL_OLD_ENCRYPTION_KEYS")
 
 RETENTION_DAYS = min(env.number("RETENTION_DAYS", 0), 365_000)  # 0 keeps everything
 METRICS_TOKEN = env.text("METRICS_TOKEN")

@@ -24,6 +24,7 @@ AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
+SESSION_ENGINE = "handoffs.accounts.signin.sessions"
 SESSION_COOKIE_AGE = min(max(1, env.number("SESSION_HOURS", 12)), 366 * 24) * 3600
 
 # The rate limits count here, so that every process shares them and none needs Redis. Culling would
@@ -70,6 +71,7 @@ ACCOUNT_RATE_LIMITS = {
 }
 
 REQUIRE_SECOND_FACTOR = env.flag("REQUIRE_SECOND_FACTOR")
+MFA_ADAPTER = "handoffs.accounts.signin.adapter.SecondFactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_ISSUER = "Handrail"
 MFA_TOTP_TOLERANCE = 1  # a code typed as it changes, or a phone whose clock is a little out

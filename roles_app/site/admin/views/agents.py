@@ -99,7 +99,7 @@ def agent(request: PageRequest, id: int) -> HttpResponse:
         row.refresh_from_db()
     if address.is_valid():
         with errors_on(address):
-            secret = add_endpoint(id, address.cleaned_data["webhook"], actor=actor).secret
+            _, secret = add_endpoint(id, address.cleaned_data["webhook"], actor=actor)
             address = AddressForm()
     return page(
         request,
