@@ -16,12 +16,12 @@ HANDOFF = {
 BODY = json.dumps({"type": "handoff.accepted", "data": HANDOFF}, ensure_ascii=False)
 
 
-def headers(secret=SECRET, age=0):
+def headers(secret=SECRET, age=0, body=BODY):
     at = datetime.now(UTC) - timedelta(minutes=age)
     return {
         "Webhook-Id": "msg-1",
         "Webhook-Timestamp": str(int(at.timestamp())),
-        "Webhook-Signature": "v1,old " + standardwebhooks.Webhook(secret).sign("msg-1", at, BODY),
+        "Webhook-Signature": "v1,old " + standardwebhooks.Webhook(secret).sign("msg-1", at, body),
     }
 
 
@@ -29,6 +29,13 @@ def headers(secret=SECRET, age=0):
 def test_what_the_reference_library_signs_is_accepted(body):
     webhook = verify_webhook(body, headers(), SECRET + "\r\n")
     assert (webhook.id, webhook.type, webhook.handoff.id) == ("msg-1", "handoff.accepted", "é")
+
+
+def test_news_of_work_in_an_inbox_has_no_handoff():
+    item = {"id": "i-1", "type": "brief", "role": "checker", "run_id": "r", "ref": "d-1"}
+    body = json.dumps({"type": "inbox.brief", "data": item})
+    webhook = verify_webhook(body, headers(body=body), SECRET)
+    assert (webhook.type, webhook.handoff, webhook.data) == ("inbox.brief", None, item)
 
 
 @pytest.mark.parametrize(

@@ -5,22 +5,24 @@ import hmac
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from handrail import values
 from handrail.errors import BadWebhook, HandrailError
 from handrail.results import Handoff
+from handrail.wire import Json
 
 TOLERANCE = 300
 
 
 @dataclass(frozen=True)
 class Webhook:
-    """News of a handoff, and never leave to act: only `resume` gives that."""
+    """News of a handoff or of work in an inbox. It is never leave to act."""
 
     id: str  # the same on every retry of one delivery
-    type: str
-    handoff: Handoff
+    type: str  # `handoff.accepted`, `inbox.brief`, ...
+    handoff: Handoff | None  # None unless it is about one
+    data: Json = field(repr=False)
 
 
 def verify_webhook(
@@ -42,7 +44,9 @@ def verify_webhook(
     if not sent_at.isdecimal() or abs(time.time() - int(sent_at)) > TOLERANCE:
         raise BadWebhook("The timestamp is over five minutes from now: a replay, or a bad clock.")
     event = values.loads(content)
-    return Webhook(id, event["type"], Handoff.read(event["data"]))
+    type, data = event["type"], event["data"]
+    handoff = Handoff.read(data) if type.startswith("handoff.") else None
+    return Webhook(id, type, handoff, values.natural(data))
 
 
 def _key(secret: str) -> bytes:
