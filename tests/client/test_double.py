@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -7,6 +8,7 @@ from handrail import AsyncHandrail, Handrail, HandrailError, Refused, Unreachabl
 from handrail.testing import FakeHandrail, Unscripted
 from tests.client.frameworks import FRAMEWORKS
 from tests.client.support import REFUND, Background
+from tests.client.test_values import Leg
 
 EDIT = {"edits": {"amount": 400, "details.rows.1": Decimal("2.50")}, "answers": {"ledger": "a"}}
 PAYLOAD = {**REFUND, "details": {"rows": [Decimal(1), Decimal(2)]}}
@@ -93,3 +95,9 @@ def test_it_can_be_down_and_leaves_nothing_behind():
             Handrail().ask("approve-refund", REFUND)
     with pytest.raises(HandrailError, match="Set HANDRAIL_URL"):
         Handrail().ask("approve-refund", REFUND)
+
+
+def test_a_refusal_has_an_empty_payload_whatever_type_was_sent(fake):
+    fake.reject("book", "Too dear")
+    decision = Handrail().ask("book", Leg(date(2027, 1, 2), Decimal(5)))
+    assert (decision.status, decision.payload) == ("rejected", {})

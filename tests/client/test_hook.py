@@ -199,3 +199,4 @@ def test_an_allowed_call_imports_nothing_heavy(team):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "http.client" in imported) == (0, True)
     assert not imported & {"httpx2", "asyncio", "logging", "pydantic", "mcp", "django"}
+    assert not imported & {"handrail.client", "hmac", "uuid"}

@@ -7,7 +7,7 @@ from typing import Any
 from handrail import values
 from handrail.errors import HandrailError, Refused
 from handrail.results import Decision, Verdict, id_of
-from handrail.wire import Flow, Json, Session, given, new_key, segment, warn
+from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, warn
 
 # Refusals that are about one call, which the model can act on. The others are faults of set-up.
 _ABOUT_THE_CALL = (409, 413, 422)
@@ -61,7 +61,7 @@ class Question:
         self.record: Json = {}  # what Handrail last said
 
     def put(self, session: Session) -> Flow[None]:
-        self.record = yield from session.post(self.path, self.body)
+        self.record = yield from session.post(self.path, Upload.json(self.body))
 
     def watch(self, session: Session) -> Flow[None]:
         """Waits for the end, and takes nothing."""

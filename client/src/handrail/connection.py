@@ -1,6 +1,6 @@
 """Drives flows over HTTP, blocking or not.
 
-httpx2 and asyncio are imported at the first request, because the hook imports this package too.
+httpx2 and asyncio are imported at the first request, so that making a client costs nothing.
 """
 
 import os
@@ -30,14 +30,12 @@ class Connection:
     async def arun(self, flow: Flow[T]) -> T:
         import asyncio
 
-        reply = None
-        while True:
-            try:
-                step = flow.send(reply)
-            except StopIteration as end:
-                result: T = end.value
-                return result
-            reply = await (self.asend(step) if isinstance(step, Request) else asyncio.sleep(step))
+        for step in (steps := wire.Steps(flow)):
+            if isinstance(step, Request):
+                steps.reply = await self.asend(step)
+            else:
+                await asyncio.sleep(step)
+        return steps.result
 
     def send(self, request: Request) -> Reply:
         import httpx2

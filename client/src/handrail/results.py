@@ -64,7 +64,7 @@ class Decision:
     def read(cls, data: Json, sent: Any = None, *, decimals: bool = False) -> "Decision":
         """From an answer of /resume. The payload takes the Python types of what was `sent`."""
         decision, resume = data["decision"] or {}, data["resume"] or {}
-        payload = resume["payload"] if data["status"] == "accepted" else {}
+        payload, sent = (resume["payload"], sent) if data["status"] == "accepted" else ({}, None)
         numbers: Callable[[Any], Any] = (lambda value: value) if decimals else values.natural
         return cls(
             id=data["id"],

@@ -1,51 +1,71 @@
-"""Python values to JSON and back, with no digit lost and no type changed on the way."""
+"""Python values to JSON and back, with no digit lost and no type changed on the way.
+
+A payload may have a hundred thousand values, so the commonest types are tested first.
+"""
 
 import dataclasses
 import json
+import os
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 _ROWS = (list, tuple, set, frozenset)
-_UNCHANGED = {str, int, bool, type(None)}  # exactly these types: most values, so tested first
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_UNCHANGED = {str, int, bool, type(None)}  # exactly these types, and not their subclasses
 
 
 def plain(value: Any, place: str = "value") -> Any:
     """A copy made only of JSON's types, in which every fraction is a Decimal."""
-    if type(value) in _UNCHANGED:
-        return value
+    if type(value) is dict:
+        return _plain_fields(value, place)
     if isinstance(value, Enum):
         return plain(value.value, place)
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, float | Decimal):
+    if isinstance(value, (float, Decimal)):
         number = Decimal(float.__repr__(value)) if isinstance(value, float) else value
         if not number.is_finite():
             raise ValueError(f"{place} is {value}, which JSON cannot hold.")
         return number
+    if isinstance(value, _ROWS):
+        rows = [
+            item if type(item) in _UNCHANGED else plain(item, f"{place}.{row}")
+            for row, item in enumerate(value)
+        ]
+        # A set's order changes between processes, and a restarted agent must send the same text.
+        return rows if isinstance(value, (list, tuple)) else sorted(rows, key=text)
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, date | time):
         return value.isoformat()
-    if isinstance(value, UUID | PurePath):
-        return str(value)
-    if isinstance(value, _ROWS):
-        rows = [plain(item, f"{place}.{row}") for row, item in enumerate(value)]
-        # A set's order changes between processes, and a restarted agent must send the same text.
-        return rows if isinstance(value, list | tuple) else sorted(rows, key=_text)
     if (fields := _fields(value)) is not None:
-        copy = {_name(key): plain(item, f"{place}.{key}") for key, item in fields.items()}
-        if len(copy) < len(fields):
-            raise ValueError(f"{place} has two keys that are the same in JSON.")
-        return copy
+        return _plain_fields(fields, place)
+    if _is_id_or_path(value):
+        return str(value)
     raise TypeError(f"{place} is a {type(value).__name__}, which cannot be shown to a reviewer.")
 
 
+def _plain_fields(fields: Mapping[Any, Any], place: str) -> dict[str, Any]:
+    copy = {
+        _name(key): item if type(item) in _UNCHANGED else plain(item, f"{place}.{key}")
+        for key, item in fields.items()
+    }
+    if len(copy) < len(fields):
+        raise ValueError(f"{place} has two keys that are the same in JSON.")
+    return copy
+
+
+def text(value: Any) -> str:
+    """The JSON of what `plain` or `loads` gave."""
+    # The standard encoder can write a Decimal only as a string or a rounded float. So each goes
+    # in as a string, between marks that no text can hold, and its quotes are then taken off.
+    mark = os.urandom(16).hex()
+    marked = json.dumps(value, ensure_ascii=False, default=lambda number: f"{mark}{number}{mark}")
+    return marked.replace(f'"{mark}', "").replace(f'{mark}"', "")
+
+
 def dumps(value: Any) -> str:
-    return _text(plain(value))
+    return text(plain(value))
 
 
 def loads(text: str | bytes) -> Any:
@@ -70,9 +90,13 @@ def restore(approved: Any, sent: Any) -> Any:
     during the wait has no effect.
     """
     if type(sent) in _UNCHANGED:
-        return natural(approved)
+        return approved if type(approved) in _UNCHANGED else natural(approved)
+    if type(sent) is float and type(approved) is Decimal and repr(sent) == str(approved):
+        return sent
+    if type(sent) is dict and type(approved) is dict and sent.keys() == approved.keys():
+        return {name: restore(item, sent[name]) for name, item in approved.items()}
     if isinstance(approved, dict) and (fields := _fields(sent)) is not None:
-        if not isinstance(sent, Mapping) and _text(plain(sent)) == _text(approved):
+        if not isinstance(sent, Mapping) and text(plain(sent)) == text(approved):
             return sent
         keys = {_name(key): key for key in fields}
         items = {keys.get(n, n): restore(v, fields.get(keys.get(n))) for n, v in approved.items()}
@@ -94,7 +118,7 @@ def restore(approved: Any, sent: Any) -> Any:
     if isinstance(approved, str):
         if isinstance(sent, date | time):
             return sent if sent.isoformat() == approved else sent.fromisoformat(approved)
-        if isinstance(sent, UUID | PurePath):
+        if _is_id_or_path(sent):
             return type(sent)(approved)
     return natural(approved)
 
@@ -113,16 +137,13 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
 
 
 def _name(key: Any) -> str:
-    name = plain(key, "a key")
-    return name if isinstance(name, str) else _text(name)
+    name = key if type(key) is str else plain(key, "a key")
+    return name if isinstance(name, str) else text(name)
 
 
-def _text(value: Any) -> str:
-    # The standard encoder can write a Decimal only as a string or a rounded float.
-    if isinstance(value, Decimal):
-        return str(value)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_text(name)}: {_text(v)}" for name, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_text, value)) + "]"
-    return _encode(value)
+def _is_id_or_path(value: Any) -> bool:
+    # Imported here, since the hook starts once a tool call and has neither.
+    from pathlib import PurePath
+    from uuid import UUID
+
+    return isinstance(value, UUID | PurePath)

@@ -7,10 +7,10 @@ retries and waiting are written once.
 
 import os
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from math import inf
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from handrail import values
@@ -48,6 +48,11 @@ Flow = Generator[Request | float, Any, T]
 class Upload(NamedTuple):
     content_type: str
     body: bytes
+
+    @classmethod
+    def json(cls, plain: Json) -> "Upload":
+        # A lone surrogate becomes its JSON escape, which the server refuses by name.
+        return cls("application/json", values.text(plain).encode(errors="backslashreplace"))
 
 
 class Address(NamedTuple):
@@ -139,8 +144,7 @@ class Session:
     ) -> Flow[Json]:
         headers = {"Idempotency-Key": key} if key else {}
         if isinstance(body, dict):
-            # A lone surrogate becomes its JSON escape, which the server refuses by name.
-            body = Upload("application/json", values.dumps(body).encode(errors="backslashreplace"))
+            body = Upload.json(values.plain(body))
         content = body.body if body else None
         if body:
             headers["Content-Type"] = body.content_type
@@ -164,20 +168,31 @@ class Session:
             pause, warned = min(pause * 2, LONGEST_PAUSE), True
 
 
+class Steps(Generic[T]):
+    """A flow as a loop. Set `reply` after each request; at the end there is a `result`."""
+
+    reply: Reply | None = None
+    result: T
+
+    def __init__(self, flow: Flow[T]) -> None:
+        self._flow = flow
+
+    def __iter__(self) -> Iterator[Request | float]:
+        try:
+            while True:
+                yield self._flow.send(self.reply)
+        except StopIteration as end:
+            self.result = end.value
+
+
 def drive(flow: Flow[T], send: Callable[[Request], Reply]) -> T:
     """Runs a flow to its end, blocking."""
-    reply = None
-    while True:
-        try:
-            step = flow.send(reply)
-        except StopIteration as end:
-            result: T = end.value
-            return result
+    for step in (steps := Steps(flow)):
         if isinstance(step, Request):
-            reply = send(step)
+            steps.reply = send(step)
         else:
-            reply = None
             time.sleep(step)
+    return steps.result
 
 
 def no_answer(error: Exception) -> Reply:
