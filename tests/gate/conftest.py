@@ -8,6 +8,8 @@ import pytest
 
 from roles_app.site.api import api as ninja_api
 from tests import cast
+from tests.gate.desk import DESK
+from tests.gate.helpers import Bot
 
 
 @cache
@@ -46,3 +48,19 @@ def _answers_match_openapi(monkeypatch):
         return response
 
     monkeypatch.setattr(cast.Api, "request", request)
+
+
+@pytest.fixture
+def writer(api):
+    cast.apply(DESK)
+    return Bot(api, "desk", "writer")
+
+
+@pytest.fixture
+def checker(api, writer):
+    return Bot(api, "desk", "checker")
+
+
+@pytest.fixture
+def editor(api, writer):
+    return api(cast.make_user("editor@example.org", "editors"))

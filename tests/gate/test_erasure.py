@@ -12,29 +12,8 @@ from handoffs.models import Attachment, Event
 from roles_app.actions.sweeping import sweep_roles
 from roles_app.models import Entry
 from roles_app.queries.integrity import entry_faults
-from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, later, ok, vote
-from tests.gate.test_runs import DESK, SECRET
-
-BROAD = """      - {tool_id: "find_*", invocation_rule: auto}
-      - {tool_id: "file_*", invocation_rule: confirm, confirmed_by: checker}
-    hitl_handoffs:"""
-
-
-@pytest.fixture
-def writer(api):
-    apply(DESK.replace("    hitl_handoffs:", BROAD))
-    return Bot(api, "desk", "writer")
-
-
-@pytest.fixture
-def checker(api, writer):
-    return Bot(api, "desk", "checker")
-
-
-@pytest.fixture
-def editor(api, writer):
-    return api(make_user("editor@example.org", "editors"))
+from tests.gate.desk import SECRET
+from tests.gate.helpers import later, ok, vote
 
 
 def tables_with_the_secret():

@@ -7,27 +7,9 @@ from handoffs.domain.errors import Conflict
 from roles_app.actions import ledger
 from roles_app.models import Entry
 from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, ok, problem, ruling, vote
+from tests.gate.desk import DESK, SECRET
+from tests.gate.helpers import ok, problem, ruling, vote
 
-DESK = """
-workflow: desk
-oversight: Editors - 4 h
-steps: [{id: draft}, {id: publish}, {id: sign, class: unsafe-to-automate}]
-agent_roles:
-  - role_id: writer
-    accountability_attribution: shared
-    owned_units: [draft, publish]
-    edges: [{to: checker}]
-    tool_authorities:
-      - {tool_id: search, invocation_rule: auto}
-      - {tool_id: save, invocation_rule: confirm, confirmed_by: checker}
-      - {tool_id: mail, invocation_rule: human-approval}
-    hitl_handoffs:
-      - {handoff_id: review, step: draft, trigger: always, payload_to_human: [text],
-         resume_branch: publish, sla_ref: Editors - 1 h}
-  - role_id: checker
-    edges: [{to: writer}]
-"""
 NO_WRITER = """
 workflow: desk
 steps: [{id: draft, class: unsafe-to-automate}]
@@ -39,23 +21,6 @@ HUMAN_WRITER = """
     accountability_attribution: human
     tool_authorities: [{tool_id: search, invocation_rule: auto}]
 """
-SECRET = "4111-secret"
-
-
-@pytest.fixture
-def writer(api):
-    apply(DESK)
-    return Bot(api, "desk", "writer")
-
-
-@pytest.fixture
-def checker(api, writer):
-    return Bot(api, "desk", "checker")
-
-
-@pytest.fixture
-def editor(api, writer):
-    return api(make_user("editor@example.org", "editors"))
 
 
 def test_a_run_shows_who_answers_for_each_record_a_page_at_a_time(writer, editor):
