@@ -29,7 +29,8 @@ def system_prompt(spec: Spec, role: Role, behaviors: Sequence[Behavior]) -> str:
         "What you own": _ownership(spec, role),
         "Tools": _tools(role),
         "Policies": (
-            f"{policy.id}: {sentences(wording.policy_rule(policy, rule), rule.reason)}"
+            f"{policy.id}: "
+            + sentences(wording.policy_rule(policy, rule), rule.reason, *_pairs(rule.attributes))
             for policy in role.policies
             for rule in policy.rules
         ),

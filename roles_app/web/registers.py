@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from handoffs.domain import jsontext
 from handoffs.domain.kinds import Rules
 from roles_app.conduct import holdings, wording
 from roles_app.gate.rulings import sentences
@@ -32,6 +33,8 @@ class Gate(NamedTuple):
     terms: list[str]
     kind: Rules | None = None
     resumes: tuple[str, ...] = ()
+    when_note: str = ""  # the author's notes in brackets
+    resumes_note: str = ""
 
 
 class Restriction(NamedTuple):
@@ -40,16 +43,9 @@ class Restriction(NamedTuple):
     force: Force
 
 
-def _gate(
-    spec: Spec,
-    kind: Rules,
-    role: Role | None,
-    when: str,
-    force: Force = ENFORCED,
-    resumes: tuple[str, ...] = (),
-) -> Gate:
+def _gate(spec: Spec, kind: Rules, role: Role | None, when: str) -> Gate:
     team = team_name(spec, kind.sla.team)
-    return Gate(kind.name, kind.id, role, when, force, team, [*_terms(spec, kind)], kind, resumes)
+    return Gate(kind.name, kind.id, role, when, ENFORCED, team, [*_terms(spec, kind)], kind)
 
 
 def _terms(spec: Spec, kind: Rules) -> Iterator[str]:
@@ -102,8 +98,12 @@ def _declared(spec: Spec, role: Role, kind: Rules) -> Gate:
         when = f"After {after}, when {test}" if after else f"When {test}"
     else:
         when = "When the agent sees fit."
-    force = ENFORCED if trigger.mandatory or checked else SHOWN
-    return _gate(spec, kind, role, when, force, trigger.branches)
+    return _gate(spec, kind, role, when)._replace(
+        force=ENFORCED if trigger.mandatory or checked else SHOWN,
+        resumes=trigger.branches,
+        when_note=condition.note if condition else "",
+        resumes_note=trigger.branch_note,
+    )
 
 
 def _steps_of_people(spec: Spec, role: Role | None) -> Iterator[Gate]:
@@ -140,6 +140,9 @@ def restrictions_of(role: Role) -> Iterator[Restriction]:
         for each in policy.rules:
             text = sentences(wording.policy_rule(policy, each), each.reason)
             yield Restriction(f"Policy {policy.id}", text, policy_force(policy))
+            for name, value in each.attributes.items():
+                text = f"{each.pattern}: {name} is {jsontext.dumps(value)}"
+                yield Restriction(f"Policy {policy.id}", text, SHOWN)
     for text in role.card.prohibited_actions:
         yield Restriction("Prohibition", text, SHOWN)
     for rule in role.tool_rules:

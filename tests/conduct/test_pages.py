@@ -141,6 +141,27 @@ def test_a_gate_is_enforced_only_if_a_machine_can_check_its_trigger(manager, tri
     assert force in row(html(manager, "/workflows/sprawl/"), "Ask 0 ask-0")
 
 
+NOTED = """
+workflow: noted
+agent_roles:
+  - role_id: buyer
+    owned_units: [quote]
+    hitl_handoffs:
+      - {handoff_id: big-order, trigger: total > 500 (before tax), payload_to_human: [total],
+         resume_branch: order (from the cheapest supplier)}
+    policies:
+      - {id: local, type: tool_access, rules: [{target: {pattern: ship, attributes: {miles: 50}}}]}
+"""
+
+
+def test_the_authors_notes_and_attributes_are_shown(manager):
+    apply(NOTED)
+    page = html(manager, "/workflows/noted/")
+    assert "before tax" in row(page, "from the cheapest supplier")
+    assert "Shown only" in row(page, "ship: miles is 50")
+    assert "Miles: 50." in html(manager, "/workflows/noted/roles/buyer/")
+
+
 def test_any_version_can_be_read_as_it_was(office, chair):
     apply(OFFICE.replace("May not quote anyone by name", "May not use initials"))
     assert "May not use initials" in html(chair, HOME)
