@@ -80,8 +80,8 @@ def test_the_five_lines_work_and_are_the_same_wherever_they_are_shown(start, rev
 
 def test_a_real_delivery_wakes_the_webhook_example(start, stack, reviewer, monkeypatch):
     port = free_port()
-    endpoint = add_endpoint(start("webhooks").id, f"http://127.0.0.1:{port}/", actor="test")
-    monkeypatch.setenv("HANDRAIL_WEBHOOK_SECRET", endpoint.secret)
+    _, secret = add_endpoint(start("webhooks").id, f"http://127.0.0.1:{port}/", actor="test")
+    monkeypatch.setenv("HANDRAIL_WEBHOOK_SECRET", secret)
     monkeypatch.setenv("PORT", str(port))
     example = run_example("webhooks")
     reviewer.approve(edits={"amount": 400})
