@@ -38,7 +38,7 @@ class Figures(NamedTuple):
     sum: Decimal = Decimal(0)
     min: Decimal | None = None
     max: Decimal | None = None
-    latest: Decimal | None = None  # of a gauge
+    latest: Decimal | None = None  # of a gauge, though not over time
     percentiles: dict[int, Decimal] = {}  # of a histogram or a summary
 
     @property
@@ -116,7 +116,7 @@ class Meter:
 
     def _figures(self, by: str, most: int | None = None, **more: Any) -> dict[Any, Figures]:
         type = self.metric.type
-        latest = _LATEST if type == "gauge" else "NULL::numeric"
+        latest = _LATEST if type == "gauge" and by != "time" else "NULL::numeric"
         ranking = _RANKED if type in ("histogram", "summary") else "NULL::numeric[]"
         sql = f"""
             SELECT {_GROUPINGS[by]} AS key, count(*), {ranking},

@@ -17,7 +17,7 @@ from roles_app.conduct.access import find_role
 from roles_app.conduct.cards import active_behaviors
 from roles_app.conduct.contexts import context_of
 from roles_app.conduct.firing import find_behavior, fire_by_hand, may_press
-from roles_app.conduct.models import Firing, Timer
+from roles_app.conduct.models import Firing, Sample, Timer
 from roles_app.conduct.prompt import system_prompt
 from roles_app.models import InboxItem
 from roles_app.queries.delegations import spending_of
@@ -27,6 +27,7 @@ from roles_app.web.versions import viewed_version
 
 MOST_FIRINGS = 10
 MOST_COUNTED = 1000
+MOST_SAMPLES = 10_000
 
 
 @require_safe
@@ -102,12 +103,7 @@ def _live(
         "firings": [*reversed(coming[:MOST_FIRINGS]), *past[:MOST_FIRINGS]],
         "ranges": charts.RANGES,
         "chosen": chosen,
-        "panels": [
-            charts.metric_panel(
-                spec.workflow, role.id, metric, charts.RANGES[chosen], labelled=person.is_manager
-            )
-            for metric in role.metrics.values()
-        ],
+        "panels": _panels(request, spec, role, charts.RANGES[chosen]),
         "spending": [
             (label, charts.figure(used), charts.figure(most), used >= most)
             for label, used, most in (
@@ -119,6 +115,20 @@ def _live(
             if most is not None
         ],
     }
+
+
+def _panels(
+    request: PageRequest, spec: Spec, role: Role, chosen: charts.Range
+) -> list[dict[str, Any]]:
+    """Empty for a busy role until they are asked for, so that its page need not wait for them."""
+    samples = Sample.objects.filter(workflow=spec.workflow, role=role.id)
+    if "figures" not in request.GET and samples[MOST_SAMPLES:].exists():
+        return []
+    labelled = request.person.is_manager
+    return [
+        charts.metric_panel(spec.workflow, role.id, metric, chosen, labelled=labelled)
+        for metric in role.metrics.values()
+    ]
 
 
 @require_POST

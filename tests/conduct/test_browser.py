@@ -1,9 +1,12 @@
 import re
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
 
+from roles_app.conduct.models import Sample
 from roles_app.models import Entry
+from roles_app.web.roles import MOST_SAMPLES
 from tests.cast import ago, make_agent, make_user
 from tests.conduct.helpers import inbox
 from tests.conduct.specs import MINUTES
@@ -73,6 +76,17 @@ def test_a_chart_has_the_recorded_values_and_gaps_for_none(busy, api, make_page,
     expect(canvas).to_have_attribute("width", re.compile(r"\d"))
     lines = "c => Chart.getChart(c).data.datasets.map(set => set.data.slice(-3).map(String))"
     assert canvas.evaluate(lines) == [["7", "NaN", "1200.5"]] * 2 + [["96"] * 3]
+
+
+def test_a_busy_roles_page_comes_first_and_its_charts_follow(busy, make_page, manager):
+    sample = Sample.objects.filter(metric="delay").values().get()
+    Sample.objects.bulk_create(Sample(**sample | {"id": uuid4()}) for _ in range(MOST_SAMPLES))
+    page = make_page(manager)
+    assert "Chart of Delay" not in page.goto(ROLE + "?range=day").text()
+    canvas = page.get_by_role("img", name="Chart of Delay over time")
+    expect(canvas).to_have_attribute("width", re.compile(r"\d"))
+    assert canvas.evaluate("c => Chart.getChart(c).data.labels.length") == 12
+    expect(page.get_by_role("article", name="Delay")).to_contain_text("10,001")
 
 
 def test_in_print_nothing_is_cut_off_or_left_out(busy, make_page, manager):
