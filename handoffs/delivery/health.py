@@ -23,7 +23,8 @@ def findings() -> list[Finding]:
     """Reads the settings and the database. It calls no mail server or endpoint."""
     troubles = {trouble.lane: trouble.detail for trouble in Trouble.objects.all()}
     found = [_mail(troubles.get(MAIL))]
-    for endpoint in Endpoint.objects.filter(disabled_at=None).select_related("agent"):
+    in_use = Endpoint.objects.filter(disabled_at=None, agent__is_active=True)
+    for endpoint in in_use.select_related("agent"):
         if detail := troubles.get(endpoint_lane(endpoint.id)):
             message = f"The endpoint of the agent {endpoint.agent.name} is failing. {detail}"
             found.append(Finding("webhooks", False, message))

@@ -4,13 +4,15 @@ import os
 from typing import Any
 
 from celery import Celery, signals
-
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "roles_app.site.settings")
-os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
-
 from django.conf import settings
 
 from handoffs.periodic import SCHEDULE
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "roles_app.site.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+# These would be another program's, and Celery puts them before its settings.
+for _name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "LOADER"):
+    os.environ.pop(f"CELERY_{_name}", None)
 
 app = Celery("handrail", broker=settings.REDIS_URL)
 app.conf.update(

@@ -5,6 +5,7 @@ Only `prepare` and the `keep_*` functions write, so settings can be imported wit
 
 import hashlib
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
@@ -23,6 +24,13 @@ KEYS = {
 }
 # A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
 _LONGEST_SOCKET_FOLDER = 85
+
+# A parser would take part of such a password for a host or a port, and its errors would quote it.
+_STRAY_AT = re.compile(r"postgres(ql)?://[^/@]*[/@][^?]*@")
+_REDIS_URL = re.compile(
+    r"redis\+socket://[^;]+|rediss?://([^/?#;]*@)?([\w.-]*|\[[\w:]+])(:\d{1,5})?(/\d*)?(\?[^;@]*)?"
+)
+_ENCODE = "In a password, percent-encode all but letters and digits: @ is %40."
 
 
 class CannotRun(Exception):
@@ -63,13 +71,22 @@ def socket_dir(folder: Path) -> Path:
 
 
 def database_url() -> str:
-    return configured("HANDRAIL_DATABASE_URL") or (
-        f"postgresql://handrail@/handrail?host={socket_dir(data_dir())}&port=5432"
-    )
+    url = configured("HANDRAIL_DATABASE_URL")
+    if _STRAY_AT.match(url):
+        raise CannotRun(f"HANDRAIL_DATABASE_URL has an @ out of place. {_ENCODE}")
+    return url or f"postgresql://handrail@/handrail?host={socket_dir(data_dir())}&port=5432"
 
 
 def redis_url() -> str:
-    return configured("HANDRAIL_REDIS_URL") or f"redis+socket://{socket_dir(data_dir())}/redis.sock"
+    url = configured("HANDRAIL_REDIS_URL") or f"redis+socket://{socket_dir(data_dir())}/redis.sock"
+    if not _REDIS_URL.fullmatch(url):
+        raise CannotRun(
+            f"HANDRAIL_REDIS_URL must look like redis://:password@host:6379/0. {_ENCODE}"
+        )
+    # Left to itself, Celery accepts any certificate.
+    if url.startswith("rediss:") and "ssl_cert_reqs=" not in url:
+        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return url
 
 
 def use_private_folder(folder: Path) -> None:

@@ -57,6 +57,19 @@ def test_an_address_that_is_none_is_given_up(smtp):
     assert message.attempts.get().detail == "The address cannot be used in mail."
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("EMAIL_HOST", "mail..invalid"), ("DEFAULT_FROM_EMAIL", "a@b..invalid\xe9")]
+)
+def test_a_bad_setting_loses_no_mail(smtp, settings, name, value):
+    right, message = getattr(settings, name), invite()
+    setattr(settings, name, value)
+    tick()
+    assert "HANDRAIL_" in message.attempts.get().detail
+    setattr(settings, name, right)
+    tick(seconds=3)
+    assert [mail.text.strip() for mail in smtp.mails] == ["A one-time link"]
+
+
 def test_a_mail_server_that_never_finishes_meets_the_deadline(smtp, settings):
     settings.DELIVERY_SECONDS, smtp.stall = 1, 30
     message = invite()
@@ -120,7 +133,13 @@ def test_mail_to_another_machine_is_encrypted_by_default(read_settings, variable
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("MAIL_FROM", ""), ("SMTP_SECURITY", "ssl"), ("SMTP_HOST", "mail.example.org:587")],
+    [
+        ("MAIL_FROM", ""),
+        ("SMTP_SECURITY", "ssl"),
+        ("SMTP_HOST", "mail.example.org:587"),
+        ("SMTP_PORT", "70000"),
+        ("SMTP_PASSWORD", "pässword"),
+    ],
 )
 def test_a_bad_setting_is_named(read_settings, name, value):
     with pytest.raises(ImproperlyConfigured, match=f"HANDRAIL_{name}"):

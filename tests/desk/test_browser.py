@@ -245,7 +245,10 @@ def test_every_page_passes_axe(agent, planner, clerk, teammate, make_page, schem
         assert_accessible(page)
 
 
-def test_the_browsable_api_page_is_accessible(page):
+def test_the_browsable_api_page_is_accessible_in_light_and_dark(page):
     page.goto("/api/v1/docs")
     expect(page.get_by_text("Open a handoff")).to_be_visible()
+    assert_accessible(page)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("html")).to_have_css("background-color", "rgb(28, 32, 34)")
     assert_accessible(page)

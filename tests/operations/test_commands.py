@@ -58,6 +58,14 @@ def test_every_command_has_help():
             "HANDRAIL_DATABASE_URL must look like",
         ),
         ("HANDRAIL_DATABASE_URL", "postgresql://me:hunter2@/x?host={}", "Cannot use PostgreSQL"),
+        ("HANDRAIL_DATABASE_URL", "postgresql://me:a@hunter2@/x?host={}", "percent-encode"),
+        ("HANDRAIL_DATABASE_URL", "postgresql://:hunter2/a@/x?host={}", "percent-encode"),
+        ("HANDRAIL_REDIS_URL", "redis://:hunter2/a@127.0.0.1/0", "percent-encode"),
+        ("HANDRAIL_REDIS_URL", "redis://:hunter2#a@127.0.0.1/0", "percent-encode"),
+        ("HANDRAIL_REDIS_URL", "redis://:hunter2;a@127.0.0.1/0", "percent-encode"),
+        ("HANDRAIL_REDIS_URL", "redis://127.0.0.1:port/0", "HANDRAIL_REDIS_URL must look like"),
+        ("HANDRAIL_REDIS_URL", "redis://127.0.0.1/handrail", "HANDRAIL_REDIS_URL must look like"),
+        ("HANDRAIL_DELIVERY_LOG_DAYS", "36500", "HANDRAIL_DELIVERY_LOG_DAYS must be"),
         ("HANDRAIL_DATA_DIR", "{}/file/data", "Cannot use the data folder"),
     ],
 )
@@ -92,9 +100,19 @@ def test_a_private_folder_ignores_the_configured_servers(installation):
     assert urls.count(str(installation.folder)) == 2
 
 
+def test_another_programs_celery_variables_are_ignored(installation):
+    script = "from roles_app.site.celery import app; print(app.conf.broker_write_url)"
+    env = installation.env | {
+        "CELERY_BROKER_URL": "memory://",
+        "CELERY_BROKER_WRITE_URL": "memory://",
+    }
+    url = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert url.startswith(f"redis+socket://{installation.folder}")
+
+
 def test_the_manual_lists_every_setting():
     source = "".join(path.read_text() for path in (CHECKOUT / "roles_app/site").rglob("*.py"))
-    read = r'(?:env\.(?:text|number|flag)\(\s*"|_choice\("|"HANDRAIL_)([A-Z_]+)"'
+    read = r'(?:env\.(?:text|number|flag|choice)\(\s*"|"HANDRAIL_)([A-Z_]+)"'
     names = {f"HANDRAIL_{name}" for name in re.findall(read, source)}
     assert len(names) > 30
     assert (

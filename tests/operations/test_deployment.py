@@ -15,16 +15,15 @@ from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import httpx2
-import psycopg
 import pytest
 
 from handoffs.api.http import LONGEST_WAIT
-from roles_app.site.servers import children, private, programs
+from roles_app.site.servers import children, programs
 from tests import cast
 from tests.harness import CHECKOUT, eventually, free_port
 from tests.operations.installation import Installation, open_refund
+from tests.operations.outside import OLDEST_POSTGRES, outside_servers
 
-OLDEST_POSTGRES = "15"
 NGINX_CONF = CHECKOUT / "deploy" / "nginx.conf"
 
 
@@ -59,21 +58,14 @@ def start_nginx(folder, family, port, upstream, *, speed=1):
 @pytest.fixture(scope="module")
 def site():
     """Each of three data folders stands for a machine."""
-    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(private, "POSTGRES_VERSION", OLDEST_POSTGRES)
+    with ExitStack() as stack:
         outside = stack.enter_context(Installation.make()).scratch
-        redis = private.Redis(outside)
-        stack.enter_context(private.Postgres(outside).used())
-        stack.enter_context(redis.used())
-        with psycopg.connect(host=f"{outside}/run", user="handrail", autocommit=True) as database:
-            database.execute("CREATE ROLE app LOGIN")
-            for name in ("live", "spare"):
-                database.execute(f"CREATE DATABASE {name} OWNER app")
+        servers = stack.enter_context(outside_servers(outside))
         port = free_port()
         env = {
             "HANDRAIL_BASE_URL": f"https://localhost:{port}",
-            "HANDRAIL_DATABASE_URL": f"postgresql://app@/live?host={outside}/run",
-            "HANDRAIL_REDIS_URL": redis.url,
+            "HANDRAIL_DATABASE_URL": servers.database_url,
+            "HANDRAIL_REDIS_URL": f"{servers.rediss_url}?ssl_ca_certs={servers.certificate}",
             "HANDRAIL_SECRET_KEY": secrets.token_urlsafe(48),
             "HANDRAIL_AUDIT_KEY": secrets.token_urlsafe(48),
             "HANDRAIL_ENCRYPTION_KEY": secrets.token_urlsafe(48),
@@ -99,6 +91,7 @@ def site():
         pages.base_url = server.url
         eventually(lambda: pages.get("/readyz").status_code == 200, timeout=120)
         yield SimpleNamespace(
+            servers=servers,
             web=web,
             worker=worker,
             inner=f"http://127.0.0.1:{inner}",
@@ -168,6 +161,29 @@ def test_one_machine_verifies_what_another_wrote_and_restores_it_to_another_data
 def test_a_database_that_the_role_does_not_own_gets_one_line(site):
     other = site.web.env["HANDRAIL_DATABASE_URL"].replace("/live", "/handrail")
     assert "that its role owns" in site.web.refusal("migrate", HANDRAIL_DATABASE_URL=other)
+
+
+def redis_line(site, url, **env):
+    result = site.web.run("doctor", check=False, HANDRAIL_REDIS_URL=url, **env)
+    assert "hunter" not in result.stdout + result.stderr
+    return next(line for line in result.stdout.splitlines() if "Redis:" in line)
+
+
+def test_redis_needs_its_password_and_over_tls_a_trusted_certificate(site):
+    plain, tls = site.servers.redis_url, site.servers.rediss_url
+    assert redis_line(site, plain).startswith("ok")
+    assert "password" in redis_line(site, plain.replace("hunter2", "hunter3"))
+    assert "certificate verify failed" in redis_line(site, tls)
+    trust = {"SSL_CERT_FILE": str(site.servers.certificate)}
+    assert redis_line(site, tls, **trust).startswith("ok")
+    assert "mismatch" in redis_line(site, tls.replace("127.0.0.1", "localhost"), **trust)
+
+
+def test_a_wrong_password_for_postgres_gets_one_line_that_does_not_hold_it(site):
+    url = site.servers.database_url.replace("hunter2", "hunter3")
+    line = site.web.refusal("migrate", HANDRAIL_DATABASE_URL=url)
+    assert "password authentication failed" in line
+    assert "hunter" not in line
 
 
 def test_the_longest_wait_outlasts_the_proxy(site, tmp_path):

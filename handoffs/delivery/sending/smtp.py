@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
 from django.core.mail.backends.smtp import EmailBackend
+from django.core.mail.message import sanitize_address
 
 from handoffs.delivery.models import Message
 from handoffs.delivery.sending.retries import Outcome, excerpt, timed_out
@@ -41,6 +42,10 @@ class _Backend(EmailBackend):
 
 
 def send(message: Message) -> Outcome:
+    try:
+        sanitize_address(message.to, settings.DEFAULT_CHARSET)
+    except ValueError:
+        return Outcome("The address cannot be used in mail.", final=True)
     backend = _Backend(timeout=settings.DELIVERY_SECONDS)
     deadline = threading.Timer(settings.DELIVERY_SECONDS, backend.cut)
     deadline.start()
@@ -51,7 +56,8 @@ def send(message: Message) -> Outcome:
         is_late = backend.is_cut or isinstance(error, TimeoutError)
         return timed_out(settings.DELIVERY_SECONDS) if is_late else _judge(error)
     except ValueError:
-        return Outcome("The address cannot be used in mail.", final=True)
+        detail = "HANDRAIL_SMTP_HOST or HANDRAIL_MAIL_FROM holds something that mail cannot carry."
+        return Outcome(detail, outage=True)
     finally:
         with suppress(OSError):
             backend.close()

@@ -1,6 +1,7 @@
 """Reads `HANDRAIL_*` variables. An empty one counts as unset."""
 
 import os
+import sys
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -9,11 +10,21 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(f"HANDRAIL_{name}", "").strip() or default
 
 
-def number(name: str, default: int) -> int:
+def number(name: str, default: int, *, least: int = 0, most: int = sys.maxsize) -> int:
     value = text(name, str(default))
     if not value.isdecimal():
         raise ImproperlyConfigured(f"HANDRAIL_{name} must be a whole number, not '{value}'.")
+    if not least <= int(value) <= most:
+        raise ImproperlyConfigured(f"HANDRAIL_{name} must be from {least} to {most}, not {value}.")
     return int(value)
+
+
+def choice(name: str, default: str, *choices: str) -> str:
+    value = text(name, default).lower()
+    if value not in choices:
+        listed = ", ".join(choices)
+        raise ImproperlyConfigured(f"HANDRAIL_{name} must be one of {listed}, not '{value}'.")
+    return value
 
 
 def flag(name: str, default: bool = False) -> bool:

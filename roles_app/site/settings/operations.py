@@ -11,21 +11,13 @@ AUDIT_HEAD_FILE = home.data_dir() / "audit.head"
 ENCRYPTION_KEY = home.key("HANDRAIL_ENCRYPTION_KEY")
 OLD_ENCRYPTION_KEYS = home.old_keys("HANDRAIL_OLD_ENCRYPTION_KEYS")
 
-RETENTION_DAYS = min(env.number("RETENTION_DAYS", 0), 365_000)  # 0 keeps everything
+RETENTION_DAYS = env.number("RETENTION_DAYS", 0, most=365_000)  # 0 keeps everything
 METRICS_TOKEN = env.text("METRICS_TOKEN")
 ACCESS_LOG = env.flag("ACCESS_LOG")
 LOG_ERROR_TEXT = env.flag("LOG_ERROR_TEXT")
 
-
-def _choice(name: str, default: str, *choices: str) -> str:
-    value = env.text(name, default).lower()
-    if value not in choices:
-        raise home.CannotRun(f"HANDRAIL_{name} must be one of {', '.join(choices)}, not '{value}'.")
-    return value
-
-
-_format = _choice("LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
-_level = _choice("LOG_LEVEL", "info", "debug", "info", "warning", "error").upper()
+_format = env.choice("LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
+_level = env.choice("LOG_LEVEL", "info", "debug", "info", "warning", "error").upper()
 
 LOGGING = {
     "version": 1,

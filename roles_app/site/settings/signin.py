@@ -25,7 +25,7 @@ AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 SESSION_ENGINE = "handoffs.accounts.signin.sessions"
-SESSION_COOKIE_AGE = min(max(1, env.number("SESSION_HOURS", 12)), 366 * 24) * 3600
+SESSION_COOKIE_AGE = env.number("SESSION_HOURS", 12, least=1, most=366 * 24) * 3600
 
 # The rate limits count here, so that every process shares them and none needs Redis. Culling would
 # let a flood push a lockout out, so a chore deletes what has expired instead.
