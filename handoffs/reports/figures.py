@@ -13,6 +13,7 @@ from handoffs.reports.counting import Counts, Row, counting
 from handoffs.reports.listing import Figure
 from handoffs.reports.periods import Unit
 from handoffs.reports.scopes import FILTERS, Scope
+from handoffs.web.names import listed_title
 
 NEXT_TO_BREACH = 6
 MOST_FIELDS = 10
@@ -66,7 +67,7 @@ def make_report(scope: Scope) -> schemas.SlaReport:
                 schemas.Upcoming(
                     **kinds.names(h.workflow, h.kind),
                     id=h.id,
-                    title=h.title,
+                    title=listed_title(h),
                     team=h.team,
                     due_at=at,
                 )

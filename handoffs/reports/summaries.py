@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 
 from handoffs import clock
 from handoffs.accounts.models import User
+from handoffs.accounts.queries import team_names
 from handoffs.delivery.mail import queue_mail
 from handoffs.delivery.models import Preferences
 from handoffs.domain.callers import SYSTEM, Person
@@ -46,6 +47,7 @@ def send_weekly_summary() -> None:
     context = {
         "scope": scope,
         "report": report,
+        "team_names": team_names(),
         "totals": report.totals,
         "before": make_report(Scope(_ANY_MANAGER, before, now)).totals,
         "findings": [r for r in report.agreement if r.verdict in ("could-relax", "overconfident")],

@@ -11,6 +11,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from handoffs.accounts.queries import team_names
 from handoffs.actions.alerts import dismiss_alert
 from handoffs.domain.errors import Invalid
 from handoffs.models import Alert
@@ -75,7 +76,13 @@ def _form(scope: Scope, chosen: dict[str, Any]) -> dict[str, Any]:
         period = Period.of_days(today - DAY * (days - 1), today, zone)
         query = urlencode({**period.params(), **scope.filters})
         presets.append((name, query, period == scope.period))
-    return {"chosen": chosen, "selects": selects, "presets": presets, "has_history": bool(groups)}
+    return {
+        "chosen": chosen,
+        "selects": selects,
+        "presets": presets,
+        "has_history": bool(groups),
+        "team_names": team_names(),
+    }
 
 
 @require_safe
@@ -97,6 +104,7 @@ def handoffs(request: PageRequest) -> HttpResponse:
         "narrowed": narrowed,
         "dated": _DATED[figure.measure.at],
         "total": total,
+        "team_names": team_names(),
         "rows": [
             (at, h, kinds.name(h.workflow, h.kind), can_see(scope.reader, h))
             for at, h in found[:PAGE_SIZE]

@@ -26,7 +26,7 @@ _BUDGET = 200
 
 
 class Result(NamedTuple):
-    handoff: Handoff
+    review: Review
     is_done: bool
     words: str
 
@@ -131,13 +131,12 @@ def _item(review: Review) -> dict[str, Any]:
 
 
 def _decide(review: Review, outcome_id: str) -> Result:
-    handoff = review.handoff
     if why := _why_by_itself(review):
-        return Result(handoff, False, why)
+        return Result(review, False, why)
     try:
-        handoff = decide_handoff(handoff.id, review.vote(outcome_id), actor=review.person)
+        handoff = decide_handoff(review.handoff.id, review.vote(outcome_id), actor=review.person)
     except Refusal as refusal:
-        return Result(handoff, False, refusal.detail)
+        return Result(review, False, refusal.detail)
     label = outcome_label(review.rules, outcome_id)
     tally = f": {len(handoff.voters)} of {review.rules.approvals} agree"
-    return Result(handoff, True, label + (tally if handoff.status == PENDING else ""))
+    return Result(review, True, label + (tally if handoff.status == PENDING else ""))

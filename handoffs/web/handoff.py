@@ -17,7 +17,7 @@ from handoffs.models import Handoff
 from handoffs.queries.handoffs import get_handoff
 from handoffs.web.access import PageRequest
 from handoffs.web.listing import Listing
-from handoffs.web.names import Names, outcome_label
+from handoffs.web.names import Names, listed_title, outcome_label
 from handoffs.web.page import handoff_page, state_of
 from handoffs.web.queue import next_for
 from handoffs.web.review import Review
@@ -155,7 +155,8 @@ def reassign(request: PageRequest, id: UUID) -> HttpResponse:
         )
     except (Invalid, Conflict) as refusal:
         return _side_form_refused(request, id, refusal)
-    told = f"{plain(moved.title)} is now with {person or Names(request.person).team(moved.team)}."
+    whom = person or Names(request.person).team(moved.team)
+    told = f"{plain(listed_title(moved))} is now with {whom}."
     messages.success(request, told, extra_tags=f"reassign:{id}")
     return redirect("/" + Listing.of(request).query())
 

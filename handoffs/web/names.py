@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from handoffs import db
-from handoffs.domain import payloads
+from handoffs.domain import payloads, votes
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.models import Handoff
@@ -50,3 +50,9 @@ def title_of(handoff: Handoff, edited: dict[str, Any] | None) -> str:
     """A title must not name one amount while another is up for approval, or was approved."""
     rules = rules_of(handoff)
     return payloads.title(rules, edited) if edited and rules.title else handoff.title
+
+
+def listed_title(handoff: Handoff) -> str:
+    """The same, for a list that does not read the payload."""
+    is_edited = handoff.decision and votes.read_decision(handoff.decision).edits
+    return handoff.title + (" (before edits)" if is_edited and rules_of(handoff).title else "")

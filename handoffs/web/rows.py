@@ -17,7 +17,7 @@ from handoffs.models import Handoff
 from handoffs.queries import desk
 from handoffs.queries.handoffs import may_decide
 from handoffs.queries.kinds import rules_of
-from handoffs.web.names import Names, kind_name, title_of
+from handoffs.web.names import Names, kind_name, listed_title, title_of
 from handoffs.web.text import visible
 from handoffs.web.timers import timer
 from handoffs.web.values.places import key_label
@@ -46,7 +46,7 @@ def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> 
     rules = rules_of(handoff)
     edits = votes.read_decision(handoff.decision).edits if handoff.decision and payload else {}
     values = votes.edited(jsontext.loads(payload or "{}"), edits)
-    title = title_of(handoff, values if edits else None)
+    title = title_of(handoff, values) if edits else listed_title(handoff)
     kind = kind_name(handoff)
     is_in_title = humanize(kind.removeprefix("Tool: ")).lower() in humanize(title).lower()
     about = [] if is_in_title else [kind]

@@ -8,6 +8,7 @@ import pytest
 import standardwebhooks
 
 from handoffs import clock
+from handoffs.accounts.actions.agents import deactivate_agent
 from handoffs.delivery import endpoints, health
 from handoffs.delivery.models import Attempt, Trouble
 from handoffs.delivery.sending import retries
@@ -242,3 +243,11 @@ def test_a_url_that_cannot_work_is_refused(url):
 @pytest.mark.parametrize("url", ["http://[::1]:8/x", "HTTPS://u:p@localhost/?a=b", "http://my_bot"])
 def test_a_url_is_kept_as_typed(url):
     assert endpoints.check_url(f" {url}\n") == url
+
+
+def test_doctor_forgets_the_failing_endpoint_of_an_agent_that_was_deactivated(receive, agent):
+    queue(endpoint_at(receive(reply(500)).url, agent))
+    tick()
+    assert "webhooks" in {finding.topic for finding in health.findings()}
+    deactivate_agent(agent.id, actor="test")
+    assert "webhooks" not in {finding.topic for finding in health.findings()}

@@ -86,3 +86,11 @@ def test_some_handoffs_are_never_decided_in_bulk(planner, engineer, kind, payloa
     form = {"outcome": "approve", f"digest:{handoff.id}": handoff.digest}
     assert why in words(client.post(address(handoff), form))
     assert fresh(handoff).status == "pending"
+
+
+def test_a_result_names_the_amount_that_was_agreed_to(agent, clerk, teammate):
+    apply(REFUNDS.replace("        outcomes:", "        approvals: 2\n        outcomes:"))
+    handoff, client = opened(agent), browser_of(clerk)
+    decide(teammate, handoff, edits={"amount": 400})
+    form = form_of(client.get(address(handoff))) | {"outcome": "approve"}
+    assert "Refund 400 on order A-1007 Done" in words(client.post(address(handoff), form))

@@ -8,6 +8,7 @@ from django.test import Client
 from django.views.defaults import server_error
 
 from handoffs import clock
+from handoffs.accounts.actions.teams import rename_team
 from handoffs.queries.documents import page_path
 from handoffs.web import times
 from tests.cast import opened
@@ -80,3 +81,11 @@ def test_the_error_pages_render_with_nobody_signed_in(db, rf):
     assert "That form has expired" in strict.post("/accounts/login/").text
     assert "could not be read" in strict.get("/", headers={"Host": "other.example"}).text
     assert "Something went wrong" in server_error(rf.get("/")).text
+
+
+@pytest.mark.parametrize("path", ["/", "/dashboard/", "/dashboard/handoffs/"])
+def test_a_renamed_team_goes_by_its_new_name_everywhere(agent, clerk, path):
+    opened(agent)
+    rename_team("finance", "Accounts payable", actor="test")
+    shown = words(browser_of(clerk).get(path)).replace("Finance leads", "")
+    assert ("Accounts payable" in shown, "Finance" in shown) == (True, False)

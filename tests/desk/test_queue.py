@@ -147,6 +147,17 @@ def test_a_row_can_be_judged_unopened(agent, clerk, teammate):
     assert "At risk: 12 min left, then goes to Finance leads" in shown
 
 
+def test_no_list_passes_off_the_amount_asked_for_as_the_one_approved(agent, clerk):
+    for order, reason in (("short", "Broken"), ("long", "Broken " * 3000)):
+        handoff = opened(agent, payload=REFUND | {"order_id": order, "reason": reason})
+        decide(clerk, handoff, edits={"amount": 400})
+    client = browser_of(clerk)
+    shown = words(client.get("/?view=decided"))
+    assert "Refund 400 on order short" in shown
+    assert "Refund 420 on order long (before edits)" in shown
+    assert words(client.get("/dashboard/handoffs/")).count("(before edits)") == 2
+
+
 def test_take_next_claims_the_most_urgent_free_one_under_the_filters(agent, clerk, teammate):
     normal, urgent, high = (opened(agent, priority=p) for p in ("normal", "urgent", "high"))
     assert browser_of(teammate).post("/handoffs/next/").url == page_path(urgent)

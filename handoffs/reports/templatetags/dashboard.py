@@ -9,10 +9,12 @@ from django.utils.html import format_html
 from handoffs.reports import links, schemas, wording
 from handoffs.reports.periods import Unit, day_of
 from handoffs.templatetags.handrail import NOTHING, duration
+from handoffs.web.names import listed_title, team_label
 
 register = template.Library()
 register.filter(wording.period_name)
 register.filter(wording.attained)
+register.filter(listed_title)
 
 _VERDICTS: dict[schemas.Verdict, tuple[str, str]] = {
     "could-relax": ("Could be relaxed", "ok"),
@@ -62,6 +64,11 @@ def _statistic(href: str, count: int, text: str) -> str:
 @register.simple_tag(takes_context=True)
 def step_name(context: template.Context, step: schemas.FlowStep, unit: Unit) -> str:
     return wording.step_name(day_of(step.start, context["scope"].period.zone), unit)
+
+
+@register.filter
+def named_in(slug: str, team_names: dict[str, str]) -> str:
+    return team_label(team_names, slug)
 
 
 @register.filter
