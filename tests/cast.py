@@ -6,6 +6,7 @@
 
 from contextlib import contextmanager
 from datetime import timedelta
+from io import BytesIO
 from textwrap import dedent
 
 import httpx2
@@ -16,12 +17,13 @@ from handoffs.accounts.keys import active_people, authenticate, make_key
 from handoffs.accounts.models import Agent, Team, User
 from handoffs.actions.deciding import decide_handoff
 from handoffs.actions.opening import open_handoff
+from handoffs.api.http import Request
 from handoffs.domain import jsontext
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.votes import Vote
 from roles_app import spec
 from roles_app.actions.applying import apply_spec
-from roles_app.site.handlers import ApiHandler
+from roles_app.site.api import routes
 
 REFUNDS = """
 workflow: refunds
@@ -124,7 +126,7 @@ class Api:
         self.http = httpx2.Client(
             base_url=(stack.url if stack else "http://localhost") + "/api/v1",
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            transport=None if stack else httpx2.WSGITransport(_in_process),
+            transport=None if stack else httpx2.MockTransport(_in_process),
             timeout=90,
             trust_env=False,
         )
@@ -146,15 +148,19 @@ class Api:
         return response
 
 
-def _in_process(environ, start_response):
-    response = ApiHandler().respond(environ)
-    start_response(f"{response.status_code} {response.reason_phrase}", list(response.items()))
-    return [response.content]
+def _in_process(sent):
+    headers = {name.lower(): value for name, value in sent.headers.raw}
+    request = Request(sent.method, sent.url.path, sent.url.query, headers, BytesIO(sent.read()))
+    answer = routes.respond(request)
+    return httpx2.Response(answer.status_code, headers=dict(answer.headers), content=answer.content)
 
 
 @pytest.fixture
-def api(db, request):
-    """`api(who)` goes over real HTTP if the test also takes `web` or `stack`."""
+def api(transactional_db, request):
+    """`api(who)` goes over real HTTP if the test also takes `web` or `stack`.
+
+    The test commits, because inside a transaction no request would make its optimistic attempt.
+    """
     clients = []
 
     def connect(who=None, stack=None):

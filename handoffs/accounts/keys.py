@@ -21,13 +21,13 @@ _AGENT = f"""
     JOIN accounts_agent a ON a.id = k.agent_id
     JOIN handoffs_workflow w ON w.name = a.workflow
     WHERE a.is_active AND {_LIVE_KEY}"""
-_PEOPLE = """
+PEOPLE = """
     SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id),
            u.is_manager, u.is_admin
     FROM accounts_user u WHERE u.is_active"""
-_PERSON = f"{_PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"
+_PERSON = f"{PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"
 # The subquery hides the list's length, or PostgreSQL would plan every call anew.
-_NAMED = f"{_PEOPLE} AND u.email = ANY((SELECT %s::text[])::text[])"
+_NAMED = f"{PEOPLE} AND u.email = ANY((SELECT %s::text[])::text[])"
 
 
 def hash_of(secret: str) -> str:
@@ -51,17 +51,24 @@ def make_key(holder: Agent | User, *, label: str = "", expires_at: datetime | No
 
 
 def authenticate(secret: str) -> Caller | None:
-    """Never cached, so that revoking a key takes effect at once."""
-    if secret.startswith(AGENT_PREFIX):
-        for id, name, workflow, roles, version_id in db.query(_AGENT, [hash_of(secret)]):
-            return AgentCaller(id, name, workflow, tuple(roles), version_id)
+    """PostgreSQL confirms it for every request, so that revoking a key takes effect at once."""
+    is_agent = secret.startswith(AGENT_PREFIX)
+    row = db.remembered(_AGENT if is_agent else _PERSON, hash_of(secret))
+    if row is None:
         return None
-    return next(map(_person, db.query(_PERSON, [hash_of(secret)])), None)
+    if not is_agent:
+        return _person(row)
+    id, name, workflow, roles, version_id = row
+    return AgentCaller(id, name, workflow, tuple(roles), version_id)
 
 
 def active_people(emails: Iterable[str] | None = None) -> dict[str, Person]:
     """Those of `emails` (or of everyone) who are active, with their rights as they are now."""
-    rows = db.query(_PEOPLE) if emails is None else db.query(_NAMED, [list(emails)])
+    return people_in(db.query(PEOPLE) if emails is None else db.query(_NAMED, [list(emails)]))
+
+
+def people_in(rows: Iterable[tuple[Any, ...]]) -> dict[str, Person]:
+    """From a statement that starts with PEOPLE."""
     return {row[0]: _person(row) for row in rows}
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from handoffs import clock, hooks
 from handoffs.actions.audit import record
-from handoffs.db import Batch, new
+from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
@@ -46,10 +46,14 @@ def queue_webhooks(
 class Change:
     """Make one only while holding the handoff's lock: that is when it reads the clock."""
 
-    def __init__(self, handoff: Handoff, endpoints: Sequence[int], batch: Batch) -> None:
+    def __init__(
+        self, handoff: Handoff, endpoints: Sequence[int], batch: Batch, read: Sequence[Rows] = ()
+    ) -> None:
         self.handoff = handoff
         self.endpoints = endpoints
         self.batch = batch
+        self.read = read
+        batch.watch(handoff)
         self.rules = rules_of(handoff)
         self.now: datetime = clock.now()
 

@@ -1,13 +1,13 @@
 """Taking locks, always in one order: the run, the handoff, then any other row."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from uuid import UUID
 
 from django.db import transaction
 
 from handoffs import clock, db
-from handoffs.accounts.keys import active_people
+from handoffs.accounts.keys import PEOPLE, people_in
 from handoffs.actions.changes import ENDPOINTS, Change
 from handoffs.actions.timers import catch_up, schedule
 from handoffs.domain import votes
@@ -15,7 +15,7 @@ from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
-from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
+from handoffs.queries.handoffs import TABLES, WHOLE, can_see, may_decide
 
 # Only a reserved kind's hooks reach into the run, so only then is the run locked.
 _LOCK = f"""
@@ -24,9 +24,18 @@ _LOCK = f"""
         WHERE (workflow, key) = (
             SELECT workflow, run_id FROM handoffs_handoff WHERE id = %(id)s AND hooked)
         FOR NO KEY UPDATE)
-    SELECT {COLUMNS}, {ENDPOINTS} FROM {TABLES}
+    SELECT {WHOLE.columns}, {ENDPOINTS} FROM {TABLES}
     WHERE h.id = %(id)s AND (SELECT count(*) FROM run) >= 0
     FOR NO KEY UPDATE OF h"""
+# A row's xmin is the transaction that last wrote it.
+_READ = f"SELECT {WHOLE.columns}, h.xmin::text, {ENDPOINTS} FROM {TABLES} WHERE h.id = %(id)s"
+_UNCHANGED = db.guard(
+    """go AS (
+        SELECT FROM handoffs_handoff WHERE id = %(id)s AND xmin::text = %(version)s
+        FOR NO KEY UPDATE SKIP LOCKED)"""
+)
+_ACTOR_AND_HOLDER = f"""{PEOPLE} AND u.email = ANY(
+    ARRAY[%(actor)s, (SELECT claimed_by FROM handoffs_handoff WHERE id = %(id)s)])"""
 
 
 def upsert_run(condition: str = "true") -> str:
@@ -47,23 +56,49 @@ def lock_run(workflow: str, run_id: str) -> Run:
     return db.build(Run, db.query(_LOCK_RUN, params)[0])
 
 
+def changing(id: UUID, *reads: db.Call) -> AbstractContextManager[Change]:
+    """One handoff, up to date with the clock, for a change that nothing else can come between.
+
+    `reads` run just after the handoff is read, and their rows are the change's `read`.
+    """
+    return _unless_changed(id, reads) if db.may_guess() else _under_lock(id, reads)
+
+
 @contextmanager
-def changing(id: UUID) -> Iterator[Change]:
-    """A transaction on one handoff that is up to date with the clock."""
+def _under_lock(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
     while True:
         with transaction.atomic():
-            rows = db.query(_LOCK, {"id": id})
-            if not rows:
-                raise NotFound("handoff")
-            change = Change(from_row(rows[0]), rows[0][-1], db.Batch())
+            change = _change(*db.together((_LOCK, {"id": id}), *reads))
             # Overdue steps commit by themselves, so that a refused action does not undo them.
             overdue = catch_up(change)
             if not overdue:
                 yield change
             schedule(change.handoff)
-            change.batch.save()
+            change.batch.finish()
         if not overdue:
             return
+
+
+@contextmanager
+def _unless_changed(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
+    """Takes the lock only to write. Whatever needs more than that is done again under it."""
+    rows, *read = db.glance((_READ, {"id": id}), *reads)
+    with db.unlocked():
+        change = _change(rows, *read)
+        if catch_up(change):
+            raise db.WrongGuess
+        yield change
+    schedule(change.handoff)
+    if not change.batch.is_empty:
+        seen = {"id": id, "version": rows[0][-2]}
+        if change.handoff.hooked or not change.batch.save_if(_UNCHANGED, seen)[0]:
+            raise db.WrongGuess
+
+
+def _change(rows: db.Rows, *read: db.Rows) -> Change:
+    if not rows:
+        raise NotFound("handoff")
+    return Change(WHOLE.handoff(rows[0]), rows[0][-1], db.Batch(), read)
 
 
 @contextmanager
@@ -77,9 +112,8 @@ def as_agent(id: UUID, actor: AgentCaller) -> Iterator[Change]:
 @contextmanager
 def as_person(id: UUID, actor: Person) -> Iterator[tuple[Change, Person]]:
     """Gives the actor's rights as they are under the lock. A holder with none loses the claim."""
-    with changing(id) as change:
-        handoff = change.handoff
-        people = active_people(filter(None, [actor.email, handoff.claimed_by]))
+    with changing(id, (_ACTOR_AND_HOLDER, {"id": id, "actor": actor.email})) as change:
+        handoff, people = change.handoff, people_in(change.read[0])
         person = people.get(actor.email)
         if person is None or not can_see(person, handoff):
             raise NotFound("handoff")

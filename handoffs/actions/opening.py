@@ -25,7 +25,7 @@ from handoffs.models import Attachment, Content, Handoff, Notice
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.kinds import StoredKind, current_site_hours_id, kinds_of, site_hours
 
-_GUARD = db.Guard(
+_GUARD = db.guard(
     f"""
     run AS ({upsert_run(f"NOT EXISTS (SELECT FROM {MATCHING})")}),
     verdict AS (
@@ -41,7 +41,7 @@ _GUARD = db.Guard(
     receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND (TABLE verdict) = 'open'")}),
     go AS (SELECT WHERE (TABLE verdict) = 'open' AND (%(key)s IS NULL OR EXISTS (TABLE receipt)))
     """,
-    "EXISTS (TABLE go), (TABLE verdict)",
+    "(TABLE verdict)",
 )
 _REFUSALS = {
     "run_completed": "This run has been completed. Use a new run_id.",
@@ -231,15 +231,15 @@ def _rejoin_or_insert(
 
 def _insert(handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller) -> Opened:
     _spend_allowance(actor)
-    created, verdict = batch.save(
-        _GUARD,
-        workflow=handoff.workflow,
-        run_id=handoff.run_id,
-        now=handoff.opened_at,
-        fingerprint=handoff.fingerprint,
-        most_rejections=settings.MAX_REJECTIONS,
+    params = {
+        "workflow": handoff.workflow,
+        "run_id": handoff.run_id,
+        "now": handoff.opened_at,
+        "fingerprint": handoff.fingerprint,
+        "most_rejections": settings.MAX_REJECTIONS,
         **attempt.params(handoff.id),
-    )
+    }
+    created, verdict = batch.save_if(_GUARD, params, order=handoff.run_id)
     if created:
         return Opened(handoff, True)
     if earlier := attempt.earlier():

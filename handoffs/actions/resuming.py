@@ -8,14 +8,11 @@ from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, CANCELLED, PENDING
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import approved_payload, content_of, still_waiting
+from handoffs.queries.handoffs import approved_payload, content_of
 
 
 def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Handoff:
     """If it returns an accepted handoff, this caller, and no other, has leave to act."""
-    # "Not yet" changes nothing, and a lock would cost it a write to disk.
-    if waiting := still_waiting(actor, id):
-        return waiting
     try:
         return _collect(id, actor, key)
     except Conflict as refusal:

@@ -1,12 +1,14 @@
 """What every endpoint shares: the caller, JSON answers, idempotency keys and waiting."""
 
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Mapping
+from io import SEEK_END, BytesIO
+from typing import IO, Annotated, Any, NamedTuple
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import QueryDict
 from ninja import Query
 from ninja.parser import Parser
-from ninja.security import HttpBearer
 
 from handoffs.accounts.keys import authenticate
 from handoffs.api.schemas import Problem
@@ -35,25 +37,64 @@ IDEMPOTENT = {
 }
 
 
-class Request(HttpRequest):
+class Request:
+    """`headers` are named in lower case. ninja's models read `GET`, `body` and `FILES`."""
+
     auth: Caller
+    _upload: WSGIRequest | None = None
+
+    def __init__(
+        self,
+        method: str,
+        path: str,
+        query: bytes = b"",
+        headers: Mapping[bytes, bytes] = {},
+        stream: IO[bytes] | None = None,
+    ) -> None:
+        self.method, self.path, self.query, self.headers = method, path, query, headers
+        self._stream = stream or BytesIO()
+
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode("latin-1").strip()
+
+    @property
+    def body(self) -> bytes:
+        self._stream.seek(0)
+        return self._stream.read()
+
+    @property
+    def GET(self) -> QueryDict:
+        return QueryDict(self.query)
+
+    @property
+    def FILES(self) -> Any:
+        self.close()
+        environ = {
+            "REQUEST_METHOD": self.method,
+            "CONTENT_TYPE": self.header(b"content-type"),
+            "CONTENT_LENGTH": self._stream.seek(0, SEEK_END),
+            "wsgi.input": self._stream,
+        }
+        self._stream.seek(0)
+        self._upload = WSGIRequest(environ)
+        return self._upload.FILES
+
+    def close(self) -> None:
+        if self._upload:
+            self._upload.close()
 
 
-class Bearer(HttpBearer):
-    def __call__(self, request: HttpRequest) -> Caller:
-        scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-        if scheme.lower() != "bearer" or not token.strip():
-            raise Unauthorized("no_key", "Send your key in the header `Authorization: Bearer KEY`.")
-        return self.authenticate(request, token.strip())
-
-    def authenticate(self, request: HttpRequest, token: str) -> Caller:
-        if caller := authenticate(token):
-            return caller
-        raise Unauthorized("bad_key", "This key is unknown, revoked or expired. Get a new one.")
+def caller_of(request: Request) -> Caller:
+    scheme, _, token = request.header(b"authorization").partition(" ")
+    if scheme.lower() != "bearer" or not token:
+        raise Unauthorized("no_key", "Send your key in the header `Authorization: Bearer KEY`.")
+    if caller := authenticate(token.strip()):
+        return caller
+    raise Unauthorized("bad_key", "This key is unknown, revoked or expired. Get a new one.")
 
 
 class JsonParser(Parser):
-    def parse_body(self, request: HttpRequest) -> Any:
+    def parse_body(self, request: Any) -> Any:
         return jsontext.parse(request.body, max_depth=settings.MAX_JSON_DEPTH)
 
 
@@ -69,8 +110,8 @@ def person_of(request: Request) -> Person:
     return request.auth
 
 
-def idempotency_key(request: HttpRequest) -> str | None:
-    key: str = request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip()
+def idempotency_key(request: Request) -> str | None:
+    key = request.header(b"idempotency-key")
     if len(key) > KEY_LENGTH or "\0" in key:
         raise Invalid.one("Idempotency-Key", f"Use at most {KEY_LENGTH} printable characters.")
     return key or None
@@ -86,11 +127,14 @@ class Hold(NamedTuple):
     topics: tuple[str, ...]
 
 
-class Answer(HttpResponse):
+class Answer:
+    """It has the three members of Django's HttpResponse that the server reads."""
+
     hold: Hold | None = None
 
     def __init__(self, body: Any, status: int = 200, type: str = "application/json") -> None:
-        super().__init__(jsontext.encode(body), content_type=type, status=status)
+        self.status_code, self.content = status, jsontext.encode(body)
+        self.headers = {"Content-Type": type}
 
     def waiting(self, seconds: float, *topics: object) -> "Answer":
         """Marks this as "nothing to say yet".

@@ -7,17 +7,14 @@ from typing import Any
 
 from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest
 from django.http.multipartparser import MultiPartParserError
-from ninja.errors import HttpError, ValidationError
+from ninja.errors import HttpError
 
-from handoffs.api.http import Answer
+from handoffs.api.http import Answer, Request
 from handoffs.domain import paths
-from handoffs.domain.errors import FieldError, Invalid, NotFound, Refusal
+from handoffs.domain.errors import FieldError, Refusal
 
 logger = logging.getLogger(__name__)
-
-HANDLED = (Exception, Http404, HttpError, ValidationError)
 
 _MESSAGES = {
     "missing": "This field is required.",
@@ -40,9 +37,9 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
     }
     answer = Answer(body, status, "application/problem+json")
     if status == 401:
-        answer["WWW-Authenticate"] = "Bearer"
+        answer.headers["WWW-Authenticate"] = "Bearer"
     if status in (429, 503):
-        answer["Retry-After"] = "1"
+        answer.headers["Retry-After"] = "1"
     return answer
 
 
@@ -50,16 +47,12 @@ def refuse(refusal: Refusal) -> Answer:
     return problem(refusal.status, refusal.code, refusal.detail, refusal.errors)
 
 
-def translate(request: HttpRequest, exception: Any) -> Answer:
+def translate(request: Request, exception: Exception) -> Answer:
     match exception:
         case Refusal():
             return refuse(exception)
         case HttpError(__cause__=Refusal() as refusal):  # ninja wraps what the parser raises
             return refuse(refusal)
-        case ValidationError():
-            return refuse(Invalid(map(_parameter_error, exception.errors)))
-        case Http404():
-            return refuse(NotFound("address"))
         case HttpError() | BadRequest() | MultiPartParserError() | SuspiciousOperation():
             return problem(400, "bad_request", f"The request cannot be read: {exception}")
         case OperationalError() | InterfaceError():
@@ -68,12 +61,6 @@ def translate(request: HttpRequest, exception: Any) -> Answer:
             return problem(503, "unavailable", detail)
     logger.error("%s %s failed", request.method, request.path, exc_info=exception)
     return problem(500, "server_error", "Handrail failed. The server's log has the cause.")
-
-
-def _parameter_error(error: dict[str, Any]) -> FieldError:
-    source, *place = error["loc"]
-    # In a body, the first place is the name of the view's argument.
-    return field_error(error, place[1:] if source == "body" else place, source)
 
 
 def field_error(error: Mapping[str, Any], place: list[Any], source: str = "body") -> FieldError:

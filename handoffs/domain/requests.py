@@ -64,8 +64,8 @@ class Evidence(Strict):
     """What the reviewer sees besides the payload."""
 
     recommendation: Recommendation | None = None
-    candidates: Annotated[list[Candidate], Field(max_length=50)] = []
-    sources: Annotated[list[Source], Field(max_length=200)] = []
+    candidates: list[Candidate] = Field(default_factory=list, max_length=50)
+    sources: list[Source] = Field(default_factory=list, max_length=200)
     context: Any = Field(None, description="Shown to the reviewer; never part of the resume.")
     provenance_ref: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
 
@@ -77,7 +77,7 @@ class OpenRequest(Evidence):
     role: Name | None = None
     priority: Priority = "normal"
     state: Any = Field(None, description="Returned by /resume. Reviewers never see it.")
-    attachments: Annotated[list[Id], Field(max_length=50)] = []
+    attachments: list[Id] = Field(default_factory=list, max_length=50)
     revises: Id | None = Field(None, description="A rejected handoff that this one corrects.")
     rejoin: bool = False
 
@@ -114,8 +114,10 @@ SEARCHED_LENGTH = 200_000
 
 def search_words(value: Any) -> list[str]:
     """The distinct words in a value's text and numbers. Searches split their terms with it too."""
-    words = _WORD.findall(" ".join(_texts(value)).casefold()[:SEARCHED_LENGTH])
-    return list(dict.fromkeys(word[:WORD_LENGTH] for word in words))
+    # Most runs between spaces are one word, which `isalnum` sees sooner than the pattern would.
+    runs = dict.fromkeys(" ".join(_texts(value)).casefold()[:SEARCHED_LENGTH].split())
+    words = [word for run in runs for word in ([run] if run.isalnum() else _WORD.findall(run))]
+    return list(dict.fromkeys([word[:WORD_LENGTH] for word in words]))
 
 
 def kind_word(workflow: str, kind: str) -> str:

@@ -46,7 +46,8 @@ def calendar_of(handoff: Handoff) -> Calendar:
 
 
 def current_site_hours_id() -> int | None:
-    return db.query("SELECT max(id) FROM handoffs_sitehours")[0][0]
+    row = db.remembered("SELECT max(id) FROM handoffs_sitehours")
+    return row[0] if row else None
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,8 @@ from handoffs.domain.errors import Invalid
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
 from handoffs.queries import queue
-from handoffs.queries.handoffs import visible, with_content
+from handoffs.queries.documents import SHOWN
+from handoffs.queries.handoffs import visible
 
 PAGE_BYTES = 8 * 1024 * 1024
 
@@ -35,7 +36,7 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
         except ValueError:
             raise _bad_cursor() from None
     ids = list(found.order_by("-id").values_list("id", flat=True)[: limit + 1])
-    items = with_content(ids[:limit], most_bytes=PAGE_BYTES)
+    items = SHOWN.by_ids(ids[:limit], most_bytes=PAGE_BYTES)
     return Page(items, items[-1].id.hex if len(items) < len(ids) else None)
 
 
@@ -43,7 +44,7 @@ def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
     ours = [s for s in queue.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
     found, has_more = queue.most_urgent(ours, voter=person.email, after=after, limit=limit)
-    items = with_content([id for *_, id in found], most_bytes=PAGE_BYTES)
+    items = SHOWN.by_ids([id for *_, id in found], most_bytes=PAGE_BYTES)
     has_more = has_more or len(items) < len(found)
     return Page(items, write_position(found[len(items) - 1]) if has_more else None)
 

@@ -30,7 +30,7 @@ from roles_app.spec import ToolRule
 
 _RUN = "handoffs_run WHERE workflow = %(workflow)s AND key = %(run_id)s"
 # The key is taken after the run is made, which is the order of every other action.
-_GUARD = db.Guard(
+_GUARD = db.guard(
     f"""
     known AS (SELECT completed_at FROM {_RUN}),
     run AS (
@@ -42,8 +42,7 @@ _GUARD = db.Guard(
           AND NOT EXISTS (SELECT FROM known WHERE completed_at IS NOT NULL)),
     receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND EXISTS (TABLE live)")}),
     go AS (SELECT FROM live WHERE %(key)s IS NULL OR EXISTS (TABLE receipt))
-    """,
-    "EXISTS (TABLE go)",
+    """
 )
 _FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments", "revises")
 
@@ -55,7 +54,7 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         batch = db.Batch()
         draft.write(batch, ruling)
         params = {"workflow": entry.workflow, "run_id": entry.run_id, "now": entry.at}
-        if batch.save(_GUARD, **params, **draft.attempt.params(entry.id))[0]:
+        if batch.save_if(_GUARD, params | draft.attempt.params(entry.id), order=entry.run_id)[0]:
             return entry
 
     with in_run(entry.workflow, entry.run_id) as work:

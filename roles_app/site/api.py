@@ -1,19 +1,28 @@
 """The API under /api/v1: both apps' endpoints, and its OpenAPI document."""
 
+import json
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-from django.urls import path
+from django.http import HttpResponse
+from django.template.loader import render_to_string
 from ninja import NinjaAPI
 from ninja.operation import Operation
+from ninja.responses import NinjaJSONEncoder
+from ninja.security import HttpBearer
 
-from handoffs.api import problems
-from handoffs.api.http import Bearer, JsonParser
+from handoffs.api.http import Answer, JsonParser
+from handoffs.api.routes import PREFIX, Routes
+from handoffs.domain.jsontext import Raw
 
 ROUTERS = [
     "handoffs.api.agents",
     "handoffs.api.people",
-    "roles_app.api",
+    "roles_app.api.checks",
+    "roles_app.api.delegations",
+    "roles_app.api.runs",
+    "roles_app.api.inbox",
     "handoffs.api.reading",
     "handoffs.reports.api",
     "roles_app.conduct.api",
@@ -37,18 +46,29 @@ class Api(NinjaAPI):
         return schema
 
 
+class Bearer(HttpBearer):
+    """Only describes the scheme: `handoffs.api.http.caller_of` checks keys."""
+
+    def authenticate(self, request: Any, token: str) -> None:
+        return None
+
+
 api = Api(
     title="Handrail",
     version="1",
     description="Agents open handoffs, people decide them, and agents resume.",
     auth=Bearer(),
     parser=JsonParser(),
-    urls_namespace="api",
 )
-for name in ROUTERS:
-    api.add_router("", import_module(name).router)
-for error in problems.HANDLED:
-    api.add_exception_handler(error, problems.translate)
 
-urlpatterns = [path("api/v1/", api.urls)]
-handler400 = handler404 = problems.translate
+
+@cache
+def _openapi() -> bytes:
+    return json.dumps(api.get_openapi_schema(path_prefix=PREFIX), cls=NinjaJSONEncoder).encode()
+
+
+routes = Routes(api)
+routes.add("GET", "openapi.json", lambda *_: Answer(Raw(_openapi())))
+routes.add("GET", "docs", lambda *_: HttpResponse(render_to_string("ninja/swagger.html")))
+for name in ROUTERS:
+    routes.include(import_module(name).router)

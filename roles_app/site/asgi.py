@@ -12,25 +12,27 @@ import os
 import re
 import signal
 import threading
-from collections import Counter
+from collections.abc import Iterable
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 import django
 from a2wsgi import WSGIMiddleware
-from a2wsgi.wsgi import build_environ
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "roles_app.site.settings")
 django.setup()
 
 from django.conf import settings  # noqa: E402
-from django.http import HttpResponse  # noqa: E402
+from django.core.handlers.wsgi import WSGIHandler  # noqa: E402
 from django.urls import get_resolver  # noqa: E402
 
 from handoffs.accounts.keys import PERSON_PREFIX  # noqa: E402
-from handoffs.api.http import Hold  # noqa: E402
+from handoffs.api.http import Hold, Request  # noqa: E402
 from handoffs.api.problems import problem  # noqa: E402
-from roles_app.site.handlers import API_URLS, ApiHandler, PageHandler  # noqa: E402
+from handoffs.api.routes import Response  # noqa: E402
+from handoffs.db import drop_dead_connection  # noqa: E402
+from roles_app.site.api import routes  # noqa: E402
 from roles_app.site.threads import Threads  # noqa: E402
 from roles_app.site.waiting import Waiters  # noqa: E402
 
@@ -40,29 +42,37 @@ ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 CHUNK = 64 * 1024
 
 
+class PageHandler(WSGIHandler):
+    def __call__(self, environ: Any, start_response: Any) -> Iterable[bytes]:  # type: ignore[override]
+        drop_dead_connection()
+        return super().__call__(environ, start_response)
+
+
 class Application:
     def __init__(self) -> None:
         self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)
-        self.api = ApiHandler()
         self.agent_threads = Threads(settings.API_THREADS, "agents")
-        self.people_threads = Threads(settings.API_THREADS, "people")
+        self.people_threads = Threads(settings.PAGE_THREADS, "people")
         self.waiters = Waiters()
-        self.in_progress: Counter[bytes] = Counter()
-        for urls in (API_URLS, settings.ROOT_URLCONF):
-            get_resolver(urls).url_patterns  # noqa: B018  # so that no request pays for the imports
+        self.in_progress: dict[bytes, int] = {}
+        get_resolver().url_patterns  # noqa: B018  # so that no request pays for the imports
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             await self._lifespan(receive, send)
         elif scope["type"] == "http":
-            with SpooledTemporaryFile(settings.MAX_BODY_BYTES) as body:
-                await self._request(scope, receive, send, body)
+            headers = dict(scope["headers"])
+            # A body that may be large waits on disk, since nobody has checked who sent it.
+            is_small = b"transfer-encoding" not in headers and _length(headers) <= CHUNK
+            with BytesIO() if is_small else SpooledTemporaryFile(settings.MAX_BODY_BYTES) as body:
+                await self._request(scope, receive, send, headers, body)
 
-    async def _request(self, scope: Any, receive: Any, send: Any, body: IO[bytes]) -> None:
-        is_api = scope["path"].startswith("/api/")
-        limit = _body_limit(scope["path"], is_api)
-        headers = dict(scope["headers"])
-        size = int(headers.get(b"content-length", 0))
+    async def _request(
+        self, scope: Any, receive: Any, send: Any, headers: dict[bytes, bytes], body: IO[bytes]
+    ) -> None:
+        path, query = scope["path"], scope["query_string"]
+        is_api = path.startswith("/api/")
+        limit, size = _body_limit(path, is_api), _length(headers)
         more = size <= limit
         while more:
             message = await receive()
@@ -74,14 +84,15 @@ class Application:
         if size > limit:
             detail = f"The request's body may have at most {limit} bytes."
             await _send(problem(413, "too_large", detail), send)
-            return
-        if b"content-length" not in headers:  # Django reads no chunked body
-            scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % size)]
-        if not scope["query_string"].isascii():
+        elif not query.isascii():
             await _send(problem(400, "bad_request", "Percent-encode the query string."), send)
         elif is_api:
-            await self._api(scope, receive, send, body, headers.get(b"authorization", b""))
+            request = Request(scope["method"], path, query, headers, body)
+            if response := await self._api(request, receive):
+                await _send(response, send)
         else:
+            if b"content-length" not in headers:  # Django reads no chunked body
+                scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % size)]
             await self._page(scope, send, body, size)
 
     async def _page(self, scope: Any, send: Any, body: IO[bytes], size: int) -> None:
@@ -95,40 +106,32 @@ class Application:
         body.seek(0)
         await self.pages(scope, replay, send)
 
-    async def _api(self, scope: Any, receive: Any, send: Any, body: IO[bytes], key: bytes) -> None:
-        # However many agents share a key, all of them may wait.
-        may_wait = scope["method"] == "GET" or scope["path"].rstrip("/").endswith(WAITING_POSTS)
-        counted = not (may_wait and ASKS_TO_WAIT.search(scope["query_string"]))
-        if counted and self.in_progress[key] >= settings.MAX_REQUESTS_PER_KEY:
-            detail = (
-                f"This key has {settings.MAX_REQUESTS_PER_KEY} requests in progress. Slow down."
-            )
-            await _send(problem(429, "too_many_requests", detail), send)
-            return
+    async def _api(self, request: Request, receive: Any) -> Response | None:
+        key = request.headers.get(b"authorization", b"")
         is_person = key[6:].lstrip().startswith(PERSON_PREFIX.encode())
         threads = self.people_threads if is_person else self.agent_threads
-        self.in_progress[key] += counted
+        if _asks_to_wait(request):  # however many agents share a key, all of them may wait
+            return await self._answer(request, receive, threads)
+        others, most = self.in_progress.get(key, 0), settings.MAX_REQUESTS_PER_KEY
+        if others >= most:
+            detail = f"This key has {most} requests in progress. Slow down."
+            return problem(429, "too_many_requests", detail)
+        self.in_progress[key] = others + 1
         try:
-            response = await self._answer(scope, receive, body, threads)
+            return await self._answer(request, receive, threads)
         finally:
-            self.in_progress[key] -= counted
+            self.in_progress[key] -= 1
             if not self.in_progress[key]:
                 del self.in_progress[key]
-        if response is not None:
-            await _send(response, send)
 
-    async def _answer(
-        self, scope: Any, receive: Any, body: IO[bytes], threads: Threads
-    ) -> HttpResponse | None:
+    async def _answer(self, request: Request, receive: Any, threads: Threads) -> Response | None:
         """Calls the view until it has something to say or time is up. None if the caller left."""
         loop = asyncio.get_running_loop()
         started, gone = loop.time(), None
 
-        def call() -> HttpResponse | None:
-            if gone and gone.done():  # a waiter that has left must take nothing
-                return None
-            body.seek(0)
-            return self.api.respond(build_environ(scope, body))  # type: ignore[arg-type]
+        def call() -> Response | None:
+            # A waiter that has left must take nothing.
+            return None if gone and gone.done() else routes.respond(request)
 
         try:
             while True:
@@ -170,16 +173,26 @@ class Application:
             signal.signal(number, handle)
 
 
+def _length(headers: dict[bytes, bytes]) -> int:
+    return int(headers.get(b"content-length", 0))
+
+
 def _body_limit(path: str, is_api: bool) -> int:
     if path.rstrip("/") == "/api/v1/attachments":
         return settings.MAX_ATTACHMENT_BYTES + MULTIPART_ALLOWANCE
     return settings.MAX_BODY_BYTES if is_api else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
 
 
-async def _send(response: HttpResponse, send: Any) -> None:
+def _asks_to_wait(request: Request) -> bool:
+    return bool(ASKS_TO_WAIT.search(request.query)) and (
+        request.method == "GET" or request.path.rstrip("/").endswith(WAITING_POSTS)
+    )
+
+
+async def _send(response: Response, send: Any) -> None:
     content = response.content
     response.headers.setdefault("Cache-Control", "no-store")
-    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
+    headers = [(name.encode(), text.encode("latin-1")) for name, text in response.headers.items()]
     headers.append((b"content-length", b"%d" % len(content)))
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
     await send({"type": "http.response.body", "body": content})

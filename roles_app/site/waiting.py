@@ -6,12 +6,14 @@ gets its answer from the ordinary view, so a missed one delays it and a spurious
 
 import asyncio
 import logging
+import os
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
 import psycopg
 from django.db import connection
+from psycopg.pq.abc import PGconn
 
 from handoffs.db import CHANNEL
 
@@ -92,12 +94,34 @@ class Waiters:
                 await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _relay(self, link: psycopg.AsyncConnection[Any]) -> None:
+        link.add_notify_handler(lambda heard: self.wake(heard.payload))  # for those during a ping
         await link.execute(f"LISTEN {CHANNEL}")
         self.wake_all()  # anything may have happened while nobody listened
         while True:
-            async for notification in link.notifies(timeout=PING_SECONDS):
-                self.wake(notification.payload)
+            await self._hear(link.pgconn, PING_SECONDS)
             await asyncio.wait_for(link.execute("SELECT 1"), PING_SECONDS)
+
+    async def _hear(self, link: PGconn, seconds: float) -> None:
+        """As psycopg's `notifies` would, without setting up a new wait for each one."""
+        loop = asyncio.get_running_loop()
+        hung_up: asyncio.Future[None] = loop.create_future()
+
+        def read() -> None:
+            try:
+                link.consume_input()
+            except psycopg.Error:
+                _ring(hung_up)
+            while heard := link.notifies():
+                self.wake(heard.extra.decode())
+
+        handle = os.dup(link.socket)  # libpq closes its own as soon as the server hangs up
+        loop.add_reader(handle, read)
+        try:
+            read()
+            await asyncio.wait([hung_up], timeout=seconds)
+        finally:
+            loop.remove_reader(handle)
+            os.close(handle)
 
 
 def _ring(alarm: asyncio.Future[None]) -> None:

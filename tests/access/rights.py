@@ -213,7 +213,6 @@ def _handoff_calls(w):
     one, known = f"/handoffs/{w.pending}", AGENTS | PEOPLE
     yield Address("/openapi.json", ANYONE, idle=ANYONE)
     yield Address("/docs", ANYONE, idle=ANYONE)
-    yield Address("/")
     yield Address("/handoffs", known, ROLE, {"kind": "approve-claim", "payload": CLAIM})
     yield Address("/attachments", post=AGENTS, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)

@@ -3,10 +3,9 @@
 from urllib.parse import urlsplit
 
 import pytest
-from django.conf import settings
 from django.urls import URLResolver, get_resolver, resolve
 
-from roles_app.site.handlers import API_URLS
+from roles_app.site import api
 from tests.access import rights
 from tests.access.walking import Walker
 from tests.access.world import secrets
@@ -19,12 +18,10 @@ def routes(resolver, prefix=""):
 
 
 def test_every_address_has_a_stated_expectation(world):
-    for urls, prefix, stated in (
-        (settings.ROOT_URLCONF, "", rights.pages(world)),
-        (API_URLS, "/api/v1", rights.endpoints(world)),
-    ):
-        walked = {resolve(prefix + urlsplit(each.path).path, urls).route for each in stated}
-        assert set(routes(get_resolver(urls))) == walked, "State who may use it in rights.py."
+    pages = {resolve(urlsplit(each.path).path).route for each in rights.pages(world)}
+    assert set(routes(get_resolver())) == pages, "State who may use it in rights.py."
+    paths = ["/api/v1" + urlsplit(each.path).path for each in rights.endpoints(world)]
+    assert set(api.routes) == {api.routes.find(path)[0] for path in paths}
 
 
 def faults_in(answer, name, method, address, *, is_page):

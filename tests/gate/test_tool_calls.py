@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from handoffs import db
+from handoffs.db.pipeline import Pipeline
 from handoffs.models import Event, Handoff
 from roles_app.models import Entry
 from tests.cast import apply, make_user
@@ -122,15 +122,14 @@ def test_a_call_reads_and_writes_only_the_roles_targets(bot, fields, verdict):
     assert bot.call("notes", **fields)["verdict"] == verdict
 
 
-def test_an_allowed_check_is_a_key_look_up_and_one_statement(
-    bot, monkeypatch, django_assert_num_queries
-):
-    bot.call("order-lookup")
-    statements, query = [], db.query
-    monkeypatch.setattr(db, "query", lambda *args: statements.append(args) or query(*args))
+def test_an_allowed_check_is_one_round_trip(bot, monkeypatch, django_assert_num_queries):
+    for _ in range(2):  # to read the spec, and then to connect
+        bot.call("order-lookup")
+    trips, run = [], Pipeline.run
+    monkeypatch.setattr(Pipeline, "run", lambda *args: trips.append(args) or run(*args))
     with django_assert_num_queries(0):
         assert bot.call("order-lookup", key="k")["verdict"] == "allow"
-    assert len(statements) == 2
+    assert len(trips) == 1
 
 
 @pytest.mark.parametrize("tool", ["order-lookup", "shell", "crm", "ship_box"])

@@ -1,11 +1,20 @@
 """Prepared statements."""
 
+import random
 import tracemalloc
+from uuid import UUID
 
 import pytest
+from django.db import transaction
 
+from handoffs import clock
 from handoffs import db as statements
+from handoffs.db.pipeline import MOST_STATEMENTS
+from handoffs.domain.jsontext import encode
 from handoffs.models import Alert, Notice
+from handoffs.queries.documents import SHOWN, document
+from handoffs.queries.handoffs import with_content
+from tests.cast import decide, opened
 
 
 def test_a_statement_is_prepared_once(db):
@@ -27,3 +36,59 @@ def test_a_new_row_has_its_models_defaults_and_no_other_column():
     assert statements.new(Notice, topic="alert").dispatched is False
     with pytest.raises(TypeError, match="topik"):
         statements.new(Notice, topik="alert")
+
+
+def test_a_rollback_keeps_the_statements_prepared(transactional_db):
+    count = "SELECT count(*) FROM pg_prepared_statements"
+    with transaction.atomic():
+        before = statements.query(count)
+        transaction.set_rollback(True)
+    assert statements.query(count) == before
+
+
+def test_a_connection_keeps_a_bounded_number_of_statements(db):
+    assert [statements.query(f"SELECT {n}") for n in range(1000)] == [[(n,)] for n in range(1000)]
+    [(count,)] = statements.query("SELECT count(*) FROM pg_prepared_statements")
+    assert count <= MOST_STATEMENTS + 1
+
+
+def test_one_statement_takes_values_of_any_type_and_never_reads_them_as_sql(db):
+    values = [1, 2**40, None, "%s %(a)s $1 '", [1, 2], UUID(int=7), b"\0"]
+    sql = "SELECT %(a)s, '100%%', %(a)s"
+    assert [statements.query(sql, {"a": v}) for v in values] == [[(v, "100%", v)] for v in values]
+
+
+def test_the_last_write_commits_only_the_outermost_block(transactional_db):
+    with transaction.atomic():
+        with transaction.atomic():
+            batch = statements.Batch()
+            batch.insert(statements.new(Notice, at=clock.now(), topic="alert", teams=[]))
+            batch.finish()
+        transaction.set_rollback(True)
+    assert not Notice.objects.exists()
+
+
+def test_a_watched_row_is_stored_as_it_stands_after_any_changes(db):
+    chance, names = random.Random(1), ("teams", "person", "dispatched")
+    row = Notice.objects.create(at=clock.now(), topic="alert", teams=[])
+    batch = statements.Batch()
+    batch.watch(row)
+    changes = [
+        lambda: row.teams.append("a"),
+        lambda: row.teams.clear(),
+        lambda: setattr(row, "person", chance.choice([None, "", "a"])),
+        lambda: setattr(row, "dispatched", not row.dispatched),
+    ]
+    for _ in range(100):
+        for change in chance.sample(changes, chance.randrange(3)):
+            change()
+        batch.update(row, names)
+        batch.save()
+        assert Notice.objects.values_list(*names).get() == (row.teams, row.person, row.dispatched)
+
+
+def test_a_list_reads_all_that_it_shows_at_once(agent, clerk, django_assert_num_queries):
+    ids = [opened(agent).id, decide(clerk, opened(agent), edits={"amount": 1}).id]
+    with django_assert_num_queries(0):
+        listed = [document(handoff) for handoff in SHOWN.by_ids(ids)]
+    assert encode(listed) == encode([document(handoff) for handoff in with_content(ids)])

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from urllib.parse import urlsplit
 
 import psutil
@@ -12,7 +11,6 @@ from django.db import connection
 
 from handoffs.domain import jsontext
 from handoffs.models import Attachment, Handoff
-from roles_app.site import api as site_api
 from roles_app.site.waiting import REMEMBERED, Waiters
 from tests.cast import REFUND, decide, opened
 from tests.handoffs.racing import events, lined_up
@@ -167,12 +165,3 @@ def test_an_unknown_address_or_method_is_a_problem_too(api, agent):
 
 def test_readiness_needs_a_recent_sweep(web):
     assert [web.client().get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
-
-
-def test_no_address_is_split_between_routers():
-    """The first router would answer 405 for the other's method."""
-    routers = [import_module(name).router for name in site_api.ROUTERS]
-    for router in routers:
-        routers += [child for _, child, *_ in router._routers]
-    routes = [path for router in routers for path in router.path_operations]
-    assert len(routes) == len(set(routes))

@@ -14,18 +14,21 @@ from typing import Any
 
 from django.urls import Resolver404, resolve
 
+from handoffs.domain.errors import NotFound
+
 _QUIET_SECONDS = 30
 # What follows a URL's host, and the credentials before it.
 _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
 
 
 def route_of(path: str) -> str:
-    from roles_app.site.handlers import API_URLS
+    from roles_app.site.api import routes
 
-    path, urls = (path.rstrip("/"), API_URLS) if path.startswith("/api/") else (path, None)
     try:
-        return "/" + resolve(path, urls).route.lstrip("^").removesuffix("/?$")
-    except Resolver404:
+        if path.startswith("/api/"):
+            return str(routes.find(path)[0])
+        return "/" + resolve(path).route.lstrip("^").removesuffix("/?$")
+    except (Resolver404, NotFound):
         return "unmatched"
 
 

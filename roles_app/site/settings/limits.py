@@ -20,5 +20,5 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 # Each web process has this many threads for agents and as many for people's tokens, and its own
 # for pages. Each thread keeps a database connection.
-API_THREADS = env.number("API_THREADS", 4)
+API_THREADS = env.number("API_THREADS", 8)
 PAGE_THREADS = env.number("PAGE_THREADS", 4)

@@ -1,0 +1,120 @@
+"""From a request to its view, and from whatever the view does to an answer.
+
+django-ninja turns each view's signature into pydantic models and an OpenAPI entry. Calling the
+views is done here: Django's and ninja's own dispatch cost more than most of the views do.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls.resolvers import RoutePattern
+from ninja import NinjaAPI, Router
+from ninja.operation import Operation
+from pydantic import ValidationError
+
+from handoffs import db
+from handoffs.api.http import Answer, Request, caller_of
+from handoffs.api.problems import field_error, problem, translate
+from handoffs.domain.errors import FieldError, Invalid, NotFound
+
+PREFIX = "/api/v1/"
+
+Response = Answer | HttpResponse
+View = Callable[[Request, dict[str, str]], Response]
+
+
+class Route:
+    """One address, and its view for each method."""
+
+    def __init__(self, path: str) -> None:
+        self.pattern = RoutePattern(path.replace("{", "<").replace("}", ">"), is_endpoint=True)
+        self.match = self.pattern.regex.match
+        self.views: dict[str, View] = {}
+
+    def __str__(self) -> str:
+        return f"{PREFIX}{self.pattern}"
+
+
+class Routes:
+    def __init__(self, api: NinjaAPI) -> None:
+        self._api = api
+        self._by_first_word: dict[str, dict[str, Route]] = {}
+
+    def __iter__(self) -> Iterator[Route]:
+        return (route for routes in self._by_first_word.values() for route in routes.values())
+
+    def add(self, method: str, path: str, view: View) -> None:
+        """The view is open to anyone."""
+        path = path.removeprefix("/")
+        routes = self._by_first_word.setdefault(path.partition("/")[0], {})
+        routes.setdefault(path, Route(path)).views[method] = view
+
+    def include(self, router: Router) -> None:
+        """Each of its views needs a key."""
+        self._api.add_router("", router)
+        for path, operations in router.path_operations.items():
+            for operation in operations.operations:
+                for method in operation.methods:
+                    self.add(method, path, _Endpoint(operation, self._api))
+
+    def find(self, path: str) -> tuple[Route, dict[str, str]]:
+        """The first route that fits, and the values in the path."""
+        path = path.rstrip("/").removeprefix(PREFIX)
+        for route in self._by_first_word.get(path.partition("/")[0], {}).values():
+            if found := route.match(path):
+                return route, found.groupdict()
+        raise NotFound("address")
+
+    def respond(self, request: Request) -> Response:
+        try:
+            db.drop_dead_connection()
+            if b"%00" in request.query or "\0" in request.path:
+                raise Invalid.one("url", "Holds a NUL character. Remove it.")
+            route, in_path = self.find(request.path)
+            if view := route.views.get(request.method):
+                return db.optimistically(lambda: view(request, in_path))
+        except Exception as error:
+            return translate(request, error)
+        finally:
+            request.close()
+        allowed = ", ".join(route.views)
+        answer = problem(405, "wrong_method", f"This address takes only {allowed}.")
+        answer.headers["Allow"] = allowed
+        return answer
+
+
+class _Endpoint:
+    def __init__(self, operation: Operation, api: NinjaAPI) -> None:
+        self._view, self._api = operation.view_func, api
+        self._models = {str(model.__ninja_param_source__): model for model in operation.models}
+        self._read_query = lru_cache(maxsize=16)(
+            lambda query: self._read("query", Request("GET", "", query), {})
+        )
+
+    def __call__(self, request: Request, in_path: dict[str, str]) -> Response:
+        request.auth = caller_of(request)
+        arguments: dict[str, Any] = {}
+        errors: list[FieldError] = []
+        for source in self._models:
+            values, faults = (
+                self._read_query(request.query)
+                if source == "query"
+                else self._read(source, request, in_path)
+            )
+            arguments |= values
+            errors += faults
+        if errors:
+            raise Invalid(errors)
+        return self._view(request, **arguments)
+
+    def _read(
+        self, source: str, request: Any, in_path: dict[str, str]
+    ) -> tuple[dict[str, Any], list[FieldError]]:
+        try:
+            return self._models[source].resolve(request, self._api, in_path).__dict__, []
+        except ValidationError as refused:
+            # In a body, the first place is the name of the view's argument.
+            skipped = source == "body"
+            return {}, [field_error(e, list(e["loc"][skipped:]), source) for e in refused.errors()]

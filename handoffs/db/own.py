@@ -1,0 +1,62 @@
+"""Statements on the connection that Django keeps for this thread."""
+
+import select
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from handoffs.db.pipeline import Call, Pipeline, Rows
+
+_BEGIN, _COMMIT = ("BEGIN", ()), ("COMMIT", ())
+_IDLE = psycopg.pq.TransactionStatus.IDLE
+
+
+def run(connection: Any, calls: Sequence[Call]) -> list[Rows]:
+    """On one of Django's connections, and with Django's exceptions."""
+    if connection.connection is None:
+        connection.ensure_connection()
+    pipeline = connection.__dict__.get("pipeline")
+    if pipeline is None or pipeline.connection is not connection.connection:
+        pipeline = connection.pipeline = Pipeline(connection.connection)
+    with connection.wrap_database_errors:
+        return pipeline.run(calls)
+
+
+def run_alone(calls: Sequence[Call], *, last: bool = False) -> list[Rows]:
+    """Inside this thread's `atomic` block if there is one, whose BEGIN goes along.
+
+    `last` says that the block does nothing more, so that its COMMIT may go along too.
+    """
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if not connection.in_atomic_block:
+        return run(connection, calls)
+    connection.validate_no_broken_transaction()
+    connection.ensure_connection()
+    before = [_BEGIN] if connection.connection.pgconn.transaction_status == _IDLE else []
+    after = [_COMMIT] if last and len(connection.atomic_blocks) == 1 else []
+    return run(connection, [*before, *calls, *after])[len(before) : len(before) + len(calls)]
+
+
+def unprepared(sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+    """For a statement whose best plan depends on its values, such as the length of a period."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall() if cursor.description else []
+
+
+def drop_dead_connection(connection: Any = None) -> None:
+    """Forgets a connection on which PostgreSQL has hung up, so that the next use reconnects.
+
+    An idle connection has nothing to read unless it is being closed, so this needs no round trip.
+    """
+    connection = connection or connections[DEFAULT_DB_ALIAS]
+    if connection.connection is None or connection.in_atomic_block:
+        return
+    if not connection.connection.closed:
+        poll = select.poll()
+        poll.register(connection.connection.fileno(), select.POLLIN)
+        if not poll.poll(0):
+            return
+    connection.close()
