@@ -24,7 +24,7 @@ QUEUES = [
 # Common words, rare ones, one that only another team's handoffs have, and one that none has.
 SEARCHES = [
     f"/?view=everything&q={words}"
-    for words in ("refund", "heron+way", "refund+heron", "c3", "clay", "zebra")
+    for words in ("refund", "heron+way", "refund+heron", "gas+leak", "c3", "clay", "zebra")
 ]
 BUSY = """
     SELECT count(*) FROM pg_stat_activity

@@ -3,6 +3,7 @@
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.watching import watch
 from handoffs.periodic import every
+from handoffs.queries.search import file_new_words
 
 
 @every(1, queue="sweeps")
@@ -13,3 +14,8 @@ def sweep_deadlines() -> None:
 @every(3, queue="chores")
 def watch_conditions() -> None:
     watch()
+
+
+@every(1, queue="chores")
+def tidy_search() -> None:
+    file_new_words()

@@ -418,7 +418,7 @@ class Migration(migrations.Migration):
                 "base_manager_name": "objects",
                 "indexes": [
                     django.contrib.postgres.indexes.GinIndex(
-                        fields=["words"], gin_pending_list_limit=512, name="content_words"
+                        fields=["words"], gin_pending_list_limit=8192, name="content_words"
                     ),
                     django.contrib.postgres.indexes.GinIndex(
                         condition=models.Q(("attachments", []), _negated=True),

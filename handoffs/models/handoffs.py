@@ -163,8 +163,8 @@ class Content(models.Model):
     class Meta:
         base_manager_name = "objects"
         indexes = [
-            # Every search reads the whole list of pending entries, so it is kept short (in KiB).
-            GinIndex(fields=["words"], gin_pending_list_limit=512, name="content_words"),
+            # Room, in KiB, for the entries that come between two runs of `file_new_words`.
+            GinIndex(fields=["words"], gin_pending_list_limit=8192, name="content_words"),
             GinIndex(fields=["attachments"], condition=~Q(attachments=[]), name="content_files"),
         ]
 

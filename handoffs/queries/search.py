@@ -6,6 +6,7 @@ has enough to show. A page may therefore be short, but it skips nothing.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 from uuid import UUID
 
@@ -16,9 +17,9 @@ from handoffs.queries.queue import CHOSEN, ON_SHELF, Found, Position, Shelf, col
 
 FEW = 1500  # so few handoffs are simply all read
 COMMON = 3000  # fewer matches than this need no windows
-READ = 12_000  # the first window is read row by row, and the others through the index
+READ = 3000  # the first window is read row by row, and the others through the index
 NEAR = 30_000  # common words are looked for in one more window before all of the index
-WINDOWS = (60_000, 300_000)
+GROWTH = 4  # from each further window to the next
 ENOUGH = 8
 
 _FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
@@ -57,14 +58,21 @@ _BY_INDEX = _newest_of(
           AND handoff_id >= %(since)s AND handoff_id < %(before)s OFFSET 0) found
     WHERE words @@ %(words)s::tsquery"""
 )
-_COMMON_WORDS = """
-    SELECT count(*) FROM pg_stats,
+_STATISTICS = """pg_stats
+    WHERE schemaname = current_schema() AND tablename = 'handoffs_content' AND attname ="""
+_ROWS = "(SELECT reltuples FROM pg_class WHERE oid = 'handoffs_content'::regclass)"
+_COMMON_WORDS = f"""
+    SELECT count(*) FROM (SELECT * FROM {_STATISTICS} 'words') stats,
         unnest(most_common_elems::text::text[], most_common_elem_freqs) AS e(word, share)
-    WHERE (schemaname, tablename, attname) = (current_schema(), 'handoffs_content', 'words')
-      AND word = ANY(%s::text[])
-      AND share * (SELECT reltuples FROM pg_class WHERE oid = 'handoffs_content'::regclass) > %s"""
-_EDGE = """
-    SELECT id FROM handoffs_handoff WHERE id < %s ORDER BY id DESC OFFSET %s LIMIT 1"""
+    WHERE word = ANY(%s::text[]) AND share * {_ROWS} > %s"""
+_EDGE = "SELECT id FROM handoffs_handoff WHERE id < %s ORDER BY id DESC OFFSET %s LIMIT 1"
+# Counting back would cost as much as the search. The planner's bounds have equal shares between.
+_ROUGH_EDGE = f"""
+    SELECT id FROM (SELECT histogram_bounds::text::uuid[] FROM {_STATISTICS} 'handoff_id') s(bounds),
+        unnest(bounds[2:]) id
+    WHERE id < %s ORDER BY id DESC LIMIT 1 OFFSET (
+        SELECT floor(%s * cardinality(histogram_bounds) / greatest({_ROWS}, 1))
+        FROM {_STATISTICS} 'handoff_id')"""
 
 
 def search(
@@ -98,21 +106,20 @@ def _steps(
 ) -> Iterator[tuple[str, UUID]]:
     """Each statement in turn, and the id that it looks back to. Reaching _FIRST ends a search."""
 
-    def edge(size: int) -> UUID:
-        return next((id for (id,) in db.query(_EDGE, [params["before"], size])), _FIRST)
+    def edge(size: int, sql: str = _ROUGH_EDGE) -> UUID:
+        return next((id for (id,) in db.query(sql, [params["before"], size])), _FIRST)
 
     if queue.count(chosen, voter="", cap=FEW) < FEW:
         yield _AMONG_FEW, _FIRST
     if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
-        yield _BY_READING, edge(READ)
+        yield _BY_READING, edge(READ, _EDGE)
         yield _BY_INDEX, edge(NEAR)
     if not found:
         params["hits"] = _ids(f"{_MATCHES} LIMIT {COMMON}", params)
         if len(params["hits"]) < COMMON:
             yield _AMONG_HITS, _FIRST
-    for size in WINDOWS:
-        yield _BY_INDEX, edge(size)
-    yield _BY_INDEX, _FIRST
+    for step in count(1):
+        yield _BY_INDEX, edge(NEAR * GROWTH**step)
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
@@ -131,3 +138,11 @@ def _all_of(words: Sequence[str]) -> str:
 def with_words(ids: Sequence[UUID], words: Sequence[str]) -> set[UUID]:
     sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_HAS_WORDS}"
     return set(_ids(sql, {"ids": list(ids), "words": _all_of(words)}))
+
+
+def file_new_words() -> int:
+    """Moves new entries into the index proper, and returns how many pages they had filled.
+
+    Until then every search reads them all, and an open that found too many would have to do this.
+    """
+    return db.query("SELECT gin_clean_pending_list('content_words')")[0][0]

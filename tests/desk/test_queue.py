@@ -108,7 +108,7 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
     [
         {},
         {"FEW": 0},
-        {"FEW": 0, "COMMON": 9, "READ": 3, "NEAR": 5, "WINDOWS": (9, 20), "ENOUGH": 1},
+        {"FEW": 0, "COMMON": 9, "READ": 3, "NEAR": 5, "GROWTH": 2, "ENOUGH": 1},
     ],
     ids=["few handoffs", "rare words", "common words"],
 )
@@ -124,6 +124,15 @@ def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, mon
             for more in ({}, {"view": rng.choice(["teams", "decided"]), **some_filters(rng)}):
                 query = {"q": word, **more}
                 assert every_page(client, query) == plainly(backlog, user, query), (user, query)
+
+
+def test_new_words_are_found_before_and_after_they_are_filed(agent, clerk, monkeypatch):
+    monkeypatch.setattr(search, "FEW", 0)
+    handoff, client = opened(agent, run_id="kettle"), browser_of(clerk)
+    assert listed(client.get("/", {"q": "kettle"})) == [str(handoff.id)]
+    assert search.file_new_words() > 0
+    assert search.file_new_words() == 0
+    assert listed(client.get("/", {"q": "kettle"})) == [str(handoff.id)]
 
 
 def test_search_reads_titles_run_ids_and_nested_values(agent, clerk):
