@@ -68,8 +68,8 @@ _COMMON_WORDS = f"""
 _EDGE = "SELECT id FROM handoffs_handoff WHERE id < %s ORDER BY id DESC OFFSET %s LIMIT 1"
 # Counting back would cost as much as the search. The planner's bounds have equal shares between.
 _ROUGH_EDGE = f"""
-    SELECT id FROM (SELECT histogram_bounds::text::uuid[] FROM {_STATISTICS} 'handoff_id') s(bounds),
-        unnest(bounds[2:]) id
+    SELECT id FROM (SELECT histogram_bounds FROM {_STATISTICS} 'handoff_id') stats,
+        unnest((histogram_bounds::text::uuid[])[2:]) id
     WHERE id < %s ORDER BY id DESC LIMIT 1 OFFSET (
         SELECT floor(%s * cardinality(histogram_bounds) / greatest({_ROWS}, 1))
         FROM {_STATISTICS} 'handoff_id')"""
