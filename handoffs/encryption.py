@@ -44,3 +44,20 @@ def decrypt(stored: str) -> str:
         return cipher.decrypt(stored.encode()).decode()
     except InvalidToken:
         raise WrongKey from None
+
+
+def readable(stored: str) -> str | None:
+    """For what must go on working after a key is lost, so that the secret can be replaced."""
+    try:
+        return decrypt(stored)
+    except WrongKey:
+        return None
+
+
+def is_current(stored: str) -> bool:
+    """Whether it can be read with no old key."""
+    try:
+        _cipher(settings.ENCRYPTION_KEY).decrypt(stored.encode())
+    except InvalidToken:
+        return False
+    return True

@@ -22,6 +22,7 @@ KEYS = {
     "HANDRAIL_OLD_AUDIT_KEYS": "audit.old-keys",
     "HANDRAIL_OLD_ENCRYPTION_KEYS": "encryption.old-keys",
 }
+_BETWEEN_KEYS = re.compile(r"[,\n]")
 # A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
 _LONGEST_SOCKET_FOLDER = 85
 
@@ -106,7 +107,7 @@ def secret_key() -> str:
 
 
 def old_keys(name: str) -> list[str]:
-    return key(name).replace(",", " ").split()
+    return [each.strip() for each in _BETWEEN_KEYS.split(key(name)) if each.strip()]
 
 
 def base_url() -> str:
@@ -128,6 +129,9 @@ def base_url() -> str:
 
 def prepare() -> Path:
     """Makes the data folder and the keys that are missing."""
+    for name in ("HANDRAIL_AUDIT_KEY", "HANDRAIL_ENCRYPTION_KEY"):
+        if _BETWEEN_KEYS.search(key(name)):
+            raise CannotRun(f"{name} cannot hold a comma or a line break: they separate old keys.")
     folder = data_dir()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from handoffs.accounts.models import Key, Team, User
 from handoffs.actions.alerts import raise_alert
 from handoffs.delivery.notices.choices import add_channel
 from handoffs.delivery.notices.dispatch import dispatch
-from handoffs.encryption import decrypt
+from handoffs.encryption import decrypt, encrypt
 from handoffs.models import Alert, Endpoint, Site
 from tests.admin.helpers import give_second_factor, with_password
 from tests.admin.world import furnish
@@ -91,7 +91,7 @@ def build(api):
 
 def _site(world):
     world.admin_pages = furnish(make_agent("refund-bot"), world.clerk)
-    Endpoint.objects.update(url="http://127.0.0.1:9/canary-endpoint")
+    Endpoint.objects.update(url=encrypt("http://127.0.0.1:9/canary-endpoint"))
     address = "json://127.0.0.1:9/canary-secret"
     world.channel = add_channel("finance", name=MARKUP, address=address, actor=caller(world.admin))
     world.link = password_link(make_user("new@example.org").email, actor="test").split("/")[-2]

@@ -9,6 +9,7 @@ from handoffs.accounts.actions.agents import rotate_key
 from handoffs.accounts.actions.endpoints import add_endpoint
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Agent
+from handoffs.encryption import decrypt
 from handoffs.models import Endpoint, Webhook
 from tests.admin.helpers import events, shown, the_record
 from tests.cast import REFUNDS, ago, apply, decide, make_user, opened
@@ -127,4 +128,4 @@ def test_an_address_is_checked_when_it_changes(agent, office):
     for address in ("not an address", "http://127.0.0.1:9/b"):
         assert office.post(page, {"do": "move", "webhook": address}).status_code == 422
     office.post(page, {"do": "move", "webhook": "http://127.0.0.1:9/c"})
-    assert Endpoint.objects.get(id=endpoint.id).url == "http://127.0.0.1:9/c"
+    assert decrypt(Endpoint.objects.get(id=endpoint.id).url) == "http://127.0.0.1:9/c"

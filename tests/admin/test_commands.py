@@ -49,7 +49,7 @@ def test_the_add_commands_print_only_what_a_script_needs(transactional_db, refun
     assert authenticate(key).roles == ("support-agent",)
     assert len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) == 32
     endpoint = Endpoint.objects.get()
-    assert (endpoint.url, decrypt(endpoint.secret)) == (hook, secret)
+    assert (decrypt(endpoint.url), decrypt(endpoint.secret)) == (hook, secret)
 
 
 def test_the_managers_team_is_never_a_stored_membership(run):

@@ -13,7 +13,7 @@ SECRET = "whsec_" + base64.b64encode(b"a secret of thirty-two bytes....").decode
 
 
 def endpoint_at(url, agent):
-    return Endpoint.objects.create(agent=agent, url=url, secret=encrypt(SECRET))
+    return Endpoint.objects.create(agent=agent, url=encrypt(url), secret=encrypt(SECRET))
 
 
 def queue(endpoint, count=1):

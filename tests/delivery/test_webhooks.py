@@ -152,7 +152,7 @@ def test_a_dead_endpoints_backlog_waits_and_then_drains(receive, agent):
     assert {attempt.detail for attempt in Attempt.objects.all()} == {"Could not connect."}
     assert any("refund-bot is failing" in finding.message for finding in health.findings())
     receiver = receive()
-    Endpoint.objects.update(url=receiver.url)
+    Endpoint.objects.update(url=encrypt(receiver.url))
     tick(minutes=1)
     assert len(set(receiver.ids())) == len(receiver.ids()) == 200
 
@@ -185,7 +185,7 @@ def test_an_untrusted_certificate_gets_nothing(receive, agent, tls):
 
 def test_a_row_that_raises_blocks_no_other(receive, agent, rival):
     receiver = receive()
-    broken = Endpoint.objects.create(agent=agent, url=receiver.url, secret=encrypt(""))
+    broken = Endpoint.objects.create(agent=agent, url=encrypt(receiver.url), secret=encrypt(""))
     failed, sent = queue(broken), queue(endpoint_at(receiver.url, rival))
     tick()
     assert receiver.ids() == [str(sent.id)]

@@ -8,13 +8,22 @@ import standardwebhooks
 from django.contrib.sessions.models import Session
 from django.test import Client
 
+from handoffs import encryption
 from handoffs.accounts.actions.endpoints import add_endpoint, rotate_secret
 from handoffs.accounts.actions.links import password_link
 from handoffs.accounts.actions.people import remove_second_factor
 from handoffs.delivery.models import Attempt
 from handoffs.delivery.notices import choices
+from roles_app.site import home
 from roles_app.site.operations import secrets
-from tests.admin.helpers import give_second_factor, log_in, signed_in_as, totp, with_password
+from tests.admin.helpers import (
+    events,
+    give_second_factor,
+    log_in,
+    signed_in_as,
+    totp,
+    with_password,
+)
 from tests.cast import caller
 from tests.delivery.support import queue, tick
 from tests.harness import browser_of, handrail
@@ -26,7 +35,9 @@ CODE = "/accounts/2fa/authenticate/"
 def kept(receive, smtp, agent, clerk, admin):
     """One of each kind of secret, with something waiting to be sent under each."""
     kept = receive()
-    kept.endpoint, kept.secret = add_endpoint(agent.id, kept.url, actor="test")
+    kept.endpoint, kept.secret = add_endpoint(
+        agent.id, f"{kept.url}?the-endpoints-token", actor="test"
+    )
     queue(kept.endpoint)
     address = f"json://{kept.host}/the-channels-token"
     kept.channel = choices.add_channel("finance", name="Chat", address=address, actor=caller(admin))
@@ -48,6 +59,7 @@ def test_the_dump_holds_no_secret_and_a_restore_reads_them_all(
     assert seed in dump
     assert not re.fullmatch("[0-9a-f]+", seed)
     hidden = [kept.secret, "the-channels-token", kept.link, clerk.totp_key, cookie]
+    hidden.append("the-endpoints-token")
     assert [each for each in (*hidden, settings.ENCRYPTION_KEY) if each in dump] == []
 
     other = {"HANDRAIL_ENCRYPTION_KEY": "another machine's"}
@@ -102,7 +114,68 @@ def test_after_the_key_is_lost_each_secret_can_be_replaced(kept, clerk, admin, s
     settings.ENCRYPTION_KEY = "a new key"
     for named in ("agent refund-bot", "channel Chat", "second factor of clerk@example.org"):
         assert named in secrets.unreadable()
+    office, page = browser_of(admin), f"/admin/webhooks/{kept.endpoint.id}/"
+    assert office.get("/admin/").status_code == 200
+    for path in ("/admin/webhooks/", page):
+        assert "Unreadable address" in office.get(path).text
     rotate_secret(kept.endpoint.id, actor="test")
+    office.post(page, {"do": "move", "webhook": kept.url})
     choices.remove_channel(kept.channel.id, team="finance", actor=caller(admin))
     remove_second_factor(clerk.email, actor="test")
     assert secrets.unreadable() is None
+
+
+def test_after_reencrypting_the_old_key_can_be_dropped(
+    transactional_db, kept, smtp, clerk, admin, settings
+):
+    new = {"HANDRAIL_ENCRYPTION_KEY": "a-new-key"}
+    refused = handrail("reencrypt", env=new, check=False)
+    assert (refused.returncode, "cannot read" in refused.stderr) == (1, True)
+    both = {**new, "HANDRAIL_OLD_ENCRYPTION_KEYS": settings.ENCRYPTION_KEY}
+    assert "under an old key: 7" in handrail("doctor", env=both, check=False).stdout
+    assert "again: 7" in handrail("reencrypt", env=both).stdout
+    assert [event.data for event in events("secrets.reencrypted")] == [{"secrets": 7}]
+
+    settings.ENCRYPTION_KEY = "a-new-key"
+    tick()
+    webhook, chat = sorted(kept.requests)
+    standardwebhooks.Webhook(kept.secret).verify(webhook.body, webhook.headers)
+    assert "is set up" in chat.json["message"]
+    assert kept.link in smtp.to(admin)[0].text
+    for code in (totp(clerk.totp_key), clerk.codes[0]):
+        client = Client()
+        log_in(client, clerk.email)
+        client.post(CODE, {"code": code})
+        assert signed_in_as(client) == clerk.email
+
+
+def test_reencrypting_undoes_no_change_that_is_made_meanwhile(kept, clerk, settings, monkeypatch):
+    settings.OLD_ENCRYPTION_KEYS, settings.ENCRYPTION_KEY = [settings.ENCRYPTION_KEY], "a new key"
+    replaced, encrypt = [], encryption.encrypt
+
+    def recovery_codes():
+        return clerk.authenticator_set.get(type="recovery_codes").wrap()
+
+    def interrupted(secret):
+        if not replaced:
+            replaced.append(rotate_secret(kept.endpoint.id, actor="test"))
+            assert recovery_codes().validate_code(clerk.codes[0])
+        return encrypt(secret)
+
+    monkeypatch.setattr(encryption, "encrypt", interrupted)
+    secrets.reencrypt(actor="test")
+    settings.OLD_ENCRYPTION_KEYS = []
+    kept.endpoint.refresh_from_db()
+    assert [encryption.decrypt(kept.endpoint.secret)] == replaced
+    assert recovery_codes().get_unused_codes() == clerk.codes[1:]
+
+
+def test_any_key_in_use_can_later_be_listed_as_an_old_one(monkeypatch, tmp_path):
+    monkeypatch.setenv("HANDRAIL_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("HANDRAIL_OLD_AUDIT_KEYS", "several plain words, second,\nthird")
+    assert home.old_keys("HANDRAIL_OLD_AUDIT_KEYS") == ["several plain words", "second", "third"]
+    for name in ("HANDRAIL_AUDIT_KEY", "HANDRAIL_ENCRYPTION_KEY"):
+        with monkeypatch.context() as patch:
+            patch.setenv(name, "one,two")
+            with pytest.raises(home.CannotRun, match=f"{name} cannot hold a comma"):
+                home.prepare()

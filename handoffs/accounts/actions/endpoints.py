@@ -12,7 +12,7 @@ from handoffs.accounts.actions.rights import Actor, as_admin
 from handoffs.actions.audit import record
 from handoffs.delivery.endpoints import check_url, enable_endpoint
 from handoffs.domain.errors import Invalid, NotFound
-from handoffs.encryption import encrypt
+from handoffs.encryption import encrypt, readable
 from handoffs.models import Endpoint
 
 
@@ -21,7 +21,7 @@ def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> tuple[Endpoint, st
     url, secret = check_url(url, field="webhook"), _new_secret()
     with changing_agent(agent_id, actor) as agent:
         _require_new(agent.id, url)
-        endpoint = Endpoint.objects.create(agent=agent, url=url, secret=encrypt(secret))
+        endpoint = Endpoint.objects.create(agent=agent, url=encrypt(url), secret=encrypt(secret))
         _record("added", endpoint, actor)
         return endpoint, secret
 
@@ -30,9 +30,9 @@ def move_endpoint(id: int, url: str, *, actor: Actor) -> None:
     """The webhooks that are waiting go to the new address."""
     url = check_url(url, field="webhook")
     with _changing(id, actor) as endpoint:
-        if url != endpoint.url:
+        if url != readable(endpoint.url):
             _require_new(endpoint.agent_id, url)
-            endpoint.url = url
+            endpoint.url = encrypt(url)
             endpoint.save(update_fields=["url"])
             _record("moved", endpoint, actor)
             enable_endpoint(id, actor=actor)
@@ -49,7 +49,8 @@ def rotate_secret(id: int, *, actor: Actor) -> str:
 
 def host_of(endpoint: Endpoint) -> str:
     """All of its address that is safe to keep or to list: the rest can hold a secret."""
-    return httpx2.URL(endpoint.url).netloc.decode()
+    url = readable(endpoint.url)
+    return httpx2.URL(url).netloc.decode() if url else "Unreadable address"
 
 
 @contextmanager
@@ -62,7 +63,7 @@ def _changing(id: int, actor: Actor) -> Iterator[Endpoint]:
 
 
 def _require_new(agent_id: int, url: str) -> None:
-    if Endpoint.objects.filter(agent=agent_id, url=url).exists():
+    if url in (readable(endpoint.url) for endpoint in Endpoint.objects.filter(agent=agent_id)):
         raise Invalid.one("webhook", "This agent has an endpoint at that address already.")
 
 

@@ -80,7 +80,7 @@ class Lane:
 @dataclass
 class EndpointLane(Lane):
     id: int
-    url: str
+    url: str  # encrypted, like the secret
     secret: str
 
     width = 16
@@ -89,9 +89,10 @@ class EndpointLane(Lane):
         return self._take(Webhook, "endpoint_id", self.id, most)
 
     def prepare(self, row: Webhook, clients: Clients) -> Job:
-        if (place := (self.key, self.url)) not in clients:
-            clients[place] = http.new_client(self.url)
-        return partial(http.post, clients[place], self.url, decrypt(self.secret), row.id, row.body)
+        url, secret = decrypt(self.url), decrypt(self.secret)
+        if (place := (self.key, url)) not in clients:
+            clients[place] = http.new_client(url)
+        return partial(http.post, clients[place], url, secret, row.id, row.body)
 
 
 class MailLane(Lane):

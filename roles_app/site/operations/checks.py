@@ -126,6 +126,10 @@ def audit() -> Iterator[Finding]:
 def encryption() -> Iterator[Finding]:
     unreadable = secrets.unreadable()
     yield Finding("problem", unreadable) if unreadable else Finding("ok", "Secrets can be read.")
+    if count := secrets.count_outdated():
+        yield Finding("note", f"Secrets under an old key: {count:,}. Run `handrail reencrypt`.")
+    elif settings.OLD_ENCRYPTION_KEYS and not unreadable:
+        yield Finding("note", "No secret needs HANDRAIL_OLD_ENCRYPTION_KEYS. You can drop them.")
 
 
 def deliveries() -> Iterator[Finding]:

@@ -1,33 +1,79 @@
-"""Finds the stored secrets that this machine's encryption keys cannot read."""
+"""Every stored secret: finds those that this machine cannot read, and changes their key."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from allauth.mfa.models import Authenticator
+from django.db.models import QuerySet
 
 from handoffs import encryption
-from handoffs.delivery.models import Channel
+from handoffs.actions.audit import record
+from handoffs.delivery.models import Channel, Message
 from handoffs.models import Endpoint
 
 _MOST_NAMED = 5
 
 
-def _stored() -> Iterator[tuple[str, str]]:
-    for agent, secret in Endpoint.objects.values_list("agent__name", "secret"):
-        yield f"a webhook secret of the agent {agent}", secret
-    for team, name, address in Channel.objects.values_list("team", "name", "address"):
-        yield f"the channel {name} of the team {team}", address
-    for email, data in Authenticator.objects.values_list("user__email", "data"):
-        yield f"the second factor of {email}", data.get("secret") or data["seed"]
+class _Secret(NamedTuple):
+    name: str
+    stored: str
+    row: QuerySet[Any]  # matches only while the row holds what was read
+    column: str
+    within: dict[str, Any] | None = None  # a JSON column's value
+
+    def replace(self, stored: str) -> int:
+        """Changes nothing that someone else has changed since it was read."""
+        value = self.within and {
+            key: stored if old == self.stored else old for key, old in self.within.items()
+        }
+        return self.row.update(**{self.column: value or stored})
+
+
+def _in_column(rows: QuerySet[Any], column: str, name: str, *details: str) -> Iterator[_Secret]:
+    for id, stored, *values in rows.exclude(**{column: ""}).values_list("id", column, *details):
+        yield _Secret(name.format(*values), stored, rows.filter(id=id, **{column: stored}), column)
+
+
+def _lasting() -> Iterator[_Secret]:
+    endpoints, channels = Endpoint.objects.all(), Channel.objects.all()
+    yield from _in_column(endpoints, "url", "a webhook address of the agent {}", "agent__name")
+    yield from _in_column(endpoints, "secret", "a webhook secret of the agent {}", "agent__name")
+    yield from _in_column(channels, "address", "the channel {} of the team {}", "name", "team")
+    for id, email, data in Authenticator.objects.values_list("id", "user__email", "data"):
+        row = Authenticator.objects.filter(id=id, data=data)
+        stored = data.get("secret") or data["seed"]
+        yield _Secret(f"the second factor of {email}", stored, row, "data", data)
+
+
+def _outdated() -> list[_Secret]:
+    """Those that only an old key can read."""
+    waiting = Message.objects.filter(next_at__isnull=False)
+    mail = (each for part in ("text", "html") for each in _in_column(waiting, part, "a message"))
+    return [
+        secret
+        for secret in (*_lasting(), *mail)
+        if not encryption.is_current(secret.stored) and encryption.readable(secret.stored)
+    ]
+
+
+def count_outdated() -> int:
+    return len(_outdated())
+
+
+def reencrypt(*, actor: str) -> int:
+    """Puts under the current key all that an old one wrote. Returns how many."""
+    count = 0
+    while outdated := _outdated():
+        for secret in outdated:
+            count += secret.replace(encryption.encrypt(encryption.decrypt(secret.stored)))
+    if count:
+        record("secrets.reencrypted", actor=actor, subject="site", data={"secrets": count})
+    return count
 
 
 def unreadable() -> str | None:
     """A sentence that names them, if there are any."""
-    found = set()
-    for name, stored in _stored():
-        try:
-            encryption.decrypt(stored)
-        except encryption.WrongKey:
-            found.add(name)
+    found = {secret.name for secret in _lasting() if encryption.readable(secret.stored) is None}
     if not found:
         return None
     more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""

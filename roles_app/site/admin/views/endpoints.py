@@ -14,6 +14,7 @@ from handoffs.accounts.actions.endpoints import host_of, move_endpoint, rotate_s
 from handoffs.accounts.views.forms import Form, bind, errors_on, page
 from handoffs.delivery import endpoints as delivery
 from handoffs.delivery.models import Trouble, endpoint_lane
+from handoffs.encryption import readable
 from handoffs.models import Endpoint, Webhook
 from handoffs.queries.handoffs import can_see
 from handoffs.web.access import PageRequest
@@ -57,7 +58,7 @@ def endpoint(request: PageRequest, id: int) -> HttpResponse:
     if response := run_button(request, id, _BUTTONS):
         return response
     secret = rotate_secret(id, actor=request.person) if pressed(request) == "rotate" else None
-    form = bind(AddressForm, request, button="move", initial={"webhook": row.url})
+    form = bind(AddressForm, request, button="move", initial={"webhook": readable(row.url)})
     if form.is_valid():
         with errors_on(form):
             move_endpoint(id, form.cleaned_data["webhook"], actor=request.person)
