@@ -15,7 +15,7 @@ from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
-from handoffs.queries.handoffs import TABLES, WHOLE, can_see, may_decide
+from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
 
 # Only a reserved kind's hooks reach into the run, so only then is the run locked.
 _LOCK = f"""
@@ -24,11 +24,11 @@ _LOCK = f"""
         WHERE (workflow, key) = (
             SELECT workflow, run_id FROM handoffs_handoff WHERE id = %(id)s AND hooked)
         FOR NO KEY UPDATE)
-    SELECT {WHOLE.columns}, {ENDPOINTS} FROM {TABLES}
+    SELECT {COLUMNS}, {ENDPOINTS} FROM {TABLES}
     WHERE h.id = %(id)s AND (SELECT count(*) FROM run) >= 0
     FOR NO KEY UPDATE OF h"""
 # A row's xmin is the transaction that last wrote it.
-_READ = f"SELECT {WHOLE.columns}, h.xmin::text, {ENDPOINTS} FROM {TABLES} WHERE h.id = %(id)s"
+_READ = f"SELECT {COLUMNS}, h.xmin::text, {ENDPOINTS} FROM {TABLES} WHERE h.id = %(id)s"
 _UNCHANGED = db.guard(
     """go AS (
         SELECT FROM handoffs_handoff WHERE id = %(id)s AND xmin::text = %(version)s
@@ -98,7 +98,7 @@ def _unless_changed(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
 def _change(rows: db.Rows, *read: db.Rows) -> Change:
     if not rows:
         raise NotFound("handoff")
-    return Change(WHOLE.handoff(rows[0]), rows[0][-1], db.Batch(), read)
+    return Change(from_row(rows[0]), rows[0][-1], db.Batch(), read)
 
 
 @contextmanager

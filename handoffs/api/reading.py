@@ -23,7 +23,7 @@ Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 def page_answer(page: Page) -> Answer:
-    return Answer({"items": [document(handoff) for handoff in page.items], "next": page.next})
+    return Answer(page._asdict())
 
 
 @router.get("/handoffs/{uuid:id}", response=HANDOFF)

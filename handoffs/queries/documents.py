@@ -8,23 +8,12 @@ from handoffs.domain import jsontext, votes
 from handoffs.domain.jsontext import Raw
 from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import Selection, approved_payload, content_of
+from handoffs.queries.handoffs import approved_payload, content_of
 
 _ERASED = (
     '{"recommendation":null,"candidates":[],"sources":[],"context":null,"provenance_ref":null}'
 )
 _read_parts = jsontext.decoder(dict[str, Raw]).decode
-# All that `document` reads, unless it is resuming.
-SHOWN = Selection(
-    (
-        *("id", "workflow", "spec_version", "role", "agent_name", "kind", "run_id", "title"),
-        *("priority", "fingerprint", "revises_id", "status", "digest", "opened_at", "warn_at"),
-        *("due_at", "breached_at", "expires_at", "ended_at", "restored_at", "escalation_level"),
-        *("team", "escalated_to", "claimed_by", "decision", "branch", "collected_at"),
-        *("result_ok", "result"),
-    ),
-    ("payload", "evidence", "attachments"),
-)
 
 
 def page_path(handoff: Handoff) -> str:

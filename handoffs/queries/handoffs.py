@@ -1,6 +1,5 @@
 """Finding handoffs, and who may see them."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -13,49 +12,34 @@ from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import NotFound
 from handoffs.models import Content, Handoff
 
+_CONTENT = tuple(name for name in db.attnames(Content) if name != "words")
+_WIDTH = len(db.attnames(Handoff))
+
+COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c', _CONTENT)}"
 TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
 # The size of `c`, read without fetching it.
 SIZE = "coalesce(octet_length(c.payload) + octet_length(c.evidence) + octet_length(c.state), 0)"
+_BY_ID = f"SELECT {COLUMNS} FROM {TABLES} WHERE h.id = %s"
+_BY_IDS = f"""
+    SELECT found.* FROM unnest(%s::uuid[]) WITH ORDINALITY AS wanted(id, place), LATERAL (
+        SELECT {COLUMNS} FROM {TABLES} WHERE h.id = wanted.id OFFSET 0) found
+    ORDER BY place"""
 
 
-class Selection:
-    """Columns of TABLES. A field that is left out costs a query if it is used."""
-
-    def __init__(self, handoff: Sequence[str], content: Sequence[str]) -> None:
-        self._handoff, self._content = handoff, content
-        self.columns = f"{db.columns(Handoff, 'h', handoff)}, {db.columns(Content, 'c', content)}"
-        self._by_ids = f"""
-            SELECT * FROM (
-                SELECT found.*, place, sum(size) OVER (ORDER BY place) - size AS earlier
-                FROM unnest(%s::text::uuid[]) WITH ORDINALITY AS wanted(id, place), LATERAL (
-                    SELECT {self.columns}, {SIZE} AS size FROM {TABLES}
-                    WHERE h.id = wanted.id OFFSET 0) found
-            ) page WHERE earlier < %s ORDER BY place"""
-
-    def handoff(self, row: Sequence[Any]) -> Handoff:
-        """With its content."""
-        handoff, rest = db.build(Handoff, row, self._handoff), row[len(self._handoff) :]
-        # After a wait for the lock only the handoff's own row is read again, so content that was
-        # erased meanwhile is still in `row`. Erasure blanks the fingerprint.
-        kept = rest[0] and handoff.fingerprint
-        content = db.build(Content, rest, self._content) if kept else None
-        handoff._state.fields_cache = {"content": content}
-        return handoff
-
-    def by_ids(self, ids: Sequence[UUID], *, most_bytes: int = sys.maxsize) -> list[Handoff]:
-        """In the order of `ids`. The list ends early, with the one that takes it past the limit."""
-        if not ids:
-            return []
-        listed = "{" + ",".join([id.hex for id in ids]) + "}"
-        return [self.handoff(row) for row in db.query(self._by_ids, [listed, most_bytes])]
-
-
-WHOLE = Selection(db.attnames(Handoff), [n for n in db.attnames(Content) if n != "words"])
-_BY_ID = f"SELECT {WHOLE.columns} FROM {TABLES} WHERE h.id = %s"
+def from_row(row: Sequence[Any]) -> Handoff:
+    """A handoff with its content, from COLUMNS."""
+    handoff = db.build(Handoff, row)
+    # After a wait for the lock only the handoff's own row is read again, so content that was
+    # erased meanwhile is still in `row`. Erasure blanks the fingerprint.
+    kept = row[_WIDTH] and handoff.fingerprint
+    content = db.build(Content, row[_WIDTH:], _CONTENT) if kept else None
+    handoff._state.fields_cache = {"content": content}
+    return handoff
 
 
 def with_content(ids: Sequence[UUID]) -> list[Handoff]:
-    return WHOLE.by_ids(ids)
+    """In the order of `ids`."""
+    return [from_row(row) for row in db.query(_BY_IDS, [list(ids)])] if ids else []
 
 
 def content_of(handoff: Handoff) -> Content | None:
@@ -90,7 +74,7 @@ def visible(caller: Caller) -> QuerySet[Handoff]:
 
 
 def get_handoff(caller: Caller, id: UUID) -> Handoff:
-    for handoff in map(WHOLE.handoff, db.glance((_BY_ID, [id]))[0]):
+    for handoff in map(from_row, db.glance((_BY_ID, [id]))[0]):
         if can_see(caller, handoff):
             return handoff
     raise NotFound("handoff")

@@ -1,26 +1,68 @@
 """Pages of handoffs for the API. A cursor names the last row, so no page repeats or skips one."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
+import msgspec
+
+from handoffs import db
 from handoffs.domain.callers import Caller, Person
 from handoffs.domain.errors import Invalid
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
 from handoffs.queries import queue
-from handoffs.queries.documents import SHOWN
-from handoffs.queries.handoffs import visible
+from handoffs.queries.documents import document
+from handoffs.queries.handoffs import SIZE, TABLES, visible
 
 PAGE_BYTES = 8 * 1024 * 1024
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
+# All that `document` and the cursors read. A model would cost more to build than its document.
+_SHOWN = (
+    *("id", "workflow", "spec_version", "role", "agent_name", "kind", "run_id", "title", "rank"),
+    *("priority", "revises_id", "status", "digest", "opened_at", "warn_at", "due_at"),
+    *("breached_at", "expires_at", "ended_at", "restored_at", "escalation_level", "team"),
+    *("escalated_to", "claimed_by", "decision", "branch", "collected_at", "result_ok", "result"),
+    *("payload", "evidence", "attachments"),
+)
+_Row: Any = msgspec.defstruct(
+    "Row",
+    [*_SHOWN, "has_more"],
+    namespace={"teams": Handoff.teams, "content": property(lambda row: row.payload and row)},
+    gc=False,
+)
+
+
+def _page_of(ids: str) -> str:
+    """`ids` gives one more than a page. A page also ends with the row that passes PAGE_BYTES."""
+    shown = db.columns(Handoff, "found", _SHOWN)
+    return f"""
+        WITH wanted(ids) AS MATERIALIZED (SELECT {ids})
+        SELECT {shown}, place < (SELECT cardinality(ids) FROM wanted) FROM (
+            SELECT {shown}, place,
+                sum(size) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - size AS earlier
+            FROM unnest((SELECT ids[:%(size)s] FROM wanted)) WITH ORDINALITY AS each(id, place),
+                LATERAL (SELECT *, {SIZE} AS size FROM {TABLES} WHERE h.id = each.id OFFSET 0) found
+        ) found WHERE earlier < {PAGE_BYTES} ORDER BY place"""
+
+
+_LISTED = _page_of("%(ids)s::uuid[]")
+_QUEUED = _page_of(f"ARRAY(SELECT id FROM ({queue.MOST_URGENT}) urgent)")
+
 
 class Page(NamedTuple):
-    items: list[Handoff]
+    items: list[dict[str, Any]]
     next: str | None
+
+
+def _page(sql: str, params: dict[str, Any], cursor_of: Callable[[Handoff], str]) -> Page:
+    rows = [_Row(*row) for row in db.query(sql, params)]
+    has_more = rows and rows[-1].has_more
+    return Page([document(row) for row in rows], cursor_of(rows[-1]) if has_more else None)
 
 
 def _bad_cursor() -> Invalid:
@@ -36,17 +78,14 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
         except ValueError:
             raise _bad_cursor() from None
     ids = list(found.order_by("-id").values_list("id", flat=True)[: limit + 1])
-    items = SHOWN.by_ids(ids[:limit], most_bytes=PAGE_BYTES)
-    return Page(items, items[-1].id.hex if len(items) < len(ids) else None)
+    return _page(_LISTED, {"ids": ids, "size": limit}, lambda last: last.id.hex)
 
 
 def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
     ours = [s for s in queue.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
-    found, has_more = queue.most_urgent(ours, voter=person.email, after=after, limit=limit)
-    items = SHOWN.by_ids([id for *_, id in found], most_bytes=PAGE_BYTES)
-    has_more = has_more or len(items) < len(found)
-    return Page(items, write_position(found[len(items) - 1]) if has_more else None)
+    params = queue.urgency(ours, voter=person.email, after=after, limit=limit) | {"size": limit}
+    return _page(_QUEUED, params, lambda last: write_position((last.rank, last.due_at, last.id)))
 
 
 def write_position(position: queue.Position) -> str:

@@ -78,7 +78,7 @@ ON_SHELF = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters)"
 
-_MOST_URGENT = f"""
+MOST_URGENT = f"""
     WITH {CHOSEN}
     SELECT s.rank, first.at, first.id FROM (SELECT * FROM chosen ORDER BY rank) s, LATERAL (
         SELECT {_AT} AS at, h.id FROM {ON_SHELF} AND {_NOT_VOTED}
@@ -128,14 +128,22 @@ def _page(rows: list[Position], limit: int) -> Found:
     return Found(rows[:limit], len(rows) > limit)
 
 
+def urgency(
+    chosen: Sequence[Shelf], *, voter: str, after: Position | None, limit: int, free: bool = False
+) -> dict[str, Any]:
+    """The parameters of MOST_URGENT, for one row more than `limit`."""
+    rank, at, id = after or _EARLIEST
+    shelves = as_json([shelf for shelf in chosen if shelf.rank >= rank])
+    start = {"rank": rank, "at": at, "id": id}
+    return {"shelves": shelves, "voter": voter, "free": free, "limit": limit + 1, **start}
+
+
 def most_urgent(
     chosen: Sequence[Shelf], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> Found:
     """In the queue's order, without what `voter` has voted on or, if `free`, another holds."""
-    rank, at, id = after or _EARLIEST
-    chosen = [shelf for shelf in chosen if shelf.rank >= rank]
-    params = {"rank": rank, "at": at, "id": id, "voter": voter, "free": free}
-    return _page(_run(_MOST_URGENT, chosen, limit=limit + 1, **params), limit)
+    params = urgency(chosen, voter=voter, after=after, limit=limit, free=free)
+    return _page(db.query(MOST_URGENT, params), limit)
 
 
 def count(chosen: Sequence[Shelf], *, voter: str, cap: int) -> int:

@@ -8,6 +8,7 @@ from handoffs import clock
 from handoffs.accounts.models import Key, User
 from handoffs.actions.claims import claim_first, release_lost_claims
 from handoffs.actions.sweeping import sweep
+from handoffs.audit.erasure import erase_handoffs
 from handoffs.domain.states import PRIORITIES
 from handoffs.models import Handoff
 from tests.cast import ago, caller, decide, make_user, opened
@@ -170,6 +171,22 @@ def test_the_queue_is_breached_first_then_by_priority_then_by_deadline(api, agen
     assert pages(api(agent), "/handoffs", status="pending") == [str(h.id) for h in newest]
     ids = [handoff.id for handoff in order]
     assert [claim_first(ids, actor=caller(who)).id for who in (clerk, both)] == ids[:2]
+
+
+def test_a_list_shows_each_handoff_as_reading_it_does(api, agent, clerk):
+    with ago(hours=2):
+        handoffs = [opened(agent, priority="urgent") for _ in range(4)]
+    decide(clerk, handoffs[0], edits={"amount": 1})
+    decide(clerk, handoffs[1], "reject", rationale="No")
+    api(agent).post(f"/handoffs/{handoffs[0].id}/resume")
+    api(agent).post(f"/handoffs/{handoffs[0].id}/result", {"ok": False, "detail": "Declined"})
+    api(clerk).post(f"/handoffs/{handoffs[2].id}/claim")
+    erase_handoffs([handoffs[1].id], actor="test", reason="Asked for")
+
+    read = [api(clerk).get(f"/handoffs/{handoff.id}").data for handoff in handoffs]
+    assert [each["erased"] for each in read] == [False, True, False, False]
+    assert api(agent).get("/handoffs").data["items"] == sorted(read, key=lambda h: h["id"])[::-1]
+    assert api(clerk).get("/queue").data["items"] == read[2:]
 
 
 def test_a_page_of_large_handoffs_ends_early_and_skips_none(api, agent, clerk):

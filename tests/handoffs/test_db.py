@@ -10,11 +10,7 @@ from django.db import transaction
 from handoffs import clock
 from handoffs import db as statements
 from handoffs.db.pipeline import MOST_STATEMENTS
-from handoffs.domain.jsontext import encode
 from handoffs.models import Alert, Notice
-from handoffs.queries.documents import SHOWN, document
-from handoffs.queries.handoffs import with_content
-from tests.cast import decide, opened
 
 
 def test_a_statement_is_prepared_once(db):
@@ -85,10 +81,3 @@ def test_a_watched_row_is_stored_as_it_stands_after_any_changes(db):
         batch.update(row, names)
         batch.save()
         assert Notice.objects.values_list(*names).get() == (row.teams, row.person, row.dispatched)
-
-
-def test_a_list_reads_all_that_it_shows_at_once(agent, clerk, django_assert_num_queries):
-    ids = [opened(agent).id, decide(clerk, opened(agent), edits={"amount": 1}).id]
-    with django_assert_num_queries(0):
-        listed = [document(handoff) for handoff in SHOWN.by_ids(ids)]
-    assert encode(listed) == encode([document(handoff) for handoff in with_content(ids)])
