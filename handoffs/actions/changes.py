@@ -1,4 +1,4 @@
-"""A change to one locked handoff, with its events and outbox rows."""
+"""A change to one handoff, with its events and outbox rows."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -44,7 +44,7 @@ def queue_webhooks(
 
 
 class Change:
-    """Make one only while holding the handoff's lock: that is when it reads the clock."""
+    """It reads the clock, so make one only after reading the handoff and any wait for its lock."""
 
     def __init__(
         self, handoff: Handoff, endpoints: Sequence[int], batch: Batch, read: Sequence[Rows] = ()

@@ -1,6 +1,6 @@
 """Opening a handoff.
 
-This is the busiest write, so after the checks that need no database it is one statement: it locks
+This is the busiest write, so after the checks that need no database it is one round trip: it locks
 the run, takes the idempotency key, counts earlier rejections and inserts every row.
 """
 
@@ -239,7 +239,9 @@ def _insert(handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCal
         "most_rejections": settings.MAX_REJECTIONS,
         **attempt.params(handoff.id),
     }
-    created, verdict = batch.save_if(_GUARD, params, order=handoff.run_id)
+    # The run's id comes first, so that this sorts with the tool calls that may make the run.
+    order = f"{handoff.run_id}\0{handoff.workflow}"
+    created, verdict = batch.save_if(_GUARD, params, order=order)
     if created:
         return Opened(handoff, True)
     if earlier := attempt.earlier():

@@ -110,9 +110,9 @@ def glance(*calls: Call) -> list[Rows]:
     return _trip(calls, _reads)
 
 
-def share(*calls: Call, order: str) -> list[Rows]:
+def share(*calls: Call, order: str, notifies: bool = False) -> list[Rows]:
     """`together`, for a quick write. `order` names the lock that it may wait for."""
-    results = _trip(calls, _writes, order)
+    results = _trip(calls, _writes, order, notifies=notifies)
     _thread.attempt = None
     return results
 
@@ -137,7 +137,12 @@ def remembered(sql: str, *values: str) -> tuple[Any, ...] | None:
 
 
 def _trip(
-    calls: Sequence[Call], lane: Lane | None = None, order: str = "", *, last: bool = False
+    calls: Sequence[Call],
+    lane: Lane | None = None,
+    order: str = "",
+    *,
+    last: bool = False,
+    notifies: bool = False,
 ) -> list[Rows]:
     attempt = _thread.attempt
     if attempt is None:
@@ -150,7 +155,7 @@ def _trip(
         if not calls:  # no BEGIN, since the ORM's next statement may have to be the first
             results = run(attempt.connection, checks)
         elif lane and not attempt.connection.in_atomic_block:
-            results = lane.ride([*checks, *calls], order)
+            results = lane.ride([*checks, *calls], order, notifies=notifies)
         if results is None:
             results = run_alone([*checks, *calls], last=last)
     except Error as error:

@@ -11,7 +11,6 @@ from django.db import connection
 from django.db.models import AutoField, Model
 
 from handoffs.db.attempts import share, together
-from handoffs.db.pipeline import Call
 from handoffs.domain import jsontext
 
 CHANNEL = "handrail"
@@ -47,8 +46,7 @@ class Batch:
 
     def watch(self, row: Model) -> None:
         """Notes a locked row as it is stored, so that an update leaves out what has not changed."""
-        values = {name: v[:] if type(v) is list else v for name, v in row.__dict__.items()}
-        self._stored[id(row)] = row, values
+        self._stored[id(row)] = row, _copy(row.__dict__)
 
     def wake(self, topic: object) -> None:
         """Wakes the requests that wait on `topic`, once the transaction commits."""
@@ -57,8 +55,6 @@ class Batch:
     def save(self) -> None:
         if calls := self._take("true"):
             together(*calls)
-        for row, _ in list(self._stored.values()):
-            self.watch(row)
 
     def finish(self) -> None:
         """Saves, as the last thing that the enclosing `atomic` block does."""
@@ -67,13 +63,13 @@ class Batch:
 
     def save_if(self, guard: str, params: dict[str, Any], *, order: str = "") -> tuple[Any, ...]:
         """Returns whether it saved, and the guard's other columns. See `share` for `order`."""
-        calls = self._take(_GO)
-        if sum(len(values[0]) for _, values in calls) > SHARED_LENGTH:  # type: ignore[index]
+        notifies, calls = bool(self._topics), self._take(_GO)
+        if sum(len(values[0]) for _, values in calls) > SHARED_LENGTH:
             return together((guard, params), *calls)[0][0]
-        return share((guard, params), *calls, order=order)[0][0]
+        return share((guard, params), *calls, order=order, notifies=notifies)[0][0]
 
-    def _take(self, condition: str) -> list[Call]:
-        calls: list[Call] = []
+    def _take(self, condition: str) -> list[tuple[str, list[Any]]]:
+        calls: list[tuple[str, list[Any]]] = []
         for model, rows in self._inserts.items():
             names = _inserted(model)
             records = [
@@ -87,14 +83,21 @@ class Batch:
             values = row.__dict__
             if key in self._stored:
                 stored = self._stored[key][1]
-                names = tuple([name for name in names if values[name] != stored[name]])
-            if names:
-                changes = jsontext.dumps({name: values[name] for name in names})
-                calls.append((_update(type(row), names, condition), [changes, row.pk]))
+                changes = {name: values[name] for name in names if values[name] != stored[name]}
+                stored |= _copy(changes)
+            else:
+                changes = {name: values[name] for name in names}
+            if changes:
+                sql = _update(type(row), tuple(changes), condition)
+                calls.append((sql, [jsontext.dumps(changes), row.pk]))
         for topic in self._topics:
             calls.append((f"SELECT pg_notify('{CHANNEL}', %s) WHERE {condition}", [topic]))
         self._inserts, self._updates, self._topics = {}, {}, {}
         return calls
+
+
+def _copy(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value[:] if type(value) is list else value for name, value in values.items()}
 
 
 @cache

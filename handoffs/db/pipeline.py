@@ -59,10 +59,13 @@ class Pipeline:
         self._numbers = count()
 
     def run(self, calls: Sequence[Call]) -> list[Rows]:
-        """Runs them in order. One that fails raises, and those after it do not run."""
+        """Runs them in order. One that fails raises, and those after it do not run.
+
+        If it raises after they may have been committed, the connection has been closed.
+        """
         link = self.connection.pgconn
         if len(self._statements) > MOST_STATEMENTS:
-            self.connection.execute("DEALLOCATE ALL")
+            self._require(link.exec_(b"DEALLOCATE ALL"))
             self._statements.clear()
         bound = [self._bind(sql, params) for sql, params in calls]
         link.enter_pipeline_mode()
@@ -72,13 +75,25 @@ class Pipeline:
             link.pipeline_sync()
             results = self.connection.wait(_results(link))
             link.exit_pipeline_mode()
+            for result in results:
+                if result.status == _FAILED:
+                    break
+            else:
+                pairs = zip(bound, results, strict=True)
+                return [each[0].read(each[1], result) for each, result in pairs]
         except BaseException:
-            link.finish()  # nobody can tell how far it got
+            link.finish()
             raise
-        for result in results:
-            if result.status == _FAILED:
-                raise errors.error_from_result(result)
-        return [each[0].read(each[1], result) for each, result in zip(bound, results, strict=True)]
+        raise self._error(result)
+
+    def _require(self, result: pq.abc.PGresult) -> None:
+        if result.status == _FAILED:
+            raise self._error(result)
+
+    def _error(self, result: pq.abc.PGresult) -> psycopg.Error:
+        error = errors.error_from_result(result)
+        # libpq's own report of a lost connection has no SQLSTATE to give it a class.
+        return errors.OperationalError(*error.args) if self.connection.closed else error
 
     def _bind(self, sql: str, params: Any) -> tuple[_Statement, bytes, Any, Any]:
         statement = self._statements.get(sql)
@@ -89,9 +104,7 @@ class Pipeline:
         name = statement.names.get(adapter.types)
         if name is None:
             name = b"handrail%d" % next(self._numbers)
-            result = self.connection.pgconn.prepare(name, statement.text, adapter.types)
-            if result.status == _FAILED:
-                raise errors.error_from_result(result)
+            self._require(self.connection.pgconn.prepare(name, statement.text, adapter.types))
             statement.names[adapter.types] = name
         return statement, name, values, adapter.formats
 

@@ -5,10 +5,11 @@ import tracemalloc
 from uuid import UUID
 
 import pytest
-from django.db import transaction
+from django.db import OperationalError, connections, transaction
 
 from handoffs import clock
 from handoffs import db as statements
+from handoffs.db import own, pipeline
 from handoffs.db.pipeline import MOST_STATEMENTS
 from handoffs.models import Alert, Notice
 
@@ -48,6 +49,26 @@ def test_a_connection_keeps_a_bounded_number_of_statements(db):
     assert count <= MOST_STATEMENTS + 1
 
 
+def test_forgetting_statements_begins_no_transaction(transactional_db, monkeypatch):
+    """A key's check comes ahead of a report's SET TRANSACTION."""
+    statements.query("SELECT 1")
+    monkeypatch.setattr(pipeline, "MOST_STATEMENTS", 0)
+    with transaction.atomic():
+        own.run(connections["default"], [("SELECT 1", ())])
+        statements.unprepared("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        assert statements.query("SHOW transaction_isolation") == [("repeatable read",)]
+
+
+@pytest.mark.parametrize("sql", ["SELECT pg_backend_pid()", "SELECT 'not yet prepared'"])
+def test_a_lost_connection_is_an_operational_error(transactional_db, sql):
+    other = connections.create_connection("default")
+    [[(pid,)]] = own.run(other, [("SELECT pg_backend_pid()", ())])
+    statements.query("SELECT pg_terminate_backend(%s, 5000)", [pid])
+    with pytest.raises(OperationalError):
+        own.run(other, [(sql, ())])
+    other.close()
+
+
 def test_one_statement_takes_values_of_any_type_and_never_reads_them_as_sql(db):
     values = [1, 2**40, None, "%s %(a)s $1 '", [1, 2], UUID(int=7), b"\0"]
     sql = "SELECT %(a)s, '100%%', %(a)s"
@@ -81,3 +102,14 @@ def test_a_watched_row_is_stored_as_it_stands_after_any_changes(db):
         batch.update(row, names)
         batch.save()
         assert Notice.objects.values_list(*names).get() == (row.teams, row.person, row.dispatched)
+
+
+def test_a_change_that_one_save_left_out_is_written_by_the_next(db):
+    row = Notice.objects.create(at=clock.now(), topic="alert", teams=[])
+    batch = statements.Batch()
+    batch.watch(row)
+    row.person, row.dispatched = "a", True
+    for name in ("dispatched", "person"):
+        batch.update(row, (name,))
+        batch.save()
+    assert Notice.objects.values_list("person", "dispatched").get() == ("a", True)
