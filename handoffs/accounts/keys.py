@@ -21,8 +21,9 @@ _AGENT = f"""
     JOIN accounts_agent a ON a.id = k.agent_id
     JOIN handoffs_workflow w ON w.name = a.workflow
     WHERE a.is_active AND {_LIVE_KEY}"""
+# A remembered row is compared as text, so its teams must come in one order.
 PEOPLE = """
-    SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id),
+    SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id ORDER BY 1),
            u.is_manager, u.is_admin
     FROM accounts_user u WHERE u.is_active"""
 _PERSON = f"{PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"

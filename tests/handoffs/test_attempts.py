@@ -3,16 +3,18 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from handoffs import clock, db
-from handoffs.accounts.models import Agent, Key
+from handoffs.accounts.keys import PEOPLE
+from handoffs.accounts.models import Agent, Key, Team
 from handoffs.actions import deciding, resuming
 from handoffs.actions.versions import set_site_hours
 from handoffs.db.pipeline import Pipeline
 from handoffs.domain.calendars import Calendar
 from handoffs.models import Alert, Event, Handoff, Run, SiteHours
 from handoffs.queries.kinds import rules_of
-from tests.cast import REFUND, REFUNDS, apply, caller, decide, opened
+from tests.cast import REFUND, REFUNDS, apply, caller, decide, make_user, opened
 from tests.handoffs.racing import events, meanwhile
 
 OPEN = {"kind": "approve-refund", "payload": REFUND}
@@ -78,6 +80,17 @@ def test_someone_who_has_left_the_team_sees_nothing_more(api, agent, clerk):
     clerk.teams.clear()
     assert desk.get("/queue").data["items"] == []
     assert desk.get(f"/handoffs/{handoff.id}").status_code == 404
+
+
+def test_a_persons_teams_read_the_same_under_any_plan(db):
+    """If they did not, one connection could find every guess that another made to be wrong."""
+    user = make_user("clerk@example.org")
+    for slug in "cab":
+        user.teams.add(Team.objects.create(slug=slug, name=slug))
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_indexscan = off")
+        cursor.execute(PEOPLE)
+        assert cursor.fetchone()[1] == ["a", "b", "c"]
 
 
 def test_a_report_can_still_choose_its_isolation_level(api, manager):
