@@ -5,6 +5,7 @@ from io import SEEK_END, BytesIO
 from typing import IO, Annotated, Any, NamedTuple
 
 from django.conf import settings
+from django.core.exceptions import BadRequest
 from django.core.handlers.wsgi import WSGIRequest
 from django.http import QueryDict
 from ninja import Query
@@ -76,8 +77,11 @@ class Request:
             "wsgi.input": self._stream,
         }
         self._stream.seek(0)
-        self._upload = WSGIRequest(environ)
-        return self._upload.FILES
+        try:
+            self._upload = WSGIRequest(environ)
+            return self._upload.FILES
+        except (LookupError, ValueError) as error:
+            raise BadRequest("its Content-Type names a charset that is not for text.") from error
 
     def close(self) -> None:
         if self._upload:

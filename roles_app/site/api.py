@@ -68,7 +68,8 @@ def _openapi() -> bytes:
 
 
 routes = Routes(api)
-routes.add("GET", "openapi.json", lambda *_: Answer(Raw(_openapi())))
-routes.add("GET", "docs", lambda *_: HttpResponse(render_to_string("ninja/swagger.html")))
+for method in ("GET", "HEAD"):
+    routes.add(method, "openapi.json", lambda *_: Answer(Raw(_openapi())))
+    routes.add(method, "docs", lambda *_: HttpResponse(render_to_string("ninja/swagger.html")))
 for name in ROUTERS:
     routes.include(import_module(name).router)

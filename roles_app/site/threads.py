@@ -44,11 +44,13 @@ class Threads:
         settle: Callable[[Any], None]
         try:
             settle, outcome = future.set_result, job()
-        except Exception as error:
+        except BaseException as error:  # which is what a panic in a Rust library is
             settle, outcome = future.set_exception, error
         with self._lock:
             if self._waiting:
                 inbox.put(self._waiting.popleft())
             else:
                 self._idle.append(inbox)
-        future.get_loop().call_soon_threadsafe(lambda: future.cancelled() or settle(outcome))
+        future.get_loop().call_soon_threadsafe(
+            lambda: None if future.cancelled() else settle(outcome)
+        )

@@ -89,7 +89,7 @@ class Waiters:
             try:
                 async with await psycopg.AsyncConnection.connect(autocommit=True, **params) as link:
                     await self._relay(link)
-            except (psycopg.Error, TimeoutError) as error:
+            except (psycopg.Error, OSError) as error:  # a timeout, or no file handle left
                 logger.debug("Not listening to PostgreSQL: %s", type(error).__name__)
                 await asyncio.sleep(RECONNECT_SECONDS)
 

@@ -1,6 +1,8 @@
 """The web process: waiting, limits, and a database that goes away."""
 
 import asyncio
+import errno
+import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -11,6 +13,8 @@ from django.db import connection
 
 from handoffs.domain import jsontext
 from handoffs.models import Attachment, Handoff
+from roles_app.site import waiting
+from roles_app.site.threads import Threads
 from roles_app.site.waiting import REMEMBERED, Waiters
 from tests.cast import REFUND, decide, opened
 from tests.handoffs.racing import events, lined_up
@@ -118,6 +122,45 @@ def test_a_notification_that_comes_before_the_sleep_is_not_lost(noise):
     asyncio.run(scenario())
 
 
+def test_the_listener_outlives_a_shortage_of_file_handles(transactional_db, monkeypatch):
+    def none_left(handle):
+        monkeypatch.setattr(os, "dup", dup)
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    async def scenario():
+        waiters = Waiters()
+        listener = asyncio.create_task(waiters.listen())
+        while waiters.tick < 2 and not listener.done():  # it ticks each time that it connects
+            await asyncio.sleep(0.01)
+        assert listener.cancel()
+
+    dup = os.dup
+    monkeypatch.setattr(os, "dup", none_left)
+    monkeypatch.setattr(waiting, "RECONNECT_SECONDS", 0)
+    asyncio.run(asyncio.wait_for(scenario(), 20))
+
+
+def test_a_thread_outlives_a_panic_in_a_rust_library():
+    class Panic(BaseException):
+        pass
+
+    def panic():
+        raise Panic
+
+    async def scenario():
+        threads = Threads(1, "test")
+        failed, after = threads.run(panic), threads.run(lambda: "answered")
+        assert await asyncio.wait_for(after, 5) == "answered"
+        assert type(failed.exception()) is Panic
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("path", ["/openapi.json", "/docs"])
+def test_the_apis_description_answers_head(api, path):
+    assert api().http.head(path).status_code == 200
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_body_is_read_whole_up_to_its_limit(web, api, agent, chunked):
     def send(size):
@@ -137,6 +180,13 @@ def test_an_attachment_has_its_own_limit(web, api, agent):
     assert send(25 * 2**20 + 1).status_code == 413
     assert api(agent).post("/attachments", {"file": "x"}).data["errors"][0]["field"] == "file"
     assert Attachment.objects.count() == 1
+
+
+@pytest.mark.parametrize("charset", ["charset=hex", "charset=idna", "name*=unknown''%41"])
+def test_an_upload_in_an_unusable_charset_is_a_bad_request(api, agent, charset):
+    headers = {"Content-Type": f"multipart/form-data; boundary=edge; {charset}"}
+    answer = api(agent).request("POST", "/attachments", files={"file": b"x"}, headers=headers)
+    assert (answer.status_code, "charset" in answer.data["detail"]) == (400, True)
 
 
 def test_a_looping_agent_is_slowed_and_starves_no_reviewer(make_stack, api, agent, clerk):
