@@ -17,6 +17,7 @@ from handoffs.actions.locking import lock_run, upsert_run
 from handoffs.actions.receipts import MATCHING, Attempt, insert_receipt
 from handoffs.actions.timers import schedule
 from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain.calendars import OutOfReach
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
 from handoffs.domain.requests import OpenRequest, kind_word, request_errors, search_words
@@ -124,7 +125,11 @@ def _prepare(
     if errors := request_errors(rules, request) + _reference_errors(request, actor):
         raise Invalid(errors)
     hours_id = None if rules.sla.calendar else current_site_hours_id()
-    deadlines = rules.sla.deadlines(now, rules.sla.calendar or site_hours(hours_id))
+    try:
+        deadlines = rules.sla.deadlines(now, rules.sla.calendar or site_hours(hours_id))
+    except OutOfReach:
+        detail = f"The SLA '{rules.sla.id}' would never be due. Its working hours are too few."
+        raise Conflict("deadline_out_of_reach", f"{detail} Tell an administrator.") from None
     # Repeats that race must name one run, or the losers would leave empty ones behind.
     run_id = (
         request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"

@@ -13,6 +13,7 @@ from handoffs.domain.errors import FieldError, Invalid
 
 # Arithmetic on 1e999999999 would take minutes, and no quantity needs more than this.
 MOST_DIGITS = 1000
+_TOO_LONG = f"a number may have at most {MOST_DIGITS} digits, counting its signs and exponent"
 
 Raw = msgspec.Raw
 
@@ -23,11 +24,15 @@ def _decimal(text: str) -> Decimal:
     try:
         number = Decimal(text)
     except InvalidOperation:
-        number = None
-    if number is None or len(text) > MOST_DIGITS or abs(number.adjusted()) > MOST_DIGITS:
-        raise ValueError(f"a number may have at most {MOST_DIGITS} digits")
+        raise ValueError(_TOO_LONG) from None
+    stored = str(number)
     # Decimal would write 1e0 as 1, which the agent would read back as an integer.
-    return Decimal(f"{number}.0") if str(number).lstrip("-").isdigit() else number
+    if stored.lstrip("-").isdigit():
+        number = Decimal(stored := f"{stored}.0")
+    # The stored form may be the longer one, and must pass when it is read again.
+    if len(text) > MOST_DIGITS or len(stored) > MOST_DIGITS or abs(number.adjusted()) > MOST_DIGITS:
+        raise ValueError(_TOO_LONG)
+    return number
 
 
 _encoder = msgspec.json.Encoder(decimal_format="number")

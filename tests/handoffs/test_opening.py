@@ -6,8 +6,12 @@ from random import Random
 
 import pytest
 
+from handoffs.actions.versions import set_site_hours
 from handoffs.api import schemas
 from handoffs.domain import jsontext, paths
+from handoffs.domain.calendars import Calendar
+from handoffs.domain.errors import Invalid
+from handoffs.domain.hours import parse_week
 from handoffs.models import Content, Event, Handoff, Notice, Receipt, Run
 from tests.cast import REFUND, REFUNDS, apply, decide, make_agent, opened
 
@@ -311,3 +315,25 @@ def test_an_attachment_is_typed_by_its_bytes_and_seen_only_through_its_handoff(
     assert (
         api(clerk).get(f"/handoffs/{opened(agent).id}/attachments/{file['id']}").status_code == 404
     )
+
+
+def test_a_number_that_was_taken_can_be_read_again():
+    """It is stored in a standard form, which can be longer than the form that was sent."""
+    taken = 0
+    for digits in range(985, 1001):
+        for exponent in ("e0", "e1", "e-1", "e-999", "e-1003", ".0"):
+            try:
+                number = jsontext.parse(f"{'9' * digits}{exponent}".encode(), max_depth=1)
+            except Invalid:
+                continue
+            assert jsontext.loads(jsontext.encode(number)) == number
+            taken += 1
+    assert 50 < taken < 96
+
+
+def test_a_deadline_that_the_sites_hours_never_reach_is_a_clear_refusal(api, agent):
+    set_site_hours(Calendar(name="site", week=parse_week({"mon": ["09:00-09:01"]})), actor="test")
+    apply(REFUNDS.replace("within: 60 min", "within: 60 min\n    calendar: site"))
+    answer = api(agent).post("/handoffs", OPEN)
+    assert (answer.status_code, answer.data["code"]) == (409, "deadline_out_of_reach")
+    assert "working hours" in answer.data["detail"]
