@@ -48,6 +48,7 @@ class ToolCheckInFull(ToolCheck):
 class StepCheck(Check):
     step: str
     gate: UUID | None = Field(description="The accepted handoff that it used up.")
+    other_gates: list[UUID] = Field([], description="Those of other kinds that it also used up.")
     branch: str | None
     owes: list[str] = Field(description="The kinds of handoff whose triggers its result fired.")
 
@@ -97,6 +98,7 @@ class ProvenanceRecord(Out):
     by: list[str] = Field(description="The people who decided.")
     handoff: UUID | None
     gate: UUID | None
+    other_gates: list[UUID] = Field([], description="Those of other kinds that it also used up.")
     about: UUID | None = Field(description="The record that it answers, or its parent.")
     branch: str | None
     owes: list[str]
