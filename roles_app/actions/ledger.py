@@ -112,7 +112,7 @@ def in_run(workflow: str, run_id: str) -> Iterator[Work]:
             work.finish()
     except _Refused as refused:
         refusal, entry = refused.refusal, refused.draft.entry
-        entry.handoff_id = entry.gate_id = None
+        entry.handoff_id = entry.gate_id = entry.other_gates = None
         with in_run(workflow, run_id) as work:
             work.add(refused.draft, deny(refusal.code, refusal.detail))
         raise refusal from None
@@ -174,6 +174,7 @@ class Draft:
             return Entry.objects.get(id=earlier)
         if not holds(self.actor, self.role, self.run_id):
             detail = f"This key does not hold the role '{self.role}'."
+            detail += f" It holds: {listed(self.actor.roles)}."
             self.refuse(Forbidden("role_not_held", detail))
         equal = rejoined()
         if earlier := self.attempt.reserve((equal or self.entry).id):
@@ -196,6 +197,7 @@ class Draft:
         name = name or f"{entry.type}.{_PARTICIPLES[entry.verdict]}"
         batch.insert(entry)
         extras = {"flags": entry.flags, "handoff": entry.handoff_id, "gate": entry.gate_id}
+        extras["other_gates"] = entry.other_gates
         data: dict[str, Any] = {field: value for field, value in extras.items() if value}
         data["digest"], content = salted_hash(entry.salt, entry.request or ""), None
         entry.coined = bool(entry.subject) and entry.subject not in self.spec.names

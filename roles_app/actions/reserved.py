@@ -125,6 +125,7 @@ class HumanStep(hooks.Hook):
             if ruling.verdict == DENY:
                 draft.refuse(Conflict(ruling.code, ruling.reason))
             draft.entry.handoff_id, draft.entry.gate_id = opened.handoff.id, ruling.gate
+            draft.entry.other_gates = ruling.other_gates
             work.add(draft, Ruling(PENDING, "human_step", "A person has been asked to take it."))
             return opened
 
@@ -142,7 +143,8 @@ class HumanStep(hooks.Hook):
                     entry.person, entry.finished_at = handoff.decided_by, work.now
                 else:
                     rule(entry, refusal_of(handoff))
-                    entry.gate_id = None  # the step was not taken, so its acceptance is unused
+                    # The step was not taken, so its acceptances are unused.
+                    entry.gate_id = entry.other_gates = None
                 entry.save()
                 name = "step.finished" if handoff.status == ACCEPTED else "step.not_done"
                 work.log(name, entry, actor=_decider(handoff))

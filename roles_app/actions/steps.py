@@ -25,7 +25,7 @@ def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = No
         history = history_of(actor.workflow, draft.run_id, agent_id=actor.id, step=request.step)
         situation = Situation(completed=work.completed, history=history)
         ruling = judge(draft.spec, draft.role, request, situation)
-        draft.entry.gate_id = ruling.gate
+        draft.entry.gate_id, draft.entry.other_gates = ruling.gate, ruling.other_gates
         if ruling.code == INVENTED:
             report_anomaly(work, draft, request)
         return work.add(draft, ruling)

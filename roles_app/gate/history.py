@@ -8,7 +8,7 @@ from uuid import UUID
 import msgspec
 
 from handoffs.domain.paths import Path
-from roles_app.spec import Spec, Trigger
+from roles_app.spec import Spec, Step, Trigger
 
 
 class Taken(msgspec.Struct, frozen=True):
@@ -34,7 +34,7 @@ class Answer(msgspec.Struct, frozen=True):
     opened_at: datetime
     accepted: bool = True
     branch: str | None = None
-    spent: bool = False
+    spent: bool = False  # it cannot open the step that is asked for
     by_fallback: bool = False
     resumed: bool = False  # by the agent that is asking
     condition: str | None = None
@@ -66,13 +66,22 @@ class History(msgspec.Struct, frozen=True):
         }
         return {id: triggers for id, triggers in unsettled.items() if triggers}
 
-    def fired(self, spec: Spec, step: str) -> Iterator[str]:
-        """The kinds that the latest results set off. Another step with no result sets off all."""
+    def standing_before(self, spec: Spec, step: Step) -> dict[str, bool]:
+        """The kinds that the latest results set off and that resume `step`, and which are due.
+
+        Another step with no result sets off all of its kinds. Once `step` has been taken and the
+        run comes to it again by another route, only that route's kinds are due.
+        """
+        last = self.taken.get(step.id)
+        fresh: dict[str, bool] = {}
         for id, taken in self.taken.items():
-            if taken.finished:
-                yield from taken.owes
-            elif id != step and id in spec.steps:
-                yield from (trigger.kind for trigger in spec.steps[id].triggers)
+            kinds = taken.owes
+            if not taken.finished and id != step.id and id in spec.steps:
+                kinds = tuple(trigger.kind for trigger in spec.steps[id].triggers)
+            for kind in kinds:
+                if kind in step.resumed_by:
+                    fresh[kind] = fresh.get(kind) or last is None or taken.at >= last.at
+        return fresh if any(fresh.values()) else dict.fromkeys(fresh, True)
 
     def _settler(self, or_refused: bool) -> Callable[[str, datetime], bool]:
         """Tells whether a handoff of a kind, opened since a time, has been accepted."""

@@ -14,7 +14,7 @@ MOST_SPENT = 10**12
 
 def _number(value: Any) -> Decimal:
     if type(value) not in (int, Decimal):
-        raise PydanticCustomError("number_type", "This must be a number.")
+        raise PydanticCustomError("number_type", "This must be a number")
     return Decimal(value)
 
 

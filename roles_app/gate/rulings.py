@@ -71,6 +71,7 @@ class Ruling(msgspec.Struct, frozen=True):
     supervisor: ToolRule | None = None  # a role must confirm it, before any person is asked
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up
+    other_gates: list[UUID] | None = None  # and those of other kinds, where several must sign
     timeout: int = 0
     retry_after: int | None = None  # seconds, where time alone will lift this denial
 

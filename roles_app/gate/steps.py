@@ -1,6 +1,6 @@
 """Steps: whose they are, their order, the handoffs that a run owes, and the gates."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from handoffs.domain import jsontext, paths
@@ -113,41 +113,74 @@ def _in_order(spec: Spec, step: Step, history: History) -> bool:
 
 
 def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) -> Ruling:
-    """A gate is mandatory, or stands because its trigger fired on the latest result."""
-    fired = [kind for kind in history.fired(spec, step.id) if kind in step.resumed_by]
+    """A gate is mandatory, or stands because its trigger fired on the latest result.
+
+    Where several triggers fired, their handoffs sign for the same act, and it uses up one of each.
+    """
     unowned = step.ownership == "unowned"
-    usable = [
-        answer
-        for answer in history.answers
-        if answer.branch == step.id
-        and not answer.spent
-        and not (answer.by_fallback and step.gated)
-        and (answer.resumed or not unowned)
-    ]
     # A step that is done again sets its trigger off afresh, so its facts may have been mended.
     rechecked = () if step.gated else [trigger.kind for trigger in step.triggers]
-    fitting = [a for a in usable if a.kind in rechecked or not any(_differences(a, facts))]
-    if fitting:
+    unused = [
+        answer
+        for answer in history.answers
+        if answer.branch == step.id and not answer.spent and not (answer.by_fallback and step.gated)
+    ]
+
+    def best(answers: Iterable[Answer]) -> Answer | None:
+        fitting = (a for a in answers if a.kind in rechecked or not any(_differences(a, facts)))
         # A route that a person picked outranks an acceptance that leaves the choice open.
-        answer = min(fitting, key=lambda answer: answer.condition not in step.branches)
-        reason = f"Take the step '{step.id}'."
-        if answer.condition in step.branches:
-            reason += f" A person chose the branch '{answer.condition}'."
-        return Ruling(ALLOW, "gate_opened", reason, gate=answer.id)
-    if not (step.gated or fired or unowned):
-        return Ruling(ALLOW, "allowed", f"Take the step '{step.id}'.")
-    if usable:
-        reason = (
-            f"These facts differ from what was approved: {listed(_differences(usable[-1], facts))}."
-            " Use the values that the resume gave you, edits included, or ask again."
+        return min(
+            fitting,
+            key=lambda a: (a.condition not in step.branches, unowned and not a.resumed),
+            default=None,
         )
-        return deny("not_as_approved", reason)
+
+    signatures = {
+        kind: ([a for a in unused if a.kind == kind], due)
+        for kind, due in history.standing_before(spec, step).items()
+    }
+    if missing := [kind for kind, (own, due) in signatures.items() if due and not own]:
+        return _gate_shut(step, history, " and ".join(f"'{kind}'" for kind in missing))
+    used = []
+    for own, _ in signatures.values():
+        if answer := best(own):
+            used.append(answer)
+        elif own:
+            return _not_as_approved(own[-1], facts)
+    if not any(answer.resumed or not unowned for answer in used):
+        usable = [answer for answer in unused if answer.resumed or not unowned]
+        if answer := best(usable):
+            used = [other for other in used if other.kind != answer.kind] + [answer]
+        elif not (step.gated or unowned):
+            return Ruling(ALLOW, "allowed", f"Take the step '{step.id}'.")
+        elif usable:
+            return _not_as_approved(usable[-1], facts)
+        else:
+            return _gate_shut(step, history, listed(step.gates or step.resumed_by))
+    *others, answer = sorted(used, key=lambda a: (a.condition in step.branches, a.opened_at))
+    reason = f"Take the step '{step.id}'."
+    if answer.condition in step.branches:
+        reason += f" A person chose the branch '{answer.condition}'."
+    other_gates = [other.id for other in others] or None
+    return Ruling(ALLOW, "gate_opened", reason, gate=answer.id, other_gates=other_gates)
+
+
+def _gate_shut(step: Step, history: History, kinds: str) -> Ruling:
     used = any(answer.branch == step.id and answer.spent for answer in history.answers)
     reason = (
         f"The step '{step.id}' is behind a gate: each time, it needs an accepted handoff "
-        f"({listed(step.gates or fired or step.resumed_by)}) in this run that resumes it."
+        f"({kinds}) in this run that resumes it."
     )
     return deny("gate_shut", reason + (" The earlier acceptance is used up." if used else ""))
+
+
+def _not_as_approved(answer: Answer, facts: Mapping[str, Any]) -> Ruling:
+    reason = (
+        f"These facts differ from what was approved in '{answer.kind}': "
+        f"{listed(_differences(answer, facts))}. "
+        "Use the values that the resume gave you, edits included, or ask again."
+    )
+    return deny("not_as_approved", reason)
 
 
 def _differences(answer: Answer, facts: Mapping[str, Any]) -> Iterator[str]:

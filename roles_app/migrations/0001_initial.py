@@ -67,6 +67,12 @@ class Migration(migrations.Migration):
                 ("shared", models.BooleanField(default=False)),
                 ("collected_at", models.DateTimeField(null=True)),
                 ("resume_key", models.TextField(null=True)),
+                (
+                    "other_gates",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.UUIDField(), null=True, size=None
+                    ),
+                ),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("person", models.TextField(null=True)),
                 ("branch", models.TextField(null=True)),
@@ -357,6 +363,15 @@ class Migration(migrations.Migration):
                 models.F("workflow"),
                 condition=models.Q(("type__in", ["task", "completion"])),
                 name="entry_ends",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(
+                models.F("run_id"),
+                models.F("workflow"),
+                condition=models.Q(("other_gates__isnull", False)),
+                name="entry_cosigned",
             ),
         ),
         migrations.AddIndex(

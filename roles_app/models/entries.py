@@ -70,6 +70,7 @@ class Entry(models.Model):
         db_constraint=False,
         db_index=False,
     )
+    other_gates = ArrayField(models.UUIDField(), null=True)  # where several had to sign for it
     finished_at = models.DateTimeField(null=True)
     person = models.TextField(null=True)  # who did a step that is a person's
     branch = models.TextField(null=True)
@@ -93,6 +94,9 @@ class Entry(models.Model):
                 "workflow",
                 condition=Q(type__in=["task", "completion"]),
                 name="entry_ends",
+            ),
+            models.Index(
+                "run_id", "workflow", condition=Q(other_gates__isnull=False), name="entry_cosigned"
             ),
             models.Index("workflow", "id", name="entry_workflow"),
             models.Index("workflow", "role", "id", name="entry_role"),

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
-from handoffs.domain.states import ACCEPTED
+from handoffs.domain.states import ACCEPTED, EXPIRED
 from handoffs.domain.states import PENDING as UNDECIDED
 from handoffs.models import Handoff, Run
 from roles_app.gate import judge
@@ -136,7 +136,8 @@ def _of_handoff(handoff: Handoff) -> Ruling | None:
 def refusal_of(handoff: Handoff, naming: str = "Its handoff") -> Ruling:
     """For one that has ended without an acceptance."""
     why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
-    return deny(handoff.status, sentences(f"{naming} was {handoff.status}", why or ""))
+    ended = "has expired" if handoff.status == EXPIRED else f"was {handoff.status}"
+    return deny(handoff.status, sentences(f"{naming} {ended}", why or ""))
 
 
 def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
@@ -144,6 +145,7 @@ def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
     return check_document(entry, denial) | {
         "step": entry.subject,
         "gate": entry.gate_id,
+        "other_gates": entry.other_gates or [],
         "branch": entry.branch,
         "owes": entry.owes,
     }

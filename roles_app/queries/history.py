@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -37,17 +38,30 @@ _STEPS = f"""
         ({_ALIKE} AND at < %(before)s AND k.owes <> '{{}}' AND finished_at < %(before)s
          ORDER BY at DESC, id DESC LIMIT 1)) latest
     ORDER BY at, id"""
+# Handoffs that the gates cannot tell apart come as one, so a long loop costs no row for each round.
+# Only an unused acceptance of the step that is asked for keeps its id.
 _ANSWERS = f"""
-    SELECT id, kind, opened_at, status = '{ACCEPTED}', branch,
-        EXISTS (SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s)
-            OR EXISTS (SELECT FROM roles_app_restore WHERE at > h.ended_at AND at < %(before)s),
-        coalesce(origin = '{BY_FALLBACK}', false),
-        coalesce(agent_id = %(agent)s AND collected_at < %(before)s, false)
-    FROM handoffs_handoff h
-    WHERE run_id = %(run_id)s AND workflow = %(workflow)s AND NOT hooked AND ended_at < %(before)s
-      AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}')
-      AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}'
-    ORDER BY id"""
+    WITH ended AS (
+        SELECT id, kind, opened_at, status = '{ACCEPTED}' AS accepted, branch,
+            CASE WHEN branch IS DISTINCT FROM %(step)s THEN true ELSE
+                EXISTS (SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s)
+                OR id IN (
+                    SELECT unnest(other_gates) FROM roles_app_entry
+                    WHERE run_id = %(run_id)s AND workflow = %(workflow)s
+                      AND other_gates IS NOT NULL AND at < %(before)s)
+                OR ended_at < (
+                    SELECT coalesce(max(at), '-infinity') FROM roles_app_restore
+                    WHERE at < %(before)s) END AS spent,
+            coalesce(origin = '{BY_FALLBACK}', false) AS by_fallback,
+            coalesce(agent_id = %(agent)s AND collected_at < %(before)s, false) AS resumed
+        FROM handoffs_handoff h
+        WHERE run_id = %(run_id)s AND workflow = %(workflow)s AND NOT hooked
+          AND ended_at < %(before)s AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}')
+          AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}'
+        OFFSET 0)
+    SELECT CASE WHEN spent THEN '{UUID(int=0)}' ELSE id END,
+        kind, max(opened_at), accepted, branch, spent, by_fallback, resumed
+    FROM ended GROUP BY 1, kind, accepted, branch, spent, by_fallback, resumed ORDER BY 1"""
 
 
 def history_of(
@@ -60,11 +74,11 @@ def history_of(
     for name, id, at, finished, owes in db.query(_STEPS, params):
         taken[name] = Taken(id, at, finished, tuple(owes) if finished else ())
         firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
-    answers = {row[0]: Answer(*row) for row in db.query(_ANSWERS, params)}
-    usable = [id for id, answer in answers.items() if answer.branch == step and not answer.spent]
-    for handoff in with_content(usable):
-        answers[handoff.id] = msgspec.structs.replace(answers[handoff.id], **_approved(handoff))
-    return History(taken, tuple(firings.values()), tuple(answers.values()))
+    answers = [Answer(*row) for row in db.query(_ANSWERS, params | {"step": step})]
+    unused = with_content([answer.id for answer in answers if not answer.spent])
+    approved = {handoff.id: _approved(handoff) for handoff in unused}
+    answers = [msgspec.structs.replace(a, **approved.get(a.id, {})) for a in answers]
+    return History(taken, tuple(firings.values()), tuple(answers))
 
 
 def _approved(handoff: Handoff) -> dict[str, Any]:

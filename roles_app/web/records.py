@@ -6,6 +6,7 @@ who may see that handoff.
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import Q
 
@@ -73,8 +74,12 @@ def sort_of(type: str) -> tuple[str, str]:
     return _SORTS.get(type) or (humanize(type), "circle-dot")
 
 
+def _gates(record: Record) -> list[UUID]:
+    return [*record["other_gates"], record["gate"]] if record["gate"] else []
+
+
 def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
-    named = {record[key] for record in records for key in ("handoff", "gate")} - {None}
+    named = {id for record in records for id in (record["handoff"], *_gates(record)) if id}
     titles = dict(visible(reader).filter(id__in=named).values_list("id", "title"))
     refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
     reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
@@ -88,7 +93,7 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 "icon": icon,
                 "outcome": _outcome(record),
                 "title": titles.get(record["handoff"]),
-                "gate_title": titles.get(record["gate"]),
+                "gates": [(id, titles.get(id)) for id in _gates(record)],
                 "reason": reasons.get(record["id"]),
                 "origin": _ORIGINS[record["decision_origin"]],
                 "answers": _ACCOUNTABLE[record["accountable"]],

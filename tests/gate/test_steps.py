@@ -320,3 +320,12 @@ def test_a_runs_history_is_read_without_passing_over_its_earlier_rounds(bot):
         return own + sum(map(read, node.get("Plans", ())))
 
     assert 0 < read(plan["Plan"]) < 15
+
+
+def test_the_ended_handoffs_of_earlier_rounds_come_as_one(bot, desk):
+    for _ in range(6):
+        ok(vote(desk, assessed(bot)))
+        bot.take("pay")
+    ok(vote(desk, unused := assessed(bot)))
+    spent, answer = history.history_of("claims", "r", step="pay").answers
+    assert (spent.spent, answer.spent, str(answer.id)) == (True, False, unused)
