@@ -173,3 +173,8 @@ def test_arguments_that_the_server_cannot_take_are_denied_with_the_cause(handrai
     verdict = handrail.check_tool("look_up", {"order_id": "A\0"})
     assert not verdict
     assert "NUL" in verdict.message
+
+
+def test_a_misspelt_parameter_to_ignore_is_refused():
+    with pytest.raises(TypeError, match="no parameter 'tokn'"):
+        Handrail().tool(ignore=["tokn"])(lambda amount, token: None)

@@ -30,6 +30,10 @@ def gate_function(
         raise TypeError(f"{name} is a generator, so it has no one result to report.")
     receiver = [first for first in list(signature.parameters)[:1] if first in ("self", "cls")]
     hidden = {*receiver, *([ignore] if isinstance(ignore, str) else ignore)}
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    if (unknown := hidden - signature.parameters.keys()) and not open_ended:
+        # Misspelt, it would send the very secret that it was meant to keep.
+        raise TypeError(f"{name} has no parameter '{min(unknown)}' to ignore.")
     connection = client.connection
 
     def check(call: inspect.BoundArguments) -> Flow[Verdict]:
