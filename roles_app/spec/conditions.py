@@ -79,7 +79,28 @@ class Condition(msgspec.Struct, frozen=True, kw_only=True):
         """Never raises, and may be called from any thread. `values` are JSON values by name."""
         if self.cel is None:
             return Answer(None, "it is not a condition that a machine can check")
+        for path, members in _sets(self.text):
+            # A model that answers `Low` has not said that the band is outside {low, unknown}.
+            value = paths.get(dict(values), path)
+            spellings = members.get(_folded(value), ()) if isinstance(value, str) else ()
+            if spellings and value not in spellings:
+                return Answer(None, f"{paths.join(path)} must be spelt '{spellings[0]}'")
         return _program(self.cel).run(values)
+
+
+def _folded(word: str) -> str:
+    return squeeze(word).casefold()
+
+
+@lru_cache(maxsize=8192)
+def _sets(text: str) -> list[tuple[Path, dict[str, list[str]]]]:
+    """The sets that each name is tested against, with their members by folded spelling."""
+    found: dict[Path, dict[str, list[str]]] = {}
+    for name, members in translation.sets(text):
+        spellings = found.setdefault(tuple(name.split(".")), {})
+        for member in members:
+            spellings.setdefault(_folded(member), []).append(member)
+    return list(found.items())
 
 
 @lru_cache(maxsize=4096)
@@ -246,7 +267,9 @@ class _Program:
     def _reason(self, error: str, values: Mapping[str, Any]) -> str:
         known = dict(values)
         if missing := [paths.join(p) for p in self.reads if paths.get(known, p) is MISSING]:
-            return f"{', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing"
+            flat = any(name in known for name in missing)
+            hint = " (a dot stands for a nested object, and is no part of a key)" if flat else ""
+            return f"{', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing{hint}"
         if mismatch := re.search(r"overloads found : _?([^_(]+)_?\((.*)\)", error):
             types = mismatch[2].replace("64", "").replace("_type", "").replace(", ", " and ")
             return f"'{mismatch[1]}' does not work on {types}"

@@ -50,6 +50,9 @@ ERRORS = [
     ("bad-value", "- Never", role("prohibited_actions:\n  - Never: this")),
     ("reserved-id", "anomaly", handoff().replace("id: h", "id: anomaly")),
     ("reserved-id", "needs-info", handoff("outcomes: [approve, needs-info]")),
+    ("unclear-outcome", "cancel", handoff("outcomes:\n- approve\n- cancel")),
+    ("unclear-outcome", "Send-Back", handoff("outcomes:\n- Send-Back\n- {id: a, accepts: true}")),
+    ("bad-pattern", "admin_.*", tools("* auto", "admin_.* blocked")),
     ("too-large", "owned_units", role(f"owned_units: {[f's{n}' for n in range(501)]}")),
     # SLAs and calendars
     ("bad-value", "within", sla("within: 30")),
@@ -178,6 +181,21 @@ ERRORS = [
 ]
 
 WARNINGS = [
+    ("unclear-outcome", "nein", handoff("outcomes:\n- ja\n- nein")),
+    ("unused-key", "time_zone", handoff(top="calendars: {c: {time_zone: UTC}}")),
+    ("unknown-field", "editable", tools("t human-approval, editable: [arguments.amount]")),
+    ("unknown-field", "editable", tools("t human-approval, editable: ['rows[*].amount']")),
+    ("unknown-field", "title", tools("t human-approval, title: 'Pay {arguments.amount}'")),
+    ("bare-word", "trigger", handoff("trigger: risk-score > 5", keys="owned_units: [s, go]")),
+    ("bare-word", "trigger", handoff("trigger: x in [low]", keys="owned_units: [s, go]")),
+    (
+        "unknown-tool",
+        "paymnet",
+        tools(
+            "payment auto",
+            keys="policies: [{id: p, type: tool_access, rules: [{target: {pattern: paymnet}}]}]",
+        ),
+    ),
     ("no-sla", "handoff_id", handoff("sla_ref:")),
     (
         "late-escalation",
@@ -253,11 +271,19 @@ def test_a_warning_names_its_line_and_does_not_block(code, marker, text):
         role("owned_units: [s]", FINAL) + PERSON + "    owned_units: [go]",
         calendar("holidays: {country: NO}"),
         calendar("holidays: {country: us, subdivision: florida}"),
+        handoff("outcomes: [cancel, {id: keep, accepts: false}]", keys="owned_units: [go]"),
+        handoff("outcomes: [approve, {id: cancel, accepts: true}]", keys="owned_units: [go]"),
+        tools("github.* auto"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_sound_spec_close_to_a_faulty_one_has_no_findings(text):
     assert report(text).findings == ()
+
+
+def test_an_abbreviation_is_not_corrected_to_another_time_zone():
+    [finding] = report(calendar().replace("UTC", "CST")).findings
+    assert "America/Chicago" in finding.message
 
 
 def test_a_flood_of_findings_is_cut_short_and_warnings_hide_no_error():

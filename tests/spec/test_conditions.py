@@ -134,3 +134,17 @@ def test_threads_share_conditions():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(4000))) == [True, False] * 2000
+
+
+@pytest.mark.parametrize(
+    "text", ["a.b in {low, 'very low'}", "n > 9 OR NOT a.b NOT IN {low, very low}"]
+)
+def test_a_member_of_a_set_in_another_spelling_is_not_taken_to_be_outside_it(text):
+    for spelling in ("Low", "low ", "VERY  LOW"):
+        assert value(text, a={"b": spelling}, n=1) is None
+    assert [value(text, a={"b": b}, n=1) for b in ("low", "High", 3)] == [True, False, False]
+    assert value("a in {x} OR a in {X}", a="X") is True
+
+
+def test_a_dotted_key_is_told_apart_from_a_path():
+    assert "nested object" in parse("a.b > 1").evaluate({"a.b": 2}).reason

@@ -48,7 +48,7 @@ class Checker:
 
     def pattern(self, pattern: str, line: int) -> None:
         """A pattern that can match no name would block nothing, and look as if it did."""
-        if re.search(r"[,|{(]|^\^|\$$|\.$", pattern):
+        if re.search(r"[,|{(]|^\^|\$$|\.$|(^|[-_])\.[*+]$", pattern):
             message = (
                 f"'{pattern}' would be matched letter for letter. Write one name or one glob, "
                 "as in admin_*, and a rule for each."

@@ -4,6 +4,7 @@ from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
 from roles_app.spec.compiler.policies import LIMITS
 from roles_app.spec.model.roles import Role
+from roles_app.spec.notation import is_glob
 from roles_app.spec.written import conduct as written
 
 _ACTION_KEYS = {"tool_call": "tool", "message": "message", "workflow": "workflow"}
@@ -15,6 +16,7 @@ def check_conduct(checker: Checker) -> None:
             checker.distinct_in(what, node, key)
         for policy in node.policies:
             _check_policy(checker, policy)
+            _check_policy_tools(checker, policy, role)
         _check_data_policies(checker, node.policies, role)
         for behavior in node.behaviors:
             _check_behavior(checker, behavior, role)
@@ -56,6 +58,22 @@ def _check_policy(checker: Checker, policy: written.Policy) -> None:
             "Add a rule with 'action: deny' or a limit."
         )
         found.warning("idle-policy", policy.line(), message)
+
+
+def _check_policy_tools(checker: Checker, policy: written.Policy, role: Role) -> None:
+    """A misspelt name restricts nothing, and the tool that was meant stays open."""
+    held = [rule.id for rule in role.tool_rules]
+    for target in (rule.target for rule in policy.rules if rule.target):
+        kind = target.type or ("data" if policy.type == "data_access" else "tool")
+        if kind != "tool" or is_glob(target.pattern):
+            continue
+        if not any(rule.matches(target.pattern, forbids=True) for rule in role.tool_rules):
+            hint = checker.found.hint(target.pattern, held)
+            if "Did you" in hint:
+                message = (
+                    f"'{role.id}' has no tool '{target.pattern}' for this rule to match.{hint}"
+                )
+                checker.found.warning("unknown-tool", target.line("pattern"), message)
 
 
 def _check_data_policies(checker: Checker, nodes: tuple[written.Policy, ...], role: Role) -> None:

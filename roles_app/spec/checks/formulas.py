@@ -11,6 +11,7 @@ from roles_app.spec.written.base import Node
 CALL_NAMES = ("arguments", "tool", "role", "facts")
 # `unsure` and `when in doubt` are also CEL.
 _ENGLISH = re.compile(r"[A-Za-z]+( in [A-Za-z]+)?")
+_BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
 
 def check_formula(checker: Checker, node: Node, key: str, known: Collection[str] = ()) -> None:
@@ -27,6 +28,18 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
             "when one is missing. If it is prose, write a fuller sentence."
         )
         warn("bare-word", line, message)
+    parts = translation.tokens(condition.cel or "")
+    for left, dash, right in zip(parts, parts[1:], parts[2:], strict=False):
+        if dash == "-" and translation.is_path(left) and translation.is_path(right):
+            root, _, name = left.rpartition(".")
+            message = (
+                f"'{key}' reads {left}-{right} as a subtraction. If it is one name, write "
+                f"{root or 'facts'}['{name}-{right}']. Otherwise put spaces around the dash."
+            )
+            warn("bare-word", line, message)
+    listed = {
+        name.strip() for row in _BARE_LIST.findall(" ".join(words)) for name in row.split(",")
+    }
     for before, word, after, later in zip(words, words[1:], words[2:], words[3:], strict=False):
         if translation.is_path(word) and after != "(":
             # `+` also joins text and lists, and `-` takes one time from another.
@@ -34,7 +47,12 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
             if {before, after} & {"*", "/"} or other[:1].isdigit():
                 message = f"'{key}' does arithmetic on {word}. {conditions.MIXED_NUMBERS}"
                 warn("mixed-numbers", line, message)
-            elif before in ("==", "!=") and "." not in word and word in names and word not in known:
+            elif (
+                (before in ("==", "!=") or word in listed)
+                and "." not in word
+                and word in names
+                and word not in known
+            ):
                 message = (
                     f"'{key}' reads {word} as the name of a fact. "
                     f"If you mean the text, put it in quotes: '{word}'."

@@ -1,5 +1,7 @@
 """Declared handoffs and their SLAs."""
 
+import re
+
 from handoffs.domain import payloads
 from handoffs.domain.kinds import NEEDS_INFO, Rules
 from roles_app.spec.checks.common import Checker, listed
@@ -8,6 +10,12 @@ from roles_app.spec.checks.formulas import check_formula
 from roles_app.spec.compiler.reserved import RESERVED_IDS
 from roles_app.spec.notation import duration_text
 from roles_app.spec.written.handoffs import Handoff
+
+# Words that may mean no. They may also be the very act that is approved, so nothing is assumed.
+_DOUBTFUL = re.compile(
+    r"abort|back|block|cancel|changes|defer|disapprove|discard|dismiss|dont|escalate|fail|hold"
+    r"|not|postpone|refer|return|revise|skip|stop|veto|withdraw"
+)
 
 
 def check_handoffs(checker: Checker) -> None:
@@ -33,6 +41,7 @@ def check_handoffs(checker: Checker) -> None:
             kind = kinds[node.handoff_id]
             _check_content(checker, node, kind)
             _check_outcomes(checker, node, kind)
+            _check_implied_acceptances(checker, node, kind)
             _check_steps(checker, node, kind)
             if kind.on_expiry:
                 _check_fallback(checker, node, kind)
@@ -93,6 +102,24 @@ def _check_outcomes(checker: Checker, node: Handoff, kind: Rules) -> None:
     if not any(outcome.accepts for outcome in kind.outcomes):
         message = f"No outcome of '{kind.id}' accepts, so it never resumes. Add one that does."
         found.warning("no-acceptance", node.line("outcomes"), message)
+
+
+def _check_implied_acceptances(checker: Checker, node: Handoff, kind: Rules) -> None:
+    """In `outcomes: [approve, cancel]`, a reviewer's Cancel would let the agent go ahead."""
+    first: dict[str | None, str] = {}
+    branches = [outcome.branch for outcome in kind.outcomes]
+    for row, (written, outcome) in enumerate(zip(node.outcomes or (), kind.outcomes, strict=False)):
+        twin = first.setdefault(outcome.branch, outcome.id)
+        if written.accepts or written.resume_branch or not outcome.branch:
+            continue
+        doubtful = any(map(_DOUBTFUL.fullmatch, re.split(r"[-_.]", outcome.id.lower())))
+        if twin != outcome.id or (doubtful and branches.count(outcome.branch) > 1):
+            message = (
+                f"'{outcome.id}' would accept and resume '{outcome.branch}', as another outcome "
+                "does. Give it 'accepts: false', 'accepts: true' or its own 'resume_branch'."
+            )
+            line = node.line("outcomes", row)
+            checker.found.add("error" if doubtful else "warning", "unclear-outcome", line, message)
 
 
 def _check_steps(checker: Checker, node: Handoff, kind: Rules) -> None:
@@ -174,6 +201,18 @@ def _check_fallback(checker: Checker, node: Handoff, kind: Rules) -> None:
 
 
 def _check_slas(checker: Checker) -> None:
+    used = {kind.sla.calendar.name for kind in checker.spec.kinds if kind.sla.calendar}
+    used |= {
+        checker.doc.default_calendar or "",
+        *(s.calendar or "" for s in checker.doc.slas.values()),
+    }
+    for name, calendar in checker.doc.calendars.items():
+        if name not in used and (checker.doc.slas or checker.spec.declared_kinds):
+            message = (
+                f"No SLA counts on the calendar '{name}', so its hours stop no clock. "
+                f"Add 'default_calendar: {name}', or name it as an SLA's 'calendar'."
+            )
+            checker.found.warning("unused-key", calendar.line(), message)
     for sla in checker.doc.slas.values():
         for step in sla.escalate:
             if sla.expire_after is not None and step.after >= sla.expire_after:

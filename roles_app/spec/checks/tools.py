@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
+from handoffs.domain.payloads import PLACEHOLDER
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
@@ -91,6 +92,17 @@ def _check_keys(checker: Checker, node: written.ToolAuthority) -> None:
             found.add("error" if key in _GUARDS else "warning", "unused-key", line, message)
     for path, line in listed(node, "editable"):
         check_path(checker, path, line)
+        _check_argument(checker, path, line)
+    for path in PLACEHOLDER.findall(node.title):
+        _check_argument(checker, path.strip(), node.line("title"))
+
+
+def _check_argument(checker: Checker, path: str, line: int) -> None:
+    """A path starts inside the arguments, which is not how a condition names them."""
+    meant = re.sub(r"\[(\*|[0-9]*)\]", lambda row: f".{row[1] or '*'}", path)
+    if (meant := meant.removeprefix("arguments.")) != path:
+        message = f"'{path}' is unlikely to name an argument of the call. Write {meant}."
+        checker.found.warning("unknown-field", line, message)
 
 
 def _check_references(checker: Checker, node: written.ToolAuthority, role: Role) -> None:

@@ -35,7 +35,8 @@ def _zones() -> dict[str, str]:
 def time_zone(text: str, line: int, found: Findings) -> str:
     if zone := _zones().get(text.replace(" ", "_").casefold()):
         return zone
-    hint = found.hint(text, _zones().values())
+    # Near `CST` is `UCT`, which is six hours out. Only a place is worth suggesting.
+    hint = found.hint(text, [zone for zone in _zones().values() if "/" in zone])
     fix = hint if "Did you" in hint else " Use an IANA name, such as America/Chicago."
     found.error("bad-time-zone", line, f"'{text}' is not a time zone.{fix}")
     return "UTC"

@@ -1,5 +1,6 @@
 """What several parts of the compiler need."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -31,6 +32,10 @@ def condition(node: Node, key: str, found: Findings) -> Condition | None:
                 f"The trigger '{squeeze(text)}' is read as prose: it is shown, and is not "
                 "machine-checked. To have it enforced, write a condition such as amount > 100."
             )
+            if re.search("[<>=≤≥]", text):
+                message += (
+                    " Compare with ==, != or >, and write a number with no unit or separator."
+                )
             found.warning("prose-trigger", node.line(key), message)
         else:
             message = f"'{key}' is not a condition that can be evaluated. {error}"
