@@ -1,3 +1,4 @@
+import asyncio
 import inspect
 from dataclasses import dataclass
 from datetime import date
@@ -178,3 +179,20 @@ def test_arguments_that_the_server_cannot_take_are_denied_with_the_cause(handrai
 def test_a_misspelt_parameter_to_ignore_is_refused():
     with pytest.raises(TypeError, match="no parameter 'tokn'"):
         Handrail().tool(ignore=["tokn"])(lambda amount, token: None)
+
+
+def test_what_returns_a_coroutine_is_reported_only_once_that_has_run(handrail, reviewer):
+    async def pay(amount):
+        raise LookupError("Declined")
+
+    class Payer:
+        async def __call__(self, amount):
+            await pay(amount)
+
+    assert inspect.iscoroutinefunction(handrail.tool("refund")(Payer()))
+    wrapped = handrail.tool("refund")(lambda amount: pay(amount))
+    calling = Background(lambda: asyncio.run(wrapped(420)))
+    reviewer.approve()
+    with pytest.raises(LookupError):
+        calling.result()
+    assert Handoff.objects.get().result_ok is False

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from handrail import asking, values
@@ -59,6 +59,8 @@ def gate_function(
         except Exception as error:
             connection.run(asking.report_quietly(verdict, error))
             raise
+        if inspect.iscoroutine(result):  # a plain wrapper of an async function: it has yet to run
+            return finish(verdict, lambda: result)
         connection.run(asking.report_quietly(verdict, None))
         return told(verdict, result)
 
@@ -66,17 +68,19 @@ def gate_function(
         call = signature.bind(*args, **kwargs)
         if not (verdict := await connection.arun(check(call))):
             return verdict.message
+        return await finish(verdict, lambda: function(*call.args, **call.kwargs))
+
+    async def finish(verdict: Verdict, start: Callable[[], Awaitable[Any]]) -> Any:
         try:
-            result = await function(*call.args, **call.kwargs)
+            result = await start()
         except Exception as error:
             await connection.arun(asking.report_quietly(verdict, error))
             raise
         await connection.arun(asking.report_quietly(verdict, None))
         return told(verdict, result)
 
-    return functools.wraps(function)(
-        awaiting if inspect.iscoroutinefunction(function) else blocking
-    )
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    return functools.wraps(function)(awaiting if is_async else blocking)
 
 
 def _keywords(call: inspect.BoundArguments) -> str | None:
