@@ -44,6 +44,9 @@ def delegate(
                 earlier.delegation if denied else catch_up(work, get_delegation(actor, earlier.id))
             )
         if ruling.verdict != DENY:
+            cancelled = Delegation.objects.filter(status=Status.CANCELLED)
+            if request.parent and cancelled.filter(pk=request.parent).exists():
+                draft.refuse(Conflict("not_open", "Its parent was cancelled. Stop that work."))
             if edge := spec.roles[draft.role].edges.get(request.to):
                 require_contract(edge.brief, request.brief, at="brief")
             ruling = _within_budget(work, draft, request, depth) or ruling

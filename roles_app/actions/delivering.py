@@ -1,5 +1,6 @@
 """What becomes of delegated work: it is delivered, fails, is sent back or is called off."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Generic, TypeVar
@@ -16,7 +17,8 @@ from roles_app.actions.ledger import Draft, Work, in_run, lock_role
 from roles_app.gate.delegations import judge_budget, require_contract
 from roles_app.gate.requests import Deliverable, Failure, InRole, Return, Spent, Withdrawal
 from roles_app.models import Delegation, Entry
-from roles_app.queries.delegations import ACTIVE, Status, spending_of
+from roles_app.queries.checks import sent
+from roles_app.queries.delegations import ACTIVE, PARENT_CANCELLED, Status, spending_of
 from roles_app.queries.specs import spec_of
 
 R = TypeVar("R", bound=InRole)
@@ -105,10 +107,29 @@ def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -
 def _cancel(work: Work, delegation: Delegation, draft: Draft, request: Withdrawal) -> None:
     if delegation.status not in (*ACTIVE, Status.CANCELLED):
         raise Conflict("already_ended", f"This delegation is {delegation.status}.")
+    _call_off(work, delegation, draft.actor, request.reason)
+    # A parent that was only inferred may be the wrong one of several, so its children go on.
+    below: dict[UUID | None, list[Delegation]] = defaultdict(list)
+    active = Delegation.objects.filter(
+        workflow=delegation.workflow, run_id=delegation.run_id, status__in=ACTIVE
+    )
+    for child in active.exclude(parent=None).select_related("entry"):
+        if sent(child.entry).get("parent"):
+            below[child.parent_id].append(child)
+    orphans = below[delegation.pk]
+    for child in orphans:
+        orphans += below[child.pk]
+        child.latest = None
+        _call_off(work, child, draft.actor, PARENT_CANCELLED)
+        work.log("delegation.cancelled", child.entry, actor=draft.actor)
+        work.batch.update(child, _CHANGING)
+
+
+def _call_off(work: Work, delegation: Delegation, actor: AgentCaller, reason: str | None) -> None:
     entry = delegation.entry
     if delegation.status == Status.PENDING and entry.handoff_id:
-        asker = msgspec.structs.replace(draft.actor, id=entry.agent_id)
-        cancel_handoff(entry.handoff_id, actor=asker, reason=request.reason)
+        asker = msgspec.structs.replace(actor, id=entry.agent_id)
+        cancel_handoff(entry.handoff_id, actor=asker, reason=reason)
         entry.refresh_from_db()
     delegating.end(work, delegation, Status.CANCELLED)
 

@@ -80,10 +80,10 @@ def _open_work(work: Work, spec: Spec) -> Iterator[FieldError]:
     pending = Handoff.objects.filter(**own, status=PENDING).exclude(hooked=True, kind="anomaly")
     for id, kind in pending.values_list("id", "kind")[:MOST_ERRORS]:
         yield FieldError("handoffs", f"The handoff {id} ({kind}) is pending: wait, or cancel it.")
-    for id, to in under_way(work.now).filter(**own).values_list("entry", "to")[:MOST_ERRORS]:
-        yield FieldError(
-            "delegations", f"The delegation {id} to '{to}' is open: wait, or cancel it."
-        )
+    delegations = under_way(work.now).filter(**own).values_list("entry", "role", "to")
+    for id, role, to in delegations[:MOST_ERRORS]:
+        message = f"The delegation {id} to '{to}' is open: wait, or '{role}' may cancel it."
+        yield FieldError("delegations", message)
     unconfirmed = Entry.objects.filter(**own, expires_at__gt=work.now)
     for id in unconfirmed.values_list("id", flat=True)[:MOST_ERRORS]:
         yield FieldError("tool_calls", f"The tool call {id} awaits its confirmation.")

@@ -20,6 +20,7 @@ from roles_app.spec import Budget
 Status = Delegation.Status
 ACTIVE = [Status.PENDING, Status.OPEN]
 UNSTARTED = [Status.DENIED, Status.REJECTED]
+PARENT_CANCELLED = "The work that it was part of was cancelled."
 BUDGET_PERIOD = timedelta(hours=24)
 
 
@@ -76,7 +77,9 @@ def delegation_document(delegation: Delegation, caller: Caller) -> dict[str, Any
 def _cause(delegation: Delegation, said: dict[str, Any]) -> str | None:
     if delegation.status not in (Status.FAILED, Status.CANCELLED):
         return None
-    return said.get("reason") if delegation.latest_id else "It timed out."
+    if delegation.latest_id:
+        return said.get("reason")
+    return PARENT_CANCELLED if delegation.status == Status.CANCELLED else "It timed out."
 
 
 def under_way(now: datetime) -> QuerySet[Delegation]:

@@ -127,9 +127,15 @@ class DelegationRule(Named, frozen=True, kw_only=True):
     kind: Rules | None = None  # the approval, unless it is autonomous
 
     def matches(self, to: str, task: str) -> bool:
-        return to in self.target_roles and any(
-            glob_matches(pattern, task, forbids=not self.autonomous)
+        if to not in self.target_roles:
+            return False
+        spellings = [task]
+        if not self.autonomous:  # a stray space or an invisible character must not skip a person
+            spellings.append("".join(filter(str.isprintable, task)).strip())
+        return any(
+            glob_matches(pattern, spelling, forbids=not self.autonomous)
             for pattern in self.task_patterns
+            for spelling in spellings
         )
 
 
