@@ -196,8 +196,12 @@ class Draft:
         rule(entry, ruling)
         name = name or f"{entry.type}.{_PARTICIPLES[entry.verdict]}"
         batch.insert(entry)
-        extras = {"flags": entry.flags, "handoff": entry.handoff_id, "gate": entry.gate_id}
-        extras["other_gates"] = entry.other_gates
+        extras = {
+            "flags": entry.flags,
+            "handoff": entry.handoff_id,
+            "gate": entry.gate_id,
+            "other_gates": entry.other_gates,
+        }
         data: dict[str, Any] = {field: value for field, value in extras.items() if value}
         data["digest"], content = salted_hash(entry.salt, entry.request or ""), None
         entry.coined = bool(entry.subject) and entry.subject not in self.spec.names
