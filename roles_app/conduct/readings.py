@@ -107,7 +107,8 @@ class Meter:
             return []
         # Negated, because width_bucket includes lower bounds.
         bounds = self.metric.buckets
-        counts = dict(db.query(_BUCKETS, self._params(bounds=[-b for b in reversed(bounds)])))
+        params = self._params(bounds=[-b for b in reversed(bounds)])
+        counts: dict[int, int] = dict(db.query(_BUCKETS, params))
         uppers: list[Decimal | None] = [*map(trimmed, bounds), None]
         return [(upper, counts.get(len(bounds) - n, 0)) for n, upper in enumerate(uppers)]
 
