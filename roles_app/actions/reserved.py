@@ -102,6 +102,16 @@ class ToolApproval(hooks.Hook):
                 give_back(entry)
 
 
+def _role_at_work(actor: AgentCaller, run_id: str | None) -> str:
+    """Of a key's several roles, the one in which it last acted in this run."""
+    roles = live_roles(actor) or actor.roles
+    if len(roles) > 1 and run_id:
+        own = Entry.objects.filter(workflow=actor.workflow, run_id=run_id, agent=actor.id)
+        if last := own.filter(role__in=roles).order_by("id").values_list("role").last():
+            return last[0]
+    return roles[0]
+
+
 class HumanStep(hooks.Hook):
     """The gates are checked when it opens, for by its decision the person has taken the step."""
 
@@ -111,7 +121,7 @@ class HumanStep(hooks.Hook):
         self, request: OpenRequest, *, actor: AgentCaller, key: str | None, kind: StoredKind
     ) -> Opened:
         step = kind.rules.steps[0]
-        role = request.role or (live_roles(actor) or actor.roles)[0]
+        role = request.role or _role_at_work(actor, request.run_id)
         asked = StepRequest(step=step, role=role, run_id=request.run_id, facts=request.payload)
         draft = Draft(Entry.Type.STEP, step, asked, actor=actor, key=key)
         request = request.model_copy(update={"run_id": draft.run_id})

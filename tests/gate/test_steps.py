@@ -329,3 +329,13 @@ def test_the_ended_handoffs_of_earlier_rounds_come_as_one(bot, desk):
     ok(vote(desk, unused := assessed(bot)))
     spent, answer = history.history_of("claims", "r", step="pay").answers
     assert (spent.spent, answer.spent, str(answer.id)) == (True, False, unused)
+
+
+def test_a_persons_step_is_asked_for_by_the_role_that_last_acted(api, desk):
+    for first, last in (("auditor", "handler"), ("handler", "auditor")):
+        both = Bot(api, "claims", first, last)
+        ok(vote(desk, assessed(both, role="handler", run_id=last)))
+        both.take("pay", role="handler", run_id=last)
+        both.call("anything", role=last, run_id=last)
+        handoff = both.ask("step:close", {}, run_id=last)
+        assert Entry.objects.get(handoff=handoff).role == last
