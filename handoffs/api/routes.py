@@ -4,6 +4,7 @@ django-ninja turns each view's signature into pydantic models and an OpenAPI ent
 views is done here: Django's and ninja's own dispatch cost more than most of the views do.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -20,6 +21,7 @@ from handoffs.api.problems import field_error, problem, translate
 from handoffs.domain.errors import FieldError, Invalid, NotFound
 
 PREFIX = "/api/v1/"
+_ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 
 Response = Answer | HttpResponse
 View = Callable[[Request, dict[str, str]], Response]
@@ -67,6 +69,16 @@ class Routes:
                 return route, found.groupdict()
         raise NotFound("address")
 
+    def may_wait(self, request: Request) -> bool:
+        """Whether it asks to wait, at an address that can."""
+        if not _ASKS_TO_WAIT.search(request.query):
+            return False
+        try:
+            view = self.find(request.path)[0].views.get(request.method)
+        except NotFound:
+            return False
+        return isinstance(view, _Endpoint) and view.waits
+
     def respond(self, request: Request) -> Response:
         try:
             db.drop_dead_connection()
@@ -89,6 +101,7 @@ class _Endpoint:
     def __init__(self, operation: Operation, api: NinjaAPI) -> None:
         self._view, self._api = operation.view_func, api
         self._models = {str(model.__ninja_param_source__): model for model in operation.models}
+        self.waits = "query" in self._models and "wait" in self._models["query"].model_fields
         self._read_query = lru_cache(maxsize=16)(
             lambda query: self._read("query", Request("GET", "", query), {})
         )

@@ -580,6 +580,7 @@ class Migration(migrations.Migration):
                 models.F("run_id"),
                 models.F("workflow"),
                 models.F("fingerprint"),
+                models.F("status"),
                 name="handoff_run",
             ),
         ),

@@ -92,7 +92,7 @@ class Handoff(models.Model):
             models.Index("agent", "id", condition=IS_PENDING, name="handoff_agent_pending"),
             models.Index("agent", "id", name="handoff_agent"),
             models.Index("team", "id", name="handoff_team"),
-            models.Index("run_id", "workflow", "fingerprint", name="handoff_run"),
+            models.Index("run_id", "workflow", "fingerprint", "status", name="handoff_run"),
             models.Index("agent", "ended_at", condition=Q(awaited=True), name="handoff_awaited"),
             models.Index("opened_at", name="handoff_opened"),
             models.Index("ended_at", condition=Q(ended_at__isnull=False), name="handoff_ended"),

@@ -9,7 +9,6 @@ that a looping agent cannot starve the reviewers.
 import asyncio
 import gc
 import os
-import re
 import signal
 import threading
 from collections.abc import Iterable
@@ -37,8 +36,6 @@ from roles_app.site.threads import Threads  # noqa: E402
 from roles_app.site.waiting import Waiters  # noqa: E402
 
 MULTIPART_ALLOWANCE = 16 * 1024
-WAITING_POSTS = ("/resume", "/lease")
-ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 CHUNK = 64 * 1024
 
 
@@ -110,7 +107,7 @@ class Application:
         key = request.headers.get(b"authorization", b"")
         is_person = key[6:].lstrip().startswith(PERSON_PREFIX.encode())
         threads = self.people_threads if is_person else self.agent_threads
-        if _asks_to_wait(request):  # however many agents share a key, all of them may wait
+        if routes.may_wait(request):  # however many agents share a key, all of them may wait
             return await self._answer(request, receive, threads)
         others, most = self.in_progress.get(key, 0), settings.MAX_REQUESTS_PER_KEY
         if others >= most:
@@ -181,12 +178,6 @@ def _body_limit(path: str, is_api: bool) -> int:
     if path.rstrip("/") == "/api/v1/attachments":
         return settings.MAX_ATTACHMENT_BYTES + MULTIPART_ALLOWANCE
     return settings.MAX_BODY_BYTES if is_api else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
-
-
-def _asks_to_wait(request: Request) -> bool:
-    return bool(ASKS_TO_WAIT.search(request.query)) and (
-        request.method == "GET" or request.path.rstrip("/").endswith(WAITING_POSTS)
-    )
 
 
 async def _send(response: Response, send: Any) -> None:

@@ -1,11 +1,15 @@
 """Prepared statements."""
 
 import random
+import socket
 import tracemalloc
 from uuid import UUID
 
 import pytest
+from django.conf import settings
 from django.db import OperationalError, connections, transaction
+from psycopg.conninfo import make_conninfo
+from psycopg.pq import PGconn
 
 from handoffs import clock
 from handoffs import db as statements
@@ -113,3 +117,15 @@ def test_a_change_that_one_save_left_out_is_written_by_the_next(db):
         batch.update(row, (name,))
         batch.save()
     assert Notice.objects.values_list("person", "dispatched").get() == ("a", True)
+
+
+def test_a_connection_over_tcp_gives_up_on_a_silent_server():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = {"host": "127.0.0.1", "port": server.getsockname()[1]}
+        link = PGconn.connect_start(
+            make_conninfo(**settings.DATABASES["default"]["OPTIONS"] | address).encode()
+        )
+        with socket.fromfd(link.socket, socket.AF_INET, socket.SOCK_STREAM) as ours:
+            assert ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 20_000
+            assert ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 10
+        link.finish()

@@ -200,6 +200,7 @@ def test_a_looping_agent_is_slowed_and_starves_no_reviewer(make_stack, api, agen
         more = [pool.submit(stuck) for _ in range(2)]
         [refused] = eventually(lambda: [each.result() for each in more if each.done()])
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        assert bot.get("/handoffs", wait=60).status_code == 429  # a list never waits
         assert len(desk.get("/queue").data["items"]) == 1
         assert stack.client().get("/healthz").status_code == 200
     assert bot.get("/handoffs").status_code == 200

@@ -58,6 +58,10 @@ DATABASES = {
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "connect_timeout": 5,
+            # Requests share connections, so one that the network has dropped must be noticed.
+            "keepalives_idle": 10,
+            "keepalives_interval": 2,
+            "tcp_user_timeout": 20_000,
             **_database,
             "options": f"{_PLANNER} {_database.get('options', '')}".strip(),
         },
