@@ -6,8 +6,10 @@ first, because it and its PostgreSQL process are still in the CPU's caches.
 """
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -35,6 +37,9 @@ class Threads:
         return future
 
     def _work(self, inbox: SimpleQueue[_Job]) -> None:
+        # Woken threads wait for the running one to sleep. They could only find it holding the GIL.
+        with suppress(AttributeError, OSError):  # only Linux has this, and a sandbox may refuse it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while True:
             self._do(inbox, *inbox.get())
 
