@@ -8,8 +8,9 @@ from django.db.models import Case, OuterRef, QuerySet, Subquery, TextField, When
 from django.db.models.functions import Cast
 
 from handoffs.domain import jsontext
+from handoffs.domain.errors import Invalid
 from handoffs.domain.jsontext import Raw
-from handoffs.models import Content, Event, EventContent, Handoff
+from handoffs.models import Content, Event, EventContent, Handoff, Workflow
 
 
 def select_events(
@@ -21,6 +22,11 @@ def select_events(
     run_id: str | None = None,
     actor: str | None = None,
 ) -> QuerySet[Event]:
+    # A mistyped name must not answer a records request with "there is nothing".
+    if workflow is not None and not Workflow.objects.filter(name=workflow).exists():
+        raise Invalid.one("--workflow", f"There is no workflow '{workflow}'.")
+    if handoff is not None and not Handoff.objects.filter(id=handoff).exists():
+        raise Invalid.one("--handoff", f"There is no handoff {handoff}.")
     filters = {
         "at__gte": start,
         "at__lt": end,

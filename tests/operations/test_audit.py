@@ -4,6 +4,7 @@ import json
 import random
 import threading
 from contextlib import contextmanager
+from uuid import UUID
 
 import pytest
 from django.db import IntegrityError, connection, transaction
@@ -216,6 +217,13 @@ def test_an_export_holds_the_chosen_events_and_is_itself_on_the_record(agent, cl
     assert len(bare.splitlines()) == Event.objects.count()
     assert "Seen the photo" not in bare
     assert "Arrived broken" not in bare
+
+
+@pytest.mark.parametrize("option", [("--workflow", "refnuds"), ("--handoff", str(UUID(int=1)))])
+def test_an_export_refuses_a_name_that_nothing_has(agent, tmp_path, option):
+    result = handrail("audit", "export", tmp_path / "log", *option, check=False)
+    assert (result.returncode, option[1] in result.stderr) == (1, True)
+    assert not (tmp_path / "log").exists()
 
 
 def test_what_another_app_finds_in_its_own_rows_is_a_fault_too(monkeypatch):

@@ -67,16 +67,17 @@ def export(file: Path | None, content: bool, **filters: Any) -> None:
         from handoffs.audit import exporting
         from handoffs.audit.verifying import snapshot
 
+        asked = {name: value for name, value in filters.items() if value is not None}
+        events = exporting.select_events(**asked)
         with (
             open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))
             if file
             else nullcontext(sys.stdout.buffer)
         ) as output:
-            asked = {name: value for name, value in filters.items() if value is not None}
             record("audit.exported", actor=cli.operator(), subject="site", data=asked)
             count = 0
             with snapshot():
-                for line in exporting.lines(exporting.select_events(**asked), content=content):
+                for line in exporting.lines(events, content=content):
                     output.write(line)
                     count += 1
     click.echo(f"Events exported: {count:,}", err=True)
