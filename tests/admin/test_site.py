@@ -1,5 +1,6 @@
 """Working hours, the hold after a restore, the audit page, and who may open any of it."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -16,7 +17,7 @@ from handoffs.queries.site import site_state
 from roles_app.site.admin import history
 from tests.admin.helpers import events
 from tests.admin.world import addresses, furnish
-from tests.cast import REFUNDS, apply, caller, opened
+from tests.cast import REFUNDS, apply, caller, decide, opened
 from tests.harness import browser_of
 
 HOURS = {"time_zone": "America/Chicago", "mon": "8:00 – 12:00, 13:00-17:00", "tue": "08:00-12:00"}
@@ -150,3 +151,18 @@ def test_junk_in_any_field_is_never_a_server_error(agent, clerk, office, junk):
         assert office.get(address, form).status_code < 500
         for do in presses.get(address.split("/")[2], [""]):
             assert office.post(address, form | {"do": do}).status_code < 500
+
+
+@pytest.mark.parametrize("past_first_run", [False, True])
+def test_many_empty_teams_do_not_bury_the_overview(agent, clerk, office, past_first_run):
+    kinds = "".join(
+        f"\n      - {{handoff_id: k{n}, payload_to_human: [x], resume_branch: b,"
+        f" sla_ref: District {n} - 1 h}}"
+        for n in range(30)
+    )
+    apply(f"workflow: districts\nagent_roles:\n  - role_id: r\n    hitl_handoffs:{kinds}")
+    if past_first_run:
+        decide(clerk, opened(agent))
+    text = office.get("/admin/").text
+    assert len(set(re.findall(r"District \d+", text))) <= 3
+    assert re.search(r"\d\d (more with|teams have) nobody in them", text)

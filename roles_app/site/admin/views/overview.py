@@ -29,6 +29,7 @@ from roles_app.site.admin.views.endpoints import described
 
 # Any site on which one of the first few handoffs was decided by a person is past its first run.
 _FIRST_FEW = 200
+_MOST_TEAMS_NAMED = 3
 
 
 class Advice(NamedTuple):
@@ -68,9 +69,13 @@ def overview(request: PageRequest) -> HttpResponse:
 
 
 def _advice(user: User, unstaffed: list[tuple[str, str]]) -> Iterator[Advice]:
-    for slug, name in unstaffed:
-        text = f"Nobody is in {name}, so its handoffs would wait."
-        yield Advice(text, "Add people", reverse("admin:team", args=[slug]), urgent=True)
+    if len(unstaffed) > _MOST_TEAMS_NAMED:
+        text = f"{len(unstaffed)} teams have nobody in them, so their handoffs would wait."
+        yield Advice(text, "See the teams", reverse("admin:teams"), urgent=True)
+    else:
+        for slug, name in unstaffed:
+            text = f"Nobody is in {name}, so its handoffs would wait."
+            yield Advice(text, "Add people", reverse("admin:team", args=[slug]), urgent=True)
     for endpoint, host, trouble in described(Endpoint.objects.filter(agent__is_active=True)):
         if trouble:
             link = reverse("admin:endpoint", args=[endpoint.id])
