@@ -2,18 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
-from handoffs.domain.kinds import Rules, humanize
-from handoffs.models import Workflow
-from handoffs.queries.kinds import kinds_of
 from handoffs.reports import agreement, measures, schemas
 from handoffs.reports.counting import Counts, Row, counting
 from handoffs.reports.listing import Figure
 from handoffs.reports.periods import Unit
 from handoffs.reports.scopes import FILTERS, Scope
-from handoffs.web.names import listed_title
+from handoffs.web.names import Kinds, listed_title
 
 NEXT_TO_BREACH = 6
 MOST_FIELDS = 10
@@ -80,26 +76,6 @@ def make_report(scope: Scope) -> schemas.SlaReport:
             reviewers=_loads(counts, backlog),
             agreement=list(_agreement(counts, kinds)),
         )
-
-
-class Kinds:
-    """Kinds as their workflows' current specs have them."""
-
-    @cached_property
-    def _versions(self) -> dict[str, int | None]:
-        return dict(Workflow.objects.values_list("name", "current"))
-
-    def rules(self, workflow: str, kind: str) -> list[Rules]:
-        """One for each role that has it, and none if it has left the spec."""
-        version = self._versions.get(workflow)
-        by_role = kinds_of(version).get(kind, {}) if version else {}
-        return [stored.rules for stored in by_role.values()]
-
-    def name(self, workflow: str, kind: str) -> str:
-        return next((rules.name for rules in self.rules(workflow, kind)), humanize(kind))
-
-    def names(self, workflow: str, kind: str) -> dict[str, Any]:
-        return {"workflow": workflow, "kind": kind, "name": self.name(workflow, kind)}
 
 
 def _groups(counts: Counts, backlog: list[Row]) -> dict[Group, dict[str, Any]]:

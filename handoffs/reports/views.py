@@ -14,15 +14,17 @@ from django.views.decorators.http import require_POST, require_safe
 from handoffs.accounts.queries import team_names
 from handoffs.actions.alerts import dismiss_alert
 from handoffs.domain.errors import Invalid
+from handoffs.domain.kinds import humanize
 from handoffs.models import Alert
 from handoffs.queries.handoffs import can_see
 from handoffs.reports import exports, links, measures
 from handoffs.reports.counting import counting
-from handoffs.reports.figures import Kinds, make_report
+from handoffs.reports.figures import make_report
 from handoffs.reports.listing import Position, read_figure
 from handoffs.reports.periods import DAY, Period, day_of
 from handoffs.reports.scopes import FILTERS, Scope, read_scope
 from handoffs.web.access import PageRequest
+from handoffs.web.names import Kinds, team_label
 
 PAGE_SIZE = 50
 MOST_ALERTS = 50
@@ -66,11 +68,15 @@ def _form(scope: Scope, chosen: dict[str, Any]) -> dict[str, Any]:
     """The filters offer whatever the reader's teams have ever had."""
     zone = scope.period.zone
     with counting(Scope(scope.reader, Period.always(zone), scope.now)) as counts:
-        groups = counts.by(measures.OPENED, *FILTERS)
-    selects = [
-        (name, chosen.get(name), sorted({chosen.get(name) or "", *(g[n] for g in groups)} - {""}))
-        for n, name in enumerate(FILTERS)
-    ]
+        groups = [row[: len(FILTERS)] for row in counts.by(measures.OPENED, *FILTERS)]
+    workflows = {chosen.get("workflow") or "", *(workflow for workflow, _, _ in groups)} - {""}
+    slugs, teams = {chosen.get("team") or "", *(team for *_, team in groups)} - {""}, team_names()
+    options = {
+        "workflow": {name: humanize(name) for name in sorted(workflows)},
+        "kind": Kinds().options(((w, kind) for w, kind, _ in groups), chosen.get("kind")),
+        "team": {slug: team_label(teams, slug) for slug in sorted(slugs)},
+    }
+    selects = [(name, chosen.get(name), options[name].items()) for name in FILTERS]
     today, presets = day_of(scope.now, zone), []
     for name, days in _PRESETS.items():
         period = Period.of_days(today - DAY * (days - 1), today, zone)
@@ -81,7 +87,7 @@ def _form(scope: Scope, chosen: dict[str, Any]) -> dict[str, Any]:
         "selects": selects,
         "presets": presets,
         "has_history": bool(groups),
-        "team_names": team_names(),
+        "team_names": teams,
     }
 
 

@@ -1,10 +1,13 @@
 """The tags and filters that docs/design.md lists."""
 
+import base64
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from django import template
 from django.conf import settings
+from django.utils.crypto import salted_hmac
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -66,6 +69,15 @@ def current(context: template.Context, *sections: str) -> str:
     """Marks a link as current where the address starts with one of `sections`."""
     here = context["request"].path.split("/")[1]
     return SafeString('aria-current="page"') if here in sections else ""
+
+
+@register.simple_tag(takes_context=True)
+def draft(context: template.Context, form: str, handoff: UUID) -> str:
+    """The attributes by which static/js/keeping.js keeps what is typed in a form."""
+    name, owner = f"{form}:{handoff}", context["request"].user.id
+    key = salted_hmac("handrail.draft", f"{name} {owner}", algorithm="sha256").digest()
+    attributes = 'data-draft="{}" data-owner="{}" data-draft-key="{}"'
+    return format_html(attributes, name, owner, base64.b64encode(key).decode())
 
 
 @register.inclusion_tag("parts/banners.html")

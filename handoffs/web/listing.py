@@ -123,10 +123,12 @@ class Listing:
         held = queue.held_by(self.person, limit=10 * MOST_COUNTED)
         return [position for position, shelf in held if self._passes(shelf)]
 
+    def unfiltered(self) -> list[Shelf]:
+        return [shelf for shelf in self.shelves if self._in_view(shelf, self.view)]
+
     def options(self, name: str) -> list[str]:
         """The values that a filter can usefully take in this view, and the one that it has."""
-        shelves = (shelf for shelf in self.shelves if self._in_view(shelf, self.view))
-        found = {value for shelf in shelves for value in _FACETS[name](shelf)}
+        found = {value for shelf in self.unfiltered() for value in _FACETS[name](shelf)}
         return sorted(found | {self.asked[name]} if name in self.asked else found)
 
     def count(self, view: str) -> int:

@@ -1,14 +1,16 @@
 """Teams, actors, kinds and outcomes as a reader knows them."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from handoffs import db
 from handoffs.domain import payloads, votes
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
-from handoffs.models import Handoff
-from handoffs.queries.kinds import rules_of
+from handoffs.models import Handoff, Workflow
+from handoffs.queries.kinds import kinds_of, rules_of
 
 
 class Names:
@@ -23,6 +25,35 @@ class Names:
         if name == self.reader.email:
             return "You"
         return "Handrail" if name == SYSTEM else name.replace("agent:", "The agent ", 1)
+
+
+class Kinds:
+    """Kinds as their workflows' current specs have them."""
+
+    @cached_property
+    def _versions(self) -> dict[str, int | None]:
+        return dict(Workflow.objects.values_list("name", "current"))
+
+    def rules(self, workflow: str, kind: str) -> list[Rules]:
+        """One for each role that has it, and none if it has left the spec."""
+        version = self._versions.get(workflow)
+        by_role = kinds_of(version).get(kind, {}) if version else {}
+        return [stored.rules for stored in by_role.values()]
+
+    def name(self, workflow: str, kind: str) -> str:
+        return next((rules.name for rules in self.rules(workflow, kind)), kind_label(kind))
+
+    def names(self, workflow: str, kind: str) -> dict[str, Any]:
+        return {"workflow": workflow, "kind": kind, "name": self.name(workflow, kind)}
+
+    def options(self, found: Iterable[tuple[str, str]], chosen: str | None) -> dict[str, str]:
+        """For a filter, from workflows and kinds. One id can have a name in each workflow."""
+        names: dict[str, set[str]] = defaultdict(set)
+        for workflow, kind in set(found):
+            names[kind].add(self.name(workflow, kind))
+        labels = {chosen: kind_label(chosen)} if chosen else {}
+        labels |= {kind: " or ".join(sorted(each)) for kind, each in names.items()}
+        return dict(sorted(labels.items(), key=lambda item: item[1].lower()))
 
 
 def team_label(names: Mapping[str, str], slug: str) -> str:

@@ -121,7 +121,8 @@ def _evidence(review: Review) -> dict[str, Any]:
         "candidates": candidates,
         "picked": None if picked is None else candidates[picked]["label"],
         "sources": [
-            s | {"ref": s.get("ref") and prose.link(s["ref"])} for s in evidence["sources"]
+            s | {"ref": s.get("ref") and prose.link(s["ref"])}
+            for s in sorted(evidence["sources"], key=_is_trusted)
         ],
         "provenance": prose.link(evidence["provenance_ref"]),
         "attachments": desk.attachments(review.content.attachments),
@@ -151,3 +152,8 @@ def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str
         "People": [(f"person:{at}", f"{name} ({at})" if name else at) for at, name in listed],
         "Teams": [(f"team:{slug}", names.team(slug)) for slug in teams],
     }
+
+
+def _is_trusted(source: dict[str, Any]) -> bool:
+    """A long list scrolls, so the doubtful sources go first."""
+    return source["confidence_band"] in ("high", "medium")

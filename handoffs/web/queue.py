@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from handoffs import clock
 from handoffs.actions import claims
 from handoffs.domain.errors import Invalid
+from handoffs.domain.kinds import humanize
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.queries import desk
 from handoffs.queries.handoffs import get_handoff
@@ -20,7 +21,7 @@ from handoffs.queries.lists import read_position, write_position
 from handoffs.web import rows
 from handoffs.web.access import PageRequest
 from handoffs.web.listing import FILTERS, MOST_COUNTED, PAGE, SLA_STATES, VIEWS, Listing
-from handoffs.web.names import Names, kind_label
+from handoffs.web.names import Kinds, Names
 from handoffs.web.timers import timer
 
 MOST_NEW = 99
@@ -77,9 +78,10 @@ def _tabs(listing: Listing) -> list[Tab]:
 
 
 def _filters(listing: Listing, names: Names) -> list[Filter]:
+    kinds = ((shelf.workflow, shelf.kind) for shelf in listing.unfiltered())
     options: dict[str, Mapping[str, str]] = {
-        "workflow": {name: name for name in listing.options("workflow")},
-        "kind": {kind: kind_label(kind) for kind in listing.options("kind")},
+        "workflow": {name: humanize(name) for name in listing.options("workflow")},
+        "kind": Kinds().options(kinds, listing.asked.get("kind")),
         "team": {slug: names.team(slug) for slug in listing.options("team")},
         "priority": {priority: priority.title() for priority in PRIORITIES},
         "sla": SLA_STATES,

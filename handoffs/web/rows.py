@@ -82,7 +82,7 @@ def flags(handoff: Handoff) -> SafeString:
         found.append((tone, "Urgent" if priority == "urgent" else f"{priority.title()} priority"))
     if handoff.status == PENDING:
         if handoff.band in ("low", "unknown"):
-            found.append(("agent", f"{handoff.band.title()} confidence"))
+            found.append(("danger", f"{handoff.band.title()} confidence"))
         if handoff.voters:
             found.append(("info", f"{len(handoff.voters)} of {rules_of(handoff).approvals} agree"))
         if handoff.restored_at:

@@ -15,6 +15,9 @@ UNSEEN = re.compile(
     "|(?<![\u203c-\u3299\U0001f000-\U0001faff])[\ufe0e\ufe0f]+"
 )
 _NAMED_IN_A_RUN = 4
+_RIGHT_TO_LEFT = re.compile(
+    "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+)
 
 
 def _codes(run: str) -> str:
@@ -31,9 +34,19 @@ def mark_unseen(html: str) -> str:
     return UNSEEN.sub(_mark, html)
 
 
-def visible(text: object) -> SafeString:
+def literal(text: object) -> SafeString:
     """Escaped, with each invisible character replaced by its code."""
     return SafeString(mark_unseen(escape(str(text))))
+
+
+def visible(text: object) -> SafeString:
+    """The same, but Arabic or Hebrew runs its own way, and cannot reorder what is beside it."""
+    html = literal(text)
+    return (
+        html
+        if html.isascii() or not _RIGHT_TO_LEFT.search(html)
+        else SafeString(f"<bdi>{html}</bdi>")
+    )
 
 
 def plain(text: object) -> str:

@@ -65,8 +65,8 @@ document.addEventListener("click", async ({ target }) => {
 
 // A keyboard can scroll only what it can focus.
 function focusableIfScrolling() {
-  for (const box of document.querySelectorAll(".table-wrap")) {
-    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+  for (const box of document.querySelectorAll(".table-wrap, .scrolls")) {
+    if (box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight) box.tabIndex = 0;
   }
 }
 focusableIfScrolling();

@@ -1,32 +1,23 @@
-// What a reviewer types outlives a reload, a conflict and signing in again. It is kept for this
-// tab alone, so nothing of a request stays behind on a shared computer.
+// What a reviewer types outlives a reload, a conflict, signing in again and the tab itself.
 
 import { markEdits, redraw } from "./edits.js";
+import { forget, keep, kept } from "./keeping.js";
 
 const byId = (id) => document.getElementById(id);
 
-for (const { dataset } of document.querySelectorAll("[data-tags]")) {
-  for (const key of Object.keys(sessionStorage)) {
-    if (dataset.tags && key.startsWith(`${dataset.tags} `)) sessionStorage.removeItem(key);
-  }
-}
-
-const keyOf = (form) => `${form.dataset.draft} ${form.dataset.owner}`;
+// A receipt names the draft that was sent.
+document.querySelectorAll(".notice[data-draft]").forEach(forget);
 
 function save(form) {
   const { csrfmiddlewaretoken, ...values } = Object.fromEntries(new FormData(form));
   // An emptied control is an edit. An empty reason is just an empty reason.
   const isWork = ([name, value]) => !/^(digest$|show:|rows:)/.test(name) && (value || name.includes("."));
-  sessionStorage.removeItem(keyOf(form));
-  try {
-    if (Object.entries(values).some(isWork)) sessionStorage.setItem(keyOf(form), JSON.stringify(values));
-  } catch {
-    // Too large to keep. The form itself still holds it.
-  }
+  if (Object.entries(values).some(isWork)) keep(form, values);
+  else forget(form);
 }
 
 async function restore(form) {
-  const { digest, ...values } = JSON.parse(sessionStorage.getItem(keyOf(form))) ?? {};
+  const { digest, ...values } = (await kept(form)) ?? {};
   const missing = Object.keys(values).filter((name) => {
     const control = form.elements.namedItem(name);
     if (!control || /^(show|rows):/.test(name)) return true;
@@ -40,7 +31,7 @@ async function restore(form) {
   byId("draft-notice").hidden = false;
   byId("draft-stale").hidden = digest === form.elements.digest.value;
   byId("discard-draft").addEventListener("click", () => {
-    sessionStorage.removeItem(keyOf(form));
+    forget(form);
     location.assign(form.getAttribute("action"));
   });
   if (missing.length) {
@@ -50,7 +41,7 @@ async function restore(form) {
   }
 }
 
-for (const form of document.querySelectorAll("[data-draft]")) {
+for (const form of document.querySelectorAll("form[data-draft]")) {
   if ("posted" in form.dataset) save(form);
   else restore(form);
   for (const type of ["input", "redrawn"]) form.addEventListener(type, () => save(form));

@@ -2,11 +2,13 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
 
+from handoffs import clock
 from handoffs.actions.attachments import add_attachment
 from handoffs.actions.claims import claim_handoff
 from handoffs.domain import jsontext, votes
@@ -107,6 +109,40 @@ def test_a_draft_survives_a_reload_a_conflict_and_signing_in_again(planner, engi
     assert approved(handoff)["parts"] == [*PARTS["parts"][1:], {"name": "d", "count": 4}]
     assert votes.read_decision(fresh(handoff).decision).rationale == "One\nTwo"
     assert "One" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_a_draft_outlives_its_tab_for_its_writer_alone(agent, clerk, teammate, make_page):
+    path, first = page_path(opened(agent)), make_page(clerk)
+    first.goto(path)
+    first.get_by_role("textbox", name="Refund (USD)").fill("12")
+    first.get_by_role("textbox", name="Comment").fill("Half a thought ✓")
+    eventually(lambda: first.evaluate("localStorage.length") == 2)
+    assert "thought" not in first.evaluate("JSON.stringify(localStorage)")
+    mine = first.locator("#comment").get_attribute("data-draft-key")
+    page = first.context.new_page()
+    first.close()
+    comment = page.get_by_role("textbox", name="Comment")
+
+    sign_in(page, teammate)
+    page.goto(path)
+    assert page.locator("#comment").get_attribute("data-draft-key") != mine
+    expect(comment).to_have_value("")
+    comment.fill("Somebody else's")
+    button(page, "Add comment").click()
+    expect(page.get_by_text("Your comment is on the timeline")).to_be_visible()
+
+    sign_in(page, clerk)
+    page.goto(path)
+    expect(page.get_by_text("Your unsent draft is back")).to_be_visible()
+    expect(page.get_by_role("textbox", name="Refund (USD)")).to_have_value("12")
+    expect(comment).to_have_value("Half a thought ✓")
+    button(page, "Approve refund").click()
+    arrives(page, "Queue")
+    eventually(lambda: page.evaluate("localStorage.length") == 1)
+    page.clock.set_fixed_time(clock.now() + timedelta(days=8))
+    page.goto(path)
+    expect(comment).to_have_value("")
+    assert page.evaluate("localStorage.length") == 0
 
 
 def test_news_arrives_beside_the_form_and_only_my_changes_meet_a_new_proposal(

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from handoffs.web import times
-from handoffs.web.text import UNSEEN, mark_unseen, visible
+from handoffs.web.text import UNSEEN, literal, mark_unseen, visible
 
 # The parser is slow on hostile input, so longer text is shown as it was written.
 MARKDOWN_LENGTH = 20_000
@@ -92,15 +92,15 @@ def _tame(token: Token) -> None:
 
 
 def paragraphs(text: str) -> SafeString:
-    return format_html('<span class="prewrap" dir="auto">{}</span>', visible(text))
+    return format_html('<span class="prewrap">{}</span>', visible(text))
 
 
 def code(text: str) -> SafeString:
-    return format_html("<pre><code>{}</code></pre>", visible(text))
+    return format_html("<pre><code>{}</code></pre>", literal(text))
 
 
 def diff(text: str) -> SafeString:
-    lines = ((_DIFF_LINES.get(line[:1], ""), visible(line)) for line in text.split("\n"))
+    lines = ((_DIFF_LINES.get(line[:1], ""), literal(line)) for line in text.split("\n"))
     spans = format_html_join("", '<span class="{}">{}\n</span>', lines)
     return format_html('<pre class="diff">{}</pre>', spans)
 
