@@ -149,7 +149,7 @@ class Application:
     async def _lifespan(self, receive: Any, send: Any) -> None:
         await receive()
         gc.freeze()  # what start-up made lives for ever, so no collection need look at it
-        gc.set_threshold(20_000)  # by the default 700, a request's objects are often still alive
+        gc.set_threshold(20_000)  # the default looks while requests' objects are still in use
         listener = asyncio.create_task(self.waiters.listen())
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
