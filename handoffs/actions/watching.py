@@ -1,5 +1,7 @@
 """Alerts on conditions that last: raised while they hold, and resolved when they clear."""
 
+from urllib.parse import urlencode
+
 from handoffs.accounts.keys import active_people
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.timers import UNRESUMED
@@ -50,6 +52,7 @@ def _watch_staffing() -> None:
         message = f"Handoffs are waiting for the team {team}, which has nobody to decide them."
         if members(team):
             message = f"Handoffs need {needed} approvals, and the team {team} has too few people."
-        raise_alert(UNSTAFFED, about=team, message=message)
+        link = "/?" + urlencode({"view": "all", "team": team})
+        raise_alert(UNSTAFFED, about=team, message=message, link=link)
     keys = [f"{UNSTAFFED}:{team}" for team in short]
     resolve_alerts(Alert.objects.filter(type=UNSTAFFED).exclude(key__in=keys))

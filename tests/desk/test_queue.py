@@ -9,8 +9,9 @@ from django.db import connection
 
 from handoffs.actions.claims import claim_handoff, reassign_handoff
 from handoffs.actions.locking import changing
+from handoffs.actions.watching import watch
 from handoffs.domain.states import PRIORITIES
-from handoffs.models import Handoff
+from handoffs.models import Alert, Handoff
 from handoffs.queries import search
 from handoffs.queries.documents import page_path
 from handoffs.web import listing
@@ -133,6 +134,12 @@ def test_new_words_are_found_before_and_after_they_are_filed(agent, clerk, monke
     assert search.file_new_words() > 0
     assert search.file_new_words() == 0
     assert listed(client.get("/", {"q": "kettle"})) == [str(handoff.id)]
+
+
+def test_an_empty_teams_alert_links_to_its_handoffs(agent, manager):
+    handoff = opened(agent)
+    watch()
+    assert listed(browser_of(manager).get(Alert.objects.get().link)) == [str(handoff.id)]
 
 
 def test_search_reads_titles_run_ids_and_nested_values(agent, clerk):
