@@ -178,8 +178,13 @@ def _roles(flow):
             round(random()::numeric * 90, 3), json_build_object('channel', 'c' || n % 4)::text
         FROM generate_series(2, {flow.size.samples}) n""")
     flow.installation.sql("VACUUM ANALYZE conduct_sample")
-    ms = flow.page(f"/workflows/{flow.name}/roles/role-0/")
-    yield Timed("The role page, a histogram of {size} (ms)", f"{flow.size.samples:,}", ms, 500)
+    ms = flow.page(f"/workflows/{flow.name}/roles/role-0/?figures")
+    yield Timed(
+        "The role page with its figures, a histogram of {size} (ms)",
+        f"{flow.size.samples:,}",
+        ms,
+        500,
+    )
 
 
 def _clients(flow):

@@ -63,11 +63,14 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
 
 
 def _resume(handoff: Handoff, resuming: bool) -> dict[str, Any]:
+    decision = votes.read_decision(handoff.decision) if handoff.decision else None
     resume = {
         "branch": handoff.branch,
-        "condition": votes.read_decision(handoff.decision).condition if handoff.decision else None,
+        "condition": decision and decision.condition,
         "resumed_at": handoff.collected_at,
     }
     if resuming:
-        resume |= {"payload": approved_payload(handoff), "state": Raw(handoff.content.state)}
+        content = handoff.content
+        payload = approved_payload(handoff) if decision and decision.edits else Raw(content.payload)
+        resume |= {"payload": payload, "state": Raw(content.state)}
     return resume
