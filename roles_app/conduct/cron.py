@@ -4,25 +4,35 @@ A time of day follows the calendars' rule: in a skipped hour it moves an hour la
 repeated hour it is the first one. A schedule for every hour runs in every hour that elapses.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
 
 _YEARS = 50  # 29 February falls on a given weekday once in 28 years, or in 40 around 2100
+_NONE = timedelta()
 
 
 def next_occurrence(cron: str, zone: str, after: datetime) -> datetime:
     tz = ZoneInfo(zone)
     start = after.replace(microsecond=0).astimezone(tz)
-    hourly = croniter.expand(cron)[0][1] == ["*"]
-    times = croniter(
-        cron, start if hourly else start.replace(tzinfo=None), max_years_between_matches=_YEARS
-    )
+    instant: datetime
+    if croniter.expand(cron)[0][1] == ["*"]:
+        times = croniter(cron, start, max_years_between_matches=_YEARS)
+        while (instant := times.get_next(datetime).astimezone(UTC)) <= after:
+            pass
+        return instant
+    # Times that a clock change skipped have moved later, so they may still lie ahead, out of order.
+    yesterday = (after - timedelta(days=1)).astimezone(tz)
+    skipped = max((start.utcoffset() or _NONE) - (yesterday.utcoffset() or _NONE), _NONE)
+    times = croniter(cron, start.replace(tzinfo=None) - skipped, max_years_between_matches=_YEARS)
+    ahead: list[datetime] = []
     while True:
-        found: datetime = times.get_next(datetime)
-        if (instant := found.replace(tzinfo=found.tzinfo or tz).astimezone(UTC)) > after:
-            return instant
+        wall: datetime = times.get_next(datetime).replace(tzinfo=tz)
+        if ahead and wall >= min(ahead).astimezone(tz):
+            return min(ahead)
+        if (instant := wall.astimezone(UTC)) > after:
+            ahead.append(instant)
 
 
 def occurrences(

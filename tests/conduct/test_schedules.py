@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from random import Random
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
@@ -40,6 +41,7 @@ def tick(when):
     ("cron", "start", "expected"),
     [
         ("30 2 * * *", "2027-03-13T00:00", ["03-13 07:30", "03-14 07:30", "03-15 06:30"]),
+        ("0,30 2 * * *", "2027-03-14T00:00", ["03-14 07:00", "03-14 07:30", "03-15 06:00"]),
         ("30 1 * * *", "2027-11-06T00:00", ["11-06 05:30", "11-07 05:30", "11-08 06:30"]),
         ("30 * * * *", "2027-11-07T05:00", ["11-07 05:30", "11-07 06:30", "11-07 07:30"]),
         ("@hourly", "2027-03-14T05:30", ["03-14 06:00", "03-14 07:00", "03-14 08:00"]),
@@ -49,6 +51,34 @@ def tick(when):
 def test_cron_neither_skips_nor_repeats_at_a_clock_change(cron, start, expected):
     at = utc(start)
     assert [f"{(at := next_occurrence(cron, NEW_YORK, at)):%m-%d %H:%M}" for _ in "abc"] == expected
+
+
+@pytest.mark.parametrize(
+    ("zone", "day"),
+    [
+        *((NEW_YORK, day) for day in ("2027-03-14", "2027-11-07")),
+        *(("America/Santiago", day) for day in ("2027-04-04", "2027-09-05")),  # at midnight
+        *(("Australia/Lord_Howe", day) for day in ("2027-04-04", "2027-10-03")),  # by half an hour
+    ],
+)
+def test_cron_agrees_with_a_walk_along_the_clock(zone, day):
+    random, tz = Random(day + zone), ZoneInfo(zone)
+    ticks = [utc(day) + timedelta(minutes=15 * n) for n in range(-300, 300)]
+    for _ in range(40):
+        minutes = random.sample([0, 15, 30, 45], random.randint(1, 3))
+        hours = random.choice([None, *(random.sample([23, 0, 1, 2, 3], n) for n in (1, 1, 2))])
+        cron = " ".join(",".join(map(str, part or "*")) for part in (minutes, hours, *[None] * 3))
+        if hours:
+            on_the_wall = (at for at in ticks if at.minute in minutes and at.hour in hours)
+            due = {at.replace(tzinfo=tz).astimezone(UTC) for at in on_the_wall}
+        else:
+            due = {at for at in ticks if at.astimezone(tz).minute in minutes}
+        change = next(
+            at for at in ticks if at.astimezone(tz).dst() != ticks[0].astimezone(tz).dst()
+        )
+        for after in (change + timedelta(minutes=15 * n) for n in random.sample(range(-8, 8), 5)):
+            expected = min(at for at in due if at > after)
+            assert next_occurrence(cron, zone, after) == expected, (cron, after.astimezone(tz))
 
 
 def test_catching_up_gives_the_tail_of_a_walk_through_every_occurrence():
