@@ -113,7 +113,7 @@ def _in_order(spec: Spec, step: Step, history: History) -> bool:
 
 
 def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) -> Ruling:
-    """A gate is mandatory, or stands because its trigger fired on the latest result.
+    """A gate is mandatory, or stands because its trigger fired.
 
     Where several triggers fired, their handoffs sign for the same act, and it uses up one of each.
     """
@@ -135,9 +135,11 @@ def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) ->
             default=None,
         )
 
+    standing = history.standing_before(spec, step)
+    for kind in _still_firing(spec, step, facts, history):
+        standing.setdefault(kind, True)
     signatures = {
-        kind: ([a for a in unused if a.kind == kind], due)
-        for kind, due in history.standing_before(spec, step).items()
+        kind: ([a for a in unused if a.kind == kind], due) for kind, due in standing.items()
     }
     if missing := [kind for kind, (own, due) in signatures.items() if due and not own]:
         return _gate_shut(step, history, " and ".join(f"'{kind}'" for kind in missing))
@@ -163,6 +165,28 @@ def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) ->
         reason += f" A person chose the branch '{answer.condition}'."
     other_gates = [other.id for other in others] or None
     return Ruling(ALLOW, "gate_opened", reason, gate=answer.id, other_gates=other_gates)
+
+
+def _still_firing(
+    spec: Spec, step: Step, facts: Mapping[str, Any], history: History
+) -> Iterator[str]:
+    """Kinds that fired on an earlier result, and that this step's own facts would set off.
+
+    A later result that fired nothing may be about another case, which says nothing of this one.
+    """
+    for firing in history.firings:
+        if firing.kind not in step.resumed_by or firing.step == step.id:
+            continue
+        trigger = spec.triggers[firing.kind]
+        if (condition := trigger.condition) is None:
+            continue
+        read = {name.removeprefix("facts.").partition(".")[0] for name in condition.names}
+        if read & facts.keys() and condition.evaluate(_values(facts, trigger.role)).value:
+            yield firing.kind
+
+
+def _values(facts: Mapping[str, Any], role: str) -> dict[str, Any]:
+    return {**facts, "facts": facts, "role": role}
 
 
 def _gate_shut(step: Step, history: History, kinds: str) -> Ruling:
@@ -204,7 +228,7 @@ def judge_branch(step: Step, role: str, branch: str | None, chosen: str | None) 
 
 def fired(step: Step, role: str, facts: Mapping[str, Any], branch: str | None) -> dict[str, str]:
     """The kinds that a result makes the run owe, each with the cause."""
-    values = {**facts, "facts": facts, "role": role} | ({"branch": branch} if branch else {})
+    values = _values(facts, role) | ({"branch": branch} if branch else {})
     owed = {}
     for trigger in step.triggers:
         if (condition := trigger.condition) is None:
