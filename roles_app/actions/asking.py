@@ -11,7 +11,7 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.requests import OpenRequest
 from handoffs.models import Handoff
 from handoffs.queries.kinds import kinds_of
-from roles_app.models import Entry
+from roles_app.models import Entry, Restore
 
 
 def ask_a_person(
@@ -40,3 +40,10 @@ def ask_a_person(
 
 def voided(reason: str) -> Conflict:
     return Conflict("approval_voided", f"The current spec no longer allows this. {reason}")
+
+
+def require_unrestored(handoff: Handoff) -> None:
+    """An approval from before a restore may have been taken since the backup was made."""
+    if Restore.objects.filter(at__gt=handoff.ended_at).exists():
+        detail = "Handrail was restored from a backup since this was approved. Ask again."
+        raise Conflict("approval_voided", detail)

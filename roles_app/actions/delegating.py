@@ -8,7 +8,7 @@ from handoffs import clock
 from handoffs.actions.alerts import raise_alert
 from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
 from handoffs.domain.errors import Conflict, Invalid, NotFound
-from roles_app.actions.asking import ask_a_person, voided
+from roles_app.actions.asking import ask_a_person, require_unrestored, voided
 from roles_app.actions.inbox import close_items, post_item
 from roles_app.actions.ledger import Draft, Work, collect, in_run, lock_role
 from roles_app.gate import judge
@@ -44,9 +44,7 @@ def delegate(
                 earlier.delegation if denied else catch_up(work, get_delegation(actor, earlier.id))
             )
         if ruling.verdict != DENY:
-            cancelled = Delegation.objects.filter(status=Status.CANCELLED)
-            if request.parent and cancelled.filter(pk=request.parent).exists():
-                draft.refuse(Conflict("not_open", "Its parent was cancelled. Stop that work."))
+            require_live_parent(draft, request.parent)
             if edge := spec.roles[draft.role].edges.get(request.to):
                 require_contract(edge.brief, request.brief, at="brief")
             ruling = _within_budget(work, draft, request, depth) or ruling
@@ -88,6 +86,11 @@ def _named_parent(request: DelegationRequest, actor: AgentCaller) -> Delegation 
     raise Invalid.one("parent", "This is not a delegation to this role in this run.")
 
 
+def require_live_parent(draft: Draft, named: UUID | None) -> None:
+    if named and Delegation.objects.filter(pk=named, status=Status.CANCELLED).exists():
+        draft.refuse(Conflict("not_open", "Its parent was cancelled. Stop that work."))
+
+
 def _equality(draft: Draft, request: DelegationRequest) -> str:
     return draft.equal_to(request.to, request.task, request.brief, request.facts)
 
@@ -95,6 +98,8 @@ def _equality(draft: Draft, request: DelegationRequest) -> str:
 def _rejoinable(draft: Draft, request: DelegationRequest) -> Entry | None:
     equal = Entry.objects.filter(fingerprint=_equality(draft, request), collected_at=None)
     over = [Status.DELIVERED, Status.FAILED, Status.CANCELLED]
+    if restore := Restore.objects.order_by("at").last():
+        equal = equal.exclude(verdict=ALLOW, handoff__ended_at__lt=restore.at)
     return equal.exclude(delegation__status__in=over).order_by("id").first()
 
 
@@ -222,10 +227,17 @@ def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -
             delegation = catch_up(work, delegation)
             entry = delegation.entry
             if entry.collected_at is None:
-                if entry.verdict == ALLOW and delegation.status != Status.OPEN:
-                    raise Conflict("not_open", f"This delegation is {delegation.status}.")
-                if entry.verdict == ALLOW and (denial := objection(delegation)):
-                    raise voided(denial.reason)
+                if entry.verdict == ALLOW:
+                    _require_leave(delegation)
                 work.log("delegation.resumed", entry, actor=actor)
             collect(entry, work, key)
     return delegation
+
+
+def _require_leave(delegation: Delegation) -> None:
+    if delegation.status != Status.OPEN:
+        raise Conflict("not_open", f"This delegation is {delegation.status}.")
+    if denial := objection(delegation):
+        raise voided(denial.reason)
+    if handoff := delegation.entry.handoff:
+        require_unrestored(handoff)

@@ -94,6 +94,8 @@ def _fail(work: Work, delegation: Delegation, draft: Draft, request: Failure) ->
 def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -> None:
     """The work is under way again, so it must fit the current spec and the budget."""
     _require(delegation, Status.DELIVERED)
+    if sent(delegation.entry).get("parent"):
+        delegating.require_live_parent(draft, delegation.parent_id)
     budget = draft.spec.roles[draft.role].delegation.budget
     budget = msgspec.structs.replace(budget, max_daily=None)  # it has been counted
     lock_role(delegation.workflow, draft.role)

@@ -14,14 +14,14 @@ from handoffs.domain.states import ACCEPTED, CANCELLED
 from handoffs.models import Handoff, Run
 from handoffs.queries.kinds import StoredKind
 from roles_app.actions import delegating
-from roles_app.actions.asking import voided
+from roles_app.actions.asking import require_unrestored, voided
 from roles_app.actions.ledger import Draft, in_run, rule
 from roles_app.actions.meters import give_back, judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, judge_role
 from roles_app.gate.steps import judge_gates
-from roles_app.models import Delegation, Entry, Restore
+from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import refusal_of, request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.history import history_of
@@ -61,8 +61,8 @@ class ToolApproval(hooks.Hook):
         call = request_of(entry, ToolCall)
         approved = call.model_copy(update={"arguments": payload})
         # A restore asks again for each approval that is awaited, which a voided one is not.
-        if stage == "resume" and Restore.objects.filter(at__gt=handoff.ended_at).exists():
-            raise voided("Handrail was restored from a backup since it was approved. Ask again.")
+        if stage == "resume":
+            require_unrestored(handoff)
         if reason := self._objection(change, spec, entry, approved, count=stage == "resume"):
             edited = stage == "decision" and not jsontext.same(payload, call.arguments)
             if edited and not self._objection(change, spec, entry, call, count=False):
@@ -164,6 +164,8 @@ class DelegationApproval(hooks.Hook):
     needs_resume = False
 
     def check(self, change: Change, payload: dict[str, Any], stage: hooks.Stage) -> None:
+        if stage == "resume":
+            require_unrestored(change.handoff)
         if denial := delegating.objection(_entry(change.handoff).delegation):
             raise voided(denial.reason)
 

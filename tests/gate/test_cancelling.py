@@ -46,6 +46,7 @@ def test_cancelling_calls_off_the_work_that_named_it_as_parent(api, team):
     assert ok(desk.get("/queue"))["items"] == builder.lease() == tester.lease() == []
     late = deputy.send("/delegations", to="builder", task="more", parent=top["id"])
     assert problem(late) == (409, "not_open")
+    assert problem(deputy.answer(done, "return", reason="Again")) == (409, "not_open")
     ok(lead.complete())
     with transaction.atomic():
         assert list(entry_faults()) == []

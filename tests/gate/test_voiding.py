@@ -8,6 +8,7 @@ from handoffs.domain.callers import SYSTEM
 from handoffs.models import Alert, Event
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, later, ok, problem, vote
+from tests.gate.test_cancelling import CHAIN
 from tests.gate.test_tool_calls import SHOP
 
 
@@ -38,3 +39,17 @@ def test_an_equal_call_does_not_rejoin_an_approval_that_was_voided(api):
     apply(SHOP.replace("> 900", "> 500"))
     assert problem(bot.resume(handoff)) == (409, "approval_voided")
     assert bot.call("vouchers", {"amount": 800}, rejoin=True)["handoff"] not in (None, handoff)
+
+
+def test_a_restore_voids_a_delegations_approval_that_no_host_has_taken(api):
+    apply(CHAIN)
+    deputy, desk = Bot(api, "chain", "deputy"), api(make_user("editor@example.org", "editors"))
+    work = deputy.delegate("builder", "deploy", rejoin=True)
+    ok(vote(desk, work["handoff"]))
+    mark_restored(actor=SYSTEM)
+    assert problem(deputy.answer(work, "resume")) == (409, "approval_voided")
+    assert problem(deputy.resume(work["handoff"])) == (409, "approval_voided")
+    again = deputy.delegate("builder", "deploy", rejoin=True)
+    assert again["status"] == "pending"
+    ok(vote(desk, again["handoff"]))
+    assert ok(deputy.answer(again, "resume"))["verdict"] == "allow"
