@@ -175,13 +175,43 @@ def test_a_node_whose_payload_changed_on_resume_gets_no_approval(reviewer):
         agent.result()
 
 
-def test_an_interrupt_that_is_not_handrails_is_left_to_the_caller():
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Your name?",
+        {"type": "tool_approval", "tool": "refund"},
+        {"type": "tool_approval", "name": "refund", "args": {"order_id": "A-1", "amount": 5}},
+        {"type": "handrail", "question": "Which rail?"},
+    ],
+)
+def test_an_interrupt_that_is_not_handrails_is_left_to_the_caller(value):
     from langgraph.types import interrupt
 
     from handrail.langgraph import invoke
 
-    result = invoke(graph_of(lambda _: interrupt("Your name?")), {}, THREAD)
-    assert result["__interrupt__"][0].value == "Your name?"
+    result = invoke(graph_of(lambda _: interrupt(value)), {}, THREAD)
+    assert result["__interrupt__"][0].value == value
+
+
+def test_a_thread_mixes_the_callers_interrupts_with_handrails(reviewer):
+    from operator import add
+    from typing import Annotated
+
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Command, interrupt
+
+    from handrail.langgraph import ask, invoke
+
+    builder = StateGraph(Annotated[list, add])
+    builder.add_node("own", lambda _: [interrupt("Your name?")])
+    builder.add_node("ask", lambda _: [ask("approve-refund", {"order_id": 1, "amount": 1}).status])
+    graph = builder.add_edge(START, "own").add_edge(START, "ask").compile(InMemorySaver())
+    agent = Background(invoke, graph, [], THREAD, version="v2")
+    reviewer.approve()
+    [own] = agent.result().interrupts
+    assert sorted(invoke(graph, Command(resume={own.id: "clerk"}), THREAD)) == ["accepted", "clerk"]
+    assert Handoff.objects.count() == 1
 
 
 def test_an_edit_never_lets_the_original_call_of_an_ungated_tool_run(reviewer, ran):

@@ -115,10 +115,12 @@ def _pause(client: Client, item: Interrupt, thread: str) -> _Pause | None:
     value, scope = item.value, client.scoped({}, thread)
     if not isinstance(value, dict):
         return None
-    if value.get("type") == "handrail":
+    if value.get("type") == "handrail" and "request" in value:
         question = asking.Question(client.scoped(values.loads(value["request"]), thread))
         return _Pause([question], lambda answers: values.dumps(answers[0]))
-    if value.get("type") == "tool_approval":
+    # People give their own interrupts this type too, but only the middleware's have these parts.
+    from_middleware = item.response_schema and {"tool_call_id", "name", "args"} <= value.keys()
+    if value.get("type") == "tool_approval" and from_middleware:
         allowed = _decision_types(item.response_schema)
         call = client.tool_call(value["name"], value["args"], scope)
         return _Pause([call], lambda verdicts: _decision(value["name"], verdicts[0], allowed))
