@@ -204,6 +204,7 @@ WARNINGS = [
     ),
     ("unknown-field", "title", handoff("title: Pay {y}")),
     ("no-acceptance", "outcomes", handoff("outcomes: [reject]")),
+    ("shadowed-answer", "answers", handoff("payload_to_human: [x]\nanswers: [x]")),
     ("idle-fallback", "on_expiry", fallback(top="slas: {s: {team: t, within: 1 h}}\n" + SAFE)),
     ("prose-trigger", "trigger", handoff("trigger: the agent is unsure")),
     ("trigger-without-step", "trigger", handoff("trigger: x > 1")),

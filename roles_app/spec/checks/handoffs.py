@@ -59,6 +59,14 @@ def _check_content(checker: Checker, node: Handoff, kind: Rules) -> None:
     check_fields(checker, node, "payload_to_human", kind.fields)
     check_fields(checker, node, "answers", kind.answers)
     names = [field.name for field in kind.fields]
+    for row, answer in enumerate(kind.answers):
+        if answer.name in names:
+            message = (
+                f"'{answer.name}' is both an answer and a payload field. A gate holds the agent to "
+                "the payload's value, whatever the reviewer answers. Rename the answer, or drop "
+                "it and make the field editable."
+            )
+            found.warning("shadowed-answer", node.line("answers", row), message)
     roots = {name.partition(".")[0] for name in names}
     check_formula(checker, node, "trigger", roots)
     for name in map(str.strip, payloads.PLACEHOLDER.findall(kind.title)):
