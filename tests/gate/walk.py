@@ -63,28 +63,15 @@ agent_roles:
 """
 AMOUNTS = (40, 90)
 GIVEN_BACK = ("refused", "timed_out", "rejected", "expired", "cancelled")
-MOVES = {
-    "assess": 3,
-    "report": 3,
-    "ask": 5,
-    "pay": 8,
-    "decide": 12,
-    "resume": 8,
-    "cancel": 1,
-    "search": 4,
-    "write": 8,
-    "confirm": 4,
-    "take_confirmation": 3,
-    "delegate": 6,
-    "answer_delegation": 7,
-    "take_delegation": 3,
-    "lease": 2,
-    "repeat": 4,
-    "wait": 2,
-    "change_spec": 2,
-    "restore": 1,
-    "complete": 1,
+# Each move with its weight. A walk that keeps to one theme reaches its rarer states.
+ALWAYS = {"decide": 12, "cancel": 1, "repeat": 3, "wait": 1, "restore": 1, "complete": 1}
+THEMES = {
+    "steps": {"assess": 4, "report": 3, "ask": 10, "pay": 14, "resume": 8},
+    "tools": {"search": 4, "write": 14, "resume": 10, "change_spec": 5, "complete": 3}
+    | {"confirm": 6, "take_confirmation": 6, "lease": 1},
+    "delegations": {"delegate": 10, "answer_delegation": 16, "take_delegation": 6, "lease": 3},
 }
+THEMES["everything"] = {move: weight for each in THEMES.values() for move, weight in each.items()}
 
 
 class Walk:
@@ -104,8 +91,9 @@ class Walk:
         self.given, self.used = set(), set()  # leave that someone gave, and that an agent took
         self.paid, self.leases = set(), {}
 
-    def go(self, moves):
-        for move in self.random.choices(list(MOVES), list(MOVES.values()), k=moves):
+    def go(self, theme, length):
+        moves = ALWAYS | THEMES[theme]
+        for move in self.random.choices(list(moves), list(moves.values()), k=length):
             self.do(getattr(self, move))
         self.do(self.wind_down)
 
@@ -260,6 +248,9 @@ class Walk:
                 (self.lead, "cancel", {}),
             ]
         )
+        if verb == "return":
+            delivered = ok(self.lead.get("/delegations", status="delivered", limit=3))["items"]
+            work = self.pick(delivered)
         if self.post(bot, f"/delegations/{work['id']}/{verb}", **body).is_success:
             self.seen[verb] += 1
             assert work["run_id"] not in self.completed, "A completed run allowed work"
