@@ -66,7 +66,7 @@ GIVEN_BACK = ("refused", "timed_out", "rejected", "expired", "cancelled")
 # Each move with its weight. A walk that keeps to one theme reaches its rarer states.
 ALWAYS = {"decide": 12, "cancel": 1, "repeat": 3, "wait": 1, "restore": 1, "complete": 1}
 THEMES = {
-    "steps": {"assess": 4, "report": 3, "ask": 10, "pay": 14, "resume": 8},
+    "steps": {"assess": 4, "report": 3, "ask": 10, "pay": 14, "resume": 12, "restore": 3},
     "tools": {"search": 4, "write": 14, "resume": 10, "change_spec": 5, "complete": 3}
     | {"confirm": 6, "take_confirmation": 6, "lease": 1},
     "delegations": {"delegate": 10, "answer_delegation": 16, "take_delegation": 6, "lease": 3},
