@@ -111,7 +111,7 @@ def as_agent(id: UUID, actor: AgentCaller) -> Iterator[Change]:
 
 @contextmanager
 def as_person(id: UUID, actor: Person) -> Iterator[tuple[Change, Person]]:
-    """Gives the actor's rights as they are under the lock. A holder with none loses the claim."""
+    """Gives the actor's rights, read after the handoff. A holder with none loses the claim."""
     with changing(id, (_ACTOR_AND_HOLDER, {"id": id, "actor": actor.email})) as change:
         handoff, people = change.handoff, people_in(change.read[0])
         person = people.get(actor.email)

@@ -143,7 +143,7 @@ def most_urgent(
 ) -> Found:
     """In the queue's order, without what `voter` has voted on or, if `free`, another holds."""
     params = urgency(chosen, voter=voter, after=after, limit=limit, free=free)
-    return _page(db.query(MOST_URGENT, params), limit)
+    return _page(db.query(MOST_URGENT, params) if chosen else [], limit)
 
 
 def count(chosen: Sequence[Shelf], *, voter: str, cap: int) -> int:

@@ -11,7 +11,8 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.requests import OpenRequest
 from handoffs.models import Handoff
 from handoffs.queries.kinds import kinds_of
-from roles_app.models import Entry, Restore
+from roles_app.models import Entry
+from roles_app.queries.restores import restored_since
 
 
 def ask_a_person(
@@ -44,6 +45,6 @@ def voided(reason: str) -> Conflict:
 
 def require_unrestored(handoff: Handoff) -> None:
     """An approval from before a restore may have been taken since the backup was made."""
-    if Restore.objects.filter(at__gt=handoff.ended_at).exists():
+    if restored_since(handoff.ended_at):
         detail = "Handrail was restored from a backup since this was approved. Ask again."
         raise Conflict("approval_voided", detail)

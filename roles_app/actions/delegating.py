@@ -18,6 +18,7 @@ from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.checks import request_of, sent
 from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spending_of, working_on
+from roles_app.queries.restores import restored_since
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Budget, RetryPolicy, Spec
 
@@ -160,7 +161,7 @@ def offer(
         available_at=starts_at if delay else None,
     )
     if delegation.attempt > 1:
-        item.restored = Restore.objects.filter(at__gt=delegation.created_at).exists()
+        item.restored = restored_since(delegation.created_at)
 
 
 def end(work: Work, delegation: Delegation, status: str) -> None:

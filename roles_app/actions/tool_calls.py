@@ -1,7 +1,7 @@
 """Checking a tool call.
 
 A call that is plainly allowed is the busiest write of all. It takes no lock and no transaction:
-one statement makes the run if need be, takes the idempotency key, and inserts the entry and event.
+one round trip makes the run if need be, takes the idempotency key, and inserts the entry and event.
 """
 
 from datetime import timedelta

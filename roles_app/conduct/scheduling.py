@@ -1,7 +1,6 @@
 """Fires scheduled behaviors. Each is a row that one tick locks, fires and moves on, so once."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -16,7 +15,7 @@ from roles_app.conduct import firing
 from roles_app.conduct.cron import next_occurrence, occurrences
 from roles_app.conduct.events import event_of
 from roles_app.conduct.models import Firing, Plan, Standing, Timer
-from roles_app.models import Restore
+from roles_app.queries.restores import restored_since
 from roles_app.queries.specs import current, current_spec
 from roles_app.spec import Behavior
 
@@ -117,9 +116,5 @@ def _fire_waiting(waiting: Firing, batch: db.Batch) -> None:
 def _deliver(batch: db.Batch, due: Firing, behavior: Behavior) -> None:
     event = event_of(due.announcement) if due.announcement else None
     item = firing.deliver(batch, due, behavior, event)
-    item.restored = _restored_since(due.due_at)
-
-
-def _restored_since(instant: datetime) -> bool:
-    """What fell due between a backup and its restore may have fired in the lost database."""
-    return Restore.objects.filter(at__gt=instant).exists()
+    # What fell due between a backup and its restore may have fired in the lost database.
+    item.restored = restored_since(due.due_at)

@@ -24,7 +24,8 @@ from roles_app.gate.rulings import (
     sentences,
 )
 from roles_app.gate.steps import INVENTED
-from roles_app.models import Entry, Restore
+from roles_app.models import Entry
+from roles_app.queries.restores import restored_since
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of
 
@@ -108,7 +109,7 @@ def _objection(entry: Entry, version_id: int) -> str | None:
 
 
 def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None:
-    if Restore.objects.filter(at__gt=entry.at).exists():
+    if restored_since(entry.at):
         return deny("voided", "Handrail was restored from a backup, so this call may have run.")
     if actor.id == entry.agent_id and entry.role not in actor.roles:
         return deny("voided", f"This key no longer holds the role '{entry.role}'.")
