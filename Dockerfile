@@ -1,4 +1,4 @@
-# Not run: this file has never been built. docs/deployment.md says what has been tested.
+# Not run: this file has never been built. docs/run/deployment.md says what has been tested.
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY requirements.txt .

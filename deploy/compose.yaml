@@ -1,4 +1,4 @@
-# Not run: this file has never been started. docs/deployment.md says what has been tested.
+# Not run: this file has never been started. docs/run/deployment.md says what has been tested.
 name: handrail
 
 x-handrail: &handrail

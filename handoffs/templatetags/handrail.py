@@ -1,4 +1,4 @@
-"""The tags and filters that docs/design.md lists."""
+"""The tags and filters that docs/develop/contributing.md lists."""
 
 import base64
 from datetime import datetime, timedelta

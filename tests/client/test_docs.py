@@ -15,14 +15,25 @@ from handoffs.accounts.actions.endpoints import add_endpoint
 from tests.client.support import COMMAND, PATIENT, Background, environment
 from tests.harness import CHECKOUT, free_port
 
-PAGES = CHECKOUT / "docs/integrations"
-NO_REVIEWER = ("testing", "roles")
-ON_THEIR_OWN = ("README", "webhooks", "claude-code")
 
-
-def blocks(page, language):
-    text = (page if isinstance(page, os.PathLike) else PAGES / f"{page}.md").read_text()
+def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+
+
+def page(name):
+    return (CHECKOUT / f"docs/build/{name}.md").read_text()
+
+
+# Each "##" section of these pages that holds Python is one example.
+SECTIONS = {
+    section.partition("\n")[0]: section
+    for name in ("python", "frameworks", "mcp")
+    for section in page(name).split("\n## ")[1:]
+}
+FIVE_LINES = page("python").partition("\n## ")[0]
+WEBHOOK = "Open now, resume later"
+NO_REVIEWER = ("Testing your agent", "Steps, delegation and the inbox")
+EXAMPLES = [title for title in SECTIONS if blocks(SECTIONS[title], "python") and title != WEBHOOK]
 
 
 @pytest.fixture
@@ -36,15 +47,15 @@ def start(connect, tmp_path, monkeypatch):
     monkeypatch.setenv("ORDERS_TOKEN", "secret")
     monkeypatch.chdir(tmp_path)
 
-    def start(page):
-        [spec] = blocks(page, "yaml") or blocks("README", "yaml")
+    def start(text):
+        [spec] = blocks(text, "yaml") or blocks(SECTIONS["Set up"], "yaml")
         return connect(spec, *re.findall(r"role_id: (\S+)", spec))
 
     return start
 
 
-def run_example(page):
-    for code in blocks(page, "python"):
+def run_example(text):
+    for code in blocks(text, "python"):
         name = re.match(r"# (\w+\.py)\n", code)
         with open(name[1] if name else "example.py", "w") as file:
             file.write(code)
@@ -58,40 +69,40 @@ def printed_by(path):
     return output.getvalue()
 
 
-@pytest.mark.parametrize("page", sorted({p.stem for p in PAGES.glob("*.md")} - {*ON_THEIR_OWN}))
-def test_the_example_prints_what_its_page_says(page, start, reviewer):
-    start(page)
-    example = run_example(page)
-    if page not in NO_REVIEWER:
+@pytest.mark.parametrize("title", EXAMPLES)
+def test_the_example_prints_what_its_page_says(title, start, reviewer):
+    start(SECTIONS[title])
+    example = run_example(SECTIONS[title])
+    if title not in NO_REVIEWER:
         reviewer.approve(edits={"amount": 400})
-    assert [example.result()] == blocks(page, "text")
+    assert [example.result()] == blocks(SECTIONS[title], "text")
 
 
 def test_the_five_lines_work_and_are_the_same_wherever_they_are_shown(start, reviewer):
-    [code] = blocks("README", "python")
+    [code] = blocks(FIVE_LINES, "python")
     assert len(code.splitlines()) == 5
     for readme in ("README.md", "client/README.md"):
-        assert code in blocks(CHECKOUT / readme, "python")
-    start("README")
-    example = run_example("README")
+        assert code in blocks((CHECKOUT / readme).read_text(), "python")
+    start(FIVE_LINES)
+    example = run_example(FIVE_LINES)
     reviewer.approve(edits={"amount": 400})
     assert example.result() == "Refund 400.0\n"
 
 
 def test_a_real_delivery_wakes_the_webhook_example(start, stack, reviewer, monkeypatch):
     port = free_port()
-    _, secret = add_endpoint(start("webhooks").id, f"http://127.0.0.1:{port}/", actor="test")
+    _, secret = add_endpoint(start(SECTIONS[WEBHOOK]).id, f"http://127.0.0.1:{port}/", actor="test")
     monkeypatch.setenv("HANDRAIL_WEBHOOK_SECRET", secret)
     monkeypatch.setenv("PORT", str(port))
-    example = run_example("webhooks")
+    example = run_example(SECTIONS[WEBHOOK])
     reviewer.approve(edits={"amount": 400})
-    assert [example.result()] == blocks("webhooks", "text")
+    assert [example.result()] == blocks(SECTIONS[WEBHOOK], "text")
 
 
 def test_the_hooks_example_denies_one_call_and_edits_the_other(start, reviewer):
-    start("claude-code")
+    start(page("claude-code"))
     reviewer.user.teams.add(reviewer.user.teams.model.objects.get(slug="release"))
-    [script] = blocks("claude-code", "bash")
+    [script] = blocks(page("claude-code"), "bash")
     shell = Background(subprocess.check_output, ["sh", "-c", script], timeout=PATIENT)
     reviewer.approve(edits={"command": "git push"})
     first, second = (json.loads(line)["hookSpecificOutput"] for line in shell.result().splitlines())

@@ -1,4 +1,4 @@
-"""What the example on docs/integrations/roles.md leaves out."""
+"""What the example on docs/build/python.md leaves out."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The eight promises in docs/promises.md, on real processes, with the races forced."""
+"""The eight promises in docs/start/promises.md, on real processes, with the races forced."""
 
 import hashlib
 import signal

@@ -1,4 +1,4 @@
-"""Real servers and a real browser for tests. docs/contributing.md describes the fixtures."""
+"""Real servers and a real browser for tests. See docs/develop/contributing.md."""
 
 from tests.harness.browser import assert_accessible, assert_fits, browser_of, sign_in
 from tests.harness.commands import handrail

@@ -116,6 +116,7 @@ def test_the_manual_lists_every_setting():
     names = {f"HANDRAIL_{name}" for name in re.findall(read, source)}
     assert len(names) > 30
     assert (
-        names - set(re.findall(r"HANDRAIL_\w+", (CHECKOUT / "docs/settings.md").read_text()))
+        names
+        - set(re.findall(r"HANDRAIL_\w+", (CHECKOUT / "docs/reference/settings.md").read_text()))
         == set()
     )

@@ -1,4 +1,4 @@
-"""The set-up of docs/deployment.md: nginx and TLS, outside servers, and separate commands."""
+"""The set-up of docs/run/deployment.md: nginx and TLS, outside servers, and separate commands."""
 
 import grp
 import os

@@ -6,7 +6,7 @@ from textwrap import dedent, indent
 from roles_app.spec import load
 from tests.harness import CHECKOUT
 
-MANUAL = (CHECKOUT / "docs/spec.md").read_text()
+MANUAL = (CHECKOUT / "docs/reference/spec.md").read_text()
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 
 
