@@ -26,7 +26,7 @@ def fill(total: int) -> None:
     from django.db import connection, transaction
 
     from handoffs.models import Handoff, Notice
-    from handoffs.reports import tallies
+    from handoffs.reports import rollups
     from roles_app.site.demo import workspace
     from roles_app.site.demo.history import History
 
@@ -48,7 +48,7 @@ def fill(total: int) -> None:
         with transaction.atomic():
             _copy(ids, rounds[start : start + 25])
         print(f"{(rounds[start : start + 25][-1] + 1) * len(ids)} handoffs", file=sys.stderr)
-    tallies.rebuild()
+    rollups.rebuild()
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
 
@@ -76,7 +76,7 @@ def _copy(ids: list, rounds: range) -> None:
     )
     words = "c.words || array_to_tsvector(ARRAY['c' || round])"
     with connection.cursor() as cursor:
-        # Triggers are off: the reports' tallies are rebuilt at the end.
+        # Triggers are off: the reports' rollups are rebuilt at the end.
         cursor.execute(
             "SET LOCAL enable_seqscan = on; SET LOCAL session_replication_role = replica"
         )
@@ -104,7 +104,7 @@ def _copy(ids: list, rounds: range) -> None:
 
 def _copy_first_events(cursor, copies: list, ids: list) -> None:
     """One event for each copy. They are marked as any other is, so `audit verify` passes."""
-    from handoffs.audit.keys import new_mark
+    from handoffs.audit_keys import new_mark
     from handoffs.domain import jsontext
     from handoffs.models import Event
 

@@ -13,7 +13,7 @@ import httpx2
 import psutil
 import psycopg
 
-from roles_app.site.servers import children, private
+from roles_app.site.processes import children, private
 from tests.harness import eventually, folders, free_port
 
 SPEC = Path(__file__).with_name("spec.yaml")
@@ -78,9 +78,9 @@ def cpu_seconds(pid):
 @contextmanager
 def _serving(argv, env, probe):
     port = free_port()
-    with closing(children.Family(subprocess.DEVNULL)) as family:
-        family.start(children.Child("server", [*argv, "--port", str(port)], env))
-        process, url = family.processes["server"], f"http://127.0.0.1:{port}"
+    with closing(children.ProcessGroup(subprocess.DEVNULL)) as group:
+        group.start(children.Child("server", [*argv, "--port", str(port)], env))
+        process, url = group.processes["server"], f"http://127.0.0.1:{port}"
 
         def ready():
             if process.poll() is not None:

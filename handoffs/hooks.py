@@ -1,11 +1,12 @@
-"""The one seam to the app above: checks and follow-ups for reserved kinds of handoff.
+"""The one seam to the app above: all that `roles_app` adds to handoffs, it registers here.
 
-Both run inside the action's transaction, with the run and the handoff locked. Where a kind names
-a hook that nobody registered, the action is refused.
+Register from `AppConfig.ready`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
+from uuid import UUID
 
 from handoffs.domain.errors import Conflict
 
@@ -20,6 +21,12 @@ Stage = Literal["decision", "resume"]
 
 
 class Hook:
+    """Checks and follow-ups for a reserved kind of handoff.
+
+    They run inside the action's transaction, with the run and the handoff locked. Where a kind
+    names a hook that nobody registered, the action is refused.
+    """
+
     # False where the follow-up does all that an acceptance means, and no agent need resume it.
     needs_resume = True
 
@@ -36,8 +43,39 @@ class Hook:
         """Runs when the handoff has ended, whatever its status."""
 
 
+class RecordsHook:
+    """An app's part in erasure, retention, restores and `audit verify`, for its own tables.
+
+    Its methods run inside the caller's transaction.
+    """
+
+    def erase_handoffs(self, ids: Sequence[UUID]) -> None:
+        """Blanks its copies of what these ended handoffs held."""
+
+    def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
+        """Blanks what it holds of a run. Returns the subjects of its events about that run."""
+        return ()
+
+    def erase_before(self, cutoff: datetime) -> None:
+        """Retention: blanks the content of its own finished records that are older than this."""
+
+    def lists_attachment(self, id: UUID) -> bool:
+        """Whether one of its records still shows this file."""
+        return False
+
+    def faults(self) -> Iterable[str]:
+        """For `audit verify`: a sentence on each of its rows that does not match the log."""
+        return ()
+
+    def restored(self, at: datetime) -> None:
+        """After a restore: voids any permission to act that may have been used since the backup."""
+
+
 # Each raises a Refusal where the current spec no longer lets an agent act in a role.
 role_checks: list[Callable[["AgentCaller", str], None]] = []
+records: list[RecordsHook] = []
+# The addresses of pages that the app above serves, and that pages and alerts here link to.
+page_urls: dict[Literal["admin", "agent", "run"], Callable[..., str]] = {}
 
 _ORDINARY = Hook()
 _registered: dict[str, Hook] = {}

@@ -1,7 +1,7 @@
 """Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
 
+from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
-from handoffs.actions.watching import watch
 from handoffs.periodic import every
 from handoffs.queries.search import file_new_words
 

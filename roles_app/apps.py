@@ -5,9 +5,11 @@ class RolesConfig(AppConfig):
     name = "roles_app"
 
     def ready(self) -> None:
-        from handoffs.audit import holders
-        from roles_app.actions.erasing import RolesHolder
+        from handoffs import hooks
+        from roles_app.actions.erasing import RolesRecords
         from roles_app.actions.reserved import register_hooks
+        from roles_app.pages import links
 
         register_hooks()
-        holders.register(RolesHolder())
+        hooks.records.append(RolesRecords())
+        hooks.page_urls.update(links.FOR_HANDOFFS)

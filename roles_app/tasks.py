@@ -1,7 +1,7 @@
 """Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
 
 from handoffs.periodic import every
-from roles_app.actions.meters import prune_uses
+from roles_app.actions.rate_limits import prune_uses
 from roles_app.actions.sweeping import sweep_roles
 
 
@@ -11,5 +11,5 @@ def sweep_timeouts() -> None:
 
 
 @every(300, queue="chores")
-def prune_meters() -> None:
+def prune_rate_limits() -> None:
     prune_uses()

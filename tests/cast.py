@@ -23,7 +23,7 @@ from handoffs.domain.requests import OpenRequest
 from handoffs.domain.votes import Vote
 from roles_app import spec
 from roles_app.actions.applying import apply_spec
-from roles_app.site.api import routes
+from roles_app.site.http.api import routes
 
 REFUNDS = """
 workflow: refunds

@@ -7,7 +7,8 @@ import signal
 import pytest
 from django.conf import settings
 
-from roles_app.site import cli, home
+from roles_app.site import cli
+from roles_app.site.settings import deployment
 from tests.harness import folders
 
 if settings.configured:
@@ -20,8 +21,8 @@ _folder = folders.make()
 atexit.register(folders.remove, _folder)
 # So that a run that is told to stop still cleans up.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
-home.use_private_folder(_folder)
-home.prepare()
+deployment.use_private_folder(_folder)
+deployment.prepare()
 os.environ |= {"HANDRAIL_LOG_FORMAT": "text", "HANDRAIL_LOG_ERROR_TEXT": "true"}
 
 # Playwright keeps an event loop running in the test's thread, where Django would refuse queries.

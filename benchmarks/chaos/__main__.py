@@ -13,8 +13,9 @@ from aiohttp import web
 from benchmarks.chaos.faults import PROCESSES, Faults
 from benchmarks.chaos.ledger import missing_webhooks, violations
 from benchmarks.chaos.traffic import Receiver, Traffic
-from roles_app.site import cli, home
-from roles_app.site.servers import private
+from roles_app.site import cli
+from roles_app.site.processes import private
+from roles_app.site.settings import deployment
 from tests.harness import Stack, folders, handrail
 
 MOST_AT_ONCE = 600
@@ -37,7 +38,7 @@ def main(handoffs, faults, seed, sabotage):
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     folder, started = folders.make(), time.monotonic()
-    home.use_private_folder(folder)
+    deployment.use_private_folder(folder)
     try:
         with (
             cli.database(),
@@ -130,7 +131,7 @@ async def _sabotage(kind):
         await asyncio.sleep(0.02)
         try:
             async with await psycopg.AsyncConnection.connect(
-                home.database_url(), autocommit=True
+                deployment.database_url(), autocommit=True
             ) as link:
                 await link.execute(SABOTAGE[kind])
         except psycopg.Error:

@@ -1,1 +1,1 @@
-"""People, teams, agents and their keys."""
+"""People, teams, agents and keys: their tables and reads. `account_actions` changes them."""

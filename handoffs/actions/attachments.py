@@ -8,7 +8,7 @@ from django.db import transaction
 
 from handoffs import clock, db
 from handoffs.actions.audit import record
-from handoffs.actions.receipts import Attempt
+from handoffs.actions.idempotency import Attempt
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import NotFound, TooLarge
 from handoffs.models import Attachment

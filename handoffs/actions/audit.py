@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from handoffs import clock
-from handoffs.audit.keys import new_mark
+from handoffs.audit_keys import new_mark
 from handoffs.db import Batch, new
 from handoffs.domain import jsontext
 from handoffs.models import Event, EventContent

@@ -13,8 +13,8 @@ from django.db import transaction
 
 from handoffs import clock, db, hooks
 from handoffs.actions.audit import new_salt, record
+from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
 from handoffs.actions.locking import lock_run, upsert_run
-from handoffs.actions.receipts import MATCHING, Attempt, insert_receipt
 from handoffs.actions.timers import schedule
 from handoffs.domain import jsontext, payloads, votes
 from handoffs.domain.calendars import OutOfReach

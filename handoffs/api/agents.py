@@ -11,7 +11,7 @@ from handoffs.actions.opening import open_handoff, payload_errors
 from handoffs.api import schemas
 from handoffs.api.http import (
     IDEMPOTENT,
-    Answer,
+    ApiResponse,
     Request,
     Wait,
     agent_of,
@@ -57,10 +57,10 @@ def _naming_every_fault(given: Any, validate: Any, info: ValidationInfo) -> Any:
 )
 def open_a_handoff(
     request: Request, body: Body[Annotated[OpenRequest, WrapValidator(_naming_every_fault)]]
-) -> Answer:
+) -> ApiResponse:
     """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
     handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
-    return Answer(document(handoff), 201 if created else 200)
+    return ApiResponse(document(handoff), 201 if created else 200)
 
 
 @router.get("/handoffs", response=responses({200: schemas.Handoffs}))
@@ -72,7 +72,7 @@ def list_the_handoffs(
     workflow: str | None = None,
     cursor: str | None = None,
     limit: Limit = PAGE_SIZE,
-) -> Answer:
+) -> ApiResponse:
     """Those that you may see, newest first."""
     given = {"status": status, "run_id": run_id, "kind": kind, "workflow": workflow}
     equal = {name: value for name, value in given.items() if value}
@@ -84,26 +84,30 @@ def list_the_handoffs(
     response=responses({200: schemas.Handoff, 202: schemas.Handoff}),
     openapi_extra=IDEMPOTENT,
 )
-def resume(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+def resume(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """202 while it is pending, and 200 once it has ended. One caller takes an acceptance."""
     handoff = resuming.resume_handoff(id, actor=agent_of(request), key=idempotency_key(request))
     if handoff.status == PENDING:
-        return Answer(document(handoff), 202).waiting(wait, id)
-    return Answer(document(handoff, resuming=True))
+        return ApiResponse(document(handoff), 202).waiting(wait, id)
+    return ApiResponse(document(handoff, resuming=True))
 
 
 @router.post("/handoffs/{uuid:id}/cancel", response=HANDOFF)
-def cancel(request: Request, id: UUID, body: Cancellation | None = None) -> Answer:
+def cancel(request: Request, id: UUID, body: Cancellation | None = None) -> ApiResponse:
     """Takes a pending handoff out of the queue and stops its timers."""
     reason = body.reason if body else None
-    return Answer(document(resuming.cancel_handoff(id, actor=agent_of(request), reason=reason)))
+    return ApiResponse(
+        document(resuming.cancel_handoff(id, actor=agent_of(request), reason=reason))
+    )
 
 
 @router.post("/handoffs/{uuid:id}/result", response=HANDOFF)
-def report_the_result(request: Request, id: UUID, body: Report) -> Answer:
+def report_the_result(request: Request, id: UUID, body: Report) -> ApiResponse:
     """How the approved action went, for the timeline and the dashboard."""
     actor = agent_of(request)
-    return Answer(document(resuming.report_result(id, actor=actor, ok=body.ok, detail=body.detail)))
+    return ApiResponse(
+        document(resuming.report_result(id, actor=actor, ok=body.ok, detail=body.detail))
+    )
 
 
 @router.post(
@@ -111,10 +115,10 @@ def report_the_result(request: Request, id: UUID, body: Report) -> Answer:
     response=responses({200: schemas.Attachment, 201: schemas.Attachment}),
     openapi_extra=IDEMPOTENT,
 )
-def upload_an_attachment(request: Request, file: File[UploadedFile]) -> Answer:
+def upload_an_attachment(request: Request, file: File[UploadedFile]) -> ApiResponse:
     """Gives an id to list under `attachments`."""
     attachment, created = attachments.add_attachment(
         file.name or "", file.read(), actor=agent_of(request), key=idempotency_key(request)
     )
     body = {name: getattr(attachment, name) for name in schemas.Attachment.model_fields}
-    return Answer(body, 201 if created else 200)
+    return ApiResponse(body, 201 if created else 200)

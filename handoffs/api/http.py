@@ -131,7 +131,7 @@ class Hold(NamedTuple):
     topics: tuple[str, ...]
 
 
-class Answer:
+class ApiResponse:
     """It has the three members of Django's HttpResponse that the server reads."""
 
     hold: Hold | None = None
@@ -140,7 +140,7 @@ class Answer:
         self.status_code, self.content = status, jsontext.encode(body)
         self.headers = {"Content-Type": type}
 
-    def waiting(self, seconds: float, *topics: object) -> "Answer":
+    def waiting(self, seconds: float, *topics: object) -> "ApiResponse":
         """Marks this as "nothing to say yet".
 
         The server holds it back, and calls the view again when an action wakes one of `topics`

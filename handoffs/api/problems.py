@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError
 from django.http.multipartparser import MultiPartParserError
 from ninja.errors import HttpError
 
-from handoffs.api.http import Answer, Request
+from handoffs.api.http import ApiResponse, Request
 from handoffs.domain import paths
 from handoffs.domain.errors import FieldError, Refusal
 
@@ -26,7 +26,9 @@ _MESSAGES = {
 _UNION_MEMBERS = ("int", "str", "constrained-str")
 
 
-def problem(status: int, code: str, detail: str, errors: list[FieldError] | None = None) -> Answer:
+def problem(
+    status: int, code: str, detail: str, errors: list[FieldError] | None = None
+) -> ApiResponse:
     body = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
@@ -35,7 +37,7 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
         "detail": detail,
         "errors": [error._asdict() for error in errors or ()],
     }
-    answer = Answer(body, status, "application/problem+json")
+    answer = ApiResponse(body, status, "application/problem+json")
     if status == 401:
         answer.headers["WWW-Authenticate"] = "Bearer"
     if status in (429, 503):
@@ -43,11 +45,11 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
     return answer
 
 
-def refuse(refusal: Refusal) -> Answer:
+def refuse(refusal: Refusal) -> ApiResponse:
     return problem(refusal.status, refusal.code, refusal.detail, refusal.errors)
 
 
-def translate(request: Request, exception: Exception) -> Answer:
+def translate(request: Request, exception: Exception) -> ApiResponse:
     match exception:
         case Refusal():
             return refuse(exception)

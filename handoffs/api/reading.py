@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from ninja import Query, Router
 
 from handoffs.api import schemas
-from handoffs.api.http import Answer, Request, Wait, responses
+from handoffs.api.http import ApiResponse, Request, Wait, responses
 from handoffs.domain.states import PENDING
 from handoffs.downloads import handoff_attachment
 from handoffs.queries.documents import document
@@ -22,22 +22,22 @@ PAGE_SIZE = 50
 Limit = Annotated[int, Query(ge=1, le=200)]
 
 
-def page_answer(page: Page) -> Answer:
-    return Answer(page._asdict())
+def page_answer(page: Page) -> ApiResponse:
+    return ApiResponse(page._asdict())
 
 
 @router.get("/handoffs/{uuid:id}", response=HANDOFF)
-def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """It takes nothing: only /resume is leave to act."""
     handoff = get_handoff(request.auth, id)
-    return Answer(document(handoff)).waiting(wait if handoff.status == PENDING else 0, id)
+    return ApiResponse(document(handoff)).waiting(wait if handoff.status == PENDING else 0, id)
 
 
 @router.get("/handoffs/{uuid:id}/events", response=responses({200: schemas.Events}))
-def read_the_timeline(request: Request, id: UUID) -> Answer:
+def read_the_timeline(request: Request, id: UUID) -> ApiResponse:
     entries = timeline_for(request.auth, get_handoff(request.auth, id))
     items = [{"type": e.type, "at": e.at, "actor": e.actor, "data": e.data} for e in entries]
-    return Answer({"items": items, "next": None})
+    return ApiResponse({"items": items, "next": None})
 
 
 @router.get("/handoffs/{uuid:id}/attachments/{uuid:attachment_id}", response=responses({200: None}))

@@ -16,14 +16,14 @@ from ninja.operation import Operation
 from pydantic import ValidationError
 
 from handoffs import db
-from handoffs.api.http import Answer, Request, caller_of
+from handoffs.api.http import ApiResponse, Request, caller_of
 from handoffs.api.problems import field_error, problem, translate
 from handoffs.domain.errors import FieldError, Invalid, NotFound
 
 PREFIX = "/api/v1/"
 _ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 
-Response = Answer | HttpResponse
+Response = ApiResponse | HttpResponse
 View = Callable[[Request, dict[str, str]], Response]
 
 

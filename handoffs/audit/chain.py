@@ -15,9 +15,8 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import transaction
 
-from handoffs import db
+from handoffs import audit_keys, db
 from handoffs.actions.alerts import raise_alert
-from handoffs.audit import keys
 from handoffs.audit.models import Seal
 from handoffs.models import Event
 
@@ -55,10 +54,10 @@ class Head(NamedTuple):
 def event_hash(event: Event) -> bytes:
     """For an event that was read with EVENT_COLUMNS."""
     rest = f"\0{event.id}\0{event.mark}\0{event.data}"
-    return hashlib.sha256(keys.identity(event) + rest.encode()).digest()
+    return hashlib.sha256(audit_keys.identity(event) + rest.encode()).digest()
 
 
-def signature(key: keys.Key, seal: Seal, previous: str) -> str:
+def signature(key: audit_keys.Key, seal: Seal, previous: str) -> str:
     numbers = struct.pack(">qq", seal.number, seal.last_event)
     return key.sign(b"seal", previous.encode(), numbers, bytes(seal.links))
 
@@ -102,7 +101,7 @@ def _add_seal(horizon: int) -> bool:
         events = [db.build(Event, row) for row in rows]
         if not events:
             return False
-        key = keys.current()
+        key = audit_keys.current()
         links = b"".join(LINK.pack(event.id, event_hash(event)) for event in events)
         seal = Seal(previous.number + 1, events[-1].id, links, key.id)
         seal.signature = signature(key, seal, previous.signature)

@@ -12,15 +12,23 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from handoffs import clock, db
+from handoffs import clock, db, hooks
 from handoffs.actions.audit import record
 from handoffs.actions.locking import lock_run
-from handoffs.audit import holders
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.states import PENDING
-from handoffs.models import Attachment, Content, Event, EventContent, Handoff, Receipt, Run, Webhook
+from handoffs.models import (
+    Attachment,
+    Content,
+    Event,
+    EventContent,
+    Handoff,
+    IdempotencyRecord,
+    Run,
+    Webhook,
+)
 from handoffs.queries.kinds import rules_of
 
 HANDOFF_ERASED = "handoff.erased"
@@ -49,7 +57,9 @@ def erase_handoffs(ids: Sequence[UUID], *, actor: object, reason: str) -> int:
 
 def forget_requests(records: Iterable[Any]) -> None:
     """A receipt's hash would give a small payload away. This reads every receipt."""
-    Receipt.objects.filter(record_id__in=records).exclude(request_hash="").update(request_hash="")
+    IdempotencyRecord.objects.filter(record_id__in=records).exclude(request_hash="").update(
+        request_hash=""
+    )
 
 
 @transaction.atomic
@@ -78,8 +88,8 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
     attachments = [id for listed in files.values() for id in listed]
     erase_attachments(Attachment.objects.filter(id__in=attachments))
     Webhook.objects.filter(handoff__in=ids).update(body="", next_at=None)
-    for holder in holders.registered:
-        holder.erase_handoffs(ids)
+    for hook in hooks.records:
+        hook.erase_handoffs(ids)
     return len(files)
 
 
@@ -103,7 +113,7 @@ def erase_attachments(attachments: QuerySet[Attachment]) -> None:
     """Those that nothing lists any more."""
     for id in attachments.values_list("id", flat=True):
         listing = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
-        if not (listing.exists() or any(h.lists_attachment(id) for h in holders.registered)):
+        if not (listing.exists() or any(hook.lists_attachment(id) for hook in hooks.records)):
             Attachment.objects.filter(id=id).only("id").delete()
 
 
@@ -115,9 +125,7 @@ def erase_run(workflow: str, run_id: str, *, actor: object, reason: str) -> int:
     lock_run(workflow, run_id)
     ids = Handoff.objects.filter(workflow=workflow, run_id=run_id).values_list("id", flat=True)
     count = erase_handoffs(list(ids), actor=actor, reason=reason)
-    subjects = [
-        each for holder in holders.registered for each in holder.erase_run(workflow, run_id)
-    ]
+    subjects = [each for hook in hooks.records for each in hook.erase_run(workflow, run_id)]
     for subject in dict.fromkeys([f"run:{workflow}/{run_id}", *subjects]):
         _erase_said(Event.objects.filter(subject=subject, handoff=None))
         record(SUBJECT_ERASED, actor=actor, subject=subject, data={"reason": reason})
@@ -142,8 +150,8 @@ def erase_before(cutoff: datetime, *, actor: object, reason: str) -> int:
     with transaction.atomic():
         if count:
             forget_requests(Handoff.objects.filter(fingerprint="").values("id"))
-        for holder in holders.registered:
-            holder.erase_before(cutoff)
+        for hook in hooks.records:
+            hook.erase_before(cutoff)
         erase_attachments(Attachment.objects.filter(created_at__lt=cutoff))
         others = Event.objects.filter(handoff=None, subject__isnull=False, at__lt=cutoff)
         if _erase_said(others) or count:

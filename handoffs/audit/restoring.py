@@ -10,13 +10,12 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from handoffs import clock, db
+from handoffs import clock, db, hooks
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.audit import record
 from handoffs.actions.changes import Change
 from handoffs.actions.opening import shown_digest
 from handoffs.actions.timers import schedule
-from handoffs.audit import holders
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, MET, PENDING
 from handoffs.models import Alert, Handoff, Notice, Site, Webhook
@@ -36,8 +35,8 @@ def mark_restored(*, actor: object, backup_made_at: str | None = None) -> tuple[
         for change in changes:
             counts[change.handoff.status] += 1
             _mark(change, actor)
-    for holder in holders.registered:
-        holder.restored(now)
+    for hook in hooks.records:
+        hook.restored(now)
     data = {
         "backup_made_at": backup_made_at,
         "pending": counts[PENDING],

@@ -10,9 +10,9 @@ from typing import Any
 
 from django.db import connection, transaction
 
-from handoffs import db
+from handoffs import audit_keys, db, hooks
 from handoffs.actions.opening import shown_digest
-from handoffs.audit import chain, erasure, holders, keys
+from handoffs.audit import chain, erasure
 from handoffs.audit.chain import Head
 from handoffs.audit.models import Seal
 from handoffs.models import Content, Event
@@ -64,7 +64,7 @@ class Verification:
         self.events = self.unsealed = 0
         self.head: Head | None = None
         self._heads = heads
-        self._keys = keys.known()
+        self._keys = audit_keys.known()
         self._strangers: Counter[str] = Counter()
         self._sealed_to = 0
         self._faults: list[str] = []
@@ -95,8 +95,8 @@ class Verification:
             link = next(links, None)
         yield from self._faults
         yield from self._whole_log_faults()
-        for holder in holders.registered:
-            yield from holder.faults()
+        for hook in hooks.records:
+            yield from hook.faults()
 
     def _links(self) -> Iterator[tuple[int, bytes]]:
         previous = Head(0, "")
@@ -124,10 +124,10 @@ class Verification:
         return self._mark_fault(event)
 
     def _mark_fault(self, event: Event) -> str | None:
-        key = self._keys.get(keys.key_id(event.mark))
+        key = self._keys.get(audit_keys.key_id(event.mark))
         if key is None:
             return "was inserted, or written with another audit key: its mark is not ours"
-        if not keys.is_marked_by(key, event):
+        if not audit_keys.is_marked_by(key, event):
             return "was inserted or altered: its mark does not match"
         return None
 

@@ -14,9 +14,9 @@ from handoffs.db.attempts import (
     unlocked,
 )
 from handoffs.db.batches import CHANNEL, Batch, guard
-from handoffs.db.own import drop_dead_connection, unprepared
 from handoffs.db.pipeline import Call, Rows
 from handoffs.db.rows import attnames, build, columns, new
+from handoffs.db.thread_connection import drop_dead_connection, unprepared
 
 __all__ = [
     "CHANNEL",

@@ -18,9 +18,9 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, Error, connections
 
-from handoffs.db.lanes import Lane
-from handoffs.db.own import run, run_alone
+from handoffs.db.group_commit import Lane
 from handoffs.db.pipeline import Call, Params, Rows
+from handoffs.db.thread_connection import run, run_alone
 
 T = TypeVar("T")
 

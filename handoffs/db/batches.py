@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import AutoField, Model
 
 from handoffs.db.attempts import share, together
+from handoffs.db.rows import column
 from handoffs.domain import jsontext
 
 CHANNEL = "handrail"
@@ -112,7 +113,7 @@ def _typed(model: type[Model], names: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1024)
 def _insert(model: type[Model], names: tuple[str, ...], condition: str) -> str:
-    listed = ", ".join(f'"{name}"' for name in names)
+    listed = ", ".join(f'"{column(model, name)}"' for name in names)
     return f"""INSERT INTO {model._meta.db_table} ({listed})
         SELECT * FROM json_to_recordset(%s::json) AS new({_typed(model, names)})
         WHERE {condition}"""
@@ -120,7 +121,7 @@ def _insert(model: type[Model], names: tuple[str, ...], condition: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _update(model: type[Model], names: tuple[str, ...], condition: str) -> str:
-    changes = ", ".join(f'"{name}" = new."{name}"' for name in names)
+    changes = ", ".join(f'"{column(model, name)}" = new."{name}"' for name in names)
     return f"""UPDATE {model._meta.db_table} AS old SET {changes}
         FROM json_to_record(%s::json) AS new({_typed(model, names)})
-        WHERE old.{model._meta.pk.attname} = %s AND {condition}"""
+        WHERE old.{model._meta.pk.column} = %s AND {condition}"""

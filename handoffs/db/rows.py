@@ -16,8 +16,13 @@ def attnames(model: type[Model]) -> tuple[str, ...]:
     return tuple(field.attname for field in model._meta.concrete_fields)
 
 
+def column(model: type[Model], attname: str) -> str:
+    """Any other name is that of a joined or computed column, and stays as it is."""
+    return next((f.column for f in model._meta.concrete_fields if f.attname == attname), attname)
+
+
 def columns(model: type[Model], alias: str, names: Sequence[str] = ()) -> str:
-    return ", ".join(f'{alias}."{name}"' for name in names or attnames(model))
+    return ", ".join(f'{alias}."{column(model, name)}"' for name in names or attnames(model))
 
 
 def build(model: type[M], values: Sequence[Any], names: Sequence[str] = ()) -> M:

@@ -5,7 +5,7 @@ class DeliveryConfig(AppConfig):
     name = "handoffs.delivery"
 
     def ready(self) -> None:
-        from handoffs.audit import holders
+        from handoffs import hooks
         from handoffs.delivery.erasure import Deliveries
 
-        holders.register(Deliveries())
+        hooks.records.append(Deliveries())

@@ -12,8 +12,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from handoffs import clock
 from handoffs.actions.audit import record
-from handoffs.delivery.models import Attempt, Trouble, endpoint_lane
-from handoffs.delivery.troubles import FAILING, GIVEN_UP, GONE, clear_trouble
+from handoffs.delivery.circuit_breakers import FAILING, GIVEN_UP, GONE, reset_breaker
+from handoffs.delivery.models import Attempt, CircuitBreaker, endpoint_destination
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from handoffs.models import Endpoint, Webhook
@@ -56,7 +56,7 @@ def enable_endpoint(id: int, *, actor: Person | str) -> Endpoint:
         endpoint.disabled_at = None
         endpoint.save(update_fields=["disabled_at"])
         _record("endpoint.enabled", endpoint, actor)
-    clear_trouble(endpoint_lane(id), GONE, FAILING, actor=actor)
+    reset_breaker(endpoint_destination(id), GONE, FAILING, actor=actor)
     return endpoint
 
 
@@ -67,7 +67,7 @@ def disable_endpoint(id: int, *, actor: Person | str) -> Endpoint:
         endpoint.disabled_at = clock.now()
         endpoint.save(update_fields=["disabled_at"])
         _record("endpoint.disabled", endpoint, actor)
-    clear_trouble(endpoint_lane(id), FAILING, actor=actor)
+    reset_breaker(endpoint_destination(id), FAILING, actor=actor)
     return endpoint
 
 
@@ -92,7 +92,7 @@ def redeliver_failed(endpoint_id: int, *, actor: Person | str) -> int:
     failed = Webhook.objects.filter(tried, endpoint=endpoint_id, delivered_at=None)
     endpoint = _lock(endpoint_id, actor)
     count = _requeue(endpoint, failed)
-    clear_trouble(endpoint_lane(endpoint_id), GIVEN_UP, FAILING, actor=actor)
+    reset_breaker(endpoint_destination(endpoint_id), GIVEN_UP, FAILING, actor=actor)
     _record("webhook.redelivered", endpoint, actor, count=count)
     return count
 
@@ -113,5 +113,7 @@ def _requeue(endpoint: Endpoint, webhooks: QuerySet[Webhook]) -> int:
     if endpoint.disabled_at:
         raise Conflict("endpoint_disabled", "This endpoint is disabled. Enable it first.")
     count = webhooks.exclude(body="").update(next_at=clock.now(), tries=0, delivered_at=None)
-    Trouble.objects.filter(lane=endpoint_lane(endpoint.id)).update(paused_until=None)
+    CircuitBreaker.objects.filter(destination=endpoint_destination(endpoint.id)).update(
+        paused_until=None
+    )
     return count

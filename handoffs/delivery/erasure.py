@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
-from handoffs.audit.holders import Holder
 from handoffs.delivery.models import Attempt
 from handoffs.domain import jsontext
+from handoffs.hooks import RecordsHook
 from handoffs.models import Webhook
 
 
-class Deliveries(Holder):
+class Deliveries(RecordsHook):
     def erase_handoffs(self, ids: Sequence[UUID]) -> None:
         # The lock waits for an attempt that is being recorded.
         webhooks = Webhook.objects.filter(handoff__in=ids).select_for_update(no_key=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from handoffs import clock
-from handoffs.delivery.models import MAIL, Channel, Trouble, endpoint_lane
+from handoffs.delivery.models import MAIL, Channel, CircuitBreaker, endpoint_destination
 from handoffs.models import Endpoint, Notice
 from handoffs.queries.site import site_state
 
@@ -21,15 +21,15 @@ class Finding(NamedTuple):
 
 def findings() -> list[Finding]:
     """Reads the settings and the database. It calls no mail server or endpoint."""
-    troubles = {trouble.lane: trouble.detail for trouble in Trouble.objects.all()}
-    found = [_mail(troubles.get(MAIL))]
+    breakers = {breaker.destination: breaker.detail for breaker in CircuitBreaker.objects.all()}
+    found = [_mail(breakers.get(MAIL))]
     in_use = Endpoint.objects.filter(disabled_at=None, agent__is_active=True)
     for endpoint in in_use.select_related("agent"):
-        if detail := troubles.get(endpoint_lane(endpoint.id)):
+        if detail := breakers.get(endpoint_destination(endpoint.id)):
             message = f"The endpoint of the agent {endpoint.agent.name} is failing. {detail}"
             found.append(Finding("webhooks", False, message))
     for channel in Channel.objects.all():
-        if detail := troubles.get(channel.lane):
+        if detail := breakers.get(channel.destination):
             message = f"The channel {channel.name} of the team {channel.team} is failing. {detail}"
             found.append(Finding("chat", False, message))
     if site_state().held_since:
@@ -42,7 +42,7 @@ def findings() -> list[Finding]:
     return found
 
 
-def _mail(trouble: str | None) -> Finding:
+def _mail(breaker: str | None) -> Finding:
     if not settings.MAIL_CONFIGURED:
         message = (
             "No mail server is set up, so notices show in the app only."
@@ -50,6 +50,6 @@ def _mail(trouble: str | None) -> Finding:
         )
         return Finding("mail", False, message)
     server = f"{settings.EMAIL_HOST}:{settings.EMAIL_PORT}"
-    if trouble:
-        return Finding("mail", False, f"Mail through {server} is failing. {trouble}")
+    if breaker:
+        return Finding("mail", False, f"Mail through {server} is failing. {breaker}")
     return Finding("mail", True, f"Mail goes through {server}.")

@@ -17,7 +17,7 @@ def queue_mail(to: str, *, subject: str, text: str, html: str = "") -> Message |
         return None
     subject, text, html = " ".join(subject.split()), encrypt(text), html and encrypt(html)
     return Message.objects.create(
-        lane=MAIL, to=to, subject=subject, text=text, html=html, next_at=clock.now()
+        destination=MAIL, to=to, subject=subject, text=text, html=html, next_at=clock.now()
     )
 
 

@@ -6,18 +6,18 @@ from django.db.models import Q
 from handoffs import clock
 from handoffs.models import Notice, Webhook
 
-MAIL = "mail"  # the lane of all mail
+MAIL = "mail"  # the destination of all mail
 
 
 def all_topics() -> list[str]:
     return list(Notice.Topic.values)
 
 
-def endpoint_lane(id: int) -> str:
+def endpoint_destination(id: int) -> str:
     return f"webhook:{id}"
 
 
-def channel_lane(id: int) -> str:
+def channel_destination(id: int) -> str:
     return f"chat:{id}"
 
 
@@ -25,8 +25,8 @@ class Message(models.Model):
     """A mail or a chat message in the outbox. It is retried by the same columns as a Webhook."""
 
     id = models.UUIDField(primary_key=True, default=clock.new_id)
-    lane = models.TextField()
-    to = models.TextField()  # an email; for chat, the lane again
+    destination = models.TextField(db_column="lane")
+    to = models.TextField()  # an email; for chat, the destination again
     created_at = models.DateTimeField(default=clock.now)
     next_at = models.DateTimeField(null=True)  # null once delivered or given up
     tries = models.IntegerField(default=0)
@@ -45,9 +45,11 @@ class Message(models.Model):
 
     class Meta:
         indexes = [
-            models.Index("lane", "next_at", condition=Q(next_at__isnull=False), name="message_due"),
+            models.Index(
+                "destination", "next_at", condition=Q(next_at__isnull=False), name="message_due"
+            ),
             models.Index("to", "pace", "send_at", name="message_latest"),
-            models.Index("lane", "id", name="message_lane"),
+            models.Index("destination", "id", name="message_lane"),
         ]
 
 
@@ -85,17 +87,20 @@ class Attempt(models.Model):
         ]
 
 
-class Trouble(models.Model):
-    """A lane whose last attempt failed. A success deletes the row."""
+class CircuitBreaker(models.Model):
+    """A destination whose last attempt failed. A success deletes the row."""
 
-    lane = models.TextField(primary_key=True)
+    destination = models.TextField(primary_key=True, db_column="lane")
     since = models.DateTimeField()
     detail = models.TextField()
     outages = models.IntegerField(default=0)  # attempts in a row that found it down or overloaded
     paused_until = models.DateTimeField(null=True)
 
+    class Meta:
+        db_table = "delivery_trouble"
 
-class Bulletin(models.Model):
+
+class FeedItem(models.Model):
     """A group of notices as the app shows it, once for each team or person that it is for."""
 
     audience = models.TextField()  # a team's slug, or `person:EMAIL`
@@ -106,6 +111,7 @@ class Bulletin(models.Model):
     group = models.TextField()  # notices.groups.Group, as JSON
 
     class Meta:
+        db_table = "delivery_bulletin"
         indexes = [
             models.Index("audience", "topic", "number", name="bulletin_feed"),
             models.Index("key", name="bulletin_key"),
@@ -116,7 +122,7 @@ class Preferences(models.Model):
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True)
     mail = models.JSONField(default=dict)  # topic: yes or no. The others follow the team
     hidden = ArrayField(models.TextField(), default=list)  # topics that the app does not show
-    read_to = models.BigIntegerField(default=0)  # a bulletin's number
+    read_to = models.BigIntegerField(default=0)  # a feed item's number
 
 
 class TeamPreferences(models.Model):
@@ -138,5 +144,5 @@ class Channel(models.Model):
         constraints = [models.UniqueConstraint("team", "name", name="one_channel_a_name")]
 
     @property
-    def lane(self) -> str:
-        return channel_lane(self.id)
+    def destination(self) -> str:
+        return channel_destination(self.id)

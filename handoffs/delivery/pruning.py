@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from handoffs import clock, db
-from handoffs.delivery.models import Attempt, Bulletin, Message
+from handoffs.delivery.models import Attempt, FeedItem, Message
 from handoffs.models import Endpoint, Notice, Webhook
 
 BATCH = 5000
@@ -16,7 +16,7 @@ BATCH = 5000
 def prune() -> None:
     cutoff = clock.now() - timedelta(days=settings.DELIVERY_LOG_DAYS)
     _trim(Notice, cutoff, "dispatched")
-    _trim(Bulletin, cutoff)
+    _trim(FeedItem, cutoff)
     _trim(Attempt, cutoff)
     with clock.pretend(cutoff):
         old = Q(id__lt=clock.new_id())  # these ids sort by age
@@ -25,7 +25,7 @@ def prune() -> None:
     _delete(Message.objects.filter(old))
 
 
-def _trim(model: type[Notice | Bulletin | Attempt], cutoff: datetime, done: str = "true") -> None:
+def _trim(model: type[Notice | FeedItem | Attempt], cutoff: datetime, done: str = "true") -> None:
     """Works from the low end of the primary key, so these busy tables need no index on time."""
     table = model._meta.db_table
     sql = f"""

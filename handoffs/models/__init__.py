@@ -4,7 +4,7 @@ from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
 from handoffs.models.handoffs import Attachment, Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
 from handoffs.models.site import Site, SiteHours
-from handoffs.models.workflows import Kind, Receipt, Run, Version, Workflow
+from handoffs.models.workflows import IdempotencyRecord, Kind, Run, Version, Workflow
 
 __all__ = [
     "ADMINISTRATIVE",
@@ -15,9 +15,9 @@ __all__ = [
     "Event",
     "EventContent",
     "Handoff",
+    "IdempotencyRecord",
     "Kind",
     "Notice",
-    "Receipt",
     "Run",
     "Site",
     "SiteHours",

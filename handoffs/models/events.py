@@ -22,7 +22,7 @@ class Event(models.Model):
     subject = models.TextField(null=True)  # what it is about, if not a handoff: `user:EMAIL`
     data = models.JSONField()
     content_hash = models.TextField(null=True)
-    mark = models.TextField()  # shows that Handrail wrote it: see handoffs.audit.keys
+    mark = models.TextField()  # shows that Handrail wrote it: see handoffs.audit_keys
 
     class Meta:
         indexes = [

@@ -43,7 +43,7 @@ class Run(models.Model):
         indexes = [models.Index("workflow", "id", name="run_workflow")]
 
 
-class Receipt(models.Model):
+class IdempotencyRecord(models.Model):
     """Ties an Idempotency-Key to the record that its first request made."""
 
     pk = models.CompositePrimaryKey("agent_id", "what", "key")
@@ -52,3 +52,6 @@ class Receipt(models.Model):
     key = models.TextField()
     record_id = models.UUIDField()
     request_hash = models.TextField()  # salted with the record's id; blank once erased
+
+    class Meta:
+        db_table = "handoffs_receipt"

@@ -1,1 +1,1 @@
-"""SLA figures and the managers' dashboards."""
+"""The SLA figures behind the managers' dashboards, their exports and the weekly summary."""

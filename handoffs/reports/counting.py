@@ -1,4 +1,4 @@
-"""Counting a measure: whole days from the tallies and the journal, the rest from the handoffs."""
+"""Counting a measure: whole days from the rollups and the journal, the rest from the handoffs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from handoffs.db import unprepared
-from handoffs.reports import tallies
+from handoffs.reports import rollups
 from handoffs.reports.durations import percentiles_sql
 from handoffs.reports.measures import Measure
 from handoffs.reports.periods import Period
+from handoffs.reports.rollups import HANDOFFS, JOURNAL
 from handoffs.reports.scopes import FILTERS, Scope
 from handoffs.reports.snapshots import snapshot
-from handoffs.reports.tallies import HANDOFFS, JOURNAL
 
 Row = tuple[Any, ...]
 
@@ -21,13 +21,13 @@ Row = tuple[Any, ...]
 def counting(scope: Scope) -> Iterator["Counts"]:
     """All that is counted inside is of one instant, so the figures agree with each other."""
     with snapshot():
-        yield Counts(scope, tallied=tallies.are_usable(scope.period.zone))
+        yield Counts(scope, rolled_up=rollups.are_usable(scope.period.zone))
 
 
 class Counts:
-    def __init__(self, scope: Scope, *, tallied: bool) -> None:
+    def __init__(self, scope: Scope, *, rolled_up: bool) -> None:
         self.scope = scope
-        self._tallied = tallied
+        self._rolled_up = rolled_up
 
     def by(self, measure: Measure, *keys: str, steps: Sequence[Period] = ()) -> list[Row]:
         """Rows of (*keys, handoffs, milliseconds), leaving out those with no handoffs.
@@ -45,7 +45,7 @@ class Counts:
         columns = {name: f"facet{number}" for number, name in enumerate(measure.facets)}
         columns["step"] = "width_bucket(at, %(starts)s) - 1"
         listed = [columns.get(key, key) for key in keys]
-        spans = tallies.SPANS[:1] if "step" in keys else tallies.SPANS
+        spans = rollups.SPANS[:1] if "step" in keys else rollups.SPANS
         sources = [sql for part in measure.parts for sql in self._sources(part, spans)]
         return f"""
             SELECT {", ".join([*listed, "sum(handoffs)::bigint", "sum(milliseconds)::bigint"])}
@@ -54,10 +54,10 @@ class Counts:
 
     def _sources(self, measure: Measure, spans: tuple[int, ...]) -> Iterator[str]:
         period = self.scope.period_for(measure)
-        days = tallies.whole_days(period) if self._tallied and measure.tallied else None
+        days = rollups.whole_days(period) if self._rolled_up and measure.rolled_up else None
         uncounted = [(period.start, period.end)]
         if days:
-            for span, start, end in tallies.cover(days, spans):
+            for span, start, end in rollups.cover(days, spans):
                 yield f"""
                     SELECT at, workflow, kind, team, facet0, facet1, handoffs, milliseconds
                     FROM reports_tally WHERE measure = '{measure.name}' AND span = {span}

@@ -9,7 +9,7 @@ from handoffs.reports.counting import Counts, Row, counting
 from handoffs.reports.listing import Figure
 from handoffs.reports.periods import Unit
 from handoffs.reports.scopes import FILTERS, Scope
-from handoffs.web.names import Kinds, listed_title
+from handoffs.wording.names import Kinds, listed_title
 
 NEXT_TO_BREACH = 6
 MOST_FIELDS = 10
@@ -129,26 +129,26 @@ def _loads(counts: Counts, backlog: list[Row]) -> list[schemas.Load]:
 
 
 def _agreement(counts: Counts, kinds: Kinds) -> Iterator[schemas.Agreement]:
-    tallies: dict[Row, Counter[str]] = defaultdict(Counter)
+    counts_by_band: dict[Row, Counter[str]] = defaultdict(Counter)
     fields: dict[Row, list[tuple[int, str]]] = defaultdict(list)
     keys = ("workflow", "kind", "band")
     for *key, result, handoffs, _ in counts.by(measures.ADVISED, *keys, "agreement"):
-        tallies[tuple(key)].update({result: handoffs, "decisions": handoffs})
+        counts_by_band[tuple(key)].update({result: handoffs, "decisions": handoffs})
     for *key, name, handoffs, _ in counts.by(measures.EDITS, *keys, "field"):
         fields[tuple(key)].append((-handoffs, name))
     failed = {row[:3]: row[3] for row in counts.by(measures.FAILED, *keys)}
 
-    for workflow, kind in sorted({key[:2] for key in tallies}):
+    for workflow, kind in sorted({key[:2] for key in counts_by_band}):
         rows = []
         for band in agreement.BANDS:
-            if tally := tallies.get((workflow, kind, band)):
+            if found := counts_by_band.get((workflow, kind, band)):
                 most = sorted(fields[workflow, kind, band])[:MOST_FIELDS]
                 row = schemas.Agreement(
                     **kinds.names(workflow, kind),
                     band=band,
                     failed=failed.get((workflow, kind, band), 0),
                     edited_fields=[schemas.EditedField(field=f, handoffs=-n) for n, f in most],
-                ).model_copy(update=tally)
+                ).model_copy(update=found)
                 row.unchanged_low, row.unchanged_high = agreement.wilson(
                     row.unchanged, row.decisions
                 )

@@ -12,8 +12,8 @@ from handoffs.models import Handoff
 from handoffs.reports.counting import Counts, Row, within
 from handoffs.reports.measures import MEASURES, OPENED, Measure
 from handoffs.reports.periods import Period
+from handoffs.reports.rollups import HANDOFFS
 from handoffs.reports.scopes import Scope, read_values
-from handoffs.reports.tallies import HANDOFFS
 
 Position = tuple[datetime, UUID]
 

@@ -1,4 +1,4 @@
-"""What each figure counts. Numbers, tallies, lists and exports are all built from these.
+"""What each figure counts. Numbers, rollups, lists and exports are all built from these.
 
 A measure picks some handoffs, dates each, gives each to one team, and sorts them by its facets.
 """
@@ -22,7 +22,7 @@ class Measure:
     each: str | None = None  # an array: the handoff counts once for each `item` in it
     seconds: str = "0"
     current: bool = False  # it describes the present, whatever the period
-    tallied: bool = True  # false if it depends on the clock
+    rolled_up: bool = True  # false if it depends on the clock
     plus: "Measure | None" = None
 
     @property
@@ -35,7 +35,7 @@ class Measure:
         return f"FROM {table}{items} WHERE {self.where}"
 
     def facts(self, table: str, weight: str) -> str:
-        """Its rows in the shape of tallies. More conditions can follow."""
+        """Its rows in the shape of rollups. More conditions can follow."""
         facets = [*self.facets.values(), "''", "''"][: max(len(self.facets), 2)]
         listed = ", ".join(f"({sql})::text AS facet{n}" for n, sql in enumerate(facets))
         return f"""
@@ -63,7 +63,7 @@ _DECIDED = f"origin = '{BY_PERSON}' AND ended_at IS NOT NULL"
 
 
 def clock_params(now: datetime) -> dict[str, datetime]:
-    """What the measures that are not tallied refer to."""
+    """What the measures that are not rolled_up refer to."""
     return {"now": now, **{name: now - limit for name, limit in AGES.items()}}
 
 
@@ -80,7 +80,7 @@ SLA = Measure(
         f"{_PENDING} AND breached_at IS NULL AND due_at <= %(now)s",
         "due_at",
         facets={"result": f"'{BREACHED}'"},
-        tallied=False,
+        rolled_up=False,
     ),
 )
 ENDED = Measure(
@@ -146,10 +146,10 @@ BACKLOG = Measure(
         "reviewer": "CASE WHEN claimed_until > %(now)s THEN claimed_by ELSE '' END",
     },
     current=True,
-    tallied=False,
+    rolled_up=False,
 )
 UPCOMING = Measure(
-    "upcoming", f"{_PENDING} AND due_at > %(now)s", "due_at", current=True, tallied=False
+    "upcoming", f"{_PENDING} AND due_at > %(now)s", "due_at", current=True, rolled_up=False
 )
 
 MEASURES = {

@@ -1,11 +1,11 @@
-"""Running totals of the handoffs, which `tallies` keeps, and the weeks that were mailed."""
+"""Running totals of the handoffs, which `rollups` keeps, and the weeks that were mailed."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 
 class JournalEntry(models.Model):
-    """A state of a handoff that is yet to be added to the tallies, or taken out of them.
+    """A state of a handoff that is yet to be added to the rollups, or taken out of them.
 
     A trigger writes these in the transaction that changes the handoff. The columns have the
     handoff's names, so that one definition of a measure reads both tables.
@@ -35,7 +35,7 @@ class JournalEntry(models.Model):
     edited_fields = ArrayField(models.TextField())
 
 
-class Tally(models.Model):
+class Rollup(models.Model):
     """How many handoffs a measure counts in `span` days, from the site's midnight `at`."""
 
     measure = models.TextField()
@@ -50,6 +50,7 @@ class Tally(models.Model):
     milliseconds = models.BigIntegerField()  # their sum: whole numbers add and subtract exactly
 
     class Meta:
+        db_table = "reports_tally"
         constraints = [
             models.UniqueConstraint(
                 fields=["measure", "span", "at", "workflow", "kind", "team", "facet0", "facet1"],
@@ -59,7 +60,7 @@ class Tally(models.Model):
 
 
 class Edition(models.Model):
-    """The time zone and definitions under which the tallies were made, in one row."""
+    """The time zone and definitions under which the rollups were made, in one row."""
 
     key = models.TextField(primary_key=True)
 

@@ -10,7 +10,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Forbidden, Invalid
 from handoffs.reports.measures import Measure, clock_params
 from handoffs.reports.periods import Period, Unit, day_of, read_period
-from handoffs.reports.tallies import site_zone
+from handoffs.reports.rollups import site_zone
 
 FILTERS = ("workflow", "kind", "team")
 _LONGEST_VALUE = 500

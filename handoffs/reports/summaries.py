@@ -18,8 +18,8 @@ from handoffs.reports import links
 from handoffs.reports.figures import make_report
 from handoffs.reports.models import Summary
 from handoffs.reports.periods import DAY, Period, day_of
+from handoffs.reports.rollups import site_zone
 from handoffs.reports.scopes import Scope
-from handoffs.reports.tallies import site_zone
 from handoffs.reports.wording import period_name
 
 SEND_AT = time(7)  # on Monday, in the site's time zone

@@ -1,10 +1,10 @@
 from handoffs.periodic import every
-from handoffs.reports import summaries, tallies
+from handoffs.reports import rollups, summaries
 
 
 @every(3, queue="chores")
-def refresh_tallies() -> None:
-    tallies.refresh()
+def refresh_rollups() -> None:
+    rollups.refresh()
 
 
 @every(60, queue="chores")

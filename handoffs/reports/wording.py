@@ -4,7 +4,7 @@ from datetime import date
 
 from handoffs.reports.periods import Period, Unit
 from handoffs.reports.schemas import Flow
-from handoffs.web.times import day_name
+from handoffs.wording.times import day_name
 
 
 def period_name(period: Period) -> str:

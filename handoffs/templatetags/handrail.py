@@ -14,10 +14,11 @@ from django.utils.safestring import SafeString
 from handoffs import clock
 from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
+from handoffs.pages import text
+from handoffs.pages.icons import icon
+from handoffs.pages.values.render import show
 from handoffs.queries.site import site_state, sweep_has_stalled
-from handoffs.web import text, times
-from handoffs.web.icons import icon
-from handoffs.web.values.render import show
+from handoffs.wording import times
 
 register = template.Library()
 NOTHING = "–"

@@ -7,7 +7,7 @@ from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
 from roles_app.actions.inbox import close_items
 from roles_app.actions.ledger import Draft, Work, collect, in_run
-from roles_app.actions.meters import give_back, judge_and_count
+from roles_app.actions.rate_limits import give_back, judge_and_count
 from roles_app.actions.tool_calls import ask_for_approval
 from roles_app.gate.policies import RESUME
 from roles_app.gate.requests import Confirmation, ToolCall

@@ -8,17 +8,17 @@ from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 
 from handoffs.actions.audit import record
 from handoffs.audit.erasure import RETENTION, erase_attachments, forget_requests
-from handoffs.audit.holders import Holder
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
+from handoffs.hooks import RecordsHook
 from handoffs.models import Attachment
 from roles_app.models import Anomaly, Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
 from roles_app.queries.integrity import entry_faults
 
 
-class RolesHolder(Holder):
+class RolesRecords(RecordsHook):
     def erase_handoffs(self, ids: Sequence[UUID]) -> None:
         asked = list(Entry.objects.filter(handoff__in=ids).values_list("id", flat=True))
         _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))

@@ -11,8 +11,8 @@ from django.db import transaction
 
 from handoffs import clock, db
 from handoffs.actions.audit import new_salt, record, salted_hash
+from handoffs.actions.idempotency import Attempt
 from handoffs.actions.locking import lock_run
-from handoffs.actions.receipts import Attempt
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
@@ -29,12 +29,12 @@ _PARTICIPLES = {"allow": "allowed", "deny": "denied", "pending": "pending"}
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
 
 
-class Happening(NamedTuple):
+class DomainEvent(NamedTuple):
     name: str  # the audit event's type, such as `step.finished`
     entry: Entry
 
 
-Listener = Callable[[Happening, db.Batch], None]
+Listener = Callable[[DomainEvent, db.Batch], None]
 _listeners: list[Listener] = []
 
 
@@ -79,22 +79,22 @@ class Work:
         self.completed = run.completed_at is not None
         self.batch = db.Batch()
         self.now = clock.now()
-        self.happenings: list[Happening] = []
+        self.events: list[DomainEvent] = []
 
     def add(self, draft: "Draft", ruling: Ruling = RECORDED, name: str | None = None) -> Entry:
         draft.entry.at = self.now
-        self.happenings.append(Happening(draft.write(self.batch, ruling, name), draft.entry))
+        self.events.append(DomainEvent(draft.write(self.batch, ruling, name), draft.entry))
         return draft.entry
 
     def log(self, name: str, entry: Entry, *, actor: object, **data: Any) -> None:
         _audit(self.batch, name, entry, actor, data)
-        self.happenings.append(Happening(name, entry))
+        self.events.append(DomainEvent(name, entry))
 
     def finish(self) -> None:
         self.batch.save()
-        for happening in self.happenings:
-            for listener in _listeners if happening.name != "tool.allowed" else ():
-                listener(happening, self.batch)
+        for event in self.events:
+            for listener in _listeners if event.name != "tool.allowed" else ():
+                listener(event, self.batch)
         self.batch.save()
 
 

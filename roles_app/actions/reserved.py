@@ -16,7 +16,7 @@ from handoffs.queries.kinds import StoredKind
 from roles_app.actions import delegating
 from roles_app.actions.asking import require_unrestored, voided
 from roles_app.actions.ledger import Draft, in_run, rule
-from roles_app.actions.meters import give_back, judge_and_count
+from roles_app.actions.rate_limits import give_back, judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, judge_role

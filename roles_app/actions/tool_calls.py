@@ -8,7 +8,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from handoffs import db
-from handoffs.actions.receipts import insert_receipt
+from handoffs.actions.idempotency import insert_receipt
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
@@ -20,7 +20,7 @@ from handoffs.queries.handoffs import approved_payload, get_handoff
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import Draft, Work, add_result, in_run
-from roles_app.actions.meters import judge_and_count
+from roles_app.actions.rate_limits import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
 from roles_app.gate.rulings import ALLOW, DENY, PENDING

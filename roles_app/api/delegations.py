@@ -8,7 +8,7 @@ from ninja import Router
 
 from handoffs.api.http import (
     IDEMPOTENT,
-    Answer,
+    ApiResponse,
     Request,
     Wait,
     agent_of,
@@ -44,12 +44,12 @@ router = Router(tags=["Roles: delegation"])
 DELEGATION = responses({200: schemas.Delegation})
 
 
-def _answer(request: Request, delegation: Delegation) -> Answer:
-    return Answer(delegation_document(delegation, request.auth))
+def _answer(request: Request, delegation: Delegation) -> ApiResponse:
+    return ApiResponse(delegation_document(delegation, request.auth))
 
 
 @router.post("/delegations", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def delegate(request: Request, body: DelegationRequest) -> Answer:
+def delegate(request: Request, body: DelegationRequest) -> ApiResponse:
     """Checks it against tier, edges, depth and budget, and puts the brief in the role's inbox."""
     actor, key = agent_of(request), idempotency_key(request)
     return _answer(request, delegating.delegate(body, actor=actor, key=key))
@@ -64,19 +64,19 @@ def list_the_delegations(
     status: schemas.DelegationStatus | None = None,
     cursor: UUID | None = None,
     limit: Limit = PAGE_SIZE,
-) -> Answer:
+) -> ApiResponse:
     """Those that you may see, newest first."""
     given = {"run_id": run_id, "role": role, "to": to, "status": status, "entry__lt": cursor}
     found = visible_delegations(request.auth).filter(**{k: v for k, v in given.items() if v})
     rows = list(found.order_by("-entry")[: limit + 1])
     items = [delegation_document(row, request.auth) for row in rows[:limit]]
-    return Answer({"items": items, "next": rows[limit - 1].pk.hex if rows[limit:] else None})
+    return ApiResponse({"items": items, "next": rows[limit - 1].pk.hex if rows[limit:] else None})
 
 
 @router.get("/delegations/{uuid:id}", response=DELEGATION)
 def read_a_delegation(
     request: Request, id: UUID, wait: Wait = 0, until: Literal["ended", "started"] = "ended"
-) -> Answer:
+) -> ApiResponse:
     """Waits for the deliverable or, with `until=started`, only for a person's approval."""
     delegation = delegating.read_delegation(id, actor=request.auth)
     unfinished = delegation.status in (ACTIVE if until == "ended" else [Status.PENDING])
@@ -84,7 +84,7 @@ def read_a_delegation(
 
 
 @router.post("/delegations/{uuid:id}/resume", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> Answer:
+def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """Waits for a person's answer and takes it, for a host that runs the sub-agent itself."""
     actor, key = agent_of(request), idempotency_key(request)
     delegation = delegating.resume_delegation(id, actor=actor, key=key)
@@ -94,28 +94,28 @@ def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> Answer:
 
 
 @router.post("/delegations/{uuid:id}/deliverable", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def deliver(request: Request, id: UUID, body: Deliverable) -> Answer:
+def deliver(request: Request, id: UUID, body: Deliverable) -> ApiResponse:
     """422 where it breaks the edge's contract."""
     actor, key = agent_of(request), idempotency_key(request)
     return _answer(request, delivering.deliver(id, body, actor=actor, key=key))
 
 
 @router.post("/delegations/{uuid:id}/failure", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def report_a_failure(request: Request, id: UUID, body: Failure) -> Answer:
+def report_a_failure(request: Request, id: UUID, body: Failure) -> ApiResponse:
     """The work is offered again, as often as the retry policy allows."""
     actor, key = agent_of(request), idempotency_key(request)
     return _answer(request, delivering.report_failure(id, body, actor=actor, key=key))
 
 
 @router.post("/delegations/{uuid:id}/return", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def send_a_deliverable_back(request: Request, id: UUID, body: Return) -> Answer:
+def send_a_deliverable_back(request: Request, id: UUID, body: Return) -> ApiResponse:
     """The brief goes back into the role's inbox, with the reason as its `correction`."""
     actor, key = agent_of(request), idempotency_key(request)
     return _answer(request, delivering.send_back(id, body, actor=actor, key=key))
 
 
 @router.post("/delegations/{uuid:id}/cancel", response=DELEGATION, openapi_extra=IDEMPOTENT)
-def cancel_a_delegation(request: Request, id: UUID, body: Withdrawal | None = None) -> Answer:
+def cancel_a_delegation(request: Request, id: UUID, body: Withdrawal | None = None) -> ApiResponse:
     """Frees its place in the budget, and takes its brief out of the inbox."""
     actor, key = agent_of(request), idempotency_key(request)
     return _answer(request, delivering.call_off(id, body or Withdrawal(), actor=actor, key=key))
@@ -137,7 +137,9 @@ def download_a_deliverables_attachment(
     response=responses({200: schemas.SentFinding, 201: schemas.SentFinding}),
     openapi_extra=IDEMPOTENT,
 )
-def send_a_finding(request: Request, body: Finding) -> Answer:
+def send_a_finding(request: Request, body: Finding) -> ApiResponse:
     """It goes to an orchestrator's inbox, or to a person where there is none."""
     entry, created = send_finding(body, actor=agent_of(request), key=idempotency_key(request))
-    return Answer(check_document(entry) | {"to": entry.subject or None}, 201 if created else 200)
+    return ApiResponse(
+        check_document(entry) | {"to": entry.subject or None}, 201 if created else 200
+    )

@@ -6,7 +6,7 @@ from uuid import UUID
 from ninja import Router
 from pydantic import Field
 
-from handoffs.api.http import Answer, Request, Wait, agent_of, responses
+from handoffs.api.http import ApiResponse, Request, Wait, agent_of, responses
 from handoffs.domain.jsontext import Raw
 from handoffs.domain.requests import Name, Strict
 from roles_app.actions import inbox
@@ -37,7 +37,7 @@ def _document(item: InboxItem) -> dict[str, Any]:
 
 
 @router.post("/inbox/lease", response=responses({200: schemas.Items}))
-def lease_work(request: Request, body: Leasing | None = None, wait: Wait = 0) -> Answer:
+def lease_work(request: Request, body: Leasing | None = None, wait: Wait = 0) -> ApiResponse:
     """The oldest work for the key's roles. Unless acked in time, it is offered again."""
     actor, body = agent_of(request), body or Leasing()
     roles = inbox.leasing_roles(actor, [body.role, *body.roles] if body.role else body.roles)
@@ -45,11 +45,11 @@ def lease_work(request: Request, body: Leasing | None = None, wait: Wait = 0) ->
         roles, actor=actor, types=body.types, limit=body.limit, seconds=body.seconds
     )
     topics = (inbox.topic(actor.workflow, role) for role in roles)
-    answer = Answer({"items": [_document(item) for item in items], "next": None})
+    answer = ApiResponse({"items": [_document(item) for item in items], "next": None})
     return answer.waiting(0 if items else wait, *topics)
 
 
 @router.post("/inbox/{uuid:id}/ack", response=responses({200: schemas.Item}))
-def ack_work(request: Request, id: UUID, body: Ack) -> Answer:
+def ack_work(request: Request, id: UUID, body: Ack) -> ApiResponse:
     """409 where the lease has lapsed."""
-    return Answer(_document(inbox.ack_item(id, body.lease, actor=agent_of(request))))
+    return ApiResponse(_document(inbox.ack_item(id, body.lease, actor=agent_of(request))))

@@ -5,10 +5,10 @@ class ConductConfig(AppConfig):
     name = "roles_app.conduct"
 
     def ready(self) -> None:
-        from handoffs.audit import holders
+        from handoffs import hooks
         from roles_app.actions.ledger import listen
-        from roles_app.conduct.erasing import ConductHolder
-        from roles_app.conduct.happenings import react
+        from roles_app.conduct.domain_events import react
+        from roles_app.conduct.erasing import ConductRecords
 
         listen(react)
-        holders.register(ConductHolder())
+        hooks.records.append(ConductRecords())

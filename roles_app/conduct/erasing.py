@@ -6,11 +6,11 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from handoffs.audit.erasure import forget_requests
-from handoffs.audit.holders import Holder
+from handoffs.hooks import RecordsHook
 from roles_app.conduct.models import Announcement, Sample
 
 
-class ConductHolder(Holder):
+class ConductRecords(RecordsHook):
     def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
         own = {"workflow": workflow, "run_id": run_id}
         _blank(Announcement.objects.filter(**own), Sample.objects.filter(**own))

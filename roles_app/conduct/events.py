@@ -8,14 +8,14 @@ from django.db import transaction
 
 from handoffs import clock, db
 from handoffs.actions.audit import record
-from handoffs.actions.receipts import Attempt
+from handoffs.actions.idempotency import Attempt
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Invalid, NotFound, TooLarge
 from roles_app.conduct import firing
 from roles_app.conduct.acting import join_run, roles_meant
 from roles_app.conduct.contexts import enter_context
-from roles_app.conduct.happenings import OWN_EVENTS
+from roles_app.conduct.domain_events import OWN_EVENTS
 from roles_app.conduct.models import Announcement, Firing
 from roles_app.conduct.requests import YEAR, Announcing, instant_within
 from roles_app.queries.specs import spec_of

@@ -11,7 +11,7 @@ from django.db import transaction
 from handoffs import clock, db
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.audit import record
-from handoffs.actions.receipts import Attempt
+from handoffs.actions.idempotency import Attempt
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import FieldError, Invalid
@@ -21,9 +21,9 @@ from roles_app.actions.ledger import lock_role
 from roles_app.actions.sweeping import attempt
 from roles_app.conduct import firing
 from roles_app.conduct.acting import join_run, roles_meant
-from roles_app.conduct.happenings import OWN_EVENTS, announce_own
+from roles_app.conduct.domain_events import OWN_EVENTS, announce_own
 from roles_app.conduct.models import Sample, Standing
-from roles_app.conduct.readings import Meter
+from roles_app.conduct.readings import MetricReader
 from roles_app.conduct.requests import Recording, instant_within
 from roles_app.conduct.scheduling import BATCH
 from roles_app.conduct.wording import trimmed
@@ -134,7 +134,7 @@ def _judge(standing: Standing) -> None:
         row.update(value=None, status=None, judge_at=None)  # until a sample or a new version
         resolve_alerts(Alert.objects.filter(key=f"{ALERT}:{about}"))
         return
-    value, status, figures, _ = Meter(workflow, role.id, metric).read()
+    value, status, figures, _ = MetricReader(workflow, role.id, metric).read()
     if rest := figures.samples // SAMPLES_A_SECOND:
         row.update(rests_until=clock.now() + timedelta(seconds=rest))
     if (value, status) == (standing.value, standing.status):

@@ -53,7 +53,7 @@ class Reading(NamedTuple):
     total: Decimal | None  # of a counter, since it began
 
 
-class Meter:
+class MetricReader:
     """Reads one metric of one role, over its target's period."""
 
     def __init__(self, workflow: str, role: str, metric: Metric) -> None:
@@ -133,8 +133,8 @@ class Meter:
 
 def metric_document(workflow: str, role: str, metric: Metric, *, labelled: bool) -> dict[str, Any]:
     """Agents wrote the labels, so they are left out unless `labelled`."""
-    meter = Meter(workflow, role, metric)
-    reading = meter.read()
+    reader = MetricReader(workflow, role, metric)
+    reading = reader.read()
     return {
         "workflow": workflow,
         "role": role,
@@ -143,15 +143,15 @@ def metric_document(workflow: str, role: str, metric: Metric, *, labelled: bool)
         "type": metric.type,
         "unit": metric.unit,
         "target": metric.target,
-        "period": meter.period,
+        "period": reader.period,
         "status": reading.status,
         "value": reading.value,
         "total": reading.total,
         **_figures_document(reading.overall),
-        "buckets": [{"up_to": bound, "count": count} for bound, count in meter.buckets()],
+        "buckets": [{"up_to": bound, "count": count} for bound, count in reader.buckets()],
         "series": [
-            {"labels": labels, "value": meter.headline(figures), **_figures_document(figures)}
-            for labels, figures in (meter.by_labels() if labelled else ())
+            {"labels": labels, "value": reader.headline(figures), **_figures_document(figures)}
+            for labels, figures in (reader.by_labels() if labelled else ())
         ],
     }
 

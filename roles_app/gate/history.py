@@ -26,7 +26,7 @@ class Firing(msgspec.Struct, frozen=True):
     at: datetime  # when the step began: a handoff opened before that is about something else
 
 
-class Answer(msgspec.Struct, frozen=True):
+class EndedHandoff(msgspec.Struct, frozen=True):
     """A handoff of a declared kind that was accepted, or refused for good."""
 
     id: UUID
@@ -44,7 +44,7 @@ class Answer(msgspec.Struct, frozen=True):
 class History(msgspec.Struct, frozen=True):
     taken: Mapping[str, Taken] = {}
     firings: tuple[Firing, ...] = ()
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[EndedHandoff, ...] = ()
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.payloads import suggestion
-from roles_app.gate.history import Answer, History
+from roles_app.gate.history import EndedHandoff, History
 from roles_app.gate.requests import StepRequest
 from roles_app.gate.rulings import ALLOW, Ruling, deny, listed
 from roles_app.spec import Role, Spec, Step
@@ -126,7 +126,7 @@ def _gate(spec: Spec, step: Step, facts: Mapping[str, Any], history: History) ->
         if answer.branch == step.id and not answer.spent and not (answer.by_fallback and step.gated)
     ]
 
-    def best(answers: Iterable[Answer]) -> Answer | None:
+    def best(answers: Iterable[EndedHandoff]) -> EndedHandoff | None:
         fitting = (a for a in answers if a.kind in rechecked or not any(_differences(a, facts)))
         # A route that a person picked outranks an acceptance that leaves the choice open.
         return min(
@@ -198,7 +198,7 @@ def _gate_shut(step: Step, history: History, kinds: str) -> Ruling:
     return deny("gate_shut", reason + (" The earlier acceptance is used up." if used else ""))
 
 
-def _not_as_approved(answer: Answer, facts: Mapping[str, Any]) -> Ruling:
+def _not_as_approved(answer: EndedHandoff, facts: Mapping[str, Any]) -> Ruling:
     reason = (
         f"These facts differ from what was approved in '{answer.kind}': "
         f"{listed(_differences(answer, facts))}. "
@@ -207,7 +207,7 @@ def _not_as_approved(answer: Answer, facts: Mapping[str, Any]) -> Ruling:
     return deny("not_as_approved", reason)
 
 
-def _differences(answer: Answer, facts: Mapping[str, Any]) -> Iterator[str]:
+def _differences(answer: EndedHandoff, facts: Mapping[str, Any]) -> Iterator[str]:
     for path, approved in answer.values.items():
         name = ".".join(path)
         for fact in (paths.get(facts, path), facts.get(name, paths.MISSING)):

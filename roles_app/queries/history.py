@@ -13,7 +13,7 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EXPIRED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.history import Answer, Firing, History, Taken
+from roles_app.gate.history import EndedHandoff, Firing, History, Taken
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -74,7 +74,7 @@ def history_of(
     for name, id, at, finished, owes in db.query(_STEPS, params):
         taken[name] = Taken(id, at, finished, tuple(owes) if finished else ())
         firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
-    answers = [Answer(*row) for row in db.query(_ANSWERS, params | {"step": step})]
+    answers = [EndedHandoff(*row) for row in db.query(_ANSWERS, params | {"step": step})]
     unused = with_content([answer.id for answer in answers if not answer.spent])
     approved = {handoff.id: _approved(handoff) for handoff in unused}
     answers = [msgspec.structs.replace(a, **approved.get(a.id, {})) for a in answers]

@@ -14,7 +14,8 @@ from typing import Any
 import click
 
 from handoffs.domain.errors import Refusal
-from roles_app.site import commands, home
+from roles_app.site import commands
+from roles_app.site.settings import deployment
 
 
 class Commands(click.Group):
@@ -43,7 +44,7 @@ def _modules() -> dict[str, str]:
 
 def explain(error: Exception) -> str | None:
     """One line for a failure that the operator can mend, or None for a fault of Handrail's."""
-    if isinstance(error, Refusal | home.CannotRun):
+    if isinstance(error, Refusal | deployment.CannotRun):
         return " ".join(str(error).splitlines())
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
@@ -60,8 +61,8 @@ def explain(error: Exception) -> str | None:
         cause = str(error).partition("\n")[0].rstrip(".")
         advice = (
             "Check HANDRAIL_DATABASE_URL"
-            if home.configured("HANDRAIL_DATABASE_URL")
-            else f"See {home.data_dir() / 'logs/postgres.log'}"
+            if deployment.configured("HANDRAIL_DATABASE_URL")
+            else f"See {deployment.data_dir() / 'logs/postgres.log'}"
         )
         return f"Cannot use PostgreSQL: {cause}. {advice}."
     return None
@@ -85,14 +86,19 @@ def operator() -> str:
 
 def require_installation() -> None:
     """With a mistyped folder, a backup or a check would otherwise succeed on a new, empty one."""
-    if not (home.configured("HANDRAIL_DATABASE_URL") or (home.data_dir() / "postgres").exists()):
-        raise home.CannotRun(f"There is no Handrail in {home.data_dir()}. Check HANDRAIL_DATA_DIR.")
+    if not (
+        deployment.configured("HANDRAIL_DATABASE_URL")
+        or (deployment.data_dir() / "postgres").exists()
+    ):
+        raise deployment.CannotRun(
+            f"There is no Handrail in {deployment.data_dir()}. Check HANDRAIL_DATA_DIR."
+        )
 
 
 def set_up_django() -> None:
     import django
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = "roles_app.site.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = "roles_app.site.settings.main"
     # What the imports make lives for ever, so no collection need look at it, now or later.
     gc.disable()
     try:
@@ -107,9 +113,9 @@ def database(*, migrate: bool = True) -> Iterator[None]:
     """Makes PostgreSQL available, sets Django up and migrates. Import models inside the block."""
     from django.db import connections
 
-    from roles_app.site.servers import private, schema
+    from roles_app.site.processes import private, schema
 
-    home.prepare()
+    deployment.prepare()
     set_up_django()
     with private.postgres():
         try:

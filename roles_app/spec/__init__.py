@@ -4,7 +4,7 @@ reader -> written (keys and types) -> compiler -> model (a `Spec`), and then che
 """
 
 from roles_app.spec.changes import changes
-from roles_app.spec.conditions import Answer, Condition
+from roles_app.spec.conditions import Condition, Evaluation
 from roles_app.spec.findings import Finding, Unreadable
 from roles_app.spec.loading import MAX_BYTES, Report, load, restore
 from roles_app.spec.model.conduct import (
@@ -30,7 +30,6 @@ __all__ = [
     "ALERT_DEPTH",
     "MAX_BYTES",
     "Action",
-    "Answer",
     "Behavior",
     "Budget",
     "Card",
@@ -38,6 +37,7 @@ __all__ = [
     "Delegation",
     "DelegationRule",
     "Edge",
+    "Evaluation",
     "Finding",
     "Limit",
     "Metric",

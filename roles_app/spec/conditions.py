@@ -35,7 +35,7 @@ _EXACT = Context(prec=700)  # enough to add any doubles without rounding
 _SLOT = re.compile(r"\b_v([0-9]+)\b")
 
 
-class Answer(NamedTuple):
+class Evaluation(NamedTuple):
     """`value` is None where the condition cannot be evaluated, and `reason` then says why."""
 
     value: bool | None
@@ -75,16 +75,16 @@ class Condition(msgspec.Struct, frozen=True, kw_only=True):
         """The dotted names that it reads."""
         return tuple(map(paths.join, _program(self.cel).reads)) if self.cel else ()
 
-    def evaluate(self, values: Mapping[str, Any]) -> Answer:
+    def evaluate(self, values: Mapping[str, Any]) -> Evaluation:
         """Never raises, and may be called from any thread. `values` are JSON values by name."""
         if self.cel is None:
-            return Answer(None, "it is not a condition that a machine can check")
+            return Evaluation(None, "it is not a condition that a machine can check")
         for path, members in _sets(self.text):
             # A model that answers `Low` has not said that the band is outside {low, unknown}.
             value = paths.get(dict(values), path)
             spellings = members.get(_folded(value), ()) if isinstance(value, str) else ()
             if spellings and value not in spellings:
-                return Answer(None, f"{paths.join(path)} must be spelt '{spellings[0]}'")
+                return Evaluation(None, f"{paths.join(path)} must be spelt '{spellings[0]}'")
         return _program(self.cel).run(values)
 
 
@@ -232,23 +232,23 @@ class _Program:
             raise BadCondition(message, prose=True)
         return compiled
 
-    def run(self, values: Mapping[str, Any]) -> Answer:
+    def run(self, values: Mapping[str, Any]) -> Evaluation:
         try:
             data = self._data(values)
             with _lock:
                 result = self.compiled.eval(data=data)
                 kind, value = result.type(), result.value()
         except _Inexact as error:
-            return Answer(None, str(error))
+            return Evaluation(None, str(error))
         except (RuntimeError, ValueError, TypeError) as error:
             if "budget" in str(error):
-                return Answer(None, "it takes more than 10,000 steps on these values")
-            return Answer(None, "it was given a value that it cannot read")
+                return Evaluation(None, "it takes more than 10,000 steps on these values")
+            return Evaluation(None, "it was given a value that it cannot read")
         if kind == cel.Type.BOOL:
-            return Answer(value is True)
+            return Evaluation(value is True)
         if kind != cel.Type.ERROR:
-            return Answer(None, "it is neither true nor false")
-        return Answer(None, self._reason(str(value), values))
+            return Evaluation(None, "it is neither true nor false")
+        return Evaluation(None, self._reason(str(value), values))
 
     def _data(self, values: Mapping[str, Any]) -> dict[str, Any]:
         data: dict[str, Any] = {}

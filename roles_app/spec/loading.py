@@ -9,8 +9,8 @@ from roles_app.spec.checks.sizes import check_sizes
 from roles_app.spec.compiler import compile_spec
 from roles_app.spec.findings import Finding, Findings, Unreadable
 from roles_app.spec.model.workflow import Spec
-from roles_app.spec.written.validation import validate
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.validation import validate
+from roles_app.spec.schema.workflow import Workflow
 
 MAX_BYTES = 1024 * 1024
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from django.urls import URLResolver, get_resolver, resolve
 
-from roles_app.site import api
+from roles_app.site.http import api
 from tests.access import rights
 from tests.access.walking import Walker
 from tests.access.world import secrets

@@ -16,7 +16,7 @@ from tests.cast import key_of
 _BOOKKEEPING = {"django_session", settings.CACHES["default"]["LOCATION"]}
 
 
-class Answer(NamedTuple):
+class Observed(NamedTuple):
     status: int
     text: str  # with the headers
     is_refusal: bool
@@ -90,7 +90,7 @@ class Walker:
             status, headers, content = send()
             after = self.before if _writes() == writes else _contents()
         to_sign_in = headers.get("Location", "").startswith("/accounts/login/?")
-        return Answer(
+        return Observed(
             status,
             f"{dict(headers)}\n{content.decode(errors='replace')}",
             is_refusal=status >= 400 or to_sign_in,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from allauth.mfa.models import Authenticator
 
 from handoffs import clock
-from handoffs.accounts.actions.links import password_link
+from handoffs.account_actions.links import password_link
 from handoffs.accounts.models import Key, Team, User
 from handoffs.actions.alerts import raise_alert
 from handoffs.delivery.notices.choices import add_channel

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook as Verifier
 
-from handoffs.accounts.actions.agents import rotate_key
-from handoffs.accounts.actions.endpoints import add_endpoint
+from handoffs.account_actions.agents import rotate_key
+from handoffs.account_actions.endpoints import add_endpoint
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Agent
 from handoffs.encryption import decrypt

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from handoffs.accounts.actions import first_run_link
-from handoffs.accounts.actions.sso import add_group_rule
+from handoffs.account_actions import first_run_link
+from handoffs.account_actions.sso import add_group_rule
 from handoffs.audit.restoring import mark_restored
 from tests.admin.helpers import PASSWORD, totp, with_password
 from tests.admin.world import addresses, furnish, with_lookups

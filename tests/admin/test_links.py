@@ -5,9 +5,9 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from handoffs.accounts.actions import first_run_link
-from handoffs.accounts.actions.links import password_link, use_link
-from handoffs.accounts.actions.people import deactivate_person, reactivate_person
+from handoffs.account_actions import first_run_link
+from handoffs.account_actions.links import password_link, use_link
+from handoffs.account_actions.people import deactivate_person, reactivate_person
 from handoffs.accounts.models import Link, User
 from handoffs.audit.restoring import mark_restored
 from handoffs.delivery.models import Message

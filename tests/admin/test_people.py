@@ -6,9 +6,9 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
+from handoffs.account_actions import people
+from handoffs.account_actions.tokens import add_token
 from handoffs.accounts import queries
-from handoffs.accounts.actions import people
-from handoffs.accounts.actions.tokens import add_token
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Team, User
 from handoffs.actions.claims import claim_handoff

@@ -1,8 +1,8 @@
 import pytest
 from django.test import Client
 
-from handoffs.accounts.actions.links import password_link
-from handoffs.accounts.actions.people import deactivate_person
+from handoffs.account_actions.links import password_link
+from handoffs.account_actions.people import deactivate_person
 from handoffs.accounts.queries import has_second_factor
 from tests.admin.helpers import (
     PASSWORD,

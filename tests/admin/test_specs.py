@@ -6,10 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from handoffs.models import Event, Version
+from roles_app.actions.agents import workflow_names
+from roles_app.pages.admin.first_handoff import STARTER_SPEC, example_call
+from roles_app.pages.admin.spec_review import diff
 from roles_app.queries.specs import current_spec
-from roles_app.site.admin.agents import workflow_names
-from roles_app.site.admin.first_handoff import STARTER_SPEC, example_call
-from roles_app.site.admin.review import diff
 from roles_app.spec import load
 from tests.admin.world import with_lookups
 from tests.cast import REFUNDS, apply, make_agent

@@ -5,14 +5,14 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 
-from handoffs.accounts.actions.people import deactivate_person
-from handoffs.accounts.actions.sso import add_group_rule
-from handoffs.accounts.actions.tokens import add_token
+from handoffs.account_actions.people import deactivate_person
+from handoffs.account_actions.sso import add_group_rule
+from handoffs.account_actions.tokens import add_token
 from handoffs.accounts.keys import active_people, authenticate
 from handoffs.accounts.models import GroupRule, Identity, User
-from handoffs.accounts.signin.claims import read_claims
 from handoffs.delivery.models import Message
 from handoffs.domain.errors import Forbidden
+from handoffs.pages.signin.claims import read_claims
 from tests.admin.helpers import (
     events,
     give_second_factor,

@@ -3,13 +3,13 @@
 from django.urls import reverse
 
 from handoffs import clock
-from handoffs.accounts.actions.endpoints import add_endpoint
-from handoffs.accounts.actions.sso import add_group_rule
-from handoffs.accounts.actions.tokens import add_token
+from handoffs.account_actions.endpoints import add_endpoint
+from handoffs.account_actions.sso import add_group_rule
+from handoffs.account_actions.tokens import add_token
 from handoffs.accounts.models import GroupRule
-from handoffs.delivery.models import Attempt, Trouble, endpoint_lane
+from handoffs.delivery.models import Attempt, CircuitBreaker, endpoint_destination
 from handoffs.models import Webhook
-from roles_app.site.admin.urls import urlpatterns
+from roles_app.pages.admin.urls import urlpatterns
 from tests.cast import REFUNDS, apply, decide, opened
 
 
@@ -30,7 +30,9 @@ def furnish(agent, clerk):
     Attempt.objects.create(
         webhook=webhook, at=now, seconds=0.2, ok=False, status=503, detail=detail, response="Busy"
     )
-    Trouble.objects.create(lane=endpoint_lane(endpoint.id), since=now, detail=detail)
+    CircuitBreaker.objects.create(
+        destination=endpoint_destination(endpoint.id), since=now, detail=detail
+    )
     return {
         "person": [clerk.id],
         "revoke_token": [clerk.id, clerk.tokens.get().id],

@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from handoffs.accounts.actions.endpoints import add_endpoint
+from handoffs.account_actions.endpoints import add_endpoint
 from tests.client.support import COMMAND, PATIENT, Background, environment
 from tests.harness import CHECKOUT, free_port
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from roles_app.conduct.models import Sample
 from roles_app.models import Entry
-from roles_app.web.roles import MOST_SAMPLES
+from roles_app.pages.workflows.roles import MOST_SAMPLES
 from tests.cast import ago, make_agent, make_user
 from tests.conduct.helpers import inbox
 from tests.conduct.specs import MINUTES

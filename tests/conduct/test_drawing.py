@@ -2,9 +2,9 @@ from itertools import combinations, pairwise
 from random import Random
 
 from roles_app import spec
-from roles_app.web.drawing.diagrams import MOST_BOXES, Link, Node, draw
-from roles_app.web.drawing.layers import lay_out
-from roles_app.web.maps import org_chart, process_map
+from roles_app.pages.workflows.drawing.diagrams import MOST_BOXES, Link, Node, draw
+from roles_app.pages.workflows.drawing.layers import lay_out
+from roles_app.pages.workflows.maps import org_chart, process_map
 from tests.conduct.specs import OFFICE, sprawl
 
 

@@ -8,7 +8,7 @@ from handoffs import db
 from handoffs.audit.erasure import erase_run
 from handoffs.models import Handoff
 from roles_app.models import Entry
-from roles_app.web import runs
+from roles_app.pages.workflows import runs
 from tests.cast import apply, make_user
 from tests.conduct.helpers import delivered
 from tests.conduct.specs import MINUTES, OFFICE, sprawl

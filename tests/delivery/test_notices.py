@@ -13,7 +13,7 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.delivery import health
-from handoffs.delivery.models import Bulletin, Message
+from handoffs.delivery.models import FeedItem, Message
 from handoffs.delivery.notices import choices, dispatch, feed
 from handoffs.delivery.notices.groups import TOPICS, read_digest
 from handoffs.models import Notice, Site
@@ -107,7 +107,7 @@ def test_however_notices_arrive_each_is_counted_once_and_mails_keep_their_distan
     messages = list(Message.objects.order_by("send_at"))
     assert len(smtp.mails) == len(messages) < total
     assert sum(group.count for each in messages for group in read_digest(each.digest)) == total
-    counts = [read_digest(f"[{row.group}]")[0].count for row in Bulletin.objects.all()]
+    counts = [read_digest(f"[{row.group}]")[0].count for row in FeedItem.objects.all()]
     assert sum(counts) == total
     for pace, gap in (("routine", 120), ("urgent", 30)):
         times = [each.send_at for each in messages if each.pace == pace]
@@ -124,7 +124,7 @@ def test_a_backlog_of_notices_becomes_a_few_rows(smtp, agent, clerk, teammate):
     with CaptureQueriesContext(connection) as queries:
         dispatch.dispatch()
     assert not Notice.objects.filter(dispatched=False).exists()
-    assert (Bulletin.objects.count(), Message.objects.count()) == (1, 2)
+    assert (FeedItem.objects.count(), Message.objects.count()) == (1, 2)
     assert len(queries) < 50
 
 
@@ -158,7 +158,7 @@ def test_a_title_goes_out_where_the_team_opts_in_as_text_and_is_never_stored(
         "New: Approve refund — “Refund 420 on order A-1 Bcc: x＠example(.)org"
         " https: / /example(.)org/x”"
     )
-    assert "Refund 420" not in str([*Message.objects.values(), *Bulletin.objects.values()])
+    assert "Refund 420" not in str([*Message.objects.values(), *FeedItem.objects.values()])
 
 
 @pytest.mark.parametrize("change", ["opted out", "left the team", "deactivated", "decided"])

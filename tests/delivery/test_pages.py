@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.sweeping import sweep
-from handoffs.delivery.models import Bulletin, Channel, Preferences, TeamPreferences
+from handoffs.delivery.models import Channel, FeedItem, Preferences, TeamPreferences
 from handoffs.delivery.notices import choices, feed
 from handoffs.models import Event, EventContent, Notice
 from tests.cast import REFUND, ago, caller, decide, make_user, opened
@@ -105,7 +105,7 @@ def test_paging_gives_every_notice_once_and_reads_no_more_than_a_few_pages(agent
     while page.has_older:
         page = feed.page_of(caller(clerk), before=numbers[-1])
         numbers += [entry.number for entry in page.entries]
-    ours = Bulletin.objects.filter(audience="finance").order_by("-number")
+    ours = FeedItem.objects.filter(audience="finance").order_by("-number")
     assert numbers == list(ours.values_list("number", flat=True))
 
 

@@ -4,12 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from handoffs import clock, db
+from handoffs import clock, db, hooks
 from handoffs.actions.changes import queue_webhooks
-from handoffs.audit import holders
 from handoffs.delivery import endpoints
 from handoffs.delivery.erasure import Deliveries
-from handoffs.delivery.models import Attempt, Bulletin, Message
+from handoffs.delivery.models import Attempt, FeedItem, Message
 from handoffs.delivery.pruning import prune
 from handoffs.domain.errors import Conflict
 from handoffs.models import Notice, Webhook
@@ -50,8 +49,8 @@ def test_retention_reaches_finished_webhooks_of_no_handoff(receive, agent):
     delivered = queue(endpoint_at(receive().url, agent))
     waiting = queue(endpoint_at(receive(reply(400, b"An echo")).url, agent))
     tick()
-    for holder in holders.registered:
-        holder.erase_before(clock.now())
+    for hook in hooks.records:
+        hook.erase_before(clock.now())
     assert dict(Webhook.objects.values_list("id", "body")) == {
         delivered.id: "",
         waiting.id: waiting.body,
@@ -70,7 +69,7 @@ def test_pruning_takes_what_is_old_and_finished(smtp, receive, agent, clerk):
         waiting = queue(bad)
         undispatched = opened(agent)
     prune()
-    assert [model.objects.count() for model in (Bulletin, Message, Attempt)] == [1, 1, 2]
+    assert [model.objects.count() for model in (FeedItem, Message, Attempt)] == [1, 1, 2]
     assert Webhook.objects.count() == Notice.objects.count() == 2
     assert Webhook.objects.filter(id=waiting.id).exists()
     assert Notice.objects.filter(handoff=undispatched).exists()

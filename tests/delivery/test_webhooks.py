@@ -8,9 +8,9 @@ import pytest
 import standardwebhooks
 
 from handoffs import clock
-from handoffs.accounts.actions.agents import deactivate_agent
+from handoffs.account_actions.agents import deactivate_agent
 from handoffs.delivery import endpoints, health
-from handoffs.delivery.models import Attempt, Trouble
+from handoffs.delivery.models import Attempt, CircuitBreaker
 from handoffs.delivery.sending import retries
 from handoffs.delivery.sending.courier import send_due
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
@@ -97,7 +97,7 @@ def test_retry_after_holds_back_everything_for_that_endpoint_alone(receive, agen
     assert (len(busy.requests), len(other.requests)) == (1, 1)
     tick(seconds=601)
     assert len(busy.requests) == 3
-    assert not Trouble.objects.exists()
+    assert not CircuitBreaker.objects.exists()
 
 
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)

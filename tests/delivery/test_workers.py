@@ -12,7 +12,7 @@ from handoffs.delivery.mail import queue_mail
 from handoffs.delivery.models import Attempt, Message
 from handoffs.delivery.notices import choices
 from handoffs.delivery.notices.groups import read_digest
-from handoffs.delivery.sending import bell
+from handoffs.delivery.sending import listener
 from handoffs.models import Handoff, Notice, Webhook
 from tests.cast import REFUND, ago, caller, decide, opened
 from tests.delivery.receivers import MailServer, hang, reply
@@ -75,13 +75,13 @@ def test_a_webhook_waits_for_no_tick_not_even_behind_a_slow_one(live, receive, a
         live.signal("beat", signal.SIGCONT)
 
 
-def test_the_bell_rings_when_a_webhook_commits_and_for_nothing_else(
+def test_the_listener_hears_when_a_webhook_commits_and_for_nothing_else(
     transactional_db, agent, rival, clerk
 ):
-    assert not bell.is_wanted()
+    assert not listener.is_wanted()
     endpoint = endpoint_at("http://127.0.0.1/unused", agent)
-    assert bell.is_wanted()
-    with bell.listening() as heard, ThreadPoolExecutor(1) as elsewhere:
+    assert listener.is_wanted()
+    with listener.listening() as heard, ThreadPoolExecutor(1) as elsewhere:
         decide(clerk, opened(rival))
         assert not heard.wait(0.05)
         decide(clerk, opened(agent))  # so it comes with the answer to a query

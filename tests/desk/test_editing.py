@@ -7,8 +7,8 @@ import pytest
 
 from handoffs.domain import jsontext, paths, votes
 from handoffs.models import Handoff
+from handoffs.pages.values.nodes import token
 from handoffs.queries.documents import page_path
-from handoffs.web.values.places import token
 from tests.cast import apply, make_agent, opened
 from tests.desk.forms import approved, form_of, fresh, send, words
 from tests.harness import browser_of

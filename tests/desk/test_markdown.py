@@ -2,7 +2,7 @@
 
 import pytest
 
-from handoffs.web.values.prose import markdown
+from handoffs.pages.values.prose import markdown
 
 
 @pytest.mark.parametrize(

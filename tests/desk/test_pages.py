@@ -8,9 +8,9 @@ from django.test import Client
 from django.views.defaults import server_error
 
 from handoffs import clock
-from handoffs.accounts.actions.teams import rename_team
+from handoffs.account_actions.teams import rename_team
 from handoffs.queries.documents import page_path
-from handoffs.web import times
+from handoffs.wording import times
 from tests.cast import opened
 from tests.desk.forms import words
 from tests.harness import browser_of

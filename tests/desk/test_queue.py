@@ -9,12 +9,12 @@ from django.db import connection
 
 from handoffs.actions.claims import claim_handoff, reassign_handoff
 from handoffs.actions.locking import changing
-from handoffs.actions.watching import watch
+from handoffs.actions.monitoring import watch
 from handoffs.domain.states import PRIORITIES
 from handoffs.models import Alert, Handoff
+from handoffs.pages.desk import listing
 from handoffs.queries import search
 from handoffs.queries.documents import page_path
-from handoffs.web import listing
 from tests.cast import REFUND, ago, caller, decide, opened
 from tests.desk.forms import fresh, listed, words
 from tests.harness import browser_of

@@ -6,7 +6,7 @@ from functools import cache
 import jsonschema_rs
 import pytest
 
-from roles_app.site.api import api as ninja_api
+from roles_app.site.http.api import api as ninja_api
 from tests import cast
 from tests.gate.desk import DESK
 from tests.gate.helpers import Bot

@@ -5,7 +5,7 @@ from ninja.openapi.schema import OpenAPISchema
 
 from roles_app.api import schemas
 from roles_app.models import Delegation, InboxItem
-from roles_app.site.api import api
+from roles_app.site.http.api import api
 
 
 def test_no_two_schemas_share_a_name(monkeypatch):

@@ -7,7 +7,7 @@ from threading import Barrier
 
 import pytest
 
-from roles_app.actions.meters import prune_uses
+from roles_app.actions.rate_limits import prune_uses
 from roles_app.models import Entry, Use
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, later, ok, problem, ruling, vote

@@ -12,7 +12,7 @@ import pytest
 
 from handoffs import clock
 from roles_app.gate import judge
-from roles_app.gate.history import Answer, History, Taken
+from roles_app.gate.history import EndedHandoff, History, Taken
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import Situation
 from roles_app.gate.verifying import probes
@@ -117,7 +117,7 @@ def wide_open(chance, spec):
     """A run in which every step was taken, and every handoff accepted and resumed."""
     taken = {step: Taken(clock.new_id(), clock.now(), True) for step in STEPS}
     answers = [
-        Answer(clock.new_id(), kind, clock.now(), branch=branch, resumed=True)
+        EndedHandoff(clock.new_id(), kind, clock.now(), branch=branch, resumed=True)
         for kind, trigger in spec.triggers.items()
         for branch in trigger.branches
     ]

@@ -131,9 +131,9 @@ def test_a_role_that_the_spec_drops_or_gives_to_people_gets_nothing(
 def test_a_listener_hears_of_an_action_and_can_undo_it(writer, monkeypatch):
     heard = []
 
-    def listener(happening, batch):
-        heard.append((happening.name, Entry.objects.filter(id=happening.entry.id).exists()))
-        if happening.name == "run.completed":
+    def listener(event, batch):
+        heard.append((event.name, Entry.objects.filter(id=event.entry.id).exists()))
+        if event.name == "run.completed":
             raise Conflict("not_yet", "Not yet.")
 
     monkeypatch.setattr(ledger, "_listeners", [listener])

@@ -1,8 +1,8 @@
 """An approval that the spec has voided is no longer awaited."""
 
+from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.timers import UNRESUMED
-from handoffs.actions.watching import watch
 from handoffs.audit.restoring import mark_restored
 from handoffs.domain.callers import SYSTEM
 from handoffs.models import Alert, Event

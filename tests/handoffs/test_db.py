@@ -13,7 +13,7 @@ from psycopg.pq import PGconn
 
 from handoffs import clock
 from handoffs import db as statements
-from handoffs.db import own, pipeline
+from handoffs.db import pipeline, thread_connection
 from handoffs.db.pipeline import MOST_STATEMENTS
 from handoffs.models import Alert, Notice
 
@@ -58,7 +58,7 @@ def test_forgetting_statements_begins_no_transaction(transactional_db, monkeypat
     statements.query("SELECT 1")
     monkeypatch.setattr(pipeline, "MOST_STATEMENTS", 0)
     with transaction.atomic():
-        own.run(connections["default"], [("SELECT 1", ())])
+        thread_connection.run(connections["default"], [("SELECT 1", ())])
         statements.unprepared("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         assert statements.query("SHOW transaction_isolation") == [("repeatable read",)]
 
@@ -66,10 +66,10 @@ def test_forgetting_statements_begins_no_transaction(transactional_db, monkeypat
 @pytest.mark.parametrize("sql", ["SELECT pg_backend_pid()", "SELECT 'not yet prepared'"])
 def test_a_lost_connection_is_an_operational_error(transactional_db, sql):
     other = connections.create_connection("default")
-    [[(pid,)]] = own.run(other, [("SELECT pg_backend_pid()", ())])
+    [[(pid,)]] = thread_connection.run(other, [("SELECT pg_backend_pid()", ())])
     statements.query("SELECT pg_terminate_backend(%s, 5000)", [pid])
     with pytest.raises(OperationalError):
-        own.run(other, [(sql, ())])
+        thread_connection.run(other, [(sql, ())])
     other.close()
 
 

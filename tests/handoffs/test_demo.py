@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from roles_app.site.servers import children
+from roles_app.site.processes import children
 from tests.harness import assert_accessible, eventually, folders
 
 
@@ -19,13 +19,13 @@ def demo():
         "HANDRAIL_DATA_DIR": str(folder / "data"),
         "HANDRAIL_DATABASE_URL": "postgresql:///unused",
     }
-    with log.open("wb") as output, closing(children.Family(output)) as family:
-        family.start(
+    with log.open("wb") as output, closing(children.ProcessGroup(output)) as group:
+        group.start(
             children.Child("demo", children.python("roles_app.site", "demo", "--port=0"), env)
         )
         address = eventually(lambda: re.search(r"Open (http\S+)", log.read_text()), timeout=180)
         yield address[1], log.read_text
-        family.stop(["demo"], patience=30)
+        group.stop(["demo"], patience=30)
     print(log.read_text())
     assert not (folder / "data").exists()
     folders.remove(folder)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from benchmarks.chaos.ledger import Case, Ledger, violations
-from roles_app.site.servers import children
+from roles_app.site.processes import children
 
 
 def test_nothing_is_lost_or_doubled_under_one_fault_of_every_kind():

@@ -12,7 +12,7 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.calendars import Calendar
 from handoffs.domain.errors import Invalid
 from handoffs.domain.hours import parse_week
-from handoffs.models import Content, Event, Handoff, Notice, Receipt, Run
+from handoffs.models import Content, Event, Handoff, IdempotencyRecord, Notice, Run
 from tests.cast import REFUND, REFUNDS, apply, decide, make_agent, opened
 
 OPEN = {"kind": "approve-refund", "payload": REFUND}
@@ -28,7 +28,9 @@ FULL = OPEN | {
 
 
 def stored():
-    return [model.objects.count() for model in (Handoff, Content, Event, Notice, Receipt, Run)]
+    return [
+        model.objects.count() for model in (Handoff, Content, Event, Notice, IdempotencyRecord, Run)
+    ]
 
 
 def fields(answer):

@@ -13,9 +13,9 @@ from django.db import connection
 
 from handoffs.domain import jsontext
 from handoffs.models import Attachment, Handoff
-from roles_app.site import waiting
-from roles_app.site.threads import Threads
-from roles_app.site.waiting import REMEMBERED, Waiters
+from roles_app.site.http import long_poll
+from roles_app.site.http.long_poll import REMEMBERED, Waiters
+from roles_app.site.http.threads import Threads
 from tests.cast import REFUND, decide, opened
 from tests.handoffs.racing import events, lined_up
 from tests.harness import eventually
@@ -136,7 +136,7 @@ def test_the_listener_outlives_a_shortage_of_file_handles(transactional_db, monk
 
     dup = os.dup
     monkeypatch.setattr(os, "dup", none_left)
-    monkeypatch.setattr(waiting, "RECONNECT_SECONDS", 0)
+    monkeypatch.setattr(long_poll, "RECONNECT_SECONDS", 0)
     asyncio.run(asyncio.wait_for(scenario(), 20))
 
 

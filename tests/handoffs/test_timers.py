@@ -7,10 +7,10 @@ import pytest
 
 from handoffs import clock
 from handoffs.actions import timers
+from handoffs.actions.monitoring import watch
 from handoffs.actions.resuming import cancel_handoff, resume_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.versions import set_site_hours
-from handoffs.actions.watching import watch
 from handoffs.domain.calendars import Calendar
 from handoffs.domain.hours import parse_week
 from handoffs.models import Alert, Endpoint, Handoff, Notice, Site, Webhook

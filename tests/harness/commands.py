@@ -1,6 +1,6 @@
 import subprocess
 
-from roles_app.site.servers import children
+from roles_app.site.processes import children
 
 
 def handrail(*arguments, env=None, check=True, timeout=120, **options):

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from roles_app.site import home
+from roles_app.site.settings import deployment
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -15,6 +15,6 @@ def make():
 
 def remove(folder):
     for run in folder.rglob("run"):
-        if (link := home.socket_dir(run.parent)) != run:
+        if (link := deployment.socket_dir(run.parent)) != run:
             link.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)

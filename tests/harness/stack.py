@@ -10,7 +10,7 @@ import httpx2
 import redis
 
 from handoffs import db
-from roles_app.site.servers import children, private
+from roles_app.site.processes import children, private
 from tests.harness import folders
 from tests.harness.polling import eventually
 
@@ -35,8 +35,8 @@ class Stack:
             self.redis = private.Redis(folder)
             self._exit.enter_context(self.redis.used())
             self._log = folder / "output.log"
-            self._family = children.Family(self._exit.enter_context(self._log.open("ab")))
-            self._exit.callback(self._family.close, patience=0)
+            self._group = children.ProcessGroup(self._exit.enter_context(self._log.open("ab")))
+            self._exit.callback(self._group.close, patience=0)
             self.url = self.url_of("web")
             self.env = {"HANDRAIL_BASE_URL": self.url, "DJANGO_ALLOW_ASYNC_UNSAFE": "", **self.env}
             self.env.setdefault("HANDRAIL_REDIS_URL", self.redis.url)
@@ -69,12 +69,12 @@ class Stack:
         return self._log.read_text(errors="replace")
 
     def pid(self, name):
-        return self.redis.pid if name == "redis" else self._family.processes[name].pid
+        return self.redis.pid if name == "redis" else self._group.processes[name].pid
 
     def is_running(self, name):
         if name == "redis":
             return self.redis.running
-        process = self._family.processes.get(name)
+        process = self._group.processes.get(name)
         return process is not None and process.poll() is None
 
     def start(self, *names):
@@ -91,7 +91,7 @@ class Stack:
 
     def stop(self, *names):
         """SIGTERM."""
-        self._family.stop(names)
+        self._group.stop(names)
 
     def kill(self, *names):
         """SIGKILL. Callers of a dead web process are refused, as if its machine had gone."""
@@ -136,11 +136,11 @@ class Stack:
         kind = name.rstrip("0123456789")
         if kind != "web":
             env = self.env | {"PGAPPNAME": f"{kind} of {self.url}"}
-            self._family.start(replace(getattr(children, kind)(name), env=env, quiet=False))
+            self._group.start(replace(getattr(children, kind)(name), env=env, quiet=False))
             return
         self.url_of(name)
         with socket.create_server(self._ports[name].getsockname(), reuse_port=True) as listener:
-            self._family.start(replace(children.web(listener, name), env=self.env))
+            self._group.start(replace(children.web(listener, name), env=self.env))
 
     def _answers(self, name):
         if not self.is_running(name):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 
-from roles_app.site.servers import children
+from roles_app.site.processes import children
 from tests import cast
 from tests.harness import eventually, folders
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import psycopg
 from psycopg import sql
 
-from roles_app.site.servers import private, programs
+from roles_app.site.processes import private, programs
 from tests.delivery.receivers import certificate
 from tests.harness import free_port
 

@@ -9,8 +9,9 @@ from uuid import UUID
 import pytest
 from django.db import IntegrityError, connection, transaction
 
+from handoffs import hooks
 from handoffs.actions.audit import record
-from handoffs.audit import chain, holders
+from handoffs.audit import chain
 from handoffs.audit.models import Seal
 from handoffs.audit.verifying import Verification
 from handoffs.models import Alert, Event
@@ -227,9 +228,9 @@ def test_an_export_refuses_a_name_that_nothing_has(agent, tmp_path, option):
 
 
 def test_what_another_app_finds_in_its_own_rows_is_a_fault_too(monkeypatch):
-    class Doubter(holders.Holder):
+    class Doubter(hooks.RecordsHook):
         def faults(self):
             return ["A row was altered."]
 
-    monkeypatch.setattr(holders, "registered", [Doubter()])
+    monkeypatch.setattr(hooks, "records", [Doubter()])
     assert faults() == ["A row was altered."]

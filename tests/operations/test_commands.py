@@ -9,8 +9,9 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from roles_app.site import cli, home
-from roles_app.site.servers import children, private, schema
+from roles_app.site import cli
+from roles_app.site.processes import children, private, schema
+from roles_app.site.settings import deployment
 from tests import cast
 from tests.harness import CHECKOUT
 
@@ -85,14 +86,15 @@ def test_a_mistyped_folder_is_not_taken_for_an_empty_installation(installation, 
 def test_an_older_handrail_refuses_a_newer_database(db):
     assert schema.unapplied() == []
     MigrationRecorder(connection).record_applied("handoffs", "9999_from_the_future")
-    with pytest.raises(home.CannotRun, match="newer Handrail"):
+    with pytest.raises(deployment.CannotRun, match="newer Handrail"):
         schema.unapplied()
 
 
 def test_a_private_folder_ignores_the_configured_servers(installation):
     script = (
-        "import sys; from roles_app.site import home; home.use_private_folder(sys.argv[1]);"
-        "print(home.database_url(), home.redis_url())"
+        "import sys; from roles_app.site.settings import deployment;"
+        " deployment.use_private_folder(sys.argv[1]);"
+        "print(deployment.database_url(), deployment.redis_url())"
     )
     elsewhere = {"HANDRAIL_DATABASE_URL": "postgresql://db/x", "HANDRAIL_REDIS_URL": "redis://r"}
     argv = [sys.executable, "-c", script, installation.folder]
@@ -101,7 +103,7 @@ def test_a_private_folder_ignores_the_configured_servers(installation):
 
 
 def test_another_programs_celery_variables_are_ignored(installation):
-    script = "from roles_app.site.celery import app; print(app.conf.broker_write_url)"
+    script = "from roles_app.site.processes.celery import app; print(app.conf.broker_write_url)"
     env = installation.env | {
         "CELERY_BROKER_URL": "memory://",
         "CELERY_BROKER_WRITE_URL": "memory://",

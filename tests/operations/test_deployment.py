@@ -18,7 +18,7 @@ import httpx2
 import pytest
 
 from handoffs.api.http import LONGEST_WAIT
-from roles_app.site.servers import children, programs
+from roles_app.site.processes import children, programs
 from tests import cast
 from tests.harness import CHECKOUT, eventually, free_port
 from tests.operations.installation import Installation, open_refund
@@ -32,7 +32,7 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def start_nginx(folder, family, port, upstream, *, speed=1):
+def start_nginx(folder, group, port, upstream, *, speed=1):
     """Runs the shipped configuration on other ports and paths, with timeouts divided by `speed`."""
     openssl = programs.find("postgresql", OLDEST_POSTGRES) / "openssl"
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
@@ -50,7 +50,7 @@ def start_nginx(folder, family, port, upstream, *, speed=1):
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {site} }}")
     nginx = shutil.which("nginx") or programs.find("nginx", "1") / "nginx"
     argv = [str(nginx), "-e", "stderr", "-p", str(folder), "-c", f"{folder}/nginx.conf"]
-    family.start(children.Child("nginx", argv))
+    group.start(children.Child("nginx", argv))
     eventually(lambda: listens(port))
     return ssl.create_default_context(cafile=folder / "cert.pem")
 
@@ -75,8 +75,8 @@ def site():
         server = web.start("web", "--port", inner, "--workers", 1, HANDRAIL_ACCESS_LOG="on")
         worker.start("worker")
         beat.start("beat")
-        family = stack.enter_context(closing(children.Family()))
-        trust = start_nginx(outside, family, port, f"127.0.0.1:{inner}")
+        group = stack.enter_context(closing(children.ProcessGroup()))
+        trust = start_nginx(outside, group, port, f"127.0.0.1:{inner}")
 
         def client(key=None):
             api = cast.Api(key, server)
@@ -189,8 +189,8 @@ def test_a_wrong_password_for_postgres_gets_one_line_that_does_not_hold_it(site)
 def test_the_longest_wait_outlasts_the_proxy(site, tmp_path):
     """On a proxy whose timeouts are shortened, and with a wait shortened as much."""
     speed, port, path = 15, free_port(), open_refund(site.agent)
-    with closing(children.Family()) as family:
-        trust = start_nginx(tmp_path, family, port, site.inner.removeprefix("http://"), speed=speed)
+    with closing(children.ProcessGroup()) as group:
+        trust = start_nginx(tmp_path, group, port, site.inner.removeprefix("http://"), speed=speed)
         options = {"headers": site.agent.http.headers, "trust_env": False, "timeout": 120}
         with httpx2.Client(base_url=f"https://localhost:{port}", verify=trust, **options) as proxy:
 

@@ -8,8 +8,8 @@ from handoffs.actions.attachments import add_attachment
 from handoffs.actions.audit import record
 from handoffs.audit import chain, erasure
 from handoffs.domain.errors import Conflict, NotFound
-from handoffs.models import Attachment, Content, Endpoint, Event, Handoff, Receipt
-from handoffs.reports import tallies
+from handoffs.models import Attachment, Content, Endpoint, Event, Handoff, IdempotencyRecord
+from handoffs.reports import rollups
 from tests.cast import ago, caller, decide, opened
 from tests.handoffs.racing import lined_up
 from tests.harness import handrail
@@ -22,7 +22,7 @@ WHY = {"actor": "test", "reason": "Request 12"}
 
 
 def tables_holding(word):
-    tallies.refresh()  # As a worker does every few seconds.
+    rollups.refresh()  # As a worker does every few seconds.
     found = set()
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names():
@@ -58,7 +58,7 @@ def told(api, agent, clerk):
 def test_erasing_leaves_no_copy_and_keeps_who_decided_what(told, api, agent, clerk):
     assert "erased: 1" in handrail("erase", told.id, "--reason", "Request 12", "--yes").stdout
     assert tables_holding(WORD) == set()
-    assert Receipt.objects.get().request_hash == ""
+    assert IdempotencyRecord.objects.get().request_hash == ""
     assert faults() == []
     shown = api(clerk).get(f"/handoffs/{told.id}").data
     assert (shown["erased"], shown["payload"], shown["status"]) == (True, None, "accepted")
@@ -93,7 +93,7 @@ def test_an_erasure_by_date_that_is_interrupted_leaves_no_hash_of_a_request(told
     with pytest.raises(KeyboardInterrupt):
         erasure.erase_before(clock.now(), **WHY)
     assert erasure.erase_before(clock.now(), **WHY) == 0
-    assert Receipt.objects.get().request_hash == ""
+    assert IdempotencyRecord.objects.get().request_hash == ""
 
 
 def test_the_command_asks_first(told):

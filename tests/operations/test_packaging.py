@@ -10,8 +10,8 @@ import httpx2
 import pytest
 import uv
 
-from roles_app.site import home
-from roles_app.site.servers import private, programs
+from roles_app.site.processes import private, programs
+from roles_app.site.settings import deployment
 from tests.harness import CHECKOUT
 from tests.operations.installation import alive, finish, open_refund
 
@@ -54,7 +54,7 @@ def become_an_ordinary_user(installation):
     house = installation.scratch / "home"
     house.mkdir(mode=0o700)
     installation.env |= {"HOME": str(house), "XDG_DATA_HOME": ""}
-    installation.env["HANDRAIL_CACHE_DIR"] = str(home.cache_dir())
+    installation.env["HANDRAIL_CACHE_DIR"] = str(deployment.cache_dir())
     installation.folder = house / ".local/share/handrail"
     if os.geteuid() == 0:
         programs.find("postgresql", private.POSTGRES_VERSION)

@@ -9,13 +9,13 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 
 from handoffs import encryption
-from handoffs.accounts.actions.endpoints import add_endpoint, rotate_secret
-from handoffs.accounts.actions.links import password_link
-from handoffs.accounts.actions.people import remove_second_factor
+from handoffs.account_actions.endpoints import add_endpoint, rotate_secret
+from handoffs.account_actions.links import password_link
+from handoffs.account_actions.people import remove_second_factor
 from handoffs.delivery.models import Attempt
 from handoffs.delivery.notices import choices
-from roles_app.site import home
 from roles_app.site.operations import secrets
+from roles_app.site.settings import deployment
 from tests.admin.helpers import (
     events,
     give_second_factor,
@@ -173,9 +173,13 @@ def test_reencrypting_undoes_no_change_that_is_made_meanwhile(kept, clerk, setti
 def test_any_key_in_use_can_later_be_listed_as_an_old_one(monkeypatch, tmp_path):
     monkeypatch.setenv("HANDRAIL_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("HANDRAIL_OLD_AUDIT_KEYS", "several plain words, second,\nthird")
-    assert home.old_keys("HANDRAIL_OLD_AUDIT_KEYS") == ["several plain words", "second", "third"]
+    assert deployment.old_keys("HANDRAIL_OLD_AUDIT_KEYS") == [
+        "several plain words",
+        "second",
+        "third",
+    ]
     for name in ("HANDRAIL_AUDIT_KEY", "HANDRAIL_ENCRYPTION_KEY"):
         with monkeypatch.context() as patch:
             patch.setenv(name, "one,two")
-            with pytest.raises(home.CannotRun, match=f"{name} cannot hold a comma"):
-                home.prepare()
+            with pytest.raises(deployment.CannotRun, match=f"{name} cannot hold a comma"):
+                deployment.prepare()

@@ -14,7 +14,7 @@ from handoffs.domain.calendars import Calendar
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.hours import parse_week
 from handoffs.domain.requests import Recommendation
-from handoffs.reports import tallies
+from handoffs.reports import rollups
 from tests import cast
 
 ZONE = ZoneInfo("America/Chicago")
@@ -54,7 +54,7 @@ def set_zone(name):
 
 
 def make_history(seed, handoffs, now=NOW):
-    """Some of it is in the tallies, some in the journal, and the last deadlines are unswept."""
+    """Some of it is in the rollups, some in the journal, and the last deadlines are unswept."""
     chance = random.Random(seed)
     set_zone(ZONE.key)
     agents = {}
@@ -82,7 +82,7 @@ def make_history(seed, handoffs, now=NOW):
             life[0] += timedelta(days=1000) if wait is None else timedelta(minutes=wait)
             if clock.now() < now - timedelta(minutes=40) and chance.random() < 0.04:
                 sweep()
-                tallies.refresh()
+                rollups.refresh()
     return SimpleNamespace(agents=agents, staff=staff, manager=manager)
 
 

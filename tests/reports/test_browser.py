@@ -129,14 +129,14 @@ def test_an_empty_dashboard_says_what_comes_next(make_page, manager):
 
 def test_only_a_manager_sees_an_alert_and_only_a_post_dismisses_it(agent, clerk, manager):
     opened(agent, payload={"order_id": "<b>A</b>", "amount": 1, "reason": ""})
-    raise_alert("test", about="x", message="Trouble <i>here</i>")
+    raise_alert("test", about="x", message="CircuitBreaker <i>here</i>")
     address = f"/dashboard/alerts/{Alert.objects.get().id}/dismiss/"
 
     page = browser_of(manager).get("/dashboard/").text
 
-    assert "Trouble &lt;i&gt;here" in page
+    assert "CircuitBreaker &lt;i&gt;here" in page
     assert "order &lt;b&gt;A" in page
-    assert "Trouble" not in browser_of(clerk).get("/dashboard/").text
+    assert "CircuitBreaker" not in browser_of(clerk).get("/dashboard/").text
     assert browser_of(clerk).post(address).status_code == 403
     assert browser_of(manager).get(address).status_code == 405
     assert Alert.objects.get().resolved_at is None

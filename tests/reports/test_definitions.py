@@ -10,7 +10,7 @@ from handoffs import clock
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.resuming import cancel_handoff
 from handoffs.actions.sweeping import sweep
-from handoffs.reports import tallies
+from handoffs.reports import rollups
 from handoffs.reports.periods import Period
 from handoffs.reports.schemas import SlaReport
 from tests.cast import ago, apply, caller, decide, make_agent, opened
@@ -59,7 +59,7 @@ def test_a_breach_counts_on_the_sites_day_for_the_team_that_held_it(
         handoff = opened(agent)
     with at("2026-06-02T03:00+12:00"):
         reassign_handoff(handoff.id, actor=caller(manager), reason="Theirs", team="support")
-    tallies.refresh()
+    rollups.refresh()
 
     def teams(day):
         rows = report(**{"from": day, "to": day})["by_team"]
@@ -124,7 +124,7 @@ def test_percentiles_are_exact_for_a_few_and_within_their_bound_for_many(report,
 )
 def test_periods_take_dates_in_the_sites_zone_or_instants(api, manager, query, start, end):
     set_zone("Europe/Berlin")
-    tallies.refresh()
+    rollups.refresh()
     with at("2026-04-01T12:00Z"):
         answer = api(manager).get(f"/reports/sla?{query}").json()
 
@@ -158,13 +158,13 @@ def test_an_agents_key_is_refused(api, agent):
     assert api(agent).get("/reports/sla").status_code == 403
 
 
-def test_tallies_cover_any_days_exactly_once():
+def test_rollups_cover_any_days_exactly_once():
     chance, zone = random.Random(5), ZoneInfo("America/Santiago")
     for _ in range(300):
         first = date(2026, 1, 1) + timedelta(days=chance.randrange(400))
         days = Period.of_days(first, first + timedelta(days=chance.randrange(200)), zone)
         cursor = days.start
-        for span, start, end in sorted(tallies.cover(days, tallies.SPANS), key=lambda run: run[1]):
+        for span, start, end in sorted(rollups.cover(days, rollups.SPANS), key=lambda run: run[1]):
             assert start == cursor < end
             assert all(at.astimezone(zone).toordinal() % span == 0 for at in (start, end))
             cursor = end

@@ -12,8 +12,8 @@ from handoffs.actions.sweeping import sweep
 from handoffs.audit.erasure import erase_before
 from handoffs.audit.restoring import mark_restored
 from handoffs.models import Handoff
-from handoffs.reports import tallies
-from handoffs.reports.models import JournalEntry, Tally
+from handoffs.reports import rollups
+from handoffs.reports.models import JournalEntry, Rollup
 from tests import cast
 from tests.reports import oracle
 from tests.reports.history import NOW, ZONE, set_zone
@@ -84,7 +84,7 @@ def test_the_history_exercises_every_figure_and_every_source(history):
     totals = check(history.manager)["totals"]
 
     assert [name for name, value in totals.items() if not value] == ["fallback"]
-    assert Tally.objects.exists()
+    assert Rollup.objects.exists()
     assert JournalEntry.objects.filter(weight=-1).exists()
     assert Handoff.objects.filter(status="pending", due_at__lte=NOW, breached_at=None).exists()
     assert any(h.sla_team not in (None, h.team) for h in Handoff.objects.all())
@@ -132,15 +132,15 @@ def test_the_sweep_changes_no_sla_figure(history):
     assert (after["met"], after["breached"]) == (before["met"], before["breached"])
 
 
-def test_tallies_kept_step_by_step_equal_tallies_made_afresh(history):
+def test_rollups_kept_step_by_step_equal_rollups_made_afresh(history):
     def stored():
-        return {row[1:] for row in Tally.objects.values_list()}
+        return {row[1:] for row in Rollup.objects.values_list()}
 
-    tallies.refresh()
+    rollups.refresh()
     kept = stored()
     assert not JournalEntry.objects.exists()
     check(history.manager)
-    tallies.rebuild()
+    rollups.rebuild()
 
     assert stored() == kept
 
@@ -150,18 +150,18 @@ def test_a_restore_that_reopens_old_approvals_shows_at_once(history):
 
     assert reopened
     assert check(history.manager)["totals"]["unresumed"] == 0
-    tallies.refresh()
+    rollups.refresh()
     check(history.manager)
 
 
 def test_back_dated_history_shows_at_once(history):
-    tallies.refresh()
+    rollups.refresh()
     with cast.ago(days=105):
         handoff = cast.opened(history.agents["refunds"], "approve", {"amount": 1, "note": "old"})
         cast.decide(history.staff["finance"][0], handoff)
 
     check(history.manager)
-    tallies.refresh()
+    rollups.refresh()
     check(history.manager)
 
 
@@ -173,12 +173,12 @@ def test_erasure_changes_no_figure(history):
 
 
 @pytest.mark.parametrize("name", ["Asia/Kathmandu", "America/Havana"])
-def test_a_new_time_zone_moves_the_days_before_and_after_the_tallies_follow(history, name):
+def test_a_new_time_zone_moves_the_days_before_and_after_the_rollups_follow(history, name):
     zone, query = ZoneInfo(name), {"from": "2026-09-02", "to": "2026-11-17"}
     set_zone(name)
 
-    assert not tallies.are_usable(zone)
+    assert not rollups.are_usable(zone)
     check(history.manager, query, zone=zone)
-    tallies.refresh()
-    assert tallies.are_usable(zone)
+    rollups.refresh()
+    assert rollups.are_usable(zone)
     check(history.manager, query, zone=zone)

@@ -9,8 +9,9 @@ from django.test import Client
 
 from handoffs.actions.claims import reassign_handoff
 from handoffs.models import Handoff
+from handoffs.pages.dashboard import views
 from handoffs.queries.handoffs import can_see
-from handoffs.reports import measures, views
+from handoffs.reports import measures
 from tests import cast
 from tests.harness import browser_of
 from tests.reports import oracle

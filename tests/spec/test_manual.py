@@ -7,8 +7,8 @@ import pytest
 from handoffs.domain import jsontext
 from roles_app.spec import conditions, reader, restore
 from roles_app.spec.findings import Findings
-from roles_app.spec.written.base import Node
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.base import Node
+from roles_app.spec.schema.workflow import Workflow
 from tests.spec.specs import EXAMPLES, MANUAL, report
 
 ROWS = re.findall(r"^\| `(.+)` \| `(\{.*\})` \| (.+) \|$", MANUAL, re.MULTILINE)

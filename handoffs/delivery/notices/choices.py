@@ -8,13 +8,20 @@ from django.db.models.functions import Greatest
 from handoffs import clock
 from handoffs.accounts.models import Team, User
 from handoffs.actions.audit import record
+from handoffs.delivery.circuit_breakers import FAILING, reset_breaker
 from handoffs.delivery.endpoints import URL_LENGTH, require_admin
 from handoffs.delivery.mail import queue_mail
-from handoffs.delivery.models import MAIL, Channel, Message, Preferences, TeamPreferences, Trouble
+from handoffs.delivery.models import (
+    MAIL,
+    Channel,
+    CircuitBreaker,
+    Message,
+    Preferences,
+    TeamPreferences,
+)
 from handoffs.delivery.notices.feed import page_of
 from handoffs.delivery.notices.groups import TOPICS
 from handoffs.delivery.sending.chat import service_for
-from handoffs.delivery.troubles import FAILING, clear_trouble
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
@@ -100,18 +107,26 @@ def set_channel_topics(id: int, topics: Collection[str], *, team: str, actor: Pe
 def remove_channel(id: int, *, team: str, actor: Person) -> None:
     require_admin(actor)
     channel = _lock(id, team, actor)
-    Message.objects.filter(lane=channel.lane, next_at__isnull=False).update(next_at=None)
-    clear_trouble(channel.lane, FAILING, actor=actor)
+    Message.objects.filter(destination=channel.destination, next_at__isnull=False).update(
+        next_at=None
+    )
+    reset_breaker(channel.destination, FAILING, actor=actor)
     _record("channel.removed", channel, actor)
     channel.delete()
 
 
 @transaction.atomic
 def send_test_message(id: int, *, team: str, actor: Person) -> None:
-    lane = _lock(id, team, actor).lane
+    destination = _lock(id, team, actor).destination
     text = encrypt("This channel is set up. Notices will arrive here.")
-    Message.objects.create(lane=lane, to=lane, subject=TEST_SUBJECT, text=text, next_at=clock.now())
-    Trouble.objects.filter(lane=lane).update(paused_until=None)
+    Message.objects.create(
+        destination=destination,
+        to=destination,
+        subject=TEST_SUBJECT,
+        text=text,
+        next_at=clock.now(),
+    )
+    CircuitBreaker.objects.filter(destination=destination).update(paused_until=None)
 
 
 @transaction.atomic
@@ -119,7 +134,7 @@ def send_test_mail(*, actor: Person) -> None:
     teams_for(actor)
     if not queue_mail(actor.email, subject=TEST_SUBJECT, text="Mail from Handrail reaches you.\n"):
         raise Conflict("no_mail_server", "No mail server is set up.")
-    Trouble.objects.filter(lane=MAIL).update(paused_until=None)
+    CircuitBreaker.objects.filter(destination=MAIL).update(paused_until=None)
 
 
 def _preferences(person: Person) -> Preferences:

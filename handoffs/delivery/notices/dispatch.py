@@ -1,4 +1,4 @@
-"""Turns Notice rows into bulletins for the app, and into messages for mail and chat.
+"""Turns Notice rows into feed items for the app, and into messages for mail and chat.
 
 PostgreSQL counts a batch of notices into a few groups, so the work in Python grows with the sorts
 of notice and with the readers, and not with the handoffs. One dispatch runs at a time: bulletins
@@ -20,8 +20,8 @@ from handoffs import clock, db
 from handoffs.accounts.keys import active_people
 from handoffs.delivery.models import (
     MAIL,
-    Bulletin,
     Channel,
+    FeedItem,
     Message,
     Preferences,
     TeamPreferences,
@@ -118,7 +118,7 @@ def _take(now: datetime) -> Iterator[News]:
 
 def _post(news: Sequence[News]) -> None:
     """A group that grows is posted afresh, so that it is unread and at the top again."""
-    earlier = Bulletin.objects.filter(key__in=[item.key for item in news])
+    earlier = FeedItem.objects.filter(key__in=[item.key for item in news])
     groups = {key: read_group(text) for key, text in earlier.values_list("key", "group")}
     earlier.delete()
     latest = {}
@@ -131,16 +131,16 @@ def _post(news: Sequence[News]) -> None:
     for (key, item), (number,) in zip(latest.items(), numbers, strict=True):
         shared = {"topic": item.group.topic, "number": number, "key": key, "at": item.at}
         for audience in item.audiences:
-            batch.insert(Bulletin(audience=audience, group=jsontext.dumps(groups[key]), **shared))
+            batch.insert(FeedItem(audience=audience, group=jsontext.dumps(groups[key]), **shared))
     batch.save()
 
 
 def _readers(news: Sequence[News]) -> Iterator[tuple[str, str, News]]:
-    """Each lane and address that wants an item."""
+    """Each destination and address that wants an item."""
     for channel in Channel.objects.filter(team__in={team for item in news for team in item.teams}):
         for item in news:
             if channel.team in item.teams and item.group.topic in channel.topics:
-                yield channel.lane, channel.lane, item
+                yield channel.destination, channel.destination, item
     if not settings.MAIL_CONFIGURED:
         return
     usual = dict(TeamPreferences.objects.values_list("team", "mail"))
@@ -156,8 +156,8 @@ def _readers(news: Sequence[News]) -> Iterator[tuple[str, str, News]]:
 
 def _queue(news: Sequence[News], now: datetime) -> None:
     wanted: dict[tuple[str, str, str], list[Group]] = defaultdict(list)
-    for lane, to, item in _readers(news):
-        wanted[lane, to, item.pace].append(item.group)
+    for destination, to, item in _readers(news):
+        wanted[destination, to, item.pace].append(item.group)
     if not wanted:
         return
     _, addresses, paces = map(list, zip(*wanted, strict=True))
@@ -165,14 +165,18 @@ def _queue(news: Sequence[News], now: datetime) -> None:
     untried = Message.objects.filter(id__in=[id for id, _ in latest.values()], tries=0)
     growing = {(row.to, row.pace): row for row in untried.select_for_update(no_key=True)}
     batch = db.Batch()
-    for (lane, to, pace), groups in wanted.items():
+    for (destination, to, pace), groups in wanted.items():
         if message := growing.get((to, pace)):
             message.digest = jsontext.dumps(merged(read_digest(message.digest) + groups))
             batch.update(message, ("digest",))
             continue
         due = max(now, latest[to, pace][1] + _gap(pace)) if (to, pace) in latest else now
         digest = jsontext.dumps(merged(groups))
-        batch.insert(Message(lane=lane, to=to, pace=pace, digest=digest, send_at=due, next_at=due))
+        batch.insert(
+            Message(
+                destination=destination, to=to, pace=pace, digest=digest, send_at=due, next_at=due
+            )
+        )
     batch.save()
 
 

@@ -20,7 +20,7 @@ MOST_COUNTED = 99
 NEWEST = 2**63 - 1
 
 # Each audience's and topic's part is read in order from an index, so the time does not depend on
-# how many notices there are. Someone in two of a bulletin's audiences gets it once.
+# how many notices there are. Someone in two of a feed item's audiences gets it once.
 _FEED = """
     SELECT DISTINCT ON (b.number) {columns}
     FROM unnest(%(audiences)s::text[]) a, unnest(%(topics)s::text[]) t, LATERAL (

@@ -21,18 +21,18 @@ from functools import cache
 from django.db import OperationalError
 
 from handoffs import clock
-from handoffs.delivery.models import Trouble
-from handoffs.delivery.sending import bell
+from handoffs.delivery.models import CircuitBreaker
+from handoffs.delivery.sending import listener
 from handoffs.delivery.sending.chat import THREADS
-from handoffs.delivery.sending.lanes import Clients, Job, Lane, Row, due_lanes
+from handoffs.delivery.sending.destinations import Clients, Destination, Job, Row, due_destinations
+from handoffs.delivery.sending.recording import OUTAGES, Sent, give_back, settle
 from handoffs.delivery.sending.retries import Outcome
-from handoffs.delivery.sending.settling import OUTAGES, Sent, give_back, settle
 from handoffs.encryption import WrongKey
 from handoffs.queries.site import site_state
 
 logger = logging.getLogger(__name__)
 
-FIRST_WIDTH = 4  # a lane widens with each success, so dead receivers hold few sockets
+FIRST_WIDTH = 4  # a destination widens with each success, so dead receivers hold few sockets
 LOOK_SECONDS = 0.25  # between two looks for new work, while nothing finishes
 GATHER_SECONDS = 0.05  # for more to finish, so that they are recorded together
 GLANCE_SECONDS = 0.01  # between two glances at what is on its way
@@ -40,7 +40,7 @@ KEEP_SECONDS = 5  # without work, before connections to receivers are closed
 STOP_SECONDS = 2
 
 BROKEN = Outcome("Handrail could not prepare or send it. The worker's log says why.")
-# As an outage, it pauses the lane, so that the backlog keeps its retries until the key is mended.
+# As an outage, it pauses the destination, so the backlog keeps its retries until the key is mended.
 UNREADABLE = Outcome(
     "Its secret was encrypted with another HANDRAIL_ENCRYPTION_KEY than the worker's.", outage=True
 )
@@ -54,16 +54,16 @@ def send_due(*, stay: bool = False) -> None:
     if not _at_work.acquire(blocking=False):
         return
     try:
-        with bell.listening() if stay and bell.is_wanted() else nullcontext() as heard:
+        with listener.listening() if stay and listener.is_wanted() else nullcontext() as heard:
             Courier(heard).run()
     finally:
         _at_work.release()
 
 
 class Courier:
-    def __init__(self, heard: bell.Bell | None) -> None:
-        self._bell = heard
-        self._flying: dict[Future[Outcome], tuple[Lane, Row]] = {}
+    def __init__(self, heard: listener.Listener | None) -> None:
+        self._listener = heard
+        self._flying: dict[Future[Outcome], tuple[Destination, Row]] = {}
         self._successes: Counter[str] = Counter()
         self._clients: Clients = {}
         self._started_at = 0.0
@@ -88,17 +88,17 @@ class Courier:
         """Until something has finished, or there may be more to start."""
         until = time.monotonic() + LOOK_SECONDS
         while self._flying and not wait(self._flying, GLANCE_SECONDS, "FIRST_COMPLETED").done:
-            if time.monotonic() > until or (self._bell and self._bell.wait(0)):
+            if time.monotonic() > until or (self._listener and self._listener.wait(0)):
                 return
         self._settle(GATHER_SECONDS)
 
     def _rest(self) -> bool:
         """With nothing to do. Returns whether to look again."""
-        if self._bell is None:
+        if self._listener is None:
             return False
         if time.monotonic() > self._started_at + KEEP_SECONDS:
             self._hang_up()
-        return self._bell.wait(LOOK_SECONDS) or bell.is_wanted()
+        return self._listener.wait(LOOK_SECONDS) or listener.is_wanted()
 
     def _hang_up(self) -> None:
         self._successes.clear()
@@ -107,47 +107,55 @@ class Courier:
 
     def _start_due(self) -> bool:
         now, started = clock.now(), False
-        if not (lanes := list(due_lanes(now))) or site_state().held_since:
+        if not (destinations := list(due_destinations(now))) or site_state().held_since:
             return False
-        troubles = Trouble.objects.in_bulk()
-        busy = Counter(lane.key for lane, _ in self._flying.values())
-        for lane in lanes:
-            width = min(lane.width, FIRST_WIDTH + self._successes[lane.key])
-            if trouble := troubles.get(lane.key):
-                if trouble.paused_until and trouble.paused_until > now:
+        breakers = CircuitBreaker.objects.in_bulk()
+        busy = Counter(destination.key for destination, _ in self._flying.values())
+        for destination in destinations:
+            width = min(destination.width, FIRST_WIDTH + self._successes[destination.key])
+            if breaker := breakers.get(destination.key):
+                if breaker.paused_until and breaker.paused_until > now:
                     continue
-                width = 1 if trouble.outages >= OUTAGES else width
-            for row in lane.lease(width - busy[lane.key]) if width > busy[lane.key] else ():
-                self._start(lane, row)
+                width = 1 if breaker.outages >= OUTAGES else width
+            for row in (
+                destination.lease(width - busy[destination.key])
+                if width > busy[destination.key]
+                else ()
+            ):
+                self._start(destination, row)
                 started = True
         return started
 
-    def _start(self, lane: Lane, row: Row) -> None:
+    def _start(self, destination: Destination, row: Row) -> None:
         self._started_at = time.monotonic()
         try:
-            job = lane.prepare(row, self._clients)
+            job = destination.prepare(row, self._clients)
         except OperationalError:
             raise
         except WrongKey:
-            settle(lane, [Sent(row, UNREADABLE)])
+            settle(destination, [Sent(row, UNREADABLE)])
             return
         except Exception:
-            logger.exception("Could not prepare %s for %s", row.id, lane.key)
-            settle(lane, [Sent(row, BROKEN)])
+            logger.exception("Could not prepare %s for %s", row.id, destination.key)
+            settle(destination, [Sent(row, BROKEN)])
             return
         if job is None:
             give_back(row, next_at=None)
         else:
-            self._flying[asyncio.run_coroutine_threadsafe(_timed(job), _loop())] = lane, row
+            self._flying[asyncio.run_coroutine_threadsafe(_timed(job), _loop())] = destination, row
 
     def _settle(self, patience: float) -> None:
-        by_lane: dict[str, tuple[Lane, list[Sent]]] = {}
+        by_destination: dict[str, tuple[Destination, list[Sent]]] = {}
         for future in wait(self._flying, patience).done:
-            (lane, row), outcome = self._flying.pop(future), future.result()
-            by_lane.setdefault(lane.key, (lane, []))[1].append(Sent(row, outcome))
-            self._successes[lane.key] = 0 if outcome.outage else self._successes[lane.key] + 1
-        for lane, results in by_lane.values():
-            settle(lane, results)
+            (destination, row), outcome = self._flying.pop(future), future.result()
+            by_destination.setdefault(destination.key, (destination, []))[1].append(
+                Sent(row, outcome)
+            )
+            self._successes[destination.key] = (
+                0 if outcome.outage else self._successes[destination.key] + 1
+            )
+        for destination, results in by_destination.values():
+            settle(destination, results)
 
 
 async def _timed(job: Job) -> Outcome:

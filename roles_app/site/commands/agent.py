@@ -25,7 +25,7 @@ def command() -> None:
 def add(name: str, workflow: str, roles: tuple[str, ...], webhook: str) -> None:
     """Add an agent. Prints its key and, with --webhook, the signing secret on a second line."""
     with cli.database():
-        from roles_app.site.admin.agents import enrol_agent
+        from roles_app.actions.agents import enrol_agent
 
         agent, key, secret = enrol_agent(
             name, workflow=workflow, roles=roles, webhook=webhook, actor=cli.operator()
@@ -56,7 +56,7 @@ def list_() -> None:
 def rotate(name: str, workflow: str | None, overlap: int) -> None:
     """Print a new key. Without --overlap, the old one stops at once."""
     with cli.database():
-        from handoffs.accounts.actions import agents
+        from handoffs.account_actions import agents
 
         click.echo(
             agents.rotate_key(_find(name, workflow), overlap_hours=overlap, actor=cli.operator())
@@ -69,7 +69,7 @@ def rotate(name: str, workflow: str | None, overlap: int) -> None:
 def deactivate(name: str, workflow: str | None) -> None:
     """Revoke all of an agent's keys. Its handoffs stay in their queues."""
     with cli.database():
-        from handoffs.accounts.actions import agents
+        from handoffs.account_actions import agents
 
         agents.deactivate_agent(_find(name, workflow), actor=cli.operator())
     click.echo(f"{name} is deactivated, and its keys are revoked.")
@@ -84,7 +84,7 @@ command.add_command(deactivate, "revoke")
 def reactivate(name: str, workflow: str | None) -> None:
     """Bring a deactivated agent back, and print its new key."""
     with cli.database():
-        from handoffs.accounts.actions import agents
+        from handoffs.account_actions import agents
 
         click.echo(agents.reactivate_agent(_find(name, workflow), actor=cli.operator()))
 

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from roles_app.site import cli, home
+from roles_app.site import cli
+from roles_app.site.settings import deployment
 
 
 @click.command()
@@ -20,4 +21,4 @@ def command(file: Path) -> None:
         unreadable = secrets.unreadable()
     click.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
     if unreadable:
-        raise home.CannotRun(f"The backup lacks a key. {unreadable}")
+        raise deployment.CannotRun(f"The backup lacks a key. {unreadable}")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from roles_app.site import home
-from roles_app.site.servers import supervisor
-from roles_app.site.servers.children import Child
+from roles_app.site.processes import supervisor
+from roles_app.site.processes.children import Child
+from roles_app.site.settings import deployment
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(port: int, fresh: bool) -> None:
 
 
 def demo_folder() -> Path:
-    real = home.data_dir()
+    real = deployment.data_dir()
     return real.with_name(f"{real.name}-demo")
 
 

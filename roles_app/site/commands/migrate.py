@@ -7,7 +7,7 @@ from roles_app.site import cli
 def command() -> None:
     """Bring the database up to date. Other commands do this too when they need to."""
     with cli.database(migrate=False):
-        from roles_app.site.servers import schema
+        from roles_app.site.processes import schema
 
         for name in schema.migrate():
             click.echo(f"Applied {name}")

@@ -1,6 +1,7 @@
 import click
 
-from roles_app.site import cli, home
+from roles_app.site import cli
+from roles_app.site.settings import deployment
 
 
 @click.command()
@@ -18,5 +19,5 @@ def command() -> None:
         unreadable = secrets.unreadable()
     click.echo(f"Secrets encrypted again: {count:,}")
     if unreadable:
-        raise home.CannotRun(unreadable)
+        raise deployment.CannotRun(unreadable)
     click.echo("No secret needs an old key.")

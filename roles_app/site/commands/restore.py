@@ -2,8 +2,9 @@ from pathlib import Path
 
 import click
 
-from roles_app.site import cli, home
-from roles_app.site.servers.supervisor import alone_in
+from roles_app.site import cli
+from roles_app.site.processes.supervisor import alone_in
+from roles_app.site.settings import deployment
 
 
 @click.command()
@@ -28,7 +29,7 @@ def command(file: Path | None, release: bool, in_place: bool) -> None:
         click.echo("Deliveries and expiry are running again.")
         return
 
-    with alone_in(home.prepare()), cli.database(migrate=False):
+    with alone_in(deployment.prepare()), cli.database(migrate=False):
         from roles_app.site.operations import backups
 
         manifest = backups.load(file) if file else None

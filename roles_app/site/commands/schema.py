@@ -2,7 +2,7 @@ import json
 
 import click
 
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.workflow import Workflow
 
 
 @click.command()

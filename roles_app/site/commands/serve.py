@@ -1,7 +1,7 @@
 import click
 
 from roles_app.site.commands._options import listening
-from roles_app.site.servers import supervisor
+from roles_app.site.processes import supervisor
 
 
 @click.command()
@@ -16,7 +16,7 @@ def command(host: str, port: int, workers: int | None) -> None:
 
 
 def invite_administrator(url: str) -> None:
-    from handoffs.accounts.actions import first_run_link
+    from handoffs.account_actions import first_run_link
 
     if link := first_run_link():
         click.echo(f"Create the administrator with this one-time link:\n{link}")

@@ -16,7 +16,7 @@ def command() -> None:
 def add(email: str, label: str, days: int | None) -> None:
     """Print a personal API token, which has that person's rights."""
     with cli.database():
-        from handoffs.accounts.actions import tokens
+        from handoffs.account_actions import tokens
 
         days = tokens.TOKEN_DAYS if days is None else days
         click.echo(tokens.add_token(email, label=label, days=days, actor=cli.operator()))
@@ -44,7 +44,7 @@ def list_(email: str | None) -> None:
 def revoke(email: str, id: int) -> None:
     """Revoke a token, by the ID that `token list` shows."""
     with cli.database():
-        from handoffs.accounts.actions import tokens
+        from handoffs.account_actions import tokens
 
         tokens.revoke_token(email, id, actor=cli.operator())
     click.echo(f"Token {id} is revoked.")

@@ -18,7 +18,7 @@ def command() -> None:
 def add(email: str, teams: tuple[str, ...], manager: bool, admin: bool, name: str) -> None:
     """Add a person, and print a one-time link with which they set a password."""
     with cli.database():
-        from handoffs.accounts.actions import links, people, rights
+        from handoffs.account_actions import links, people, rights
 
         with rights.accounts_locked():
             slugs, made = _ensure_teams(teams)
@@ -50,8 +50,8 @@ def change(
 ) -> None:
     """Change a person's teams or rights."""
     with cli.database():
+        from handoffs.account_actions import people, rights
         from handoffs.accounts import queries
-        from handoffs.accounts.actions import people, rights
 
         with rights.accounts_locked():
             joining, made = _ensure_teams(join)
@@ -73,7 +73,7 @@ def change(
 
 def _ensure_teams(names: tuple[str, ...]) -> tuple[list[str], str]:
     """The teams' ids, whatever their letter case, and a sentence on each that had to be made."""
-    from handoffs.accounts.actions import teams
+    from handoffs.account_actions import teams
     from handoffs.accounts.models import Team
     from handoffs.domain.slas import MANAGERS
 
@@ -117,7 +117,7 @@ def _show(email: str | None = None) -> None:
 def link(email: str) -> None:
     """Print a new one-time link to set a password. Earlier links stop working."""
     with cli.database():
-        from handoffs.accounts.actions import links
+        from handoffs.account_actions import links
 
         click.echo(links.password_link(email, actor=cli.operator()))
 
@@ -127,7 +127,7 @@ def link(email: str) -> None:
 def remove_second_factor(email: str) -> None:
     """Let someone who has lost their authenticator sign in with their password alone."""
     with cli.database():
-        from handoffs.accounts.actions import people
+        from handoffs.account_actions import people
 
         people.remove_second_factor(email, actor=cli.operator())
     click.echo(f"{email} has no second factor now.")
@@ -138,7 +138,7 @@ def remove_second_factor(email: str) -> None:
 def deactivate(email: str) -> None:
     """End a person's sessions and tokens, and free what they have claimed."""
     with cli.database():
-        from handoffs.accounts.actions import people
+        from handoffs.account_actions import people
 
         people.deactivate_person(email, actor=cli.operator())
     click.echo(f"{email} is deactivated.")
@@ -149,7 +149,7 @@ def deactivate(email: str) -> None:
 def reactivate(email: str) -> None:
     """Let a deactivated person sign in again. Their old tokens stay revoked."""
     with cli.database():
-        from handoffs.accounts.actions import people
+        from handoffs.account_actions import people
 
         people.reactivate_person(email, actor=cli.operator())
     click.echo(f"{email} is active.")

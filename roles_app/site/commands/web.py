@@ -1,7 +1,7 @@
 import click
 
 from roles_app.site.commands._options import listening
-from roles_app.site.servers import supervisor
+from roles_app.site.processes import supervisor
 
 
 @click.command()

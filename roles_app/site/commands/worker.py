@@ -1,6 +1,6 @@
 import click
 
-from roles_app.site.servers import children, supervisor
+from roles_app.site.processes import children, supervisor
 
 _WORKERS = {"sweeps": children.sweeper, "deliveries": children.courier}
 

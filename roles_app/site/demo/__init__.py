@@ -1,1 +1,1 @@
-"""The demo: a filled workspace, example agents and one-click sign-in."""
+"""The demo: a filled workspace and example agents."""

@@ -14,9 +14,9 @@ from handoffs.domain.callers import AgentCaller
 from handoffs.models import Handoff, Notice
 from roles_app import spec
 from roles_app.actions.applying import apply_spec
+from roles_app.pages.demo.people import ACCOUNTS
 from roles_app.site.demo.history import EXAMPLES, History
-from roles_app.site.demo.people import ACCOUNTS
-from roles_app.site.servers.children import Child
+from roles_app.site.processes.children import Child
 
 PERMITS = EXAMPLES / "permit-triage.yaml"
 HISTORY = timedelta(weeks=5)

@@ -26,8 +26,8 @@ from handoffs import clock
 from handoffs.actions.audit import record
 from handoffs.audit import chain
 from handoffs.audit.restoring import mark_restored
-from roles_app.site import home
-from roles_app.site.servers import programs, schema
+from roles_app.site.processes import programs, schema
+from roles_app.site.settings import deployment
 
 FORMAT = 1
 _MANIFEST, _DUMP = "manifest.json", "database.sql"
@@ -54,7 +54,7 @@ def _client(name: str, major: int, *arguments: str, **streams: Any) -> Iterator[
     version = subprocess.run([path, "--version"], capture_output=True).stdout if path else b""
     if not path or b"(PostgreSQL) %d." % major not in version:
         path = str(programs.find("postgresql", str(major)) / name)
-    address: dict[str, Any] = conninfo_to_dict(home.database_url())
+    address: dict[str, Any] = conninfo_to_dict(deployment.database_url())
     address.setdefault("dbname", connection.settings_dict["NAME"])
     # A command line is there for every user of the machine to read.
     env = os.environ | ({"PGPASSWORD": address.pop("password")} if "password" in address else {})
@@ -67,7 +67,7 @@ def _client(name: str, major: int, *arguments: str, **streams: Any) -> Iterator[
             yield process
         if process.returncode:
             errors.seek(0)
-            raise home.CannotRun(
+            raise deployment.CannotRun(
                 f"{name} failed: {errors.readline().decode(errors='replace').strip()}"
             )
 
@@ -75,9 +75,9 @@ def _client(name: str, major: int, *arguments: str, **streams: Any) -> Iterator[
 def back_up(path: Path, *, actor: str) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
     if path.exists():
-        raise home.CannotRun(f"{path} already exists. Choose a new name, or remove it.")
+        raise deployment.CannotRun(f"{path} already exists. Choose a new name, or remove it.")
     if not path.parent.is_dir():
-        raise home.CannotRun(f"There is no folder {path.parent}.")
+        raise deployment.CannotRun(f"There is no folder {path.parent}.")
     record("backup.started", actor=actor, subject="site")
     chain.seal_events()
     head = chain.kept_head()
@@ -87,7 +87,7 @@ def back_up(path: Path, *, actor: str) -> None:
         postgres=_major(),
         migrations=sorted(MigrationRecorder(connection).applied_migrations()),
         audit_head=str(head) if head else None,
-        keys={name: home.key(name) for name in home.KEYS},
+        keys={name: deployment.key(name) for name in deployment.KEYS},
     )
     with tempfile.NamedTemporaryFile(
         dir=path.parent, prefix=f".{path.name}.", delete=False
@@ -124,7 +124,7 @@ def load(path: Path) -> Manifest:
             with archive.open(_DUMP) as dump:
                 _run(dump, manifest)
     except _DAMAGE as error:
-        raise home.CannotRun(f"{path} is not a whole Handrail backup: {error}.") from error
+        raise deployment.CannotRun(f"{path} is not a whole Handrail backup: {error}.") from error
     return manifest
 
 
@@ -132,36 +132,40 @@ def _check(manifest: Manifest) -> None:
     known = MigrationLoader(None)
     ours = [each for each in manifest.migrations if each[0] in known.migrated_apps]
     if manifest.format != FORMAT or not set(ours) <= set(known.disk_migrations):
-        raise home.CannotRun("This backup was made by a newer Handrail. Upgrade, then restore it.")
+        raise deployment.CannotRun(
+            "This backup was made by a newer Handrail. Upgrade, then restore it."
+        )
     if connection.introspection.table_names():
-        raise home.CannotRun(
+        raise deployment.CannotRun(
             "The database is not empty, and a restore overwrites nothing. Set HANDRAIL_DATA_DIR "
             "to a new folder, or HANDRAIL_DATABASE_URL to a new database."
         )
     if _major() < manifest.postgres:
-        raise home.CannotRun(f"This backup needs PostgreSQL {manifest.postgres} or newer.")
-    for name in home.GENERATED:
-        if home.configured(name) not in ("", manifest.keys.get(name)):
-            raise home.CannotRun(f"{name} differs from the backup's. Unset it, or set it to that.")
-        if home.key(name) != manifest.keys.get(name) and _folder_was_used():
-            raise home.CannotRun(
-                f"{home.data_dir()} holds the keys of another installation, and a restore "
+        raise deployment.CannotRun(f"This backup needs PostgreSQL {manifest.postgres} or newer.")
+    for name in deployment.GENERATED:
+        if deployment.configured(name) not in ("", manifest.keys.get(name)):
+            raise deployment.CannotRun(
+                f"{name} differs from the backup's. Unset it, or set it to that."
+            )
+        if deployment.key(name) != manifest.keys.get(name) and _folder_was_used():
+            raise deployment.CannotRun(
+                f"{deployment.data_dir()} holds the keys of another installation, and a restore "
                 "overwrites nothing. Set HANDRAIL_DATA_DIR to a new folder."
             )
 
 
 def _folder_was_used() -> bool:
     """Otherwise its keys are those that this command has just made."""
-    outside = home.configured("HANDRAIL_DATABASE_URL")
+    outside = deployment.configured("HANDRAIL_DATABASE_URL")
     signs = ["audit.head", "address", *(["postgres"] if outside else [])]
-    return any((home.data_dir() / name).exists() for name in signs)
+    return any((deployment.data_dir() / name).exists() for name in signs)
 
 
 def _keep_keys(manifest: Manifest) -> None:
-    for name, file in home.KEYS.items():
+    for name, file in deployment.KEYS.items():
         if value := manifest.keys.get(name):
-            home.keep_file(file, value)
-    settings.AUDIT_KEY = home.key("HANDRAIL_AUDIT_KEY")
+            deployment.keep_file(file, value)
+    settings.AUDIT_KEY = deployment.key("HANDRAIL_AUDIT_KEY")
 
 
 def _run(dump: IO[bytes], manifest: Manifest) -> None:

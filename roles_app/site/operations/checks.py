@@ -12,15 +12,15 @@ from django.core import checks as django_checks
 from django.db import connection
 from kombu import Connection
 
-from handoffs import clock, db
+from handoffs import audit_keys, clock, db
 from handoffs.accounts.models import User
-from handoffs.audit import chain, keys
+from handoffs.audit import chain
 from handoffs.delivery import health
 from handoffs.models import Alert, Endpoint, Event
 from handoffs.queries.site import site_state, sweep_has_stalled
-from roles_app.site import home
 from roles_app.site.operations import secrets
-from roles_app.site.servers import keeper, private
+from roles_app.site.processes import lock_files, private
+from roles_app.site.settings import deployment
 
 # A note is a choice or a state that may well be meant.
 Level = Literal["ok", "note", "warning", "problem"]
@@ -42,11 +42,11 @@ def _value(sql: str, *params: object) -> Any:
 
 
 def data_folder() -> Iterator[Finding]:
-    folder = home.data_dir()
+    folder = deployment.data_dir()
     free = shutil.disk_usage(folder).free / 2**30
     space = f"{folder} has {free:.1f} GiB free."
     yield _verdict(free >= 1, space, "warning", f"{space} Make room.")
-    for path in (folder / name for name in home.KEYS.values()):
+    for path in (folder / name for name in deployment.KEYS.values()):
         if path.exists() and path.stat().st_mode & 0o077:
             yield Finding("problem", f"Other users can read {path}. Run: chmod 600 {path}")
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -75,7 +75,10 @@ def postgres() -> Iterator[Finding]:
 
 
 def redis() -> Iterator[Finding]:
-    if not home.configured("HANDRAIL_REDIS_URL") and not private.Redis(home.data_dir()).running:
+    if (
+        not deployment.configured("HANDRAIL_REDIS_URL")
+        and not private.Redis(deployment.data_dir()).running
+    ):
         level: Level = "problem" if _is_served() else "note"
         yield Finding(level, "The private Redis is not running. `serve` starts it.")
         return
@@ -90,14 +93,14 @@ def redis() -> Iterator[Finding]:
 
 
 def _is_served() -> bool:
-    return keeper.is_held(home.data_dir() / "serve.lock")
+    return lock_files.is_held(deployment.data_dir() / "serve.lock")
 
 
 def sweep() -> Iterator[Finding]:
     site = site_state()
     if not sweep_has_stalled():
         yield Finding("ok", "Deadlines are being swept.")
-    elif _is_served() or home.configured("HANDRAIL_REDIS_URL"):
+    elif _is_served() or deployment.configured("HANDRAIL_REDIS_URL"):
         last = f"since {site.swept_at:%Y-%m-%d %H:%M:%S} UTC" if site.swept_at else "yet"
         yield Finding("problem", f"No sweep {last}. Check that a worker and beat are running.")
     else:
@@ -118,7 +121,7 @@ def audit() -> Iterator[Finding]:
     cut = "The end of the log is missing. Run: handrail audit verify"
     yield _verdict(not head or head.is_in_chain(), "Nothing is cut from its end.", "problem", cut)
     marks = Event.objects.order_by("-id").values_list("mark", flat=True)[:1000]
-    if {keys.key_id(mark) for mark in marks} - set(keys.known()):
+    if {audit_keys.key_id(mark) for mark in marks} - set(audit_keys.known()):
         message = "Recent events bear another key. Give every machine the same HANDRAIL_AUDIT_KEY."
         yield Finding("problem", message)
 
@@ -148,7 +151,7 @@ def people() -> Iterator[Finding]:
         yield Finding("note", f"Open alerts on the dashboard: {alerts}.")
 
 
-def deployment() -> Iterator[Finding]:
+def production() -> Iterator[Finding]:
     url = settings.BASE_URL
     plain = f"{url} is not encrypted. Serve behind a TLS proxy, and set HANDRAIL_BASE_URL."
     yield _verdict(url.startswith("https:"), f"The address is {url}.", "problem", plain)
@@ -181,6 +184,6 @@ def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
         "People": people,
     }
     if deploy:
-        topics["Deployment"] = deployment
+        topics["Deployment"] = production
     for topic, check in topics.items():
         yield from ((topic, finding) for finding in check())

@@ -22,7 +22,7 @@ _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
 
 
 def route_of(path: str) -> str:
-    from roles_app.site.api import routes
+    from roles_app.site.http.api import routes
 
     try:
         if path.startswith("/api/"):

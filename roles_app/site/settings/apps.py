@@ -9,7 +9,7 @@ _SITE = Path(__file__).resolve().parents[1]
 ASSETS_DIR = _SITE if (_SITE / "templates").is_dir() else _SITE.parents[1]
 
 DEBUG = False
-ROOT_URLCONF = "roles_app.site.urls"
+ROOT_URLCONF = "roles_app.site.http.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -34,7 +34,7 @@ INSTALLED_APPS = [
     *SIGNIN_APPS,
 ]
 
-# For pages only. The API runs with none: see roles_app.site.handlers.
+# For pages only. The API runs with none.
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -45,7 +45,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "handoffs.web.middleware.PageMiddleware",
+    "handoffs.pages.middleware.PageMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     *SIGNIN_MIDDLEWARE,
 ]

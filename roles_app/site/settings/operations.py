@@ -2,14 +2,13 @@
 
 import sys
 
-from roles_app.site import home
-from roles_app.site.settings import env
+from roles_app.site.settings import deployment, env
 
-AUDIT_KEY = home.key("HANDRAIL_AUDIT_KEY")
-OLD_AUDIT_KEYS = home.old_keys("HANDRAIL_OLD_AUDIT_KEYS")
-AUDIT_HEAD_FILE = home.data_dir() / "audit.head"
-ENCRYPTION_KEY = home.key("HANDRAIL_ENCRYPTION_KEY")
-OLD_ENCRYPTION_KEYS = home.old_keys("HANDRAIL_OLD_ENCRYPTION_KEYS")
+AUDIT_KEY = deployment.key("HANDRAIL_AUDIT_KEY")
+OLD_AUDIT_KEYS = deployment.old_keys("HANDRAIL_OLD_AUDIT_KEYS")
+AUDIT_HEAD_FILE = deployment.data_dir() / "audit.head"
+ENCRYPTION_KEY = deployment.key("HANDRAIL_ENCRYPTION_KEY")
+OLD_ENCRYPTION_KEYS = deployment.old_keys("HANDRAIL_OLD_ENCRYPTION_KEYS")
 
 RETENTION_DAYS = env.number("RETENTION_DAYS", 0, most=365_000)  # 0 keeps everything
 METRICS_TOKEN = env.text("METRICS_TOKEN")

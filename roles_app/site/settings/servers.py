@@ -5,16 +5,15 @@ from urllib.parse import urlsplit
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
-from roles_app.site import home
-from roles_app.site.settings import env
+from roles_app.site.settings import deployment, env
 
-DATA_DIR = home.data_dir()
-BASE_URL = home.base_url()
-REDIS_URL = home.redis_url()
-SECRET_KEY = home.secret_key()
+DATA_DIR = deployment.data_dir()
+BASE_URL = deployment.base_url()
+REDIS_URL = deployment.redis_url()
+SECRET_KEY = deployment.secret_key()
 
 if urlsplit(REDIS_URL).scheme not in ("redis", "rediss", "redis+socket"):
-    raise home.CannotRun("HANDRAIL_REDIS_URL must look like redis://host:6379/0.")
+    raise deployment.CannotRun("HANDRAIL_REDIS_URL must look like redis://host:6379/0.")
 
 _host = urlsplit(BASE_URL).hostname or ""
 _tls = BASE_URL.startswith("https:")
@@ -40,10 +39,10 @@ SECURE_HSTS_SECONDS = env.number("HSTS_SECONDS", 365 * 24 * 3600) if _tls else 0
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 try:
-    _database = conninfo_to_dict(home.database_url())
+    _database = conninfo_to_dict(deployment.database_url())
 except ProgrammingError:
     # The parser's own message would repeat the password.
-    raise home.CannotRun(
+    raise deployment.CannotRun(
         "HANDRAIL_DATABASE_URL must look like postgresql://user:password@host:5432/handrail."
     ) from None
 # A prepared statement keeps its plan. One made while a table was nearly empty would go on

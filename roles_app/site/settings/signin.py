@@ -17,14 +17,14 @@ SIGNIN_APPS = [
 ]
 SIGNIN_MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
-    "handoffs.accounts.signin.middleware.require_second_factor",
+    "handoffs.pages.signin.middleware.require_second_factor",
 ]
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-SESSION_ENGINE = "handoffs.accounts.signin.sessions"
+SESSION_ENGINE = "handoffs.pages.signin.sessions"
 SESSION_COOKIE_AGE = env.number("SESSION_HOURS", 12, least=1, most=366 * 24) * 3600
 
 # The rate limits count here, so that every process shares them and none needs Redis. Culling would
@@ -49,10 +49,10 @@ AUTH_PASSWORD_VALIDATORS = [
     },
 ]
 
-ACCOUNT_ADAPTER = "handoffs.accounts.signin.adapter.AccountAdapter"
+ACCOUNT_ADAPTER = "handoffs.pages.signin.adapter.AccountAdapter"
 ACCOUNT_FORMS = {
-    "login": "handoffs.accounts.signin.forms.SignInForm",
-    "reauthenticate": "handoffs.accounts.signin.forms.ConfirmForm",
+    "login": "handoffs.pages.signin.forms.SignInForm",
+    "reauthenticate": "handoffs.pages.signin.forms.ConfirmForm",
 }
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
@@ -71,18 +71,18 @@ ACCOUNT_RATE_LIMITS = {
 }
 
 REQUIRE_SECOND_FACTOR = env.flag("REQUIRE_SECOND_FACTOR")
-MFA_ADAPTER = "handoffs.accounts.signin.adapter.SecondFactorAdapter"
+MFA_ADAPTER = "handoffs.pages.signin.adapter.SecondFactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_ISSUER = "Handrail"
 MFA_TOTP_TOLERANCE = 1  # a code typed as it changes, or a phone whose clock is a little out
 MFA_RECOVERY_CODE_DIGITS = 12
 MFA_FORMS = {
-    "authenticate": "handoffs.accounts.signin.forms.CodeForm",
-    "reauthenticate": "handoffs.accounts.signin.forms.ConfirmCodeForm",
-    "activate_totp": "handoffs.accounts.signin.forms.FirstCodeForm",
+    "authenticate": "handoffs.pages.signin.forms.CodeForm",
+    "reauthenticate": "handoffs.pages.signin.forms.ConfirmCodeForm",
+    "activate_totp": "handoffs.pages.signin.forms.FirstCodeForm",
 }
 
-SOCIALACCOUNT_ADAPTER = "handoffs.accounts.signin.sso.ProviderAdapter"
+SOCIALACCOUNT_ADAPTER = "handoffs.pages.signin.sso.ProviderAdapter"
 
 
 def _oidc() -> dict[str, Any] | None:

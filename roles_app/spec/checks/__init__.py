@@ -8,7 +8,7 @@ from roles_app.spec.checks.teams import check_teams
 from roles_app.spec.checks.tools import check_tools
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.workflow import Spec
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.workflow import Workflow
 
 
 def check(doc: Workflow, spec: Spec, found: Findings) -> None:

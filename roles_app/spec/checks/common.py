@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.workflow import Spec
-from roles_app.spec.written import workflow as written
-from roles_app.spec.written.base import Node
+from roles_app.spec.schema import workflow as written
+from roles_app.spec.schema.base import Node
 
 
 @dataclass(frozen=True)

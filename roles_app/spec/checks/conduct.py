@@ -5,7 +5,7 @@ from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
 from roles_app.spec.compiler.policies import LIMITS
 from roles_app.spec.model.roles import Role
 from roles_app.spec.notation import is_glob
-from roles_app.spec.written import conduct as written
+from roles_app.spec.schema import conduct as written
 
 _ACTION_KEYS = {"tool_call": "tool", "message": "message", "workflow": "workflow"}
 

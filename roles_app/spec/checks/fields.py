@@ -6,7 +6,7 @@ from typing import Any
 from handoffs.domain import jsontext, paths, payloads
 from handoffs.domain.kinds import Field
 from roles_app.spec.checks.common import Checker
-from roles_app.spec.written.base import Node
+from roles_app.spec.schema.base import Node
 
 _ONE_SCHEMA = {
     *("additionalItems", "additionalProperties", "contains", "contentSchema", "else", "if"),

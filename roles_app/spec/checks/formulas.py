@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from roles_app.spec import conditions, translation
 from roles_app.spec.checks.common import Checker
-from roles_app.spec.written.base import Node
+from roles_app.spec.schema.base import Node
 
 CALL_NAMES = ("arguments", "tool", "role", "facts")
 # `unsure` and `when in doubt` are also CEL.

@@ -9,7 +9,7 @@ from roles_app.spec.checks.fields import check_fields
 from roles_app.spec.checks.formulas import check_formula
 from roles_app.spec.compiler.reserved import RESERVED_IDS
 from roles_app.spec.notation import duration_text
-from roles_app.spec.written.handoffs import Handoff
+from roles_app.spec.schema.handoffs import Handoff
 
 # Words that may mean no. They may also be the very act that is approved, so nothing is assumed.
 _DOUBTFUL = re.compile(

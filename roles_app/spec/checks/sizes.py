@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from roles_app.spec.findings import Findings
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.workflow import Workflow
 
 _ROLE_LISTS = (
     "owned_units",

@@ -3,8 +3,8 @@
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.model.workflow import Step
 from roles_app.spec.notation import split_note
-from roles_app.spec.written import workflow as written
-from roles_app.spec.written.handoffs import Handoff, Outcome
+from roles_app.spec.schema import workflow as written
+from roles_app.spec.schema.handoffs import Handoff, Outcome
 
 
 def check_steps(checker: Checker) -> None:

@@ -5,7 +5,7 @@ from roles_app.spec.checks.fields import check_fields
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import TIER_CEILINGS
-from roles_app.spec.written import workflow as written
+from roles_app.spec.schema import workflow as written
 
 
 def check_teams(checker: Checker) -> None:

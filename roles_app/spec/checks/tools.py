@@ -12,7 +12,7 @@ from roles_app.spec.findings import Level
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches
 from roles_app.spec.notation import is_glob
-from roles_app.spec.written import workflow as written
+from roles_app.spec.schema import workflow as written
 
 _CONDITIONS = ("deny_when", "ask_when", "confirm_when")
 _BELONGS = {

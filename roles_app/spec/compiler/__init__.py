@@ -18,7 +18,7 @@ from roles_app.spec.findings import Findings
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import Tool
 from roles_app.spec.model.workflow import Spec
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema.workflow import Workflow
 
 
 def workflow_id(file_name: str) -> str:

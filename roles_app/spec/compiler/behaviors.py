@@ -11,7 +11,7 @@ from roles_app.spec.compiler.calendars import time_zone
 from roles_app.spec.compiler.common import condition, named
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Action, ActionType, Behavior, Schedule, TriggerType
-from roles_app.spec.written import conduct as written
+from roles_app.spec.schema import conduct as written
 
 _RELATIVE = re.compile(r"([0-9].{0,40}?) (before|after)(?: (?:the )?(.{1,100}))?", re.IGNORECASE)
 _SIGNED = re.compile(r"([-+−]) ?([0-9].{0,40})")

@@ -8,7 +8,7 @@ import holidays
 from handoffs.domain.calendars import MINUTES_A_DAY, Calendar, Week
 from handoffs.domain.hours import parse_days, parse_period, parse_week
 from roles_app.spec.findings import Findings
-from roles_app.spec.written import handoffs as written
+from roles_app.spec.schema import handoffs as written
 
 WHOLE_WEEK: Week = (((0, MINUTES_A_DAY),),) * 7
 

@@ -9,7 +9,7 @@ from roles_app.spec import conditions
 from roles_app.spec.conditions import BadCondition, Condition
 from roles_app.spec.findings import Findings
 from roles_app.spec.notation import squeeze
-from roles_app.spec.written.base import Node
+from roles_app.spec.schema.base import Node
 
 
 def named(id: str, node: Node) -> dict[str, Any]:

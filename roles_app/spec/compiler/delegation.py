@@ -10,8 +10,8 @@ from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Budget, Delegation, DelegationRule, Edge, RetryPolicy
 from roles_app.spec.model.tools import BUILT_IN_TOOLS, DEFAULT_TIMEOUT, TIER_CEILINGS
 from roles_app.spec.notation import squeeze
-from roles_app.spec.written import conduct
-from roles_app.spec.written.workflow import Role
+from roles_app.spec.schema import conduct
+from roles_app.spec.schema.workflow import Role
 
 Agents = Mapping[str, None]  # the roles that can take work, in order
 

@@ -9,8 +9,8 @@ from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.workflow import Trigger
 from roles_app.spec.notation import split_note, squeeze
-from roles_app.spec.written import handoffs as written
-from roles_app.spec.written.workflow import Role, Workflow
+from roles_app.spec.schema import handoffs as written
+from roles_app.spec.schema.workflow import Role, Workflow
 
 # An outcome accepts by default, which must not turn a bare `reject` into a yes.
 _REFUSAL = re.compile(r"(reject(ed)?|den(y|ied)|declined?|refused?|no)([-_.].*)?", re.IGNORECASE)

@@ -5,7 +5,7 @@ from typing import Any
 from roles_app.spec.compiler.common import condition, named
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Limit, Mode, Policy, PolicyRule
-from roles_app.spec.written import conduct as written
+from roles_app.spec.schema import conduct as written
 
 _WINDOWS: dict[Any, int | None] = {"minute": 60, "hour": 3600, "day": 86400, "run": None}
 LIMITS = {f"max_per_{per}": per for per in _WINDOWS}

@@ -3,7 +3,7 @@
 from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from handoffs.domain.slas import Sla
 from roles_app.spec.notation import is_glob, squeeze
-from roles_app.spec.written.workflow import ToolAuthority
+from roles_app.spec.schema.workflow import ToolAuthority
 
 RESERVED_IDS = ("anomaly", "finding", "delegation")
 ANY_TOOL = "tool:*"

@@ -16,8 +16,8 @@ from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Metric, Target
 from roles_app.spec.model.roles import Card, Role
 from roles_app.spec.model.tools import BUILT_IN_TOOLS
-from roles_app.spec.written import conduct
-from roles_app.spec.written import workflow as written
+from roles_app.spec.schema import conduct
+from roles_app.spec.schema import workflow as written
 
 _BUILT_IN = {"Explore": "Searches and reads.", "Bash": "Runs shell commands."}
 

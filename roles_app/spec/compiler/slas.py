@@ -10,9 +10,9 @@ from handoffs.domain.slas import DEFAULT_SITE_HOURS, MANAGERS, Escalation, Sla
 from roles_app.spec import notation
 from roles_app.spec.compiler.calendars import compile_calendar
 from roles_app.spec.findings import Findings
-from roles_app.spec.written import handoffs as written
-from roles_app.spec.written.base import Node
-from roles_app.spec.written.workflow import Workflow
+from roles_app.spec.schema import handoffs as written
+from roles_app.spec.schema.base import Node
+from roles_app.spec.schema.workflow import Workflow
 
 DEFAULT_WITHIN = 8 * 3600
 LONGEST_TEAM = 100

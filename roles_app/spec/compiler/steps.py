@@ -9,7 +9,7 @@ from roles_app.spec.compiler import reserved
 from roles_app.spec.compiler.common import named, unique
 from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.model.workflow import Step, Trigger
-from roles_app.spec.written import workflow as written
+from roles_app.spec.schema import workflow as written
 
 
 def compile_steps(

@@ -10,7 +10,7 @@ from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.tools import EDIT_TOOLS, TIER_TOOLS, Invocation, ToolRule
 from roles_app.spec.notation import is_glob, squeeze
-from roles_app.spec.written import workflow as written
+from roles_app.spec.schema import workflow as written
 
 
 def granted(tools: Iterable[str]) -> tuple[ToolRule, ...]:

@@ -8,8 +8,8 @@ from roles_app.spec import reader
 from roles_app.spec.findings import Findings
 from roles_app.spec.importing.draft import CannotImport, Draft, role_id
 from roles_app.spec.model.roles import Card
-from roles_app.spec.written.validation import validate
-from roles_app.spec.written.workflow import Role
+from roles_app.spec.schema.validation import validate
+from roles_app.spec.schema.workflow import Role
 
 FIELDS = {
     *Card.__struct_fields__,

@@ -1,0 +1,76 @@
+"""Where an agent's webhooks go. Pausing and redelivering are in `handoffs.delivery.endpoints`."""
+
+import base64
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx2
+
+from handoffs.account_actions.agents import changing_agent
+from handoffs.account_actions.rights import Actor, as_admin
+from handoffs.actions.audit import record
+from handoffs.delivery.endpoints import check_url, enable_endpoint
+from handoffs.domain.errors import Invalid, NotFound
+from handoffs.encryption import encrypt, readable
+from handoffs.models import Endpoint
+
+
+def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> tuple[Endpoint, str]:
+    """Returns the endpoint and its signing secret."""
+    url, secret = check_url(url, field="webhook"), _new_secret()
+    with changing_agent(agent_id, actor) as agent:
+        _require_new(agent.id, url)
+        endpoint = Endpoint.objects.create(agent=agent, url=encrypt(url), secret=encrypt(secret))
+        _record("added", endpoint, actor)
+        return endpoint, secret
+
+
+def move_endpoint(id: int, url: str, *, actor: Actor) -> None:
+    """The webhooks that are waiting go to the new address."""
+    url = check_url(url, field="webhook")
+    with _changing(id, actor) as endpoint:
+        if url != readable(endpoint.url):
+            _require_new(endpoint.agent_id, url)
+            endpoint.url = encrypt(url)
+            endpoint.save(update_fields=["url"])
+            _record("moved", endpoint, actor)
+            enable_endpoint(id, actor=actor)
+
+
+def rotate_secret(id: int, *, actor: Actor) -> str:
+    secret = _new_secret()
+    with _changing(id, actor) as endpoint:
+        endpoint.secret = encrypt(secret)
+        endpoint.save(update_fields=["secret"])
+        _record("secret_rotated", endpoint, actor)
+        return secret
+
+
+def host_of(endpoint: Endpoint) -> str:
+    """All of its address that is safe to keep or to list: the rest can hold a secret."""
+    url = readable(endpoint.url)
+    return httpx2.URL(url).netloc.decode() if url else "Unreadable address"
+
+
+@contextmanager
+def _changing(id: int, actor: Actor) -> Iterator[Endpoint]:
+    with as_admin(actor):
+        endpoint = Endpoint.objects.filter(id=id).first()
+        if endpoint is None:
+            raise NotFound("endpoint")
+        yield endpoint
+
+
+def _require_new(agent_id: int, url: str) -> None:
+    if url in (readable(endpoint.url) for endpoint in Endpoint.objects.filter(agent=agent_id)):
+        raise Invalid.one("webhook", "This agent has an endpoint at that address already.")
+
+
+def _new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _record(verb: str, endpoint: Endpoint, actor: Actor) -> None:
+    data = {"endpoint": endpoint.id, "host": host_of(endpoint)}
+    record(f"endpoint.{verb}", actor=actor, subject=endpoint.agent.subject, data=data)

@@ -1,0 +1,1 @@
+"""The managers' pages. Their figures come from `handoffs.reports`."""

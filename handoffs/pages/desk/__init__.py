@@ -1,0 +1,1 @@
+"""The reviewers' pages: the queue, a handoff and bulk decisions."""

@@ -1,0 +1,142 @@
+"""Deciding several handoffs of one kind. Each goes through the action that decides one."""
+
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_http_methods
+
+from handoffs.actions.deciding import decide_handoff
+from handoffs.domain.errors import Conflict, Invalid, Refusal
+from handoffs.domain.states import PENDING
+from handoffs.models import Handoff
+from handoffs.pages.access import PageRequest
+from handoffs.pages.desk.listing import PAGE, Listing
+from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.rows import flags, why_not_in_bulk
+from handoffs.pages.values.changes import changes
+from handoffs.pages.values.render import Renderer, show
+from handoffs.queries import desk
+from handoffs.queries.handoffs import can_see, with_content
+from handoffs.wording.names import kind_name, outcome_label
+
+_BUDGET = 200
+
+
+class Result(NamedTuple):
+    review: Review
+    is_done: bool
+    words: str
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def bulk(request: PageRequest) -> HttpResponse:
+    """GET shows what was picked. POST decides each, under the digest that it was shown with."""
+    reviews = _picked(request)
+    context: dict[str, Any] = {
+        "query": Listing.of(request).query(),
+        "review": reviews[0],
+        "rules": reviews[0].rules,
+        "kind": kind_name(reviews[0].handoff),
+    }
+    status = 200
+    if request.method == "POST":
+        outcome_id = request.POST.get("outcome", "")
+        try:
+            _check_form(reviews, outcome_id)
+        except Invalid as invalid:
+            reviews[0].blame(invalid.errors)
+            context |= {"problems": reviews[0].problems, "errors": reviews[0].problems.values()}
+            status = invalid.status
+        else:
+            results = [_decide(review, outcome_id) for review in reviews]
+            context |= {"results": results, "done": sum(result.is_done for result in results)}
+            context["unseen"] = len(set(request.GET.getlist("pick"))) - len(results)
+            return render(request, "desk/bulk_results.html", context)
+    context["items"] = [_item(review) for review in reviews]
+    context["ready"] = sum(item["obstacle"] is None for item in context["items"])
+    return render(request, "desk/bulk.html", context, status=status)
+
+
+def _picked(request: PageRequest) -> list[Review]:
+    try:
+        ids = list(dict.fromkeys(map(UUID, request.GET.getlist("pick"))))
+    except ValueError:
+        raise Invalid.one("pick", "Tick rows in the queue.") from None
+    if len(ids) > PAGE:
+        raise Invalid.one("pick", f"Tick at most {PAGE} rows.")
+    known = [handoff.id for handoff in desk.by_ids(request.person, ids)]
+    handoffs = [handoff for handoff in with_content(known) if can_see(request.person, handoff)]
+    if not handoffs:
+        raise Conflict("nothing_picked", "Tick some rows in the queue first.")
+    if len({(handoff.workflow, handoff.kind) for handoff in handoffs}) > 1:
+        raise Conflict("mixed_kinds", "Only rows of one kind can be decided together.")
+
+    def form(handoff: Handoff) -> dict[str, str]:
+        digest = request.POST.get(f"digest:{handoff.id}", "")
+        return {"digest": digest, "rationale": request.POST.get("rationale", "")}
+
+    return [Review(handoff, request.person, form(handoff)) for handoff in handoffs]
+
+
+def _check_form(reviews: list[Review], outcome_id: str) -> None:
+    """A missing reason is one mistake in the form, not a failure of every row."""
+    for review in reviews:
+        if _obstacle(review) is None and review.rules.outcome(outcome_id):
+            return review.check(review.vote(outcome_id))
+    return None
+
+
+def _obstacle(review: Review) -> str | None:
+    if not review.is_pending:
+        return f"It has ended: it was {review.handoff.status}."
+    if review.is_held_by_another:
+        return f"{review.handoff.claimed_by} holds it."
+    if not review.is_eligible:
+        return "It belongs to a team that you are not in."
+    return _why_by_itself(review)
+
+
+def _why_by_itself(review: Review) -> str | None:
+    """Nobody approves here what only the handoff's own page would show."""
+    if why := why_not_in_bulk(review.handoff):
+        return why
+    renderer = Renderer(review.to_read("value", review.shown, review.rules.fields), in_form=False)
+    renderer.html(_BUDGET)
+    if not renderer.is_whole:
+        return "It is too long to show here in full, so it is decided by itself."
+    proposal = review.decision if review.is_pending else None
+    if proposal and (proposal.answers or proposal.condition or proposal.candidate is not None):
+        return "A colleague has proposed answers or a route for it, so it is decided by itself."
+    return None
+
+
+def _item(review: Review) -> dict[str, Any]:
+    fields, advice = review.rules.fields, review.evidence.get("recommendation")
+    obstacle, context = _obstacle(review), review.evidence.get("context")
+    return {
+        "handoff": review.handoff,
+        "title": review.title,
+        "flags": flags(review.handoff),
+        "obstacle": obstacle,
+        "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),
+        "advice": advice and advice | {"label": outcome_label(review.rules, advice["outcome"])},
+        "proposed": review.decision and outcome_label(review.rules, review.decision.outcome),
+        "changes": review.decision and changes(review.original, review.shown, fields),
+        "has_more": bool(review.content and (review.content.attachments or context)),
+        "is_repeat": bool(desk.equal_in_run(review.person, review.handoff, limit=1)),
+    }
+
+
+def _decide(review: Review, outcome_id: str) -> Result:
+    if why := _why_by_itself(review):
+        return Result(review, False, why)
+    try:
+        handoff = decide_handoff(review.handoff.id, review.vote(outcome_id), actor=review.person)
+    except Refusal as refusal:
+        return Result(review, False, refusal.detail)
+    label = outcome_label(review.rules, outcome_id)
+    tally = f": {len(handoff.voters)} of {review.rules.approvals} agree"
+    return Result(review, True, label + (tally if handoff.status == PENDING else ""))

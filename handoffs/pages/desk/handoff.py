@@ -1,0 +1,186 @@
+"""A handoff's page, and what a reviewer does there. Each POST calls one action."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from handoffs import clock
+from handoffs.actions import claims
+from handoffs.actions.deciding import decide_handoff
+from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from handoffs.domain.states import PENDING
+from handoffs.downloads import handoff_attachment
+from handoffs.models import Handoff
+from handoffs.pages.access import PageRequest
+from handoffs.pages.desk.handoff_context import handoff_page, state_of
+from handoffs.pages.desk.listing import Listing
+from handoffs.pages.desk.queue import next_for
+from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.timers import timer
+from handoffs.pages.text import plain
+from handoffs.pages.values.changes import Changes, changes
+from handoffs.pages.values.form import Problem
+from handoffs.pages.values.typed import newlines
+from handoffs.queries.handoffs import get_handoff
+from handoffs.wording.names import Names, listed_title, outcome_label
+
+
+def _review(request: PageRequest, id: UUID, *, posted: bool = False) -> Review:
+    form = request.POST.dict() if posted else {}
+    return Review(get_handoff(request.person, id), request.person, form)
+
+
+def _back(request: PageRequest, id: UUID, anchor: str = "") -> HttpResponse:
+    return redirect(f"/handoffs/{id}/{Listing.of(request).query()}{anchor}")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def handoff(request: PageRequest, id: UUID) -> HttpResponse:
+    """A POST with no outcome only draws the form again, with a row added or more shown."""
+    try:
+        return _show_or_decide(request, id)
+    except NotFound as refusal:
+        if request.htmx or not request.POST.keys() & {"outcome", "confirmed"}:
+            raise
+        # The same for a handoff that never was, so this tells nobody which ones exist.
+        context = {"rationale": request.POST.get("rationale")}
+        return render(request, "desk/handoff_gone.html", context, status=refusal.status)
+
+
+def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
+    listing, review = Listing.of(request), _review(request, id, posted=True)
+    outcome_id = review.posted.get("confirmed") or review.posted.get("outcome")
+    if not outcome_id:
+        return handoff_page(request, review)
+    try:
+        vote, outcome = review.vote(outcome_id), review.rules.outcome(outcome_id)
+        asks_twice = outcome and outcome.irreversible and "confirmed" not in review.posted
+        if asks_twice and review.can_decide and not review.is_stale:
+            review.check(vote)
+            return handoff_page(request, review, confirming=outcome, unsent=_unsent(review))
+        decided = decide_handoff(id, vote, actor=request.person)
+    except (Invalid, Conflict, Forbidden) as refusal:
+        return _refused(request, review, refusal)
+    messages.success(request, _receipt(review, decided, outcome_id), extra_tags=f"decision:{id}")
+    # Someone who works by claiming gets the next one claimed. Anyone else is only shown it.
+    following = next_for(listing, claim=review.handoff.claimed_by == request.person.email)
+    return _back(request, following) if following else redirect("/" + listing.query())
+
+
+def _unsent(review: Review) -> Changes:
+    return changes(review.shown, review.typed[0], review.rules.fields)
+
+
+def _refused(request: PageRequest, review: Review, refusal: Refusal) -> HttpResponse:
+    """The page as things now stand, with all that was typed."""
+    if isinstance(refusal, Invalid) and review.can_decide:
+        review.blame(refusal.errors)
+        return handoff_page(request, review, status=refusal.status, unsent=_unsent(review))
+    review = _review(request, review.handoff.id, posted=True)
+    conflict = (
+        "It is no longer yours to decide." if isinstance(refusal, Invalid) else refusal.detail
+    )
+    unsent = _unsent(review)
+    return handoff_page(request, review, status=refusal.status, conflict=conflict, unsent=unsent)
+
+
+def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
+    title = plain(Review(decided, review.person, {}).title)
+    chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
+    if decided.status != PENDING:
+        return chosen
+    needed = review.rules.approvals - len(decided.voters)
+    return f"{chosen} It needs {needed} more {'people' if needed > 1 else 'person'} to agree."
+
+
+@require_safe
+def live(request: PageRequest, id: UUID) -> HttpResponse:
+    """The timer, and word of any change. The form lies outside what this replaces."""
+    found = get_handoff(request.person, id)
+    context = {
+        "handoff": found,
+        "timer": timer(found, clock.now(), Names(request.person)),
+        "has_changed": state_of(found) != request.GET.get("state"),
+        "query": Listing.of(request).query(),
+    }
+    return render(request, "desk/handoff_live.html", context)
+
+
+@require_POST
+def claim(request: PageRequest, id: UUID) -> HttpResponse:
+    try:
+        claims.claim_handoff(id, actor=request.person, take_over="take_over" in request.POST)
+    except Conflict as conflict:
+        messages.error(request, conflict.detail)
+    return _back(request, id)
+
+
+@require_POST
+def renew(request: PageRequest, id: UUID) -> HttpResponse:
+    claims.renew_claim(id, actor=request.person)
+    return HttpResponse(status=204)
+
+
+@require_POST
+def release(request: PageRequest, id: UUID) -> HttpResponse:
+    try:
+        claims.release_handoff(id, actor=request.person)
+    except Conflict as conflict:
+        messages.error(request, conflict.detail)
+    return _back(request, id)
+
+
+@require_POST
+def comment(request: PageRequest, id: UUID) -> HttpResponse:
+    text = newlines(request.POST.get("text", ""))
+    try:
+        claims.comment_on_handoff(id, actor=request.person, text=text)
+    except (Invalid, Conflict) as refusal:
+        return _side_form_refused(request, id, refusal)
+    messages.success(request, "Your comment is on the timeline.", extra_tags=f"comment:{id}")
+    return _back(request, id, "#comment")
+
+
+@require_POST
+def reassign(request: PageRequest, id: UUID) -> HttpResponse:
+    sort, _, name = request.POST.get("to", "").partition(":")
+    team, person = (name if sort == each else None for each in ("team", "person"))
+    reason = newlines(request.POST.get("reason", ""))
+    try:
+        moved = claims.reassign_handoff(
+            id, actor=request.person, reason=reason, team=team, person=person
+        )
+    except (Invalid, Conflict) as refusal:
+        return _side_form_refused(request, id, refusal)
+    whom = person or Names(request.person).team(moved.team)
+    told = f"{plain(listed_title(moved))} is now with {whom}."
+    messages.success(request, told, extra_tags=f"reassign:{id}")
+    return redirect("/" + Listing.of(request).query())
+
+
+_SIDE_FIELDS = {
+    "text": ("Comment", "text"),
+    "reason": ("Why", "reason"),
+    "team": ("Reassign to", "to"),
+    "person": ("Reassign to", "to"),
+}
+
+
+def _side_form_refused(request: PageRequest, id: UUID, refusal: Refusal) -> HttpResponse:
+    problems = {
+        _SIDE_FIELDS[field][1]: Problem(_SIDE_FIELDS[field][0], message, _SIDE_FIELDS[field][1])
+        for field, message in refusal.errors
+    }
+    errors = list(problems.values()) or [Problem("", refusal.detail)]
+    review, typed = _review(request, id), request.POST
+    return handoff_page(
+        request, review, status=refusal.status, errors=errors, problems=problems, side=typed
+    )
+
+
+@require_safe
+def attachment(request: PageRequest, id: UUID, attachment_id: UUID) -> HttpResponse:
+    return handoff_attachment(request.person, id, attachment_id)

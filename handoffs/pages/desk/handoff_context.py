@@ -1,0 +1,157 @@
+"""Everything on a handoff's page."""
+
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from handoffs import clock, hooks
+from handoffs.accounts.models import User
+from handoffs.actions.claims import may_take_over
+from handoffs.domain import jsontext, votes
+from handoffs.domain.kinds import humanize
+from handoffs.domain.slas import MANAGERS
+from handoffs.models import Handoff
+from handoffs.pages.access import PageRequest
+from handoffs.pages.desk import rows, timers
+from handoffs.pages.desk.listing import Listing
+from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.timeline import story
+from handoffs.pages.values import prose
+from handoffs.pages.values.changes import changes
+from handoffs.pages.values.render import Renderer
+from handoffs.queries import desk
+from handoffs.queries.handoffs import content_of
+from handoffs.queries.timeline import timeline
+from handoffs.wording.names import Names, kind_name, outcome_label
+
+_MOST_EQUAL = 3
+_CONTEXT_BUDGET = 400
+_SHORT_REQUEST = 350
+
+
+def handoff_page(
+    request: PageRequest, review: Review, *, status: int = 200, **extra: Any
+) -> HttpResponse:
+    handoff, person, rules = review.handoff, request.person, review.rules
+    names = Names(person)
+    takes_over = review.is_held_by_another and may_take_over(person, handoff)
+    context = {
+        "review": review,
+        "handoff": handoff,
+        "rules": rules,
+        "kind": kind_name(handoff),
+        "here": f"/handoffs/{handoff.id}/",
+        "query": Listing.of(request).query(),
+        "run_page": hooks.page_urls["run"](handoff.workflow, handoff.run_id),
+        "flags": rows.flags(handoff),
+        "timer": timers.timer(handoff, clock.now(), names),
+        "state": state_of(handoff),
+        "teams": ", ".join(map(names.team, handoff.teams)),
+        "working": timers.working(handoff, names),
+        "story": story(timeline(handoff), rules, names),
+        "can_take_over": takes_over,
+        "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",
+        "equal": [
+            (other, outcome_label(rules, other.outcome))
+            for other in desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
+        ],
+    }
+    if review.is_pending and (review.can_decide or takes_over or person.is_manager):
+        context["recipients"] = _recipients(handoff, names)
+    if review.content:
+        context |= _evidence(review) | _revision(review) | _form(review) | _values(review)
+    return render(request, "desk/handoff.html", context | extra, status=status)
+
+
+def state_of(handoff: Handoff) -> str:
+    """Differs once an open page needs reloading."""
+    seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams]
+    return jsontext.fingerprint(seen)[:16]
+
+
+def _values(review: Review) -> dict[str, Any]:
+    rules, decision = review.rules, review.decision
+    form = review.payload
+    if not review.can_decide:
+        form = review.to_read("edits", review.shown, rules.fields)
+    found: dict[str, Any] = {"payload": Renderer(form).html()}
+    if review.evidence["context"] not in (None, {}, [], ""):
+        form = review.to_read("context", review.evidence["context"])
+        # It goes wherever there is room on the first screen.
+        found["is_long"] = len(jsontext.encode(review.shown)) > _SHORT_REQUEST
+        found["agent_context"] = Renderer(form, chatty=True).html(_CONTEXT_BUDGET)
+    if decision and decision.edits:
+        found["decided_changes"] = changes(review.original, review.shown, rules.fields)
+    if decision and decision.answers:
+        form = review.to_read("given", decision.answers, rules.answers)
+        found["decided_answers"] = Renderer(form, in_form=False).html()
+    return found
+
+
+def _form(review: Review) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "problems": review.problems,
+        "errors": list(review.problems.values()),
+    }
+    if review.rules.answers and review.can_decide:
+        found["answers"] = Renderer(review.answers).html()
+    return found
+
+
+def _evidence(review: Review) -> dict[str, Any]:
+    evidence, rules, decision = review.evidence, review.rules, review.decision
+    assert review.content is not None
+
+    def option(sent: dict[str, Any]) -> dict[str, Any]:
+        label = sent.get("label") or outcome_label(rules, sent["outcome"])
+        route = f": {humanize(sent['condition'])}" if sent.get("condition") else ""
+        return sent | {"label": label + route}
+
+    candidates = [option(candidate) for candidate in evidence["candidates"]]
+    picked = votes.picked(evidence, decision.candidate) if decision else None
+    routes = {option.get("condition") or option["outcome"] for option in candidates}
+    return {
+        # Options that are routes are picked once, as the route, so that the two cannot disagree.
+        "may_pick": review.can_decide and not routes <= set(rules.conditions),
+        "advice": evidence["recommendation"] and option(evidence["recommendation"]),
+        "candidates": candidates,
+        "picked": None if picked is None else candidates[picked]["label"],
+        "sources": [
+            s | {"ref": s.get("ref") and prose.link(s["ref"])}
+            for s in sorted(evidence["sources"], key=_is_trusted)
+        ],
+        "provenance": prose.link(evidence["provenance_ref"]),
+        "attachments": desk.attachments(review.content.attachments),
+    }
+
+
+def _revision(review: Review) -> dict[str, Any]:
+    ids = [review.handoff.revises_id] if review.handoff.revises_id else []
+    for earlier in desk.by_ids(review.person, ids) if ids else ():
+        found: dict[str, Any] = {"revised": earlier}
+        if (content := content_of(earlier)) and earlier.decision:
+            found["revised_decision"] = votes.read_decision(earlier.decision)
+            before = jsontext.loads(content.payload)
+            found["revision"] = changes(before, review.original, review.rules.fields)
+        return found
+    return {}
+
+
+def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str]]]:
+    members = Q(teams__in=handoff.teams)
+    if MANAGERS in handoff.teams:
+        members |= Q(is_manager=True)
+    people = User.objects.filter(members, is_active=True).exclude(email=handoff.claimed_by)
+    listed = people.order_by("email").distinct().values_list("email", "name")
+    teams = sorted({*names.teams, MANAGERS} - {handoff.team})
+    return {
+        "People": [(f"person:{at}", f"{name} ({at})" if name else at) for at, name in listed],
+        "Teams": [(f"team:{slug}", names.team(slug)) for slug in teams],
+    }
+
+
+def _is_trusted(source: dict[str, Any]) -> bool:
+    """A long list scrolls, so the doubtful sources go first."""
+    return source["confidence_band"] in ("high", "medium")

@@ -1,0 +1,142 @@
+"""The queue, what keeps it current, and moving on to the next handoff."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from handoffs import clock
+from handoffs.actions import claims
+from handoffs.domain.errors import Invalid
+from handoffs.domain.kinds import humanize
+from handoffs.domain.states import PENDING, PRIORITIES
+from handoffs.pages.access import PageRequest
+from handoffs.pages.desk import rows
+from handoffs.pages.desk.listing import FILTERS, MOST_COUNTED, PAGE, SLA_STATES, VIEWS, Listing
+from handoffs.pages.desk.timers import timer
+from handoffs.queries import desk
+from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.lists import read_position, write_position
+from handoffs.wording.names import Kinds, Names
+
+MOST_NEW = 99
+_CANDIDATES = 20
+
+
+class Tab(NamedTuple):
+    label: str
+    address: str
+    number: str
+    is_current: bool
+
+
+class Filter(NamedTuple):
+    name: str
+    label: str
+    options: Mapping[str, str]
+    chosen: str
+
+
+@require_safe
+def queue(request: PageRequest) -> HttpResponse:
+    listing, names, now = Listing.of(request), Names(request.person), clock.now()
+    cursor = request.GET.get("after", "")
+    found = listing.page(read_position(cursor) if cursor else None)
+    handoffs = desk.by_ids(request.person, [id for *_, id in found.positions])
+    last = write_position(found.positions[-1]) if found.has_more else ""
+    context: dict[str, Any] = {
+        "listing": listing,
+        "query": listing.query(),
+        "tabs": _tabs(listing),
+        "filters": _filters(listing, names),
+        "rows": rows.rows(handoffs, now, names),
+        "is_later_page": bool(cursor),
+        "next_page": last and listing.query(after=last),
+        "unfiltered": listing.query(**dict.fromkeys(FILTERS, "")),
+    }
+    shown = ",".join(handoff.id.hex for handoff in handoffs if handoff.status == PENDING)
+    since = now.isoformat() if listing.is_queue and not cursor else ""
+    if shown or since:
+        context["live"] = listing.query(shown=shown, since=since, last=last)
+    return render(request, "desk/queue.html", context)
+
+
+def _tabs(listing: Listing) -> list[Tab]:
+    hidden = {"everything": not listing.text, "all": not listing.person.is_manager}
+    tabs = []
+    for view, label in VIEWS.items():
+        if view == listing.view or not hidden.get(view):
+            count = 0 if listing.text or view in ("decided", "everything") else listing.count(view)
+            number = f"{MOST_COUNTED - 1}+" if count >= MOST_COUNTED else str(count or "")
+            tabs.append(Tab(label, "/" + listing.query(view=view), number, view == listing.view))
+    return tabs
+
+
+def _filters(listing: Listing, names: Names) -> list[Filter]:
+    kinds = ((shelf.workflow, shelf.kind) for shelf in listing.unfiltered())
+    options: dict[str, Mapping[str, str]] = {
+        "workflow": {name: humanize(name) for name in listing.options("workflow")},
+        "kind": Kinds().options(kinds, listing.asked.get("kind")),
+        "team": {slug: names.team(slug) for slug in listing.options("team")},
+        "priority": {priority: priority.title() for priority in PRIORITIES},
+        "sla": SLA_STATES,
+    }
+    labels = {"sla": "SLA state"}
+    return [
+        Filter(name, labels.get(name, name), options[name], listing.asked.get(name, ""))
+        for name in FILTERS
+    ]
+
+
+@require_safe
+def live(request: PageRequest) -> HttpResponse:
+    """New text for the rows that a page already has, and how many it lacks. No row moves."""
+    listing, names, now = Listing.of(request), Names(request.person), clock.now()
+    try:
+        shown = [UUID(id) for id in request.GET.get("shown", "").split(",")[:PAGE] if id]
+        since = datetime.fromisoformat(at) if (at := request.GET.get("since")) else None
+        since = since and since.astimezone(now.tzinfo)
+    except (ValueError, OverflowError):
+        raise Invalid.one("The address", "Reload the page.") from None
+    last = read_position(cursor) if (cursor := request.GET.get("last")) else None
+    new = listing.arrivals(since, shown, last) if since else 0
+    handoffs = desk.by_ids(request.person, shown)
+    context = {
+        "rows": [(str(h.id), rows.holder(h, names), timer(h, now, names)) for h in handoffs],
+        "gone": set(shown) - {handoff.id for handoff in handoffs},
+        "new": f"{MOST_NEW}+" if new > MOST_NEW else new,
+        "query": listing.query(),
+    }
+    return render(request, "desk/queue_live.html", context)
+
+
+@require_POST
+def take_next(request: PageRequest) -> HttpResponse:
+    listing = Listing.of(request)
+    if id := next_for(listing, claim=True):
+        return redirect(f"/handoffs/{id}/{listing.query()}")
+    messages.info(request, "There is nothing for you to take.")
+    return redirect("/" + listing.query())
+
+
+def next_for(listing: Listing, *, claim: bool) -> UUID | None:
+    ids = listing.up_next(limit=_CANDIDATES if claim else 1)
+    if not (claim and ids):
+        return next(iter(ids), None)
+    taken = claims.claim_first(ids, actor=listing.person)
+    return taken.id if taken else None
+
+
+@require_safe
+def skip(request: PageRequest, id: UUID) -> HttpResponse:
+    """Shows the one after this in the queue, and claims nothing."""
+    listing, handoff = Listing.of(request), get_handoff(request.person, id)
+    after = (handoff.rank, handoff.due_at, handoff.id) if handoff.status == PENDING else None
+    for following in listing.up_next(after):
+        return redirect(f"/handoffs/{following}/{listing.query()}")
+    return redirect("/" + listing.query())

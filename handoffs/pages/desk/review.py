@@ -1,0 +1,139 @@
+"""A handoff as one reviewer sees it, and their form as a vote."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from pydantic import ValidationError
+
+from handoffs import clock
+from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain.callers import Person
+from handoffs.domain.errors import FieldError, Invalid
+from handoffs.domain.kinds import NEEDS_INFO, Outcome
+from handoffs.domain.states import PENDING
+from handoffs.domain.votes import Vote
+from handoffs.models import Handoff
+from handoffs.pages.values.form import Problem, ValueForm
+from handoffs.pages.values.typed import newlines
+from handoffs.queries.handoffs import content_of, may_decide
+from handoffs.queries.kinds import rules_of
+from handoffs.wording.names import title_of
+
+_LABELS = {
+    "rationale": "Reason",
+    "condition": "Route",
+    "candidate": "Option",
+    "outcome": "Decision",
+}
+
+
+class Review:
+    def __init__(self, handoff: Handoff, person: Person, posted: Mapping[str, str]) -> None:
+        self.handoff, self.person, self.posted = handoff, person, posted
+        self.rules = rules_of(handoff)
+        self.content = content = content_of(handoff)
+        self.original = jsontext.loads(content.payload) if content else {}
+        self.evidence = jsontext.loads(content.evidence) if content else {}
+        # While it is pending, this is the standing proposal.
+        self.decision = votes.read_decision(handoff.decision) if handoff.decision else None
+        self.shown = votes.edited(self.original, self.decision.edits if self.decision else {})
+        self.is_pending = handoff.status == PENDING
+        self.is_eligible = self.is_pending and may_decide(person, handoff)
+        # A claim that has run out stops nobody, whether or not the sweep has noticed.
+        is_held = handoff.claimed_until is not None and handoff.claimed_until > clock.now()
+        self.holder = handoff.claimed_by if is_held else None
+        self.is_held_by_another = self.holder not in (None, person.email)
+        self.has_voted = self.is_pending and person.email in handoff.voters
+        self.can_decide = self.is_eligible and not self.is_held_by_another
+        self._problems: dict[str, Problem] = {}
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self.posted) and self.posted.get("digest") != self.handoff.digest
+
+    @property
+    def title(self) -> str:
+        return title_of(self.handoff, self.shown if self.decision and self.decision.edits else None)
+
+    @property
+    def outcomes(self) -> list[tuple[Outcome, str]]:
+        """Each with its key, if it has one: the first that accepts, the first that does not."""
+        keys = {NEEDS_INFO.id: "i"}
+        for outcome in self.rules.outcomes:
+            if (key := "a" if outcome.accepts else "r") not in keys.values():
+                keys.setdefault(outcome.id, key)
+        return [(outcome, keys.get(outcome.id, "")) for outcome in self.rules.outcomes]
+
+    @cached_property
+    def payload(self) -> ValueForm:
+        editable = payloads.editable_patterns(self.rules)
+        fields = self.rules.fields
+        return ValueForm("edits", self.shown, fields=fields, editable=editable, posted=self.posted)
+
+    @cached_property
+    def answers(self) -> ValueForm:
+        given = self.decision.answers if self.decision else {}
+        return ValueForm(
+            "answers", given, fields=self.rules.answers, editable=[()], posted=self.posted
+        )
+
+    def to_read(self, prefix: str, value: Any, fields: Any = ()) -> ValueForm:
+        """A form with no controls, which still remembers how much of it was asked for."""
+        asked = {name: text for name, text in self.posted.items() if name.startswith("show:")}
+        return ValueForm(prefix, value, fields=fields, posted=asked)
+
+    @cached_property
+    def typed(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The payload as the reviewer left it, and their edits to the payload as shown."""
+        return self.payload.read()
+
+    def vote(self, outcome_id: str) -> Vote:
+        """Raises Invalid for a form that cannot be read. Whether it may stand is the action's."""
+        outcome = self.rules.outcome(outcome_id)
+        said: dict[str, Any] = {
+            "outcome": outcome_id,
+            "rationale": newlines(self.posted.get("rationale", "")),
+            # A vote with no digest would stand for the original payload, whatever was shown.
+            "digest": self.posted.get("digest") or "missing",
+        }
+        if outcome and outcome.accepts:
+            candidate = self.posted.get("candidate") or None
+            is_position = candidate and candidate.isdecimal() and len(candidate) < 4
+            said |= {
+                "edits": self.typed[1],
+                "answers": self.answers.read()[0],
+                "condition": self.posted.get("condition") or None,
+                "candidate": int(candidate) if candidate and is_position else candidate,
+            }
+        if len(jsontext.encode(said)) > settings.MAX_BODY_BYTES:
+            raise Invalid.one("outcome", "Your changes are too long to store. Shorten them.")
+        try:
+            vote = Vote(**said)
+        except ValidationError as error:
+            found = (FieldError(str(e["loc"][0]), e["msg"] + ".") for e in error.errors())
+            raise Invalid(found) from None
+        if self.problems:
+            self.check(vote)  # so that everything wrong is listed at once
+            raise Invalid([])
+        return vote
+
+    def check(self, vote: Vote) -> None:
+        """A rehearsal, which changes nothing."""
+        depth = settings.MAX_JSON_DEPTH
+        votes.judge(self.rules, self.original, self.evidence, vote, self.decision, max_depth=depth)
+
+    def blame(self, errors: Iterable[FieldError]) -> None:
+        sheets = {"edits": self.payload, "answers": self.answers}
+        for field, message in errors:
+            prefix, _, path = field.partition(".")
+            if prefix in sheets and path:
+                sheets[prefix].blame(path, message)
+            else:
+                anchor = field if field in _LABELS else ""
+                self._problems.setdefault(field, Problem(_LABELS.get(field, ""), message, anchor))
+
+    @property
+    def problems(self) -> dict[str, Problem]:
+        return self.payload.problems | self.answers.problems | self._problems

@@ -1,0 +1,59 @@
+"""Reading what an OpenID provider says. Anything missing or out of shape is a no."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from handoffs.account_actions.sso import Vouched
+from handoffs.accounts import cleaning
+from handoffs.domain.errors import Forbidden, Invalid
+
+Claims = Mapping[str, Any]
+
+
+def read_claims(id_token: Claims, userinfo: Claims, *, oidc: Mapping[str, Any]) -> Vouched:
+    subject = id_token.get("sub")
+    if (
+        str(id_token.get("iss")).rstrip("/") != oidc["issuer"]
+        or not (isinstance(subject, str) and subject and subject.isprintable())
+        or userinfo.get("sub", subject) != subject
+    ):
+        raise Forbidden("wrong_identity", "The provider's answer does not say who you are.")
+    claims = {**userinfo, **id_token}
+    return Vouched(
+        issuer=oidc["issuer"],
+        subject=subject,
+        email=_verified_email([id_token, userinfo], oidc["verified_claim"]),
+        name=_name(claims.get("name")),
+        groups=_groups(claims, oidc["groups_claim"]),
+    )
+
+
+def _verified_email(sources: list[Claims], claim: str) -> str:
+    """The email and its mark must come together, so that one cannot vouch for another."""
+    marked = [source for source in sources if claim in source and "email" in source]
+    if not marked or not all(_is_true(source[claim]) for source in marked):
+        raise Forbidden("unverified_email", "The provider has not verified your email address.")
+    try:
+        return cleaning.email(str(marked[0]["email"]))
+    except Invalid:
+        raise Forbidden("bad_email", "The provider gave no usable email address.") from None
+
+
+def _is_true(value: object) -> bool:
+    return value is True or value == "true"  # some providers send it as text
+
+
+def _name(value: object) -> str:
+    try:
+        return cleaning.line(value, "name") if isinstance(value, str) else ""
+    except Invalid:
+        return ""
+
+
+def _groups(claims: Claims, name: str) -> frozenset[str]:
+    """A claim's name may hold dots, or be a path such as `realm_access.roles`."""
+    value: Any = claims
+    for key in [name] if name in claims else name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    listed = value if isinstance(value, list) else [value]
+    return frozenset(group for group in listed if isinstance(group, str))

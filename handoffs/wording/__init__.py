@@ -1,0 +1,1 @@
+"""Names and times in words, for pages, reports and mail alike."""

@@ -1,0 +1,1 @@
+"""Every page that needs the spec: workflows and runs, administration, and the demo's sign-in."""

@@ -1,0 +1,71 @@
+from datetime import date, datetime, time, timedelta
+from uuid import UUID
+
+from django import forms
+from django.db.models import Q
+from django.http import HttpResponse
+from django.utils import timezone
+
+from handoffs.pages.access import PageRequest
+from handoffs.pages.forms import Form, page
+from roles_app.pages.admin.audit_log import WINDOW, search
+
+
+class DayField(forms.DateField):
+    def __init__(self, label: str) -> None:
+        super().__init__(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+    def validate(self, value: date | None) -> None:
+        if value and not 1970 <= value.year < 9999:
+            raise forms.ValidationError("Give a year from 1970 to 9998.")
+
+
+class FilterForm(Form):
+    everything = forms.BooleanField(required=False, widget=forms.HiddenInput)
+    before = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    actor = forms.CharField(label="Who", required=False, max_length=300)
+    type = forms.CharField(label="Event", required=False, max_length=100)
+    about = forms.CharField(required=False, max_length=500)
+    start = DayField("From")
+    end = DayField("To")
+
+
+def log(request: PageRequest) -> HttpResponse:
+    form = FilterForm(request.GET)
+    if not form.is_valid():
+        return page(request, "admin/audit.html", form=form)
+    asked = form.cleaned_data
+    where = _about(asked["about"])
+    if asked["actor"]:
+        where &= Q(actor__icontains=asked["actor"])
+    for word in asked["type"].split():
+        where &= Q(type__icontains=word)
+    if asked["start"]:
+        where &= Q(at__gte=_midnight(asked["start"]))
+    if asked["end"]:
+        where &= Q(at__lt=_midnight(asked["end"] + timedelta(days=1)))
+    found = search(
+        where, before=asked["before"], everything=asked["everything"], indexed=bool(asked["about"])
+    )
+    return page(
+        request,
+        "admin/audit.html",
+        form=form,
+        found=found,
+        everything=asked["everything"],
+        window=WINDOW,
+    )
+
+
+def _about(text: str) -> Q:
+    """A handoff's id, an email, or a subject as the log shows it."""
+    if not text:
+        return Q()
+    try:
+        return Q(handoff=UUID(text))
+    except ValueError:
+        return Q(subject=f"user:{text.lower()}" if "@" in text and ":" not in text else text)
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), timezone.get_current_timezone())

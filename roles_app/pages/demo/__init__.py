@@ -1,0 +1,1 @@
+"""The demo's accounts, and its one-click sign-in."""

@@ -1,0 +1,142 @@
+"""A workflow's runs, one run, and what an agent sent in one of its records."""
+
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Exists, OuterRef, Q
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from handoffs import db
+from handoffs.domain import jsontext
+from handoffs.domain.callers import Person
+from handoffs.domain.errors import NotFound
+from handoffs.domain.states import PENDING
+from handoffs.models import Handoff, Run
+from handoffs.pages.access import PageRequest, managers_only
+from handoffs.queries.handoffs import visible
+from roles_app.conduct.access import may_read, workflows_for
+from roles_app.conduct.models import Firing
+from roles_app.models import Entry
+from roles_app.pages.workflows.records import NONE, VIEWS, rows_of, sort_of
+from roles_app.pages.workflows.versions import home_of, whole_number
+from roles_app.queries.checks import sent
+from roles_app.queries.history import history_of
+from roles_app.queries.runs import get_run, only_entry, provenance
+from roles_app.queries.specs import current_spec
+
+RUNS_A_PAGE = 30
+RECORDS_A_PAGE = 100
+MOST_FIRINGS = 20
+MOST_COUNTED = 500
+# A page looks through this many runs for a reviewer's own, however few of them are.
+MOST_SEARCHED = 2000
+
+_TALLIES = f"""
+    SELECT run.id, e.records, e.refused, h.handoffs, h.pending
+    FROM unnest(%(keys)s::text[]) AS run(id),
+        LATERAL (SELECT count(*) AS records, count(*) FILTER (WHERE verdict = 'deny') AS refused
+            FROM (SELECT verdict FROM roles_app_entry
+                WHERE run_id = run.id AND workflow = %(workflow)s LIMIT {MOST_COUNTED}) few) e,
+        LATERAL (SELECT count(*) AS handoffs, count(*) FILTER (WHERE status = 'pending') AS pending
+            FROM (SELECT status FROM handoffs_handoff
+                WHERE run_id = run.id AND workflow = %(workflow)s LIMIT {MOST_COUNTED}) few) h"""
+
+
+@require_safe
+def runs_page(request: PageRequest, workflow: str) -> HttpResponse:
+    person, run_id = request.person, request.GET.get("run_id", "")
+    try:
+        run = get_run(person, run_id, workflow) if run_id else None
+    except NotFound:
+        run = None
+    if run:
+        return _run_page(request, run)
+    [applied] = workflows_for(person, workflow)
+    context = {"spec": applied.spec, "home": home_of(workflow), "wanted": run_id}
+    context |= _listing(person, workflow, whole_number(request, "before"))
+    return render(request, "roles/runs.html", context, status=404 if run_id else 200)
+
+
+def _listing(person: Person, workflow: str, before: int | None) -> dict[str, Any]:
+    found, older = Run.objects.filter(workflow=workflow).order_by("-id"), None
+    found = found.filter(id__lt=before) if before else found
+    if not person.is_manager:
+        older = found.values_list("id", flat=True)[MOST_SEARCHED - 1 :].first()
+        own = visible(person).filter(workflow=workflow, run_id=OuterRef("key"))
+        found = found.filter(Exists(own), id__gte=older or 0)
+    runs = list(found[: RUNS_A_PAGE + 1])
+    if runs[RUNS_A_PAGE:]:
+        older = runs[RUNS_A_PAGE - 1].id
+    keys = [run.key for run in runs[:RUNS_A_PAGE]]
+    tallies = {key: rest for key, *rest in db.query(_TALLIES, {"keys": keys, "workflow": workflow})}
+    rows = [(run, *tallies[run.key]) for run in runs[:RUNS_A_PAGE]]
+    return {"rows": rows, "older": older, "before": before, "most": MOST_COUNTED}
+
+
+def _run_page(request: PageRequest, run: Run) -> HttpResponse:
+    person, spec = request.person, current_spec(run.workflow)
+    if (name := request.GET.get("show", "all")) not in VIEWS:
+        raise NotFound("view")
+    own, view = {"workflow": run.workflow, "run_id": run.key}, VIEWS[name]
+    entries, handoffs = Entry.objects.filter(**own), Handoff.objects.filter(**own)
+    asked = handoffs.aggregate(total=Count("*"), pending=Count("id", filter=Q(status=PENDING)))
+    counts = entries.aggregate(
+        **{key: Count("id", filter=v.entries) for key, v in VIEWS.items() if v.entries is not NONE}
+    )
+    counts |= {"all": counts["all"] + asked["total"], "handoffs": asked["total"]}
+    pages = Paginator(range(counts[name]), RECORDS_A_PAGE)
+    page, after = pages.get_page(request.GET.get("page")), None
+    if page.has_previous():
+        ids = entries.filter(view.entries).values_list("id")
+        ids = ids.union(handoffs.filter(view.handoffs).values_list("id"), all=True).order_by("id")
+        after = ids[page.start_index() - 2][0]
+    found = provenance(
+        run, person, after=after, limit=RECORDS_A_PAGE, entries=view.entries, handoffs=view.handoffs
+    )
+    debts = history_of(run.workflow, run.key).debts(spec)
+    context = {
+        "spec": spec,
+        "run": run,
+        "home": home_of(run.workflow),
+        "linked": may_read(person, spec),
+        "address": f"?{urlencode({'run_id': run.key})}",
+        "views": [(key, each.label, counts[key]) for key, each in VIEWS.items()],
+        "showing": name,
+        "page": page,
+        "page_numbers": pages.get_elided_page_range(page.number, on_each_side=2, on_ends=1),
+        "rows": rows_of(found.records, person),
+        "pending": asked["pending"],
+        "owes": list(dict.fromkeys(debt.kind for debt in debts)),
+        "written": _task_and_result(run) if person.is_manager else [],
+        "firings": Firing.objects.filter(**own)
+        .select_related("item")
+        .order_by("-due_at")[:MOST_FIRINGS],
+    }
+    return render(request, "roles/run.html", context)
+
+
+def _task_and_result(run: Run) -> list[tuple[str, Any]]:
+    found = (("task", only_entry(run, "task")), ("result", only_entry(run, "completion")))
+    values = ((field, sent(entry).get(field)) for field, entry in found if entry)
+    return [(field, value) for field, value in values if value is not None]
+
+
+@require_safe
+@managers_only
+def record_page(request: PageRequest, workflow: str, id: UUID) -> HttpResponse:
+    if (entry := Entry.objects.filter(workflow=workflow, id=id).first()) is None:
+        raise NotFound("record")
+    # An agent's state is its own: no person is ever shown it.
+    said = {key: v for key, v in sent(entry).items() if key not in ("state", "run_id", "role")}
+    context = {
+        "entry": entry,
+        "sort": sort_of(entry.type)[0],
+        "said": said,
+        "result": jsontext.loads(entry.result) if entry.result else None,
+        "home": home_of(workflow),
+    }
+    return render(request, "roles/record.html", context)
