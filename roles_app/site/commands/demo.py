@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from roles_app.site.processes import supervisor
+from roles_app.site.processes import manager
 from roles_app.site.processes.children import Child
 from roles_app.site.settings import deployment
 
@@ -19,9 +19,9 @@ def command(port: int, fresh: bool) -> None:
     """
     folder = demo_folder()
     if fresh and folder.exists():
-        with supervisor.alone_in(folder):
+        with manager.alone_in(folder):
             shutil.rmtree(folder)
-    supervisor.serve(
+    manager.serve(
         port=port, data_dir=folder, env={"HANDRAIL_DEMO": "1"}, set_up=_set_up, on_ready=_welcome
     )
 

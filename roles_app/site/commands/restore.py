@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from roles_app.site import cli
-from roles_app.site.processes.supervisor import alone_in
+from roles_app.site.processes.manager import alone_in
 from roles_app.site.settings import deployment
 
 

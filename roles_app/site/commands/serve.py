@@ -1,7 +1,7 @@
 import click
 
 from roles_app.site.commands._options import listening
-from roles_app.site.processes import supervisor
+from roles_app.site.processes import manager
 
 
 @click.command()
@@ -12,7 +12,7 @@ def command(host: str, port: int, workers: int | None) -> None:
     A first run prints a one-time link that creates the administrator. SIGTERM or Ctrl-C stops all
     of it.
     """
-    supervisor.serve(host=host, port=port, workers=workers, on_ready=invite_administrator)
+    manager.serve(host=host, port=port, workers=workers, on_ready=invite_administrator)
 
 
 def invite_administrator(url: str) -> None:

@@ -1,6 +1,6 @@
 import click
 
-from roles_app.site.processes import children, supervisor
+from roles_app.site.processes import children, manager
 
 _WORKERS = {"sweeps": children.sweeper, "deliveries": children.courier}
 
@@ -9,4 +9,4 @@ _WORKERS = {"sweeps": children.sweeper, "deliveries": children.courier}
 @click.option("--only", type=click.Choice(list(_WORKERS)), help="Run one of the two workers.")
 def command(only: str | None) -> None:
     """Run the Celery workers alone: one for deadlines, one for deliveries and chores."""
-    supervisor.supervise(*(make() for name, make in _WORKERS.items() if only in (None, name)))
+    manager.supervise(*(make() for name, make in _WORKERS.items() if only in (None, name)))

@@ -60,15 +60,15 @@ def serve(
         _until_signal(),
         alone_in(deployment.prepare()),
         _listening(host, port, workers) as listeners,
-        Supervisor.started() as supervisor,
+        ProcessManager.started() as manager,
     ):
         extra = list(set_up() or ()) if set_up else []
-        supervisor.add(children.sweeper(), children.courier(), children.beat())
-        supervisor.add_web(listeners)
+        manager.add(children.sweeper(), children.courier(), children.beat())
+        manager.add_web(listeners)
         if on_ready:
             on_ready(deployment.base_url())
-        supervisor.add(*extra)
-        supervisor.watch()
+        manager.add(*extra)
+        manager.watch()
 
 
 def serve_web(*, host: str, port: int, workers: int | None) -> None:
@@ -77,21 +77,21 @@ def serve_web(*, host: str, port: int, workers: int | None) -> None:
     with (
         _until_signal(),
         _listening(host, port, workers) as listeners,
-        Supervisor.started() as supervisor,
+        ProcessManager.started() as manager,
     ):
-        supervisor.add_web(listeners)
-        supervisor.watch()
+        manager.add_web(listeners)
+        manager.watch()
 
 
 def supervise(*wanted: Child) -> None:
     """Background processes alone."""
-    with _until_signal(), Supervisor.started() as supervisor:
-        supervisor.add(*wanted)
+    with _until_signal(), ProcessManager.started() as manager:
+        manager.add(*wanted)
         click.echo(f"Running: {', '.join(child.name for child in wanted)}")
-        supervisor.watch()
+        manager.watch()
 
 
-class Supervisor:
+class ProcessManager:
     def __init__(self, group: ProcessGroup, servers: list[Server]) -> None:
         self._group = group
         self._servers = servers
@@ -102,7 +102,7 @@ class Supervisor:
 
     @classmethod
     @contextmanager
-    def started(cls) -> Iterator["Supervisor"]:
+    def started(cls) -> Iterator["ProcessManager"]:
         with ExitStack() as stack:
             stack.enter_context(cli.database())
             servers = [stack.enter_context(use()) for use in (private.postgres, private.redis)]
