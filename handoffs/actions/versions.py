@@ -1,6 +1,6 @@
 """Storing a workflow's rules, and the site's working hours."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -11,9 +11,20 @@ from handoffs.accounts.models import Team
 from handoffs.actions.audit import record
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import Calendar
+from handoffs.domain.callers import SYSTEM
 from handoffs.domain.kinds import Rules
 from handoffs.domain.slas import MANAGERS
-from handoffs.models import Kind, SiteHours, Version, Workflow
+from handoffs.models import CompiledSpec, Kind, SiteHours, Version, Workflow
+
+
+class Compiled(NamedTuple):
+    """What a spec's source means, in one format."""
+
+    format: int
+    spec: str  # JSON, which this app stores and never reads
+    digest: str
+    kinds: Iterable[Rules]
+    teams: Mapping[str, str]
 
 
 class Published(NamedTuple):
@@ -27,36 +38,61 @@ def publish_version(
     name: str,
     *,
     source: str,
-    digest: str,
-    kinds: Iterable[Rules],
-    teams: Mapping[str, str],
+    compiled: Compiled,
+    means_the_same: Callable[[Version], bool],
     actor: object,
 ) -> Published:
-    """Makes a new version current, unless the current one has this digest."""
+    """Makes a new version current, unless the current one means the same."""
     Workflow.objects.bulk_create([Workflow(name=name)], ignore_conflicts=True)
     workflow = Workflow.objects.select_for_update(no_key=True).get(name=name)
     previous = workflow.current
-    known = {MANAGERS, *Team.objects.values_list("slug", flat=True)}
-    new_teams = sorted(teams.keys() - known)
-    Team.objects.bulk_create([Team(slug, teams[slug]) for slug in new_teams], ignore_conflicts=True)
-    if previous and previous.digest == digest:
+    new_teams = _add_teams(compiled.teams)
+    if previous and means_the_same(previous):
         return Published(previous, previous, new_teams)
     version = workflow.current = Version.objects.create(
         workflow=workflow,
         number=previous.number + 1 if previous else 1,
         source=source,
-        digest=digest,
+        digest=compiled.digest,
         applied_at=clock.now(),
         applied_by=str(actor),
     )
-    Kind.objects.bulk_create(
-        Kind(version=version, rules=jsontext.dumps(rules), approvals=rules.approvals)
-        for rules in kinds
-    )
+    _store(version, compiled)
     workflow.save()
-    data = {"version": version.number, "digest": digest, "new_teams": new_teams}
+    data = {"version": version.number, "digest": compiled.digest, "new_teams": new_teams}
     record("spec.applied", actor=actor, subject=f"workflow:{name}", data=data)
     return Published(version, previous, new_teams)
+
+
+@transaction.atomic
+def upgrade_version(version: Version, compiled: Compiled, *, from_format: int) -> None:
+    """Adds the version's meaning in a newer format. The older rows stay, as the record."""
+    _store(version, compiled)
+    data = {
+        "version": version.number,
+        "from_format": from_format,
+        "to_format": compiled.format,
+        "digest": compiled.digest,
+        "new_teams": _add_teams(compiled.teams),
+    }
+    record("spec.upgraded", actor=SYSTEM, subject=f"workflow:{version.workflow_id}", data=data)
+
+
+def _add_teams(teams: Mapping[str, str]) -> list[str]:
+    """Returns those that were missing."""
+    known = {MANAGERS, *Team.objects.values_list("slug", flat=True)}
+    new_teams = sorted(teams.keys() - known)
+    Team.objects.bulk_create([Team(slug, teams[slug]) for slug in new_teams], ignore_conflicts=True)
+    return new_teams
+
+
+def _store(version: Version, compiled: Compiled) -> None:
+    row = {"version": version, "format": compiled.format}
+    CompiledSpec.objects.create(**row, spec=compiled.spec)
+    Kind.objects.bulk_create(
+        Kind(**row, rules=jsontext.dumps(rules), approvals=rules.approvals)
+        for rules in compiled.kinds
+    )
 
 
 @transaction.atomic

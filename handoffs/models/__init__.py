@@ -4,12 +4,13 @@ from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
 from handoffs.models.handoffs import Attachment, Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
 from handoffs.models.site import Site, SiteHours
-from handoffs.models.workflows import IdempotencyRecord, Kind, Run, Version, Workflow
+from handoffs.models.workflows import CompiledSpec, IdempotencyRecord, Kind, Run, Version, Workflow
 
 __all__ = [
     "ADMINISTRATIVE",
     "Alert",
     "Attachment",
+    "CompiledSpec",
     "Content",
     "Endpoint",
     "Event",

@@ -22,10 +22,26 @@ class Version(models.Model):
         constraints = [models.UniqueConstraint("workflow", "number", name="one_version_a_number")]
 
 
+class CompiledSpec(models.Model):
+    """What a version means in one format. The database refuses to change or delete it.
+
+    An upgrade adds a row in the new format, and a new row for each of the version's kinds. Format 1
+    has kinds and no row here.
+    """
+
+    version = models.ForeignKey(Version, models.PROTECT, related_name="compiled", db_index=False)
+    format = models.IntegerField()
+    spec = models.TextField()  # JSON
+
+    class Meta:
+        constraints = [models.UniqueConstraint("version", "format", name="one_spec_a_format")]
+
+
 class Kind(models.Model):
     """A version's rules for one kind of handoff. The database refuses to change or delete it."""
 
     version = models.ForeignKey(Version, models.PROTECT, related_name="kinds")
+    format = models.IntegerField(db_default=1)
     rules = models.TextField()  # domain.kinds.Rules, as JSON
     approvals = models.IntegerField()  # copied from the rules, to find the kinds with a quorum
 

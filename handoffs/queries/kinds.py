@@ -22,9 +22,10 @@ class StoredKind(NamedTuple):
 
 @lru_cache(maxsize=256)
 def kinds_of(version_id: int) -> dict[str, dict[str, StoredKind]]:
-    """A version's kinds by id, then by role."""
+    """A version's kinds by id, then by role, in the newest format that it has."""
     kinds: dict[str, dict[str, StoredKind]] = {}
-    rows = Kind.objects.filter(version=version_id).order_by("id")
+    every = Kind.objects.filter(version=version_id)
+    rows = every.filter(format=every.order_by("-format").values("format")[:1]).order_by("id")
     for id, number, text in rows.values_list("id", "version__number", "rules"):
         rules = _read_rules(text)
         kinds.setdefault(rules.id, {})[rules.role] = StoredKind(id, number, rules)
@@ -33,7 +34,11 @@ def kinds_of(version_id: int) -> dict[str, dict[str, StoredKind]]:
 
 @lru_cache(maxsize=8192)
 def rules_by_id(kind_id: int) -> Rules:
-    return _read_rules(Kind.objects.get(id=kind_id).rules)
+    """An upgrade rewrites no handoff, so an older row stands for the row that replaced it."""
+    row = Kind.objects.get(id=kind_id)
+    names = jsontext.loads(row.rules)
+    newest = kinds_of(row.version_id).get(names["id"], {}).get(names["role"])
+    return newest.rules if newest else _read_rules(row.rules)
 
 
 def rules_of(handoff: Handoff) -> Rules:

@@ -1,9 +1,10 @@
 """Applying a spec."""
 
 from handoffs.accounts.keys import active_people
-from handoffs.actions.versions import Published, publish_version
+from handoffs.actions.versions import Compiled, Published, publish_version
 from handoffs.domain.errors import FieldError, Invalid
-from roles_app.spec import Report, Spec
+from roles_app.queries.specs import spec_of
+from roles_app.spec import Report, Spec, storing
 
 
 def apply_spec(report: Report, *, actor: object) -> Published:
@@ -11,14 +12,19 @@ def apply_spec(report: Report, *, actor: object) -> Published:
     if spec is None:
         errors = (FieldError(f"line {error.line}", error.message) for error in report.errors)
         raise Invalid(errors, code="bad_spec")
+    compiled = compiled_form(spec)
     return publish_version(
         spec.workflow,
         source=report.source,
-        digest=spec.digest,
-        kinds=spec.kinds,
-        teams=spec.teams,
+        compiled=compiled,
+        # Not `current.digest`, which is from the day that it was applied, before any upgrade.
+        means_the_same=lambda current: spec_of(current.id).digest == compiled.digest,
         actor=actor,
     )
+
+
+def compiled_form(spec: Spec) -> Compiled:
+    return Compiled(storing.FORMAT, storing.to_json(spec), spec.digest, spec.kinds, spec.teams)
 
 
 def empty_teams(spec: Spec) -> list[str]:

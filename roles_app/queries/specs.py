@@ -1,12 +1,12 @@
-"""Compiled specs. A version never changes, so each process compiles it once."""
+"""Compiled specs. Only `migrate` changes what a version means, so each process reads it once."""
 
 from functools import lru_cache
 from typing import NamedTuple
 
 from handoffs import db
 from handoffs.domain.errors import NotFound
-from handoffs.models import Version
-from roles_app.spec import Spec, restore
+from handoffs.models import CompiledSpec
+from roles_app.spec import Spec, storing
 
 _CURRENT = "SELECT current_id FROM handoffs_workflow WHERE name = %s AND current_id IS NOT NULL"
 
@@ -20,8 +20,9 @@ class Applied(NamedTuple):
 # The list of workflows reads every current version, so a small cache would keep none of them.
 @lru_cache(maxsize=512)
 def applied(version_id: int) -> Applied:
-    version = Version.objects.get(id=version_id)
-    return Applied(version_id, version.number, restore(version.source, name=version.workflow_id))
+    rows = CompiledSpec.objects.values_list("version__number", "spec")
+    number, text = rows.get(version=version_id, format=storing.FORMAT)
+    return Applied(version_id, number, storing.from_json(text))
 
 
 def spec_of(version_id: int) -> Spec:

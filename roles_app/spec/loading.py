@@ -48,7 +48,7 @@ def load(data: bytes, *, name: str, max_bytes: int = MAX_BYTES) -> Report:
 
 
 def restore(source: str, *, name: str) -> Spec:
-    """Compiles a stored version, whatever `check` would say of it today.
+    """Compiles a stored version's source for an upgrade, whatever `check` would say of it today.
 
     Raises Unreadable only for text that was never a spec.
     """

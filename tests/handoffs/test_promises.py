@@ -337,7 +337,9 @@ def test_the_log_says_who_did_what_and_holds_only_hashes_of_content(api, agent, 
     )
 
 
-@pytest.mark.parametrize("table", ["handoffs_event", "handoffs_version", "handoffs_kind"])
+@pytest.mark.parametrize(
+    "table", ["handoffs_event", "handoffs_version", "handoffs_kind", "handoffs_compiledspec"]
+)
 @pytest.mark.parametrize("sql", ["UPDATE {} SET id = id", "DELETE FROM {}", "TRUNCATE {} CASCADE"])
 def test_the_database_refuses_to_change_the_log_or_a_version(agent, table, sql):
     opened(agent)

@@ -4,7 +4,7 @@ import random
 import re
 
 from handoffs.domain import jsontext
-from roles_app.spec import changes, load, reader, restore
+from roles_app.spec import changes, load, reader, restore, storing
 from roles_app.spec.findings import Findings
 from tests.spec.specs import EXAMPLES, compiled
 
@@ -69,6 +69,8 @@ def survive(seed, rounds):
         if result.ok:
             passed += 1
             assert restore(result.source, name="trial") == result.spec, data
+            stored = storing.from_json(storing.to_json(result.spec))
+            assert (stored, stored.digest) == (result.spec, result.spec.digest), data
             same = result.spec.digest == original.digest
             assert (changes(original, result.spec) == []) == same, data
     return passed

@@ -49,7 +49,7 @@ def review(spec: Spec, source: str) -> Review:
         current,
         changes(spec_of(current.id) if current else None, spec),
         diff(current.source, source) if current else None,
-        replay(spec) if current and current.digest != spec.digest else None,
+        replay(spec) if current and spec_of(current.id).digest != spec.digest else None,
         new_teams,
         empty_teams(spec),
         [(agent, lost) for agent in agents if (lost := lost_roles(agent, spec))],

@@ -9,6 +9,6 @@ def command() -> None:
     with cli.database(migrate=False):
         from roles_app.site.processes import schema
 
-        for name in schema.migrate():
-            click.echo(f"Applied {name}")
+        for line in schema.migrate():
+            click.echo(line)
     click.echo("The database is up to date.")

@@ -24,7 +24,9 @@ def unapplied() -> list[str]:
 
 
 def migrate(*, restoring: bool = False) -> list[str]:
-    """Returns the migrations that it applied."""
+    """Applies the migrations, then upgrades the stored specs. Returns a line for each change."""
+    from roles_app.actions.upgrading import upgrade_versions
+
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
     try:
@@ -36,7 +38,8 @@ def migrate(*, restoring: bool = False) -> list[str]:
             _require_fit_database()
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
         call_command("createcachetable", verbosity=0)
-        return names
+        applied = [f"Applied {name}" for name in names]
+        return applied + [f"Upgraded {name}" for name in upgrade_versions()]
     finally:
         connection.close()  # Frees the lock, also where a failed migration left nothing usable.
 

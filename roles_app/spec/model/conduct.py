@@ -151,9 +151,9 @@ class Budget(msgspec.Struct, frozen=True, kw_only=True):
 
 class RetryPolicy(msgspec.Struct, frozen=True, kw_only=True):
     max_retries: int = 0
-    initial_delay: float = 1
-    max_delay: float = DEFAULT_TIMEOUT
-    multiplier: float = 2
+    initial_delay: float = 1.0
+    max_delay: float = float(DEFAULT_TIMEOUT)
+    multiplier: float = 2.0
 
 
 class Delegation(msgspec.Struct, frozen=True, kw_only=True):

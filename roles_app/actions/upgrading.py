@@ -1,0 +1,34 @@
+"""Bringing stored versions to today's format. Nothing else changes what a version means."""
+
+from django.db.models import Max
+
+from handoffs.actions.versions import upgrade_version
+from handoffs.domain.errors import Conflict
+from handoffs.models import Version
+from roles_app.actions.applying import compiled_form
+from roles_app.spec import Unreadable, restore, storing
+
+
+def upgrade_versions() -> list[str]:
+    """Compiles each outdated version from its source, and returns their names.
+
+    Each is a transaction of its own, so a run that is cut short goes on where it stopped. The
+    caller holds the migration lock.
+    """
+    versions = Version.objects.values_list("id").annotate(format=Max("compiled__format", default=1))
+    outdated = dict(versions.exclude(format=storing.FORMAT))
+    if any(format > storing.FORMAT for format in outdated.values()):
+        message = "The stored specs belong to a newer Handrail. Upgrade this one."
+        raise Conflict("newer_format", message)
+    names = []
+    for id, format in sorted(outdated.items()):
+        version = Version.objects.get(id=id)
+        name = f"version {version.number} of {version.workflow_id}"
+        try:
+            spec = restore(version.source, name=version.workflow_id)
+        except Unreadable as error:
+            message = f"This Handrail cannot read {name}, so it cannot upgrade it: {error.message}"
+            raise Conflict("unreadable_version", message) from error
+        upgrade_version(version, compiled_form(spec), from_format=format)
+        names.append(name)
+    return names
