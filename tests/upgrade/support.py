@@ -1,5 +1,6 @@
-"""What the upgrade tests share. It imports nothing of Handrail's, so any release can be driven."""
+"""What the upgrade tests share."""
 
+import re
 import subprocess
 import tarfile
 from io import BytesIO
@@ -8,6 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 # Each release that users may have, and its commit.
 RELEASES = {"0.1.0": "d9edf1f"}
+ATTACHMENT = b"%PDF-" + bytes(range(256))
 
 
 def check_out(release, folder, *paths):
@@ -33,3 +35,14 @@ def differences(old, new, path=""):
             yield from differences(*pair, f"{path}/{row}")
     elif (type(old), old) != (type(new), new):
         yield f"{path} was {old!r:.300} and is {new!r:.300}"
+
+
+def ok(response):
+    assert response.is_success, f"{response.request.url}: {response.text}"
+    return response.json()
+
+
+def submit(browser, path, **fields):
+    """Posts a page's form, as a person would, and follows it to the next page."""
+    token = re.search(r'name="csrfmiddlewaretoken" value="([^"]+)', browser.get(path).text)[1]
+    return browser.post(path, data={"csrfmiddlewaretoken": token, **fields})
