@@ -41,3 +41,12 @@ def test_each_link_reaches_its_file_and_heading():
 def test_each_page_of_the_manual_is_linked_from_another():
     assert MANUAL
     assert not MANUAL - {target for page, _, target, _ in links() if target != page}
+
+
+def test_each_source_path_that_the_manual_names_exists():
+    folders = "handoffs|roles_app|tests|templates|static|client|deploy|benchmarks"
+    paths = {
+        path for page in MANUAL for path in re.findall(f"`((?:{folders})/[a-z_/.-]*)`", prose(page))
+    }
+    assert len(paths) > 20
+    assert not [path for path in paths if not (CHECKOUT / path).exists()]
