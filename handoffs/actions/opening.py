@@ -16,7 +16,7 @@ from handoffs.actions.audit import new_salt, record
 from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
 from handoffs.actions.locking import lock_run, upsert_run
 from handoffs.actions.timers import schedule
-from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain import input_schemas, jsontext, payloads, votes
 from handoffs.domain.calendars import OutOfReach
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
@@ -200,6 +200,7 @@ def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
         "sources": [sent(source) for source in request.sources],
         "context": request.context,
         "provenance_ref": request.provenance_ref or f"urn:uuid:{id}",
+        **input_schemas.to_store(request.input_schema, request.masked, request.payload),
     }
 
 

@@ -68,6 +68,15 @@ class Evidence(Strict):
     sources: list[Source] = Field(default_factory=list, max_length=200)
     context: Any = Field(None, description="Shown to the reviewer; never part of the resume.")
     provenance_ref: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    # Only a handoff keeps it. The record of each allowed call would be several times larger.
+    input_schema: dict[str, Any] | None = Field(
+        None,
+        exclude=True,
+        description="The tool's JSON Schema. It labels the values and limits edits.",
+    )
+    masked: list[Annotated[str, Field(max_length=2000)]] = Field(
+        default_factory=list, max_length=200, description="Paths of secrets, which nobody may edit."
+    )
 
 
 class OpenRequest(Evidence):

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from pydantic import Field
 
-from handoffs.domain import jsontext, paths, payloads
+from handoffs.domain import input_schemas, jsontext, paths, payloads
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
 from handoffs.domain.requests import Name, Prose, Strict, unknown_choice
@@ -90,6 +90,9 @@ def judge(
         errors += _pick_errors(rules, evidence, decision) + _answer_errors(rules, decision.answers)
         try:
             decision.edits = _net_edits(rules, payload, base.edits, vote.edits or {}, max_depth)
+            if decision.edits:
+                result = edited(payload, decision.edits)
+                errors += input_schemas.edit_errors(evidence, payload, result)
         except Invalid as invalid:
             errors += invalid.errors
     else:

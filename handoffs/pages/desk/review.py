@@ -8,7 +8,7 @@ from django.conf import settings
 from pydantic import ValidationError
 
 from handoffs import clock
-from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain import input_schemas, jsontext, paths, payloads, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome
@@ -69,8 +69,10 @@ class Review:
     @cached_property
     def payload(self) -> ValueForm:
         editable = payloads.editable_patterns(self.rules)
-        fields = self.rules.fields
-        return ValueForm("edits", self.shown, fields=fields, editable=editable, posted=self.posted)
+        fields = input_schemas.described_fields(self.rules.fields, self.evidence, self.shown)
+        form = ValueForm("edits", self.shown, fields=fields, editable=editable, posted=self.posted)
+        form.masked = set(map(paths.split, self.evidence.get("masked", ())))
+        return form
 
     @cached_property
     def answers(self) -> ValueForm:

@@ -44,6 +44,7 @@ class ValueForm:
         self.root = Node((), prefix, value, {}, None)
         self.fields = {paths.split(field.name): field for field in fields}
         self.editable = editable
+        self.masked: set[Path] = set()  # secrets, which get no control
         self.posted = posted or {}
         self.problems: dict[str, Problem] = {}
         # The tokens under each name that the form mentions. These are always read and shown.
@@ -67,6 +68,8 @@ class ValueForm:
         return int(text) if text.isdecimal() and len(text) < 9 else default
 
     def may_edit(self, node: Node) -> bool:
+        if node.path in self.masked:
+            return False
         return any(paths.covers(pattern, node.path) for pattern in self.editable)
 
     def is_dropped(self, node: Node) -> bool:
