@@ -17,10 +17,11 @@ from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
 from handoffs.models import Run
-from roles_app.gate.requests import InRole
+from roles_app.gate import judge
+from roles_app.gate.requests import InRole, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, RUN_COMPLETED, Ruling, deny, judge_role, listed
 from roles_app.models import Entry
-from roles_app.queries.delegations import holds
+from roles_app.queries.delegations import spawners
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -167,19 +168,51 @@ class Draft:
             salt=new_salt(),
             request=jsontext.dumps(sent),
         )
+        self._parent = request.parent if isinstance(request, ToolCall) else None
+        if isinstance(request, ToolCall) and self.role not in actor.roles:
+            self._act_as_spawner(request)
+
+    def _act_as_spawner(self, call: ToolCall) -> None:
+        """Makes a built-in role's tool call that of the role which spawned it.
+
+        If this key spawned it in several roles, the call may be any of theirs. So it is that of
+        one who denies it, or of the only one who restricts it. Otherwise `begin` refuses it.
+        """
+        parents = spawners(self.actor, self.role, self.run_id, self._parent)
+        if parents[1:]:
+            rulings = {role: judge(self.spec, role, call) for role in parents}
+            denying = [role for role in parents if rulings[role].verdict == DENY]
+            restricting = [
+                role for role in parents if rulings[role].verdict != ALLOW or rulings[role].meters
+            ]
+            parents = denying[:1] or restricting or parents[:1]
+        if len(parents) == 1:
+            self.entry.sub_agent = self.role
+            self.entry.role = self.role = parents[0]
 
     def begin(self, rejoined: Callable[[], Entry | None] = lambda: None) -> Entry | None:
         """First thing under the run's lock: the earlier entry that this repeats or rejoins."""
         if earlier := self.attempt.earlier():
             return Entry.objects.get(id=earlier)
-        if not holds(self.actor, self.role, self.run_id):
-            detail = f"This key does not hold the role '{self.role}'."
-            detail += f" It holds: {listed(self.actor.roles)}."
-            self.refuse(Forbidden("role_not_held", detail))
+        if self.role not in self.actor.roles:
+            self._require_spawned()
         equal = rejoined()
         if earlier := self.attempt.reserve((equal or self.entry).id):
             return Entry.objects.get(id=earlier)
         return equal
+
+    def _require_spawned(self) -> None:
+        parents = spawners(self.actor, self.role, self.run_id, self._parent)
+        if not parents:
+            detail = f"This key does not hold the role '{self.role}'."
+            detail += f" It holds: {listed(self.actor.roles)}."
+            self.refuse(Forbidden("role_not_held", detail))
+        if self.entry.type == Entry.Type.TOOL:
+            detail = (
+                f"The roles {listed(parents)} have each spawned '{self.role}', and each restricts "
+                "this call. Send the delegation's id as `parent`, or wait until only one is open."
+            )
+            self.refuse(Conflict("parent_needed", detail))
 
     def require_standing(self, work: Work) -> None:
         """For an action that answers with an error, where a check would answer with a denial."""
@@ -198,6 +231,7 @@ class Draft:
         batch.insert(entry)
         extras = {
             "flags": entry.flags,
+            "sub_agent": entry.sub_agent,
             "handoff": entry.handoff_id,
             "gate": entry.gate_id,
             "other_gates": entry.other_gates,

@@ -20,7 +20,7 @@ ItemType = Literal["brief", "confirmation", "finding", "behavior"]
 
 class Check(Out):
     id: UUID
-    verdict: Verdict = Field(description="Only `allow` is leave to act.")
+    verdict: Verdict = Field(description="Only `allow` is permission to act.")
     code: str = Field(description="Stable: programs may match on it.")
     reason: str = Field(description="Written for the model to read.")
     warnings: list[str]
@@ -87,6 +87,7 @@ class ProvenanceRecord(Out):
     at: datetime
     name: str = Field(description="The tool, step, kind of handoff, or role that it went to.")
     role: str
+    spawned_by: str | None = Field(description="For a built-in role: whose rules bound it.")
     agent: str
     spec_version: int
     verdict: Verdict | None

@@ -8,6 +8,7 @@ from roles_app.gate.delegations import judge_delegation
 from roles_app.gate.requests import Attempted, StepRequest, ToolCall
 from roles_app.gate.rulings import Ruling, Situation, judge_role
 from roles_app.gate.steps import judge_step
+from roles_app.gate.sub_agents import judge_sub_agent
 from roles_app.gate.tools import judge_tool
 from roles_app.spec import Spec
 
@@ -18,7 +19,8 @@ def judge(spec: Spec, role: str, request: Attempted, situation: Situation = _FRE
     if refusal := judge_role(spec, role, completed=situation.completed):
         return refusal
     if isinstance(request, ToolCall):
-        return judge_tool(spec, spec.roles[role], request, situation)
+        refusal = judge_sub_agent(spec, spec.roles[role], request)
+        return refusal or judge_tool(spec, spec.roles[role], request, situation)
     if isinstance(request, StepRequest):
         return judge_step(spec, spec.roles[role], request, situation.history)
     return judge_delegation(spec, spec.roles[role], request, situation)

@@ -8,6 +8,7 @@ from handoffs.domain.kinds import Field
 from handoffs.domain.payloads import field_errors
 from roles_app.gate.requests import DelegationRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, Spending, deny, listed
+from roles_app.gate.sub_agents import blocked_spawning_tool
 from roles_app.spec import ALERT_DEPTH, Budget, Role, Spec
 from roles_app.spec.model.tools import TIER_CEILINGS
 
@@ -38,6 +39,9 @@ def _route(role: Role, request: DelegationRequest) -> Ruling:
         if role.tier in TIER_CEILINGS and to not in TIER_CEILINGS[role.tier]:
             return deny("tier", f"{reason} If the work needs more, send a finding up.")
         return deny("no_edge", reason)
+    if tool := blocked_spawning_tool(role):
+        reason = f"The tool '{tool}' is blocked for the role '{role.id}', so it delegates nothing."
+        return deny("blocked", f"{reason} Do the work yourself, or send a finding up.")
     ours = {"facts": request.facts, "role": role.id, "to": to, "task": task, "brief": request.brief}
     granted = Ruling(ALLOW, "allowed", f"Delegated to '{to}'.", timeout=delegation.default_timeout)
     unmet = []

@@ -34,6 +34,7 @@ class Entry(models.Model):
     agent = models.ForeignKey("accounts.Agent", models.PROTECT, related_name="+", **UNCHECKED)
     agent_name = models.TextField()
     role = models.TextField()  # blank where the agent claimed one that does not exist
+    sub_agent = models.TextField(null=True)  # the built-in role that made this call for `role`
     type = models.TextField(choices=Type)
     subject = models.TextField()  # the tool, the step, or the role that it went to
     coined = models.BooleanField(default=False)  # `subject` is the agent's word, not the spec's

@@ -71,7 +71,7 @@ def check_document(entry: Entry, now: Ruling | None = None) -> dict[str, Any]:
         "warnings": entry.warnings,
         "handoff": entry.handoff_id,
         "run_id": entry.run_id,
-        "role": entry.role,
+        "role": entry.sub_agent or entry.role,
         "decision_origin": "escalation" if entry.code == INVENTED else "agent",
     }
 

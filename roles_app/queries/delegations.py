@@ -87,17 +87,21 @@ def under_way(now: datetime) -> QuerySet[Delegation]:
     return Delegation.objects.filter(status__in=ACTIVE).exclude(expires_at__lte=now, retries_left=0)
 
 
-def holds(actor: AgentCaller, role: str, run_id: str) -> bool:
-    """A built-in role has no key: whoever spawned it acts for it, while that work is open."""
-    if role in actor.roles:
-        return True
+def spawners(actor: AgentCaller, role: str, run_id: str, parent: UUID | None = None) -> list[str]:
+    """The roles in which this agent has spawned a built-in role, whose work is still open.
+
+    A built-in role has no key: only the agent that spawned it acts for it.
+    """
     found = spec_of(actor.version_id).roles.get(role)
     if found is None or not found.built_in:
-        return False
+        return []
     spawned = under_way(clock.now()).filter(
         workflow=actor.workflow, run_id=run_id, to=role, status=Status.OPEN
     )
-    return spawned.filter(role__in=live_roles(actor), entry__agent=actor.id).exists()
+    own = spawned.filter(role__in=live_roles(actor), entry__agent=actor.id)
+    if parent:
+        own = own.filter(entry=parent)
+    return sorted(set(own.values_list("role", flat=True)))
 
 
 def working_on(workflow: str, run_id: str, role: str, now: datetime) -> Delegation | None:
