@@ -34,7 +34,7 @@ def differences(old, new, path=""):
         for row, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, f"{path}/{row}")
     elif (type(old), old) != (type(new), new):
-        yield f"{path} was {old!r:.300} and is {new!r:.300}"
+        yield f"{path} was {old!r:.500} and is {new!r:.500}"
 
 
 def ok(response):

@@ -39,7 +39,7 @@ def read_golden(file):
 
 def compare_with_golden(file, today, changes=()):
     saved = read_golden(file)
-    changed = "\n".join([*differences(saved["golden"], today), *changes])
+    changed = "\n".join(dict.fromkeys([*differences(saved["golden"], today), *changes]))
     if saved["format"] == storing.FORMAT:
         assert not changed, (
             f"Stored specs would change their meaning with nothing on the record:\n{changed}\n"
@@ -80,8 +80,9 @@ def test_a_stored_spec_and_its_kinds_compile_to_what_they_did(db, name):
         # A new field needs no new format if its default is right for what is already stored.
         loaded = storing.from_json(json.dumps(saved["golden"]))
         pair = [json.loads(storing.to_json(each)) for each in (loaded, spec)]
-        changes = {*differences(*pair), *(differences(*reversed(pair)) if loaded != spec else ())}
-    compare_with_golden(file, json.loads(storing.to_json(spec)), sorted(changes))
+        if loaded != spec:
+            changes = [*differences(*pair)] or ["It has an entry that the stored spec lacks."]
+    compare_with_golden(file, json.loads(storing.to_json(spec)), changes)
 
 
 @pytest.mark.parametrize("name", SPECS)
