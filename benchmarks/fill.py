@@ -77,9 +77,7 @@ def _copy(ids: list, rounds: range) -> None:
     words = "c.words || array_to_tsvector(ARRAY['c' || round])"
     with connection.cursor() as cursor:
         # Triggers are off: the reports' rollups are rebuilt at the end.
-        cursor.execute(
-            "SET LOCAL enable_seqscan = on; SET LOCAL session_replication_role = replica"
-        )
+        cursor.execute("SET LOCAL session_replication_role = replica")
         cursor.execute(
             f"""CREATE TEMP TABLE copy ON COMMIT DROP AS
             SELECT {NEW_ID} AS id, h.id AS original, h.run_id || '-c' || round AS run_id,

@@ -21,7 +21,7 @@ _AGENT = f"""
     JOIN accounts_agent a ON a.id = k.agent_id
     JOIN handoffs_workflow w ON w.name = a.workflow
     WHERE a.is_active AND {_LIVE_KEY}"""
-# A remembered row is compared as text, so its teams must come in one order.
+# A cached row is compared as text, so its teams must come in one order.
 PEOPLE = """
     SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id ORDER BY 1),
            u.is_manager, u.is_admin
@@ -54,7 +54,7 @@ def make_key(holder: Agent | User, *, label: str = "", expires_at: datetime | No
 def authenticate(secret: str) -> Caller | None:
     """PostgreSQL confirms it for every request, so that revoking a key takes effect at once."""
     is_agent = secret.startswith(AGENT_PREFIX)
-    row = db.remembered(_AGENT if is_agent else _PERSON, hash_of(secret))
+    row = db.cached_row(_AGENT if is_agent else _PERSON, hash_of(secret))
     if row is None:
         return None
     if not is_agent:

@@ -11,7 +11,6 @@ from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
-from handoffs.models.handoffs import CHANGING
 from handoffs.queries.documents import document
 from handoffs.queries.kinds import calendar_of, rules_of
 
@@ -44,7 +43,10 @@ def queue_webhooks(
 
 
 class Change:
-    """It reads the clock, so make one only after reading the handoff and any wait for its lock."""
+    """Whatever is changed in `handoff` is written with the batch.
+
+    It reads the clock, so make one only once the handoff is locked.
+    """
 
     def __init__(
         self, handoff: Handoff, endpoints: Sequence[int], batch: Batch, read: Sequence[Rows] = ()
@@ -61,14 +63,9 @@ class Change:
     def hook(self) -> hooks.Hook:
         return hooks.get(self.rules.hook)
 
-    def touch(self) -> None:
-        """Has the handoff's row written with the batch."""
-        self.batch.update(self.handoff, CHANGING)
-
     def record(
         self, verb: str, *, actor: object, content: dict[str, Any] | None = None, **data: Any
     ) -> None:
-        self.touch()
         record(
             f"handoff.{verb}",
             actor=actor,
@@ -117,5 +114,4 @@ class Change:
         self.batch.wake(handoff.id)
         if handoff.hooked:
             self.batch.save()  # so that the follow-up reads the handoff as ended
-            self.touch()
             self.hook.follow_up(self)

@@ -58,7 +58,6 @@ def _hold(change: Change, email: str) -> None:
     until = change.now + timedelta(seconds=settings.CLAIM_SECONDS)
     change.handoff.claimed_by = email
     change.handoff.claimed_until = max(until, change.handoff.claimed_until or until)
-    change.touch()
 
 
 def release_handoff(id: UUID, *, actor: Person) -> Handoff:

@@ -1,7 +1,7 @@
 """Taking locks, always in one order: the run, the handoff, then any other row."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import transaction
@@ -27,13 +27,6 @@ _LOCK = f"""
     SELECT {COLUMNS}, {ENDPOINTS} FROM {TABLES}
     WHERE h.id = %(id)s AND (SELECT count(*) FROM run) >= 0
     FOR NO KEY UPDATE OF h"""
-# A row's xmin is the transaction that last wrote it.
-_READ = f"SELECT {COLUMNS}, h.xmin::text, {ENDPOINTS} FROM {TABLES} WHERE h.id = %(id)s"
-_UNCHANGED = db.guard(
-    """go AS (
-        SELECT FROM handoffs_handoff WHERE id = %(id)s AND xmin::text = %(version)s
-        FOR NO KEY UPDATE SKIP LOCKED)"""
-)
 _ACTOR_AND_HOLDER = f"""{PEOPLE} AND u.email = ANY(
     ARRAY[%(actor)s, (SELECT claimed_by FROM handoffs_handoff WHERE id = %(id)s)])"""
 
@@ -56,16 +49,12 @@ def lock_run(workflow: str, run_id: str) -> Run:
     return db.build(Run, db.query(_LOCK_RUN, params)[0])
 
 
-def changing(id: UUID, *reads: db.Call) -> AbstractContextManager[Change]:
+@contextmanager
+def changing(id: UUID, *reads: db.Call) -> Iterator[Change]:
     """One handoff, up to date with the clock, for a change that nothing else can come between.
 
-    `reads` run just after the handoff is read, and their rows are the change's `read`.
+    `reads` run just after the handoff is locked, and their rows are the change's `read`.
     """
-    return _unless_changed(id, reads) if db.may_guess() else _under_lock(id, reads)
-
-
-@contextmanager
-def _under_lock(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
     while True:
         with transaction.atomic():
             change = _change(*db.together((_LOCK, {"id": id}), *reads))
@@ -77,22 +66,6 @@ def _under_lock(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
             change.batch.finish()
         if not overdue:
             return
-
-
-@contextmanager
-def _unless_changed(id: UUID, reads: Sequence[db.Call]) -> Iterator[Change]:
-    """Takes the lock only to write. Whatever needs more than that is done again under it."""
-    rows, *read = db.glance((_READ, {"id": id}), *reads)
-    with db.unlocked():
-        change = _change(rows, *read)
-        if catch_up(change):
-            raise db.WrongGuess
-        yield change
-    schedule(change.handoff)
-    if not change.batch.is_empty:
-        seen = {"id": id, "version": rows[0][-2]}
-        if change.handoff.hooked or not change.batch.save_if(_UNCHANGED, seen)[0]:
-            raise db.WrongGuess
 
 
 def _change(rows: db.Rows, *read: db.Rows) -> Change:

@@ -2,17 +2,20 @@
 
 from uuid import UUID
 
-from handoffs import hooks
+from handoffs import clock, hooks
 from handoffs.actions.locking import as_agent, require_pending
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, CANCELLED, PENDING
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import approved_payload, content_of
+from handoffs.queries.handoffs import approved_payload, content_of, get_handoff
 
 
 def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Handoff:
-    """If it returns an accepted handoff, this caller, and no other, has leave to act."""
+    """If it returns an accepted handoff, this caller, and no other, has permission to act."""
+    handoff = get_handoff(actor, id)
+    if handoff.status == PENDING and (handoff.next_at is None or handoff.next_at > clock.now()):
+        return handoff  # Waiting agents ask often, and a mere read needs no lock.
     try:
         return _collect(id, actor, key)
     except Conflict as refusal:
@@ -35,7 +38,6 @@ def _collect(id: UUID, actor: AgentCaller, key: str | None) -> Handoff:
         if handoff.status != ACCEPTED:
             if handoff.status != PENDING and handoff.collected_at is None:
                 handoff.collected_at = change.now
-                change.touch()
             return handoff
         if handoff.collected_at and (key is None or key != handoff.resume_key):
             raise Conflict(

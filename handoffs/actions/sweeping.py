@@ -69,7 +69,6 @@ def _sweep_batch() -> int:
             for change in changes:
                 catch_up(change)
                 schedule(change.handoff)
-                change.touch()
             batch.save()
     except OperationalError:
         raise
@@ -91,8 +90,8 @@ def _needs_other_locks(change: Change) -> bool:
 
 def _sweep_one(id: UUID) -> None:
     try:
-        with changing(id) as change:
-            change.touch()
+        with changing(id):
+            pass  # taking it applies what is overdue
     except OperationalError:
         raise
     except Exception:

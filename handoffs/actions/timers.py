@@ -101,7 +101,6 @@ def _expire(change: Change) -> None:
     fallback = change.rules.outcome(change.rules.on_expiry or "")
     if site.held_since:
         handoff.expires_at = change.now + HELD_RECHECK
-        change.touch()
     # A restored handoff may have been rejected, or already done, since the backup was made.
     elif fallback is None or handoff.restored_at:
         change.end(EXPIRED, actor=SYSTEM, scheduled_at=handoff.expires_at)

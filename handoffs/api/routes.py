@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpResponse
 from django.urls.resolvers import RoutePattern
 from ninja import NinjaAPI, Router
+from ninja.constants import NOT_SET
 from ninja.operation import Operation
 from pydantic import ValidationError
 
@@ -55,6 +57,13 @@ class Routes:
 
     def include(self, router: Router) -> None:
         """Each of its views needs a key."""
+        _refuse_ignored_options(router, router.auth, router.throttle)
+        _refuse_ignored_options(self._api, NOT_SET, self._api.throttle)
+        for operations in router.path_operations.values():
+            for operation in operations.operations:
+                _refuse_ignored_options(
+                    operation.view_func, operation.auth_param, operation.throttle_param
+                )
         self._api.add_router("", router)
         for path, operations in router.path_operations.items():
             for operation in operations.operations:
@@ -86,7 +95,7 @@ class Routes:
                 raise Invalid.one("url", "Holds a NUL character. Remove it.")
             route, in_path = self.find(request.path)
             if view := route.views.get(request.method):
-                return db.optimistically(lambda: view(request, in_path))
+                return db.with_cached_rows(lambda: view(request, in_path))
         except Exception as error:
             return translate(request, error)
         finally:
@@ -95,6 +104,14 @@ class Routes:
         answer = problem(405, "wrong_method", f"This address takes only {allowed}.")
         answer.headers["Allow"] = allowed
         return answer
+
+
+def _refuse_ignored_options(owner: object, auth: object, throttle: object) -> None:
+    if auth is not NOT_SET or throttle is not NOT_SET:
+        raise ImproperlyConfigured(
+            f"{owner} has ninja's `auth` or `throttle`, which this router would not run."
+            " Check the caller in the view, with `agent_of` or `person_of`."
+        )
 
 
 class _Endpoint:

@@ -61,7 +61,6 @@ def _changes(which: Q) -> Iterator[list[Change]]:
         yield changes
         for change in changes:
             schedule(change.handoff)
-            change.touch()
         batch.save()
 
 

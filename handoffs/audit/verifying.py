@@ -45,7 +45,7 @@ def snapshot() -> Iterator[None]:
     """A transaction that sees the database as it was at one moment, and reads to the end."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        cursor.execute("SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0")
+        cursor.execute("SET LOCAL statement_timeout = 0")
         yield
 
 

@@ -3,19 +3,11 @@
 Rows are still model instances, and column lists still come from the models.
 """
 
-from handoffs.db.attempts import (
-    WrongGuess,
-    glance,
-    may_guess,
-    optimistically,
-    query,
-    remembered,
-    together,
-    unlocked,
-)
 from handoffs.db.batches import CHANNEL, Batch, guard
 from handoffs.db.pipeline import Call, Rows
 from handoffs.db.rows import attnames, build, columns, new
+from handoffs.db.session import limit_waits
+from handoffs.db.statements import cached_row, query, together, with_cached_rows
 from handoffs.db.thread_connection import drop_dead_connection, unprepared
 
 __all__ = [
@@ -23,19 +15,16 @@ __all__ = [
     "Batch",
     "Call",
     "Rows",
-    "WrongGuess",
     "attnames",
     "build",
+    "cached_row",
     "columns",
     "drop_dead_connection",
-    "glance",
     "guard",
-    "may_guess",
+    "limit_waits",
     "new",
-    "optimistically",
     "query",
-    "remembered",
     "together",
-    "unlocked",
     "unprepared",
+    "with_cached_rows",
 ]

@@ -10,13 +10,14 @@ from typing import Any
 from django.db import connection
 from django.db.models import AutoField, Model
 
-from handoffs.db.attempts import share, together
-from handoffs.db.rows import column
+from handoffs.db.rows import attnames, column
+from handoffs.db.statements import commit_in_group, together
 from handoffs.domain import jsontext
 
 CHANNEL = "handrail"
-SHARED_LENGTH = 64 * 1024  # a longer write goes alone, so as to hold up nobody
+GROUP_LENGTH = 64 * 1024  # a longer write goes alone, so as to hold up nobody
 
+_Call = tuple[str, list[Any]]
 _GO = "current_setting('handrail.go')::boolean"
 
 
@@ -32,12 +33,8 @@ class Batch:
     def __init__(self) -> None:
         self._inserts: dict[type[Model], dict[int, Model]] = {}
         self._updates: dict[tuple[int, tuple[str, ...]], Model] = {}
-        self._stored: dict[int, tuple[Model, dict[str, Any]]] = {}
+        self._watched: dict[int, tuple[Model, dict[str, Any]]] = {}
         self._topics: dict[str, None] = {}
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self._inserts or self._updates or self._topics)
 
     def insert(self, row: Model) -> None:
         self._inserts.setdefault(type(row), {})[id(row)] = row
@@ -46,31 +43,39 @@ class Batch:
         self._updates[id(row), names] = row
 
     def watch(self, row: Model) -> None:
-        """Notes a locked row as it is stored, so that an update leaves out what has not changed."""
-        self._stored[id(row)] = row, _copy(row.__dict__)
+        """From now on, each save writes whichever columns of this locked row have changed."""
+        self._watched.setdefault(id(row), (row, _snapshot(row)))
 
     def wake(self, topic: object) -> None:
         """Wakes the requests that wait on `topic`, once the transaction commits."""
         self._topics[str(topic)] = None
 
-    def save(self) -> None:
-        if calls := self._take("true"):
-            together(*calls)
+    def save(self, *, last: bool = False) -> None:
+        updates = self._take_updates()
+        inserts = self._take_inserts("true")
+        if calls := [*inserts, *updates, *self._take_topics("true")]:
+            results = together(*calls, last=last)
+            if not all(results[len(inserts) : len(inserts) + len(updates)]):
+                raise RuntimeError("A row that was to be updated is not in the database.")
 
     def finish(self) -> None:
         """Saves, as the last thing that the enclosing `atomic` block does."""
-        if calls := self._take("true"):
-            together(*calls, last=True)
+        self.save(last=True)
 
     def save_if(self, guard: str, params: dict[str, Any], *, order: str = "") -> tuple[Any, ...]:
-        """Returns whether it saved, and the guard's other columns. See `share` for `order`."""
-        notifies, calls = bool(self._topics), self._take(_GO)
-        if sum(len(values[0]) for _, values in calls) > SHARED_LENGTH:
-            return together((guard, params), *calls)[0][0]
-        return share((guard, params), *calls, order=order, notifies=notifies)[0][0]
+        """Inserts, in a group commit. Returns whether it did, and the guard's other columns.
 
-    def _take(self, condition: str) -> list[tuple[str, list[Any]]]:
-        calls: list[tuple[str, list[Any]]] = []
+        `order` names the lock that the guard may need.
+        """
+        if self._take_updates():
+            raise TypeError("A group commit only appends. Update rows in a transaction.")
+        calls = [*self._take_inserts(_GO), *self._take_topics(_GO)]
+        if sum(len(values[0]) for _, values in calls) > GROUP_LENGTH:
+            return together((guard, params), *calls)[0][0]
+        return commit_in_group((guard, params), *calls, lock=order)[0][0]
+
+    def _take_inserts(self, condition: str) -> list[_Call]:
+        calls = []
         for model, rows in self._inserts.items():
             names = _inserted(model)
             records = [
@@ -80,25 +85,35 @@ class Batch:
             # Each set of columns is one more statement to prepare, so many rows name them all.
             names = tuple(records[0]) if len(records) == 1 else names
             calls.append((_insert(model, names, condition), [jsontext.dumps(records)]))
-        for (key, names), row in self._updates.items():
-            values = row.__dict__
-            if key in self._stored:
-                stored = self._stored[key][1]
-                changes = {name: values[name] for name in names if values[name] != stored[name]}
-                stored |= _copy(changes)
-            else:
-                changes = {name: values[name] for name in names}
-            if changes:
-                sql = _update(type(row), tuple(changes), condition)
-                calls.append((sql, [jsontext.dumps(changes), row.pk]))
-        for topic in self._topics:
-            calls.append((f"SELECT pg_notify('{CHANNEL}', %s) WHERE {condition}", [topic]))
-        self._inserts, self._updates, self._topics = {}, {}, {}
+        self._inserts = {}
         return calls
 
+    def _take_updates(self) -> list[_Call]:
+        for row, stored in self._watched.values():
+            now = _snapshot(row)
+            if now != stored:
+                self.update(row, tuple(n for n in now if n not in stored or now[n] != stored[n]))
+                stored |= now
+        updates, self._updates = self._updates, {}
+        return [
+            (_update(type(row), names), [jsontext.dumps({n: vars(row)[n] for n in names}), row.pk])
+            for (_, names), row in updates.items()
+        ]
 
-def _copy(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value[:] if type(value) is list else value for name, value in values.items()}
+    def _take_topics(self, condition: str) -> list[_Call]:
+        topics, self._topics = self._topics, {}
+        sql = f"SELECT pg_notify('{CHANNEL}', %s) WHERE {condition}"
+        return [(sql, [topic]) for topic in topics]
+
+
+def _snapshot(row: Model) -> dict[str, Any]:
+    """Its loaded columns. Lists and dicts are kept as JSON, so that a change inside one shows."""
+    values = vars(row)
+    return {
+        name: jsontext.encode(value) if isinstance(value := values[name], (list, dict)) else value
+        for name in attnames(type(row))
+        if name in values
+    }
 
 
 @cache
@@ -120,8 +135,10 @@ def _insert(model: type[Model], names: tuple[str, ...], condition: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _update(model: type[Model], names: tuple[str, ...], condition: str) -> str:
+def _update(model: type[Model], names: tuple[str, ...]) -> str:
+    if model._meta.pk.attname in names:
+        raise TypeError(f"The primary key of a {model.__name__} cannot change.")
     changes = ", ".join(f'"{column(model, name)}" = new."{name}"' for name in names)
     return f"""UPDATE {model._meta.db_table} AS old SET {changes}
         FROM json_to_record(%s::json) AS new({_typed(model, names)})
-        WHERE old.{model._meta.pk.column} = %s AND {condition}"""
+        WHERE old.{model._meta.pk.column} = %s RETURNING 1"""

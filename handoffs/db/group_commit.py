@@ -1,13 +1,12 @@
-"""A connection on which a process's threads share round trips and commits.
+"""Group commit: a process's threads share one connection, round trip and commit.
 
-A thread that finds the lane free goes at once. Those that arrive meanwhile go together as soon as
-it is back, in one transaction, and nobody hears anything before that has committed. If any of
-their statements fails, none has happened, and each thread is told to go alone. So to a thread,
-sharing is the same as having a transaction of its own.
+It is only for what agents append in bulk: opens and allowed tool checks. A thread that finds the
+connection free goes at once. Those that arrive meanwhile go together as soon as it is back, in one
+transaction, and nobody hears anything before that has committed.
 
-The lane waits only briefly for a lock. Those who want a lock that proved busy then share trips in
-a siding, where waiting holds up nobody else. Alone, each would keep the lock for a commit of its
-own, and so make the lane's next trip fail too.
+A group never waits for a busy lock. If one is busy, or any statement fails, nothing has happened,
+and each request runs alone on its own connection. So no request waits behind another's lock, or
+fails with another's error.
 """
 
 from collections.abc import Sequence
@@ -22,127 +21,85 @@ from psycopg.errors import LockNotAvailable
 from handoffs.db import thread_connection
 from handoffs.db.pipeline import Call, Rows
 
-QUIET_SECONDS = 10  # a siding that nobody has used for so long is closed
+ALONE_SECONDS = 1  # how long requests stay out of groups after their group met a busy lock
 
-# Longer than another lane's commit usually takes, and far shorter than the wait for a deadlock.
-_PATIENCE = [("SET lock_timeout = '50ms'", ())]
-# Commits that notify take turns under one lock. Its holder waits for nothing but the disk.
-_WAIT_TO_COMMIT = ("SELECT set_config('lock_timeout', '0', true)", ())
+# PostgreSQL has no NOWAIT for an insert. This is about as long as one commit takes.
+_SET_UP = [("SET lock_timeout = '10ms'", ()), ("SET enable_seqscan = off", ())]
 
 
-class _Rider:
-    def __init__(self, calls: Sequence[Call], order: str, notifies: bool) -> None:
-        self.calls, self.order, self.notifies = calls, order, notifies
+class _Request:
+    def __init__(self, calls: Sequence[Call], lock: str) -> None:
+        self.calls, self.lock = calls, lock
         self.results: list[Rows] | None = None
         self.lost: BaseException | None = None
-        self.is_back = False
+        self.is_done = False
         self.asleep = Lock()
 
 
-class _Undone(Exception):
-    """Nothing of the trip has happened."""
-
-
-class _Line:
-    """Riders, one of whom drives each trip."""
-
+class GroupCommit:
     def __init__(self) -> None:
-        self._lock = Lock()
-        self._waiting: list[_Rider] = []
+        self._mutex = Lock()
+        self._waiting: list[_Request] = []
         self._busy = False
+        self._connection: Any = None
+        self._alone_until: dict[str, float] = {}  # only the leader changes it, by replacing it
 
-    def join(self, rider: _Rider) -> list[Rows] | None:
-        rider.asleep.acquire()
-        with self._lock:
-            self._waiting.append(rider)
+    def run(self, calls: Sequence[Call], lock: str = "") -> list[Rows] | None:
+        """None if they did not happen, and the caller must run them alone."""
+        if self._alone_until.get(lock, 0) > monotonic():
+            return None
+        request = _Request(calls, lock)
+        request.asleep.acquire()
+        with self._mutex:
+            self._waiting.append(request)
             waits, self._busy = self._busy, True
         if waits:
-            rider.asleep.acquire()
-        if not rider.is_back:
-            self._drive()
-        if rider.lost:
-            raise OperationalError(*rider.lost.args) from rider.lost
-        return rider.results
+            request.asleep.acquire()
+        if not request.is_done:
+            self._lead()
+        if request.lost:
+            raise OperationalError(*request.lost.args) from request.lost
+        return request.results
 
-    def _drive(self) -> None:
-        with self._lock:
-            riders, self._waiting = sorted(self._waiting, key=attrgetter("order")), []
+    def _lead(self) -> None:
+        """Sends all that is waiting, then wakes the next group's leader and this group."""
+        with self._mutex:
+            # In order, so that the groups of all processes take their locks alike.
+            group, self._waiting = sorted(self._waiting, key=attrgetter("lock")), []
         try:
-            results = iter(self._run(riders, [call for rider in riders for call in rider.calls]))
-            for rider in riders:
-                rider.results = [next(results) for _ in rider.calls]
-        except _Undone:
-            pass
+            self._commit(group)
         except BaseException as error:  # it may have committed, so nobody may repeat it
-            for rider in riders:
-                rider.lost = error
-        with self._lock:
+            for request in group:
+                request.lost = error
+        with self._mutex:
             self._busy = bool(self._waiting)
             if self._busy:
                 self._waiting[0].asleep.release()
-        for rider in riders:
-            rider.is_back = True
-            rider.asleep.release()
+        for request in group:
+            request.is_done = True
+            request.asleep.release()
 
-    def _run(self, riders: list[_Rider], calls: list[Call]) -> list[Rows]:
-        raise NotImplementedError
+    def _commit(self, group: list[_Request]) -> None:
+        connection = self._connect()
+        try:
+            calls = [call for request in group for call in request.calls]
+            results = iter(thread_connection.run(connection, calls))
+        except Exception as error:
+            if connection.connection is None or connection.connection.closed:
+                raise
+            if isinstance(error.__cause__, LockNotAvailable):
+                now = monotonic()
+                still = {lock: until for lock, until in self._alone_until.items() if until > now}
+                self._alone_until = still | {each.lock: now + ALONE_SECONDS for each in group}
+        else:
+            for request in group:
+                request.results = [next(results) for _ in request.calls]
 
-
-class _Siding(_Line):
-    """Its trips wait as long as they must, on the driver's own connection."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.used_at = monotonic()
-
-    @property
-    def is_open(self) -> bool:
-        return self._busy or monotonic() - self.used_at < QUIET_SECONDS
-
-    def _run(self, riders: list[_Rider], calls: list[Call]) -> list[Rows]:
-        self.used_at = monotonic()
-        return _all_or_nothing(connections[DEFAULT_DB_ALIAS], calls)
-
-
-class Lane(_Line):
-    def __init__(self) -> None:
-        super().__init__()
-        self._connection: Any = None
-        self._sidings: dict[str, _Siding] = {}  # only the driver changes it, by replacing it
-
-    def ride(
-        self, calls: Sequence[Call], order: str = "", *, notifies: bool = False
-    ) -> list[Rows] | None:
-        """None if they did not happen. Riders go by `order`, so that all lanes lock alike."""
-        siding = self._sidings.get(order)
-        if not (siding and siding.is_open):
-            results = self.join(_Rider(calls, order, notifies))
-            if results is not None or not (siding := self._sidings.get(order)):
-                return results
-        return siding.join(_Rider(calls, order, notifies))
-
-    def _run(self, riders: list[_Rider], calls: list[Call]) -> list[Rows]:
+    def _connect(self) -> Any:
         if self._connection is None:
             self._connection = connections.create_connection(DEFAULT_DB_ALIAS)
             self._connection.inc_thread_sharing()
         thread_connection.drop_dead_connection(self._connection)
         if self._connection.connection is None:
-            thread_connection.run(self._connection, _PATIENCE)
-        if any(rider.notifies for rider in riders):
-            calls.append(_WAIT_TO_COMMIT)
-        try:
-            return _all_or_nothing(self._connection, calls)
-        except _Undone as undone:
-            if undone.args[0] == LockNotAvailable.sqlstate:
-                opened = {rider.order: _Siding() for rider in riders if rider.order}
-                self._sidings = opened | {o: s for o, s in self._sidings.items() if s.is_open}
-            raise
-
-
-def _all_or_nothing(connection: Any, calls: Sequence[Call]) -> list[Rows]:
-    try:
-        return thread_connection.run(connection, calls)
-    except Exception as error:
-        if connection.connection is None or connection.connection.closed:
-            raise
-        raise _Undone(getattr(error.__cause__, "sqlstate", None)) from error
+            thread_connection.run(self._connection, _SET_UP)
+        return self._connection

@@ -10,6 +10,10 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from handoffs.db.pipeline import Call, Pipeline, Rows
 
 _BEGIN, _COMMIT = ("BEGIN", ()), ("COMMIT", ())
+# A prepared statement keeps its plan. One made while a table was nearly empty would go on scanning
+# it, however fast it grew, until the next ANALYZE. The ORM plans each query anew, and may scan.
+_NO_SCANS = ("SELECT set_config('enable_seqscan', 'off', true)", ())
+_SCANS_AGAIN = ("SELECT set_config('enable_seqscan', NULL, true)", ())
 _IDLE = psycopg.pq.TransactionStatus.IDLE
 
 
@@ -24,6 +28,11 @@ def run(connection: Any, calls: Sequence[Call]) -> list[Rows]:
         return pipeline.run(calls)
 
 
+def run_outside_transaction(calls: Sequence[Call]) -> list[Rows]:
+    """Sends no BEGIN, so it does not start the transaction of an `atomic` block that is waiting."""
+    return run(connections[DEFAULT_DB_ALIAS], [_NO_SCANS, *calls])[1:]
+
+
 def run_alone(calls: Sequence[Call], *, last: bool = False) -> list[Rows]:
     """Inside this thread's `atomic` block if there is one, whose BEGIN goes along.
 
@@ -31,12 +40,13 @@ def run_alone(calls: Sequence[Call], *, last: bool = False) -> list[Rows]:
     """
     connection: Any = connections[DEFAULT_DB_ALIAS]
     if not connection.in_atomic_block:
-        return run(connection, calls)
+        return run_outside_transaction(calls)
     connection.validate_no_broken_transaction()
     connection.ensure_connection()
-    before = [_BEGIN] if connection.connection.pgconn.transaction_status == _IDLE else []
-    after = [_COMMIT] if last and len(connection.atomic_blocks) == 1 else []
-    return run(connection, [*before, *calls, *after])[len(before) : len(before) + len(calls)]
+    has_begun = connection.connection.pgconn.transaction_status != _IDLE
+    before = [_NO_SCANS] if has_begun else [_BEGIN, _NO_SCANS]
+    after = _COMMIT if last and len(connection.atomic_blocks) == 1 else _SCANS_AGAIN
+    return run(connection, [*before, *calls, after])[len(before) : -1]
 
 
 def unprepared(sql: str, params: Mapping[str, Any] | None = None) -> Rows:

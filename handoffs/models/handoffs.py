@@ -137,11 +137,6 @@ class Handoff(models.Model):
         return list(dict.fromkeys([self.team, *self.escalated_to]))
 
 
-# All that an action may change.
-_NAMES = [field.attname for field in Handoff._meta.concrete_fields]
-CHANGING = tuple(_NAMES[_NAMES.index("status") :])
-
-
 class ContentManager(models.Manager["Content"]):
     def get_queryset(self) -> models.QuerySet["Content"]:
         return super().get_queryset().defer("words")

@@ -74,7 +74,7 @@ def visible(caller: Caller) -> QuerySet[Handoff]:
 
 
 def get_handoff(caller: Caller, id: UUID) -> Handoff:
-    for handoff in map(from_row, db.glance((_BY_ID, [id]))[0]):
+    for handoff in map(from_row, db.query(_BY_ID, [id])):
         if can_see(caller, handoff):
             return handoff
     raise NotFound("handoff")

@@ -51,7 +51,7 @@ def calendar_of(handoff: Handoff) -> Calendar:
 
 
 def current_site_hours_id() -> int | None:
-    row = db.remembered("SELECT max(id) FROM handoffs_sitehours")
+    row = db.cached_row("SELECT max(id) FROM handoffs_sitehours")
     return row[0] if row else None
 
 

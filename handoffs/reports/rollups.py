@@ -106,9 +106,7 @@ def rebuild() -> None:
 
 
 def _start_again(zone: ZoneInfo) -> None:
-    unprepared(
-        "DELETE FROM reports_tally; DELETE FROM reports_edition; SET LOCAL enable_seqscan = on"
-    )
+    unprepared("DELETE FROM reports_tally; DELETE FROM reports_edition")
     Edition.objects.create(key=_edition(zone))
     _add(HANDOFFS, zone)
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from django.db import connection, transaction
 
-from handoffs import db
 from handoffs.models import Handoff
 from tests.harness import eventually
 
@@ -44,23 +43,3 @@ def events(handoff):
     """The timeline's types, without their prefix."""
     types = handoff.events.order_by("id").values_list("type", flat=True)
     return [type.removeprefix("handoff.") for type in types]
-
-
-def meanwhile(monkeypatch, module, name, rival):
-    """The first call of `module.name` first lets `rival` run to its end, on another connection."""
-    original = getattr(module, name)
-
-    def run_rival():
-        try:
-            db.unprepared("SET lock_timeout = '5s'")  # the caller must not be holding a lock
-            rival()
-        finally:
-            connection.close()
-
-    def interrupted(*args):
-        monkeypatch.setattr(module, name, original)
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(run_rival).result(timeout=20)
-        return original(*args)
-
-    monkeypatch.setattr(module, name, interrupted)

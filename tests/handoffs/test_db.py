@@ -3,6 +3,8 @@
 import random
 import socket
 import tracemalloc
+from contextlib import nullcontext
+from datetime import timedelta
 from uuid import UUID
 
 import pytest
@@ -13,9 +15,12 @@ from psycopg.pq import PGconn
 
 from handoffs import clock
 from handoffs import db as statements
+from handoffs.actions.locking import changing
 from handoffs.db import pipeline, thread_connection
 from handoffs.db.pipeline import MOST_STATEMENTS
-from handoffs.models import Alert, Notice
+from handoffs.delivery.models import Preferences
+from handoffs.models import Alert, Handoff, Notice
+from tests.cast import opened
 
 
 def test_a_statement_is_prepared_once(db):
@@ -58,7 +63,7 @@ def test_forgetting_statements_begins_no_transaction(transactional_db, monkeypat
     statements.query("SELECT 1")
     monkeypatch.setattr(pipeline, "MOST_STATEMENTS", 0)
     with transaction.atomic():
-        thread_connection.run(connections["default"], [("SELECT 1", ())])
+        thread_connection.run_outside_transaction([("SELECT 1", ())])
         statements.unprepared("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         assert statements.query("SHOW transaction_isolation") == [("repeatable read",)]
 
@@ -103,20 +108,59 @@ def test_a_watched_row_is_stored_as_it_stands_after_any_changes(db):
     for _ in range(100):
         for change in chance.sample(changes, chance.randrange(3)):
             change()
-        batch.update(row, names)
         batch.save()
         assert Notice.objects.values_list(*names).get() == (row.teams, row.person, row.dispatched)
 
 
-def test_a_change_that_one_save_left_out_is_written_by_the_next(db):
-    row = Notice.objects.create(at=clock.now(), topic="alert", teams=[])
+def test_a_change_to_any_column_of_a_handoff_is_saved(db, agent):
+    id = opened(agent).id
+    with changing(id) as change:
+        due_at = change.handoff.due_at = change.now + timedelta(days=3)
+        change.handoff.priority = 0
+    assert Handoff.objects.values_list("due_at", "priority").get() == (due_at, 0)
+
+
+def test_a_change_inside_a_dict_is_saved(db, clerk):
+    row = Preferences.objects.create(user=clerk, mail={"arrival": {"on": 1}})
     batch = statements.Batch()
     batch.watch(row)
-    row.person, row.dispatched = "a", True
-    for name in ("dispatched", "person"):
-        batch.update(row, (name,))
+    row.mail["arrival"]["on"] = True
+    batch.save()
+    assert Preferences.objects.get().mail["arrival"]["on"] is True
+
+
+def test_a_write_that_cannot_be_made_raises(db):
+    def watched():
+        row = Notice.objects.create(at=clock.now(), topic="alert", teams=[])
+        batch = statements.Batch()
+        batch.watch(row)
+        row.person = "a"
+        return row, batch
+
+    row, batch = watched()
+    row.id += 100
+    with pytest.raises(TypeError, match="primary key"):
         batch.save()
-    assert Notice.objects.values_list("person", "dispatched").get() == ("a", True)
+    row, batch = watched()
+    with pytest.raises(TypeError, match="only appends"):
+        batch.save_if(statements.guard("go AS (SELECT)"), {})
+    row, batch = watched()
+    Notice.objects.all().delete()
+    with pytest.raises(RuntimeError, match="not in the database"):
+        batch.save()
+
+
+@pytest.mark.parametrize("block", [nullcontext, transaction.atomic])
+def test_only_prepared_statements_are_kept_from_scanning_tables(transactional_db, block):
+    with block():
+        assert statements.unprepared("SHOW enable_seqscan") == [("on",)]
+        assert statements.query("SHOW enable_seqscan") == [("off",)]
+        assert statements.unprepared("SHOW enable_seqscan") == [("on",)]
+
+
+def test_a_connection_needs_no_start_up_options_which_poolers_refuse(db):
+    assert "options" not in settings.DATABASES["default"]["OPTIONS"]
+    assert statements.unprepared("SHOW jit") == [("off",)]
 
 
 def test_a_connection_over_tcp_gives_up_on_a_silent_server():

@@ -4,18 +4,15 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Event
 
 import pytest
 from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 from psycopg.errors import LockNotAvailable
 
 from handoffs import db
-from handoffs.db import attempts, group_commit
-from handoffs.db.group_commit import Lane
+from handoffs.db import group_commit, statements
+from handoffs.db.group_commit import GroupCommit
 from handoffs.db.pipeline import Pipeline
-from handoffs.queries.kinds import rules_of
-from tests.cast import opened
 from tests.handoffs.racing import blocked
 from tests.harness import eventually
 
@@ -23,32 +20,32 @@ ADD = "INSERT INTO tickets VALUES (%s) RETURNING number, pg_current_xact_id()::t
 
 
 @pytest.fixture
-def lane(transactional_db, monkeypatch):
+def group(transactional_db, monkeypatch):
     db.unprepared("CREATE TABLE tickets (number int UNIQUE, paid int UNIQUE INITIALLY DEFERRED)")
-    monkeypatch.setattr(attempts, "_writes", made := Lane())
+    monkeypatch.setattr(statements, "_group_commit", made := GroupCommit())
     yield made
     made._connection.close()
     db.unprepared("DROP TABLE tickets")
 
 
-def share(*calls, order=""):
+def share(*calls, lock=""):
     try:
-        return db.optimistically(lambda: attempts.share(*calls, order=order))
+        return db.with_cached_rows(lambda: statements.commit_in_group(*calls, lock=lock))
     finally:
         connection.close()
 
 
 @contextmanager
-def one_trip(lane, *riders):
-    """Keeps the lane busy until all the riders wait for it. Gives their futures."""
-    with ThreadPoolExecutor(len(riders) + 1) as pool:
+def one_trip(group, *requests):
+    """Keeps the group busy until all the requests wait for it. Gives their futures."""
+    with ThreadPoolExecutor(len(requests) + 1) as pool:
         with transaction.atomic():
             db.query("SELECT pg_advisory_xact_lock(1)")
             waits = ("SET LOCAL lock_timeout = 0", ()), ("SELECT pg_advisory_xact_lock(1)", ())
             pool.submit(share, *waits)
             eventually(lambda: db.query("SELECT FROM pg_locks WHERE NOT granted"))
-            futures = [pool.submit(share, *calls) for calls in riders]
-            eventually(lambda: len(lane._waiting) == len(riders))
+            futures = [pool.submit(share, *calls) for calls in requests]
+            eventually(lambda: len(group._waiting) == len(requests))
         yield futures
 
 
@@ -56,8 +53,8 @@ def tickets():
     return [number for (number,) in db.query("SELECT number FROM tickets ORDER BY 1")]
 
 
-def test_those_who_wait_share_one_commit_and_each_gets_its_own_rows(lane):
-    with one_trip(lane, *[[(ADD, [n]), (ADD, [n + 10])] for n in range(5)]) as futures:
+def test_those_who_wait_share_one_commit_and_each_gets_its_own_rows(group):
+    with one_trip(group, *[[(ADD, [n]), (ADD, [n + 10])] for n in range(5)]) as futures:
         answers = [future.result() for future in futures]
     assert [[rows[0][0] for rows in answer] for answer in answers] == [
         [n, n + 10] for n in range(5)
@@ -70,8 +67,8 @@ def test_those_who_wait_share_one_commit_and_each_gets_its_own_rows(lane):
     [[(ADD, [2]), (ADD, [2])], [("INSERT INTO tickets VALUES (2, 0), (4, 0)", ())]],
     ids=["at once", "at the commit"],
 )
-def test_one_that_fails_fails_alone(lane, failing):
-    with one_trip(lane, [(ADD, [1])], failing, [(ADD, [3])]) as futures:
+def test_one_that_fails_fails_alone(group, failing):
+    with one_trip(group, [(ADD, [1])], failing, [(ADD, [3])]) as futures:
         assert [type(future.exception()) for future in futures] == [
             type(None),
             IntegrityError,
@@ -80,7 +77,7 @@ def test_one_that_fails_fails_alone(lane, failing):
     assert tickets() == [1, 3]
 
 
-def test_one_that_waits_for_a_lock_holds_up_no_other(lane):
+def test_one_that_waits_for_a_lock_holds_up_no_other(group):
     with ThreadPoolExecutor(2) as pool:
         with transaction.atomic():
             db.query(ADD, [1])
@@ -93,30 +90,30 @@ def test_one_that_waits_for_a_lock_holds_up_no_other(lane):
     assert tickets() == [1, 2]
 
 
-def test_a_trip_whose_connection_is_lost_is_not_repeated(lane):
+def test_a_trip_whose_connection_is_lost_is_not_repeated(group):
     """Nobody can know whether it committed."""
     hang_up = [("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)", ())]
-    with one_trip(lane, [(ADD, [1])], hang_up) as futures:
+    with one_trip(group, [(ADD, [1])], hang_up) as futures:
         assert [type(future.exception()) for future in futures] == [OperationalError] * 2
     assert share((ADD, [2]))
     assert tickets() == [2]
 
 
-def test_under_contention_exactly_what_was_acknowledged_is_stored(lane):
-    def rider(seed):
+def test_under_contention_exactly_what_was_acknowledged_is_stored(group):
+    def request(seed):
         chance, kept = random.Random(seed), []
         for _ in range(40):
             pair = sorted(chance.sample(range(1500), 2))
             with suppress(IntegrityError):
                 calls = [(ADD, [number]) for number in pair]
-                answer = db.optimistically(partial(attempts.share, *calls, order=""))
+                answer = db.with_cached_rows(partial(statements.commit_in_group, *calls, lock=""))
                 assert [rows[0][0] for rows in answer] == pair
                 kept += pair
         connection.close()
         return kept
 
     with ThreadPoolExecutor(8) as pool:
-        acknowledged = sorted(number for kept in pool.map(rider, range(8)) for number in kept)
+        acknowledged = sorted(number for kept in pool.map(request, range(8)) for number in kept)
     assert 300 < len(acknowledged) < 640
     assert tickets() == acknowledged
 
@@ -137,65 +134,55 @@ def timeouts(monkeypatch):
     return seen
 
 
-def test_one_whose_values_cannot_be_sent_fails_alone(lane):
-    with one_trip(lane, [(ADD, [1])], [(ADD, ["\0"])], [(ADD, ["\ud800"])]) as futures:
+def test_one_whose_values_cannot_be_sent_fails_alone(group):
+    with one_trip(group, [(ADD, [1])], [(ADD, ["\0"])], [(ADD, ["\ud800"])]) as futures:
         failures = [type(future.exception()) for future in futures]
     assert failures == [type(None), DataError, UnicodeEncodeError]
     assert tickets() == [1]
 
 
-def test_a_trip_whose_rows_cannot_be_read_is_not_repeated(lane):
+def test_a_trip_whose_rows_cannot_be_read_is_not_repeated(group):
     unreadable = [("INSERT INTO tickets DEFAULT VALUES RETURNING 'infinity'::date", ())]
     with pytest.raises(OperationalError):
         share(*unreadable)
     assert tickets() == [None]
 
 
-def test_those_who_want_a_busy_lock_share_a_commit_and_delay_the_rest_only_once(lane, timeouts):
+def test_a_busy_lock_costs_the_group_only_one_try(group, timeouts, monkeypatch):
     def add(number):
-        return share(("SELECT pg_advisory_xact_lock(2)", ()), (ADD, [number]), order="busy")
+        return share(("SELECT pg_advisory_xact_lock(2)", ()), (ADD, [number]), lock="busy")
 
-    with ThreadPoolExecutor(5) as pool:
-        with transaction.atomic():
-            db.query("SELECT pg_advisory_xact_lock(2)")
-            pool.submit(add, 0)
-            eventually(lambda: timeouts and blocked())
-            later = [pool.submit(add, number) for number in range(1, 5)]
-            eventually(lambda: timeouts[1:] or len(lane._sidings["busy"]._waiting) == 4)
-        assert len({future.result()[1][0][1] for future in later}) == 1
+    monkeypatch.setattr(group_commit, "ALONE_SECONDS", 600)
+    with ThreadPoolExecutor(6) as pool, transaction.atomic():
+        db.query("SELECT pg_advisory_xact_lock(2)")
+        pool.submit(add, 0)
+        eventually(lambda: timeouts and blocked())
+        for number in range(1, 5):
+            pool.submit(add, number)
+        eventually(lambda: blocked() == 5)
+        assert pool.submit(share, ("SHOW lock_timeout", ()), lock="free").result() == [[("10ms",)]]
     assert (len(timeouts), tickets()) == (1, [0, 1, 2, 3, 4])
 
 
-def test_a_lock_that_has_gone_quiet_is_forgotten(lane, timeouts, monkeypatch):
-    monkeypatch.setattr(group_commit, "QUIET_SECONDS", 0)
-    for count, order in enumerate("ab", 1):
+def test_one_in_the_same_group_as_a_busy_lock_does_not_wait_for_it(group):
+    with transaction.atomic():
+        db.query("SELECT pg_advisory_lock(2)")
+    busy = [("SELECT pg_advisory_xact_lock(2)", ()), (ADD, [1])]
+    with one_trip(group, busy, [(ADD, [2])]) as (stuck, other):
+        try:
+            assert other.result(timeout=20)
+            assert (stuck.done(), tickets()) == (False, [2])
+        finally:
+            db.query("SELECT pg_advisory_unlock(2)")
+    assert tickets() == [1, 2]
+
+
+def test_a_lock_that_has_gone_quiet_is_forgotten(group, timeouts, monkeypatch):
+    monkeypatch.setattr(group_commit, "ALONE_SECONDS", 0)
+    for count, lock in enumerate("ab", 1):
         with ThreadPoolExecutor(1) as pool, transaction.atomic():
             db.query("SELECT pg_advisory_xact_lock(2)")
-            pool.submit(share, ("SELECT pg_advisory_xact_lock(2)", ()), order=order)
+            pool.submit(share, ("SELECT pg_advisory_xact_lock(2)", ()), lock=lock)
             eventually(lambda count=count: len(timeouts) == count and blocked())
-    assert list(lane._sidings) == ["b"]
-    assert share(("SHOW lock_timeout", ()), order="b") == [[("50ms",)]]
-
-
-def test_a_decision_waits_its_turn_to_commit_on_a_slow_disk(lane, timeouts, api, agent, clerk):
-    """Commits that notify take turns, under a lock that `lock_timeout` covers too."""
-    desk, handoffs = api(clerk), [opened(agent) for _ in range(3)]
-    rules_of(handoffs[0])
-    done = Event()
-
-    def commit_slowly():
-        db.unprepared("SET commit_delay = 100000; SET commit_siblings = 0")
-        while not done.is_set():
-            db.query("INSERT INTO tickets SELECT NULL FROM pg_notify('other', '')")
-        connection.close()
-
-    with ThreadPoolExecutor(2) as pool:
-        try:
-            rivals = [pool.submit(commit_slowly) for _ in range(2)]
-            eventually(blocked)
-            for handoff in handoffs:
-                answer = desk.post(f"/handoffs/{handoff.id}/decision", {"outcome": "approve"})
-                assert answer.data["status"] == "accepted"
-        finally:
-            done.set()
-    assert ([rival.result() for rival in rivals], timeouts) == ([None, None], [])
+    assert list(group._alone_until) == ["b"]
+    assert share(("SHOW lock_timeout", ()), lock="b") == [[("10ms",)]]

@@ -30,7 +30,7 @@ from handoffs.accounts.keys import PERSON_PREFIX  # noqa: E402
 from handoffs.api.http import Hold, Request  # noqa: E402
 from handoffs.api.problems import problem  # noqa: E402
 from handoffs.api.routes import Response  # noqa: E402
-from handoffs.db import drop_dead_connection  # noqa: E402
+from handoffs.db import drop_dead_connection, limit_waits  # noqa: E402
 from roles_app.site.http.api import routes  # noqa: E402
 from roles_app.site.http.long_poll import Waiters  # noqa: E402
 from roles_app.site.http.threads import Threads  # noqa: E402
@@ -47,6 +47,7 @@ class PageHandler(WSGIHandler):
 
 class Application:
     def __init__(self) -> None:
+        limit_waits(lock_seconds=5, statement_seconds=8)
         self.pages = WSGIMiddleware(PageHandler(), workers=settings.PAGE_THREADS)
         self.agent_threads = Threads(settings.API_THREADS, "agents")
         self.people_threads = Threads(settings.PAGE_THREADS, "people")

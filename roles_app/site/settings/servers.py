@@ -45,9 +45,6 @@ except ProgrammingError:
     raise deployment.CannotRun(
         "HANDRAIL_DATABASE_URL must look like postgresql://user:password@host:5432/handrail."
     ) from None
-# A prepared statement keeps its plan. One made while a table was nearly empty would go on
-# scanning it, however fast it grew, until the next ANALYZE. JIT costs more than any query here.
-_PLANNER = "-c enable_seqscan=off -c jit=off"
 
 DATABASES = {
     "default": {
@@ -62,7 +59,6 @@ DATABASES = {
             "keepalives_interval": 2,
             "tcp_user_timeout": 20_000,
             **_database,
-            "options": f"{_PLANNER} {_database.get('options', '')}".strip(),
         },
     }
 }

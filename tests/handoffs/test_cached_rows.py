@@ -1,21 +1,26 @@
-"""An API request's optimistic first attempt never acts on, or answers from, a stale row."""
+"""An API request never acts on, or answers from, a stale cached row."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from ninja import NinjaAPI, Router
+from ninja.throttling import AnonRateThrottle
 
 from handoffs import clock, db
 from handoffs.accounts.keys import PEOPLE
 from handoffs.accounts.models import Agent, Key, Team
 from handoffs.actions import deciding, resuming
 from handoffs.actions.versions import set_site_hours
+from handoffs.api.routes import Routes
 from handoffs.db.pipeline import Pipeline
 from handoffs.domain.calendars import Calendar
 from handoffs.models import Alert, Event, Handoff, Run, SiteHours
 from handoffs.queries.kinds import rules_of
-from tests.cast import REFUND, REFUNDS, apply, caller, decide, make_user, opened
-from tests.handoffs.racing import events, meanwhile
+from tests.cast import REFUND, REFUNDS, apply, make_user, opened
 
 OPEN = {"kind": "approve-refund", "payload": REFUND}
 APPROVE = {"outcome": "approve"}
@@ -28,9 +33,9 @@ REVOCATIONS = {
 }
 # One for each way in which a view first meets the database, or does not.
 CALLS = {
-    "a shared write": lambda bot, id: bot.post("/handoffs", OPEN),
+    "a group commit": lambda bot, id: bot.post("/handoffs", OPEN),
     "a large write": lambda bot, id: bot.post("/handoffs", OPEN | {"state": "x" * 100_000}),
-    "a shared read": lambda bot, id: bot.get(f"/handoffs/{id}"),
+    "a read": lambda bot, id: bot.get(f"/handoffs/{id}"),
     "a change": lambda bot, id: bot.post(f"/handoffs/{id}/cancel"),
     "a transaction": lambda bot, id: bot.post("/runs", {"run_id": "new"}),
     "the ORM": lambda bot, id: bot.get("/handoffs"),
@@ -48,7 +53,7 @@ def trips(monkeypatch):
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("how", REVOCATIONS)
-def test_a_remembered_key_stops_working_at_once(api, agent, how, call):
+def test_a_cached_key_stops_working_at_once(api, agent, how, call):
     bot = api(agent)
     id = bot.post("/handoffs", OPEN).data["id"]
     bot.get("/roles")
@@ -83,7 +88,7 @@ def test_someone_who_has_left_the_team_sees_nothing_more(api, agent, clerk):
 
 
 def test_a_persons_teams_read_the_same_under_any_plan(db):
-    """If they did not, one connection could find every guess that another made to be wrong."""
+    """If they did not, one connection could find stale every row that another had cached."""
     user = make_user("clerk@example.org")
     for slug in "cab":
         user.teams.add(Team.objects.create(slug=slug, name=slug))
@@ -98,7 +103,7 @@ def test_a_report_can_still_choose_its_isolation_level(api, manager):
     assert [desk.get("/reports/sla").status_code for _ in range(2)] == [200, 200]
 
 
-def test_a_cycle_is_six_round_trips(api, agent, clerk, trips, django_assert_num_queries):
+def test_a_cycle_is_seven_round_trips(api, agent, clerk, trips):
     bot, desk = api(agent), api(clerk)
 
     def cycle():
@@ -109,9 +114,10 @@ def test_a_cycle_is_six_round_trips(api, agent, clerk, trips, django_assert_num_
 
     cycle()
     trips.clear()
-    with django_assert_num_queries(0):
+    with CaptureQueriesContext(connection) as orm:
         cycle()
-    assert len(trips) == 6
+    assert [query["sql"] for query in orm] == ["BEGIN", "COMMIT"] * 2
+    assert len(trips) == 7
 
 
 def test_asking_after_a_pending_handoff_locks_nothing(api, agent):
@@ -121,76 +127,52 @@ def test_asking_after_a_pending_handoff_locks_nothing(api, agent):
     assert db.query("SELECT xmax::text FROM handoffs_handoff") == [("0",)]
 
 
-def test_a_decision_loses_to_one_made_between_its_read_and_its_write(
-    api, agent, clerk, teammate, monkeypatch
-):
-    handoff = opened(agent)
-    rules_of(handoff)  # or reading them would end the first attempt
-    meanwhile(monkeypatch, deciding, "_stop_clock", lambda: decide(teammate, handoff, "voucher"))
-    answer = api(clerk).post(f"/handoffs/{handoff.id}/decision", APPROVE)
-    assert answer.data["code"] == "already_ended"
-    assert Handoff.objects.get().outcome == "voucher"
-    assert events(handoff) == ["opened", "accepted"]
+def test_no_cached_row_is_used_once_the_work_may_have_written(transactional_db):
+    sql, starts = "SELECT count(*) FROM handoffs_alert", []
 
+    def work():
+        starts.append(db.cached_row(sql))
+        Alert.objects.create(key=f"k{len(starts)}", raised_at=clock.now())
+        return db.cached_row(sql)
 
-def test_a_resume_loses_to_one_made_between_its_read_and_its_write(api, agent, clerk, monkeypatch):
-    handoff, actor = opened(agent), caller(agent)
-    decide(clerk, handoff)
-    meanwhile(
-        monkeypatch,
-        resuming,
-        "content_of",
-        lambda: resuming.resume_handoff(handoff.id, actor=actor, key="first"),
-    )
-    answer = api(agent).post(f"/handoffs/{handoff.id}/resume", key="second")
-    assert answer.data["code"] == "already_resumed"
-    assert events(handoff) == ["opened", "accepted", "resumed"]
-
-
-def test_a_second_vote_counts_one_made_between_its_read_and_its_write(
-    api, agent, clerk, teammate, monkeypatch
-):
-    handoff = opened(agent, "write-off", {"amount": 5})
-    rules_of(handoff)
-    vote = APPROVE | {"answers": {"ledger": "goodwill"}}
-    meanwhile(monkeypatch, deciding, "shown_digest", lambda: decide(teammate, handoff, **vote))
-    answer = api(clerk).post(f"/handoffs/{handoff.id}/decision", vote)
-    assert answer.data["decision"]["by"] == [teammate.email, clerk.email]
+    assert [db.with_cached_rows(work) for _ in range(2)] == [(1,), (2,)]
+    assert starts == [(0,), (1,)]
 
 
 @pytest.mark.parametrize(
-    "write",
-    [
-        lambda: Alert.objects.create(key="k", raised_at=clock.now()),
-        lambda: db.query(
-            "INSERT INTO handoffs_alert (key, type, message, link, raised_at)"
-            " VALUES ('k', '', '', '', now())"
-        ),
-    ],
+    ("module", "name"), [(deciding, "require_reviewer"), (resuming, "require_pending")]
 )
-def test_a_statement_inside_an_unlocked_change_runs_only_in_the_second_attempt(
-    transactional_db, write
+def test_a_change_holds_the_handoffs_lock_while_it_checks(
+    api, agent, clerk, monkeypatch, module, name
 ):
-    attempts = []
+    handoff, check, free = opened(agent), getattr(module, name), []
+    rules_of(handoff)
 
-    def work():
-        attempts.append(db.may_guess())
-        if db.may_guess():
-            with db.unlocked():
-                write()
-        else:
-            assert not Alert.objects.exists()
-            write()
+    def look_from_elsewhere():
+        free.extend(db.query("SELECT id FROM handoffs_handoff FOR NO KEY UPDATE SKIP LOCKED"))
+        connection.close()
+        return True
 
-    db.optimistically(work)
-    assert (attempts, Alert.objects.count()) == ([True, False], 1)
+    def checking(*args):
+        with ThreadPoolExecutor(1) as pool:
+            looked.append(pool.submit(look_from_elsewhere).result())
+        check(*args)
+
+    looked = []
+    monkeypatch.setattr(module, name, checking)
+    if module is deciding:
+        api(clerk).post(f"/handoffs/{handoff.id}/decision", APPROVE)
+    else:
+        api(agent).post(f"/handoffs/{handoff.id}/cancel")
+    assert (looked, free) == ([True], [])
 
 
-def test_nothing_is_guessed_after_the_first_write(transactional_db):
-    def work():
-        db.glance(("SELECT 1", ()))
-        before = db.may_guess()
-        db.query("SELECT 1")
-        return before, db.may_guess()
-
-    assert db.optimistically(work) == (True, False)
+@pytest.mark.parametrize("where", ["view", "router"])
+@pytest.mark.parametrize(
+    "option", [{"auth": lambda request: None}, {"throttle": AnonRateThrottle()}]
+)
+def test_ninjas_auth_and_throttle_are_refused_because_nothing_would_run_them(where, option):
+    router = Router(**option if where == "router" else {})
+    router.get("/guarded", **option if where == "view" else {})(lambda request: None)
+    with pytest.raises(ImproperlyConfigured, match="would not run"):
+        Routes(NinjaAPI()).include(router)
