@@ -47,7 +47,7 @@ class PageMiddleware:
                 response = refusal_response(request, Invalid.one(place, message))
             else:
                 response = self.get_response(request)
-        if request.person is None and _leads_to_sign_in(response):
+        if request.person is None and leads_to_sign_in(response):
             response = _sign_in_and_return(request, response)
         # Browsers hold a form's redirects to `form-action`, and single sign-on leaves the site.
         forms = "" if request.path.startswith("/accounts/") else "; form-action 'self'"
@@ -87,7 +87,7 @@ def _holds_nul(request: HttpRequest) -> str | None:
     return None
 
 
-def _leads_to_sign_in(response: HttpResponse) -> bool:
+def leads_to_sign_in(response: HttpResponse) -> bool:
     target = response.headers.get("Location", "")
     return response.status_code == 302 and target.startswith(resolve_url(settings.LOGIN_URL) + "?")
 

@@ -20,10 +20,16 @@ export function toast(text, tone = "danger") {
   fading = setTimeout(() => notice.remove(), 10_000);
 }
 
+// A page that answers a form gets an address that can be fetched, so that a reload and Back show
+// it again without asking to resend. See handoffs/pages/once.py.
+if ("address" in document.body.dataset) history.replaceState(null, "", document.body.dataset.address || location.href);
+
 // Signing in again changes the CSRF token, and an older tab must still be able to send its form.
-document.addEventListener("submit", ({ target }) => {
-  const field = target.elements.csrfmiddlewaretoken;
-  if (field) field.value = cookie("csrftoken") ?? field.value;
+document.addEventListener("formdata", ({ formData }) => {
+  const token = formData.get("csrfmiddlewaretoken");
+  if (!token) return;
+  formData.set("page_token", token);
+  formData.set("csrfmiddlewaretoken", cookie("csrftoken") ?? token);
 }, true);
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   detail.headers["X-CSRFToken"] = cookie("csrftoken") ?? "";
@@ -45,6 +51,8 @@ document.addEventListener("htmx:sendError", ({ detail: { elt } }) => {
 
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  const { confirmIf } = event.target.dataset;
+  if (confirmIf && !event.target.querySelector(confirmIf)) return;
   if (question && !confirm(question)) event.preventDefault();
 }, true);
 

@@ -15,18 +15,9 @@ filters?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
-// A second click would be refused as a conflict with the first.
-const decision = document.getElementById("decision");
-let sentAt = -Infinity;
-decision?.addEventListener("submit", (event) => {
-  if (event.submitter?.matches(".redraw")) return;
-  if (performance.now() - sentAt < 3000) event.preventDefault();
-  else sentAt = performance.now();
-});
-
 // The next handoff can arrive between the two halves of a double click, with its button in the
 // same place. The browser goes on counting clicks across the page load.
-decision?.addEventListener("click", (event) => {
+document.getElementById("decision")?.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("[name=outcome], [name=confirmed]")) event.preventDefault();
 });
 

@@ -9,7 +9,7 @@ const byId = (id) => document.getElementById(id);
 document.querySelectorAll(".notice[data-draft]").forEach(forget);
 
 function save(form) {
-  const { csrfmiddlewaretoken, ...values } = Object.fromEntries(new FormData(form));
+  const { csrfmiddlewaretoken, page_token, ...values } = Object.fromEntries(new FormData(form));
   // An emptied control is an edit. An empty reason is just an empty reason.
   const isWork = ([name, value]) => !/^(digest$|show:|rows:)/.test(name) && (value || name.includes("."));
   if (Object.entries(values).some(isWork)) keep(form, values);

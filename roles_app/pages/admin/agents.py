@@ -94,6 +94,7 @@ def agent(request: PageRequest, id: int) -> HttpResponse:
             return done(request, "Saved. It holds from the agent's next call.")
     if rotate.is_valid():
         key = agents.rotate_key(id, **rotate.cleaned_data, actor=actor)
+        rotate = RotateForm()
     if pressed(request) == "reactivate":
         key = agents.reactivate_agent(id, actor=actor)
         row.refresh_from_db()
