@@ -9,3 +9,10 @@ class Seal(models.Model):
     links = models.BinaryField()  # each event's id and hash, so that a fault can be named
     key_id = models.TextField()
     signature = models.TextField()  # covers all of the above, and the seal before
+
+
+class KeyFingerprint(models.Model):
+    """Lets a machine with another audit or encryption key refuse to start."""
+
+    name = models.TextField(primary_key=True)
+    fingerprint = models.TextField()

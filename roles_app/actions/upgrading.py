@@ -9,19 +9,24 @@ from roles_app.actions.applying import compiled_form
 from roles_app.spec import Unreadable, restore, storing
 
 
+def outdated_versions() -> dict[int, int]:
+    """The format of each version that is not in today's, by its id."""
+    versions = Version.objects.values_list("id").annotate(format=Max("compiled__format", default=1))
+    outdated = dict(versions.exclude(format=storing.FORMAT))
+    if any(format > storing.FORMAT for format in outdated.values()):
+        message = "The stored specs belong to a newer Handrail. Upgrade this one."
+        raise Conflict("newer_format", message)
+    return outdated
+
+
 def upgrade_versions() -> list[str]:
     """Compiles each outdated version from its source, and returns their names.
 
     Each is a transaction of its own, so a run that is cut short goes on where it stopped. The
     caller holds the migration lock.
     """
-    versions = Version.objects.values_list("id").annotate(format=Max("compiled__format", default=1))
-    outdated = dict(versions.exclude(format=storing.FORMAT))
-    if any(format > storing.FORMAT for format in outdated.values()):
-        message = "The stored specs belong to a newer Handrail. Upgrade this one."
-        raise Conflict("newer_format", message)
     names = []
-    for id, format in sorted(outdated.items()):
+    for id, format in sorted(outdated_versions().items()):
         version = Version.objects.get(id=id)
         name = f"version {version.number} of {version.workflow_id}"
         try:

@@ -6,7 +6,7 @@ import gc
 import os
 import pkgutil
 import pwd
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -109,18 +109,33 @@ def set_up_django() -> None:
 
 
 @contextmanager
-def database(*, migrate: bool = True) -> Iterator[None]:
-    """Makes PostgreSQL available, sets Django up and migrates. Import models inside the block."""
+def any_database(*, lost_keys: Collection[str] = (), restoring: bool = False) -> Iterator[None]:
+    """Makes PostgreSQL available and sets Django up, whatever the database holds."""
     from django.db import connections
 
-    from roles_app.site.processes import private, schema
+    from roles_app.site.processes import private
 
-    deployment.prepare()
+    deployment.prepare(lost_keys=lost_keys, restoring=restoring)
     set_up_django()
     with private.postgres():
         try:
-            if migrate:
-                schema.migrate()
             yield
         finally:
             connections.close_all()
+
+
+@contextmanager
+def database(*, migrate: bool = False) -> Iterator[None]:
+    """An up-to-date database that fits this machine's keys. Import models inside the block.
+
+    A new database gets its tables. An older one is refused unless `migrate` is set, since an older
+    Handrail may still be serving it.
+    """
+    with any_database():
+        from roles_app.site.processes import schema
+
+        if migrate or schema.is_new():
+            schema.migrate()
+        else:
+            schema.require_current()
+        yield

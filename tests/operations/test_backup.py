@@ -4,7 +4,15 @@ import json
 import stat
 import zipfile
 
+import pyrage
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
 
 from handoffs.actions.resuming import resume_handoff
 from handoffs.actions.sweeping import sweep
@@ -12,6 +20,8 @@ from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.errors import Conflict
 from handoffs.models import Alert, Endpoint, Event, Webhook
 from handoffs.queries.site import site_state
+from roles_app.site.operations import encrypted_files
+from roles_app.site.settings.deployment import CannotRun
 from tests.cast import ago, caller, decide, key_of, opened
 from tests.harness import handrail
 from tests.operations.installation import finish
@@ -119,7 +129,61 @@ def test_a_restore_never_replaces_the_keys_of_another_installation(transactional
     backup = installation.scratch / "backup.zip"
     handrail("backup", backup)
     installation.folder.mkdir()
-    for name in ("audit.key", "encryption.key", "audit.head"):
+    for name in ("secret.key", "audit.key", "encryption.key", "audit.head"):
         (installation.folder / name).write_text("theirs")
     assert "keys of another installation" in installation.refusal("restore", backup)
     assert (installation.folder / "encryption.key").read_text() == "theirs"
+
+
+def test_an_encrypted_backup_is_restored_with_its_private_key(
+    transactional_db, agent, installation
+):
+    opened(agent)
+    backup, private, public = (installation.scratch / name for name in ("b.age", "id", "id.pub"))
+    key = Ed25519PrivateKey.generate()
+    private.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+    line = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    public.write_bytes(line + b" me@laptop\r\n")
+    handrail("backup", backup, "--encrypt-to", public)
+    assert b"manifest.json" not in backup.read_bytes()
+    restored = installation.run("restore", backup, "--identity", private)
+    assert "possibly already done: 1" in restored.stdout
+
+
+def test_an_encrypted_file_opens_only_whole_and_with_its_own_key(tmp_path):
+    mine, other, public, path = (tmp_path / name for name in ("mine", "other", "public", "file"))
+    key = pyrage.x25519.Identity.generate()
+    mine.write_text(f"\ufeff# a comment\r\n{key}\r\n")
+    other.write_text(str(pyrage.x25519.Identity.generate()))
+    public.write_text(str(key.to_public()))
+    with pytest.raises(CannotRun, match="must hold public keys"):
+        encrypted_files.read_recipients([mine])
+    recipients = encrypted_files.read_recipients([public])
+    with path.open("wb") as file, encrypted_files.encrypting(file, recipients) as stream:
+        stream.write(FILE * 20)
+
+    def read(identity):
+        with encrypted_files.decrypted(path, identity) as plain:
+            plain.seek(0)
+            return plain.read()
+
+    assert read(mine) == FILE * 20
+    for identity, said in ((None, "--identity"), (other, "decrypt"), (public, "private key")):
+        with pytest.raises(CannotRun, match=said):
+            read(identity)
+    path.write_bytes(path.read_bytes()[:-70_000])
+    with pytest.raises(CannotRun, match="Cannot decrypt"):
+        read(mine)
+
+
+def test_an_encrypted_file_that_cannot_be_finished_is_an_error():
+    class Full:
+        def write(self, data):
+            raise OSError(28, "No space left on device")
+
+    recipients = [pyrage.x25519.Identity.generate().to_public()]
+    with (
+        pytest.raises(CannotRun, match="Could not write"),
+        encrypted_files.encrypting(Full(), recipients) as stream,
+    ):
+        stream.write(FILE * 20)

@@ -44,7 +44,36 @@ def test_it_installs_once_and_again_only_when_the_requirements_change(checkout):
         assert "Could not install the dependencies" in failed.stderr
 
 
-def test_it_says_which_python_it_needs(checkout):
-    result = run(checkout, python="false")
+def stand_in(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return str(folder / name)
+
+
+def python_that_claims(version, folder, name):
+    """It runs `-c CODE` as if it were that version."""
+    claim = f"import sys; sys.version_info = {version}"
+    return stand_in(folder, name, f'exec {sys.executable} -c "{claim}; $2"')
+
+
+@pytest.mark.parametrize("version", [(3, 10, 9), (3, 15, 0)])
+def test_it_says_which_python_it_needs(checkout, tmp_path, version):
+    result = run(checkout, python=python_that_claims(version, tmp_path, "python3"))
     assert result.returncode == 1
-    assert result.stderr.startswith("Error: Handrail needs Python 3.11 or newer.")
+    assert result.stderr.startswith("Error: Handrail needs Python 3.11 to 3.14.")
+
+
+def test_it_passes_over_a_python_that_is_too_new_and_lists_nothing_that_is_installed(
+    checkout, tmp_path, monkeypatch
+):
+    python_that_claims((3, 15, 0), tmp_path, "python3")
+    stand_in(tmp_path, "python3.14", f'exec {sys.executable} "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    result = run(checkout, python="")
+    assert (result.returncode, "already satisfied" in result.stderr) == (3, False)
+
+
+def test_on_alpine_it_says_what_it_needs(checkout, tmp_path, monkeypatch):
+    stand_in(tmp_path, "ldd", "echo 'musl libc (x86_64)' >&2; exit 1")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert "needs a Linux with glibc" in run(checkout).stderr

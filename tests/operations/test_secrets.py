@@ -130,7 +130,7 @@ def test_after_reencrypting_the_old_key_can_be_dropped(
 ):
     new = {"HANDRAIL_ENCRYPTION_KEY": "a-new-key"}
     refused = handrail("reencrypt", env=new, check=False)
-    assert (refused.returncode, "cannot read" in refused.stderr) == (1, True)
+    assert (refused.returncode, "encryption key is not" in refused.stderr) == (1, True)
     both = {**new, "HANDRAIL_OLD_ENCRYPTION_KEYS": settings.ENCRYPTION_KEY}
     assert "under an old key: 7" in handrail("doctor", env=both, check=False).stdout
     assert "again: 7" in handrail("reencrypt", env=both).stdout

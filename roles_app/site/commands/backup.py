@@ -8,17 +8,25 @@ from roles_app.site.settings import deployment
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-def command(file: Path) -> None:
+@click.option(
+    "--encrypt-to",
+    "public_keys",
+    multiple=True,
+    type=click.Path(True, dir_okay=False, path_type=Path),
+    help="A file with an age or SSH public key. Only its private key can then read the backup.",
+)
+def command(file: Path, public_keys: tuple[Path, ...]) -> None:
     """Save the database, its attachments and the keys to FILE, while Handrail runs or not.
 
-    The file is not encrypted: guard it as you would the server.
+    It never migrates, so the Handrail that wrote the database can restore it. Guard a backup that
+    is not encrypted as you would the server.
     """
     cli.require_installation()
-    with cli.database():
-        from roles_app.site.operations import backups, secrets
+    with cli.any_database():
+        from roles_app.site.operations import backups, encrypted_files
 
-        backups.back_up(file, actor=cli.operator())
-        unreadable = secrets.unreadable()
+        recipients = encrypted_files.read_recipients(public_keys)
+        lacking = backups.back_up(file, actor=cli.operator(), recipients=recipients)
     click.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
-    if unreadable:
-        raise deployment.CannotRun(f"The backup lacks a key. {unreadable}")
+    if lacking:
+        raise deployment.CannotRun(f"The backup lacks a key. {lacking}")

@@ -10,7 +10,7 @@ _COLOURS = {"ok": "green", "note": "blue", "warning": "yellow", "problem": "red"
 def command(deploy: bool) -> None:
     """Check this installation, and say how to mend what is wrong. Exits 1 on a problem."""
     levels = set()
-    with cli.database():
+    with cli.any_database():
         from roles_app.site.operations.checks import examine
 
         for topic, (level, message) in examine(deploy=deploy):

@@ -11,7 +11,12 @@ from roles_app.site.settings import deployment
 @click.argument("file", required=False, type=click.Path(True, dir_okay=False, path_type=Path))
 @click.option("--release", is_flag=True, help="Let deliveries and expiry go on after a restore.")
 @click.option("--in-place", is_flag=True, help="For a database that was put back by other means.")
-def command(file: Path | None, release: bool, in_place: bool) -> None:
+@click.option(
+    "--identity",
+    type=click.Path(True, dir_okay=False, path_type=Path),
+    help="The file with the private key of an encrypted backup.",
+)
+def command(file: Path | None, identity: Path | None, release: bool, in_place: bool) -> None:
     """Restore the backup FILE into a new data folder or an empty database.
 
     So that nothing is done twice, unused approvals must be confirmed again, and deliveries and
@@ -29,10 +34,11 @@ def command(file: Path | None, release: bool, in_place: bool) -> None:
         click.echo("Deliveries and expiry are running again.")
         return
 
-    with alone_in(deployment.prepare()), cli.database(migrate=False):
+    folder = deployment.prepare(restoring=bool(file))
+    with alone_in(folder), cli.any_database(restoring=bool(file)):
         from roles_app.site.operations import backups
 
-        manifest = backups.load(file) if file else None
+        manifest = backups.load(file, identity) if file else None
         pending, reopened = backups.finish(manifest, actor=cli.operator())
     if manifest:
         click.echo(f"Restored the backup of {manifest.made_at}.")

@@ -10,14 +10,14 @@ import subprocess
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -26,6 +26,7 @@ from handoffs import clock
 from handoffs.actions.audit import record
 from handoffs.audit import chain
 from handoffs.audit.restoring import mark_restored
+from roles_app.site.operations import encrypted_files, keys, secrets
 from roles_app.site.processes import programs, schema
 from roles_app.site.settings import deployment
 
@@ -72,14 +73,23 @@ def _client(name: str, major: int, *arguments: str, **streams: Any) -> Iterator[
             )
 
 
-def back_up(path: Path, *, actor: str) -> None:
-    """The file appears whole or not at all, and only its owner can read it."""
+def back_up(path: Path, *, actor: str, recipients: Sequence[Any] = ()) -> str | None:
+    """The file appears whole or not at all, and only its owner can read it.
+
+    Returns a sentence if this machine lacks a key that the database needs.
+    """
     if path.exists():
         raise deployment.CannotRun(f"{path} already exists. Choose a new name, or remove it.")
     if not path.parent.is_dir():
         raise deployment.CannotRun(f"There is no folder {path.parent}.")
-    record("backup.started", actor=actor, subject="site")
-    chain.seal_events()
+    if schema.is_new():
+        raise deployment.CannotRun("This database holds no Handrail. Check the settings.")
+    is_current, wrong_keys = schema.is_current(), keys.wrong()
+    # Nothing is written to an older Handrail's database, or under the wrong key.
+    if is_current and "audit" not in wrong_keys:
+        with suppress(DatabaseError, OSError):  # A full or read-only one most needs its backup.
+            record("backup.started", actor=actor, subject="site")
+            chain.seal_events()
     head = chain.kept_head()
     manifest = Manifest(
         format=FORMAT,
@@ -93,12 +103,14 @@ def back_up(path: Path, *, actor: str) -> None:
         dir=path.parent, prefix=f".{path.name}.", delete=False
     ) as file:
         try:
-            _write(file, manifest)
+            with encrypted_files.encrypting(file, recipients) as stream:
+                _write(stream, manifest)
             file.flush()
             os.fsync(file.fileno())
             os.rename(file.name, path)
         finally:
             Path(file.name).unlink(missing_ok=True)
+    return (is_current and secrets.unreadable()) or " ".join(wrong_keys.values()) or None
 
 
 def _write(file: IO[bytes], manifest: Manifest) -> None:
@@ -112,10 +124,10 @@ def _write(file: IO[bytes], manifest: Manifest) -> None:
             shutil.copyfileobj(dump.stdout, member, 2**20)
 
 
-def load(path: Path) -> Manifest:
+def load(path: Path, identity: Path | None = None) -> Manifest:
     """Into an empty database, which cannot be served until `finish` has run."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with encrypted_files.decrypted(path, identity) as file, zipfile.ZipFile(file) as archive:
             if not {_MANIFEST, _DUMP} <= set(archive.namelist()):
                 raise zipfile.BadZipFile("it has no manifest or no database")
             manifest = msgspec.json.decode(archive.read(_MANIFEST), type=Manifest)

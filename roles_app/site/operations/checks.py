@@ -18,8 +18,8 @@ from handoffs.audit import chain
 from handoffs.delivery import health
 from handoffs.models import Alert, Endpoint, Event
 from handoffs.queries.site import site_state, sweep_has_stalled
-from roles_app.site.operations import secrets
-from roles_app.site.processes import lock_files, private
+from roles_app.site.operations import keys, secrets
+from roles_app.site.processes import lock_files, private, schema
 from roles_app.site.settings import deployment
 
 # A note is a choice or a state that may well be meant.
@@ -126,6 +126,17 @@ def audit() -> Iterator[Finding]:
         yield Finding("problem", message)
 
 
+def tables_and_keys() -> Iterator[Finding]:
+    if not schema.is_current():
+        yield Finding("problem", schema.OLDER)
+    if schema.RESTORING in connection.introspection.table_names():
+        yield Finding("problem", "A restore has not finished. Run: handrail restore --in-place")
+    wrong = keys.wrong()
+    yield from (Finding("problem", message) for message in wrong.values())
+    if not wrong:
+        yield Finding("ok", "This machine has the database's keys.")
+
+
 def encryption() -> Iterator[Finding]:
     unreadable = secrets.unreadable()
     yield Finding("problem", unreadable) if unreadable else Finding("ok", "Secrets can be read.")
@@ -173,16 +184,22 @@ def production() -> Iterator[Finding]:
 
 
 def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
+    if schema.is_new():
+        schema.migrate()
     topics: dict[str, Callable[[], Iterator[Finding]]] = {
         "Data folder": data_folder,
         "PostgreSQL": postgres,
         "Redis": redis,
-        "Sweep": sweep,
-        "Audit log": audit,
-        "Encryption": encryption,
-        "Deliveries": deliveries,
-        "People": people,
+        "Database": tables_and_keys,
     }
+    if schema.is_current():
+        topics |= {
+            "Sweep": sweep,
+            "Audit log": audit,
+            "Encryption": encryption,
+            "Deliveries": deliveries,
+            "People": people,
+        }
     if deploy:
         topics["Deployment"] = production
     for topic, check in topics.items():

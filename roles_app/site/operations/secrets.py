@@ -71,6 +71,11 @@ def reencrypt(*, actor: str) -> int:
     return count
 
 
+def none_is_readable() -> bool:
+    """Whether there are secrets, and this machine can read none of them."""
+    return {encryption.readable(secret.stored) for secret in _lasting()} == {None}
+
+
 def unreadable() -> str | None:
     """A sentence that names them, if there are any."""
     found = {secret.name for secret in _lasting() if encryption.readable(secret.stored) is None}

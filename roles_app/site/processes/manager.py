@@ -104,7 +104,7 @@ class ProcessManager:
     @contextmanager
     def started(cls) -> Iterator["ProcessManager"]:
         with ExitStack() as stack:
-            stack.enter_context(cli.database())
+            stack.enter_context(cli.database(migrate=True))
             servers = [stack.enter_context(use()) for use in (private.postgres, private.redis)]
             yield cls(stack.enter_context(closing(ProcessGroup())), list(filter(None, servers)))
 

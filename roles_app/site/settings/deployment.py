@@ -8,6 +8,7 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -22,6 +23,7 @@ KEYS = {
     "HANDRAIL_OLD_AUDIT_KEYS": "audit.old-keys",
     "HANDRAIL_OLD_ENCRYPTION_KEYS": "encryption.old-keys",
 }
+_SIGNS_OF_USE = ("postgres", "audit.head", "address")
 _BETWEEN_KEYS = re.compile(r"[,\n]")
 # A socket's whole path may be 103 bytes on macOS, and PostgreSQL adds `/.s.PGSQL.5432`.
 _LONGEST_SOCKET_FOLDER = 85
@@ -127,8 +129,8 @@ def base_url() -> str:
     )
 
 
-def prepare() -> Path:
-    """Makes the data folder and the keys that are missing."""
+def prepare(*, lost_keys: Collection[str] = (), restoring: bool = False) -> Path:
+    """Makes the data folder and its keys. A used folder gets a new key only for a lost one."""
     for name in ("HANDRAIL_AUDIT_KEY", "HANDRAIL_ENCRYPTION_KEY"):
         if _BETWEEN_KEYS.search(key(name)):
             raise CannotRun(f"{name} cannot hold a comma or a line break: they separate old keys.")
@@ -136,8 +138,20 @@ def prepare() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, file in GENERATED.items():
-            if not key(name):
-                keep_file(file, secrets.token_urlsafe(48), replace=False)
+            was_used = any((folder / sign).exists() for sign in _SIGNS_OF_USE)
+            if key(name) or (was_used and restoring):  # A backup brings its keys.
+                continue
+            short_name, path = file.removesuffix(".key"), folder / file
+            if path.exists():
+                path.read_bytes()  # One that may not be read is not missing.
+            if was_used and short_name not in lost_keys:
+                raise CannotRun(
+                    f"{path} is missing or empty, and this data folder has been used. Put it back,"
+                    f" or set {name}. If it is lost, run: handrail migrate --lost-key {short_name}"
+                )
+            if path.exists() and not key(name):
+                path.unlink(missing_ok=True)
+            keep_file(file, secrets.token_urlsafe(48), replace=False)
     except OSError as error:
         raise CannotRun(
             f"Cannot use the data folder {folder}: {error.strerror}. "
@@ -168,6 +182,8 @@ def keep_file(name: str, text: str, *, replace: bool = True) -> None:
 
 def _read(name: str) -> str:
     try:
-        return (data_dir() / name).read_text().strip()
+        return (data_dir() / name).read_text("utf-8-sig").strip()
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return ""
+    except UnicodeError:
+        raise CannotRun(f"{data_dir() / name} is not UTF-8 text. Put the right one back.") from None
