@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from handoffs import clock
 from handoffs.account_actions.rights import VISITOR, Actor, accounts_locked, as_admin
+from handoffs.account_actions.tokens import revoke_keys
 from handoffs.accounts import cleaning, queries
 from handoffs.accounts.keys import hash_of
 from handoffs.accounts.models import Link, User
@@ -90,6 +91,8 @@ def use_link(secret: str, *, password: str, name: str | None = None, email: str 
         user.save()
         link.delete()
         user.links.all().delete()
+        if link.purpose != Link.Purpose.INVITATION:  # whoever had the old password could make some
+            revoke_keys(queries.live_keys().filter(user=user), actor=user.email)
         type = "user.password_set" if link.user else "user.first_administrator"
         record(type, actor=user.email, subject=f"user:{user.email}", data={"by": link.purpose})
         return user

@@ -127,6 +127,7 @@ def change_password(email: str, password: str, *, actor: Person) -> User:
         user.set_password(cleaning.password(password, user))
         user.save(update_fields=["password"])
         user.links.all().delete()
+        revoke_keys(queries.live_keys().filter(user=user), actor=actor)
         _record("password_changed", user, actor)
         return user
 

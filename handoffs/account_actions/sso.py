@@ -1,8 +1,12 @@
 """Single sign-on: who is let in, and what their groups give them."""
 
 from collections.abc import Collection
+from datetime import timedelta
 from typing import NamedTuple
 
+from django.conf import settings
+
+from handoffs import clock
 from handoffs.account_actions import people
 from handoffs.account_actions.rights import Actor, accounts_locked, as_admin
 from handoffs.account_actions.tokens import revoke_keys
@@ -13,6 +17,10 @@ from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 
 PROVIDER = "single sign-on"  # on the record, for what a person's groups change
 GROUP_LENGTH = 500
+_TOO_MANY_GROUPS = (
+    "You are in too many groups for the provider to list, so Handrail cannot tell which teams are"
+    " yours. Nothing has changed. Ask an administrator to have it send only this app's groups."
+)
 
 
 class Vouched(NamedTuple):
@@ -22,7 +30,7 @@ class Vouched(NamedTuple):
     subject: str
     email: str
     name: str
-    groups: frozenset[str]
+    groups: frozenset[str] | None  # None where the provider has some, and did not list them
 
 
 def admit(vouched: Vouched) -> User:
@@ -32,8 +40,12 @@ def admit(vouched: Vouched) -> User:
     """
     with accounts_locked():
         rules = list(GroupRule.objects.all())
-        given = {rule.team for rule in rules if rule.group in vouched.groups}
+        if rules and vouched.groups is None:
+            raise Forbidden("groups_not_listed", _TOO_MANY_GROUPS)
+        given = {rule.team for rule in rules if rule.group in (vouched.groups or ())}
         user = _account(vouched, has_group=bool(given))
+        until = clock.now() + timedelta(days=settings.OIDC_TOKEN_DAYS)
+        User.objects.filter(id=user.id).update(groups_trusted_until=until if given else None)
         _follow(user, given, governed={rule.team for rule in rules})
         if given or not user.admitted_by_group or queries.is_last_administrator(user):
             return queries.person(user.email)
@@ -88,6 +100,13 @@ def unlink(email: str, *, actor: Actor) -> None:
         user = queries.person(email)
         if not user.identities.all().delete()[0]:
             raise Conflict("not_linked", f"{user.email} has not used single sign-on.")
+        # No sign-in may be left to wake their tokens, and these must not outlive the link.
+        if (
+            User.objects.filter(id=user.id)
+            .exclude(groups_trusted_until=None)
+            .update(groups_trusted_until=None)
+        ):
+            revoke_keys(queries.live_keys().filter(user=user), actor=actor)
         record("user.sso_unlinked", actor=actor, subject=f"user:{user.email}")
         people.end_sessions(email, actor=actor)
 

@@ -26,7 +26,8 @@ PEOPLE = """
     SELECT u.email, ARRAY(SELECT team_id FROM accounts_user_teams WHERE user_id = u.id ORDER BY 1),
            u.is_manager, u.is_admin
     FROM accounts_user u WHERE u.is_active"""
-_PERSON = f"{PEOPLE} AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"
+_PERSON = f"""{PEOPLE} AND coalesce(u.groups_trusted_until > now(), true)
+    AND u.id = (SELECT k.user_id FROM accounts_key k WHERE {_LIVE_KEY})"""
 # The subquery hides the list's length, or PostgreSQL would plan every call anew.
 _NAMED = f"{PEOPLE} AND u.email = ANY((SELECT %s::text[])::text[])"
 

@@ -30,6 +30,9 @@ class User(AbstractBaseUser):
     created_at = models.DateTimeField(default=timezone.now)
     # Nobody invited them: a group at the single sign-on provider made their account.
     admitted_by_group = models.BooleanField(db_default=False, default=False)
+    # Set while the provider's groups give them rights. Their tokens work only until then, since
+    # only a sign-in shows that they are still in those groups.
+    groups_trusted_until = models.DateTimeField(null=True)
     session_salt = models.TextField(blank=True, db_default="", default="")  # a new one signs out
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()

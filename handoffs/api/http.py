@@ -11,7 +11,7 @@ from django.http import QueryDict
 from ninja import Query
 from ninja.parser import Parser
 
-from handoffs.accounts.keys import authenticate
+from handoffs.accounts.keys import PERSON_PREFIX, authenticate
 from handoffs.api.schemas import Problem
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller, Caller, Person
@@ -94,7 +94,10 @@ def caller_of(request: Request) -> Caller:
         raise Unauthorized("no_key", "Send your key in the header `Authorization: Bearer KEY`.")
     if caller := authenticate(token.strip()):
         return caller
-    raise Unauthorized("bad_key", "This key is unknown, revoked or expired. Get a new one.")
+    detail = "This key is unknown, revoked or expired. Get a new one."
+    if settings.OIDC and token.strip().startswith(PERSON_PREFIX):
+        detail += " With single sign-on, signing in again may be enough."
+    raise Unauthorized("bad_key", detail)
 
 
 class JsonParser(Parser):

@@ -1,6 +1,7 @@
 """Real HTTP and SMTP servers on loopback, for deliveries to arrive at."""
 
 import asyncio
+import base64
 import datetime
 import email
 import email.policy
@@ -15,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -112,7 +114,7 @@ def closed_port():
 
 class MailServer:
     def __init__(self, **options):
-        self.mails, self.refusal, self.stall = [], None, 0
+        self.mails, self.refusal, self.stall, self.pause = [], None, 0, 0
         self.port = free_port()
         self._controller = Controller(
             self, "127.0.0.1", self.port, server_hostname="localhost", ready_timeout=60, **options
@@ -140,7 +142,15 @@ class MailServer:
         mail.recipients, mail.raw = envelope.rcpt_tos, envelope.content.decode()
         mail.text = mail.get_body(["plain"]).get_content().replace("\r\n", "\n")
         self.mails.append(mail)
+        await asyncio.sleep(self.pause)
         return "250 OK"
+
+    async def auth_XOAUTH2(self, server, words):
+        """As Microsoft's and Google's do: a refusal is a challenge, and then a 535."""
+        if base64.b64decode(words[1]) == self.oauth:
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"401"}')
+        return AuthResult(success=False, handled=False)
 
     def to(self, user):
         return [mail for mail in self.mails if mail.recipients == [user.email]]

@@ -3,8 +3,10 @@
 import logging
 import random
 import re
+import time
 
 import pytest
+from apprise import URLBase
 from apprise.plugins.slack import NotifySlack
 from markdown_it import MarkdownIt
 
@@ -13,6 +15,7 @@ from handoffs.delivery.models import Attempt, Channel
 from handoffs.delivery.notices import choices
 from handoffs.delivery.notices.groups import TOPICS
 from handoffs.delivery.notices.plain import plain
+from handoffs.delivery.sending import chat
 from handoffs.domain.errors import Invalid
 from tests.cast import REFUND, ago, caller, opened
 from tests.delivery.receivers import hang, reply
@@ -56,6 +59,7 @@ def test_teams_gets_the_title_as_text_and_our_link(add, receive, agent, tls, set
     add(f"workflows://{teams.host}/abc123/signature?verify=no", titles=True)
     handoff = opened(agent, payload=REFUND | {"order_id": MARKUP})
     tick()
+    assert teams.requests[0].path.startswith("/powerautomate/automations/direct/workflows/abc123/")
     card = teams.requests[0].json["attachments"][0]["content"]
     title, body = (block["text"] for block in card["body"])
     assert title == "New: Approve refund"
@@ -80,6 +84,25 @@ def test_a_title_reaches_another_teams_channel_only_if_both_opt_in(
     [request] = leads.requests
     assert request.json["title"] == "Escalated to your team: Approve refund"
     assert ("A-1007" in request.json["message"]) == (first and second)
+
+
+@pytest.mark.parametrize(
+    "address", ["workflows://eu.logic.azure.com:443/a1/sig", "workflows://example.org/a1/sig?pa=no"]
+)
+def test_an_older_teams_webhook_keeps_its_path(address):
+    assert not chat.service_for(address).power_automate
+
+
+def test_a_slow_service_has_the_whole_time_and_gets_the_notice_once(
+    add, receive, agent, monkeypatch
+):
+    monkeypatch.setattr(URLBase, "socket_read_timeout", 0.2)  # in place of Apprise's 4 s
+    service = receive(lambda handler: (time.sleep(0.6), reply()(handler)))
+    add(f"json://{service.host}/")
+    opened(agent)
+    tick()
+    tick(seconds=3)
+    assert (len(service.requests), Attempt.objects.get().ok) == (1, True)
 
 
 def test_a_failure_is_retried_with_no_redirect_and_the_log_holds_no_address(add, receive, agent):

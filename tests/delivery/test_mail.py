@@ -1,6 +1,9 @@
 """Mail through the outbox, and its settings."""
 
+import json
 import runpy
+import socket
+from urllib.parse import parse_qsl
 
 import pytest
 from aiosmtpd.smtp import AuthResult
@@ -10,8 +13,10 @@ from django.core.mail import send_mail
 from handoffs.delivery import health
 from handoffs.delivery.mail import queue_mail
 from handoffs.delivery.models import Message
+from handoffs.delivery.sending import oauth
 from handoffs.models import Alert
 from roles_app.site.settings import mail as mail_settings
+from tests.delivery.receivers import reply
 from tests.delivery.support import tick
 
 pytestmark = pytest.mark.django_db
@@ -71,10 +76,103 @@ def test_a_bad_setting_loses_no_mail(smtp, settings, name, value):
 
 
 def test_a_mail_server_that_never_finishes_meets_the_deadline(smtp, settings):
-    settings.DELIVERY_SECONDS, smtp.stall = 1, 30
+    settings.SMTP_CONFIRM_SECONDS, smtp.stall = 1, 30
     message = invite()
     tick()
     assert message.attempts.get().detail == "No answer within 1 s."
+
+
+def test_a_mail_server_that_never_greets_meets_the_deadline(smtp, settings):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings.DELIVERY_SECONDS, settings.EMAIL_PORT = 1, silent.getsockname()[1]
+        message = invite()
+        tick()
+    assert message.attempts.get().detail == "No answer within 1 s."
+
+
+def test_a_mail_server_that_takes_the_mail_and_answers_late_gets_it_once(smtp, settings):
+    settings.DELIVERY_SECONDS, smtp.pause = 1, 1.5
+    message = invite()
+    tick()
+    tick(minutes=10)
+    assert ([each.ok for each in message.attempts.all()], len(smtp.mails)) == ([True], 1)
+
+
+def test_an_international_sender_gives_an_ascii_message_id(smtp, settings):
+    settings.DEFAULT_FROM_EMAIL = "Bürgeramt <amt@bücher.example>"
+    message = invite()
+    tick()
+    assert f"Message-ID: <{message.id}@xn--bcher-kva.example>" in " ".join(
+        smtp.mails[0].raw.split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "grant"),
+    [
+        ({"scope": "https://outlook.office365.com/.default"}, "client_credentials"),
+        ({"refresh_token": "1//refresh"}, "refresh_token"),
+    ],
+    ids=["Microsoft", "Google"],
+)
+def test_oauth_signs_in_with_a_token_that_is_kept_until_it_is_refused(
+    make_smtp, receive, read_settings, settings, tls, tmp_path, monkeypatch, more, grant
+):
+    def gives(token):
+        return reply(body=json.dumps({"access_token": token, "expires_in": 3599}).encode())
+
+    oauth.forget_token()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "receiver.pem"))
+    provider = receive(reply(401, b'{"error": "invalid_client", "error_description": "s3cret"}'))
+    server = make_smtp(tls_context=tls, require_starttls=True, auth_required=True)
+    server.oauth = b"user=desk@example.org\x01auth=Bearer second\x01\x01"
+    form = {"client_id": "app", "client_secret": "s3cret", **more}
+    variables = {f"SMTP_OAUTH_{name.upper()}": value for name, value in form.items()}
+    read = read_settings(
+        SMTP_USER="desk@example.org", SMTP_OAUTH_TOKEN_URL=provider.url, **variables
+    )
+    settings.EMAIL_USE_TLS, settings.EMAIL_HOST_USER = True, read["EMAIL_HOST_USER"]
+    settings.SMTP_OAUTH = read["SMTP_OAUTH"]
+
+    message = invite()
+    for minutes, answer in enumerate(
+        [provider.answer, reply(body=b"<html>"), gives("first"), gives("second")]
+    ):
+        provider.answer = answer
+        tick(minutes=minutes)
+    invite()
+    tick(minutes=5)
+
+    assert [attempt.detail for attempt in message.attempts.all()] == [
+        "The provider gave no token (invalid_client). Check HANDRAIL_SMTP_OAUTH_*.",
+        "HANDRAIL_SMTP_OAUTH_TOKEN_URL did not answer with a token.",
+        "The mail server refused the OAuth token for HANDRAIL_SMTP_USER.",
+        "Accepted by the mail server.",
+    ]
+    assert (len(server.mails), len(provider.requests)) == (2, 4)
+    assert dict(parse_qsl(provider.requests[0].body.decode())) == form | {"grant_type": grant}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SMTP_USER", ""),
+        ("SMTP_OAUTH_CLIENT_SECRET", ""),
+        ("SMTP_OAUTH_TOKEN_URL", "http://login.example.org/token"),
+        ("SMTP_PASSWORD", "as well"),
+        ("SMTP_SECURITY", "none"),
+    ],
+)
+def test_oauth_that_is_incomplete_or_unencrypted_is_refused_by_name(read_settings, name, value):
+    whole = REMOTE | {
+        "SMTP_USER": "desk@example.org",
+        "SMTP_OAUTH_TOKEN_URL": "https://login.example.org/token",
+        "SMTP_OAUTH_CLIENT_ID": "app",
+        "SMTP_OAUTH_CLIENT_SECRET": "s3cret",
+    }
+    assert read_settings(**whole)["SMTP_OAUTH"]
+    with pytest.raises(ImproperlyConfigured, match=f"HANDRAIL_{name}"):
+        read_settings(**{name: value})
 
 
 def test_starttls_checks_the_certificate_and_then_signs_in(

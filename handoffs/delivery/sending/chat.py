@@ -10,6 +10,7 @@ from handoffs.delivery.sending.retries import Outcome, timed_out
 
 THREADS = 1024  # at most: they are made as they are needed
 _STATUS = re.compile(r"\berror=(\d{3})\b")
+_TEAMS = re.compile(r"(?i)(?P<start>workflows?://(?P<host>[^/:?]+)[^?]*)(\?(?P<query>.*))?")
 
 
 def service_for(address: str) -> Any:
@@ -31,7 +32,15 @@ def service_for(address: str) -> Any:
         interpret_emojis=False,
         async_mode=False,
     )
-    return apprise.Apprise.instantiate(address, asset=asset)
+    return apprise.Apprise.instantiate(_with_todays_teams_path(address), asset=asset)
+
+
+def _with_todays_teams_path(address: str) -> str:
+    """Apprise builds the path of Azure Logic Apps, which Teams' webhooks have moved from."""
+    found = _TEAMS.fullmatch(address)
+    if not found or found["host"].lower().endswith(".logic.azure.com"):
+        return address
+    return f"{found['start']}?pa=yes&{found['query'] or ''}"  # a later `pa` of their own wins
 
 
 def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
@@ -43,6 +52,7 @@ def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
         return Outcome("Apprise does not accept this address. Add the channel again.")
     if service.overflow_mode == OverflowMode.UPSTREAM:  # the service would refuse it at every try
         service.overflow_mode = OverflowMode.TRUNCATE
+    service.socket_connect_timeout = service.socket_read_timeout = settings.DELIVERY_SECONDS
     # Given text for a service that takes none, Apprise would escape the dots in our links.
     takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
     result = Apprise(service, asset=service.asset).notify(

@@ -66,13 +66,16 @@ class Destination:
         """Takes due rows by moving `next_at` on: if this worker dies, they fall due again."""
         return self._take(Message, "lane", self.key, most)
 
+    def longest_attempt(self) -> int:
+        return int(settings.DELIVERY_SECONDS)
+
     def prepare(self, row: Any, clients: Clients) -> Job | None:
         """Does all that needs the database. None where there is no longer anything to say."""
         raise NotImplementedError
 
     def _take(self, model: type[Row], column: str, owner: object, most: int) -> list[Any]:
         now = clock.now()
-        until = now + timedelta(seconds=settings.DELIVERY_SECONDS + LEASE_MARGIN)
+        until = now + timedelta(seconds=self.longest_attempt() + LEASE_MARGIN)
         params = {"owner": owner, "now": now, "until": until, "most": most}
         return [db.build(model, row) for row in db.query(_lease(model, column), params)]
 
@@ -97,6 +100,9 @@ class EndpointDestination(Destination):
 
 class MailDestination(Destination):
     width = 4
+
+    def longest_attempt(self) -> int:
+        return int(settings.DELIVERY_SECONDS + settings.SMTP_CONFIRM_SECONDS)
 
     def prepare(self, row: Message, clients: Clients) -> Job | None:
         if row.digest:

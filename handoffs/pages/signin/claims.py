@@ -9,6 +9,9 @@ from handoffs.domain.errors import Forbidden, Invalid
 
 Claims = Mapping[str, Any]
 
+# The standard's, and the one that Entra ID sends in its place.
+VERIFIED_CLAIMS = ("email_verified", "xms_edov")
+
 
 def read_claims(id_token: Claims, userinfo: Claims, *, oidc: Mapping[str, Any]) -> Vouched:
     subject = id_token.get("sub")
@@ -28,19 +31,25 @@ def read_claims(id_token: Claims, userinfo: Claims, *, oidc: Mapping[str, Any]) 
     )
 
 
-def _verified_email(sources: list[Claims], claim: str) -> str:
+def _verified_email(sources: list[Claims], chosen: str) -> str:
     """The email and its mark must come together, so that one cannot vouch for another."""
-    marked = [source for source in sources if claim in source and "email" in source]
-    if not marked or not all(_is_true(source[claim]) for source in marked):
+    marks = [
+        (source["email"], claim, source[claim])
+        for source in sources
+        for claim in ([chosen] if chosen else VERIFIED_CLAIMS)
+        if claim in source and "email" in source
+    ]
+    if not marks or not all(_is_true(claim, value) for _, claim, value in marks):
         raise Forbidden("unverified_email", "The provider has not verified your email address.")
     try:
-        return cleaning.email(str(marked[0]["email"]))
+        return cleaning.email(str(marks[0][0]))
     except Invalid:
         raise Forbidden("bad_email", "The provider gave no usable email address.") from None
 
 
-def _is_true(value: object) -> bool:
-    return value is True or value == "true"  # some providers send it as text
+def _is_true(claim: str, value: object) -> bool:
+    """Some providers send it as text."""
+    return value is True or value == "true" or (claim, value) == ("xms_edov", "1")
 
 
 def _name(value: object) -> str:
@@ -50,8 +59,13 @@ def _name(value: object) -> str:
         return ""
 
 
-def _groups(claims: Claims, name: str) -> frozenset[str]:
+def _groups(claims: Claims, name: str) -> frozenset[str] | None:
     """A claim's name may hold dots, or be a path such as `realm_access.roles`."""
+    # Past 200 groups, Entra ID sends only a note that there are some.
+    elsewhere = claims.get("_claim_names")
+    is_elsewhere = isinstance(elsewhere, dict) and name in elsewhere
+    if name not in claims and (is_elsewhere or (name == "groups" and claims.get("hasgroups"))):
+        return None
     value: Any = claims
     for key in [name] if name in claims else name.split("."):
         value = value.get(key) if isinstance(value, dict) else None

@@ -2,8 +2,11 @@
 
 import os
 import sys
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def text(name: str, default: str = "") -> str:
@@ -25,6 +28,15 @@ def choice(name: str, default: str, *choices: str) -> str:
         listed = ", ".join(choices)
         raise ImproperlyConfigured(f"HANDRAIL_{name} must be one of {listed}, not '{value}'.")
     return value
+
+
+def is_private_url(url: str) -> bool:
+    """Whether nobody between here and there can read or change what is sent."""
+    try:
+        scheme, host = urlsplit(url).scheme, urlsplit(url).hostname
+    except ValueError:
+        return False
+    return bool(host) and (scheme == "https" or (scheme == "http" and host in LOOPBACK))
 
 
 def flag(name: str, default: bool = False) -> bool:
