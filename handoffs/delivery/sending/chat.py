@@ -52,7 +52,8 @@ def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
         return Outcome("Apprise does not accept this address. Add the channel again.")
     if service.overflow_mode == OverflowMode.UPSTREAM:  # the service would refuse it at every try
         service.overflow_mode = OverflowMode.TRUNCATE
-    service.socket_connect_timeout = service.socket_read_timeout = settings.DELIVERY_SECONDS
+    # Apprise's own limits are 4 s. Just past ours, they only end a thread that was given up on.
+    service.socket_connect_timeout = service.socket_read_timeout = settings.DELIVERY_SECONDS + 1
     # Given text for a service that takes none, Apprise would escape the dots in our links.
     takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
     result = Apprise(service, asset=service.asset).notify(

@@ -97,7 +97,10 @@ def password(request: PageRequest) -> HttpResponse:
             new = form.cleaned_data["password"]
             request.user = people.change_password(request.user.email, new, actor=request.person)
             update_session_auth_hash(request, request.user)
-            messages.success(request, "Your password is changed, and your other sessions ended.")
+            messages.success(
+                request,
+                "Your password is changed. Your other sessions and your API tokens have ended.",
+            )
             return redirect("mfa_index")
     return page(request, "account/me/password.html", form=form)
 
