@@ -1,17 +1,25 @@
 """Applying a spec."""
 
+from django.db import transaction
+
 from handoffs.accounts.keys import active_people
 from handoffs.actions.versions import Compiled, Published, publish_version
 from handoffs.domain.errors import FieldError, Invalid
+from handoffs.models import Workflow
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Report, Spec, storing
+from roles_app.spec.counters import carry_counters
 
 
+@transaction.atomic
 def apply_spec(report: Report, *, actor: object) -> Published:
     spec = report.spec
     if spec is None:
         errors = (FieldError(f"line {error.line}", error.message) for error in report.errors)
         raise Invalid(errors, code="bad_spec")
+    workflows = Workflow.objects.select_for_update(no_key=True)
+    if earlier := workflows.filter(name=spec.workflow).values_list("current", flat=True).first():
+        spec = carry_counters(spec_of(earlier), spec)
     compiled = compiled_form(spec)
     return publish_version(
         spec.workflow,

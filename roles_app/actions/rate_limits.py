@@ -1,7 +1,7 @@
 """Counting calls against the limits of a role's policies, under the role's lock.
 
 A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
-One that has waited for longer than a limit's window counts again when it is given leave.
+One that has waited for longer than a limit's window counts again when it is given permission.
 """
 
 from datetime import timedelta
@@ -14,6 +14,7 @@ from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Use
 from roles_app.spec import Spec
+from roles_app.spec.counters import counter_of
 
 PRUNED_AT_ONCE = 5000
 
@@ -36,6 +37,8 @@ def judge_and_count(
     spec: Spec, entry: Entry, call: ToolCall, *, completed: bool, batch: db.Batch | None
 ) -> Ruling:
     """With a batch, a call that is not denied takes its place on each meter where it has none."""
+    if not entry._state.adding:  # a call that is judged again has its run, whatever it sent
+        call = call.model_copy(update={"run_id": entry.run_id})
     ruling = judge(spec, entry.role, call, Situation(completed=completed))
     if not ruling.meters:
         return ruling
@@ -45,7 +48,9 @@ def judge_and_count(
     uses = []
     for meter in dict.fromkeys(ruling.meters):
         limit = meter.limit
-        name = jsontext.fingerprint([entry.workflow, *meter.key(entry.role, entry.run_id)])[:32]
+        role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
+        counter = counter_of(spec, role, policy, rule, per)
+        name = jsontext.fingerprint([entry.workflow, role, *counter, per, run_id])[:32]
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
         [(last, oldest, counted)] = db.query(_READ, params)
         if counted:

@@ -4,7 +4,7 @@ from django.db.models import Max
 
 from handoffs.actions.versions import upgrade_version
 from handoffs.domain.errors import Conflict
-from handoffs.models import Version
+from handoffs.models import CompiledSpec, Version
 from roles_app.actions.applying import compiled_form
 from roles_app.spec import Unreadable, restore, storing
 
@@ -34,6 +34,8 @@ def upgrade_versions() -> list[str]:
         except Unreadable as error:
             message = f"This Handrail cannot read {name}, so it cannot upgrade it: {error.message}"
             raise Conflict("unreadable_version", message) from error
+        for earlier in CompiledSpec.objects.filter(version=id, format=format):
+            spec = storing.with_counters_of(earlier.spec, spec)
         upgrade_version(version, compiled_form(spec), from_format=format)
         names.append(name)
     return names

@@ -57,7 +57,7 @@ def policy_rule(policy: Policy, rule: PolicyRule) -> str:
     if rule.limits:
         limits = " or ".join(f"{limit.count} per {limit.per}" for limit in rule.limits)
         return f"Past {limits}, use of {subject} {MODES[policy.mode]}{when}."
-    if not policy.forbids(rule):
+    if not rule.restricts:
         return f"Use of {subject} is exempt from this policy's later rules{when}."
     return f"Use of {subject} {MODES[policy.mode]}{when}."
 

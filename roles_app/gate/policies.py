@@ -1,25 +1,39 @@
 """Policies, which only narrow what the tool rules grant.
 
-Within a policy the first matching rule counts. Across policies the strictest result wins.
+Every rule that matches counts, so the order of restrictions never matters. Only an `allow` exempts,
+and only from the later rules of its own policy. What is not known (a condition's value, a call's
+targets, operation or run) never exempts a call, and always restricts it.
 """
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
+from roles_app.gate.access import Access
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
 from roles_app.spec import Policy, PolicyRule, Role
-from roles_app.spec.model.tools import glob_matches, is_edit_tool
+from roles_app.spec.model.tools import glob_matches
 
 RESUME = "Do not run it yet: resume the handoff, and run only the arguments that come back."
 
+# Policies judge each target of a call apart. A call with no named target has the one target None.
+Targets = set[str | None]
 
-class Access(NamedTuple):
-    tool: str
-    operation: str | None
-    verb: str | None  # read or write, where the spec or the targets tell
-    targets: tuple[str, ...]
+
+class Unknown(NamedTuple):
+    """Why a rule is taken to match, where nobody can tell whether it does."""
+
+    code: str
+    words: str
+
+
+_NO_TARGETS = Unknown(
+    "targets_required",
+    "and the call does not say what it touches. Send `reads` and `writes`, with [] for none.",
+)
+_NO_OPERATION = Unknown(
+    "operation_required", "and the call does not say what it does. Send its `operation`."
+)
 
 
 class Violation(NamedTuple):
@@ -34,29 +48,42 @@ class Violation(NamedTuple):
         escalation = policy.escalation and f"Escalation: {policy.escalation}"
         return sentences(self.cause, self.rule.reason, policy.message, escalation)
 
+    @property
+    def denies(self) -> bool:
+        # A person cannot make up for a missing run: the call would never be counted.
+        mode = self.policy.mode
+        return mode == "block" or (mode == "confirm" and self.code == "run_id_required")
+
 
 def narrow(
     ruling: Ruling, role: Role, access: Access, values: dict[str, Any], situation: Situation
 ) -> Ruling:
+    """The ruling's `flags` name every rule that the call breaks, as MODE:POLICY:RULE."""
     if ruling.verdict == DENY or not role.policies:
         return ruling
     meters: list[Meter] = []
     broken: list[Violation] = []
     for policy in role.policies:
-        for rule, problem in _first_matches(policy, access, values):
-            own = [Meter(policy.id, rule.id, limit) for limit in rule.limits]
-            meters += own
-            if full := next((meter for meter in own if meter in situation.full), None):
-                broken.append(_past_limit(policy, rule, full, situation.full[full]))
-            elif not own and policy.forbids(rule):
-                broken.append(_forbidden(policy, rule, access, problem))
-    flags = tuple(f"{v.policy.mode}:{v.policy.id}:{v.rule.id}" for v in broken)
+        for rule, unknown in _restrictions(policy, access, values):
+            if not rule.limits:
+                broken.append(_forbidden(policy, rule, access, unknown))
+            for limit in rule.limits:
+                meter = Meter(policy.id, rule.id, limit)
+                if limit.per == "run" and access.run_id is None:
+                    broken.append(_no_run(policy, rule, limit.count))
+                    continue
+                meters.append(meter)
+                if meter in situation.full:
+                    broken.append(_past_limit(policy, rule, meter, situation.full[meter]))
+    flags = tuple(dict.fromkeys(f"{v.policy.mode}:{v.policy.id}:{v.rule.id}" for v in broken))
     warnings = tuple(str(v) for v in broken if v.policy.mode == "warn")
-    ruling = ruling.with_(meters=tuple(meters), flags=flags, warnings=warnings)
-    if block := next((v for v in broken if v.policy.mode == "block"), None):
-        waits = [v.retry_after for v in broken if v.policy.mode == "block"]
-        wait = max(filter(None, waits)) if all(waits) else None
-        return deny(block.code, str(block)).with_(flags=flags, warnings=warnings, retry_after=wait)
+    if blocks := [v for v in broken if v.denies]:
+        # The model hears first of what waiting will not lift, or else of the longest wait.
+        worst = max(blocks, key=lambda v: v.retry_after or math.inf)
+        return Ruling(DENY, worst.code, str(worst), warnings, flags, retry_after=worst.retry_after)
+    ruling = ruling.with_(
+        meters=tuple(meters), flags=ruling.flags + flags, warnings=ruling.warnings + warnings
+    )
     ask = next((v for v in broken if v.policy.mode == "confirm"), None)
     if ask is None or ruling.kind:
         return ruling
@@ -69,53 +96,88 @@ def narrow(
     return ruling.with_(verdict=PENDING, code="needs_approval", reason=reason)
 
 
-def _first_matches(
+def _restrictions(
     policy: Policy, access: Access, values: dict[str, Any]
-) -> Iterator[tuple[PolicyRule, str]]:
-    """Each target gets its own first match, so an allowed one cannot carry a denied one past."""
-    unmatched: set[str | None] = {*access.targets} or {None}
-    hit: set[str | None]
+) -> Iterator[tuple[PolicyRule, Unknown | None]]:
+    """Each target is exempted apart, so an allowed one cannot carry a denied one past."""
+    left: Targets = {*access.reads, *access.writes} or {None}
+    rationed: list[tuple[PolicyRule, Targets]] = []  # what `allow` rules with a limit have matched
     for rule in policy.rules:
-        restricts = bool(rule.limits) or policy.forbids(rule)
-        matches = partial(glob_matches, rule.pattern, forbids=restricts)
-        if rule.target_type in ("data", "resource"):
-            hit = {name for name in unmatched if name is not None and matches(name)}
-        else:
-            hit = unmatched if any(map(matches, _names(rule, access, restricts))) else set()
-        if not hit:
+        if rule.restricts:
+            targets = left.difference(*(hit for own, hit in rationed if rule.shuts_out(own)))
+            matched, unknown = _may_match(rule, access, targets)
+            if matched:
+                value, problem = rule.condition.evaluate(values) if rule.condition else (True, "")
+                if value is None:
+                    unknown = Unknown("unevaluable", f"which cannot be evaluated: {problem}")
+                if value is not False:
+                    yield rule, unknown
+        if rule.action != "allow" or not (hit := _surely_matched(rule, access, left)):
             continue
-        value, problem = rule.condition.evaluate(values) if rule.condition else (True, "")
-        # What cannot be evaluated never exempts a call, and always restricts it.
-        if value is True or (value is None and restricts):
-            yield rule, problem
-            if not (unmatched := unmatched - hit):
-                return
+        if rule.condition and rule.condition.evaluate(values).value is not True:
+            continue
+        if rule.limits:
+            rationed.append((rule, hit))
+        elif not (left := left - hit):
+            return
 
 
-def _names(rule: PolicyRule, access: Access, restricts: bool) -> Iterator[str]:
-    """An operation that the agent names cannot hide what the tool is, or what it does."""
+def _may_match(rule: PolicyRule, access: Access, targets: Targets) -> tuple[bool, Unknown | None]:
+    """For a rule that restricts. Naming an operation cannot hide what the tool is, or does."""
+    if not targets:
+        return False, None
+    unknown, pattern = None, rule.pattern
+    names: list[str | None] = [access.tool]
     if rule.target_type == "tool":
-        yield access.tool
-        if restricts and is_edit_tool(access.tool, forbids=True):
-            yield "Write"
-    elif access.operation and not restricts:
-        yield access.operation
+        if access.edits:
+            names.append("Write")
+    elif rule.target_type == "operation":
+        names += [access.verb, *(access.operations or ())]
+        answered = access.verb and pattern.casefold() in ("read", "write")
+        unknown = None if answered or access.operations is not None else _NO_OPERATION
     else:
-        yield from filter(None, (access.operation, access.tool, access.verb))
+        names, unknown = [*targets], None if access.targets_known else _NO_TARGETS
+    for name in names:
+        if name and glob_matches(pattern, name, forbids=True):
+            return True, None
+    return unknown is not None, unknown
 
 
-def _forbidden(policy: Policy, rule: PolicyRule, access: Access, problem: str) -> Violation:
+def _surely_matched(rule: PolicyRule, access: Access, targets: Targets) -> Targets:
+    """For a rule that exempts."""
+    if rule.target_type in ("data", "resource"):
+        return {name for name in targets if name and glob_matches(rule.pattern, name)}
+    if rule.target_type == "tool":
+        sure = glob_matches(rule.pattern, access.tool)
+    elif access.operations:
+        sure = all(glob_matches(rule.pattern, name) for name in access.operations)
+    elif access.operations is None:
+        sure = rule.pattern == "*"
+    else:
+        sure = any(glob_matches(rule.pattern, name) for name in (access.tool, access.verb) if name)
+    return targets if sure else set()
+
+
+def _forbidden(
+    policy: Policy, rule: PolicyRule, access: Access, unknown: Unknown | None
+) -> Violation:
     what = "covers" if policy.type == "confirmation_required" else "forbids"
     cause = f"The policy '{policy.id}' {what} this call of '{access.tool}'"
     if rule.target_type != "tool":
         cause += f" ({rule.target_type} '{rule.pattern}')"
     if rule.condition:
         cause += f" when `{rule.condition}`"
-    if problem:
-        return Violation(
-            policy, rule, "unevaluable", f"{cause}, which cannot be evaluated: {problem}"
-        )
+    if unknown:
+        return Violation(policy, rule, unknown.code, f"{cause}, {unknown.words}")
     return Violation(policy, rule, "policy", cause)
+
+
+def _no_run(policy: Policy, rule: PolicyRule, count: int) -> Violation:
+    cause = (
+        f"The policy '{policy.id}' has a limit of {count} per run, and this call names no run. "
+        "Send the same `run_id` with every call of one job."
+    )
+    return Violation(policy, rule, "run_id_required", cause)
 
 
 def _past_limit(policy: Policy, rule: PolicyRule, meter: Meter, wait: float | None) -> Violation:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from roles_app.gate import policies
+from roles_app.gate.access import access_of
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Situation, deny, listed, sentences
 from roles_app.spec import Role, Spec, ToolRule
@@ -24,10 +25,9 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
         "tool": call.tool,
         "role": role.id,
     }
-    reads, writes = targets_of(spec, call)
-    if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, reads, writes):
+    access = access_of(spec, call)
+    if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, access.reads, access.writes):
         return refusal
-    access = policies.Access(call.tool, call.operation, _verb(spec, call), (*reads, *writes))
     return policies.narrow(_invocation(call.tool, rules, values), role, access, values, situation)
 
 
@@ -53,24 +53,6 @@ def _restricts(rule: ToolRule) -> bool:
 def _is_plain(name: str) -> bool:
     """A stray space or an invisible character would match `*`, and no rule that forbids."""
     return name.isprintable() and name == name.strip()
-
-
-def targets_of(spec: Spec, call: ToolCall) -> tuple[Sequence[str], Sequence[str]]:
-    """What it reads and writes. A call may name some of its tool's targets, but not shed them."""
-    reads, writes = call.reads or [], call.writes or []
-    if (tool := spec.tool(call.tool)) is None:
-        return reads, writes
-    named = writes if tool.writes else reads
-    if set(named).isdisjoint(tool.targets):
-        named = [*tool.targets, *named]
-    return (reads, named) if tool.writes else (named, writes)
-
-
-def _verb(spec: Spec, call: ToolCall) -> str | None:
-    tool = spec.tool(call.tool)
-    if call.writes or (tool and tool.writes):
-        return "write"
-    return "read" if call.reads or tool else None
 
 
 def _unheld(role: Role, tool: str, rules: Sequence[ToolRule]) -> Ruling | None:

@@ -11,7 +11,7 @@ from roles_app.spec.model.workflow import Spec
 # Raise this by one whenever a stored spec would compile to something else, or get another answer
 # from the gate. `migrate` then compiles every stored version again, and records that it did.
 # tests/upgrade/test_golden.py fails until you do.
-FORMAT = 2
+FORMAT = 3
 
 
 class _Stored(Struct):
@@ -19,6 +19,14 @@ class _Stored(Struct):
 
     spec: Spec
     step_triggers: dict[str, list[str]]
+
+
+class _Counters(Struct):
+    counters: dict[str, tuple[str, str]] = {}
+
+
+class _StoredCounters(Struct):
+    spec: _Counters
 
 
 # Not `jsontext.decoder`, which limits exponents that a spec may have.
@@ -39,3 +47,9 @@ def from_json(text: str) -> Spec:
         for id, step in spec.steps.items()
     }
     return replace(spec, steps=steps)
+
+
+def with_counters_of(text: str, spec: Spec) -> Spec:
+    """The one part of a stored spec, in any format, that its source does not give."""
+    counters = json.decode(text, type=_StoredCounters).spec.counters
+    return replace(spec, counters=counters)

@@ -86,7 +86,7 @@ def test_each_type_of_policy_acts_in_each_mode(bot, type, its_rule, fields, mode
     told = " ".join([check["reason"], *check["warnings"]])
     assert ("House rule. Ask the desk." in told) == (mode != "audit")
     assert Entry.objects.get(id=check["id"]).flags == [f"{mode}:house-rules:rule-1"]
-    untouched = bot.call("fetch")
+    untouched = bot.call("fetch", reads=[], operation="get")
     assert (untouched["verdict"], untouched["warnings"]) == ("allow", [])
 
 
@@ -102,7 +102,7 @@ def test_a_policy_never_grants_and_one_that_is_off_does_nothing(bot):
     ]
 
 
-def test_the_first_rule_counts_in_a_policy_and_the_strictest_policy_wins(bot):
+def test_an_allow_exempts_from_its_own_policy_and_the_strictest_policy_wins(bot):
     govern(
         policy("tool_access", rule("search", action="allow"), rule("*"), priority=1),
         policy("tool_access", rule("*"), id="noisy", mode="warn", priority=9),

@@ -54,6 +54,7 @@ ERRORS = [
     ("unclear-outcome", "Send-Back", handoff("outcomes:\n- Send-Back\n- {id: a, accepts: true}")),
     ("bad-pattern", "admin_.*", tools("* auto", "admin_.* blocked")),
     ("too-large", "owned_units", role(f"owned_units: {[f's{n}' for n in range(501)]}")),
+    ("no-limit", "target", policy("rate_limit", "target: {pattern: '*'}")),
     # SLAs and calendars
     ("bad-value", "within", sla("within: 30")),
     ("bad-value", "within", sla("within: 2 days")),
@@ -222,7 +223,6 @@ WARNINGS = [
     ("ao5-overrides-trigger", "trigger", handoff("trigger: x > 1", FINAL, "owned_units: [s, go]")),
     ("unused-key", "title", tools("t auto, title: x")),
     ("duplicate-id", "blocked", tools("t auto", "t blocked")),
-    ("no-limit", "action", policy("rate_limit", "action: deny")),
     ("idle-policy", "id: p", policy("tool_access", "action: allow")),
     ("unreachable-rule", "deny", policy("tool_access", "action: allow", "action: deny")),
     ("no-event", "trigger", behavior("{schedule: -24h}")),

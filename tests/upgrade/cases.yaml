@@ -79,16 +79,16 @@ careless:
       - {kind: notice, payload: {text: B}, vote: {outcome: declined, rationale: Rude}}
 studio:
   editor:
-    a policy that exempts: [{tool: web-fetch, arguments: {url: "https://example.org/a"}}]
-    a policy that asks: [{tool: web-fetch, arguments: {url: "https://example.com/"}, vote: {outcome: approve}}]
-    a policy that warns: [{tool: web-search}]
+    a policy that exempts: [{tool: web-fetch, arguments: {url: "https://example.org/a"}, reads: []}]
+    a policy that asks: [{tool: web-fetch, arguments: {url: "https://example.com/"}, reads: [], vote: {outcome: approve}}]
+    a policy that warns: [{tool: web-search, reads: []}]
     a policy on data:
       - {tool: Read, reads: [archive/1999]}
       - {tool: Read, reads: [archive/sealed-1]}
       - {tool: Read}
     the tools of a tier: [{tool: Edit, writes: [drafts]}, {tool: Bash, arguments: {command: git push --force}}]
     a person in place of a tool:
-      - {tool: phone, arguments: {question: Q}, vote: {outcome: approve, answers: {reply: R}, rationale: Rang}}
+      - {tool: phone, arguments: {question: Q}, reads: [], vote: {outcome: approve, answers: {reply: R}, rationale: Rang}}
     an exact sum: [{step: weigh, result: {branch: run-it, facts: {fees: [0.1, 0.2], band: high}}}]
     a missing fact: [{step: weigh, result: {branch: run-it}}]
     a branch that is not declared: [{step: weigh, result: {branch: shelve-it}}]

@@ -37,7 +37,8 @@ def _counts(doc: Workflow) -> Iterator[tuple[str, int, int, int]]:
             yield "outcomes of this handoff", len(handoff.outcomes), 50, handoff.line("outcomes")
             yield "steps of this handoff", len(handoff.step), 500, handoff.line("step")
     for tool in doc.tools:
-        yield "targets of this tool", len(tool.targets), 100, tool.line("targets")
+        yield "targets of this tool", len(tool.targets or ()), 100, tool.line("targets")
+        yield "operations of this tool", len(tool.operations or ()), 100, tool.line("operations")
     for sla in doc.slas.values():
         yield "escalations in this SLA", len(sla.escalate), 50, sla.line("escalate")
     for calendar in doc.calendars.values():

@@ -140,7 +140,7 @@ def _judge(checker: Checker, role: Role, rule: ToolRule, tool: Tool, line: int) 
         found.error("auto-writes", line, message)
     key = "write_targets" if tool.writes else "read_only_sources"
     scope = role.write_targets if tool.writes else (*role.read_only_sources, *role.write_targets)
-    outside = [t for t in tool.targets if not any(glob_matches(p, t) for p in scope)]
+    outside = [t for t in tool.targets or () if not any(glob_matches(p, t) for p in scope)]
     if outside and rule.runs:
         message = (
             f"'{tool.id}' {'writes' if tool.writes else 'reads'} '{outside[0]}', which is not "

@@ -63,7 +63,8 @@ def compile_spec(doc: Workflow, name: str, found: Findings) -> Spec:
                 name=tool.name,
                 description=tool.description,
                 effect=tool.effect,
-                targets=unique(tool.targets),
+                targets=None if tool.targets is None else unique(tool.targets),
+                operations=None if tool.operations is None else unique(tool.operations),
             )
             for tool in doc.tools
         },

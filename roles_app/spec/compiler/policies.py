@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from roles_app.spec.compiler.common import condition, named
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Limit, Mode, Policy, PolicyRule
+from roles_app.spec.model.tools import globs_overlap
 from roles_app.spec.schema import conduct as written
 
 _WINDOWS: dict[Any, int | None] = {"minute": 60, "hour": 3600, "day": 86400, "run": None}
@@ -24,14 +27,19 @@ def _policy(node: written.Policy, found: Findings) -> Policy:
     rules = []
     for number, rule_node in enumerate(node.rules, 1):
         rule = _rule(node, rule_node, number, found)
-        if node.type != "rate_limit" or rule.limits:
+        # In a rate limit, a rule that says nothing else has lost its limit, and is no denial.
+        meant = (rule_node.has("action") or rule.condition) and not rule.attributes
+        if node.type != "rate_limit" or rule.limits or meant:
             rules.append(rule)
         else:
             message = (
                 f"This rule of the rate limit '{node.id}' has no limit, so it does nothing. "
-                "Add max_per_minute, max_per_hour or max_per_day to its target's attributes."
+                "Add max_per_minute, max_per_hour or max_per_day to its target's attributes, "
+                "or write 'action: deny' and no attributes."
             )
-            found.warning("no-limit", rule_node.line(), message)
+            found.error("no-limit", rule_node.line(), message)
+    if node.type == "confirmation_required":
+        rules = [_confirming(rule, rules[row:]) for row, rule in enumerate(rules, 1)]
     return Policy(
         **named(node.id, node),
         type=node.type,
@@ -41,6 +49,19 @@ def _policy(node: written.Policy, found: Findings) -> Policy:
         message=enforcement.message,
         escalation=enforcement.escalation,
     )
+
+
+def _confirming(rule: PolicyRule, later: list[PolicyRule]) -> PolicyRule:
+    """An `allow` that has no later denial to exempt from means "allow once confirmed"."""
+    exempts = (
+        other.action == "deny" and not other.limits and overlap(rule, other) for other in later
+    )
+    return rule if rule.restricts or any(exempts) else replace(rule, action="deny")
+
+
+def overlap(one: PolicyRule, other: PolicyRule) -> bool:
+    """Whether one call may match both."""
+    return one.target_type != other.target_type or globs_overlap(one.pattern, other.pattern)
 
 
 def _rule(

@@ -8,7 +8,7 @@ import msgspec
 
 from handoffs.domain.kinds import Field, Rules
 from roles_app.spec.conditions import Condition
-from roles_app.spec.model.tools import DEFAULT_TIMEOUT, glob_matches
+from roles_app.spec.model.tools import DEFAULT_TIMEOUT, glob_covers, glob_matches
 
 PolicyType = Literal[
     "tool_access", "data_access", "action_limit", "rate_limit", "confirmation_required"
@@ -45,21 +45,29 @@ class PolicyRule(Named, frozen=True, kw_only=True):
     condition: Condition | None = None
     reason: str = ""
 
+    @property
+    def restricts(self) -> bool:
+        return self.action == "deny" or bool(self.limits)
+
+    def shuts_out(self, other: "PolicyRule") -> bool:
+        """Whether it denies every call that `other` matches.
+
+        An `allow` with a limit exempts from such a rule alone, which would leave nothing to count.
+        """
+        if self.action != "deny" or self.limits or self.condition:
+            return False
+        if self.target_type != other.target_type:
+            return self.pattern == "*"
+        return glob_covers(self.pattern, other.pattern, forbids=True)
+
 
 class Policy(Named, frozen=True, kw_only=True):
     type: PolicyType
     priority: int = 0
-    rules: tuple[PolicyRule, ...] = ()  # the first match counts
+    rules: tuple[PolicyRule, ...] = ()
     mode: Mode = "block"
     message: str = ""
     escalation: str = ""  # whom to tell, in the author's words
-
-    def forbids(self, rule: PolicyRule) -> bool:
-        """An `allow` exempts a call from later rules. With none, it names what to confirm."""
-        if rule.action == "deny":
-            return True
-        asks = self.type == "confirmation_required"
-        return asks and all(other.action == "allow" and not other.limits for other in self.rules)
 
 
 class Schedule(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """Tools, the rules for calling them, and what each tier grants."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -7,6 +8,7 @@ import msgspec
 
 from handoffs.domain.kinds import Rules
 from roles_app.spec.conditions import Condition
+from roles_app.spec.notation import is_glob
 
 Effect = Literal["read", "transform", "write", "irreversible"]
 Invocation = Literal["blocked", "human-approval", "confirm", "auto"]  # strictest first
@@ -34,6 +36,23 @@ def glob_matches(pattern: str, name: str, *, forbids: bool = False) -> bool:
     return fnmatchcase(name, pattern)
 
 
+def glob_covers(wide: str, narrow: str, *, forbids: bool = False) -> bool:
+    """Whether `wide` surely matches every name that `narrow` does."""
+    if wide == narrow or not is_glob(narrow):
+        return wide == narrow or glob_matches(wide, narrow, forbids=forbids)
+    only_stars = not is_glob(wide.replace("*", "")) and "[" not in narrow
+    return wide == "*" or (only_stars and glob_matches(wide, narrow, forbids=forbids))
+
+
+def globs_overlap(one: str, other: str) -> bool:
+    """Whether some name may match both, in any letter case."""
+    if not (is_glob(one) and is_glob(other)):
+        return glob_matches(one, other, forbids=True) or glob_matches(other, one, forbids=True)
+    a, b = (re.split(r"[*?[\]]", glob.casefold()) for glob in (one, other))
+    starts = a[0].startswith(b[0]) or b[0].startswith(a[0])
+    return starts and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
+
+
 def is_edit_tool(name: str, *, forbids: bool) -> bool:
     """One of those that `Write` includes."""
     return any(glob_matches(tool, name, forbids=forbids) for tool in EDIT_TOOLS)
@@ -44,7 +63,8 @@ class Tool(msgspec.Struct, frozen=True, kw_only=True):
     name: str = ""
     description: str = ""
     effect: Effect
-    targets: tuple[str, ...] = ()
+    targets: tuple[str, ...] | None = None  # None where the spec does not say
+    operations: tuple[str, ...] | None = None
 
     @property
     def writes(self) -> bool:

@@ -80,6 +80,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     completion_owner: str | None = None
     default_role: str | None = None
     max_depth: int = 5
+    counters: Mapping[str, tuple[str, str]] = {}  # set by `apply`: see spec/counters.py
 
     @property
     def declared_kinds(self) -> tuple[Rules, ...]:
@@ -106,7 +107,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         """A hash of the meaning: comments, layout, key order and spelling of units do not count."""
         # Each trigger is hashed once, and not again for every step that it follows.
         steps = {id: replace(step, triggers=()) for id, step in self.steps.items()}
-        return jsontext.fingerprint(replace(self, steps=steps))
+        return jsontext.fingerprint(replace(self, steps=steps, counters={}))
 
     def tool(self, name: str) -> Tool | None:
         """The declared tool of this name, in any letter case."""

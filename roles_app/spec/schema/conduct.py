@@ -85,7 +85,7 @@ class Enforcement(Node):
 
 
 class Policy(Node):
-    """Narrows what the role's tool rules and tier grant. Its first matching rule counts."""
+    """Narrows what the role's tool rules and tier grant. Every rule that matches counts."""
 
     id: Id
     type: Annotated[conduct.PolicyType, choice(conduct.PolicyType)]

@@ -39,7 +39,8 @@ class Tool(Node):
 
     id: Name
     effect: Annotated[Effect, choice(Effect)]
-    targets: Many[Name] = ()
+    targets: Many[Name] | None = None
+    operations: Many[Name] | None = None
 
 
 class OwnedBranch(Node):

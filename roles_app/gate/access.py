@@ -1,0 +1,41 @@
+"""What a tool call touches and does, from the call and from the spec's `tools`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from roles_app.gate.requests import ToolCall
+from roles_app.spec import Spec
+from roles_app.spec.model.tools import is_edit_tool
+
+
+class Access(NamedTuple):
+    tool: str
+    edits: bool  # it is one of the tools that a rule for `Write` covers
+    run_id: str | None
+    reads: Sequence[str]
+    writes: Sequence[str]
+    targets_known: bool  # false where neither the call nor the spec says what it touches
+    operations: tuple[str, ...] | None  # None where neither says
+    verb: str | None  # read or write, where the spec or the targets tell
+
+
+def access_of(spec: Spec, call: ToolCall) -> Access:
+    """A call may name some of its tool's targets or operations, but not shed them all."""
+    tool = spec.tool(call.tool)
+    reads, writes = call.reads or [], call.writes or []
+    known = call.reads is not None or call.writes is not None
+    operations = tool.operations if tool else None
+    # A stray space or an invisible character would slip past a pattern, so it names nothing.
+    if (named := call.operation) and named.isprintable() and named == named.strip():
+        operations = (named,) if named in (operations or ()) else (named, *(operations or ()))
+    if tool and tool.targets is not None:
+        known = True
+        if tool.writes and set(writes).isdisjoint(tool.targets):
+            writes = [*tool.targets, *writes]
+        elif not tool.writes and set(reads).isdisjoint(tool.targets):
+            reads = [*tool.targets, *reads]
+    verb = "read" if reads or tool else None
+    if writes or (tool and tool.writes):
+        verb = "write"
+    edits = is_edit_tool(call.tool, forbids=True)
+    return Access(call.tool, edits, call.run_id, reads, writes, known, operations, verb)
