@@ -1,7 +1,9 @@
 """Putting questions to people and to the gate, and taking each answer once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from handrail import values
@@ -13,6 +15,7 @@ from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, 
 _ABOUT_THE_CALL = (409, 413, 422)
 _REPORT_PATIENCE = 5.0
 _DETAIL_LENGTH = 2000
+_MOST_MASKED = 200
 
 
 def is_pending(handoff: Json) -> bool:
@@ -21,14 +24,20 @@ def is_pending(handoff: Json) -> bool:
 
 def resume(session: Session, id: str, key: str | None = None) -> Flow[Json]:
     path = f"/handoffs/{segment(id)}/resume"
-    return session.poll("POST", path, is_pending, key=key or new_key())
+    handoff = yield from session.poll("POST", path, is_pending, key=key or new_key())
+    if key is None:  # nobody else has this key, so a repeat is a retry whose answer was lost
+        for part in (handoff, handoff["resume"] or {}):
+            part.pop("repeat", None)
+    return handoff
 
 
-def result_path(leave: Verdict | Decision | str) -> str:
+def result_path(approval: Verdict | Decision | str) -> str:
     """Where to say how it went: on the handoff if there was one, and otherwise on the call."""
-    if not isinstance(leave, Verdict):
-        return f"/handoffs/{segment(id_of(leave))}/result"
-    return result_path(leave.handoff) if leave.handoff else f"/tool-calls/{leave.id}/result"
+    if not isinstance(approval, Verdict):
+        return f"/handoffs/{segment(id_of(approval))}/result"
+    if approval.handoff:
+        return result_path(approval.handoff)
+    return f"/tool-calls/{approval.id}/result"
 
 
 def report(path: str, ok: bool, detail: str | None, patience: float) -> Flow[Json]:
@@ -51,17 +60,39 @@ def report_quietly(call: Verdict | str, failure: BaseException | str | None) -> 
         warn("A result was not recorded at %s: %s", path, error)
 
 
+def unusable(verdict: Verdict, error: Exception) -> Flow[Verdict]:
+    """For an approval of values that the tool turns out not to take: a denial, and a report."""
+    errors = error.errors() if hasattr(error, "errors") else ()  # its own text may quote secrets
+    why = "; ".join(each["msg"] for each in errors) or str(error)
+    yield from report_quietly(verdict, f"The tool did not run: it refused the edit. {why}")
+    message = f"{verdict.message} The tool did not run, because it cannot take their values: {why}"
+    return replace(verdict, verdict="deny", message=message, arguments={}, decision=None)
+
+
 class Question:
     """A handoff to open. It rejoins an equal one in its run, as after a restart."""
 
     path = "/handoffs"
 
     def __init__(self, body: Json) -> None:
-        self.body = values.plain({"rejoin": True, **body}, "request")
+        self.body = values.plain({"rejoin": True, **body, "input_schema": None}, "request")
+        del self.body["input_schema"]
+        with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
+            self.body["input_schema"] = values.plain(body["input_schema"])
         self.record: Json = {}  # what Handrail last said
+        shown = self.body.get("payload") or self.body.get("arguments") or {}
+        if secrets := list(islice(values.masked(shown), _MOST_MASKED)):
+            self.body["masked"] = secrets
 
     def put(self, session: Session) -> Flow[None]:
-        self.record = yield from session.post(self.path, Upload.json(self.body))
+        try:
+            self.record = yield from session.post(self.path, Upload.json(self.body))
+        except Refused as refusal:
+            fields = {str(error.get("field")).partition(".")[0] for error in refusal.errors}
+            if "input_schema" not in fields or not self.body.pop("input_schema", None):
+                raise
+            warn("The reviewer will not get this tool's schema: %s", refusal.detail)
+            self.record = yield from session.post(self.path, Upload.json(self.body))
 
     def watch(self, session: Session) -> Flow[None]:
         """Waits for the end, and takes nothing."""
@@ -89,6 +120,8 @@ class ToolCall(Question):
     def __init__(self, body: Json) -> None:
         super().__init__(body)
         self.sent = body["arguments"]
+        self.may_run = False  # what `watch` saw, which only `take` makes a permission
+        self.by: list[str] = []
 
     def put(self, session: Session) -> Flow[None]:
         try:
@@ -100,8 +133,11 @@ class ToolCall(Question):
         check = self.record
         if _awaits_supervisor(check):
             check = yield from session.poll("GET", f"/tool-calls/{check['id']}", _awaits_supervisor)
+        self.may_run = check["verdict"] != "deny"
         if check["handoff"]:
-            yield from session.poll("GET", f"/handoffs/{check['handoff']}", is_pending)
+            ended = yield from session.poll("GET", f"/handoffs/{check['handoff']}", is_pending)
+            self.may_run = ended["status"] == "accepted" and check["runs"]
+            self.by = (ended["decision"] or {}).get("by", [])
 
     def take(self, session: Session) -> Flow[Verdict]:
         try:
@@ -119,7 +155,12 @@ class ToolCall(Question):
         check = self.record
         if not check["handoff"]:
             return Verdict.read(check, values.restore(self.body["arguments"], self.sent))
-        decision = Decision.read((yield from resume(session, check["handoff"])), self.sent)
+        resumed = yield from resume(session, check["handoff"])
+        try:
+            decision = Decision.read(resumed, self.sent)
+        except (ValueError, TypeError) as error:
+            verdict = replace(Verdict.read(check), message=Decision.read(resumed).message)
+            return (yield from unusable(verdict, error))
         verdict = replace(Verdict.read(check), message=decision.message, decision=decision)
         if decision.accepted and check["runs"]:
             return replace(verdict, verdict="allow", arguments=decision.payload)
@@ -161,15 +202,20 @@ def _awaits_supervisor(check: Json) -> bool:
     return check["verdict"] == "pending" and check["code"] != "confirmed" and not check["handoff"]
 
 
+def wait(session: Session, questions: Sequence[Question]) -> Flow[None]:
+    """Puts them all, so that people see them together, and waits for all. It takes no answer."""
+    for question in questions:
+        yield from question.put(session)
+    for question in questions:
+        yield from question.watch(session)
+
+
 def settle(session: Session, questions: Sequence[Question]) -> Flow[list[Any]]:
-    """Puts them all, so that people see them together, and gives the answers in the same order.
+    """Puts them all, and gives the answers in the same order.
 
     None is taken until all have ended, so an agent that dies while it waits has used nothing up.
     """
-    for question in questions:
-        yield from question.put(session)
-    for question in questions if len(questions) > 1 else ():
-        yield from question.watch(session)
+    yield from questions[0].put(session) if len(questions) == 1 else wait(session, questions)
     answers = []
     for question in questions:
         answers.append((yield from question.take(session)))

@@ -1,4 +1,4 @@
-"""What the client raises. None of these is ever leave to act."""
+"""What the client raises. None of these is ever permission to act."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,13 @@ class Denied(HandrailError):
 
     def __str__(self) -> str:
         return self.verdict.message
+
+
+class BadArguments(HandrailError):
+    """A tool cannot run with these arguments. Its text is written for the model."""
+
+    def __str__(self) -> str:
+        return f"The tool did not run, because its arguments are not valid: {self.args[0]}"
 
 
 class BadWebhook(HandrailError):

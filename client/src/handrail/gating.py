@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from typing import TYPE_CHECKING, Any
 
-from handrail import asking, values
+from handrail import asking, signatures, values
 from handrail.errors import Denied
 from handrail.options import ToolOptions
 from handrail.results import Verdict
@@ -13,6 +13,8 @@ from handrail.wire import Flow, Json, Session
 
 if TYPE_CHECKING:
     from handrail.calls.base import Client
+
+_MARK = "__handrail_gated__"
 
 
 def gate_function(
@@ -36,9 +38,13 @@ def gate_function(
         raise TypeError(f"{name} has no parameter '{min(unknown)}' to ignore.")
     connection = client.connection
 
+    @functools.cache  # at the first call, when the names in the annotations exist
+    def described() -> ToolOptions:
+        return {"input_schema": signatures.input_schema(function, hidden), **options}
+
     def check(call: inspect.BoundArguments) -> Flow[Verdict]:
         call.apply_defaults()
-        question = client.tool_call(name, _shown(call, hidden), options)
+        question = client.tool_call(name, _shown(call, hidden), described())
         verdict: Verdict
         [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
         if verdict.allowed:
@@ -80,7 +86,13 @@ def gate_function(
         return told(verdict, result)
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-    return functools.wraps(function)(awaiting if is_async else blocking)
+    gated = functools.wraps(function)(awaiting if is_async else blocking)
+    vars(gated)[_MARK] = True
+    return gated
+
+
+def is_gated(function: object) -> bool:
+    return getattr(function, _MARK, False) is True
 
 
 def _keywords(call: inspect.BoundArguments) -> str | None:

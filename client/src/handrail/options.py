@@ -51,3 +51,4 @@ class ToolOptions(Evidence, total=False):
     reads: Sequence[str]
     writes: Sequence[str]
     operation: str
+    input_schema: Mapping[str, Any] | None

@@ -13,7 +13,7 @@ Status = Literal["pending", "accepted", "rejected", "expired", "cancelled"]
 
 @dataclass(frozen=True)
 class Handoff:
-    """A handoff as it stands. It is never leave to act: only a `Decision` is."""
+    """A handoff as it stands. It is never permission to act: only a `Decision` is."""
 
     id: str
     kind: str
@@ -22,6 +22,16 @@ class Handoff:
     url: str  # the reviewer's page
     due_at: datetime
     data: Json = field(repr=False)  # every field of the API's answer
+
+    @property
+    def stage(self) -> str | None:
+        """The id of the stage that it waits at, where it has stages."""
+        return self.data.get("stage")
+
+    @property
+    def stages(self) -> list[Json]:
+        """Each stage's `id`, `team`, `status` and `by`."""
+        return self.data.get("stages") or []
 
     @classmethod
     def read(cls, data: Json) -> "Handoff":
@@ -49,6 +59,9 @@ class Decision:
     message: str
     url: str = field(repr=False)
     state: Any = field(repr=False)
+    repeat: bool = False  # this key has resumed it before, so the action may have been taken
+    stage: str | None = None
+    stages: list[Json] = field(default_factory=list)
 
     @property
     def accepted(self) -> bool:
@@ -81,6 +94,9 @@ class Decision:
             message=_sentence(data["status"], decision, resume.get("branch") or ""),
             url=data["url"],
             state=numbers(resume.get("state")),
+            repeat=bool(data.get("repeat") or resume.get("repeat")),
+            stage=data.get("stage"),
+            stages=data.get("stages") or [],
         )
 
 

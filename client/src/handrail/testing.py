@@ -7,7 +7,7 @@ checks no payload and no rule, and gives the answers that the test scripts.
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -73,10 +73,12 @@ class FakeHandrail:
         outcome: str = "approve",
         rationale: str | None = None,
         condition: str | None = None,
+        stages: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         """A person accepts. `edits` maps paths, such as `items.0.price`, to values."""
         decision = _decision(outcome, rationale, edits, answers, condition)
-        self._script[name].append({"status": "accepted", "decision": decision, "branch": branch})
+        accepted = {"status": "accepted", "decision": decision, "branch": branch}
+        self._script[name].append(accepted | {"stages": list(stages)})
 
     def reject(self, name: str, rationale: str, *, outcome: str = "reject") -> None:
         self._script[name].append({"status": "rejected", "decision": _decision(outcome, rationale)})
@@ -84,9 +86,9 @@ class FakeHandrail:
     def expire(self, name: str) -> None:
         self._script[name].append({"status": "expired"})
 
-    def leave_pending(self, name: str) -> None:
+    def leave_pending(self, name: str, *, stage: str | None = None) -> None:
         """Nobody answers, so the agent waits until its own timeout."""
-        self._script[name].append({"status": "pending"})
+        self._script[name].append({"status": "pending", "stage": stage})
 
     def allow(
         self, name: str, *, owes: list[str] | None = None, deliverable: Json | None = None
@@ -122,6 +124,8 @@ class FakeHandrail:
         return Reply(200, values.dumps(answer).encode())
 
     def _note(self, method: str, path: str, body: Json) -> Json:
+        if (method, path) == ("GET", "/roles"):  # so that no spec blocks an `ungated` tool
+            return {"items": []}
         if method == "GET":
             raise Unscripted(f"FakeHandrail has no spec, so it cannot answer GET {path}.")
         self.sent.append((path, values.natural(body)))
@@ -160,11 +164,12 @@ class FakeHandrail:
                 raise Refused(409, "ended", "This has already ended.", [])
             record["status"] = "cancelled"
         elif action == "resume" and record["status"] == "accepted":
+            repeat = id in self._taken
             if self._taken.setdefault(id, key) != key:
                 raise Refused(409, "already_resumed", "Another request has resumed this.", [])
             payload = _edited(record["payload"], record["decision"]["edits"])
             resume = {"branch": record["branch"], "payload": payload, "state": record["state"]}
-            return record | {"resume": resume}
+            return record | {"resume": resume, "repeat": repeat}
         return record
 
 

@@ -3,10 +3,11 @@
 A payload may have a hundred thousand values, so the commonest types are tested first.
 """
 
+import copy
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -14,6 +15,17 @@ from typing import Any
 
 _ROWS = (list, tuple, set, frozenset)
 _UNCHANGED = {str, int, bool, type(None)}  # exactly these types, and not their subclasses
+MASK = "**********"
+
+
+class Secret:
+    """A value that is sent as asterisks and comes back untouched, as pydantic's secrets do."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def get_secret_value(self) -> Any:
+        return self._value
 
 
 def plain(value: Any, place: str = "value") -> Any:
@@ -38,6 +50,10 @@ def plain(value: Any, place: str = "value") -> Any:
         return value
     if isinstance(value, date | time):
         return value.isoformat()
+    if _is_secret(value):
+        return MASK
+    if _is_root_model(value):
+        return plain(value.root, place)
     if (fields := _fields(value)) is not None:
         return _plain_fields(fields, place)
     if _is_id_or_path(value):
@@ -46,13 +62,13 @@ def plain(value: Any, place: str = "value") -> Any:
 
 
 def _plain_fields(fields: Mapping[Any, Any], place: str) -> dict[str, Any]:
-    copy = {
+    named = {
         _name(key): item if type(item) in _UNCHANGED else plain(item, f"{place}.{key}")
         for key, item in fields.items()
     }
-    if len(copy) < len(fields):
+    if len(named) < len(fields):
         raise ValueError(f"{place} has two keys that are the same in JSON.")
-    return copy
+    return named
 
 
 def text(value: Any) -> str:
@@ -83,30 +99,45 @@ def natural(value: Any) -> Any:
     return value
 
 
+def masked(value: Any, path: str = "") -> Iterator[str]:
+    """The dotted paths of the secrets in what `plain` gave."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(item, dict | list) or item == MASK:
+                yield from masked(
+                    item, path + "." + str(key).replace("\\", "\\\\").replace(".", "\\.")
+                )
+    elif value == MASK:
+        yield path[1:]
+
+
 def restore(approved: Any, sent: Any) -> Any:
     """The `approved` value, as `loads` read it, in the Python types of what was `sent`.
 
     A part of `sent` is reused only if it equals the approved part now, so whatever changed it
-    during the wait has no effect.
+    during the wait has no effect. No validator changes a value on the way.
     """
+    if type(sent) is int and type(approved) is Decimal and approved == int(approved):
+        return int(approved)
     if type(sent) in _UNCHANGED:
         return approved if type(approved) in _UNCHANGED else natural(approved)
     if type(sent) is float and type(approved) is Decimal and repr(sent) == str(approved):
         return sent
     if type(sent) is dict and type(approved) is dict and sent.keys() == approved.keys():
         return {name: restore(item, sent[name]) for name, item in approved.items()}
-    if isinstance(approved, dict) and (fields := _fields(sent)) is not None:
-        if not isinstance(sent, Mapping) and text(plain(sent)) == text(approved):
-            return sent
-        keys = {_name(key): key for key in fields}
-        items = {keys.get(n, n): restore(v, fields.get(keys.get(n))) for n, v in approved.items()}
-        if isinstance(sent, Mapping):
-            return items
-        model: Any = type(sent)
-        return model(**items) if dataclasses.is_dataclass(sent) else model.model_validate(items)
+    if _is_secret(sent):
+        if approved != MASK:
+            raise ValueError("A secret cannot be edited.")
+        return sent
+    if _is_root_model(sent):
+        return sent.model_copy(update={"root": restore(approved, sent.root)})
+    if isinstance(approved, dict) and isinstance(sent, Mapping):
+        keys = {_name(key): key for key in sent}
+        return {keys.get(n, n): restore(v, sent.get(keys.get(n))) for n, v in approved.items()}
+    if isinstance(approved, dict) and _fields(sent) is not None:
+        return _restore_record(approved, sent)
     if isinstance(approved, list) and isinstance(sent, _ROWS):
-        models = list(sent) or [None]  # a row that the reviewer added is like the last one
-        rows = [restore(v, models[min(row, len(models) - 1)]) for row, v in enumerate(approved)]
+        rows = list(map(restore, approved, _origins(approved, sent)))
         return getattr(sent, "_make", type(sent))(rows)
     if isinstance(sent, Enum) and approved is not None:
         return type(sent)(restore(approved, sent.value))
@@ -121,6 +152,85 @@ def restore(approved: Any, sent: Any) -> Any:
         if _is_id_or_path(sent):
             return type(sent)(approved)
     return natural(approved)
+
+
+def _origins(approved: list[Any], sent: Any) -> list[Any]:
+    """The row that each approved row came from. One that the reviewer added is like the last."""
+    rows = list(sent) if isinstance(sent, list | tuple) else sorted(sent, key=dumps)
+    if len(rows) == len(approved):
+        return rows
+    equal = {dumps(row): row for row in rows}
+    rows = rows or [None]
+    return [equal.get(text(row), rows[min(n, len(rows) - 1)]) for n, row in enumerate(approved)]
+
+
+def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
+    """A copy of a dataclass or a pydantic model, in which only the edited fields differ."""
+    shown = plain(sent)
+    if text(shown) == text(approved):
+        return sent
+    model: Any = type(sent)
+    # Each field's attribute and its key in a constructor, by the name that it is shown under.
+    attributes, keys = ({name: name for name in (*shown, *approved)} for _ in range(2))
+    for attribute, field in getattr(model, "model_fields", {}).items():
+        name, alias = field.serialization_alias or attribute, field.validation_alias
+        attributes[name], keys[name] = attribute, alias if isinstance(alias, str) else attribute
+    before = {name: getattr(sent, attribute, None) for name, attribute in attributes.items()}
+
+    def build(items: Mapping[str, Any]) -> Any:
+        given = copy.deepcopy({keys[name]: item for name, item in items.items()})
+        return model(**given) if dataclasses.is_dataclass(sent) else model.model_validate(given)
+
+    is_new = shown.keys() != approved.keys()
+    changed = [name for name in approved if is_new or approved[name] != shown[name]]
+    edits = {name: restore(approved[name], before[name]) for name in changed}
+    checked = build(edits) if is_new else validated_edit(build, before, before | edits)
+    result = copy.copy(checked if is_new else sent)
+    for name in changed:
+        if checked is not None and not any(masked([approved[name]])):
+            like = getattr(checked, attributes[name], None)
+            if plain(checked).get(name) == approved[name]:
+                edits[name] = like
+            elif not before[name]:  # which says nothing of the field's type
+                edits[name] = restore(approved[name], like)
+        if dataclasses.is_dataclass(sent):
+            object.__setattr__(result, name, edits[name])
+        else:
+            result = result.model_copy(update={attributes[name]: edits[name]})
+    now = plain(result)
+    for name in changed:
+        if now.get(name) != approved[name] and now.get(name) != plain(edits[name]):
+            raise ValueError(f"{model.__name__}.{name} cannot hold the value that was approved.")
+    return result
+
+
+def validated_edit(validate: Callable[[Any], Any], before: Any, after: Any) -> Any:
+    """What validators make of edited values, for its types only. They may refuse, by raising.
+
+    A reviewer edits what validators put out, which is not always a form that they take in. So a
+    refusal counts only where they accept the same values without the edit. Otherwise it is None.
+    """
+    try:
+        return validate(after)
+    except Exception as refusal:
+        try:
+            validate(before)
+        except Exception as earlier:
+            if _places(refusal) <= _places(earlier):
+                return None
+        raise
+
+
+def _places(error: Any) -> set[Any]:
+    return {each["loc"] for each in error.errors()} if hasattr(error, "errors") else {()}
+
+
+def _is_secret(value: Any) -> bool:
+    return hasattr(type(value), "get_secret_value")
+
+
+def _is_root_model(value: Any) -> bool:
+    return getattr(type(value), "__pydantic_root_model__", False)
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:

@@ -17,7 +17,7 @@ TOLERANCE = 300
 
 @dataclass(frozen=True)
 class Webhook:
-    """News of a handoff or of work in an inbox. It is never leave to act."""
+    """News of a handoff or of work in an inbox. It is never permission to act."""
 
     id: str  # the same on every retry of one delivery
     type: str  # `handoff.accepted`, `inbox.brief`, ...

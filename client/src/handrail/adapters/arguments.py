@@ -1,0 +1,166 @@
+"""A call's arguments as its tool will get them, and a reviewer's edits to them.
+
+The model's arguments go through the tool's validators, and the result is what everybody sees.
+Nothing goes through them again on its way to the tool: an edit replaces one validated value.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from handrail import asking, schemas, values
+from handrail.results import Verdict
+from handrail.wire import Flow, Json
+
+Validate = Callable[[Json], Json]
+
+
+class Arguments:
+    """`validate` turns `sent`, the model's JSON, into `validated`, the tool's keyword arguments.
+
+    A parameter with an alias is shown under the alias, unless `by_alias` is false.
+    """
+
+    def __init__(
+        self,
+        sent: Json,
+        validated: Json,
+        schema: Json,
+        validate: Validate,
+        *,
+        by_alias: bool = True,
+    ) -> None:
+        self._sent, self._validated, self._validate = sent, validated, validate
+        self._aliases = _aliases(validated, schema)
+        self._names = {self._aliases[name] if by_alias else name: name for name in validated}
+        self.shown = {label: self._show(name, validated) for label, name in self._names.items()}
+        self.schema = self._described(schema)
+
+    @classmethod
+    def of_schema(cls, sent: Json, schema: Json) -> "Arguments":
+        """For a tool with no validator in this process. Raises BadArguments."""
+
+        def validate(arguments: Json) -> Json:
+            return schemas.for_gate(schema, arguments)
+
+        arguments = cls(sent, validate(sent), {}, validate)
+        arguments.schema = schema
+        return arguments
+
+    def _show(self, name: str, validated: Json) -> Any:
+        try:
+            return values.plain(validated[name], name)
+        except (TypeError, ValueError):
+            pass
+        try:  # a URL, a duration and the like
+            return values.plain(to_jsonable_python(validated[name], inf_nan_mode="strings"))
+        except ValueError:
+            # An object that a validator looked up is known by what the model called it.
+            return values.plain(self._sent.get(self._aliases[name], values.MASK))
+
+    def _described(self, schema: Json) -> Json:
+        reader, known = schemas.Schema(schema), schema.get("properties", {})
+        properties = {}
+        for label, name in self._names.items():
+            if (alias := self._aliases[name]) in known:
+                sent = self._sent.get(alias, self.shown[label])
+                properties[label] = _for_output(reader, known[alias], sent, self.shown[label])
+        return {"type": "object", "properties": properties, "$defs": schema.get("$defs", {})}
+
+    def apply(self, verdict: Verdict) -> Flow[Verdict]:
+        """The verdict, with the keyword arguments to run the tool with, or as a denial."""
+        if not verdict.allowed:
+            return verdict
+        try:
+            return replace(verdict, arguments=self._approved(values.plain(verdict.arguments)))
+        except Exception as error:  # a validator may raise anything
+            return (yield from asking.unusable(verdict, error))
+
+    def _approved(self, approved: Json) -> Json:
+        if odd := approved.keys() ^ self.shown.keys():
+            raise ValueError(f"'{min(odd)}' is not in both the approval and the call.")
+        changed = [label for label in approved if approved[label] != self.shown[label]]
+        if not changed:
+            return self._validated
+
+        def model_input(source: Json) -> Json:
+            sent = copy.deepcopy(self._sent)
+            for label in changed:
+                alias = self._aliases[self._names[label]]
+                parts = sent.get(alias), self.shown[label], approved[label], source[label]
+                sent[alias] = _overlaid(*parts)
+            return sent
+
+        inputs = model_input(self.shown), model_input(approved)
+        checked = values.validated_edit(self._validate, *inputs) or {}
+        edits = {self._names[n]: self._typed(self._names[n], approved[n], checked) for n in changed}
+        return self._validated | edits
+
+    def _typed(self, name: str, approved: Any, checked: Json) -> Any:
+        like = self._validated[name]
+        if name in checked and not any(values.masked([self._show(name, self._validated)])):
+            like = checked[name]
+            if self._show(name, checked) == approved:
+                return like
+        values.plain(like, name)  # raises for a type that only its validator can make
+        return values.restore(approved, like)
+
+
+def _aliases(validated: Json, schema: Json) -> dict[str, str]:
+    """Each parameter's name in the schema. Both are in the order of the tool's signature."""
+    known = list(schema.get("properties", {}))
+    if len(known) == len(validated) and set(known) != set(validated):
+        return dict(zip(validated, known, strict=True))
+    return {name: name for name in validated}
+
+
+def _overlaid(sent: Any, shown: Any, approved: Any, source: Any) -> Any:
+    """What the model sent, with `source`'s value in each place that the reviewer changed."""
+    if not all(isinstance(part, dict) for part in (sent, shown, approved)):
+        return values.natural(source)
+    if shown.keys() != approved.keys():
+        return values.natural(source)
+    return sent | {
+        key: _overlaid(sent.get(key), shown[key], approved[key], source[key])
+        for key in approved
+        if approved[key] != shown[key]
+    }
+
+
+def _for_output(reader: schemas.Schema, schema: Any, sent: Any, shown: Any) -> Any:
+    """The schema without its limits wherever a validator has changed a number or a type.
+
+    They are limits on the model's euros, say, and the reviewer edits the tool's cents.
+    """
+    if not _is_converted(sent, shown):
+        return schema
+    merged = reader.merged(schema, sent)
+    if isinstance(sent, dict) and isinstance(shown, dict):
+        return merged | {
+            "properties": {
+                key: _for_output(reader, part, sent.get(key, shown.get(key)), shown.get(key))
+                for key, part in merged.get("properties", {}).items()
+            }
+        }
+    if isinstance(sent, list) and isinstance(shown, list):
+        pair = next(pair for pair in zip(sent, shown, strict=False) if _is_converted(*pair))
+        return merged | {"items": _for_output(reader, merged.get("items", {}), *pair)}
+    whole = {"type": "integer"} if type(shown) is int else {}
+    return whole | {word: merged[word] for word in ("title",) if word in merged}
+
+
+def _is_converted(sent: Any, shown: Any) -> bool:
+    if isinstance(sent, dict) and isinstance(shown, dict):
+        return any(_is_converted(sent[key], shown[key]) for key in sent.keys() & shown.keys())
+    if isinstance(sent, list) and isinstance(shown, list):
+        return any(map(_is_converted, sent, shown))
+    if isinstance(shown, int | Decimal) and not isinstance(shown, bool):
+        try:
+            return bool(Decimal(str(sent)) != shown)
+        except ArithmeticError:
+            return True
+    return isinstance(shown, dict | list) or (isinstance(shown, str) and type(sent) is not str)

@@ -1,0 +1,52 @@
+"""An adapter's settings, and its refusal of an agent with tools that it does not gate."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from handrail import values
+from handrail.asking import ToolCall
+from handrail.calls.base import Client
+from handrail.errors import HandrailError
+from handrail.wire import Flow, Json, segment
+
+# What a spec's conditions may read besides the arguments. A function gets the tool's name and them.
+Facts = Mapping[str, Any] | Callable[[str, Json], Mapping[str, Any]] | None
+
+
+@dataclass(frozen=True)
+class Gate:
+    client: Client
+    ungated: Collection[str] = ()
+    facts: Facts = None
+
+    def call(self, tool: str, arguments: Json, options: Mapping[str, Any]) -> ToolCall:
+        facts = self.facts(tool, values.natural(arguments)) if callable(self.facts) else self.facts
+        return self.client.tool_call(tool, arguments, {"facts": facts, **options})
+
+    def require_named(self, tools: Iterable[str], remedy: str) -> None:
+        """`tools` are those that would run unchecked, and `remedy` says how to gate them."""
+        named = {self.ungated} if isinstance(self.ungated, str) else set(self.ungated)
+        if missing := sorted(set(tools) - named):
+            raise HandrailError(
+                f"Handrail would not see the calls of these tools: {', '.join(missing)}. {remedy}"
+                f" To let them run unchecked, pass ungated={sorted(named | set(missing))}."
+            )
+
+    def require_unblocked(self, tools: Collection[str]) -> Flow[None]:
+        if not tools:
+            return
+        session, role = self.client.session(), self.client.scoped({}).get("role")
+        listing = yield from session.get("/roles")
+        held = [item["role"] for item in listing["items"]]
+        acting = role or listing.get("default_role")
+        for each in [acting] if acting in held else held:
+            card = yield from session.get(f"/roles/{segment(each)}")
+            blocks = [r["tool_id"] for r in card["tool_rules"] if r["invocation_rule"] == "blocked"]
+            for tool in sorted(tools):
+                if any(fnmatchcase(tool.casefold(), block.casefold()) for block in blocks):
+                    raise HandrailError(
+                        f"The spec blocks '{tool}' for the role '{each}', so it cannot run ungated."
+                        " Gate it, or take it from the agent."
+                    )
