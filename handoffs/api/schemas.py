@@ -72,8 +72,8 @@ class Handoff(Out):
     sources: list[Source]
     context: Any
     provenance_ref: str | None
-    input_schema: dict[str, Any] | None = Field(None, description="Present if the agent sent one.")
-    masked: list[str] = Field([], description="Present if the agent masked secrets.")
+    input_schema: dict[str, Any] | None = Field(description="The part of it that is checked.")
+    masked: list[str] = Field(description="The paths of the payload's secrets.")
     attachments: list[UUID]
     revises: UUID | None
     status: Status
