@@ -6,7 +6,10 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
+from django.db import OperationalError, transaction
+from psycopg.errors import LockNotAvailable
 
+from handoffs import clock, db
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import Team
 from handoffs.actions.changes import Change
@@ -24,6 +27,7 @@ from handoffs.models import Handoff, Notice
 from handoffs.queries.handoffs import content_of, may_decide
 
 TEXT_LENGTH = 20_000
+_BUSY_AFTER = "200ms"
 
 
 def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handoff:
@@ -72,11 +76,22 @@ def release_handoff(id: UUID, *, actor: Person) -> Handoff:
 
 
 def claim_first(ids: Iterable[UUID], *, actor: Person) -> Handoff | None:
-    """Claims the first of these that is still free."""
+    """Claims the first of these that is still free, and that nobody is busy changing."""
     for id in ids:
-        with suppress(Conflict, Forbidden, NotFound):  # someone else was quicker
-            return claim_handoff(id, actor=actor)
+        try:
+            with suppress(Conflict, Forbidden, NotFound), transaction.atomic():
+                db.query("SELECT set_config('lock_timeout', %s, true)", [_BUSY_AFTER])
+                return claim_handoff(id, actor=actor)
+        except OperationalError as error:
+            if not isinstance(error.__cause__, LockNotAvailable):
+                raise
     return None
+
+
+def is_assigned(handoff: Handoff) -> bool:
+    """Whether it is held for longer than a claim lasts, as only a reassignment can arrange."""
+    lapses = clock.now() + timedelta(seconds=settings.CLAIM_SECONDS)
+    return handoff.claimed_until is not None and handoff.claimed_until > lapses
 
 
 def release_lost_claims(email: str, *, actor: object) -> None:
@@ -111,6 +126,8 @@ def reassign_handoff(
         elif person and not may_decide(active_people([person]).get(person), handoff):
             message = f"Choose an active member of {', '.join(handoff.teams)}."
             errors.append(FieldError("person", message))
+        elif person in handoff.voters:
+            errors.append(FieldError("person", "They have voted already. It needs someone else."))
         if errors:
             raise Invalid(errors)
         change.drop_claim()

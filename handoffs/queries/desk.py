@@ -6,14 +6,35 @@ from uuid import UUID
 from django.db.models import F, Func, IntegerField
 
 from handoffs import db
+from handoffs.accounts.keys import active_people
+from handoffs.accounts.queries import live_keys
 from handoffs.domain.callers import Person
 from handoffs.domain.states import PENDING
 from handoffs.models import Attachment, Content, Handoff
-from handoffs.queries.handoffs import can_see
+from handoffs.queries.handoffs import can_see, may_decide
 
 SHORT_PAYLOAD = 16 * 1024
 
 _BY_IDS = f"SELECT {db.columns(Handoff, 'h')} FROM handoffs_handoff h WHERE id = ANY(%s::uuid[])"
+
+
+class Standing:
+    """Whether the voters and agents of some handoffs still have the rights that they had."""
+
+    def __init__(self, handoffs: Sequence[Handoff]) -> None:
+        unfinished = [h for h in handoffs if h.status == PENDING or h.awaited]
+        voters = {email for handoff in unfinished for email in handoff.voters}
+        self._people = active_people(voters) if voters else {}
+        agents = {handoff.agent_id for handoff in unfinished}
+        working = live_keys().filter(agent__in=agents, agent__is_active=True)
+        self._revoked = agents - set(working.values_list("agent", flat=True))
+
+    def voters(self, handoff: Handoff) -> list[str]:
+        """Those whose votes on a pending handoff still count."""
+        return [email for email in handoff.voters if may_decide(self._people.get(email), handoff)]
+
+    def is_revoked(self, handoff: Handoff) -> bool:
+        return handoff.agent_id in self._revoked
 
 
 def by_ids(person: Person, ids: Sequence[UUID]) -> list[Handoff]:

@@ -1,48 +1,54 @@
 // What a reviewer types outlives a reload, a conflict, signing in again and the tab itself.
 
-import { markEdits, redraw } from "./edits.js";
+import { redraw } from "./edits.js";
 import { forget, keep, kept } from "./keeping.js";
 
 const byId = (id) => document.getElementById(id);
+const isValue = (name) => name.includes(".") || name === "set_aside";
 
 // A receipt names the draft that was sent.
 document.querySelectorAll(".notice[data-draft]").forEach(forget);
 
 function save(form) {
-  const { csrfmiddlewaretoken, page_token, ...values } = Object.fromEntries(new FormData(form));
+  const { csrfmiddlewaretoken, page_token, confirms, ...values } = Object.fromEntries(new FormData(form));
   // An emptied control is an edit. An empty reason is just an empty reason.
-  const isWork = ([name, value]) => !/^(digest$|show:|rows:)/.test(name) && (value || name.includes("."));
+  const isWork = ([name, value]) => !/^(digest$|proposal$|show:|rows:)/.test(name) && (value || isValue(name));
   if (Object.entries(values).some(isWork)) keep(form, values);
   else forget(form);
 }
 
-async function restore(form) {
-  const { digest, ...values } = (await kept(form)) ?? {};
-  const missing = Object.keys(values).filter((name) => {
-    const control = form.elements.namedItem(name);
-    if (!control || /^(show|rows):/.test(name)) return true;
-    if (control.type === "checkbox") control.checked = true;
-    else control.value = values[name];
-    if (values[name]) control.closest?.("details")?.setAttribute("open", "");
-    return false;
-  });
+async function restore(form, canSend) {
+  const draft = await kept(form);
+  if (!draft) return;
+  const { digest, proposal, ...values } = draft;
+  for (const [name, value] of Object.entries(values)) {
+    const control = isValue(name) ? null : form.elements.namedItem(name);
+    if (control) control.value = value;
+    if (value) control?.closest?.("details")?.setAttribute("open", "");
+  }
   if (!digest) return;
-  markEdits();
+  // Only the server can tell whether an edit still fits the value that it was typed over.
+  if (!canSend || Object.keys(values).some(isValue)) {
+    form.inert = canSend; // so that half a draft cannot be sent
+    if (!(await redraw(draft))) {
+      if (canSend) Object.assign(byId("draft-notice"), { hidden: false, textContent: "Your draft could not be loaded. Reload the page." });
+      return;
+    }
+    form.inert = false;
+  }
+  if (!canSend) return;
   byId("draft-notice").hidden = false;
   byId("draft-stale").hidden = digest === form.elements.digest.value;
   byId("discard-draft").addEventListener("click", () => {
     forget(form);
     location.assign(form.getAttribute("action"));
   });
-  if (missing.length) {
-    form.inert = true; // so that half a draft cannot be sent
-    if (await redraw(values)) form.inert = false;
-    else byId("draft-notice").firstChild.textContent = "Your draft could not be loaded. Reload the page.";
-  }
 }
 
 for (const form of document.querySelectorAll("form[data-draft]")) {
-  if ("posted" in form.dataset) save(form);
-  else restore(form);
-  for (const type of ["input", "redrawn"]) form.addEventListener(type, () => save(form));
+  // A form that cannot be sent shows the draft, and leaves it as it is.
+  const canSend = form.dataset.editing !== "";
+  if (!("posted" in form.dataset)) restore(form, canSend);
+  else if (canSend) save(form);
+  for (const type of canSend ? ["input", "redrawn"] : []) form.addEventListener(type, () => save(form));
 }

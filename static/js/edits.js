@@ -29,7 +29,7 @@ function mark(control) {
   control.after(was);
 }
 
-export function markEdits() {
+function markEdits() {
   form.querySelectorAll("#payload .control").forEach(mark);
   const count = form.querySelectorAll("#payload .edited, #payload .drop :checked").length;
   const words = count ? `Accepting sends your ${count > 1 ? `${count} changes` : "change"} too.` : "";
@@ -39,7 +39,9 @@ export function markEdits() {
 
 // The server draws the values again from the form, so a new row is made by the code that reads it.
 // Returns whether that worked. If not, app.js has said why.
-export async function redraw(values) {
+// If the handoff has changed since this page was drawn, the server has the page reloaded.
+export async function redraw({ csrfmiddlewaretoken, page_token, ...values }) {
+  values.editing = form.dataset.editing;
   const parts = [...form.querySelectorAll("[data-redrawn]")];
   const source = document.getElementById("toasts"); // outside the form, which would add its values
   const selectOOB = parts.map(({ id }) => `#${id}`).join();
@@ -65,12 +67,18 @@ if (form) {
     const button = event.submitter;
     if (!button?.matches(".redraw")) return;
     event.preventDefault();
-    const controls = () => [...form.querySelectorAll(".control")];
-    const known = new Set(controls().map(({ id }) => id));
-    form.inert = true; // anything typed now would be lost in the swap
-    await redraw({ ...Object.fromEntries(new FormData(form)), [button.name]: button.value });
-    form.inert = false;
-    const added = controls().find(({ id }) => !known.has(id));
-    (added ?? document.getElementById(button.id) ?? form.querySelector(".redraw"))?.focus();
+    await redrawWith({ [button.name]: button.value }, button.id);
   });
+}
+
+async function redrawWith(changed, focusId) {
+  const controls = () => [...form.querySelectorAll(".control:not(.type)")];
+  const known = new Set(controls().map(({ id }) => id));
+  form.inert = true; // anything typed now would be lost in the swap
+  const worked = await redraw({ ...Object.fromEntries(new FormData(form)), ...changed });
+  form.inert = false;
+  const source = document.getElementById(focusId);
+  const added = source?.matches("select") ? null : controls().find(({ id }) => !known.has(id));
+  (added ?? source ?? form.querySelector(".redraw"))?.focus();
+  return worked;
 }

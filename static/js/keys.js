@@ -23,19 +23,49 @@ document.addEventListener("click", (event) => {
   }
 });
 
-function arm(button) {
-  document.querySelector(".armed")?.classList.remove("armed");
-  button.classList.add("armed");
-  const needsReason = "needsReason" in button.dataset && !byId("rationale").value.trim();
-  const label = (button.querySelector("span") ?? button).textContent;
-  byId("armed").textContent = `${needsReason ? "Ctrl+Enter" : "Enter"} sends “${label}”.`;
-  (needsReason ? byId("rationale") : button).focus();
+const OUTCOME = "[name=outcome], [name=confirmed]";
+const armed = () => document.querySelector(".armed");
+
+// While an outcome is chosen, it is the only one that Tab stops at or a key sends.
+function choose(button) {
+  for (const each of document.querySelectorAll(OUTCOME)) {
+    each.classList.toggle("armed", each === button);
+    each.tabIndex = button && each !== button ? -1 : 0;
+  }
+  const label = button && (button.querySelector("span") ?? button).textContent;
+  if (byId("armed")) byId("armed").textContent = button ? `“${label}” is chosen. Ctrl+Enter sends it, and Esc outside a box takes it back.` : "";
 }
 
-function disarm() {
-  document.querySelector(".armed")?.classList.remove("armed");
-  if (byId("armed")) byId("armed").textContent = "";
+function arm(button) {
+  if (button.name === "outcome") withdrawConfirmation();
+  choose(button);
+  // Whoever presses r goes on to type a reason, and its letters must not be taken for keys.
+  const { reason } = button.dataset;
+  const toReason = reason === "always" || (reason === "if-blank" && !byId("rationale").value.trim());
+  (toReason ? byId("rationale") : button).focus();
 }
+
+// A confirmation is for the values that it lists.
+function withdrawConfirmation() {
+  if (!byId("confirming")) return;
+  byId("confirming").remove();
+  byId("outcome").hidden = false;
+  choose(null);
+}
+for (const type of ["input", "redrawn"]) {
+  byId("decision")?.addEventListener(type, ({ target }) => target.id === "rationale" || withdrawConfirmation());
+}
+
+// After an error, the page names the outcome that was tried.
+if (armed()) choose(armed());
+
+// A pointer names its own button. Any other press of one that is not chosen only chooses it.
+document.addEventListener("click", (event) => {
+  const button = event.target.closest(OUTCOME);
+  if (!button || !armed() || button === armed()) return;
+  if (event.detail === 0) event.preventDefault();
+  choose(button);
+});
 
 function move(step) {
   const links = [...document.querySelectorAll(".queue .what a")];
@@ -45,12 +75,12 @@ function move(step) {
 
 function press(key) {
   const element = document.querySelector(`[data-key~="${CSS.escape(key)}"]`);
-  if (element?.matches("[name=outcome], [name=confirmed]")) arm(element);
+  if (element?.matches(OUTCOME)) arm(element);
   else if (element?.matches(TEXT)) reveal(element);
   else if (element) element.click();
   else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (key === "x") document.activeElement.closest("tr")?.querySelector("[name=pick]")?.click();
-  else if (key === "e") reveal(document.querySelector("#payload .control"));
+  else if (key === "e") reveal(document.querySelector("#payload .control:not(.type)"));
   else if (key === "?") byId("keys").showModal();
   else return false;
   return true;
@@ -60,12 +90,13 @@ document.addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   if (key === "Escape") {
-    disarm();
+    // In a text box it only leaves the box.
+    if (!target.matches(TEXT)) choose(null);
     target.blur();
-  } else if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea, input, select")) {
+  } else if (key === "Enter" && (ctrlKey || metaKey) && !target.matches("a")) {
     event.preventDefault();
-    if (target.form?.id === "decision") document.querySelector(".armed")?.click();
-    else target.form?.requestSubmit();
+    if (target.form && target.form.id !== "decision") target.matches("button") || target.form.requestSubmit();
+    else if (!event.repeat) armed()?.click();
   } else if (!(ctrlKey || metaKey || altKey || target.matches(TEXT)) && byId("keys-on").checked) {
     const moves = "jk".includes(key) && document.querySelector(".queue");
     if ((moves || !event.repeat) && press(key)) event.preventDefault();

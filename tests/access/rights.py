@@ -85,6 +85,7 @@ def _desk(w):
         yield Address(f"/handoffs/{id}/", TEAM)
     yield Address(f"{one}/live/", TEAM)
     yield Address(f"{one}/skip/", TEAM)
+    yield Address(f"/handoffs/{w.held}/skip/", TEAM, CLERK)
     yield Address(f"{one}/claim/", post=CLERK)
     yield Address(f"/handoffs/{w.held}/renew/", post=CLERK, idle=MANAGER)
     yield Address(f"/handoffs/{w.held}/release/", post=CLERK, idle=MANAGER)

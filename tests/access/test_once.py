@@ -3,15 +3,13 @@
 import base64
 import pickle
 import re
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from copy import deepcopy
 
 import httpx2
 import pytest
 from django.conf import settings
-from django.db import connection, connections, transaction
+from django.db import connection
 from django.test import Client
 from playwright.sync_api import expect
 
@@ -34,6 +32,7 @@ from tests.admin.helpers import (
 from tests.cast import make_user, opened
 from tests.desk.forms import form_of, fresh
 from tests.harness import browser_of, eventually
+from tests.harness.locks import locked
 
 TOKEN = re.compile(r'name="csrfmiddlewaretoken" value="(\w+)"')
 NEW_TOKEN = {"label": "Script", "days": 7}
@@ -152,28 +151,6 @@ def test_a_double_click_still_shows_the_recovery_codes(client, clerk):
     client.post(path, form)
     client.cookies = cookies
     assert 'id="codes"' in client.post(path, form, follow=True).text
-
-
-@contextmanager
-def locked(handoff):
-    """A slow database: whatever changes this handoff waits."""
-    held, done = threading.Event(), threading.Event()
-
-    def hold():
-        with transaction.atomic():
-            db.query("SELECT FROM handoffs_handoff WHERE id = %s FOR UPDATE", [handoff.id])
-            held.set()
-            done.wait(60)
-        connections.close_all()
-
-    thread = threading.Thread(target=hold)
-    thread.start()
-    assert held.wait(30)
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def someone_waits():

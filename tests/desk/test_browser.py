@@ -271,7 +271,7 @@ def test_every_page_passes_axe(agent, planner, clerk, teammate, make_page, schem
     for address, then in (
         (page_path(inspected), ".error-summary"),
         (page_path(demolished), "#confirming"),
-        (bulk, "text=1 of 2 decided"),
+        (bulk, "text=1 of 1 decided"),
     ):
         page.goto(address)
         if address == bulk:

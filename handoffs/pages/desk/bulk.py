@@ -1,6 +1,7 @@
 """Deciding several handoffs of one kind. Each goes through the action that decides one."""
 
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -15,7 +16,7 @@ from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.desk.listing import PAGE, Listing
 from handoffs.pages.desk.review import Review
-from handoffs.pages.desk.rows import flags, why_not_in_bulk
+from handoffs.pages.desk.rows import flags, still_needed, why_not_in_bulk
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer, show
 from handoffs.queries import desk
@@ -27,7 +28,7 @@ _BUDGET = 200
 
 class Result(NamedTuple):
     review: Review
-    is_done: bool
+    state: Literal["decided", "voted", "refused", "left out"]
     words: str
 
 
@@ -49,13 +50,17 @@ def bulk(request: PageRequest) -> HttpResponse:
         except Invalid as invalid:
             reviews[0].blame(invalid.errors)
             context |= {"problems": reviews[0].problems, "errors": reviews[0].problems.values()}
+            context["tried"] = outcome_id
             status = invalid.status
         else:
             results = [_decide(review, outcome_id) for review in reviews]
-            context |= {"results": results, "done": sum(result.is_done for result in results)}
+            counts = Counter(result.state for result in results)
+            context |= {"results": results, "decided": counts["decided"], "voted": counts["voted"]}
+            context["sent"] = len(results) - counts["left out"]
             context["unseen"] = len(set(request.GET.getlist("pick"))) - len(results)
             return render(request, "desk/bulk_results.html", context)
-    context["items"] = [_item(review) for review in reviews]
+    standing = desk.Standing([review.handoff for review in reviews])
+    context["items"] = [_item(review, standing) for review in reviews]
     context["ready"] = sum(item["obstacle"] is None for item in context["items"])
     return render(request, "desk/bulk.html", context, status=status)
 
@@ -113,16 +118,17 @@ def _why_by_itself(review: Review) -> str | None:
     return None
 
 
-def _item(review: Review) -> dict[str, Any]:
+def _item(review: Review, standing: desk.Standing) -> dict[str, Any]:
     fields, advice = review.rules.fields, review.evidence.get("recommendation")
     obstacle, context = _obstacle(review), review.evidence.get("context")
     return {
         "handoff": review.handoff,
         "title": review.title,
-        "flags": flags(review.handoff),
+        "flags": flags(review.handoff, standing),
         "obstacle": obstacle,
         "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),
         "advice": advice and advice | {"label": outcome_label(review.rules, advice["outcome"])},
+        "lapsed": len(review.handoff.voters) - len(standing.voters(review.handoff)),
         "proposed": review.decision and outcome_label(review.rules, review.decision.outcome),
         "changes": review.decision and changes(review.original, review.shown, fields),
         "has_more": bool(review.content and (review.content.attachments or context)),
@@ -131,12 +137,15 @@ def _item(review: Review) -> dict[str, Any]:
 
 
 def _decide(review: Review, outcome_id: str) -> Result:
-    if why := _why_by_itself(review):
-        return Result(review, False, why)
+    if not review.posted["digest"]:  # the page showed it as left out, whatever has changed since
+        return Result(review, "left out", _obstacle(review) or "It could now be decided.")
+    if why := review.is_pending and _why_by_itself(review):
+        return Result(review, "refused", why)
     try:
         handoff = decide_handoff(review.handoff.id, review.vote(outcome_id), actor=review.person)
     except Refusal as refusal:
-        return Result(review, False, refusal.detail)
+        return Result(review, "refused", refusal.detail)
     label = outcome_label(review.rules, outcome_id)
-    tally = f": {len(handoff.voters)} of {review.rules.approvals} agree"
-    return Result(review, True, label + (tally if handoff.status == PENDING else ""))
+    if handoff.status != PENDING:
+        return Result(review, "decided", label)
+    return Result(review, "voted", f"{label}. {still_needed(handoff)}")

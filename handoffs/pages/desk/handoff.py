@@ -6,22 +6,26 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django_htmx.http import HTMX_STOP_POLLING, HttpResponseClientRefresh
 
 from handoffs import clock
 from handoffs.actions import claims
 from handoffs.actions.deciding import decide_handoff
+from handoffs.domain import jsontext
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from handoffs.domain.states import PENDING
 from handoffs.downloads import handoff_attachment
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
+from handoffs.pages.desk import drafts
 from handoffs.pages.desk.handoff_context import handoff_page, state_of
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.queue import next_for
 from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.rows import still_needed
 from handoffs.pages.desk.timers import timer
 from handoffs.pages.text import plain
-from handoffs.pages.values.changes import Changes, changes
+from handoffs.pages.values.changes import changes
 from handoffs.pages.values.form import Problem
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.handoffs import get_handoff
@@ -42,49 +46,62 @@ def handoff(request: PageRequest, id: UUID) -> HttpResponse:
     """A POST with no outcome only draws the form again, with a row added or more shown."""
     try:
         return _show_or_decide(request, id)
-    except NotFound as refusal:
-        if request.htmx or not request.POST.keys() & {"outcome", "confirmed"}:
-            raise
-        # The same for a handoff that never was, so this tells nobody which ones exist.
-        context = {"rationale": request.POST.get("rationale")}
-        return render(request, "desk/handoff_gone.html", context, status=refusal.status)
+    except NotFound:
+        return _gone(request, id)
+
+
+def _gone(request: PageRequest, id: UUID) -> HttpResponse:
+    """The same for a handoff that never was, so this tells nobody which ones exist."""
+    if request.htmx and request.POST.get("editing"):
+        return HttpResponseClientRefresh()
+    posted = request.POST.dict()
+    is_decision = posted.keys() & {"outcome", "confirmed"}
+    context = {
+        "id": id,
+        "heading": "Your decision was not recorded" if is_decision else "Handoff not found",
+        "set_aside": drafts.as_typed(posted),
+        "unsent_reason": posted.get("rationale"),
+    }
+    status = 200 if request.htmx else 404
+    return render(request, "desk/handoff_gone.html", context, status=status)
 
 
 def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     listing, review = Listing.of(request), _review(request, id, posted=True)
+    if request.htmx and review.posted.get("editing", review.editing) != review.editing:
+        return HttpResponseClientRefresh()  # new values must not appear in an old page
     outcome_id = review.posted.get("confirmed") or review.posted.get("outcome")
     if not outcome_id:
         return handoff_page(request, review)
     try:
         vote, outcome = review.vote(outcome_id), review.rules.outcome(outcome_id)
-        asks_twice = outcome and outcome.irreversible and "confirmed" not in review.posted
-        if asks_twice and review.can_decide and not review.is_stale:
-            review.check(vote)
-            return handoff_page(request, review, confirming=outcome, unsent=_unsent(review))
+        if outcome and outcome.irreversible and review.can_decide and not review.is_stale:
+            # A confirmation covers exactly what it was asked about.
+            confirms = jsontext.fingerprint(vote.model_dump(exclude={"rationale"}))
+            if "confirmed" not in review.posted or review.posted.get("confirms") != confirms:
+                review.check(vote)
+                unsent = changes(review.shown, review.typed[0], review.rules.fields)
+                asking = {"confirming": outcome, "confirms": confirms, "unsent": unsent}
+                return handoff_page(request, review, status=200, **asking)
         decided = decide_handoff(id, vote, actor=request.person)
     except (Invalid, Conflict, Forbidden) as refusal:
-        return _refused(request, review, refusal)
+        return _refused(request, review, refusal, outcome_id)
     messages.success(request, _receipt(review, decided, outcome_id), extra_tags=f"decision:{id}")
     # Someone who works by claiming gets the next one claimed. Anyone else is only shown it.
-    following = next_for(listing, claim=review.handoff.claimed_by == request.person.email)
+    following = next_for(listing, claim=review.holder == request.person.email)
     return _back(request, following) if following else redirect("/" + listing.query())
 
 
-def _unsent(review: Review) -> Changes:
-    return changes(review.shown, review.typed[0], review.rules.fields)
-
-
-def _refused(request: PageRequest, review: Review, refusal: Refusal) -> HttpResponse:
+def _refused(request: PageRequest, review: Review, refusal: Refusal, tried: str) -> HttpResponse:
     """The page as things now stand, with all that was typed."""
     if isinstance(refusal, Invalid) and review.can_decide:
         review.blame(refusal.errors)
-        return handoff_page(request, review, status=refusal.status, unsent=_unsent(review))
+        return handoff_page(request, review, status=refusal.status, tried=tried)
     review = _review(request, review.handoff.id, posted=True)
     conflict = (
         "It is no longer yours to decide." if isinstance(refusal, Invalid) else refusal.detail
     )
-    unsent = _unsent(review)
-    return handoff_page(request, review, status=refusal.status, conflict=conflict, unsent=unsent)
+    return handoff_page(request, review, status=refusal.status, conflict=conflict)
 
 
 def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
@@ -92,15 +109,23 @@ def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
     chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
     if decided.status != PENDING:
         return chosen
-    needed = review.rules.approvals - len(decided.voters)
-    return f"{chosen} It needs {needed} more {'people' if needed > 1 else 'person'} to agree."
+    if set(review.handoff.voters) - {review.person.email} and len(decided.voters) == 1:
+        chosen += " The earlier votes do not count towards it."
+    return f"{chosen} {still_needed(decided)}"
 
 
 @require_safe
 def live(request: PageRequest, id: UUID) -> HttpResponse:
     """The timer, and word of any change. The form lies outside what this replaces."""
-    found = get_handoff(request.person, id)
+    try:
+        found = get_handoff(request.person, id)
+    except NotFound:
+        if not request.htmx:
+            raise
+        gone = {"id": id, "has_changed": True}
+        return render(request, "desk/handoff_live.html", gone, status=HTMX_STOP_POLLING)
     context = {
+        "id": id,
         "handoff": found,
         "timer": timer(found, clock.now(), Names(request.person)),
         "has_changed": state_of(found) != request.GET.get("state"),

@@ -14,7 +14,7 @@ from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
-from handoffs.pages.desk import rows, timers
+from handoffs.pages.desk import drafts, rows, timers
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
@@ -37,6 +37,8 @@ def handoff_page(
     handoff, person, rules = review.handoff, request.person, review.rules
     names = Names(person)
     takes_over = review.is_held_by_another and may_take_over(person, handoff)
+    standing = desk.Standing([handoff])
+    counted = standing.voters(handoff)
     context = {
         "review": review,
         "handoff": handoff,
@@ -45,7 +47,13 @@ def handoff_page(
         "here": f"/handoffs/{handoff.id}/",
         "query": Listing.of(request).query(),
         "run_page": hooks.page_urls["run"](handoff.workflow, handoff.run_id),
-        "flags": rows.flags(handoff),
+        "flags": rows.flags(handoff, standing),
+        "agent_is_revoked": standing.is_revoked(handoff),
+        "counted_voters": counted,
+        "lapsed_voters": [email for email in handoff.voters if email not in counted],
+        "set_aside": review.set_aside,
+        "sealed_set_aside": review.set_aside and drafts.seal_set_aside(review.set_aside),
+        "unsent_reason": not review.can_decide and review.posted.get("rationale"),
         "timer": timers.timer(handoff, clock.now(), names),
         "state": state_of(handoff),
         "teams": ", ".join(map(names.team, handoff.teams)),
@@ -143,7 +151,8 @@ def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str
     members = Q(teams__in=handoff.teams)
     if MANAGERS in handoff.teams:
         members |= Q(is_manager=True)
-    people = User.objects.filter(members, is_active=True).exclude(email=handoff.claimed_by)
+    unable = [handoff.claimed_by or "", *handoff.voters]
+    people = User.objects.filter(members, is_active=True).exclude(email__in=unable)
     listed = people.order_by("email").distinct().values_list("email", "name")
     teams = sorted({*names.teams, MANAGERS} - {handoff.team})
     return {

@@ -1,6 +1,7 @@
 """The queue, what keeps it current, and moving on to the next handoff."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -8,11 +9,11 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from handoffs import clock
 from handoffs.actions import claims
-from handoffs.domain.errors import Invalid
+from handoffs.domain.errors import Conflict, Invalid
 from handoffs.domain.kinds import humanize
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.pages.access import PageRequest
@@ -22,6 +23,7 @@ from handoffs.pages.desk.timers import timer
 from handoffs.queries import desk
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import read_position, write_position
+from handoffs.queries.queue import Position
 from handoffs.wording.names import Kinds, Names
 
 MOST_NEW = 99
@@ -120,23 +122,29 @@ def take_next(request: PageRequest) -> HttpResponse:
     listing = Listing.of(request)
     if id := next_for(listing, claim=True):
         return redirect(f"/handoffs/{id}/{listing.query()}")
-    messages.info(request, "There is nothing for you to take.")
+    where = " under these filters" if listing.is_filtered or listing.view == "escalated" else ""
+    messages.info(request, f"There is nothing for you to take{where}.")
     return redirect("/" + listing.query())
 
 
-def next_for(listing: Listing, *, claim: bool) -> UUID | None:
-    ids = listing.up_next(limit=_CANDIDATES if claim else 1)
+def next_for(listing: Listing, *, claim: bool, after: Position | None = None) -> UUID | None:
+    ids = listing.up_next(after, limit=_CANDIDATES if claim else 1)
     if not (claim and ids):
         return next(iter(ids), None)
     taken = claims.claim_first(ids, actor=listing.person)
     return taken.id if taken else None
 
 
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def skip(request: PageRequest, id: UUID) -> HttpResponse:
-    """Shows the one after this in the queue, and claims nothing."""
+    """Shows the one after this in the queue. A POST moves the person's claim along with them."""
     listing, handoff = Listing.of(request), get_handoff(request.person, id)
     after = (handoff.rank, handoff.due_at, handoff.id) if handoff.status == PENDING else None
-    for following in listing.up_next(after):
+    works_by_claiming = request.method == "POST" and handoff.claimed_by == request.person.email
+    # Someone who is going through their own work, or was assigned this, is only looking ahead.
+    if works_by_claiming and listing.view != "mine" and not claims.is_assigned(handoff):
+        with suppress(Conflict):  # it has ended or been taken over meanwhile
+            claims.release_handoff(id, actor=request.person)
+    if following := next_for(listing, claim=works_by_claiming, after=after):
         return redirect(f"/handoffs/{following}/{listing.query()}")
     return redirect("/" + listing.query())

@@ -12,9 +12,12 @@ from handoffs.domain import input_schemas, jsontext, paths, payloads, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome
+from handoffs.domain.paths import MISSING
 from handoffs.domain.states import PENDING
 from handoffs.domain.votes import Vote
 from handoffs.models import Handoff
+from handoffs.pages.desk import drafts
+from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.handoffs import content_of, may_decide
@@ -31,7 +34,7 @@ _LABELS = {
 
 class Review:
     def __init__(self, handoff: Handoff, person: Person, posted: Mapping[str, str]) -> None:
-        self.handoff, self.person, self.posted = handoff, person, posted
+        self.handoff, self.person = handoff, person
         self.rules = rules_of(handoff)
         self.content = content = content_of(handoff)
         self.original = jsontext.loads(content.payload) if content else {}
@@ -47,7 +50,36 @@ class Review:
         self.is_held_by_another = self.holder not in (None, person.email)
         self.has_voted = self.is_pending and person.email in handoff.voters
         self.can_decide = self.is_eligible and not self.is_held_by_another
+        self.has_decided = not self.is_pending and person.email in handoff.voters
+        self.keeps_draft = content is not None and not self.has_decided
+        # What a page's form was drawn for. It is blank for a form that cannot be sent.
+        self.editing = handoff.digest if self.can_decide else ""
         self._problems: dict[str, Problem] = {}
+        self.posted = posted
+        self.set_aside = drafts.set_aside(posted, self._carry_over())
+
+    @property
+    def sealed_proposal(self) -> str:
+        """Tells `_carry_over` what the form showed."""
+        assert self.decision
+        return drafts.seal([self.decision.edits, self.decision.answers], str(self.handoff.id))
+
+    def _carry_over(self) -> list[Change]:
+        """Leaves in `posted` only what was typed over values that are still there to decide."""
+        if not (self.posted and self.content) or (self.can_decide and not self.is_stale):
+            return []
+        sealed = self.posted.get("proposal")
+        proposal = drafts.unseal(sealed, str(self.handoff.id)) if sealed else ({}, {})
+        edits, answers = proposal or ({}, {})
+        found = []
+        for form, before, now in (
+            (self._payload_form, votes.edited(self.original, edits), self.shown),
+            (self._answers_form, answers, self._given),
+        ):
+            now = now if proposal and self.can_decide else MISSING
+            self.posted, rows = drafts.carry_over(self.posted, form, before, now)
+            found += rows
+        return found
 
     @property
     def is_stale(self) -> bool:
@@ -68,18 +100,25 @@ class Review:
 
     @cached_property
     def payload(self) -> ValueForm:
-        editable = payloads.editable_patterns(self.rules)
-        fields = input_schemas.described_fields(self.rules.fields, self.evidence, self.shown)
-        form = ValueForm("edits", self.shown, fields=fields, editable=editable, posted=self.posted)
-        form.masked = set(map(paths.split, self.evidence.get("masked", ())))
-        return form
+        return self._payload_form(self.shown, self.posted)
 
     @cached_property
     def answers(self) -> ValueForm:
-        given = self.decision.answers if self.decision else {}
-        return ValueForm(
-            "answers", given, fields=self.rules.answers, editable=[()], posted=self.posted
-        )
+        return self._answers_form(self._given, self.posted)
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return self.decision.answers if self.decision else {}
+
+    def _payload_form(self, value: Any, posted: Mapping[str, str]) -> ValueForm:
+        editable = payloads.editable_patterns(self.rules)
+        fields = input_schemas.described_fields(self.rules.fields, self.evidence, value)
+        form = ValueForm("edits", value, fields=fields, editable=editable, posted=posted)
+        form.masked = set(map(paths.split, self.evidence.get("masked", ())))
+        return form
+
+    def _answers_form(self, value: Any, posted: Mapping[str, str]) -> ValueForm:
+        return ValueForm("answers", value, fields=self.rules.answers, editable=[()], posted=posted)
 
     def to_read(self, prefix: str, value: Any, fields: Any = ()) -> ValueForm:
         """A form with no controls, which still remembers how much of it was asked for."""

@@ -39,10 +39,13 @@ class Row(NamedTuple):
 
 def rows(handoffs: Sequence[Handoff], now: datetime, names: Names) -> list[Row]:
     payloads = desk.short_payloads([handoff.id for handoff in handoffs])
-    return [_row(handoff, payloads.get(handoff.id), now, names) for handoff in handoffs]
+    standing = desk.Standing(handoffs)
+    return [_row(handoff, payloads.get(handoff.id), now, names, standing) for handoff in handoffs]
 
 
-def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> Row:
+def _row(
+    handoff: Handoff, payload: str | None, now: datetime, names: Names, standing: desk.Standing
+) -> Row:
     rules = rules_of(handoff)
     edits = votes.read_decision(handoff.decision).edits if handoff.decision and payload else {}
     values = votes.edited(jsontext.loads(payload or "{}"), edits)
@@ -57,7 +60,7 @@ def _row(handoff: Handoff, payload: str | None, now: datetime, names: Names) -> 
         str(handoff.id),
         visible(title),
         visible(" · ".join(about)),
-        flags(handoff),
+        flags(handoff, standing),
         holder(handoff, names),
         timer(handoff, now, names),
         f"{handoff.workflow} {handoff.kind}" if in_bulk else "",
@@ -75,7 +78,13 @@ def why_not_in_bulk(handoff: Handoff) -> str | None:
     return None
 
 
-def flags(handoff: Handoff) -> SafeString:
+def still_needed(handoff: Handoff) -> str:
+    """After a vote that did not end it."""
+    needed = rules_of(handoff).approvals - len(handoff.voters)
+    return f"It needs {needed} more {'people' if needed > 1 else 'person'} to agree."
+
+
+def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
     found = []
     if (priority := PRIORITIES[handoff.priority]) != "normal":
         tone = {"urgent": "danger", "high": "warn"}.get(priority, "")
@@ -83,8 +92,10 @@ def flags(handoff: Handoff) -> SafeString:
     if handoff.status == PENDING:
         if handoff.band in ("low", "unknown"):
             found.append(("danger", f"{handoff.band.title()} confidence"))
-        if handoff.voters:
-            found.append(("info", f"{len(handoff.voters)} of {rules_of(handoff).approvals} agree"))
+        if voters := standing.voters(handoff):
+            found.append(("info", f"{len(voters)} of {rules_of(handoff).approvals} agree"))
+        if standing.is_revoked(handoff):
+            found.append(("danger", "Agent revoked"))
         if handoff.restored_at:
             found.append(("danger", "Restored"))
     if handoff.edited_fields:

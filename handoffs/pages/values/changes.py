@@ -38,8 +38,11 @@ class Changes(NamedTuple):
         return bool(self.rows)
 
 
-def changes(before: Any, after: Any, fields: Sequence[Field] = ()) -> Changes:
-    found = list(islice(_differences(before, after, ()), MOST_CHANGES + 1))
+def changes(
+    before: Any, after: Any, fields: Sequence[Field] = (), *, whole_rows: bool = False
+) -> Changes:
+    """`whole_rows` is for a reader who cannot look a row up by its number."""
+    found = list(islice(_differences(before, after, (), whole_rows), MOST_CHANGES + 1))
     rows = [_row(path_label(path, fields), old, new) for path, old, new in found[:MOST_CHANGES]]
     return Changes(rows, len(found) > MOST_CHANGES)
 
@@ -51,17 +54,24 @@ def _row(label: str, old: Any, new: Any) -> Change:
     return Change(label, before, after)
 
 
-def _differences(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
+def _differences(
+    old: Any, new: Any, path: Path, whole_rows: bool
+) -> Iterator[tuple[Path, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _differences(old.get(key, MISSING), new.get(key, MISSING), (*path, key))
+            yield from _differences(
+                old.get(key, MISSING), new.get(key, MISSING), (*path, key), whole_rows
+            )
     elif isinstance(old, list) and isinstance(new, list):
         for gone, come in _unequal_rows(old, new):
             for offset in range(max(len(gone), len(come))):
                 was = old[gone[offset]] if offset < len(gone) else MISSING
                 now = new[come[offset]] if offset < len(come) else MISSING
                 row = gone[offset] if now is MISSING else come[offset]
-                yield from _differences(was, now, (*path, str(row)))
+                if whole_rows:
+                    yield (*path, str(row)), was, now
+                else:
+                    yield from _differences(was, now, (*path, str(row)), whole_rows)
     elif not jsontext.same(old, new):
         yield path, old, new
 

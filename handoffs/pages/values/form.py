@@ -31,6 +31,11 @@ class Problem(NamedTuple):
     anchor: str = ""
 
 
+def node_name(posted_name: str) -> str:
+    """`drop:edits.items.0` is about `edits.items.0`."""
+    return posted_name.rpartition(":")[2]
+
+
 class ValueForm:
     def __init__(
         self,
@@ -52,7 +57,7 @@ class ValueForm:
         self._kept: dict[str, list[int]] = {}  # for a list that lost or gained rows, their origins
         self._above = {path[:end] for path in self.fields for end in range(len(path))}
         for name in self.posted:
-            if (name := name.rpartition(":")[2]).startswith(prefix + "."):
+            if (name := node_name(name)).startswith(prefix + "."):
                 self._touch(name)
         if sum(self.count(k) for k in self.posted if k.startswith("rows:")) > MOST_NEW_ROWS:
             raise Invalid.one("Rows", f"Add at most {MOST_NEW_ROWS} rows in one decision.")
