@@ -45,15 +45,6 @@ def to_cel(text: str) -> str:
     return "".join(_negations(parts)).strip()
 
 
-def sets(text: str) -> Iterator[tuple[str, list[str]]]:
-    """For each `x in {a, b}`: the name, and the members that are words."""
-    parts = [token for token in _sets(tokens(text)) if token != " " and token.upper() != "NOT"]
-    for name, _, members in zip(parts, parts[1:], parts[2:], strict=False):
-        if is_path(name) and members[0] == "[" and members != "[":
-            quoted = (token for token in tokens(members) if token[0] in "'\"")
-            yield name, [token[1:-1] for token in quoted]
-
-
 def _sets(parts: list[str]) -> Iterator[str]:
     place, previous = 0, ""
     while place < len(parts):
@@ -75,7 +66,9 @@ def _members(parts: list[str]) -> str | None:
         member = member.strip()
         if re.fullmatch(f"{_STRING}|-?(?:{NUMBER})|true|false", member):
             members.append(member)
-        elif member not in ("", "null", "nil"):  # null is in no set
+        elif member in ("null", "nil"):
+            members.append("null")
+        elif member:
             members.append(json.dumps(member, ensure_ascii=False))
     return f"[{', '.join(members)}]"
 

@@ -22,7 +22,7 @@ def value(text, **values):
         ("a in {low} OR b > 168", {"a": "low"}, True),
         ("a in {1, 'x, y', true}", {"a": "x, y"}, True),
         ("a in {1, 2}", {"a": Decimal("2.0")}, True),
-        ("a in {low, null}", {"a": None}, False),
+        ("a in {low, null}", {"a": None}, True),
         ("a in {'k': 1}", {"a": "k"}, True),
         ("a not in {x} AND b", {"a": "y", "b": True}, True),
         ("NOT a > 5 AND NOT (b OR c)", {"a": 1, "b": False, "c": False}, True),
@@ -142,7 +142,7 @@ def test_threads_share_conditions():
 def test_a_member_of_a_set_in_another_spelling_is_not_taken_to_be_outside_it(text):
     for spelling in ("Low", "low ", "VERY  LOW"):
         assert value(text, a={"b": spelling}, n=1) is None
-    assert [value(text, a={"b": b}, n=1) for b in ("low", "High", 3)] == [True, False, False]
+    assert [value(text, a={"b": b}, n=1) for b in ("low", "High", 3)] == [True, False, None]
     assert value("a in {x} OR a in {X}", a="X") is True
 
 

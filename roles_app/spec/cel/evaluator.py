@@ -1,0 +1,254 @@
+"""Turns a syntax tree into nested Python functions, each of which takes the evaluation's Scope."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from roles_app.spec.cel import library, values
+from roles_app.spec.cel.bands import BANDS, band_values, tested
+from roles_app.spec.cel.tree import MACROS, Node
+from roles_app.spec.cel.values import Budget, Missing, Unknown, exact, mismatch, settle, truth
+
+# The gate makes these two objects itself, so neither can be a list that was sent as an object.
+_OBJECTS = (Node("name", "arguments"), Node("name", "facts"))
+
+
+class Scope(Budget):
+    def __init__(self, names: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.names = names
+        self.items: dict[str, Any] = {}  # the variables of the macros that are running
+        self._keys: dict[int, tuple[object, dict[Any, list[Any]]]] = {}
+
+    def has(self, container: Any, key: Any) -> bool:
+        """Some tools read a key in any letter case, so `Force` leaves `force` in doubt."""
+        if type(container) is not dict or type(key) in (list, dict):
+            raise mismatch("in", key, container)
+        if type(key) is not str:
+            return values.among(key, container, self)
+        if id(container) not in self._keys:  # kept with it, so that its id is not used again
+            self._keys[id(container)] = container, values.spellings(container, self)
+        spellings = self._keys[id(container)][1]
+        found = spellings.get(values.spelling(key, self), ())
+        if found and found != [key]:
+            raise Unknown(f"is sent under a key that differs from '{key[:60]}' in case or spacing")
+        if not found and container and type(next(iter(container))) is not str:
+            raise mismatch("in", key, next(iter(container)))
+        return bool(found)
+
+    def get(self, container: Any, key: Any) -> Any:
+        if type(container) is list and type(key) in values.NUMBERS:
+            if key != int(key) or not 0 <= key < len(container):
+                raise Missing("has no such row")
+            return exact(container[int(key)], self)
+        if type(container) is not dict or not self.has(container, key):
+            raise Missing("is missing")
+        return exact(container[key], self)
+
+
+Step = Callable[[Scope], Any]
+
+
+def build(tree: Node) -> Step:
+    return _Builder(band_values(tree)).step(tree, frozenset())
+
+
+class _Builder:
+    def __init__(self, bands: set[Node]) -> None:
+        self.bands = bands
+
+    def step(self, node: Node, variables: frozenset[str]) -> Step:
+        if node.op == "literal" and not (type(node.value) is str and "\0" in node.value):
+            return lambda scope: node.value
+        inner = variables | {node.value} if node.op in MACROS else variables
+        args = [self.step(arg, inner if row else variables) for row, arg in enumerate(node.args)]
+        test = tested(node)
+        if test and test[0] in self.bands and test[1] != (None,):
+            row = node.args.index(test[0])
+            args[row] = partial(_band, args[row], None in test[1])
+        run, label = _step(node, args, variables), node.label
+
+        def named(scope: Scope) -> Any:
+            try:
+                return run(scope)
+            except Unknown as unknown:
+                unknown.about = unknown.about or label
+                raise
+
+        return named
+
+
+def _band(step: Step, or_null: bool, scope: Scope) -> Any:
+    if (value := step(scope)) not in BANDS and not (or_null and value is None):
+        raise Unknown(f"is not a confidence band. Send one of: {', '.join(BANDS)}")
+    return value
+
+
+def _step(node: Node, args: list[Step], variables: frozenset[str]) -> Step:
+    key = node.value
+    match node.op:
+        case "literal":
+            return partial(exact, key)
+        case "name" if key in variables:
+            return lambda scope: exact(scope.items[key], scope)
+        case "name":
+            return partial(_name, key)
+        case "select":
+            return lambda scope: scope.get(args[0](scope), key)
+        case "has":
+            return lambda scope: scope.has(args[0](scope), key)
+        case "list":
+            return lambda scope: [arg(scope) for arg in args]
+        case "object":
+            return partial(_object, args)
+        case "all" | "exists" | "exists_one" | "map":
+            return partial(_macro, node, args, sum(1 for _ in node.walk()))
+    if key in ("_&&_", "_||_"):
+        return lambda scope: settle(key == "_||_", lambda arg: arg(scope), args)
+    if key == "_?_:_":
+        return lambda scope: args[1 if truth(args[0](scope)) else 2](scope)
+    function = _function(node)
+    if len(args) == 2:
+        one, other = args
+        return lambda scope: function(one(scope), other(scope), scope)
+    return lambda scope: function(*[arg(scope) for arg in args], scope)
+
+
+def _name(name: str, scope: Scope) -> Any:
+    if name not in scope.names:
+        raise Missing("is missing")
+    return exact(scope.names[name], scope)
+
+
+def _object(args: list[Step], scope: Scope) -> dict[Any, Any]:
+    keys = [key(scope) for key in args[::2]]
+    if any(type(key) in (list, dict) for key in keys) or len({*keys}) < len(keys):
+        raise Unknown("gives an object a key twice, or a key that is no text or number")
+    return {key: value(scope) for key, value in zip(keys, args[1::2], strict=True)}
+
+
+def _macro(node: Node, args: list[Step], size: int, scope: Scope) -> Any:
+    items, outer = args[0](scope), scope.items
+    if type(items) not in (list, dict):
+        raise mismatch(node.op, items)
+
+    def passes(item: Any) -> bool:
+        scope.iterate(size)
+        scope.items = {**outer, node.value: item}
+        return truth(args[1](scope))
+
+    try:
+        if node.op == "map":
+            return [args[2](scope) for item in items if passes(item)]
+        if node.op == "exists_one":
+            return sum(map(passes, items)) == 1
+        answer = settle(node.op == "exists", passes, items)
+        if node.op == "exists" and not answer and node.args[0] not in _OBJECTS:
+            _require_no_list(items, passes)
+        return answer
+    finally:
+        scope.items = outer
+
+
+def _require_no_list(items: Any, passes: Callable[[Any], bool]) -> None:
+    """CEL searches an object's keys. If one of its values is the match, a list was meant."""
+
+    def answers() -> Iterator[bool]:
+        for value in items.values() if type(items) is dict else ():
+            try:
+                yield passes(value)
+            except Unknown:
+                continue
+
+    if any(answers()):
+        raise Unknown("is an object where a list is needed")
+
+
+def _function(node: Node) -> Callable[..., Any]:
+    """It takes the values of the arguments, and then the scope."""
+    name, method = node.value, node.op == "method"
+    if name in _ORDERS:
+        return partial(values.ordered, name, _ORDERS[name])
+    if name in ("contains", "startsWith", "endsWith"):
+        return partial(values.holds_text, name)
+    if name in ("indexOf", "lastIndexOf", "split", "replace"):
+        return partial(_search, name)
+    if name == "matches":
+        return partial(_matches, node.args[1].op == "literal")
+    if name == "@in":
+        return partial(_in, node.args[1] in _OBJECTS or node.args[1].op == "object")
+    return _FUNCTIONS.get(name) or (lambda *a: library.call(name, a[:-1], a[-1], method=method))
+
+
+def _in(is_object: bool, value: Any, items: Any, scope: Scope) -> bool:
+    if type(items) is list:
+        return values.among(value, items, scope)
+    found = scope.has(items, value)
+    if not found and not is_object:
+        _require_no_list(items, lambda item: values.among(value, [item], scope))
+    return found
+
+
+def _matches(written: bool, text: Any, pattern: Any, scope: Scope) -> bool:
+    if type(text) is not str or type(pattern) is not str:
+        raise mismatch("matches", text, pattern)
+    # A pattern that comes from the call may be built to be slow, by repeating a part 1,000 times.
+    scope.spend(len(text) >> 4 if written else (len(text) + 50) * len(pattern))
+    if library.call("matches", (text, pattern), scope):
+        return True
+    if library.call("matches", (text.strip(), f"(?i){pattern}"), scope):
+        raise Unknown("matches only if letter case and outer spaces are ignored")
+    return False
+
+
+def _search(function: str, *args: Any) -> Any:
+    """The functions that look for one text in another."""
+    *given, scope = args
+    text, part = given[:2]
+    if type(text) is not str or type(part) is not str:
+        raise mismatch(function, *given)
+    scope.spend(len(text) * len(part) >> 10)
+    count, wanted = text.count(part), values.fold(part, scope)
+    if wanted and values.fold(text, scope).count(wanted) > count:
+        raise values.near_miss(part)
+    if function == "split":
+        scope.spend(count)
+    elif function == "replace" and type(given[2]) is str:
+        scope.spend(count * len(given[2]) >> 6)
+    return library.call(function, given, scope, method=True)
+
+
+def _join(*args: Any) -> Any:
+    *given, scope = args
+    if type(given[0]) is list and type(given[-1]) is str:
+        scope.spend(len(given[0]) * len(given[-1]) >> 6)
+    return library.call("join", given, scope, method=True)
+
+
+def _add(one: Any, other: Any, scope: Scope) -> Any:
+    if type(one) is list and type(other) is list:
+        scope.spend(len(one) + len(other) >> 4)
+        return one + other
+    return library.call("_+_", (one, other), scope)
+
+
+def _size(value: Any, scope: Scope) -> int:
+    if type(value) not in (str, bytes, list, dict):
+        raise mismatch("size", value)
+    return len(value)
+
+
+_ORDERS = {"_<_": operator.lt, "_<=_": operator.le, "_>_": operator.gt, "_>=_": operator.ge}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "_==_": values.equal,
+    "_!=_": lambda one, other, scope: not values.equal(one, other, scope),
+    "!_": lambda value, scope: not truth(value),
+    "_[_]": lambda container, key, scope: scope.get(container, key),
+    "_+_": _add,
+    "dyn": lambda value, scope: value,
+    "join": _join,
+    "size": _size,
+    "sum": values.total,
+    "type": lambda value, scope: values.TypeName(values.TYPE_NAMES[type(value)]),
+}
