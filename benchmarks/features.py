@@ -208,6 +208,12 @@ def _clients(flow):
         reviewer.join()
 
     yield Timed("The client's `ask`, decided at once, {size} (ms)", size, _ms(ask, 5), 1000)
+    yield Timed("The Claude Code hook, a call of {size} (ms)", size, _hook_ms(flow), 75)
+
+
+def _hook_ms(flow):
+    """An allowed call, from the start of the shell that Claude Code runs the hook in."""
+    url = str(flow.http.base_url)
     event = {
         "hook_event_name": "PreToolUse",
         "session_id": "coding",
@@ -215,13 +221,16 @@ def _clients(flow):
         "tool_input": {"content": "x" * (flow.size.payload * 9 // 10)},
     }
     env = os.environ | {"PYTHONPATH": str(CLIENT), "HANDRAIL_URL": url, "HANDRAIL_KEY": flow.key}
-    argv = [sys.executable, "-P", "-m", "handrail", "hook", "--role", "role-0"]
+    printed = subprocess.check_output(
+        [sys.executable, "-P", "-m", "handrail", "settings", "--role", "role-0"], env=env
+    )
+    argv = ["sh", "-c", json.loads(printed)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]]
 
     def hook():
         done = subprocess.run(argv, input=json.dumps(event).encode(), env=env, capture_output=True)
         assert (done.returncode, done.stdout.strip()) == (0, b""), done
 
-    yield Timed("The Claude Code hook, a call of {size} (ms)", size, _ms(hook), 150)
+    return _ms(hook, 25)
 
 
 def _history(flow):
@@ -330,5 +339,6 @@ def measure(cluster):
                 flow.connect(server, http, cookie)
             for part in (_payloads, _tool_checks, _runs, _clients, _roles):
                 yield from _compared(part, flows)
+            yield Figure.under("The Claude Code hook, an allowed call (ms)", _hook_ms(flows[0]), 25)
             yield from _webhooks(flows[0])
             yield from _compared(_history, flows)

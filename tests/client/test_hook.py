@@ -9,16 +9,19 @@ import sys
 import pytest
 
 from handoffs.models import Handoff
-from handrail.claude_code.events import Options
-from roles_app.models import Delegation
+from handrail import Handrail
+from handrail.claude_code.options import Options
+from roles_app.models import Delegation, Entry
 from roles_app.spec.importing.draft import role_id
+from tests.cast import apply
 from tests.client.support import COMMAND, PATIENT, TEAM, TEAM_ROLES, Background, environment
 
 PUSH = {"command": "git push --force", "timeout": 1500}
 
 
 @pytest.fixture
-def team(connect):
+def team(connect, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     return connect(TEAM, *TEAM_ROLES)
 
 
@@ -70,7 +73,7 @@ def test_a_sub_agent_has_the_role_of_its_type(team):
 
 @pytest.mark.parametrize("name", ["Explore", "a.b_c", "Code Reviewer", "kit:Écrivain", "審査 係"])
 def test_an_agent_type_gives_the_role_that_import_makes_for_it(name):
-    assert Options(None, None, {}, False).role_of(name) == role_id(name)
+    assert Options().role_of(name) == role_id(name)
 
 
 def test_edits_are_passed_on_and_an_equal_command_afterwards_asks_again(team, reviewer):
@@ -130,7 +133,8 @@ def test_it_denies_when_it_is_set_up_wrongly(team, env):
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["down", "frozen"])
-def test_it_denies_when_the_server_gives_no_answer(listening):
+def test_it_denies_when_the_server_gives_no_answer(team, listening):
+    assert hook(spawn("code-reviewer")) == {}
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listening:
@@ -138,7 +142,7 @@ def test_it_denies_when_the_server_gives_no_answer(listening):
         env = {"HANDRAIL_URL": f"http://127.0.0.1:{server.getsockname()[1]}", "HANDRAIL_KEY": "k"}
         denied(hook(event(), "--timeout", "0.2", status=2, **env))
         if not listening:  # status 2 would keep the sub-agent from stopping
-            assert hook(stop("builder"), "--timeout", "0.2", status=1, **env) == {}
+            assert hook(stop("code-reviewer"), "--timeout", "0.2", status=1, **env) == {}
 
 
 def test_it_denies_in_time_when_its_input_never_ends():
@@ -149,7 +153,7 @@ def test_it_denies_in_time_when_its_input_never_ends():
 
 def test_a_tier_limits_what_a_sub_agent_may_spawn(team):
     assert "Explore" in denied(hook(spawn("builder", agent_type="code-reviewer")))
-    denied(hook(spawn(None, tool="Task")))
+    denied(hook(spawn(None, tool="Task", agent_type="code-reviewer")))
     assert hook(spawn("Explore", agent_type="code-reviewer")) == {}
     assert hook(event("Grep", agent_type="Explore")) == {}
 
@@ -186,17 +190,65 @@ def test_a_spawn_that_needs_approval_uses_it_once(team, reviewer):
 def test_the_printed_settings_run_the_hook_and_block_if_it_cannot_start(team):
     printed = execute([*COMMAND, "settings", "--timeout", "100", "--role", "code-reviewer"])
     hooks = json.loads(printed.stdout)["hooks"]
-    assert hooks.keys() == {"PreToolUse", "SubagentStop", "PostToolUseFailure"}
     [installed] = hooks["PreToolUse"][0]["hooks"]
-    assert installed["timeout"] == 130
+    assert (installed["timeout"], installed["onFailure"]) == (130, "block")
     assert '"deny"' in execute(["sh", "-c", installed["command"]], event("Write")).stdout
     broken = installed["command"].replace(shlex.quote(sys.executable), "./no-such-python")
     assert execute(["sh", "-c", broken], event()).returncode == 2
 
 
-def test_an_allowed_call_imports_nothing_heavy(team):
-    done = execute([sys.executable, "-X", "importtime", *COMMAND[1:], "hook"], event())
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "http.client" in imported) == (0, True)
-    assert not imported & {"httpx2", "asyncio", "logging", "pydantic", "mcp", "django"}
-    assert not imported & {"handrail.client", "hmac", "uuid"}
+def test_an_allowed_call_imports_almost_nothing_and_is_recorded_once(team):
+    printed = execute([*COMMAND, "settings", "--skip-prompts", "--map=a=b", "--timeout=9"])
+    [installed] = json.loads(printed.stdout)["hooks"]["PreToolUse"][0]["hooks"]
+    python, *arguments = shlex.split(installed["command"].removesuffix("|| exit 2"))
+    hook(spawn("Explore"))
+    hook(event(agent_type="Explore", agent_id="a-1"))
+    for text in (event("Bash", {"command": "ls é😀"}), event(agent_type="Explore", agent_id="a-1")):
+        done = execute([python, "-X", "importtime", *arguments], text)
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert (done.returncode, '"allow"' in done.stdout) == (0, True)
+        assert "handrail.claude_code.fast_path" in imported
+        assert not imported & {"re", "enum", "typing", "json", "socket", "argparse", "site"}
+    assert Entry.objects.filter(type="tool").count() == 3
+
+
+def test_a_call_that_the_fast_path_leaves_is_recorded_once(team):
+    denied(hook(event("WebFetch", {"url": "é😀", "n": [1, None, True]})))
+    assert hook(event("Read", {"ratio": 0.1})) == {}
+    assert hook(event("Read"), "--role=lead") == {}
+    assert Entry.objects.count() == 3
+
+
+def test_a_reworded_description_asks_nobody_again(team, reviewer):
+    denied(hook(event("Bash", PUSH | {"description": "Push"}), "--timeout", "0"))
+    assert "Push" in reviewer.approve(edits={"command": "git push"}).content.evidence
+    answer = hook(event("Bash", PUSH | {"description": "Publish"}), "--timeout", "5")
+    assert answer["updatedInput"] == PUSH | {"command": "git push", "description": "Publish"}
+    assert Handoff.objects.count() == 1
+
+
+def test_a_sub_agent_calls_tools_only_while_its_own_delegation_is_open(team):
+    first, second = ({"agent_type": "code-reviewer", "agent_id": id} for id in "ab")
+    assert "no open delegation" in denied(hook(event(**first)))
+    assert hook(spawn("code-reviewer", tool_use_id="one")) == {}
+    assert hook(event(**first)) == {}
+    assert "no open delegation" in denied(hook(event(**second)))
+    with Handrail() as lead:
+        lead.withdraw(Delegation.objects.get().pk, "Enough")
+    assert "no open delegation" in denied(hook(event(**first)))
+
+
+def test_a_remote_sub_agent_is_denied(team):
+    assert "remote" in denied(hook(event("Agent", {"prompt": "Go", "isolation": "remote"})))
+
+
+def test_a_tool_of_the_conversation_passes_unless_the_role_has_a_rule_for_it(team):
+    assert hook(event("ToolSearch"), "--skip-prompts") == {}
+    rules = "    tool_authorities:\n"
+    apply(
+        TEAM.replace(rules, f"{rules}      - {{tool_id: ToolSearch, invocation_rule: blocked}}\n")
+    )
+    assert "blocked" in denied(hook(event("ToolSearch")))
+    assert hook(spawn("Explore")) == {}
+    denied(hook(event("ToolSearch", agent_type="Explore", agent_id="a")))
+    assert hook(event("ToolSearch", agent_type="builder")) == {}

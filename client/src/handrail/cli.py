@@ -1,33 +1,44 @@
 """The `handrail-agent` command. Each subcommand imports only what it needs."""
 
-import argparse
-import json
-import os
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
-from importlib.util import find_spec
 
-from handrail.errors import HandrailError
+from handrail.claude_code import hook
+from handrail.claude_code.options import DEFAULT_TIMEOUT, Options, is_seconds
 
-HOOK_TIMEOUT = 570.0  # under Claude Code's own 600 s
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+    from collections.abc import Callable
+
 MCP_WAIT = 25.0  # under the 30 s at which MCP hosts and proxies commonly give up
 
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if argv[:1] == ["hook"] and (options := Options.parse(argv[1:])):
+        hook.run(options)
     arguments = _parser().parse_args(argv)
+    if arguments.command not in ("hook", "settings"):
+        return _serve_mcp(arguments)
+    options = Options()
+    for name in ("role", "run_id", "timeout", "skip_prompts"):
+        setattr(options, name, getattr(arguments, name))
+    options.roles = dict(arguments.map)
     if arguments.command == "hook":
-        from handrail.claude_code import events, hook
+        hook.run(options)
+    from handrail.claude_code.settings import print_settings
 
-        role = arguments.role or os.environ.get("HANDRAIL_ROLE") or None
-        run_id = arguments.run_id or os.environ.get("HANDRAIL_RUN_ID")
-        options = events.Options(role, run_id, dict(arguments.map), arguments.skip_prompts)
-        return hook.run(options, arguments.timeout)
-    if arguments.command == "settings":
-        from handrail.claude_code.settings import settings
+    print_settings(options)
+    return 0
 
-        print(json.dumps(settings(argv[1:], arguments.timeout), indent=2))
-        return 0
+
+def _serve_mcp(arguments: argparse.Namespace) -> int:
+    from importlib.util import find_spec
+
+    from handrail.errors import HandrailError
+
     try:
         if find_spec("mcp") is None:
             raise HandrailError("This command needs the MCP SDK: install the client's `mcp` extra.")
@@ -43,6 +54,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog="handrail-agent",
         description="Connects an agent to the Handrail at HANDRAIL_URL, with HANDRAIL_KEY.",
@@ -64,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--timeout",
             type=_seconds,
-            default=HOOK_TIMEOUT,
+            default=DEFAULT_TIMEOUT,
             metavar="SECONDS",
             help="How long to wait for a person before denying. Default: %(default)g.",
         )
@@ -81,7 +94,9 @@ def _parser() -> argparse.ArgumentParser:
             action="store_true",
             help="Let calls that the spec allows skip Claude Code's own permission prompt.",
         )
-    server = command("mcp", "Serve the role's handoff kinds and delegation edges as MCP tools.")
+    server = command(
+        "mcp", "Serve MCP tools with which a role asks people and works with its team."
+    )
     gateway = command("gateway", "Stand in front of an MCP server, and gate its tools.")
     for add in (server, gateway):
         add(
@@ -113,13 +128,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _seconds(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal() or float(text) > 1_000_000:
-        raise argparse.ArgumentTypeError("give a number of seconds, from 0 to 1000000")
+    from argparse import ArgumentTypeError
+
+    if not is_seconds(text):
+        raise ArgumentTypeError("give a number of seconds, from 0 to 1000000")
     return float(text)
 
 
 def _pair(text: str) -> tuple[str, str]:
+    from argparse import ArgumentTypeError
+
     name, _, value = text.rpartition("=")
     if not name or not value:
-        raise argparse.ArgumentTypeError("give two names with = between them")
+        raise ArgumentTypeError("give two names with = between them")
     return name, value

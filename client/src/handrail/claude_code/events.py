@@ -1,152 +1,121 @@
 """What to tell Claude Code about each event. None is no opinion: its own permissions apply."""
 
 import re
-import unicodedata
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
-from handrail import asking, values
-from handrail.errors import HandrailError, Refused
-from handrail.wire import Flow, Json, Session, given
+from handrail import asking
+from handrail.claude_code import tool_calls
+from handrail.claude_code.options import Options
+from handrail.claude_code.sub_agents import NotAllowed, SubAgents
+from handrail.claude_code.tool_calls import CONVERSATION_TOOLS, REPORT_TOOLS, SPAWN_TOOLS
+from handrail.errors import HandrailError
+from handrail.wire import Flow, Json, Session, Upload, given, segment
 
-SPAWN_TOOLS = ("Agent", "Task")
-DEFAULT_AGENT_TYPE = "general-purpose"
-# How a sub-agent gives its report in auto mode. Every role must be able to finish.
-HAND_BACK = "SubagentHandback"
-_ID = re.compile(r"\w[\w.-]{0,99}")
-_AS_JSON = "This edge has a contract, so write the {} as one JSON object with those fields."
+_ENDED_TASK = re.compile(r"^<task-notification>\s*<task-id>([\w-]+)</task-id>", re.MULTILINE)
+_NO_REPORT = "It stopped without a report."
 
 
-class Options(NamedTuple):
-    role: str | None  # the main thread's
-    run_id: str | None
-    roles: Mapping[str, str]  # by agent type
-    skip_prompts: bool
+@dataclass(frozen=True)
+class _Repeating(Session):
+    """Its first POST has the idempotency key under which the fast path may have sent it."""
 
-    def role_of(self, agent_type: str) -> str:
-        """The name that `handrail import` gives this agent's role, unless it is mapped."""
-        if agent_type in self.roles or _ID.fullmatch(agent_type):
-            return self.roles.get(agent_type, agent_type)
-        letters = unicodedata.normalize("NFKD", agent_type).lower()
-        letters = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", letters)
-        kept = (c if unicodedata.category(c)[0] in "LMN" or c == "_" else " " for c in letters)
-        return unicodedata.normalize("NFC", "-".join("".join(kept).split()))[:100] or agent_type
+    keys: list[str] = field(default_factory=list)
 
-    def scope(self, event: Json) -> Json:
-        agent_type = event.get("agent_type")
-        if event.get("agent_id") and not agent_type:
-            raise HandrailError("This sub-agent has no agent_type, so its role is unknown.")
-        role = self.role_of(agent_type) if agent_type else self.role
-        return given(run_id=self.run_of(event), role=role)
-
-    def run_of(self, event: Json) -> str:
-        if not (run_id := self.run_id or event.get("session_id")):
-            raise HandrailError("The event has no session_id.")
-        return str(run_id)
-
-    def target(self, spawn: Json) -> str:
-        return self.role_of(spawn.get("subagent_type") or DEFAULT_AGENT_TYPE)
+    def post(self, path: str, body: Json | Upload, key: str | None = None) -> Flow[Json]:
+        return super().post(path, body, self.keys.pop() if self.keys else key)
 
 
-def denial(reason: str) -> Json:
-    return _answer(permissionDecision="deny", permissionDecisionReason=reason)
-
-
-def before_tool(session: Session, options: Options, event: Json) -> Flow[Json | None]:
-    tool, arguments = event["tool_name"], event["tool_input"]
-    if not isinstance(arguments, dict):
-        raise HandrailError("tool_input is not a JSON object.")
-    if tool == HAND_BACK:
-        return None
-    if tool in SPAWN_TOOLS:
-        return (yield from _before_spawn(session, options, event))
-    # As a fact too, so that a command approved for one directory is not rejoined from another.
-    where = given(directory=event.get("cwd")) or None
-    body = options.scope(event) | given(tool=tool, arguments=arguments, context=where, facts=where)
-    [verdict] = yield from asking.settle(session, [asking.ToolCall(body)])
-    if not verdict.allowed:
-        return denial(verdict.message)
-    edited = verdict.arguments if verdict.edited else None
-    return _leave(options, bool(verdict.decision), verdict.message, verdict.note, edited)
-
-
-def after_subagent(session: Session, options: Options, event: Json) -> Flow[Json | None]:
-    """Closes a delegation to the sub-agent's role, which frees its place in the budget."""
-    if not event.get("agent_type"):  # one of Claude Code's own, which no tool call spawned
-        return None
-    report = _fields(event.get("last_assistant_message") or "", "report")
-    for id in (yield from _open(session, options, event, options.role_of(event["agent_type"]))):
-        try:
-            yield from session.post(f"/delegations/{id}/deliverable", {"deliverable": report})
-        except Refused as refusal:
-            if refusal.status == 409:  # a sibling that stopped at the same time closed this one
-                continue
-            if refusal.status == 422 and not event.get("stop_hook_active"):
-                reason = f"{refusal.detail} {_AS_JSON.format('last message')}"
+def answer(session: Session, options: Options, event: Json, key: str) -> Flow[Json | None]:
+    agents = SubAgents(session, options, event)
+    match event.get("hook_event_name", "PreToolUse"):
+        case "PreToolUse":
+            try:
+                return (yield from _before_tool(agents, key))
+            except NotAllowed as refusal:
+                return _output(permissionDecision="deny", permissionDecisionReason=str(refusal))
+        case "SubagentStop" if event.get("agent_type"):  # Claude Code's internal ones have none
+            if reason := (yield from agents.deliver()):
                 return {"decision": "block", "reason": reason}
-            yield from session.post(f"/delegations/{id}/cancel", {"reason": refusal.detail})
-        break
+        # A sub-agent that runs out of turns has no SubagentStop. The next three notice its end.
+        case "PostToolUse":
+            yield from _after_tool(agents)
+        case "UserPromptSubmit":
+            for agent_id in _ENDED_TASK.findall(event.get("prompt") or ""):
+                yield from agents.close(f"agent-{agent_id}", _NO_REPORT)
+        case "Stop" if event.get("background_tasks") == []:
+            yield from agents.close_all(_NO_REPORT)
+        case "PostToolUseFailure" if event["tool_name"] in SPAWN_TOOLS:
+            yield from agents.close_failed_spawn()
+        case "SessionStart":
+            agents.note_main_role()  # for a skill that the user types
+        case "SessionEnd":
+            yield from agents.close_all("The session ended.")
+            agents.forget()
     return None
 
 
-def after_failed_tool(session: Session, options: Options, event: Json) -> Flow[None]:
-    if event["tool_name"] in SPAWN_TOOLS:
-        spawn = event["tool_input"]
-        for id in (yield from _open(session, options, event, options.target(spawn), spawn)):
-            yield from session.post(f"/delegations/{id}/cancel", {"reason": "The spawn failed."})
-            break
+def _before_tool(agents: SubAgents, key: str) -> Flow[Json | None]:
+    session, options, event = agents.session, agents.options, agents.event
+    tool, arguments = event["tool_name"], event["tool_input"]
+    if not isinstance(arguments, dict):
+        raise HandrailError("tool_input is not a JSON object.")
+    if tool in REPORT_TOOLS:
+        return None
+    caller = yield from agents.caller()
+    if tool in SPAWN_TOOLS:
+        check = yield from agents.spawn(caller)
+        return _allow(options, bool(check["handoff"]), check["reason"], " ".join(check["warnings"]))
+    body = tool_calls.request(options, event, caller)
+    if tool in CONVERSATION_TOOLS and not (yield from _has_rule(session, body, caller)):
+        return None
+    repeating = _Repeating(session.patience, session.deadline, [key])
+    [verdict] = yield from asking.settle(repeating, [asking.ToolCall(body)])
+    if not verdict.allowed:
+        raise NotAllowed(verdict.message)
+    if tool == "SendMessage":
+        event["tool_input"] = verdict.arguments
+        yield from agents.message(caller)
+    elif tool in tool_calls.LAUNCH_TOOLS:
+        agents.note_main_role()
+    unsent = {name: value for name, value in arguments.items() if name not in body["arguments"]}
+    edited = unsent | verdict.arguments if verdict.edited else None
+    return _allow(options, bool(verdict.decision), verdict.message, verdict.note, edited)
 
 
-def _before_spawn(session: Session, options: Options, event: Json) -> Flow[Json | None]:
-    spawn = event["tool_input"]
-    to = options.target(spawn)
-    task = (spawn.get("description") or spawn.get("prompt") or to)[:2000]
-    body = options.scope(event) | {"to": to, "task": task, "brief": _brief(spawn)}
-    try:
-        [check] = yield from asking.settle(session, [asking.Brief(body)])
-    except Refused as refusal:
-        if not any(error["field"].startswith("brief") for error in refusal.errors):
-            raise
-        return denial(f"{refusal.detail} {_AS_JSON.format('prompt')}")
-    if check["verdict"] != "allow":
-        return denial(check["reason"])
-    return _leave(options, bool(check["handoff"]), check["reason"], " ".join(check["warnings"]))
+def _has_rule(session: Session, call: Json, caller: Json | None) -> Flow[bool]:
+    """Whether the spec says anything of the tool. A built-in role goes by its spawner's rules."""
+    listing = yield from session.get("/roles")
+    held = [item["role"] for item in listing["items"]]
+    role = call.get("role")
+    if caller and role not in held:
+        role = caller["request"].get("role")
+    role = role or (held[0] if len(held) == 1 else listing["default_role"])
+    if role not in held:
+        return True  # the gate will say what is wrong
+    card = yield from session.get(f"/roles/{segment(role)}")
+    tool = call["tool"].casefold()
+    return any(fnmatchcase(tool, rule["tool_id"].casefold()) for rule in card["tool_rules"])
 
 
-def _open(
-    session: Session, options: Options, event: Json, to: str, spawn: Json | None = None
-) -> Flow[list[str]]:
-    """The run's open delegations to a role, oldest first."""
-    page = yield from session.get(
-        "/delegations", run_id=options.run_of(event), to=to, status="open"
-    )
-    found = reversed(page["items"])
-    return [item["id"] for item in found if spawn is None or item["brief"] == _brief(spawn)]
+def _after_tool(agents: SubAgents) -> Flow[None]:
+    result = agents.event.get("tool_response")
+    if not isinstance(result, dict) or not (agent_id := result.get("agentId")):
+        return
+    agents.launched(agent_id)
+    if result.get("status") in ("completed", "forked") and not result.get("background"):
+        yield from agents.close(f"agent-{agent_id}", _NO_REPORT)
 
 
-def _brief(spawn: Json) -> Json:
-    return _fields(spawn.get("prompt") or "", "prompt")
-
-
-def _fields(text: str, name: str) -> Json:
-    """Text that is one JSON object stands for its fields, so that it can meet a contract."""
-    with suppress(ValueError):
-        bare = text.strip().removeprefix("```json").strip("`")
-        if isinstance(fields := values.plain(values.loads(bare)), dict):
-            return fields
-    return {name: text}
-
-
-def _leave(
+def _allow(
     options: Options, by_person: bool, reason: str, note: str, edited: Json | None = None
 ) -> Json | None:
     parts = given(updatedInput=edited, additionalContext=note or None)
     # "allow" skips Claude Code's own prompt. A rule alone must not widen what runs unasked.
     if by_person or options.skip_prompts:
         parts |= {"permissionDecision": "allow", "permissionDecisionReason": reason}
-    return _answer(**parts) if parts else None
+    return _output(**parts) if parts else None
 
 
-def _answer(**parts: object) -> Json:
+def _output(**parts: object) -> Json:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **parts}}

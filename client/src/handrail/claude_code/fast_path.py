@@ -1,0 +1,120 @@
+"""Answers the commonest event, a tool call that is simply allowed, on CPython's C modules alone.
+
+It never denies. Whatever it does not expect goes to `events`, which sends the same request under
+the same idempotency key, so the call is recorded and counted once.
+"""
+
+from __future__ import annotations
+
+import os
+
+from handrail.claude_code import tool_calls
+from handrail.claude_code.state import State
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from handrail.claude_code.options import Options
+    from handrail.wire import Json
+
+_TIMEOUT = 2.0
+
+
+def allowed(options: Options, text: bytes, key: str) -> str | None:
+    """The gate's reason, if it allows the call and has nothing more to say."""
+    try:
+        event, sub_agent = _loads(text.decode()), None
+        name = event.get("hook_event_name", "PreToolUse")
+        if name != "PreToolUse" or event["tool_name"] in tool_calls.SPECIAL_TOOLS:
+            return None
+        if agent_id := event.get("agent_id"):
+            sub_agent = _loads(State(event).text(f"agent-{agent_id}") or "")
+            if _send("GET", f"/delegations/{sub_agent['delegation']}")["status"] != "open":
+                return None
+        body = dumps(tool_calls.request(options, event, sub_agent))
+        check = _send("POST", "/tool-calls", body, key)
+        more = check["warnings"] or check["handoff"] or check["supervisor"]
+        return str(check["reason"]) if check["verdict"] == "allow" and not more else None
+    except Exception:
+        return None
+
+
+def _refuse(value: object) -> None:
+    raise ValueError(value)
+
+
+class _Decoding:
+    """What the C scanner reads from a `json.JSONDecoder`. A float could lose digits."""
+
+    strict = True
+    object_hook = object_pairs_hook = array_hook = None
+    parse_int = int
+    parse_float = parse_constant = staticmethod(_refuse)
+
+
+def _loads(text: str) -> Any:
+    import _json
+
+    scan: Any = _json.make_scanner(_Decoding())  # type: ignore[arg-type]
+    value, end = scan(text, 0)
+    if text[end:].strip():
+        raise ValueError("There is text after the JSON.")
+    return value
+
+
+def dumps(value: Json) -> bytes:
+    import _json
+
+    quote = _json.encode_basestring_ascii
+    encode = _json.make_encoder(None, _refuse, quote, None, ":", ",", False, False, False)
+    return "".join(encode(value, 0)).encode()
+
+
+def _send(method: str, path: str, body: bytes = b"", key: str = "") -> Any:
+    scheme, _, rest = os.environ["HANDRAIL_URL"].strip().partition("://")
+    server, _, prefix = rest.partition("/")
+    root = f"/{prefix}".rstrip("/").removesuffix("/api/v1")
+    [token] = os.environ["HANDRAIL_KEY"].split()
+    lines = [
+        f"{method} {root}/api/v1{path} HTTP/1.1",
+        f"Host: {server}",
+        f"Authorization: Bearer {token}",
+        "Connection: close",
+    ]
+    if body:
+        lines += ["Content-Type: application/json", f"Content-Length: {len(body)}"]
+        lines += [f"Idempotency-Key: {key}"]
+    connection = _connect(scheme, server)
+    try:
+        connection.sendall("\r\n".join([*lines, "", ""]).encode("ascii") + body)
+        reply = b"".join(iter(lambda: connection.recv(65536), b""))
+    finally:
+        connection.close()
+    if not reply.startswith(b"HTTP/1.1 200 "):
+        raise ValueError("The answer is not a 200.")
+    return _loads(reply.partition(b"\r\n\r\n")[2].decode())
+
+
+def _connect(scheme: str, server: str) -> Any:
+    import _socket
+
+    host, _, port = server.rpartition(":")
+    if not port.isdecimal() or not host:
+        host, port = server, ""
+    host, number = host.strip("[]"), int(port or {"http": 80, "https": 443}[scheme])
+    if scheme != "http":
+        import socket
+        import ssl
+
+        plain = socket.create_connection((host, number), _TIMEOUT)
+        return ssl.create_default_context().wrap_socket(plain, server_hostname=host)
+    # As bytes, because a host name as text makes Python import its codec for such names.
+    addresses = _socket.getaddrinfo(host.encode("ascii"), number, 0, _socket.SOCK_STREAM)
+    for family, kind, protocol, _, address in addresses:
+        connection = _socket.socket(family, kind, protocol)
+        connection.settimeout(_TIMEOUT)
+        if connection.connect_ex(address) == 0:
+            return connection
+        connection.close()
+    raise ConnectionError(server)
