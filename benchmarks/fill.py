@@ -15,6 +15,9 @@ ORIGINALS = 2000
 SPAN = timedelta(days=89)
 # Each round of copies is this much older than the one before.
 STEP = timedelta(seconds=7.001)
+FIRST_NAMES = ["Magdalena", "José", "Åsa", "Chidi", "Priya", "Łukasz", "Noor", "Tom", "太郎"]
+STEMS = [f"{a}{b}" for a in ("Ko", "Mü", "Pe", "Sa", "No", "田") for b in ("wal", "ll", "rr", "中")]
+ENDINGS = ["ska", "er", "ez", "son", "ini", "ova", "sen", "ard", "ić", "oglu", "escu"]
 
 NEW_ID = """(
     lpad(to_hex((extract(epoch FROM h.opened_at - shift) * 1000)::bigint), 12, '0')
@@ -25,6 +28,7 @@ def fill(total: int) -> None:
     """Adds handoffs until there are `total`, in whole rounds of copies."""
     from django.db import connection, transaction
 
+    from handoffs.actions.indexing import update_index
     from handoffs.models import Handoff, Notice
     from handoffs.reports import rollups
     from roles_app.site.demo import workspace
@@ -49,6 +53,7 @@ def fill(total: int) -> None:
             _copy(ids, rounds[start : start + 25])
         print(f"{(rounds[start : start + 25][-1] + 1) * len(ids)} handoffs", file=sys.stderr)
     rollups.rebuild()
+    update_index()
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
 
@@ -74,23 +79,28 @@ def _copy(ids: list, rounds: range) -> None:
         escalate_at="ARRAY(SELECT t - shift FROM unnest(h.escalate_at) t)",
         **{name: f"h.{name} - shift" for name in times},
     )
-    words = "c.words || array_to_tsvector(ARRAY['c' || round])"
+    # Each copy has a customer, an order number and an amount of its own to search for.
+    own = f"""left(c.payload, -1) || format(', "customer": "%s %s", "order": "SO%s", "fee": %s}}',
+        (ARRAY{FIRST_NAMES})[1 + serial % {len(FIRST_NAMES)}],
+        (ARRAY{STEMS})[1 + serial / 7 % {len(STEMS)}]
+            || (ARRAY{ENDINGS})[1 + serial / 331 % {len(ENDINGS)}],
+        lpad(serial::text, 7, '0'), round(serial % 200000 / 100.0, 2))"""
     with connection.cursor() as cursor:
         # Triggers are off: the reports' rollups are rebuilt at the end.
         cursor.execute("SET LOCAL session_replication_role = replica")
         cursor.execute(
             f"""CREATE TEMP TABLE copy ON COMMIT DROP AS
             SELECT {NEW_ID} AS id, h.id AS original, h.run_id || '-c' || round AS run_id,
-                shift, round
+                shift, (row_number() OVER () + %s)::int AS serial
             FROM handoffs_handoff h, generate_series(%s, %s) round,
                 LATERAL (SELECT round * %s) s(shift)
             WHERE h.id = ANY(%s) ORDER BY 1""",
-            [rounds[0], rounds[-1], STEP, ids],
+            [rounds[0] * len(ids), rounds[0], rounds[-1], STEP, ids],
         )
         cursor.execute(
             f"""ANALYZE copy;
             {handoffs} FROM copy JOIN handoffs_handoff h ON h.id = original ORDER BY copy.id;
-            {copied(Content, "c", handoff_id="copy.id", words=words)}
+            {copied(Content, "c", handoff_id="copy.id", payload=own)}
                 FROM copy JOIN handoffs_content c ON c.handoff_id = original ORDER BY copy.id;
             INSERT INTO handoffs_run (workflow, key, started_at)
                 SELECT workflow, h.run_id, opened_at FROM copy JOIN handoffs_handoff h USING (id)

@@ -1,9 +1,9 @@
 """Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
 
+from handoffs.actions.indexing import update_index
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
 from handoffs.periodic import every
-from handoffs.queries.search import file_new_words
 
 
 @every(1, queue="sweeps")
@@ -17,5 +17,5 @@ def watch_conditions() -> None:
 
 
 @every(1, queue="chores")
-def tidy_search() -> None:
-    file_new_words()
+def index_for_search() -> None:
+    update_index()

@@ -8,7 +8,7 @@ from handoffs.actions.timers import UNRESUMED
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Kind
 from handoffs.queries.kinds import rules_by_id
-from handoffs.queries.queue import all_shelves
+from handoffs.queries.queue import all_groups
 
 UNSTAFFED = "unstaffed"
 
@@ -23,7 +23,7 @@ def watch() -> None:
 
 def _watch_staffing() -> None:
     """Finds pending handoffs whose teams have fewer people than must approve."""
-    waiting = {(s.workflow, s.kind, *s.teams) for s in all_shelves([PENDING])}
+    waiting = {(s.workflow, s.kind, *s.teams) for s in all_groups([PENDING])}
     people = active_people().values() if waiting else ()
 
     def members(*teams: str) -> int:
@@ -38,13 +38,13 @@ def _watch_staffing() -> None:
             rules = rules_by_id(id)
             # A reserved kind's id may be a pattern, so only its handoffs can tell.
             if have < rules.approvals and (rules.hook or rules.id == kind):
-                shelf = {
+                group = {
                     "workflow": workflow,
                     "kind": kind,
                     "team": team,
                     "escalated_to": escalated_to,
                 }
-                if Handoff.objects.filter(status=PENDING, definition=id, **shelf).exists():
+                if Handoff.objects.filter(status=PENDING, definition=id, **group).exists():
                     needs.append(rules.approvals)
         if needs:
             short[team] = max(*needs, short.get(team, 0))

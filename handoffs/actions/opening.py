@@ -20,7 +20,7 @@ from handoffs.domain import input_schemas, jsontext, payloads, votes
 from handoffs.domain.calendars import OutOfReach
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
-from handoffs.domain.requests import OpenRequest, kind_word, request_errors, search_words
+from handoffs.domain.requests import OpenRequest, request_errors
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
 from handoffs.models import Attachment, Content, Handoff, Notice
 from handoffs.queries.handoffs import get_handoff
@@ -135,7 +135,6 @@ def _prepare(
         request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"
     )
     title = payloads.title(rules, request.payload)
-    words = search_words([title, run_id, request.payload])
     advice = request.recommendation
     content = db.new(
         Content,
@@ -145,7 +144,6 @@ def _prepare(
         evidence=jsontext.dumps(_evidence(request, id)),
         state=jsontext.dumps(request.state if "state" in request.model_fields_set else {}),
         attachments=list(dict.fromkeys(request.attachments)),
-        words=" ".join([kind_word(actor.workflow, request.kind), *words]),
     )
     handoff = db.new(
         Handoff,

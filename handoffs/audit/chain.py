@@ -7,7 +7,6 @@ newest, the head, is also written to a file, because a chain with its end cut of
 import hashlib
 import os
 import struct
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from handoffs import audit_keys, db
 from handoffs.actions.alerts import raise_alert
 from handoffs.audit.models import Seal
 from handoffs.models import Event
+from handoffs.queries.events import newest_event_id, writers_finish
 
 EVENTS_IN_A_SEAL = 1000
 LINK = struct.Struct(">q32s")
@@ -28,11 +28,6 @@ EVENT_COLUMNS = db.columns(Event, "e").replace('e."data"', "e.data::text")
 _EVENTS = f"""
     SELECT {EVENT_COLUMNS} FROM handoffs_event e
     WHERE id > %s AND id <= %s ORDER BY id LIMIT %s"""
-_WRITERS = """
-    SELECT virtualtransaction FROM pg_locks
-    WHERE relation = 'handoffs_event'::regclass AND mode = 'RowExclusiveLock' AND granted
-      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND pid IS DISTINCT FROM pg_backend_pid()"""
 
 
 class Head(NamedTuple):
@@ -77,21 +72,11 @@ def locked() -> Iterator[None]:
 def seal_events(*, patience: float = 3) -> None:
     """Seals all that is committed. It leaves that to a later call if a writer takes too long."""
     newest = newest_seal()
-    horizon = db.query("SELECT coalesce(max(id), 0) FROM handoffs_event")[0][0]
-    if horizon > (newest.last_event if newest else 0) and _writers_finish(patience):
+    horizon = newest_event_id()
+    if horizon > (newest.last_event if newest else 0) and writers_finish(patience):
         while _add_seal(horizon):
             pass
     _advance_head()
-
-
-def _writers_finish(patience: float) -> bool:
-    """Ids commit out of order, but whoever has drawn one holds a lock on the table meanwhile."""
-    deadline = time.monotonic() + patience
-    writers = set(db.query(_WRITERS))
-    while writers and time.monotonic() < deadline:
-        time.sleep(0.02)
-        writers &= set(db.query(_WRITERS))
-    return not writers
 
 
 def _add_seal(horizon: int) -> bool:

@@ -13,6 +13,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from handoffs import clock, db, hooks
+from handoffs.actions import indexing
 from handoffs.actions.audit import record
 from handoffs.actions.locking import lock_run
 from handoffs.domain import jsontext, votes
@@ -84,6 +85,7 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
             record(HANDOFF_ERASED, actor=actor, handoff_id=handoff.id, data=data, batch=batch)
     batch.save()
     db.query("DELETE FROM handoffs_content WHERE handoff_id = ANY(%s)", [list(ids)])
+    indexing.forget(ids)
     _erase_said(Event.objects.filter(handoff__in=ids))
     attachments = [id for listed in files.values() for id in listed]
     erase_attachments(Attachment.objects.filter(id__in=attachments))

@@ -1,8 +1,6 @@
 """What an agent sends to open a handoff."""
 
-import hashlib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any
 from uuid import UUID
@@ -113,30 +111,3 @@ def unknown_choice(field: str, value: str | None, known: Sequence[str]) -> list[
         return []
     hint = payloads.suggestion(value, known) or " Leave it out."
     return [FieldError(field, f"'{value}' is not declared for this kind.{hint}")]
-
-
-_WORD = re.compile(r"[^\W_]+")
-WORD_LENGTH = 40
-# PostgreSQL allows a search vector 1 MB, at up to 4 bytes a character.
-SEARCHED_LENGTH = 200_000
-
-
-def search_words(value: Any) -> list[str]:
-    """The distinct words in a value's text and numbers. Searches split their terms with it too."""
-    # Most runs between spaces are one word, which `isalnum` sees sooner than the pattern would.
-    runs = dict.fromkeys(" ".join(_texts(value)).casefold()[:SEARCHED_LENGTH].split())
-    words = [word for run in runs for word in ([run] if run.isalnum() else _WORD.findall(run))]
-    return list(dict.fromkeys([word[:WORD_LENGTH] for word in words]))
-
-
-def kind_word(workflow: str, kind: str) -> str:
-    """Indexed with a handoff's words, so a search can keep to some kinds. Nobody can type it."""
-    return "_" + hashlib.sha256(f"{workflow}\n{kind}".encode()).hexdigest()[:10]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)

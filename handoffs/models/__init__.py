@@ -3,6 +3,7 @@
 from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
 from handoffs.models.handoffs import Attachment, Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
+from handoffs.models.search import SearchEntry, SearchProgress
 from handoffs.models.site import Site, SiteHours
 from handoffs.models.workflows import CompiledSpec, IdempotencyRecord, Kind, Run, Version, Workflow
 
@@ -20,6 +21,8 @@ __all__ = [
     "Kind",
     "Notice",
     "Run",
+    "SearchEntry",
+    "SearchProgress",
     "Site",
     "SiteHours",
     "Version",

@@ -1,6 +1,5 @@
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
-from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce
@@ -117,11 +116,11 @@ class Handoff(models.Model):
                 F("escalate_at__0"), condition=IS_ESCALATED, name="handoff_first_escalation"
             ),
             models.Index("ended_at", condition=Q(result_ok=False), name="handoff_failed"),
-            # The desk's views, filters and search each read a few shelves of this one.
+            # The desk's views, filters and search each read a few groups: see queries.queue.
             models.Index(
                 *("status", "workflow", "kind", "team", "escalated_to", "rank", "warned"),
                 *(Coalesce("ended_at", "due_at"), "id"),
-                name="handoff_shelf",
+                name="handoff_groups",
             ),
         ]
         constraints = [
@@ -137,11 +136,6 @@ class Handoff(models.Model):
         return list(dict.fromkeys([self.team, *self.escalated_to]))
 
 
-class ContentManager(models.Manager["Content"]):
-    def get_queryset(self) -> models.QuerySet["Content"]:
-        return super().get_queryset().defer("words")
-
-
 class Content(models.Model):
     """What the agent sent, as JSON text: jsonb would reorder keys. Never changed, only erased."""
 
@@ -151,15 +145,9 @@ class Content(models.Model):
     evidence = models.TextField()  # domain.requests.Evidence: all else that the reviewer sees
     state = models.TextField()
     attachments = ArrayField(models.UUIDField())
-    words = SearchVectorField()
-
-    objects = ContentManager()
 
     class Meta:
-        base_manager_name = "objects"
         indexes = [
-            # Room, in KiB, for the entries that come between two runs of `file_new_words`.
-            GinIndex(fields=["words"], gin_pending_list_limit=8192, name="content_words"),
             GinIndex(fields=["attachments"], condition=~Q(attachments=[]), name="content_files"),
         ]
 

@@ -12,10 +12,9 @@ from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import NotFound
 from handoffs.models import Content, Handoff
 
-_CONTENT = tuple(name for name in db.attnames(Content) if name != "words")
 _WIDTH = len(db.attnames(Handoff))
 
-COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c', _CONTENT)}"
+COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c')}"
 TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
 # The size of `c`, read without fetching it.
 SIZE = "coalesce(octet_length(c.payload) + octet_length(c.evidence) + octet_length(c.state), 0)"
@@ -32,7 +31,7 @@ def from_row(row: Sequence[Any]) -> Handoff:
     # After a wait for the lock only the handoff's own row is read again, so content that was
     # erased meanwhile is still in `row`. Erasure blanks the fingerprint.
     kept = row[_WIDTH] and handoff.fingerprint
-    content = db.build(Content, row[_WIDTH:], _CONTENT) if kept else None
+    content = db.build(Content, row[_WIDTH:]) if kept else None
     handoff._state.fields_cache = {"content": content}
     return handoff
 

@@ -83,7 +83,7 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
 
 def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
-    ours = [s for s in queue.shelves(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
+    ours = [s for s in queue.groups(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
     params = queue.urgency(ours, voter=person.email, after=after, limit=limit) | {"size": limit}
     return _page(_QUEUED, params, lambda last: write_position((last.rank, last.due_at, last.id)))
 

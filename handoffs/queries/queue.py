@@ -1,9 +1,9 @@
 """The queue and the other lists. None takes longer for a long backlog or a rare filter.
 
-Handoffs that agree on everything that a list can filter by stand on one shelf: a stretch of the
-index `handoff_shelf`, in order of time. There are few shelves however many handoffs there are. So
-a list finds them all, with one step through the index for each, picks those that it wants in
-Python, and merges the ends of those.
+Handoffs that agree on everything that a list can filter by form a group: a stretch of the index
+`handoff_groups`, in order of time. There are few groups however many handoffs there are. So a list
+finds them all with a skip scan (one step through the index for each), picks those that it wants in
+Python, and merges the ends of those. This is raw SQL because the ORM can write neither step.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _EARLIEST = (-1, datetime(1, 1, 2, tzinfo=UTC), UUID(int=0))
 LATEST = (0, datetime(9999, 1, 1, tzinfo=UTC), UUID(int=0))
 
 
-class Shelf(NamedTuple):
+class Group(NamedTuple):
     status: str
     workflow: str
     kind: str
@@ -47,7 +47,7 @@ class Found(NamedTuple):
     has_more: bool
 
 
-_NAMES = Shelf._fields[:-1]
+_NAMES = Group._fields[:-1]
 _AT = "coalesce(h.ended_at, h.due_at)"
 
 
@@ -63,25 +63,25 @@ def _last_of_status(condition: str) -> str:
 
 
 # The subquery hides the list's length, or PostgreSQL would plan every call anew.
-_SHELVES = f"""
-    WITH RECURSIVE shelf AS (
+_SKIP_SCAN = f"""
+    WITH RECURSIVE found AS (
         SELECT next.* FROM unnest((SELECT %s::text[])) s(status), {_last_of_status("true")}
         UNION ALL
-        SELECT next.* FROM shelf s,
+        SELECT next.* FROM found s,
             {_last_of_status(f"({columns('h', _NAMES[1:])}) < ({columns('s', _NAMES[1:])})")})
-    TABLE shelf"""
+    TABLE found"""
 CHOSEN = """chosen AS MATERIALIZED (
-    SELECT * FROM json_to_recordset(%(shelves)s::json) AS s(
+    SELECT * FROM json_to_recordset(%(groups)s::json) AS s(
         status text, workflow text, kind text, team text, escalated_to text[],
         rank smallint, warned boolean, latest timestamptz))"""
-ON_SHELF = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
+IN_GROUP = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters)"
 
 MOST_URGENT = f"""
     WITH {CHOSEN}
     SELECT s.rank, first.at, first.id FROM (SELECT * FROM chosen ORDER BY rank) s, LATERAL (
-        SELECT {_AT} AS at, h.id FROM {ON_SHELF} AND {_NOT_VOTED}
+        SELECT {_AT} AS at, h.id FROM {IN_GROUP} AND {_NOT_VOTED}
           AND ({_AT}, h.id) > (CASE WHEN s.rank = %(rank)s THEN %(at)s ELSE '-infinity'::timestamptz
                                END, %(id)s)
           AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))
@@ -90,38 +90,38 @@ MOST_URGENT = f"""
 _COUNT = f"""
     WITH {CHOSEN}
     SELECT count(*) FROM (
-        SELECT FROM chosen s, LATERAL (SELECT FROM {ON_SHELF} AND {_NOT_VOTED} LIMIT %(cap)s) h
+        SELECT FROM chosen s, LATERAL (SELECT FROM {IN_GROUP} AND {_NOT_VOTED} LIMIT %(cap)s) h
         LIMIT %(cap)s) counted"""
-# One busy shelf fills a page before the edge, so nothing older need be read from any.
+# One busy group fills a page before the edge, so nothing older need be read from any.
 _MOST_RECENT = f"""
     WITH {CHOSEN}, edge AS MATERIALIZED (
         SELECT coalesce(max(deep.at), '-infinity')
         FROM (SELECT * FROM chosen ORDER BY latest DESC LIMIT 16) s, LATERAL (
-            SELECT {_AT} AS at FROM {ON_SHELF} AND {_BEFORE}
+            SELECT {_AT} AS at FROM {IN_GROUP} AND {_BEFORE}
             ORDER BY 1 DESC OFFSET %(limit)s LIMIT 1) deep)
     SELECT 0, last.* FROM chosen s, LATERAL (
-        SELECT {_AT}, h.id FROM {ON_SHELF} AND {_BEFORE} AND {_AT} >= (TABLE edge)
+        SELECT {_AT}, h.id FROM {IN_GROUP} AND {_BEFORE} AND {_AT} >= (TABLE edge)
         ORDER BY 1 DESC, 2 DESC LIMIT %(limit)s) last
     ORDER BY 2 DESC, 3 DESC LIMIT %(limit)s"""
 
 
-def all_shelves(statuses: Sequence[str]) -> list[Shelf]:
-    return [Shelf._make(row) for row in db.query(_SHELVES, [list(statuses)])]
+def all_groups(statuses: Sequence[str]) -> list[Group]:
+    return [Group._make(row) for row in db.query(_SKIP_SCAN, [list(statuses)])]
 
 
-def shelves(person: Person, statuses: Sequence[str]) -> list[Shelf]:
+def groups(person: Person, statuses: Sequence[str]) -> list[Group]:
     """Those that the person may see."""
-    found = all_shelves(statuses)
-    return [shelf for shelf in found if can_see(person, shelf)]  # type: ignore[arg-type]
+    found = all_groups(statuses)
+    return [group for group in found if can_see(person, group)]  # type: ignore[arg-type]
 
 
-def as_json(chosen: Sequence[Shelf]) -> str:
-    """The parameter `shelves`, for a statement that starts with CHOSEN."""
-    return jsontext.dumps([shelf._asdict() for shelf in chosen])
+def as_json(chosen: Sequence[Group]) -> str:
+    """The parameter `groups`, for a statement that starts with CHOSEN."""
+    return jsontext.dumps([group._asdict() for group in chosen])
 
 
-def _run(sql: str, chosen: Sequence[Shelf], **params: Any) -> list[Any]:
-    return db.query(sql, {"shelves": as_json(chosen), **params}) if chosen else []
+def _run(sql: str, chosen: Sequence[Group], **params: Any) -> list[Any]:
+    return db.query(sql, {"groups": as_json(chosen), **params}) if chosen else []
 
 
 def _page(rows: list[Position], limit: int) -> Found:
@@ -129,45 +129,45 @@ def _page(rows: list[Position], limit: int) -> Found:
 
 
 def urgency(
-    chosen: Sequence[Shelf], *, voter: str, after: Position | None, limit: int, free: bool = False
+    chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> dict[str, Any]:
     """The parameters of MOST_URGENT, for one row more than `limit`."""
     rank, at, id = after or _EARLIEST
-    shelves = as_json([shelf for shelf in chosen if shelf.rank >= rank])
+    groups = as_json([group for group in chosen if group.rank >= rank])
     start = {"rank": rank, "at": at, "id": id}
-    return {"shelves": shelves, "voter": voter, "free": free, "limit": limit + 1, **start}
+    return {"groups": groups, "voter": voter, "free": free, "limit": limit + 1, **start}
 
 
 def most_urgent(
-    chosen: Sequence[Shelf], *, voter: str, after: Position | None, limit: int, free: bool = False
+    chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> Found:
     """In the queue's order, without what `voter` has voted on or, if `free`, another holds."""
     params = urgency(chosen, voter=voter, after=after, limit=limit, free=free)
     return _page(db.query(MOST_URGENT, params) if chosen else [], limit)
 
 
-def count(chosen: Sequence[Shelf], *, voter: str, cap: int) -> int:
+def count(chosen: Sequence[Group], *, voter: str, cap: int) -> int:
     return _run(_COUNT, chosen, voter=voter, cap=cap)[0][0] if chosen else 0
 
 
-def most_recent(chosen: Sequence[Shelf], *, after: Position | None, limit: int) -> Found:
+def most_recent(chosen: Sequence[Group], *, after: Position | None, limit: int) -> Found:
     """By when they ended or, while pending, fall due."""
     _, at, id = after or LATEST
     return _page(_run(_MOST_RECENT, chosen, at=at, id=id, limit=limit + 1), limit)
 
 
-def _shelved(handoffs: QuerySet[Handoff], limit: int) -> list[tuple[Position, Shelf]]:
+def _with_groups(handoffs: QuerySet[Handoff], limit: int) -> list[tuple[Position, Group]]:
     rows = handoffs.values_list("id", *_NAMES, "due_at")[:limit]
-    shelved = ((row[0], Shelf._make(row[1:])) for row in rows)
-    return [((shelf.rank, shelf.latest, id), shelf) for id, shelf in shelved]
+    grouped = ((row[0], Group._make(row[1:])) for row in rows)
+    return [((group.rank, group.latest, id), group) for id, group in grouped]
 
 
-def held_by(person: Person, *, limit: int) -> list[tuple[Position, Shelf]]:
+def held_by(person: Person, *, limit: int) -> list[tuple[Position, Group]]:
     held = Handoff.objects.filter(claimed_by=person.email).order_by(*ORDER)
-    return [row for row in _shelved(held, limit) if can_see(person, row[1])]  # type: ignore[arg-type]
+    return [row for row in _with_groups(held, limit) if can_see(person, row[1])]  # type: ignore[arg-type]
 
 
-def opened_since(instant: datetime, *, limit: int) -> list[tuple[Position, Shelf]]:
+def opened_since(instant: datetime, *, limit: int) -> list[tuple[Position, Group]]:
     """The newest, whoever may see them."""
     opened = Handoff.objects.filter(opened_at__gt=instant).order_by("-opened_at")
-    return [row for row in _shelved(opened, limit) if row[1].status == PENDING]
+    return [row for row in _with_groups(opened, limit) if row[1].status == PENDING]

@@ -1,148 +1,87 @@
-"""Finding handoffs by their words, newest first.
+"""Finding the handoffs that match a query from `domain.search_terms`, newest first.
 
-The index of words is quick for a rare word, but gives its matches in no order, so for a common
-one it would have to read them all. So a search looks back in widening windows and stops once it
-has enough to show. A page may therefore be short, but it skips nothing.
+The index gives its matches in no order, so for a common word it would have to read them all. So a
+search tries the newest handoffs before the rest. This is raw SQL because the ORM cannot write
+`OFFSET 0`, which makes PostgreSQL sort the matches first and then look up only those it needs.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
+
 from handoffs import db
-from handoffs.domain.requests import kind_word
+from handoffs.domain.search_terms import kind_term
+from handoffs.models import Content, Handoff, SearchProgress
 from handoffs.queries import queue
-from handoffs.queries.queue import CHOSEN, ON_SHELF, Found, Position, Shelf, columns
+from handoffs.queries.queue import CHOSEN, IN_GROUP, Found, Group, Position, columns
 
-FEW = 1500  # so few handoffs are simply all read
-COMMON = 3000  # fewer matches than this need no windows
-READ = 3000  # the first window is read row by row, and the others through the index
-NEAR = 30_000  # common words are looked for in one more window before all of the index
-GROWTH = 4  # from each further window to the next
-ENOUGH = 8
+FEW = 1500  # so few handoffs are each checked, without the index
+WINDOWS = (2000, 40_000)  # how many handoffs each try covers, before the one that covers the rest
+MOST_KINDS = 30  # naming more in a query costs more than it saves
+# "Take next" looks for a match this far down the queue, and then sorts this many of the newest.
+NEAR_THE_TOP, MOST_SORTED = 200, 10_000
+FIRST_ID, LAST_ID = UUID(int=0), UUID(int=2**128 - 1)
 
-_FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
-_HAS_WORDS = "(SELECT words FROM handoffs_content WHERE handoff_id = id) @@ %(words)s::tsquery"
-
-
-def _newest_of(hits: str) -> str:
-    """`OFFSET 0` keeps the planner to this order: sort the hits, then check only the first."""
-    return f"""
-        WITH {CHOSEN} SELECT id FROM ({hits} ORDER BY 1 DESC OFFSET 0) hit
-        WHERE (SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
-               FROM handoffs_handoff h WHERE h.id = hit.id)
-        ORDER BY id DESC LIMIT %(limit)s"""
-
-
+_MATCHES = "(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) @@ %(query)s::tsquery"
 _AMONG_FEW = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {ON_SHELF} OFFSET 0) h
+        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {IN_GROUP} OFFSET 0) h
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
-    WHERE {_HAS_WORDS} ORDER BY id DESC LIMIT %(limit)s"""
-# Hidden in a subquery, the words count as rare, and the planner takes their index.
-_MATCHES = """SELECT handoff_id AS id FROM handoffs_content
-    WHERE words @@ (SELECT %(words)s::tsquery)"""
-_AMONG_HITS = _newest_of("SELECT id FROM unnest(%(hits)s::uuid[]) id WHERE id < %(before)s")
-_BY_READING = _newest_of(
-    """SELECT id FROM (
-        SELECT handoff_id AS id, words FROM handoffs_content
-        WHERE handoff_id >= %(since)s AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) newest
-    WHERE words @@ %(words)s::tsquery"""
-)
-# The kinds are checked on the rows: in the index their lists are the longest of all.
-_BY_INDEX = _newest_of(
-    """SELECT id FROM (
-        SELECT handoff_id AS id, words FROM handoffs_content
-        WHERE words @@ (SELECT %(typed)s::tsquery)
-          AND handoff_id >= %(since)s AND handoff_id < %(before)s OFFSET 0) found
-    WHERE words @@ %(words)s::tsquery"""
-)
-_STATISTICS = """pg_stats
-    WHERE schemaname = current_schema() AND tablename = 'handoffs_content' AND attname ="""
-_ROWS = "(SELECT reltuples FROM pg_class WHERE oid = 'handoffs_content'::regclass)"
-_COMMON_WORDS = f"""
-    SELECT count(*) FROM (SELECT * FROM {_STATISTICS} 'words') stats,
-        unnest(most_common_elems::text::text[], most_common_elem_freqs) AS e(word, share)
-    WHERE word = ANY(%s::text[]) AND share * {_ROWS} > %s"""
-_EDGE = "SELECT id FROM handoffs_handoff WHERE id < %s ORDER BY id DESC OFFSET %s LIMIT 1"
-# Counting back would cost as much as the search. The planner's bounds have equal shares between.
-_ROUGH_EDGE = f"""
-    SELECT id FROM (SELECT histogram_bounds FROM {_STATISTICS} 'handoff_id') stats,
-        unnest((histogram_bounds::text::uuid[])[2:]) id
-    WHERE id < %s ORDER BY id DESC LIMIT 1 OFFSET (
-        SELECT floor(%s * cardinality(histogram_bounds) / greatest({_ROWS}, 1))
-        FROM {_STATISTICS} 'handoff_id')"""
+    WHERE {_MATCHES} ORDER BY id DESC LIMIT %(limit)s"""
+_IN_WINDOW = f"""
+    WITH {CHOSEN} SELECT id FROM (
+        SELECT handoff_id AS id FROM handoffs_searchentry
+        WHERE terms @@ %(query)s::tsquery AND handoff_id >= %(since)s AND handoff_id < %(before)s
+        ORDER BY 1 DESC OFFSET 0) hit
+    WHERE (SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
+           FROM handoffs_handoff h WHERE h.id = hit.id)
+    ORDER BY id DESC LIMIT %(limit)s"""
 
 
-def search(
-    chosen: Sequence[Shelf], words: Sequence[str], *, after: Position | None, limit: int
-) -> Found:
-    """The handoffs on those shelves that hold every word."""
-    if not chosen:
-        return Found([], False)
-    kinds = " | ".join({f"'{kind_word(shelf.workflow, shelf.kind)}'" for shelf in chosen})
-    params: dict[str, Any] = {
-        "shelves": queue.as_json(chosen),
-        "words": f"{_all_of(words)} & ({kinds})",
-        "typed": _all_of(words),
-        "before": after[2] if after else _LAST,
-    }
-    ids: list[UUID] = []
-    for sql, since in _steps(chosen, words, params, ids):
-        ids += _ids(sql, params | {"since": since, "limit": limit + 1 - len(ids)})
-        params["before"] = since
-        if len(ids) > limit:
-            return _found(ids[:limit], has_more=True)
-        if since == _FIRST:
-            break
-        if len(ids) > ENOUGH:
-            return _found(ids[:-1], has_more=True)  # one is kept back, so the next page has some
-    return _found(ids, has_more=False)
+def search(chosen: Sequence[Group], query: str, *, after: Position | None, limit: int) -> Found:
+    ids = _newest(chosen, query, after[2] if after else LAST_ID, limit + 1) if chosen else []
+    return Found([(*queue.LATEST[:2], id) for id in ids[:limit]], len(ids) > limit)
 
 
-def _steps(
-    chosen: Sequence[Shelf], words: Sequence[str], params: dict[str, Any], found: list[UUID]
-) -> Iterator[tuple[str, UUID]]:
-    """Each statement in turn, and the id that it looks back to. Reaching _FIRST ends a search."""
+def most_urgent(
+    chosen: Sequence[Group], query: str, *, voter: str, after: Position | None
+) -> list[Position]:
+    """In the queue's order, without what `voter` has voted on or another holds."""
+    found = Handoff.objects.filter(id__in=_newest(chosen, query, LAST_ID, MOST_SORTED))
+    free = found.filter(Q(claimed_by=None) | Q(claimed_by=voter)).exclude(voters__contains=[voter])
+    return sorted(each for each in free.values_list(*queue.ORDER) if not after or each > after)
 
-    def edge(size: int, sql: str = _ROUGH_EDGE) -> UUID:
-        return next((id for (id,) in db.query(sql, [params["before"], size])), _FIRST)
 
+def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> list[UUID]:
+    params = {"groups": queue.as_json(chosen), "query": query, "before": before, "limit": limit}
     if queue.count(chosen, voter="", cap=FEW) < FEW:
-        yield _AMONG_FEW, _FIRST
-    if db.query(_COMMON_WORDS, [list(words), COMMON])[0][0] == len(words):
-        yield _BY_READING, edge(READ, _EDGE)
-        yield _BY_INDEX, edge(NEAR)
-    if not found:
-        params["hits"] = _ids(f"{_MATCHES} LIMIT {COMMON}", params)
-        if len(params["hits"]) < COMMON:
-            yield _AMONG_HITS, _FIRST
-    for step in count(1):
-        yield _BY_INDEX, edge(NEAR * GROWTH**step)
+        return _ids(_AMONG_FEW, params)
+    # A word that is common only in other teams' kinds is then left out by the index.
+    if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
+        params["query"] = f"{query} & ({' | '.join(kinds)})"
+    ids: list[UUID] = []
+    for size in (*WINDOWS, None):
+        older = Handoff.objects.filter(id__lt=before).order_by("-id").values_list("id", flat=True)
+        since = (size and older[size - 1 :].first()) or FIRST_ID
+        ids += _ids(_IN_WINDOW, params | {"since": since, "before": before})
+        if len(ids) >= limit or since == FIRST_ID:
+            break
+        before = since
+    return ids[:limit]
+
+
+def matching(ids: Sequence[UUID], query: str) -> set[UUID]:
+    sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_MATCHES}"
+    return set(_ids(sql, {"ids": list(ids), "query": query}))
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
     return [id for (id,) in db.unprepared(sql, params)]
 
 
-def _found(ids: list[UUID], *, has_more: bool) -> Found:
-    return Found([(*queue.LATEST[:2], id) for id in ids], has_more)
-
-
-def _all_of(words: Sequence[str]) -> str:
-    """`words` come from `search_words`, so they hold only letters and digits."""
-    return " & ".join(f"'{word}'" for word in words)
-
-
-def with_words(ids: Sequence[UUID], words: Sequence[str]) -> set[UUID]:
-    sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_HAS_WORDS}"
-    return set(_ids(sql, {"ids": list(ids), "words": _all_of(words)}))
-
-
-def file_new_words() -> int:
-    """Moves new entries into the index proper, and returns how many pages they had filled.
-
-    Until then every search reads them all, and an open that found too many would have to do this.
-    """
-    return db.query("SELECT gin_clean_pending_list('content_words')")[0][0]
+def lacks_older_handoffs() -> bool:
+    """True for a while after an upgrade."""
+    older_than = next(iter(SearchProgress.objects.values_list("older_than", flat=True)), LAST_ID)
+    return older_than is not None and Content.objects.filter(handoff__lt=older_than).exists()

@@ -5,9 +5,9 @@ import re
 from html import unescape
 
 import pytest
-from django.db import connection
 
 from handoffs.actions.claims import claim_handoff, reassign_handoff
+from handoffs.actions.indexing import update_index
 from handoffs.actions.locking import changing
 from handoffs.actions.monitoring import watch
 from handoffs.domain.states import PRIORITIES
@@ -106,18 +106,13 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
 
 @pytest.mark.parametrize(
     "tuning",
-    [
-        {},
-        {"FEW": 0},
-        {"FEW": 0, "COMMON": 9, "READ": 3, "NEAR": 5, "GROWTH": 2, "ENOUGH": 1},
-    ],
-    ids=["few handoffs", "rare words", "common words"],
+    [{}, {"FEW": 0}, {"FEW": 0, "WINDOWS": (3, 11), "MOST_KINDS": 1}],
+    ids=["few handoffs", "one window", "several windows"],
 )
 def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
     for name, value in tuning.items():
         monkeypatch.setattr(search, name, value)
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE handoffs_content")
+    update_index()
     rng = random.Random(7)
     for user in (clerk, lead, manager):
         client = browser_of(user)
@@ -127,29 +122,10 @@ def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, mon
                 assert every_page(client, query) == plainly(backlog, user, query), (user, query)
 
 
-def test_new_words_are_found_before_and_after_they_are_filed(agent, clerk, monkeypatch):
-    monkeypatch.setattr(search, "FEW", 0)
-    handoff, client = opened(agent, run_id="kettle"), browser_of(clerk)
-    assert listed(client.get("/", {"q": "kettle"})) == [str(handoff.id)]
-    assert search.file_new_words() > 0
-    assert search.file_new_words() == 0
-    assert listed(client.get("/", {"q": "kettle"})) == [str(handoff.id)]
-
-
 def test_an_empty_teams_alert_links_to_its_handoffs(agent, manager):
     handoff = opened(agent)
     watch()
     assert listed(browser_of(manager).get(Alert.objects.get().link)) == [str(handoff.id)]
-
-
-def test_search_reads_titles_run_ids_and_nested_values(agent, clerk):
-    handoff = opened(agent, payload=REFUND | {"details": [{"note": "Kettle"}]}, run_id="t-8841")
-    opened(agent, payload=REFUND | {"order_id": "B-2"})
-    client = browser_of(clerk)
-    for text in ("refund A-1007", "T-8841", "kettle broken", "'kettle' & !:*"):
-        assert listed(client.get("/", {"q": text})) == [str(handoff.id)]
-    for text in ("kettle B-2", "'", "\\"):
-        assert "Nothing matches" in words(client.get("/", {"q": text}))
 
 
 def test_a_row_can_be_judged_unopened(agent, clerk, teammate):

@@ -10,16 +10,15 @@ from uuid import UUID
 
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Invalid
-from handoffs.domain.requests import search_words
+from handoffs.domain.search_terms import to_query
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING, PRIORITIES, Status
 from handoffs.pages.access import PageRequest
 from handoffs.queries import queue, search
-from handoffs.queries.queue import Found, Position, Shelf
+from handoffs.queries.queue import Found, Group, Position
 
 PAGE = 50
 MOST_COUNTED = 1000
-MOST_WORDS = 12
 _MOST_ARRIVALS = 500
 
 VIEWS = {
@@ -36,18 +35,18 @@ _CHOICES: dict[str, Collection[str]] = {"view": VIEWS, "priority": PRIORITIES, "
 _ENDED = [status for status in get_args(Status) if status != PENDING]
 
 
-def _sla_state(shelf: Shelf) -> str:
-    if shelf.rank < len(PRIORITIES):
+def _sla_state(group: Group) -> str:
+    if group.rank < len(PRIORITIES):
         return "breached"
-    return "at-risk" if shelf.warned and shelf.status == PENDING else "on-time"
+    return "at-risk" if group.warned and group.status == PENDING else "on-time"
 
 
-_FACETS: dict[str, Callable[[Shelf], Collection[str]]] = {
-    "workflow": lambda shelf: [shelf.workflow],
-    "kind": lambda shelf: [shelf.kind],
-    "team": lambda shelf: shelf.teams,
-    "priority": lambda shelf: [PRIORITIES[shelf.rank % len(PRIORITIES)]],
-    "sla": lambda shelf: [_sla_state(shelf)],
+_FACETS: dict[str, Callable[[Group], Collection[str]]] = {
+    "workflow": lambda group: [group.workflow],
+    "kind": lambda group: [group.kind],
+    "team": lambda group: group.teams,
+    "priority": lambda group: [PRIORITIES[group.rank % len(PRIORITIES)]],
+    "sla": lambda group: [_sla_state(group)],
 }
 
 
@@ -77,8 +76,8 @@ class Listing:
         return self.asked.get("q", "")
 
     @cached_property
-    def words(self) -> list[str]:
-        return search_words(self.text)[:MOST_WORDS]
+    def _wanted(self) -> str:
+        return to_query(self.text)
 
     @cached_property
     def view(self) -> str:
@@ -96,23 +95,23 @@ class Listing:
         return any(name in self.asked for name in FILTERS)
 
     @cached_property
-    def shelves(self) -> list[Shelf]:
+    def groups(self) -> list[Group]:
         ended = _ENDED if self.view in ("decided", "everything") else []
-        return queue.shelves(self.person, [PENDING, *ended])
+        return queue.groups(self.person, [PENDING, *ended])
 
-    def _in_view(self, shelf: Shelf, view: str) -> bool:
+    def _in_view(self, group: Group, view: str) -> bool:
         if view in ("everything", "decided"):
-            return view == "everything" or shelf.status != PENDING
-        if shelf.status != PENDING:
+            return view == "everything" or group.status != PENDING
+        if group.status != PENDING:
             return False
-        teams = shelf.escalated_to if view == "escalated" else shelf.teams
+        teams = group.escalated_to if view == "escalated" else group.teams
         return (view == "all" and self.person.is_manager) or not self.person.teams.isdisjoint(teams)
 
-    def _passes(self, shelf: Shelf) -> bool:
-        return all(self.asked[n] in _FACETS[n](shelf) for n in FILTERS if n in self.asked)
+    def _passes(self, group: Group) -> bool:
+        return all(self.asked[n] in _FACETS[n](group) for n in FILTERS if n in self.asked)
 
-    def _chosen(self, view: str) -> list[Shelf]:
-        return [s for s in self.shelves if self._in_view(s, view) and self._passes(s)]
+    def _chosen(self, view: str) -> list[Group]:
+        return [s for s in self.groups if self._in_view(s, view) and self._passes(s)]
 
     def _voter(self, view: str) -> str:
         """What someone has voted on leaves their queue, but not a manager's overview."""
@@ -121,14 +120,20 @@ class Listing:
     @cached_property
     def _held(self) -> list[Position]:
         held = queue.held_by(self.person, limit=10 * MOST_COUNTED)
-        return [position for position, shelf in held if self._passes(shelf)]
+        return self._matching([position for position, group in held if self._passes(group)])
 
-    def unfiltered(self) -> list[Shelf]:
-        return [shelf for shelf in self.shelves if self._in_view(shelf, self.view)]
+    def _matching(self, positions: list[Position]) -> list[Position]:
+        if not self.text:
+            return positions
+        found = search.matching([id for *_, id in positions], self._wanted) if self._wanted else ()
+        return [position for position in positions if position[2] in found]
+
+    def unfiltered(self) -> list[Group]:
+        return [group for group in self.groups if self._in_view(group, self.view)]
 
     def options(self, name: str) -> list[str]:
         """The values that a filter can usefully take in this view, and the one that it has."""
-        found = {value for shelf in self.unfiltered() for value in _FACETS[name](shelf)}
+        found = {value for group in self.unfiltered() for value in _FACETS[name](group)}
         return sorted(found | {self.asked[name]} if name in self.asked else found)
 
     def count(self, view: str) -> int:
@@ -137,17 +142,14 @@ class Listing:
         return queue.count(self._chosen(view), voter=self._voter(view), cap=MOST_COUNTED)
 
     def page(self, after: Position | None) -> Found:
-        if self.text and not self.words:
+        if self.text and not self._wanted:
             return Found([], False)
         if self.view == "mine":
             held = [position for position in self._held if not after or position > after]
-            if self.words:
-                found = search.with_words([id for *_, id in held], self.words)
-                held = [position for position in held if position[2] in found]
             return Found(held[:PAGE], len(held) > PAGE)
         chosen = self._chosen(self.view)
-        if self.words:
-            return search.search(chosen, self.words, after=after, limit=PAGE // 2)
+        if self._wanted:
+            return search.search(chosen, self._wanted, after=after, limit=PAGE // 2)
         if not self.is_queue:
             return queue.most_recent(chosen, after=after, limit=PAGE)
         return queue.most_urgent(chosen, voter=self._voter(self.view), after=after, limit=PAGE)
@@ -161,12 +163,14 @@ class Listing:
         return len(new - set(shown))
 
     def up_next(self, after: Position | None = None, limit: int = 1) -> list[UUID]:
-        """The most urgent that the person could decide now, under the same filters."""
+        """The most urgent that the person could decide now, under the same filters and search."""
         if self.view == "mine" and (held := [p for p in self._held if not after or p > after]):
             return [id for *_, id in held[:limit]]
         view = "escalated" if self.view == "escalated" else "teams"
         chosen = replace(self, asked=self.asked | {"view": view})._chosen(view)
-        found = queue.most_urgent(
-            chosen, voter=self.person.email, after=after, limit=limit, free=True
-        )
-        return [id for *_, id in found.positions]
+        voter, depth = self.person.email, max(limit, search.NEAR_THE_TOP if self.text else 0)
+        found = queue.most_urgent(chosen, voter=voter, after=after, limit=depth, free=True)
+        positions = self._matching(found.positions)
+        if self._wanted and found.has_more and not positions:
+            positions = search.most_urgent(chosen, self._wanted, voter=voter, after=after)
+        return [id for *_, id in positions[:limit]]

@@ -20,7 +20,7 @@ from handoffs.pages.access import PageRequest
 from handoffs.pages.desk import rows
 from handoffs.pages.desk.listing import FILTERS, MOST_COUNTED, PAGE, SLA_STATES, VIEWS, Listing
 from handoffs.pages.desk.timers import timer
-from handoffs.queries import desk
+from handoffs.queries import desk, search
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import read_position, write_position
 from handoffs.queries.queue import Position
@@ -57,6 +57,7 @@ def queue(request: PageRequest) -> HttpResponse:
         "tabs": _tabs(listing),
         "filters": _filters(listing, names),
         "rows": rows.rows(handoffs, now, names),
+        "is_indexing": bool(listing.text) and search.lacks_older_handoffs(),
         "is_later_page": bool(cursor),
         "next_page": last and listing.query(after=last),
         "unfiltered": listing.query(**dict.fromkeys(FILTERS, "")),
@@ -80,7 +81,7 @@ def _tabs(listing: Listing) -> list[Tab]:
 
 
 def _filters(listing: Listing, names: Names) -> list[Filter]:
-    kinds = ((shelf.workflow, shelf.kind) for shelf in listing.unfiltered())
+    kinds = ((group.workflow, group.kind) for group in listing.unfiltered())
     options: dict[str, Mapping[str, str]] = {
         "workflow": {name: humanize(name) for name in listing.options("workflow")},
         "kind": Kinds().options(kinds, listing.asked.get("kind")),

@@ -1,0 +1,107 @@
+"""Keeps the search index, in the background. It follows the audit log, so an open does no work
+for it. Handoffs from before the index began are added in between, the newest first.
+"""
+
+from collections.abc import Sequence
+from itertools import islice
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from handoffs import db
+from handoffs.domain import jsontext, votes
+from handoffs.domain.search_terms import kind_term, to_vector
+from handoffs.models import Content, Event, SearchEntry, SearchProgress
+from handoffs.queries.events import newest_event_id, writers_finish
+from handoffs.queries.search import LAST_ID
+
+EVENTS_IN_A_BATCH = 4000
+OLDER_IN_A_BATCH = 1000
+_IN_MEMORY = 50  # payloads, which can each be a megabyte
+
+# Raw SQL, because this runs once for each open, and the ORM has neither locks nor casts for it.
+_LOCK = "hashtext('handrail.search')"
+_SAVE = """
+    INSERT INTO handoffs_searchentry AS old (handoff_id, terms)
+    SELECT id, terms::tsvector
+    FROM unnest(%s::uuid[], string_to_array(%s, chr(10))) AS new(id, terms)
+    ON CONFLICT (handoff_id) DO UPDATE SET terms = excluded.terms
+    WHERE old.terms <> excluded.terms"""
+
+
+def update_index() -> None:
+    """Brings the index up to date, unless another process is doing so."""
+    has_more = True
+    while has_more:
+        with transaction.atomic():
+            if not db.query(f"SELECT pg_try_advisory_xact_lock({_LOCK})")[0][0]:
+                return
+            if (progress := SearchProgress.objects.first() or _start()) is None:
+                return
+            has_more = _add_changed(progress) or _add_older(progress)
+    # New entries wait in an unsorted list, which every search reads, until this files them.
+    db.query("SELECT gin_clean_pending_list('search_terms')")
+
+
+def forget(ids: Sequence[UUID]) -> None:
+    """For erasure. The lock keeps a batch that has read the content from writing it back."""
+    db.query(f"SELECT pg_advisory_xact_lock_shared({_LOCK})::text")
+    SearchEntry.objects.filter(handoff__in=ids).delete()
+
+
+def _start() -> SearchProgress | None:
+    last_event = newest_event_id()
+    if not writers_finish(patience=0.3):
+        return None
+    return SearchProgress.objects.create(last_event=last_event, older_than=LAST_ID)
+
+
+def _add_changed(progress: SearchProgress) -> bool:
+    """Returns whether more changes wait."""
+    later = Event.objects.filter(id__gt=progress.last_event).order_by("id")
+    cut = later.values_list("id", flat=True)[EVENTS_IN_A_BATCH - 1 :].first()
+    if (horizon := cut or newest_event_id()) == progress.last_event:
+        return False
+    # While an earlier event may yet commit, these are indexed but will be read again.
+    is_settled = writers_finish(patience=0.3)
+    events = later.filter(id__lte=horizon, handoff__isnull=False)
+    ids = set(events.filter(type="handoff.opened").values_list("handoff", flat=True))
+    said = events.filter(content_hash__isnull=False, handoff__decision__isnull=False)
+    ids |= {id for id, text in said.values_list("handoff", "handoff__decision") if _entered(text)}
+    _add(Content.objects.filter(handoff__in=ids))
+    if is_settled:
+        progress.last_event = horizon
+        progress.save()
+    return is_settled and cut is not None
+
+
+def _add_older(progress: SearchProgress) -> bool:
+    if progress.older_than is None:
+        return False
+    older = Content.objects.filter(handoff__lt=progress.older_than).order_by("-handoff_id")
+    ids = list(older.values_list("handoff", flat=True)[:OLDER_IN_A_BATCH])
+    _add(Content.objects.filter(handoff__in=ids))
+    progress.older_than = ids[-1] if len(ids) == OLDER_IN_A_BATCH else None
+    progress.save()
+    return progress.older_than is not None
+
+
+def _entered(decision: str | None) -> list[object]:
+    """The values that reviewers entered."""
+    read = votes.read_decision(decision) if decision else None
+    return [*read.edits.values(), *read.answers.values()] if read else []
+
+
+def _add(contents: QuerySet[Content]) -> None:
+    names = (f"handoff__{name}" for name in ("workflow", "kind", "title", "run_id", "decision"))
+    rows = contents.values_list("handoff", *names, "payload").iterator(_IN_MEMORY)
+    while batch := list(islice(rows, _IN_MEMORY)):
+        vectors = [
+            to_vector(
+                [title, run_id, _entered(decision), jsontext.loads(payload)],
+                also=[id.hex, kind_term(workflow, kind)],
+            )
+            for id, workflow, kind, title, run_id, decision, payload in batch
+        ]
+        db.query(_SAVE, [[row[0] for row in batch], "\n".join(vectors)])

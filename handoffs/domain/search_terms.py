@@ -1,0 +1,214 @@
+"""What is indexed for a handoff, and what a typed search looks for, as PostgreSQL's text search
+reads them: a `tsvector` and a `tsquery`.
+
+PostgreSQL's own parser depends on the server's locale and knows neither amounts nor Chinese, so
+the terms are made here, and in the same way for both sides:
+
+- Words, without case or accents. A search matches their start.
+- Amounts in one spelling: `1.234,50` is `1234.5`.
+- For scripts without spaces, each pair of neighbouring characters.
+- Trigrams with their positions, so that a search matches inside a word. They cost the most, so in
+  long text only words that look like ids get them.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+SEARCHED_LENGTH = 200_000
+SHORT_VALUE = 200
+ID_LENGTH = 7  # in long text, a word of this length with a digit in it is taken for an id
+WORD_LENGTH = 40
+MOST_TYPED = 12
+# PostgreSQL's limits are 16,383 positions, and 1 MB for a vector.
+_POSITIONS = 16_000
+_WORD_BYTES = 700_000
+
+_LETTERS = dict(zip("łøđðħıŧæœþ", [*"loddhit", "ae", "oe", "th"], strict=True))
+# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+    "\U00020000-\U000323af]+"
+)
+_PUNCTUATED_NUMBER = re.compile(r"[0-9](?<![0-9]{2})[0-9]*+(?:[.,'][0-9]++)+")
+_SPACED_NUMBER = re.compile(r"(?<![\w.,-])[1-9][0-9]{0,2}(?: [0-9]{3}\b)+(?:[.,][0-9]+)?")
+_SPACED_THOUSANDS = re.compile(r" [0-9]{3}\b")  # a quick test for the above
+_DIGIT = re.compile("[0-9]")
+_CURRENCY = "(?:usd|eur|gbp|jpy|cny|chf|cad|aud|nzd|inr|brl|mxn|pln|sek|nok|dkk|czk|zar|zl|kr|円)"
+_PRICE = re.compile(rf"{_CURRENCY}?([0-9][0-9.,']*){_CURRENCY}?")
+# A request may name its currency elsewhere, or not at all.
+_CURRENCY_APART = re.compile(rf"(?<!\S){_CURRENCY} (?=[0-9])|(?<=[0-9]) {_CURRENCY}(?!\S)")
+# Thousands are grouped in threes, or in India in twos before the last three.
+_AMOUNTS = [
+    re.compile(rf"([0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'][0-9]{{2,3}})*[{group}'][0-9]{{3}})"
+               rf"(?:[{point}]([0-9]+))?")
+    for group, point in (",.", ".,")
+]  # fmt: skip
+
+
+class _Folding(dict[int, str]):
+    """For `str.translate`. A symbol becomes a hyphen, and the separators in numbers stay."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        if char in ".,'’ʼ":
+            folded = char if char.isascii() else "'"
+        elif char.isspace() or char in "、。":
+            folded = " "
+        elif char.isdecimal():
+            folded = str(unicodedata.decimal(char))
+        elif (category := unicodedata.category(char))[0] == "M" or category == "Cf":
+            folded = ""  # an accent, or something invisible
+        elif not char.isalnum():
+            folded = "-"
+        else:
+            parts = unicodedata.normalize("NFKD", char.casefold()).casefold()
+            letters = "".join(_LETTERS.get(part, part) for part in parts if part.isalnum())
+            folded = unicodedata.normalize("NFC", letters)  # which joins Hangul again
+        if len(self) < 50_000:
+            self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+_SPLIT = str.maketrans(".,'-", "    ")
+_JOIN = str.maketrans("", "", ".,'-")
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_FOLDING)
+
+
+def _amounts(number: str) -> list[str]:
+    """What a number can mean: `5.420` is 5.42, or in Germany 5420. A date means nothing."""
+    found = (pattern.fullmatch(number) for pattern in _AMOUNTS if len(number) <= WORD_LENGTH)
+    parts = ((int(each[1].translate(_JOIN)), (each[2] or "").rstrip("0")) for each in found if each)
+    return list(dict.fromkeys(f"{whole}.{cents}".rstrip(".") for whole, cents in parts))
+
+
+def _read(folded: str) -> tuple[list[list[str]], list[str]]:
+    """The meanings of each amount in a text, and the words around them."""
+    amounts = []
+
+    def take(number: re.Match[str]) -> str:
+        if meanings := _amounts(number[0]):
+            amounts.append(meanings)
+        return " " if meanings else number[0]
+
+    rest = _UNSPACED.sub(lambda run: _pairs(run[0]), _PUNCTUATED_NUMBER.sub(take, folded))
+    return amounts, [word[:WORD_LENGTH] for word in rest.translate(_SPLIT).split()]
+
+
+def _pairs(text: str) -> str:
+    return f" {' '.join(text[at : at + 2] for at in range(len(text)))} "
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, Decimal) and abs(value.adjusted()) < WORD_LENGTH:
+        # The extra zero keeps 5.420 from being read as a number of thousands.
+        yield f"{value:f}" + "0" * (value.as_tuple().exponent == -3)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def kind_term(workflow: str, kind: str) -> str:
+    """Indexed with a handoff's words, so a search can keep to some kinds. Nobody can type it."""
+    return "_" + hashlib.sha256(f"{workflow}\n{kind}".encode()).hexdigest()[:10]
+
+
+def to_vector(values: Any, *, also: Iterable[str] = ()) -> str:
+    """For all the text and numbers in `values`. `also` are terms to index as they are."""
+    short: list[str] = []
+    long: list[str] = []
+    for text in _texts(values):
+        (short if len(text) <= SHORT_VALUE else long).append(text)
+    fields = _fold("\n,\n".join(short)[:SEARCHED_LENGTH])
+    prose = _fold(" ".join(long)[: max(SEARCHED_LENGTH - len(fields), 0)])
+    text = f"{fields} {prose}"
+    # This runs for every handoff. Most of a text is plain words, which need no closer reading.
+    plain, other = [], []
+    for run in dict.fromkeys(text.split()):
+        if len(run) < ID_LENGTH and run.isalnum() and run.isascii():
+            plain.append(run)
+        else:
+            other.append(run)
+    ids = [run for run in other if len(run) >= ID_LENGTH and _DIGIT.search(run)]
+    amounts, words = _read(" ".join(other))
+    if _SPACED_THOUSANDS.search(text):  # these may be separate numbers too, so their words stay
+        amounts += [_amounts(number.replace(" ", "'")) for number in _SPACED_NUMBER.findall(text)]
+    numbers = [each for meanings in amounts for amount in meanings for each in _with_whole(amount)]
+    listed = " ".join([*also, *plain, *dict.fromkeys(words + numbers)])
+    listed = listed.encode()[:_WORD_BYTES].decode(errors="ignore")
+    return " ".join([listed, *_trigrams([*fields.split(), *ids])])
+
+
+def _with_whole(amount: str) -> tuple[str, str]:
+    return amount, amount.partition(".")[0]
+
+
+def _trigrams(runs: list[str]) -> Iterator[str]:
+    """Punctuation is left out, so `A-1007` and `A1007` find each other."""
+    position = 1
+    for run in dict.fromkeys(runs):
+        if _PUNCTUATED_NUMBER.fullmatch(bare := run.strip(".,'-")) and _amounts(bare):
+            continue
+        joined = run.translate(_JOIN)[:SHORT_VALUE]
+        if position + len(joined) > _POSITIONS:
+            return
+        yield from [f"~{joined[at : at + 3]}:{position + at}" for at in range(len(joined) - 2)]
+        position += len(joined) + 1
+
+
+def to_query(typed: str) -> str:
+    """Asks for every word that was typed. Blank if there is none."""
+    text = _CURRENCY_APART.sub(" ", " ".join(_fold(typed).split()))
+    wanted = []
+    for number in _SPACED_NUMBER.findall(text):
+        apart = " & ".join(map(_run, number.split()))
+        wanted.append(" | ".join([*_amounts(number.replace(" ", "'")), apart]))
+    wanted += map(_run, _SPACED_NUMBER.sub(" ", text).split())
+    return " & ".join([f"({each})" for each in dict.fromkeys(wanted) if each][:MOST_TYPED])
+
+
+def _run(run: str) -> str:
+    """What was typed between two spaces: an amount, or words with punctuation between them."""
+    run = run.strip(".,'-")
+    if _PUNCTUATED_NUMBER.fullmatch(run) and (meanings := _amounts(run)):
+        return f"({' | '.join(meanings)})"
+    amounts, words = _read(run)
+    # The last character of an unspaced run is in the pair before it already.
+    words = [w for n, w in enumerate(words) if not (n and _is_pair_ending(words[n - 1], w))]
+    parts = [*(f"({' | '.join(meanings)})" for meanings in amounts), *map(_word, words)]
+    joined = run.translate(_JOIN)
+    ways = [" & ".join(parts), _word(joined) if len(parts) > 1 else "", _inside(joined)]
+    if (price := _PRICE.fullmatch(run)) and price[1] != run:
+        ways.append(_run(price[1]))
+    return f"({' | '.join(filter(None, ways))})" if parts else ""
+
+
+def _is_pair_ending(before: str, word: str) -> bool:
+    return len(before) == 2 and before[1] == word and bool(_UNSPACED.fullmatch(before))
+
+
+def _word(word: str) -> str:
+    """Nearly every handoff has a word that starts with one letter, or with two digits."""
+    is_whole = len(word) < (3 if word.isdigit() else 2) and not _UNSPACED.match(word)
+    return word if is_whole else f"{word[:WORD_LENGTH]}:*"
+
+
+def _inside(text: str) -> str:
+    """Trigrams that cover the text, at their distances from each other."""
+    text = text[:WORD_LENGTH]
+    if len(text) < 3:
+        return ""
+    last = len(text) - 3
+    query = " <3> ".join(f"~{text[at : at + 3]}" for at in range(0, last + 1, 3))
+    return query + (f" <{last % 3}> ~{text[last:]}" if last % 3 else "")
