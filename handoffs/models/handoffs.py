@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
-from handoffs.domain.states import ACCEPTED, PENDING
+from handoffs.domain.states import ACCEPTED, EXPIRED, PENDING, REJECTED
 from handoffs.models.fields import UNCHECKED
 
 IS_PENDING = Q(status=PENDING)
@@ -70,6 +70,7 @@ class Handoff(models.Model):
     stalled = models.BooleanField(default=False)  # it was awaited for so long as to raise an alert
     collected_at = models.DateTimeField(null=True)  # the first /resume after it ended
     resume_key = models.TextField(null=True)
+    step_at = models.DateTimeField(null=True)  # when the step that it unlocks was taken
     result_ok = models.BooleanField(null=True)
     result = models.TextField(null=True)
 
@@ -93,6 +94,17 @@ class Handoff(models.Model):
             models.Index("team", "id", name="handoff_team"),
             models.Index("run_id", "workflow", "fingerprint", "status", name="handoff_run"),
             models.Index("agent", "ended_at", condition=Q(awaited=True), name="handoff_awaited"),
+            # The check of a step reads these two, and not all of its run's handoffs.
+            models.Index(
+                *("run_id", "workflow", "kind", "status", "opened_at"),
+                condition=Q(hooked=False, status__in=[ACCEPTED, REJECTED, EXPIRED]),
+                name="handoff_answered",
+            ),
+            models.Index(
+                *("run_id", "workflow", "kind", "branch", "id"),
+                condition=Q(hooked=False, status=ACCEPTED, step_at=None),
+                name="handoff_unused",
+            ),
             models.Index("opened_at", name="handoff_opened"),
             models.Index("ended_at", condition=Q(ended_at__isnull=False), name="handoff_ended"),
             models.Index("sla_at", condition=Q(sla_at__isnull=False), name="handoff_sla"),

@@ -1,4 +1,4 @@
-"""Invented steps, queued for review in such a way that a looping agent cannot flood the queue."""
+"""Steps that are invented, or not the role's. A looping agent cannot flood the queue with them."""
 
 from django.db.models import F
 
@@ -7,6 +7,7 @@ from handoffs.domain.states import CANCELLED, EXPIRED, PENDING
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.gate.requests import StepRequest
+from roles_app.gate.steps import INVENTED, NOT_OWNER
 from roles_app.models import Anomaly
 
 MOST_OPEN = 20
@@ -14,9 +15,19 @@ ORIGIN = "escalation"
 _OTHERS = ""
 
 
-def report_anomaly(work: Work, draft: Draft, request: StepRequest) -> None:
-    """Attempts at one step share a handoff. Past a cap, so do the attempts at all new steps."""
-    entry, name = draft.entry, request.step.casefold()
+def report_anomaly(work: Work, draft: Draft, request: StepRequest, code: str) -> None:
+    """For a denial with this code, if it is one that people should hear of.
+
+    Attempts at one step share a handoff. Past a cap, so do the attempts at all new steps.
+    """
+    entry, name, title = draft.entry, request.step.casefold(), ""
+    if code == NOT_OWNER:
+        step = draft.spec.steps[request.step]
+        if not step.owner and set(step.resumed_by) & set(draft.spec.roles[draft.role].handoffs):
+            return  # The step is the role's own as soon as it has resumed its handoff.
+        name, title = f"{draft.role}\n{name}", "The role {role} tried a step of another's: {step}"
+    elif code != INVENTED:
+        return
     lock_role(entry.workflow, "\nanomalies")
     own = Anomaly.objects.filter(workflow=entry.workflow)
     anomaly = _standing(draft, name)
@@ -38,7 +49,7 @@ def report_anomaly(work: Work, draft: Draft, request: StepRequest) -> None:
         context = f"{MOST_OPEN} anomalies are open, so this one stands for all further new steps."
     try:
         handoff = ask_a_person(
-            draft.spec.anomaly_kind, entry, payload, actor=draft.actor, context=context
+            draft.spec.anomaly_kind, entry, payload, actor=draft.actor, context=context, title=title
         )
     except Refusal:
         return  # The agent is past a limit on its handoffs. The denial is on the record anyway.

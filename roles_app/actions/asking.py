@@ -27,7 +27,7 @@ def ask_a_person(
 ) -> Handoff:
     """`name` is the handoff's kind, where the rules' own id is a glob."""
     kind = kinds_of(actor.version_id)[rules.id][rules.role]
-    if title and not kind.rules.title:
+    if title and (rules.hook == "anomaly" or not kind.rules.title):
         kind = kind._replace(rules=msgspec.structs.replace(kind.rules, title=title))
     # A tool call is itself the agent's proposal, even where it opens a judgment step's handoff.
     kind = kind._replace(rules=msgspec.structs.replace(kind.rules, judgment=False))

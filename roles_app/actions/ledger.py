@@ -235,6 +235,7 @@ class Draft:
             "handoff": entry.handoff_id,
             "gate": entry.gate_id,
             "other_gates": entry.other_gates,
+            "owes": entry.owes,
         }
         data: dict[str, Any] = {field: value for field, value in extras.items() if value}
         data["digest"], content = salted_hash(entry.salt, entry.request or ""), None

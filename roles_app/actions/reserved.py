@@ -1,5 +1,6 @@
 """The hooks for the reserved kinds of handoff. Their checks read the current spec."""
 
+from functools import partial
 from typing import Any
 
 from handoffs import hooks
@@ -17,14 +18,14 @@ from roles_app.actions import delegating
 from roles_app.actions.asking import require_unrestored, voided
 from roles_app.actions.ledger import Draft, in_run, rule
 from roles_app.actions.rate_limits import give_back, judge_and_count
+from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, judge_role
-from roles_app.gate.steps import judge_gates
+from roles_app.gate.steps import judge_turn
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import refusal_of, request_of
 from roles_app.queries.delegations import Status
-from roles_app.queries.history import history_of
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Spec
@@ -130,12 +131,11 @@ class HumanStep(hooks.Hook):
             if not opened.created:
                 return opened
             draft.require_standing(work)
-            history = history_of(actor.workflow, draft.run_id, agent_id=actor.id, step=step)
-            ruling = judge_gates(draft.spec, draft.spec.steps[step], request.payload, history)
+            turn = partial(judge_turn, draft.spec, draft.spec.steps[step], asked)
+            ruling, _ = judge_and_unlock(work, draft, turn)
             if ruling.verdict == DENY:
                 draft.refuse(Conflict(ruling.code, ruling.reason))
-            draft.entry.handoff_id, draft.entry.gate_id = opened.handoff.id, ruling.gate
-            draft.entry.other_gates = ruling.other_gates
+            draft.entry.handoff_id = opened.handoff.id
             work.add(draft, Ruling(PENDING, "human_step", "A person has been asked to take it."))
             return opened
 
@@ -154,6 +154,7 @@ class HumanStep(hooks.Hook):
                 else:
                     rule(entry, refusal_of(handoff))
                     # The step was not taken, so its acceptances are unused.
+                    Handoff.objects.filter(id__in=entry.gates).update(step_at=None)
                     entry.gate_id = entry.other_gates = None
                 entry.save()
                 name = "step.finished" if handoff.status == ACCEPTED else "step.not_done"

@@ -1,34 +1,71 @@
 """Checking and recording a step, and its result."""
 
+from collections.abc import Callable
 from uuid import UUID
 
-from handoffs.domain import jsontext, votes
+from handoffs.actions.locking import changing
+from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
-from handoffs.models import Handoff
 from roles_app.actions.anomalies import report_anomaly
-from roles_app.actions.ledger import Draft, add_result, in_run
+from roles_app.actions.ledger import Draft, Work, add_result, in_run
 from roles_app.gate import judge
+from roles_app.gate.history import History
+from roles_app.gate.locks import GATE_SHUT, NOT_AS_APPROVED
 from roles_app.gate.requests import InRole, StepRequest, StepResult
-from roles_app.gate.rulings import ALLOW, Situation, judge_role
-from roles_app.gate.steps import INVENTED, fired, judge_branch
+from roles_app.gate.results import Attempt, owed_by_attempt
+from roles_app.gate.rulings import ALLOW, Ruling, Situation, judge_role
+from roles_app.gate.steps import NOT_OWNER
 from roles_app.models import Entry
-from roles_app.queries.checks import sent
-from roles_app.queries.history import history_of
+from roles_app.queries.history import attempt_of, history_for
+
+# A run that pays its approved cases in order never has to read the whole backlog of acceptances.
+ACCEPTANCES_TRIED_FIRST = 8
 
 
 def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = None) -> Entry:
     draft = Draft(Entry.Type.STEP, request.step, request, actor=actor, key=key)
+    spec, entry = draft.spec, draft.entry
     with in_run(actor.workflow, draft.run_id) as work:
         if earlier := draft.begin():
             return earlier
-        history = history_of(actor.workflow, draft.run_id, agent_id=actor.id, step=request.step)
-        situation = Situation(completed=work.completed, history=history)
-        ruling = judge(draft.spec, draft.role, request, situation)
-        draft.entry.gate_id, draft.entry.other_gates = ruling.gate, ruling.other_gates
-        if ruling.code == INVENTED:
-            report_anomaly(work, draft, request)
+
+        def judge_in(history: History) -> Ruling:
+            situation = Situation(completed=work.completed, history=history)
+            return judge(spec, draft.role, request, situation)
+
+        ruling, history = judge_and_unlock(work, draft, judge_in)
+        if ruling.verdict == ALLOW:
+            step = spec.steps[request.step]
+            used = [acceptance for acceptance in history.unused if acceptance.id in entry.gates]
+            if any(step.id in trigger.nodes for trigger in step.triggers):
+                attempt = Attempt(spec, step, request.facts, used, history)
+                entry.awaits_result = bool(attempt.owed(None, {}))
+        elif ruling.code == GATE_SHUT:
+            entry.owes = owed_by_attempt(spec.steps[request.step], request.facts, history)
+            entry.finished_at = work.now if entry.owes else None
+        else:
+            report_anomaly(work, draft, request, ruling.code)
         return work.add(draft, ruling)
+
+
+def judge_and_unlock(
+    work: Work, draft: Draft, judge_in: Callable[[History], Ruling]
+) -> tuple[Ruling, History]:
+    """Judges the draft's step, and uses up the acceptances that unlock it."""
+    entry = draft.entry
+    history = history_for(draft.spec, entry, most=ACCEPTANCES_TRIED_FIRST)
+    ruling = judge_in(history)
+    if ruling.code in (GATE_SHUT, NOT_AS_APPROVED, NOT_OWNER) and history.unused:
+        history = history_for(draft.spec, entry)
+        ruling = judge_in(history)
+    entry.gate_id, entry.other_gates = ruling.gate, ruling.other_gates
+    for id in entry.gates:
+        with changing(id) as change:
+            handoff = change.handoff
+            handoff.step_at, handoff.awaited = work.now, False
+            handoff.collected_at = handoff.collected_at or work.now
+    return ruling, history
 
 
 def report_step(id: UUID, result: StepResult, *, actor: AgentCaller) -> Entry:
@@ -57,12 +94,13 @@ def report_step(id: UUID, result: StepResult, *, actor: AgentCaller) -> Entry:
         if (step := spec.steps.get(entry.subject)) is None:
             raise Conflict("step_removed", f"The current spec has no step '{entry.subject}'.")
         draft.begin()
-        chosen = _chosen_branch(entry)
-        if denial := judge_branch(step, entry.role, result.branch, chosen):
-            draft.refuse(Invalid.one("branch", denial.reason, code=denial.code))
+        attempt = attempt_of(spec, step, entry)
+        if denial := attempt.judge_result(entry.role, result.branch, result.facts):
+            field = "facts" if denial.code == NOT_AS_APPROVED else "branch"
+            draft.refuse(Invalid.one(field, denial.reason, code=denial.code))
 
-        entry.branch = result.branch or (chosen if chosen in step.branches else None)
-        owed = fired(step, entry.role, sent(entry).get("facts", {}) | result.facts, entry.branch)
+        entry.branch = result.branch or attempt.chosen
+        owed = attempt.owed(entry.branch, result.facts)
         entry.owes, entry.finished_at = list(owed), work.now
         debts = (f"Open the handoff '{kind}': {cause}." for kind, cause in owed.items())
         shut = ["The steps after this one are shut until a person accepts."] if owed else []
@@ -73,9 +111,3 @@ def report_step(id: UUID, result: StepResult, *, actor: AgentCaller) -> Entry:
             "step.finished", entry, actor=actor, branch=entry.branch, owes=entry.owes, digest=digest
         )
         return entry
-
-
-def _chosen_branch(entry: Entry) -> str | None:
-    """The condition that the reviewer picked, when accepting the handoff that opened this step."""
-    decision = entry.gate_id and Handoff.objects.get(id=entry.gate_id).decision
-    return votes.read_decision(decision).condition if decision else None

@@ -1,6 +1,9 @@
-"""What has happened in a run, as far as its gates care."""
+"""What has happened in a run, as far as the check of a step depends on it.
 
-from collections.abc import Callable, Iterator, Mapping
+It holds only the latest of each thing, so it does not grow with the run.
+"""
+
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -8,7 +11,7 @@ from uuid import UUID
 import msgspec
 
 from handoffs.domain.paths import Path
-from roles_app.spec import Spec, Step, Trigger
+from roles_app.spec import Spec, Trigger
 
 
 class Taken(msgspec.Struct, frozen=True):
@@ -17,40 +20,48 @@ class Taken(msgspec.Struct, frozen=True):
     id: UUID
     at: datetime
     finished: bool
-    owes: tuple[str, ...] = ()
+    owes: tuple[str, ...] = ()  # the kinds whose triggers its result fired
+    used_acceptance: bool = False
+    awaits_result: bool = False  # for a decision node: its triggers cannot be cleared without one
+    facts: Mapping[str, Any] = {}  # with its result's; read only where a trigger needs them
+
+    def is_after(self, other: "Taken | None") -> bool:
+        return other is None or (self.at, self.id) > (other.at, other.id)
 
 
 class Firing(msgspec.Struct, frozen=True):
+    """The latest time that a trigger fired at a step."""
+
     step: str
     kind: str
-    at: datetime  # when the step began: a handoff opened before that is about something else
+    since: datetime  # a handoff that was opened before this is about something else
 
 
-class EndedHandoff(msgspec.Struct, frozen=True):
-    """A handoff of a declared kind that was accepted, or refused for good."""
+class Acceptance(msgspec.Struct, frozen=True):
+    """An accepted handoff of a declared kind."""
 
     id: UUID
     kind: str
-    opened_at: datetime
-    accepted: bool = True
-    branch: str | None = None
-    spent: bool = False  # it cannot open the step that is asked for
     by_fallback: bool = False
     resumed: bool = False  # by the agent that is asking
-    condition: str | None = None
-    values: Mapping[Path, Any] = {}  # as approved; read only for those that could open this step
+    condition: str | None = None  # the branch that the reviewer picked
+    values: Mapping[Path, Any] = {}  # as approved; MISSING for a field that the payload left out
+    edited: tuple[Path, ...] = ()  # the fields that a reviewer changed
 
 
 class History(msgspec.Struct, frozen=True):
     taken: Mapping[str, Taken] = {}
     firings: tuple[Firing, ...] = ()
-    answers: tuple[EndedHandoff, ...] = ()
+    # By kind: when the latest handoff was opened that was accepted, or that got any final answer.
+    accepted: Mapping[str, datetime] = {}
+    answered: Mapping[str, datetime] = {}
+    unused: tuple[Acceptance, ...] = ()  # those for the step that is asked for, oldest first
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""
-        settles = self._settler(or_refused)
         for firing in self.firings:
-            if firing.kind in spec.triggers and not settles(firing.kind, firing.at):
+            settled = self._settled(firing.kind, firing.since, or_refused)
+            if firing.kind in spec.triggers and not settled:
                 yield firing
 
     def unreported(self, spec: Spec, *, or_refused: bool = False) -> dict[str, list[Trigger]]:
@@ -58,36 +69,28 @@ class History(msgspec.Struct, frozen=True):
 
         An agent that went straight to a person has done all that such a trigger could ask.
         """
-        settles = self._settler(or_refused)
         unsettled = {
-            id: [t for t in spec.steps[id].triggers if not settles(t.kind, taken.at)]
+            id: [
+                trigger
+                for trigger in spec.steps[id].triggers
+                if self.lacks_result(id, trigger)
+                and not self._settled(trigger.kind, taken.at, or_refused)
+            ]
             for id, taken in self.taken.items()
-            if not taken.finished and id in spec.steps
+            if id in spec.steps
         }
         return {id: triggers for id, triggers in unsettled.items() if triggers}
 
-    def standing_before(self, spec: Spec, step: Step) -> dict[str, bool]:
-        """The kinds that the latest results set off and that resume `step`, and which are due.
+    def lacks_result(self, step: str, trigger: Trigger) -> bool:
+        taken = self.taken[step]
+        return not taken.finished and (taken.awaits_result or step not in trigger.nodes)
 
-        Another step with no result sets off all of its kinds. Once `step` has been taken and the
-        run comes to it again by another route, only that route's kinds are due.
-        """
-        last = self.taken.get(step.id)
-        fresh: dict[str, bool] = {}
-        for id, taken in self.taken.items():
-            kinds = taken.owes
-            if not taken.finished and id != step.id and id in spec.steps:
-                kinds = tuple(trigger.kind for trigger in spec.steps[id].triggers)
-            for kind in kinds:
-                if kind in step.resumed_by:
-                    fresh[kind] = fresh.get(kind) or last is None or taken.at >= last.at
-        return fresh if any(fresh.values()) else dict.fromkeys(fresh, True)
+    def taken_since(self, steps: tuple[str, ...], other: str) -> list[str]:
+        """Those of `steps` that were taken after `other` last was, in the order of the run."""
+        last = self.taken.get(other)
+        since = [id for id in steps if id in self.taken and self.taken[id].is_after(last)]
+        return sorted(since, key=lambda id: (self.taken[id].at, self.taken[id].id))
 
-    def _settler(self, or_refused: bool) -> Callable[[str, datetime], bool]:
-        """Tells whether a handoff of a kind, opened since a time, has been accepted."""
-        latest: dict[str, datetime] = {}
-        for answer in self.answers:
-            if answer.accepted or or_refused:
-                opened = answer.opened_at
-                latest[answer.kind] = max(opened, latest.get(answer.kind, opened))
-        return lambda kind, since: kind in latest and latest[kind] >= since
+    def _settled(self, kind: str, since: datetime, or_refused: bool) -> bool:
+        latest = self.answered if or_refused else self.accepted
+        return kind in latest and latest[kind] >= since

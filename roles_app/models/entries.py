@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -73,9 +75,10 @@ class Entry(models.Model):
     )
     other_gates = ArrayField(models.UUIDField(), null=True)  # where several had to sign for it
     finished_at = models.DateTimeField(null=True)
+    awaits_result = models.BooleanField(null=True)  # a decision node whose triggers need one
     person = models.TextField(null=True)  # who did a step that is a person's
     branch = models.TextField(null=True)
-    owes = ArrayField(models.TextField(), default=list)
+    owes = ArrayField(models.TextField(), default=list)  # by its result, or by a denied attempt
     result = models.TextField(null=True)  # JSON
 
     class Meta:
@@ -97,7 +100,11 @@ class Entry(models.Model):
                 name="entry_ends",
             ),
             models.Index(
-                "run_id", "workflow", condition=Q(other_gates__isnull=False), name="entry_cosigned"
+                *("run_id", "workflow", "subject"),
+                models.Func("owes", 0, function="hash_array_extended"),
+                *("at", "id"),
+                condition=Q(type="step", verdict="deny") & ~Q(owes=[]),
+                name="entry_denied_owing",
             ),
             models.Index("workflow", "id", name="entry_workflow"),
             models.Index("workflow", "role", "id", name="entry_role"),
@@ -113,6 +120,16 @@ class Entry(models.Model):
             # Whatever the code does, one acceptance opens one gate once.
             models.UniqueConstraint("gate", condition=Q(gate__isnull=False), name="one_use_a_gate")
         ]
+
+    @property
+    def is_anomaly(self) -> bool:
+        """Whether it is a step that was reported to the `oversight` team."""
+        return self.code == "invented_step" or (self.code == "not_owner" and bool(self.handoff_id))
+
+    @property
+    def gates(self) -> list[UUID]:
+        """Every acceptance that it used up."""
+        return [self.gate_id, *(self.other_gates or ())] if self.gate_id else []
 
 
 class Use(models.Model):

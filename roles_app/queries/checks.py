@@ -23,7 +23,6 @@ from roles_app.gate.rulings import (
     judge_role,
     sentences,
 )
-from roles_app.gate.steps import INVENTED
 from roles_app.models import Entry
 from roles_app.queries.restores import restored_since
 from roles_app.queries.roles import live_roles
@@ -72,7 +71,7 @@ def check_document(entry: Entry, now: Ruling | None = None) -> dict[str, Any]:
         "handoff": entry.handoff_id,
         "run_id": entry.run_id,
         "role": entry.sub_agent or entry.role,
-        "decision_origin": "escalation" if entry.code == INVENTED else "agent",
+        "decision_origin": "escalation" if entry.is_anomaly else "agent",
     }
 
 

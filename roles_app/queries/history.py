@@ -1,96 +1,188 @@
-"""Reads what a run's gates depend on."""
+"""Reads what the check of a step depends on.
 
-from datetime import UTC, datetime
+This is a hot call, in raw SQL. Each statement skips through an index from one step or kind to the
+next, so it reads a few rows for each, however often the run's loops have gone round.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-import msgspec
+from msgspec.structs import replace
 
 from handoffs import db
-from handoffs.domain import paths, votes
+from handoffs.domain import jsontext, paths, votes
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EXPIRED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.history import EndedHandoff, Firing, History, Taken
+from roles_app.gate.facts import merged
+from roles_app.gate.history import Acceptance, Firing, History, Taken
+from roles_app.gate.locks import guards
+from roles_app.gate.results import Attempt
+from roles_app.models import Entry
+from roles_app.spec import Spec, Step
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+_ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)
+_IN_RUN = "run_id = %(run_id)s AND workflow = %(workflow)s"
 
-_TAKEN = """
-    FROM roles_app_entry e
-    WHERE type = 'step' AND verdict = 'allow' AND run_id = %(run_id)s AND workflow = %(workflow)s"""
-_KEY = "e.subject, hash_array_extended(e.owes, 0)"
-_ALIKE = f"SELECT id, at, finished_at {_TAKEN} AND ({_KEY}) = (k.subject, k.hash)"
-# For each step and set of triggers that fired: the latest entry, and the latest that had its result
-# by then. That is a few index probes for each, however often a loop has gone round.
-_STEPS = f"""
-    WITH RECURSIVE kinds(subject, hash, owes) AS (
-        (SELECT {_KEY}, owes {_TAKEN} ORDER BY 1, 2 LIMIT 1)
-        UNION ALL
-        SELECT following.* FROM kinds k, LATERAL (
-            SELECT {_KEY}, owes {_TAKEN} AND ({_KEY}) > (k.subject, k.hash)
-            ORDER BY 1, 2 LIMIT 1) following)
-    SELECT subject, id, at, coalesce(finished_at < %(before)s, false), owes
-    FROM kinds k, LATERAL (
-        ({_ALIKE} AND at < %(before)s ORDER BY at DESC, id DESC LIMIT 1)
-        UNION
-        ({_ALIKE} AND at < %(before)s AND k.owes <> '{{}}' AND finished_at < %(before)s
-         ORDER BY at DESC, id DESC LIMIT 1)) latest
-    ORDER BY at, id"""
-# Handoffs that the gates cannot tell apart come as one, so a long loop costs no row for each round.
-# Only an unused acceptance of the step that is asked for keeps its id.
-_ANSWERS = f"""
-    WITH ended AS (
-        SELECT id, kind, opened_at, status = '{ACCEPTED}' AS accepted, branch,
-            CASE WHEN branch IS DISTINCT FROM %(step)s THEN true ELSE
-                EXISTS (SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s)
-                OR id IN (
-                    SELECT unnest(other_gates) FROM roles_app_entry
-                    WHERE run_id = %(run_id)s AND workflow = %(workflow)s
-                      AND other_gates IS NOT NULL AND at < %(before)s)
-                OR ended_at < (
-                    SELECT coalesce(max(at), '-infinity') FROM roles_app_restore
-                    WHERE at < %(before)s) END AS spent,
-            coalesce(origin = '{BY_FALLBACK}', false) AS by_fallback,
-            coalesce(agent_id = %(agent)s AND collected_at < %(before)s, false) AS resumed
-        FROM handoffs_handoff h
-        WHERE run_id = %(run_id)s AND workflow = %(workflow)s AND NOT hooked
-          AND ended_at < %(before)s AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}')
+
+def _distinct(key: str, rows: str, *, extra: str = "") -> str:
+    """The table `keys(a, b, ...)`: each value of a two-column key, at one index probe each."""
+    return f"""
+        WITH RECURSIVE keys(a, b{extra}) AS (
+            (SELECT {key}{extra} {rows} ORDER BY 1, 2 LIMIT 1)
+            UNION ALL
+            SELECT following.* FROM keys k, LATERAL (
+                SELECT {key}{extra} {rows} AND ({key}) > (k.a, k.b) ORDER BY 1, 2 LIMIT 1
+            ) following)"""
+
+
+def _latest_steps(which: str) -> str:
+    """For each step and set of triggers that fired: the latest entry, and the latest finished."""
+    rows = f"FROM roles_app_entry e WHERE type = 'step' AND {which} AND {_IN_RUN}"
+    key = "e.subject, hash_array_extended(e.owes, 0)"
+    alike = f"""
+        SELECT id, at, finished_at, gate_id, awaits_result {rows}
+          AND ({key}) = (k.a, k.b) AND at < %(before)s AND id <> %(without)s"""
+    return f"""{_distinct(key, rows, extra=", owes")}
+        SELECT k.a, id, at, coalesce(finished_at < %(before)s, false), owes,
+            gate_id IS NOT NULL, coalesce(awaits_result, false)
+        FROM keys k, LATERAL (
+            ({alike} ORDER BY at DESC, id DESC LIMIT 1)
+            UNION
+            ({alike} AND k.owes <> '{{}}' AND finished_at < %(before)s
+             ORDER BY at DESC, id DESC LIMIT 1)) latest
+        ORDER BY at, id"""
+
+
+_STEPS = _latest_steps("verdict = 'allow'")
+_DENIED_STEPS = _latest_steps("verdict = 'deny' AND owes <> '{}'")
+_ENDED = f"""
+    FROM handoffs_handoff
+    WHERE NOT hooked AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}') AND {_IN_RUN}"""
+_ANSWERS = f"""{_distinct("kind, status", _ENDED)}
+    SELECT k.a, k.b, opened_at FROM keys k, LATERAL (
+        SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
           AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}'
-        OFFSET 0)
-    SELECT CASE WHEN spent THEN '{UUID(int=0)}' ELSE id END,
-        kind, max(opened_at), accepted, branch, spent, by_fallback, resumed
-    FROM ended GROUP BY 1, kind, accepted, branch, spent, by_fallback, resumed ORDER BY 1"""
+        ORDER BY opened_at DESC LIMIT 1) latest
+    ORDER BY opened_at"""
+
+
+def _unused(unused: str) -> str:
+    """An acceptance that 0.1.0 used has no `step_at`, so the entries are asked too."""
+    return f"""
+        SELECT id FROM unnest(%(kinds)s::text[]) AS wanted(kind), LATERAL (
+            SELECT id FROM handoffs_handoff h
+            WHERE NOT hooked AND status = '{ACCEPTED}' AND {unused} AND {_IN_RUN}
+              AND kind = wanted.kind AND branch = %(step)s AND ended_at < %(before)s
+              AND fingerprint <> ''
+              AND NOT EXISTS (
+                  SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s OFFSET 0)
+              AND ended_at >= (
+                  SELECT coalesce(max(at), '-infinity') FROM roles_app_restore
+                  WHERE at < %(before)s)
+            ORDER BY id LIMIT %(most)s) oldest
+        ORDER BY id"""
+
+
+_UNUSED = _unused("step_at IS NULL")
+_UNUSED_THEN = _unused("(step_at IS NULL OR step_at >= %(before)s)")
 
 
 def history_of(
-    workflow: str, run_id: str, *, agent_id: int = 0, step: str = "", before: datetime = _NEVER
+    workflow: str, run_id: str, *, before: datetime = _NEVER, without: UUID | None = None
 ) -> History:
-    """As it stands for an agent that asks to take `step`, now or at an earlier time."""
-    params = {"workflow": workflow, "run_id": run_id, "agent": agent_id, "before": before}
+    """What the run has taken and what it owes, now or at an earlier time."""
+    params = {"workflow": workflow, "run_id": run_id, "before": before}
+    params["without"] = without or UUID(int=0)
+    steps, denied, answers = db.together(
+        (_STEPS, params), (_DENIED_STEPS, params), (_ANSWERS, params)
+    )
     taken: dict[str, Taken] = {}
     firings: dict[tuple[str, str], Firing] = {}
-    for name, id, at, finished, owes in db.query(_STEPS, params):
-        taken[name] = Taken(id, at, finished, tuple(owes) if finished else ())
+    for name, id, at, finished, owes, *flags in steps:
+        taken[name] = Taken(id, at, finished, tuple(owes) if finished else (), *flags)
         firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
-    answers = [EndedHandoff(*row) for row in db.query(_ANSWERS, params | {"step": step})]
-    unused = with_content([answer.id for answer in answers if not answer.spent])
-    approved = {handoff.id: _approved(handoff) for handoff in unused}
-    answers = [msgspec.structs.replace(a, **approved.get(a.id, {})) for a in answers]
-    return History(taken, tuple(firings.values()), tuple(answers))
+    for name, _, at, _, owes, *_ in denied:
+        # The agent may have asked before it tried the step, so an earlier handoff settles this.
+        since = taken[name].at if name in taken else _ALWAYS
+        if at >= since:
+            firings |= {(name, kind): Firing(name, kind, since) for kind in owes}
+    accepted = {kind: at for kind, status, at in answers if status == ACCEPTED}
+    answered = {kind: at for kind, _, at in answers}
+    return History(taken, tuple(firings.values()), accepted, answered)
 
 
-def _approved(handoff: Handoff) -> dict[str, Any]:
-    if content_of(handoff) is None or handoff.decision is None:
-        return {"spent": True}  # erased: nothing shows what was approved
-    rules, decision = rules_of(handoff), votes.read_decision(handoff.decision)
-    values = {}
-    for fields, given in (
-        (rules.answers, decision.answers),
-        (rules.fields, approved_payload(handoff)),
-    ):
-        for path in (paths.split(field.name) for field in fields):
-            if (value := paths.get(given, path)) is not paths.MISSING:
-                values[path] = value
-    return {"condition": decision.condition, "values": values}
+def history_for(
+    spec: Spec, entry: Entry, *, before: datetime = _NEVER, most: int | None = None
+) -> History:
+    """All that the check of an entry's step needs. `most` limits the acceptances of each kind."""
+    history = history_of(entry.workflow, entry.run_id, before=before)
+    if (step := spec.steps.get(entry.subject)) is None:
+        return history
+    params = {"workflow": entry.workflow, "run_id": entry.run_id, "before": before, "most": most}
+    params |= {"step": step.id, "kinds": list(step.resumed_by)}
+    rows = (
+        db.query(_UNUSED if before == _NEVER else _UNUSED_THEN, params) if step.resumed_by else []
+    )
+    unused = _acceptances([id for (id,) in rows], entry.agent_id, before)
+    return replace(_with_facts(spec, step, history), unused=unused)
+
+
+def attempt_of(spec: Spec, step: Step, entry: Entry) -> Attempt:
+    """An allowed step, in its run as it was then."""
+    then = entry.at + timedelta(microseconds=1)
+    past = history_of(entry.workflow, entry.run_id, before=then, without=entry.id)
+    used = _acceptances(entry.gates, entry.agent_id, _NEVER)
+    return Attempt(spec, step, _facts(entry.request), used, _with_facts(spec, step, past))
+
+
+def _with_facts(spec: Spec, step: Step, history: History) -> History:
+    """Adds the facts of the earlier steps on which this one's triggers were evaluated."""
+    sources = {
+        history.taken[id].id: id
+        for trigger in (*guards(spec, step), *(t for t in step.triggers if step.id in t.nodes))
+        if trigger.condition and not trigger.condition.always
+        for id in history.taken_since(trigger.sources, step.id)
+    }
+    taken = dict(history.taken)
+    rows = Entry.objects.filter(id__in=sources).values_list("id", "request", "result", "branch")
+    for id, request, result, branch in rows:
+        facts = merged(_facts(request), _facts(result), {"branch": branch} if branch else {})
+        taken[sources[id]] = replace(taken[sources[id]], facts=facts)
+    return replace(history, taken=taken)
+
+
+def _facts(body: str | None) -> dict[str, Any]:
+    return dict(jsontext.loads(body).get("facts", {})) if body else {}
+
+
+def _acceptances(ids: Sequence[UUID], agent_id: int, before: datetime) -> tuple[Acceptance, ...]:
+    """Leaves out any that was erased, since nothing shows what it approved."""
+    kept = (handoff for handoff in with_content(ids) if content_of(handoff) and handoff.decision)
+    return tuple(_acceptance(handoff, agent_id, before) for handoff in kept)
+
+
+def _acceptance(handoff: Handoff, agent_id: int, before: datetime) -> Acceptance:
+    rules, decision = rules_of(handoff), votes.read_decision(str(handoff.decision))
+    asked, approved = jsontext.loads(handoff.content.payload), approved_payload(handoff)
+    fields = [paths.split(field.name) for field in rules.fields]
+    values = {path: paths.get(approved, path) for path in fields}
+    edited = [path for path in fields if not jsontext.same(values[path], paths.get(asked, path))]
+    for path in (paths.split(field.name) for field in rules.answers):
+        answer = paths.get(decision.answers, path)
+        if answer is not paths.MISSING and values.get(path, paths.MISSING) is paths.MISSING:
+            values[path] = answer
+    return Acceptance(
+        id=handoff.id,
+        kind=handoff.kind,
+        by_fallback=handoff.origin == BY_FALLBACK,
+        resumed=handoff.agent_id == agent_id and (handoff.collected_at or _NEVER) < before,
+        condition=decision.condition,
+        values=values,
+        edited=tuple(edited),
+    )

@@ -41,7 +41,7 @@ _FAULTS = f"""
               OR (f.type = 'step.allowed' AND f.data->>'gate' IS DISTINCT FROM n.gate_id::text)
               OR (f.type = 'step.allowed'
                   AND f.data->'other_gates' IS DISTINCT FROM to_jsonb(n.other_gates))
-              OR to_jsonb(n.owes) <> coalesce(r.data->'owes', '[]')
+              OR to_jsonb(n.owes) <> coalesce(r.data->'owes', f.data->'owes', '[]')
               OR n.branch IS DISTINCT FROM r.data->>'branch'
               OR {_hash("request")} <> f.data->>'digest'
               OR (n.result IS NOT NULL AND {_hash("result")} IS DISTINCT FROM r.data->>'digest')

@@ -20,11 +20,10 @@ from handoffs.domain import jsontext
 from roles_app.gate import judge
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
-from roles_app.gate.steps import fired, judge_branch
 from roles_app.models import Delegation, Entry
-from roles_app.queries.checks import request_of, sent
+from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
-from roles_app.queries.history import history_of
+from roles_app.queries.history import attempt_of, history_for
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -92,23 +91,17 @@ def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
 def _differences(
     entry: Entry, spec: Spec, old: "_Simulation", new: "_Simulation"
 ) -> Iterator[tuple[str, str, str, str]]:
-    situation = Situation()
-    if entry.type == Entry.Type.STEP:
-        where = (entry.workflow, entry.run_id)
-        history = history_of(*where, agent_id=entry.agent_id, step=entry.subject, before=entry.at)
-        situation = Situation(history=history)
-    was = old.judge(spec_of(entry.version_id), entry, situation)
-    would = new.judge(spec, entry, situation)
+    was, would = old.judge(spec_of(entry.version_id), entry), new.judge(spec, entry)
     # A call that waited for someone has its answer by now, and it is the wait that is compared.
     waited = entry.supervisor or (entry.handoff_id and entry.type != Entry.Type.STEP)
     recorded = PENDING if waited else entry.verdict
     if would.verdict not in (was.verdict, recorded):
         yield entry.type, recorded, would.verdict, would.reason
     elif entry.type == Entry.Type.STEP and entry.result and would.verdict == ALLOW:
-        step = spec.steps[entry.subject]
-        facts = sent(entry).get("facts", {}) | jsontext.loads(entry.result)["facts"]
-        owed = fired(step, entry.role, facts, entry.branch)
-        if denial := judge_branch(step, entry.role, entry.branch, None):
+        attempt = attempt_of(spec, spec.steps[entry.subject], entry)
+        facts = jsontext.loads(entry.result)["facts"]
+        owed = attempt.owed(entry.branch, facts)
+        if denial := attempt.judge_result(entry.role, entry.branch, facts):
             yield "result", ALLOW, DENY, denial.reason
         elif owed.keys() != {*entry.owes}:
             causes = " ".join(f"'{kind}': {cause}." for kind, cause in owed.items())
@@ -126,10 +119,11 @@ class _Simulation:
         self.uses: dict[tuple[object, ...], list[datetime]] = defaultdict(list)
         self.accounts: dict[str, _Account] = defaultdict(_Account)
 
-    def judge(self, spec: Spec, entry: Entry, situation: Situation) -> Ruling:
+    def judge(self, spec: Spec, entry: Entry) -> Ruling:
         if entry.type == Entry.Type.TOOL:
             return self._tool(spec, entry)
         if entry.type == Entry.Type.STEP:
+            situation = Situation(history=history_for(spec, entry, before=entry.at))
             return judge(spec, entry.role, request_of(entry, StepRequest), situation)
         account = self.accounts[entry.role]
         situation = Situation(depth=entry.delegation.depth, spending=account.at(entry.at))

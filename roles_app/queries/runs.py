@@ -130,7 +130,7 @@ def _entry_record(entry: Entry, step_request: str | None, reader: Caller) -> dic
     # An invented step's name is its anomaly's payload.
     named = trusted or entry.code != INVENTED or (entry.handoff and can_see(reader, entry.handoff))
     asked = jsontext.loads(step_request) if step_request and trusted else {}
-    handoff = entry.handoff if entry.code != INVENTED else None
+    handoff = None if entry.is_anomaly else entry.handoff
     delegation = getattr(entry, "delegation", None)
     decided = handoff is not None and handoff.outcome is not None
     status = delegation.status if delegation else handoff.status if handoff else None
@@ -149,7 +149,7 @@ def _entry_record(entry: Entry, step_request: str | None, reader: Caller) -> dic
         "code": entry.code,
         "status": status,
         "flags": entry.flags,
-        "decision_origin": "escalation" if entry.code == INVENTED else origin or "agent",
+        "decision_origin": "escalation" if entry.is_anomaly else origin or "agent",
         "accountable": "human" if entry.person else _accountable(entry.version_id, entry.role),
         "by": handoff.voters if handoff and decided else [],
         "handoff": entry.handoff_id,

@@ -12,7 +12,7 @@ import pytest
 
 from handoffs import clock
 from roles_app.gate import judge
-from roles_app.gate.history import EndedHandoff, History, Taken
+from roles_app.gate.history import Acceptance, History, Taken
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import Situation
 from roles_app.gate.verifying import probes
@@ -103,7 +103,7 @@ def attempts(chance, role):
             holds_tool(role, tool),
         )
     for step in (*STEPS, "Step-0", "*"):
-        yield "/steps", StepRequest(step=step, facts=facts), step in role["owned_units"]
+        yield "/steps", StepRequest(step=step, facts=facts, run_id="r"), step in role["owned_units"]
     for to in (*ROLES, "Explore", "Bash", "bash", "*"):
         task = chance.choice(["fix it", "write"])
         yield (
@@ -116,13 +116,9 @@ def attempts(chance, role):
 def wide_open(chance, spec):
     """A run in which every step was taken, and every handoff accepted and resumed."""
     taken = {step: Taken(clock.new_id(), clock.now(), True) for step in STEPS}
-    answers = [
-        EndedHandoff(clock.new_id(), kind, clock.now(), branch=branch, resumed=True)
-        for kind, trigger in spec.triggers.items()
-        for branch in trigger.branches
-    ]
+    unused = [Acceptance(clock.new_id(), kind, resumed=True) for kind in spec.triggers]
     return Situation(
-        history=History(taken, (), tuple(answers)) if chance.random() < 0.7 else History()
+        history=History(taken, unused=tuple(unused)) if chance.random() < 0.7 else History()
     )
 
 

@@ -1,10 +1,11 @@
 """Steps, branches, triggers, gates, a person's steps and anomalies."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
-from handoffs import clock, db
+from handoffs import db
 from handoffs.models import Handoff
 from roles_app.actions.anomalies import MOST_OPEN
 from roles_app.models import Anomaly, Entry
@@ -308,27 +309,37 @@ def test_with_no_order_a_withheld_result_shuts_its_branches_and_the_irreversible
     assert bot.step("ship")["verdict"] == "allow"
 
 
-def test_a_runs_history_is_read_without_passing_over_its_earlier_rounds(bot):
-    for risk in (1, 9, 1) * 20:
-        bot.take("screen", {"risk": risk})
-    params = {"workflow": "claims", "run_id": "r", "before": clock.now()}
-    [[[plan]]] = db.query(f"EXPLAIN (ANALYZE, FORMAT JSON) {history._STEPS}", params)
+def rows_read(monkeypatch, action):
+    """How many table rows the statements of the run's history look at during an action."""
+    calls, together, query = [], db.together, db.query
+    with monkeypatch.context() as patch:
+        spy = SimpleNamespace(
+            together=lambda *each: calls.extend(each) or together(*each),
+            query=lambda *call: calls.append(call) or query(*call),
+        )
+        patch.setattr(history, "db", spy)
+        action()
 
     def read(node):
         own = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
         own *= node["Actual Loops"] * ("Relation Name" in node)
         return own + sum(map(read, node.get("Plans", ())))
 
-    assert 0 < read(plan["Plan"]) < 15
+    plans = (query(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", params) for sql, params in calls)
+    return sum(read(plan["Plan"]) for [[[plan]]] in plans)
 
 
-def test_the_ended_handoffs_of_earlier_rounds_come_as_one(bot, desk):
-    for _ in range(6):
-        ok(vote(desk, assessed(bot)))
-        bot.take("pay")
-    ok(vote(desk, unused := assessed(bot)))
-    spent, answer = history.history_of("claims", "r", step="pay").answers
-    assert (spent.spent, answer.spent, str(answer.id)) == (True, False, unused)
+def test_a_steps_check_reads_no_more_as_its_run_and_its_backlog_grow(monkeypatch, bot, desk):
+    def rounds(count):
+        for _ in range(count):
+            bot.take("screen", {"risk": 1})
+            ok(vote(desk, assessed(bot)))
+            ok(vote(desk, assessed(bot)))
+            bot.take("pay")
+        return rows_read(monkeypatch, lambda: bot.take("pay"))
+
+    early = rounds(12)
+    assert 0 < rounds(12) == early
 
 
 def test_a_persons_step_is_asked_for_by_the_role_that_last_acted(api, desk):

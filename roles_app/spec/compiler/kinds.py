@@ -107,6 +107,7 @@ def _trigger(
     gated = {o.branch for o in outcomes if o.branch and (always or o.irreversible)}
     # A step behind this gate does not set it off again: the run could never end.
     steps = node.step or [unit for unit in role.owned_units if unit not in gated]
+    decided = () if node.step or always else (branch.node_id for branch in role.owned_branches)
     stand_in = None if node.resume_branch else node.handoff_id
     return Trigger(
         kind=node.handoff_id,
@@ -116,5 +117,6 @@ def _trigger(
         mandatory=always or bool(gated),
         branches=unique([o.branch for o in outcomes if o.branch and o.branch != stand_in]),
         description=node.description,
+        nodes=unique([id for id in decided if id not in gated and id not in role.owned_units]),
         branch_note=split_note(node.resume_branch or "")[1],
     )

@@ -25,6 +25,7 @@ class _Inventory:
         self.units: dict[str, written.Role] = {}
         self.branches: dict[str, dict[str, written.Role]] = defaultdict(dict)
         self.raises: dict[str, list[Trigger]] = defaultdict(list)
+        self.decides: dict[str, list[Trigger]] = defaultdict(list)
         self.resumes: dict[str, list[Trigger]] = defaultdict(list)
         self.previous: dict[str, list[str]] = defaultdict(list)
         implied: list[str] = []
@@ -37,6 +38,8 @@ class _Inventory:
         for trigger in triggers:
             for step in trigger.steps:
                 self.raises[step].append(trigger)
+            for step in trigger.nodes:
+                self.decides[step].append(trigger)
             for step in trigger.branches:
                 self.resumes[step].append(trigger)
             implied += [*trigger.steps, *trigger.branches]
@@ -67,6 +70,8 @@ class _Inventory:
         gates = [
             t.kind for t in self.resumes[id] if guarded or (t.condition and t.condition.always)
         ]
+        # A node that is another role's unit is that role's to record, under its own triggers.
+        evaluated = [*self.raises[id], *(() if id in self.units else self.decides[id])]
         kind = None
         if human:
             kind = reserved.step_kind(
@@ -90,7 +95,7 @@ class _Inventory:
             kind=kind,
             next=tuple(step.id for step in following),
             previous=tuple(self.previous[id]),
-            triggers=tuple(t for t in self.raises[id] if t.condition and t.condition.checked),
+            triggers=tuple(t for t in evaluated if t.condition and t.condition.checked),
             resumed_by=tuple(trigger.kind for trigger in self.resumes[id]),
             gated=bool(gates) or (guarded and bool(self.previous[id])),
             gates=tuple(gates),

@@ -33,6 +33,11 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
     branches: tuple[str, ...]  # the steps that it resumes
     description: str = ""
     branch_note: str = ""
+    nodes: tuple[str, ...] = ()  # its role's decision nodes, on which it is evaluated too
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (*self.steps, *self.nodes)
 
 
 class Step(Named, frozen=True, kw_only=True):
@@ -117,12 +122,12 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def _folded_tools(self) -> dict[str, Tool]:
         return {tool.id.casefold(): tool for tool in reversed([*self.tools.values()])}
 
-    def steps_after(self, step: str) -> set[str]:
-        """Every step that `next` leads to from this one."""
+    def steps_after(self, *steps: str, stop_at: str | None = None) -> set[str]:
+        """Every step that `next` leads to from these, going no further than `stop_at`."""
         reached: set[str] = set()
-        waiting = list(self.steps[step].next)
+        waiting = [following for step in steps for following in self.steps[step].next]
         while waiting:
             if (following := waiting.pop()) not in reached:
                 reached.add(following)
-                waiting += self.steps[following].next
+                waiting += () if following == stop_at else self.steps[following].next
         return reached

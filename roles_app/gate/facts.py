@@ -1,0 +1,86 @@
+"""A step's facts: combining them, and comparing them with what a person approved."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from handoffs.domain import jsontext, paths
+from handoffs.domain.paths import MISSING, Path
+from roles_app.gate.history import Acceptance
+from roles_app.spec import Trigger
+from roles_app.spec.conditions import Evaluation
+
+Facts = Mapping[str, Any]
+
+MOST_DOTS = 32  # a key with more is only a key, so that none can nest without limit
+
+
+def merged(*layers: Facts) -> dict[str, Any]:
+    """Later layers win, inside nested objects too. The key `a.b` stands for `b` inside `a`."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        _overlay(result, layer)
+        for name, value in layer.items():
+            if 0 < name.count(".") <= MOST_DOTS:
+                _overlay(result, nested(paths.split(name), value))
+    return result
+
+
+def nested(path: Path, value: Any) -> Any:
+    for key in reversed(path):
+        value = {key: value}
+    return value
+
+
+def _overlay(target: dict[str, Any], layer: Facts) -> None:
+    for name, value in layer.items():
+        if not isinstance(value, dict):
+            target[name] = value
+            continue
+        if not isinstance(target.get(name), dict):
+            target[name] = {}
+        _overlay(target[name], value)
+
+
+def evaluate(trigger: Trigger, facts: Facts) -> Evaluation:
+    if trigger.condition is None:
+        return Evaluation(False)
+    return trigger.condition.evaluate({**facts, "facts": facts, "role": trigger.role})
+
+
+def paths_read(trigger: Trigger) -> list[Path]:
+    names = trigger.condition.names if trigger.condition else ()
+    return [paths.split(name.removeprefix("facts.")) for name in names if name != "role"]
+
+
+def values_read(trigger: Trigger, facts: Facts) -> list[Any]:
+    """MISSING stands for each one that is left out."""
+    return [facts if p == ("facts",) else paths.get(facts, p) for p in paths_read(trigger)]
+
+
+def mentions(trigger: Trigger, facts: Facts) -> bool:
+    """Whether the facts have anything that the trigger reads."""
+    names = {name.partition(".")[0] for name in facts} | ({"facts"} if facts else set())
+    return any(path[0] in names for path in paths_read(trigger))
+
+
+def approved_facts(acceptance: Acceptance) -> dict[str, Any]:
+    given = ((path, value) for path, value in acceptance.values.items() if value is not MISSING)
+    return merged(*(nested(path, value) for path, value in given))
+
+
+def differences(acceptance: Acceptance, facts: Facts) -> Iterator[str]:
+    """The facts that contradict the approved values. Null agrees with a field that was left out."""
+    for path, approved in acceptance.values.items():
+        shown = None if approved is MISSING else approved
+        if any(not jsontext.same(fact, shown) for fact in _given(facts, path)):
+            yield ".".join(path)
+
+
+def edits_left_out(acceptance: Acceptance, facts: Facts) -> Iterator[str]:
+    """An agent that leaves an edited value out may be about to use its own."""
+    return (".".join(path) for path in acceptance.edited if not _given(facts, path))
+
+
+def _given(facts: Facts, path: Path) -> list[Any]:
+    spellings = (paths.get(facts, path), facts.get(".".join(path), MISSING))
+    return [fact for fact in spellings if fact is not MISSING]
