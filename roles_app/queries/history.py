@@ -6,6 +6,7 @@ next, so it reads a few rows for each, however often the run's loops have gone r
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -27,6 +28,7 @@ from roles_app.spec import Spec, Step
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)
+_by_time = itemgetter(2, 1)
 _IN_RUN = "run_id = %(run_id)s AND workflow = %(workflow)s"
 
 
@@ -53,10 +55,9 @@ def _latest_steps(which: str) -> str:
             gate_id IS NOT NULL, coalesce(awaits_result, false)
         FROM keys k, LATERAL (
             ({alike} ORDER BY at DESC, id DESC LIMIT 1)
-            UNION
+            UNION ALL
             ({alike} AND k.owes <> '{{}}' AND finished_at < %(before)s
-             ORDER BY at DESC, id DESC LIMIT 1)) latest
-        ORDER BY at, id"""
+             ORDER BY at DESC, id DESC LIMIT 1)) latest"""
 
 
 _STEPS = _latest_steps("verdict = 'allow'")
@@ -68,8 +69,7 @@ _ANSWERS = f"""{_distinct("kind, status", _ENDED)}
     SELECT k.a, k.b, opened_at FROM keys k, LATERAL (
         SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
           AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}'
-        ORDER BY opened_at DESC LIMIT 1) latest
-    ORDER BY opened_at"""
+        ORDER BY opened_at DESC LIMIT 1) latest"""
 
 
 def _unused(unused: str) -> str:
@@ -85,12 +85,17 @@ def _unused(unused: str) -> str:
               AND ended_at >= (
                   SELECT coalesce(max(at), '-infinity') FROM roles_app_restore
                   WHERE at < %(before)s)
-            ORDER BY id LIMIT %(most)s) oldest
-        ORDER BY id"""
+            ORDER BY id LIMIT %(most)s) oldest"""
 
 
 _UNUSED = _unused("step_at IS NULL")
 _UNUSED_THEN = _unused("(step_at IS NULL OR step_at >= %(before)s)")
+
+
+def _in_index_order(*calls: db.Call) -> list[db.Rows]:
+    """The planner takes each run for a short one, and would as soon read it all and sort."""
+    sorting = "SELECT set_config('enable_sort', %s, true)"
+    return db.together((sorting, ["off"]), *calls, (sorting, ["on"]))[1:-1]
 
 
 def history_of(
@@ -99,21 +104,21 @@ def history_of(
     """What the run has taken and what it owes, now or at an earlier time."""
     params = {"workflow": workflow, "run_id": run_id, "before": before}
     params["without"] = without or UUID(int=0)
-    steps, denied, answers = db.together(
+    steps, denied, answers = _in_index_order(
         (_STEPS, params), (_DENIED_STEPS, params), (_ANSWERS, params)
     )
     taken: dict[str, Taken] = {}
     firings: dict[tuple[str, str], Firing] = {}
-    for name, id, at, finished, owes, *flags in steps:
+    for name, id, at, finished, owes, *flags in sorted(steps, key=_by_time):
         taken[name] = Taken(id, at, finished, tuple(owes) if finished else (), *flags)
         firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
-    for name, _, at, _, owes, *_ in denied:
+    for name, _, at, _, owes, *_ in sorted(denied, key=_by_time):
         # The agent may have asked before it tried the step, so an earlier handoff settles this.
         since = taken[name].at if name in taken else _ALWAYS
         if at >= since:
             firings |= {(name, kind): Firing(name, kind, since) for kind in owes}
     accepted = {kind: at for kind, status, at in answers if status == ACCEPTED}
-    answered = {kind: at for kind, _, at in answers}
+    answered = {kind: at for kind, _, at in sorted(answers, key=itemgetter(2))}
     return History(taken, tuple(firings.values()), accepted, answered)
 
 
@@ -126,10 +131,8 @@ def history_for(
         return history
     params = {"workflow": entry.workflow, "run_id": entry.run_id, "before": before, "most": most}
     params |= {"step": step.id, "kinds": list(step.resumed_by)}
-    rows = (
-        db.query(_UNUSED if before == _NEVER else _UNUSED_THEN, params) if step.resumed_by else []
-    )
-    unused = _acceptances([id for (id,) in rows], entry.agent_id, before)
+    [rows] = _in_index_order((_UNUSED if before == _NEVER else _UNUSED_THEN, params))
+    unused = _acceptances(sorted(id for (id,) in rows), entry.agent_id, before)
     return replace(_with_facts(spec, step, history), unused=unused)
 
 

@@ -11,7 +11,7 @@ STORIES = {
     "grant-awards": (
         "blocked handoff_owed invented_step not_owner handoff_owed not_as_approved gate_shut"
         " human_step",
-        "check-accounts anomaly award-grant tool:email-applicant step:sign-agreement",
+        "check-accounts anomaly anomaly award-grant tool:email-applicant step:sign-agreement",
         ["Sign agreement: accepted"],
     ),
     "library-desk": (

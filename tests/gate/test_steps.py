@@ -1,11 +1,9 @@
 """Steps, branches, triggers, gates, a person's steps and anomalies."""
 
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
-from handoffs import db
 from handoffs.models import Handoff
 from roles_app.actions.anomalies import MOST_OPEN
 from roles_app.models import Anomaly, Entry
@@ -311,13 +309,14 @@ def test_with_no_order_a_withheld_result_shuts_its_branches_and_the_irreversible
 
 def rows_read(monkeypatch, action):
     """How many table rows the statements of the run's history look at during an action."""
-    calls, together, query = [], db.together, db.query
+    plans, run = [], history._in_index_order
+
+    def explain_too(*calls):
+        plans.extend(run(*((f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", p) for sql, p in calls)))
+        return run(*calls)
+
     with monkeypatch.context() as patch:
-        spy = SimpleNamespace(
-            together=lambda *each: calls.extend(each) or together(*each),
-            query=lambda *call: calls.append(call) or query(*call),
-        )
-        patch.setattr(history, "db", spy)
+        patch.setattr(history, "_in_index_order", explain_too)
         action()
 
     def read(node):
@@ -325,7 +324,6 @@ def rows_read(monkeypatch, action):
         own *= node["Actual Loops"] * ("Relation Name" in node)
         return own + sum(map(read, node.get("Plans", ())))
 
-    plans = (query(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", params) for sql, params in calls)
     return sum(read(plan["Plan"]) for [[[plan]]] in plans)
 
 
