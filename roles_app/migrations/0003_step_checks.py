@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0002_groups_trusted_until"),
-        ("handoffs", "0007_step_checks"),
+        ("handoffs", "0008_step_checks"),
         ("roles_app", "0002_sub_agent"),
     ]
 

@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0002_groups_trusted_until"),
-        ("handoffs", "0006_compiled_specs"),
+        ("handoffs", "0007_search_entries"),
     ]
 
     operations = [
