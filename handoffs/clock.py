@@ -1,6 +1,11 @@
-"""The time, as every action reads it."""
+"""The time, as every action reads it.
+
+It does not follow this machine's clock, which can be wrong or be stepped. It runs on the machine's
+monotonic clock, from a start that `handoffs.actions.timekeeping` takes from the database.
+"""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,8 +15,11 @@ from uuid import UUID
 _pretended: ContextVar[datetime | None] = ContextVar("pretended", default=None)
 
 
+zero = time.time() - time.monotonic()  # the Unix time at which the monotonic clock read zero
+
+
 def now() -> datetime:
-    return _pretended.get() or datetime.now(UTC)
+    return _pretended.get() or datetime.fromtimestamp(zero + time.monotonic(), UTC)
 
 
 @contextmanager

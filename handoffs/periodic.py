@@ -1,24 +1,40 @@
-"""Declares a task that beat starts at an interval."""
+"""Declares a job that a worker runs at an interval."""
 
+import time
 from collections.abc import Callable
-from typing import Any, Literal
-
-from celery import shared_task
+from threading import get_ident
+from typing import Literal, NamedTuple
 
 # `sweeps` has a worker of its own, so that nothing slow can make a deadline late.
 Queue = Literal["sweeps", "deliveries", "chores"]
+Work = Callable[[], object]
 
-SCHEDULE: dict[str, dict[str, Any]] = {}
+
+class Job(NamedTuple):
+    name: str
+    work: Work
+    seconds: float
+    queue: Queue
+    at_once: int
 
 
-def every(seconds: float, *, queue: Queue) -> Callable[[Callable[[], object]], Any]:
-    """A tick may be lost or doubled, so the task must find its own work and lock it."""
+JOBS: dict[str, Job] = {}
+# For each thread that runs a job: the job, and when it last showed that it is not hung.
+running: dict[int, tuple[Job, float]] = {}
 
-    def declare(function: Callable[[], object]) -> Any:
-        name = f"{function.__module__}.{function.__name__}"
-        # Ticks that piled up while no worker ran are dropped: the next one does their work.
-        options = {"queue": queue, "expires": max(5 * seconds, 10)}
-        SCHEDULE[name] = {"task": name, "schedule": seconds, "options": options}
-        return shared_task(name=name, ignore_result=True)(function)
+
+def every(seconds: float, *, queue: Queue, at_once: int = 1) -> Callable[[Work], Work]:
+    """Each worker runs it, `at_once` times at most, so it must find its own work and lock it."""
+
+    def declare(work: Work) -> Work:
+        name = f"{work.__module__}.{work.__name__}"
+        JOBS[name] = Job(name, work, seconds, queue, at_once)
+        return work
 
     return declare
+
+
+def still_working() -> None:
+    """A job that loops calls this, or its worker would in the end be restarted as hung."""
+    if entry := running.get(get_ident()):
+        running[get_ident()] = entry[0], time.monotonic()

@@ -1,14 +1,25 @@
-"""Each task is a tick: the work that is due is in PostgreSQL, never in a message."""
+"""The work that is due is in PostgreSQL, never in a message."""
 
 from handoffs.actions.indexing import update_index
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
+from handoffs.actions.timekeeping import keep_time
 from handoffs.periodic import every
 
 
 @every(1, queue="sweeps")
 def sweep_deadlines() -> None:
     sweep()
+
+
+@every(3, queue="sweeps")
+def keep_sweepers_time() -> None:
+    keep_time()
+
+
+@every(5, queue="chores")
+def keep_couriers_time() -> None:
+    keep_time()
 
 
 @every(3, queue="chores")

@@ -8,10 +8,10 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from handoffs import clock, db
+from handoffs import clock, db, periodic
 from handoffs.actions.changes import ENDPOINTS, Change
 from handoffs.actions.locking import changing
 from handoffs.actions.timers import catch_up, schedule
@@ -31,10 +31,13 @@ _DUE = f"""
 _LARGE = f"""
     SELECT handoff_id FROM handoffs_content c
     WHERE handoff_id = ANY(%s::uuid[]) AND {SIZE} > 32768"""
+# Each one also works half a millisecond of the clock's offset off.
 _HEARTBEAT = """
     INSERT INTO handoffs_site AS s (id, swept_at, recovered_at) VALUES (1, %(now)s, %(now)s)
     ON CONFLICT (id) DO UPDATE SET swept_at = %(now)s, recovered_at = CASE
-        WHEN s.swept_at >= %(now)s - %(gap)s THEN s.recovered_at ELSE %(now)s END"""
+        WHEN s.swept_at BETWEEN %(now)s - %(gap)s AND %(now)s + %(gap)s THEN s.recovered_at
+        ELSE %(now)s END,
+        clock_offset = s.clock_offset - least(greatest(s.clock_offset, -0.0005), 0.0005)"""
 
 
 def sweep() -> int:
@@ -49,6 +52,7 @@ def sweep() -> int:
 
 
 def _beat() -> None:
+    periodic.still_working()
     gap = timedelta(seconds=settings.DOWNTIME_SECONDS)
     db.query(_HEARTBEAT, {"now": clock.now(), "gap": gap})
 
@@ -70,9 +74,8 @@ def _sweep_batch() -> int:
                 catch_up(change)
                 schedule(change.handoff)
             batch.save()
-    except OperationalError:
-        raise
-    except Exception:
+    except Exception as error:
+        db.raise_if_outage(error)
         logger.exception("A batch of deadlines failed; trying its handoffs one at a time")
         alone = due
     for id in alone:
@@ -92,8 +95,7 @@ def _sweep_one(id: UUID) -> None:
     try:
         with changing(id):
             pass  # taking it applies what is overdue
-    except OperationalError:
-        raise
-    except Exception:
+    except Exception as error:
+        db.raise_if_outage(error)
         logger.exception("Postponing the deadlines of handoff %s", id)
         Handoff.objects.filter(id=id).update(next_at=clock.now() + POSTPONE)

@@ -119,7 +119,7 @@ def _expire(change: Change) -> None:
 def _grace(change: Change, site: Site) -> datetime | None:
     """Until when a fallback must wait, because downtime took some of the reviewers' time."""
     handoff, gap = change.handoff, timedelta(seconds=settings.DOWNTIME_SECONDS)
-    is_down = site.swept_at is None or change.now - site.swept_at > gap
+    is_down = site.swept_at is None or abs(change.now - site.swept_at) > gap
     back_at = change.now if is_down else site.recovered_at
     if back_at is None or back_at < min(handoff.opened_at + gap, handoff.expires_at or back_at):
         return None

@@ -6,10 +6,10 @@ from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import BadRequest, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http.multipartparser import MultiPartParserError
 from ninja.errors import HttpError
 
+from handoffs import db
 from handoffs.api.http import ApiResponse, Request
 from handoffs.domain import paths
 from handoffs.domain.errors import FieldError, Refusal
@@ -49,6 +49,10 @@ def refuse(refusal: Refusal) -> ApiResponse:
     return problem(refusal.status, refusal.code, refusal.detail, refusal.errors)
 
 
+def unavailable(cause: str) -> ApiResponse:
+    return problem(503, "unavailable", f"{cause} Try again, with the same Idempotency-Key.")
+
+
 def translate(request: Request, exception: Exception) -> ApiResponse:
     match exception:
         case Refusal():
@@ -57,10 +61,8 @@ def translate(request: Request, exception: Exception) -> ApiResponse:
             return refuse(refusal)
         case HttpError() | BadRequest() | MultiPartParserError() | SuspiciousOperation():
             return problem(400, "bad_request", f"The request cannot be read: {exception}")
-        case OperationalError() | InterfaceError():
-            logger.warning("The database did not answer: %s", type(exception).__name__)
-            detail = "The database did not answer. Try again, with the same Idempotency-Key."
-            return problem(503, "unavailable", detail)
+    if outage := db.report_outage(exception):
+        return unavailable(outage.message)
     logger.error("%s %s failed", request.method, request.path, exc_info=exception)
     return problem(500, "server_error", "Handrail failed. The server's log has the cause.")
 

@@ -19,7 +19,7 @@ def erase_expired() -> None:
 
 
 def _unless_running(work: Callable[[], None]) -> None:
-    """Over a backlog, later ticks would queue for its locks until they held every thread."""
+    """Over a backlog, other workers would only queue for its locks."""
     if db.query("SELECT pg_try_advisory_lock(hashtext(%s))", [work.__name__])[0][0]:
         try:
             work()

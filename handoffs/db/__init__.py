@@ -4,6 +4,8 @@ Rows are still model instances, and column lists still come from the models.
 """
 
 from handoffs.db.batches import CHANNEL, Batch, guard
+from handoffs.db.listener import Listener, listening
+from handoffs.db.outages import raise_if_outage, report_outage
 from handoffs.db.pipeline import Call, Rows
 from handoffs.db.rows import attnames, build, columns, new
 from handoffs.db.session import limit_waits
@@ -14,6 +16,7 @@ __all__ = [
     "CHANNEL",
     "Batch",
     "Call",
+    "Listener",
     "Rows",
     "attnames",
     "build",
@@ -22,8 +25,11 @@ __all__ = [
     "drop_dead_connection",
     "guard",
     "limit_waits",
+    "listening",
     "new",
     "query",
+    "raise_if_outage",
+    "report_outage",
     "together",
     "unprepared",
     "with_cached_rows",

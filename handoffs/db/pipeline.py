@@ -65,7 +65,8 @@ class Pipeline:
         """
         link = self.connection.pgconn
         if len(self._statements) > MOST_STATEMENTS:
-            self._require(link.exec_(b"DEALLOCATE ALL"))
+            link.send_query(b"DEALLOCATE ALL")
+            self._await_success()
             self._statements.clear()
         bound = [self._bind(sql, params) for sql, params in calls]
         link.enter_pipeline_mode()
@@ -86,7 +87,8 @@ class Pipeline:
             raise
         raise self._error(result)
 
-    def _require(self, result: pq.abc.PGresult) -> None:
+    def _await_success(self) -> None:
+        [result] = self.connection.wait(generators.execute(self.connection.pgconn))
         if result.status == _FAILED:
             raise self._error(result)
 
@@ -104,7 +106,8 @@ class Pipeline:
         name = statement.names.get(adapter.types)
         if name is None:
             name = b"handrail%d" % next(self._numbers)
-            self._require(self.connection.pgconn.prepare(name, statement.text, adapter.types))
+            self.connection.pgconn.send_prepare(name, statement.text, adapter.types)
+            self._await_success()
             statement.names[adapter.types] = name
         return statement, name, values, adapter.formats
 

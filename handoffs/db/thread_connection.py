@@ -56,15 +56,21 @@ def unprepared(sql: str, params: Mapping[str, Any] | None = None) -> Rows:
         return cursor.fetchall() if cursor.description else []
 
 
+def is_read_only(link: psycopg.pq.abc.PGconn) -> bool:
+    """As the server last reported. After a failover, a new connection finds the new primary."""
+    status = link.parameter_status
+    return b"on" in (status(b"default_transaction_read_only"), status(b"in_hot_standby"))
+
+
 def drop_dead_connection(connection: Any = None) -> None:
-    """Forgets a connection on which PostgreSQL has hung up, so that the next use reconnects.
+    """Forgets a connection that is lost or has become read-only, so that the next use reconnects.
 
     An idle connection has nothing to read unless it is being closed, so this needs no round trip.
     """
     connection = connection or connections[DEFAULT_DB_ALIAS]
     if connection.connection is None or connection.in_atomic_block:
         return
-    if not connection.connection.closed:
+    if not connection.connection.closed and not is_read_only(connection.connection.pgconn):
         poll = select.poll()
         poll.register(connection.connection.fileno(), select.POLLIN)
         if not poll.poll(0):

@@ -8,12 +8,17 @@ from handoffs.delivery.sending import courier
 from handoffs.periodic import every
 
 
-@every(1, queue="deliveries")
-def deliver() -> None:
+def deliver(*, stay: bool = False) -> None:
     try:
         dispatch()
     finally:
-        courier.send_due(stay=not deliver.request.called_directly)
+        courier.send_due(stay=stay)
+
+
+# One call may stay to send, while the others dispatch.
+@every(1, queue="deliveries", at_once=2)
+def keep_delivering() -> None:
+    deliver(stay=True)
 
 
 @every(60, queue="chores")

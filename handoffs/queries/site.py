@@ -16,4 +16,4 @@ def site_state() -> Site:
 
 def sweep_has_stalled() -> bool:
     swept_at = site_state().swept_at
-    return swept_at is None or clock.now() - swept_at > STALLED_AFTER
+    return swept_at is None or abs(clock.now() - swept_at) > STALLED_AFTER

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
-from handoffs import clock
+from handoffs import clock, db, periodic
 from roles_app.actions.confirmations import time_out_confirmation
 from roles_app.actions.delegating import time_out_delegation
 from roles_app.actions.inbox import announce_due_items
@@ -32,10 +32,10 @@ def _time_out(rows: QuerySet[Any], action: Callable[[Any], object]) -> None:
 
 def attempt(action: Callable[..., object], *args: Any) -> None:
     """One that fails is tried again at the next tick, and holds up no other."""
+    periodic.still_working()
     try:
         with transaction.atomic():
             action(*args)
-    except OperationalError:
-        raise
-    except Exception:
+    except Exception as error:
+        db.raise_if_outage(error)
         logger.exception("Could not run %s for %s", action.__name__, args[0])

@@ -57,6 +57,8 @@ def explain(error: Exception) -> str | None:
 
     if isinstance(error, ImproperlyConfigured):
         return " ".join(str(error).splitlines())
+    if isinstance(error, db.Error) and getattr(error.__cause__, "sqlstate", "") == "25006":
+        return "PostgreSQL is read-only. Point HANDRAIL_DATABASE_URL at the primary."
     if isinstance(error, db.OperationalError | db.InterfaceError | psycopg.OperationalError):
         cause = str(error).partition("\n")[0].rstrip(".")
         advice = (
@@ -117,6 +119,8 @@ def any_database(*, lost_keys: Collection[str] = (), restoring: bool = False) ->
 
     deployment.prepare(lost_keys=lost_keys, restoring=restoring)
     set_up_django()
+    if empty := deployment.empty_settings():
+        click.echo(f"Set but empty, so the default is used: {', '.join(empty)}.", err=True)
     with private.postgres():
         try:
             yield
@@ -132,10 +136,12 @@ def database(*, migrate: bool = False) -> Iterator[None]:
     Handrail may still be serving it.
     """
     with any_database():
+        from handoffs.actions.timekeeping import keep_time
         from roles_app.site.processes import schema
 
         if migrate or schema.is_new():
             schema.migrate()
         else:
             schema.require_current()
+        keep_time()
         yield

@@ -1,6 +1,5 @@
 """A site with one of everything, in which all that is private holds a word found nowhere else."""
 
-from datetime import timedelta
 from types import SimpleNamespace
 
 from allauth.mfa.models import Authenticator
@@ -85,7 +84,7 @@ def build(api):
     _handoffs(world, api)
     _roles(world, api)
     dispatch()
-    Site.objects.update_or_create(id=1, defaults={"swept_at": clock.now() + timedelta(hours=1)})
+    Site.objects.update_or_create(id=1, defaults={"swept_at": clock.now()})
     return world
 
 

@@ -85,7 +85,7 @@ def test_the_listener_hears_when_a_webhook_commits_and_for_nothing_else(
         decide(clerk, opened(rival))
         assert not heard.wait(0.05)
         decide(clerk, opened(agent))  # so it comes with the answer to a query
-        assert [heard.wait(30), heard.wait(0)] == [True, False]
+        assert [bool(heard.wait(30)), bool(heard.wait(0))] == [True, False]
         elsewhere.submit(lambda: (queue(endpoint), connection.close()))
         assert heard.wait(30)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -123,19 +122,19 @@ def test_a_notification_that_comes_before_the_sleep_is_not_lost(noise):
 
 
 def test_the_listener_outlives_a_shortage_of_file_handles(transactional_db, monkeypatch):
-    def none_left(handle):
-        monkeypatch.setattr(os, "dup", dup)
+    def none_left():
+        monkeypatch.setattr(long_poll, "keep_time", keep_time)
         raise OSError(errno.EMFILE, "Too many open files")
 
     async def scenario():
         waiters = Waiters()
-        listener = asyncio.create_task(waiters.listen())
-        while waiters.tick < 2 and not listener.done():  # it ticks each time that it connects
+        waiters.listen()
+        while waiters.tick < 2:  # it ticks each time that it connects
             await asyncio.sleep(0.01)
-        assert listener.cancel()
+        waiters.close()
 
-    dup = os.dup
-    monkeypatch.setattr(os, "dup", none_left)
+    keep_time = long_poll.keep_time
+    monkeypatch.setattr(long_poll, "keep_time", none_left)
     monkeypatch.setattr(long_poll, "RECONNECT_SECONDS", 0)
     asyncio.run(asyncio.wait_for(scenario(), 20))
 

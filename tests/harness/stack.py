@@ -123,7 +123,7 @@ class Stack:
         self.start("redis")
         self.signal("redis", signal.SIGCONT)
         with redis.Redis(unix_socket_path=str(self.redis.socket), socket_timeout=10) as broker:
-            broker.delete("sweeps", "deliveries", "chores")
+            broker.delete("sweeps", "chores")
         # A courier that listens for webhooks needs no tick, except to come back from this.
         db.drop_dead_connection()
         db.unprepared(
@@ -136,7 +136,7 @@ class Stack:
         kind = name.rstrip("0123456789")
         if kind != "web":
             env = self.env | {"PGAPPNAME": f"{kind} of {self.url}"}
-            self._group.start(replace(getattr(children, kind)(name), env=env, quiet=False))
+            self._group.start(replace(getattr(children, kind)(name), env=env))
             return
         self.url_of(name)
         with socket.create_server(self._ports[name].getsockname(), reuse_port=True) as listener:

@@ -108,14 +108,14 @@ def test_a_burst_of_connections_is_spread_between_web_processes(served):
         for caller in callers:
             caller.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
             assert caller.recv(12) == b"HTTP/1.1 200"
-        held = [len(web.net_connections("tcp")) for web in served.server.named("run_uvicorn")]
+        held = [len(web.net_connections("tcp")) for web in served.server.named("uvicorn")]
     assert len(held) == 2
     assert min(held) > 15
 
 
 def test_with_a_web_process_for_each_core_each_keeps_to_its_own(served):
     cores = psutil.Process().cpu_affinity()
-    kept = sorted(web.cpu_affinity() for web in served.server.named("run_uvicorn"))
+    kept = sorted(web.cpu_affinity() for web in served.server.named("uvicorn"))
     assert kept == ([[core] for core in cores] if len(cores) == 2 else [cores, cores])
 
 
@@ -130,13 +130,32 @@ def test_it_starts_again_each_child_that_dies(served):
     server = served.server
     agent, clerk = (served.api(key, server) for key in served.keys)
     path = open_refund(agent)
-    words = ("run_uvicorn", "sweeps", "deliveries", "beat", "bin/postgres", "redis-server")
+    words = ("uvicorn", "sweeper", "courier", "beat", "bin/postgres", "redis-server")
     victims = [server.named(word)[0] for word in words]
     for victim in victims:
         victim.kill()
     eventually(lambda: not alive(victims) and all(map(server.named, words)))
     wait_for_new_sweep(served)
     finish(path, agent, clerk)
+
+
+def test_it_restarts_children_that_hang_and_says_so_in_the_log_and_an_alert(served):
+    server, words = served.server, ("uvicorn", "sweeper", "redis-server")
+    with connect(served) as database:
+
+        def alerts():
+            sql = "SELECT message FROM handoffs_alert WHERE type = 'process_restarted'"
+            return " ".join(message for (message,) in database.execute(sql))
+
+        # Each child has been heard from by the time that it reports its earlier death.
+        eventually(lambda: alerts().count("killed by SIGKILL") == 4, timeout=60)
+        victims = [server.named(word)[0] for word in words]
+        for victim in victims:
+            victim.suspend()
+        eventually(lambda: not alive(victims) and all(map(server.named, words)), timeout=150)
+        wait_for_new_sweep(served)
+        eventually(lambda: "was hung" in alerts())
+    assert server.output().count("was hung for 20 s") == 3
 
 
 def test_its_logs_are_json_with_no_key_link_or_payload(served):

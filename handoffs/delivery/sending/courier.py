@@ -20,7 +20,7 @@ from functools import cache
 
 from django.db import OperationalError
 
-from handoffs import clock
+from handoffs import clock, db, periodic
 from handoffs.delivery.models import CircuitBreaker
 from handoffs.delivery.sending import listener
 from handoffs.delivery.sending.chat import THREADS
@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 FIRST_WIDTH = 4  # a destination widens with each success, so dead receivers hold few sockets
 LOOK_SECONDS = 0.25  # between two looks for new work, while nothing finishes
+REST_SECONDS = 1  # the same, while nothing is on its way
 GATHER_SECONDS = 0.05  # for more to finish, so that they are recorded together
 GLANCE_SECONDS = 0.01  # between two glances at what is on its way
 KEEP_SECONDS = 5  # without work, before connections to receivers are closed
@@ -61,7 +62,7 @@ def send_due(*, stay: bool = False) -> None:
 
 
 class Courier:
-    def __init__(self, heard: listener.Listener | None) -> None:
+    def __init__(self, heard: db.Listener | None) -> None:
         self._listener = heard
         self._flying: dict[Future[Outcome], tuple[Destination, Row]] = {}
         self._successes: Counter[str] = Counter()
@@ -71,6 +72,7 @@ class Courier:
     def run(self) -> None:
         try:
             while not stopping.is_set():
+                periodic.still_working()
                 if self._start_due() or self._flying:
                     self._wait()
                 elif not self._rest():
@@ -98,7 +100,7 @@ class Courier:
             return False
         if time.monotonic() > self._started_at + KEEP_SECONDS:
             self._hang_up()
-        return self._listener.wait(LOOK_SECONDS) or listener.is_wanted()
+        return bool(self._listener.wait(REST_SECONDS)) or listener.is_wanted()
 
     def _hang_up(self) -> None:
         self._successes.clear()

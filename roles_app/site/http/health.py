@@ -1,20 +1,44 @@
-"""Answers for load balancers and monitors."""
+"""Answers for load balancers and monitors, and the page for a request that cannot be served."""
+
+import sys
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.views.defaults import server_error as django_server_error
 
-from handoffs.queries.site import sweep_has_stalled
+from handoffs import db
+from roles_app.site.operations import faults
+
+PATHS = {f"/{name}{end}" for name in ("healthz", "readyz", "metrics") for end in ("", "/")}
 
 
 @login_not_required
-def health(request: HttpRequest, *, needs_sweep: bool) -> HttpResponse:
-    try:
-        trouble = (
-            "No worker has swept the deadlines lately."
-            if sweep_has_stalled() and needs_sweep
-            else ""
-        )
-    except (DatabaseError, InterfaceError):
-        trouble = "The database does not answer."
-    return HttpResponse(f"{trouble or 'ok'}\n", "text/plain", status=503 if trouble else 200)
+def healthz(request: HttpRequest) -> HttpResponse:
+    return _answer(faults.find(faults.schema))
+
+
+@login_not_required
+def readyz(request: HttpRequest) -> HttpResponse:
+    return _answer([fault for fault in faults.find() if fault.type in faults.URGENT])
+
+
+def _answer(found: list[faults.Fault]) -> HttpResponse:
+    """Anyone may ask, so it gives the kind of fault and none of its details."""
+    text = "".join(f"{fault.type}: {faults.TYPES[fault.type]}\n" for fault in found)
+    return HttpResponse(text or "ok\n", "text/plain", status=503 if found else 200)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if outage := db.report_outage(sys.exception()):
+        return unavailable(outage.message, is_plain="HX-Request" in request.headers)
+    return django_server_error(request)
+
+
+def unavailable(cause: str, *, is_plain: bool) -> HttpResponse:
+    """Under htmx the page's script shows the plain sentence."""
+    detail = f"{cause} Try again shortly. If you were making a change, check whether it was saved."
+    context = {"heading": "Handrail cannot do that now", "detail": detail}
+    text = detail if is_plain else render_to_string("refusal.html", context)
+    kind = f"text/{'plain' if is_plain else 'html'}; charset=utf-8"
+    return HttpResponse(text, kind, 503, headers={"Retry-After": "1"})

@@ -6,21 +6,19 @@ gets its answer from the ordinary view, so a missed one delays it and a spurious
 
 import asyncio
 import logging
-import os
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from threading import Thread
 from typing import Any
 
-import psycopg
-from django.db import connection
-from psycopg.pq.abc import PGconn
-
-from handoffs.db import CHANNEL
+from handoffs import db
+from handoffs.actions.timekeeping import keep_time
 
 logger = logging.getLogger(__name__)
 
 REMEMBERED = 20_000
-PING_SECONDS = 10
+PING_SECONDS = 3
 RECONNECT_SECONDS = 0.5
 
 
@@ -82,46 +80,34 @@ class Waiters:
                 if not self._asleep[topic]:
                     del self._asleep[topic]
 
-    async def listen(self) -> None:
-        params = connection.get_connection_params()
-        del params["cursor_factory"], params["context"]
-        while True:
-            try:
-                async with await psycopg.AsyncConnection.connect(autocommit=True, **params) as link:
-                    await self._relay(link)
-            except (psycopg.Error, OSError) as error:  # a timeout, or no file handle left
-                logger.debug("Not listening to PostgreSQL: %s", type(error).__name__)
-                await asyncio.sleep(RECONNECT_SECONDS)
-
-    async def _relay(self, link: psycopg.AsyncConnection[Any]) -> None:
-        link.add_notify_handler(lambda heard: self.wake(heard.payload))  # for those during a ping
-        await link.execute(f"LISTEN {CHANNEL}")
-        self.wake_all()  # anything may have happened while nobody listened
-        while True:
-            await self._hear(link.pgconn, PING_SECONDS)
-            await asyncio.wait_for(link.execute("SELECT 1"), PING_SECONDS)
-
-    async def _hear(self, link: PGconn, seconds: float) -> None:
-        """As psycopg's `notifies` would, without setting up a new wait for each one."""
+    def listen(self) -> None:
+        """Until `close`, on a thread of its own."""
         loop = asyncio.get_running_loop()
-        hung_up: asyncio.Future[None] = loop.create_future()
+        Thread(target=self._keep_listening, args=[loop], name="listener", daemon=True).start()
 
-        def read() -> None:
+    def _keep_listening(self, loop: asyncio.AbstractEventLoop) -> None:
+        while not self.closing and not loop.is_closed():
             try:
-                link.consume_input()
-            except psycopg.Error:
-                _ring(hung_up)
-            while heard := link.notifies():
-                self.wake(heard.extra.decode())
+                with db.listening(db.CHANNEL) as listener:
+                    # Anything may have happened while nobody listened.
+                    loop.call_soon_threadsafe(self.wake_all)
+                    self._relay(listener, loop)
+            except Exception as error:  # an outage, or no file handle left
+                if not db.report_outage(error):
+                    logger.debug("Not listening to PostgreSQL: %s", type(error).__name__)
+                time.sleep(RECONNECT_SECONDS)
 
-        handle = os.dup(link.socket)  # libpq closes its own as soon as the server hangs up
-        loop.add_reader(handle, read)
-        try:
-            read()
-            await asyncio.wait([hung_up], timeout=seconds)
-        finally:
-            loop.remove_reader(handle)
-            os.close(handle)
+    def _relay(self, listener: db.Listener, loop: asyncio.AbstractEventLoop) -> None:
+        while not self.closing:
+            keep_time()  # which also shows that the connection is alive
+            until = time.monotonic() + PING_SECONDS
+            while (left := until - time.monotonic()) > 0:
+                if topics := listener.wait(left):
+                    loop.call_soon_threadsafe(self._wake_each, topics)
+
+    def _wake_each(self, topics: list[str]) -> None:
+        for topic in topics:
+            self.wake(topic)
 
 
 def _ring(alarm: asyncio.Future[None]) -> None:

@@ -4,12 +4,14 @@ from django.conf import settings
 from django.urls import include, path, re_path
 
 from roles_app.pages.demo import views as demo
-from roles_app.site.http.health import health
+from roles_app.site.http import health
 from roles_app.site.operations import metrics
 
+handler500 = health.server_error
+
 urlpatterns = [
-    re_path(r"^healthz/?$", health, {"needs_sweep": False}),
-    re_path(r"^readyz/?$", health, {"needs_sweep": True}),
+    re_path(r"^healthz/?$", health.healthz),
+    re_path(r"^readyz/?$", health.readyz),
     re_path(r"^metrics/?$", metrics.view),
     path("", include("handoffs.pages.desk.urls")),
     path("", include("handoffs.pages.account.urls")),

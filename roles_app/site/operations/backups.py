@@ -26,6 +26,7 @@ from handoffs import clock
 from handoffs.actions.audit import record
 from handoffs.audit import chain
 from handoffs.audit.restoring import mark_restored
+from handoffs.models import Site
 from roles_app.site.operations import encrypted_files, keys, secrets
 from roles_app.site.processes import programs, schema
 from roles_app.site.settings import deployment
@@ -201,6 +202,7 @@ def finish(manifest: Manifest | None, *, actor: str) -> tuple[int, int]:
             counts = mark_restored(
                 actor=actor, backup_made_at=manifest.made_at if manifest else None
             )
+            Site.objects.update(clock_offset=0)  # It belonged to another clock.
             rewound = not manifest and head and not head.is_in_chain()
             if rewound:
                 record("audit.rewound", actor=actor, subject="site", data={"lost_head": str(head)})

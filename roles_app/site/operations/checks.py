@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -10,16 +9,16 @@ import psycopg
 from django.conf import settings
 from django.core import checks as django_checks
 from django.db import connection
-from kombu import Connection
 
-from handoffs import audit_keys, clock, db
+from handoffs import audit_keys, db
 from handoffs.accounts.models import User
+from handoffs.actions.timekeeping import keep_time
 from handoffs.audit import chain
 from handoffs.delivery import health
 from handoffs.models import Alert, Endpoint, Event
-from handoffs.queries.site import site_state, sweep_has_stalled
-from roles_app.site.operations import keys, secrets
-from roles_app.site.processes import lock_files, private, schema
+from handoffs.queries.site import site_state
+from roles_app.site.operations import faults, keys, monitor, secrets
+from roles_app.site.processes import broker, lock_files, private, schema
 from roles_app.site.settings import deployment
 
 # A note is a choice or a state that may well be meant.
@@ -41,11 +40,17 @@ def _value(sql: str, *params: object) -> Any:
     return db.query(sql, params)[0][0]
 
 
+def _findings(found: list[faults.Fault]) -> list[Finding]:
+    return [
+        Finding("problem" if fault.type in faults.URGENT else "warning", fault.message)
+        for fault in found
+    ]
+
+
 def data_folder() -> Iterator[Finding]:
     folder = deployment.data_dir()
-    free = shutil.disk_usage(folder).free / 2**30
-    space = f"{folder} has {free:.1f} GiB free."
-    yield _verdict(free >= 1, space, "warning", f"{space} Make room.")
+    space = Finding("ok", f"{folder} has {faults.free_bytes() / 2**30:.1f} GiB free.")
+    yield from _findings(faults.find(faults.disk)) or [space]
     for path in (folder / name for name in deployment.KEYS.values()):
         if path.exists() and path.stat().st_mode & 0o077:
             yield Finding("problem", f"Other users can read {path}. Run: chmod 600 {path}")
@@ -61,9 +66,7 @@ def postgres() -> Iterator[Finding]:
     for name in ("fsync", "synchronous_commit", "full_page_writes"):
         if _value("SELECT current_setting(%s)", name) == "off":
             yield Finding("problem", f"{name} is off, so a crash can lose acknowledged work.")
-    before, theirs, after = clock.now(), _value("SELECT clock_timestamp()"), clock.now()
-    if (skew := max(before - theirs, theirs - after).total_seconds()) > 2:
-        yield Finding("warning", f"This machine's clock is {skew:.0f} s from PostgreSQL's.")
+    yield from _findings(faults.find(faults.locks))
     with psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener:
         listener.execute("LISTEN handrail_doctor")
         _value("SELECT pg_notify('handrail_doctor', '')::text")
@@ -82,10 +85,10 @@ def redis() -> Iterator[Finding]:
         level: Level = "problem" if _is_served() else "note"
         yield Finding(level, "The private Redis is not running. `serve` starts it.")
         return
-    options = {"socket_timeout": 3, "socket_connect_timeout": 3}
     try:
-        with Connection(settings.REDIS_URL, transport_options=options) as broker:
-            broker.ensure_connection(max_retries=0)
+        broker.probe()
+    except deployment.CannotRun as error:
+        yield Finding("problem", str(error))
     except Exception as error:
         yield Finding("problem", f"No answer, so deadlines and deliveries wait: {error}")
     else:
@@ -96,13 +99,18 @@ def _is_served() -> bool:
     return lock_files.is_held(deployment.data_dir() / "serve.lock")
 
 
+def clocks() -> Iterator[Finding]:
+    keep_time()
+    yield from _findings(faults.find(faults.clocks)) or [Finding("ok", "It is the database's.")]
+
+
 def sweep() -> Iterator[Finding]:
     site = site_state()
-    if not sweep_has_stalled():
+    stalled = [fault for fault in faults.find(faults.workers) if fault.type != "deliveries_stalled"]
+    if not stalled:
         yield Finding("ok", "Deadlines are being swept.")
     elif _is_served() or deployment.configured("HANDRAIL_REDIS_URL"):
-        last = f"since {site.swept_at:%Y-%m-%d %H:%M:%S} UTC" if site.swept_at else "yet"
-        yield Finding("problem", f"No sweep {last}. Check that a worker and beat are running.")
+        yield from _findings(stalled)
     else:
         yield Finding("note", "Handrail is not running, so nothing escalates. Start `serve`.")
     if site.held_since:
@@ -158,8 +166,13 @@ def people() -> Iterator[Finding]:
     administrators = User.objects.filter(is_admin=True, is_active=True).exists()
     none = "There is no administrator. Run: handrail user add EMAIL --admin"
     yield _verdict(administrators, "There is an administrator.", "note", none)
-    if alerts := Alert.objects.filter(resolved_at=None).count():
-        yield Finding("note", f"Open alerts on the dashboard: {alerts}.")
+
+
+def alerts() -> Iterator[Finding]:
+    count = Alert.objects.filter(resolved_at=None).count()
+    yield _verdict(not count, "None is open.", "note", f"Open alerts on the dashboard: {count}.")
+    lately = Alert.objects.filter(resolved_at=None, type__in=[monitor.OUTAGE, monitor.RESTART])
+    yield from (Finding("warning", alert.message) for alert in lately.order_by("id"))
 
 
 def production() -> Iterator[Finding]:
@@ -184,23 +197,28 @@ def production() -> Iterator[Finding]:
 
 
 def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
+    yield from _run({"Data folder": data_folder, "Redis": redis})
     if schema.is_new():
         schema.migrate()
-    topics: dict[str, Callable[[], Iterator[Finding]]] = {
-        "Data folder": data_folder,
-        "PostgreSQL": postgres,
-        "Redis": redis,
-        "Database": tables_and_keys,
-    }
+    db.limit_waits(lock_seconds=5, statement_seconds=30)
+    connection.close()  # The next one has those limits.
+    yield from _run({"PostgreSQL": postgres, "Database": tables_and_keys})
     if schema.is_current():
-        topics |= {
-            "Sweep": sweep,
-            "Audit log": audit,
-            "Encryption": encryption,
-            "Deliveries": deliveries,
-            "People": people,
-        }
+        yield from _run(
+            {
+                "Clock": clocks,
+                "Sweep": sweep,
+                "Audit log": audit,
+                "Encryption": encryption,
+                "Deliveries": deliveries,
+                "People": people,
+                "Alerts": alerts,
+            }
+        )
     if deploy:
-        topics["Deployment"] = production
-    for topic, check in topics.items():
+        yield from _run({"Deployment": production})
+
+
+def _run(checks: dict[str, Callable[[], Iterator[Finding]]]) -> Iterator[tuple[str, Finding]]:
+    for topic, check in checks.items():
         yield from ((topic, finding) for finding in check())

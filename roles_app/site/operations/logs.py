@@ -15,8 +15,10 @@ from typing import Any
 from django.urls import Resolver404, resolve
 
 from handoffs.domain.errors import NotFound
+from roles_app.site.settings.deployment import CannotRun
 
 _QUIET_SECONDS = 30
+_READ_ONLY = "25006"
 # What follows a URL's host, and the credentials before it.
 _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
 
@@ -38,7 +40,7 @@ def _is_outage(error: BaseException) -> bool:
     return (
         package in ("redis", "kombu")
         or (package in ("django", "psycopg") and type(error).__name__ == "OperationalError")
-        or type(error).__name__ == "SchedulingError"
+        or getattr(error.__cause__, "sqlstate", None) == _READ_ONLY
     )
 
 
@@ -47,19 +49,22 @@ class Hush(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._quiet_until: dict[tuple[str, type], float] = {}
+        self._said_at: dict[tuple[str, object], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         path = getattr(getattr(record, "request", None), "path_info", "")
         if path.rstrip("/") in ("/healthz", "/readyz") and not record.exc_info:
             return False
         error = record.exc_info[1] if record.exc_info else None
-        if error is None or not _is_outage(error):
+        if error is not None and _is_outage(error):
+            key = (record.name, getattr(record, "fields", {}).get("fault") or type(error))
+        elif record.name == "roles_app.site.http.asgi":
+            key = (record.name, record.msg)
+        else:
             return True
-        key = (record.name, type(error))
-        if record.created < self._quiet_until.get(key, 0):
+        if 0 <= record.created - self._said_at.get(key, -_QUIET_SECONDS) < _QUIET_SECONDS:
             return False
-        self._quiet_until[key] = record.created + _QUIET_SECONDS
+        self._said_at[key] = record.created
         return True
 
 
@@ -100,8 +105,6 @@ class Formatter(logging.Formatter):
                 return f"{record.name.rpartition('.')[2]}: {status} for {route_of(path)}"
         if record.name.startswith("celery.app.trace") and isinstance(record.args, Mapping):
             return f"The task {record.args.get('name')} failed."
-        if record.name == "celery.beat" and record.exc_info:
-            return "Beat could not send a tick."
         message = self._name(record.msg) if isinstance(record.msg, BaseException) else record.msg
         if not isinstance(record.args, tuple) or not record.args:
             return record.getMessage() if record.args else str(message)
@@ -111,6 +114,8 @@ class Formatter(logging.Formatter):
 
     def _name(self, error: BaseException) -> str:
         name = f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+        if isinstance(error, CannotRun):
+            return str(error)
         if _is_outage(error):
             return name + ": " + _URL.sub(r"\1\2", str(error).partition("\n")[0])
         if self._error_text:

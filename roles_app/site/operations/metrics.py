@@ -15,11 +15,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from handoffs import clock
+from handoffs import clock, db
 from handoffs.audit.chain import newest_seal
+from handoffs.db import outages
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Event, Handoff, Notice, Webhook
 from handoffs.queries.site import site_state
+from roles_app.site.operations import faults
 
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -42,10 +44,21 @@ def view(request: HttpRequest) -> HttpResponse:
 
 class _Database(Collector):
     def collect(self) -> Iterator[Metric]:
-        now = clock.now()
-        yield from _queues(now)
-        yield from _last_hour(now)
-        yield from _background(now)
+        """Without a database, it still gives the faults and the disk."""
+        found = {fault.type for fault in faults.find()}
+        try:
+            if not found & {outages.UNREACHABLE.type, outages.READ_ONLY.type}:
+                now = clock.now()
+                yield from (*_queues(now), *_last_hour(now), *_background(now), *_alerts())
+        except Exception as error:
+            if not (outage := db.report_outage(error)):
+                raise
+            found.add(outage.type)
+        gauge = _gauge("fault", "1 while this machine sees that fault.", "type")
+        for type in faults.TYPES:
+            gauge.add_metric([type], type in found)
+        yield gauge
+        yield _gauge("disk_free_bytes", "On the data folder's disk.", value=faults.free_bytes())
 
 
 def _gauge(name: str, text: str, *labels: str, value: float | None = None) -> GaugeMetricFamily:
@@ -54,6 +67,14 @@ def _gauge(name: str, text: str, *labels: str, value: float | None = None) -> Ga
 
 def _age(now: datetime, instant: datetime | None) -> float:
     return max((now - instant).total_seconds(), 0) if instant else 0
+
+
+def _alerts() -> Iterator[Metric]:
+    gauge = _gauge("alerts", "Open alerts of that type.", "type")
+    open_alerts = Alert.objects.filter(resolved_at=None)
+    for type, count in open_alerts.values_list("type").annotate(count=Count("*")):
+        gauge.add_metric([type], count)
+    yield gauge
 
 
 def _queues(now: datetime) -> Iterator[Metric]:
@@ -104,6 +125,8 @@ def _background(now: datetime) -> Iterator[Metric]:
             "How late the most overdue timer is.",
             _age(now, Handoff.objects.aggregate(first=Min("next_at"))["first"]),
         ),
+        "clock_skew_seconds": ("This machine's clock less the database's.", faults.clock_skew()),
+        "clock_offset_seconds": ("Handrail's time less the database's.", site.clock_offset),
         "webhooks_queued": ("Webhooks that are still to be delivered.", webhooks.count()),
         "webhooks_retrying": ("Those that have failed.", webhooks.filter(tries__gt=0).count()),
         "notices_queued": (

@@ -1,12 +1,17 @@
-"""The Celery app. Redis is only its broker: each task finds its work in PostgreSQL."""
+"""The Celery app. Redis only carries ticks: each job finds its work in PostgreSQL."""
 
+import logging
 import os
+from functools import cache
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, beat, signals
 from django.conf import settings
 
-from handoffs.periodic import SCHEDULE
+log = logging.getLogger(__name__)
+
+QUEUE_OF = {"sweeper": "sweeps", "courier": "chores"}
+_PURGE_EVERY = 60
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "roles_app.site.settings.main")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
@@ -28,18 +33,42 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
     worker_prefetch_multiplier=1,
-    # Beat needs no memory of past ticks, so it writes no file.
-    beat_scheduler="celery.beat:Scheduler",
-    beat_schedule=SCHEDULE,
-    beat_max_loop_interval=1,
+    beat_scheduler=f"{__name__}:Ticker",
     # Otherwise Celery closes Django's connection around every task.
     CELERY_DB_REUSE_MAX=100_000,
 )
 app.autodiscover_tasks()
 
 
-@signals.task_prerun.connect
-def _reconnect(**_: Any) -> None:
-    from handoffs.db import drop_dead_connection
+@signals.setup_logging.connect
+def _leave_logging_alone(**_: Any) -> None:
+    """Celery sets up its own unless this signal has a receiver."""
 
-    drop_dead_connection()
+
+@cache
+def runner() -> Any:
+    from roles_app.site.processes.jobs import Runner
+
+    return Runner()
+
+
+@app.task(name="handrail.tick")
+def tick(worker: str) -> None:
+    runner().tick(worker)
+
+
+class Ticker(beat.Scheduler):
+    """Sends each worker a tick a second. Celery's own scheduler stops when the clock steps back."""
+
+    _ticks = 0
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        try:
+            for worker, queue in QUEUE_OF.items():
+                if self._ticks % _PURGE_EVERY == 0:  # They pile up while no worker runs.
+                    self.producer.channel.queue_purge(queue)
+                tick.apply_async([worker], queue=queue, producer=self.producer)
+        except Exception:
+            log.exception("Beat could not send a tick.")
+        self._ticks += 1
+        return 1

@@ -12,10 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-DELIVERY_THREADS = 16
-_CELERY = ("celery", "--quiet", "--app", "roles_app.site.processes.celery:app")
-# It advises a Celery option that `serve` does not have. `doctor --deploy` speaks of root instead.
-_ROOT_WARNING = "ignore:You're running the worker with superuser privileges"
+from roles_app.site.processes.forking import Fork
 
 
 @dataclass
@@ -24,7 +21,7 @@ class Child:
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
-    quiet: bool = False  # drops its stdout
+    is_ours: bool = False  # a `python -m` that can be forked, and reports to a watchdog
 
 
 def python(module: str, *arguments: str) -> list[str]:
@@ -36,28 +33,24 @@ def web(listener: socket.socket, name: str = "web", core: int | None = None) -> 
     handle = listener.fileno()
     argv = python("roles_app.site.processes.run_uvicorn", str(handle))
     argv += [] if core is None else [str(core)]
-    return Child(name, argv, pass_fds=[handle])
+    return Child(name, argv, pass_fds=[handle], is_ours=True)
 
 
-def _worker(name: str, queues: str, *pool: str) -> Child:
-    alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
-    identity = ("--hostname", f"{name}-{os.getpid()}@%h", "--queues", queues)
-    program, *argv = python(*_CELERY, "worker", *identity, *pool, *alone)
-    return Child(name, [program, "-W", _ROOT_WARNING, *argv], quiet=True)
+def _celery(kind: str, name: str) -> Child:
+    return Child(name, python("roles_app.site.processes.run_celery", kind), is_ours=True)
 
 
 def sweeper(name: str = "sweeper") -> Child:
     """Deadlines have a worker to themselves, so that nothing slow can delay them."""
-    return _worker(name, "sweeps", "--pool=solo")
+    return _celery("sweeper", name)
 
 
 def courier(name: str = "courier") -> Child:
-    return _worker(name, "deliveries,chores", "--pool=threads", f"--concurrency={DELIVERY_THREADS}")
+    return _celery("courier", name)
 
 
 def beat(name: str = "beat") -> Child:
-    # This scheduler keeps no file, which a crash could damage and two beats would fight over.
-    return Child(name, python(*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"))
+    return _celery("beat", name)
 
 
 def environment() -> dict[str, str]:
@@ -65,6 +58,7 @@ def environment() -> dict[str, str]:
     env = os.environ | {
         "DJANGO_SETTINGS_MODULE": "roles_app.site.settings.main",
         "PYTHONUNBUFFERED": "1",
+        "SPT_NOENV": "1",  # A process's title must not overwrite its environment.
     }
     checkout = Path(__file__).resolve().parents[3]
     if (checkout / "manage.py").exists():
@@ -80,7 +74,7 @@ class ProcessGroup:
 
     def __init__(self, output: IO[bytes] | None = None) -> None:
         self._output = output
-        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.processes: dict[str, subprocess.Popen[bytes] | Fork] = {}
         self._watcher = subprocess.Popen(
             ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"],
             stdin=subprocess.PIPE,
@@ -89,27 +83,31 @@ class ProcessGroup:
             process_group=0,
         )
 
-    def start(self, child: Child) -> None:
+    def start(self, child: Child, *, fork: bool = False) -> None:
+        if fork:
+            env = environment() | dict(child.env)
+            self.processes[child.name] = Fork(child.argv, env, child.pass_fds, self._watcher.pid)
+            return
         self.processes[child.name] = subprocess.Popen(
             child.argv,
             env=environment() | dict(child.env),
             pass_fds=child.pass_fds,
             process_group=self._watcher.pid,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL if child.quiet else self._output,
+            stdout=self._output,
             stderr=self._output,
         )
 
     def stop(self, names: Iterable[str], patience: float = 5) -> None:
         processes = [self.processes.pop(name) for name in list(names)]
         for process in processes:
-            process.terminate()
+            process.send_signal(signal.SIGTERM)
             process.send_signal(signal.SIGCONT)
         deadline = time.monotonic() + patience
         for process in processes:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(max(deadline - time.monotonic(), 0))
-            process.kill()
+            process.send_signal(signal.SIGKILL)
             process.wait()
 
     def close(self, patience: float = 5) -> None:

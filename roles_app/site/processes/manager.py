@@ -1,30 +1,31 @@
-"""Runs an installation's processes, starts again any that dies, and stops them all on a signal."""
+"""Starts an installation's processes, and stops them all on a signal."""
 
 import fcntl
+import hashlib
 import http.client
-import logging
 import os
 import shutil
 import signal
 import socket
-import time
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import click
+from setproctitle import getproctitle
 
 from roles_app.site import cli
 from roles_app.site.processes import children, lock_files, ports, private
 from roles_app.site.processes.children import Child, ProcessGroup
-from roles_app.site.processes.shared import Server
+from roles_app.site.processes.running import ProcessManager
 from roles_app.site.settings import deployment
 
-log = logging.getLogger(__name__)
-
-_STEADY_SECONDS = 10
-_LONGEST_PAUSE = 10
+_SHARED_MODULES = (
+    *("roles_app.site.http.api", "roles_app.site.http.slow_clients", "uvloop"),
+    *("celery.apps.worker", "celery.apps.beat", "celery.bin.celery", "celery.worker.consumer"),
+)
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -53,6 +54,7 @@ def serve(
     and its children. `set_up` runs after migrating, and the children that it returns start once
     the web answers. `on_ready` is then called with the base URL.
     """
+    _prepare_titles()
     if data_dir:
         deployment.use_private_folder(data_dir)
     os.environ.update(env or {})
@@ -60,11 +62,12 @@ def serve(
         _until_signal(),
         alone_in(deployment.prepare()),
         _listening(host, port, workers) as listeners,
-        ProcessManager.started() as manager,
+        _shared_counters(listeners[0].getsockname()[1]),
+        _started() as manager,
     ):
         extra = list(set_up() or ()) if set_up else []
         manager.add(children.sweeper(), children.courier(), children.beat())
-        manager.add_web(listeners)
+        _add_web(manager, listeners)
         if on_ready:
             on_ready(deployment.base_url())
         manager.add(*extra)
@@ -73,109 +76,103 @@ def serve(
 
 def serve_web(*, host: str, port: int, workers: int | None) -> None:
     """The web processes alone."""
+    _prepare_titles()
     deployment.prepare()
     with (
         _until_signal(),
         _listening(host, port, workers) as listeners,
-        ProcessManager.started() as manager,
+        _shared_counters(listeners[0].getsockname()[1]),
+        _started() as manager,
     ):
-        manager.add_web(listeners)
+        _add_web(manager, listeners)
         manager.watch()
 
 
 def supervise(*wanted: Child) -> None:
     """Background processes alone."""
-    with _until_signal(), ProcessManager.started() as manager:
+    _prepare_titles()
+    with _until_signal(), _started() as manager:
         manager.add(*wanted)
         click.echo(f"Running: {', '.join(child.name for child in wanted)}")
         manager.watch()
 
 
-class ProcessManager:
-    def __init__(self, group: ProcessGroup, servers: list[Server]) -> None:
-        self._group = group
-        self._servers = servers
-        self._children: dict[str, Child] = {}
-        self._started_at: dict[str, float] = {}
-        self._early_deaths: dict[str, int] = {}
-        self._due: dict[str, float] = {}
-
-    @classmethod
-    @contextmanager
-    def started(cls) -> Iterator["ProcessManager"]:
-        with ExitStack() as stack:
-            stack.enter_context(cli.database(migrate=True))
-            servers = [stack.enter_context(use()) for use in (private.postgres, private.redis)]
-            yield cls(stack.enter_context(closing(ProcessGroup())), list(filter(None, servers)))
-
-    def add(self, *new: Child) -> None:
-        for child in new:
-            self._children[child.name] = child
-            self._start(child.name)
-
-    def add_web(self, listeners: list[socket.socket]) -> None:
-        """Returns once the web answers."""
-        host, port = listeners[0].getsockname()[:2]
-        env = _shared_counters(port)
-        cores = _cores()
-        for number, listener in enumerate(listeners):
-            # With spare cores, the kernel must stay free to move a process off a busy one.
-            core = cores[number] if len(cores) == len(listeners) else None
-            self.add(replace(children.web(listener, f"web{number + 1}", core), env=env))
-        while not _answers(_LOOPBACK_OF.get(host, host), port):
-            self._revive()
-            for name, deaths in self._early_deaths.items():
-                if deaths >= 3:
-                    raise deployment.CannotRun(f"{name} cannot start. Its last words are above.")
-            time.sleep(0.1)
-        click.echo(f"Handrail is running at {deployment.base_url()}")
-
-    def watch(self) -> None:
-        from django.db import connections
-
-        connections.close_all()
-        while True:
-            self._revive()
-            time.sleep(0.2)
-
-    def _start(self, name: str) -> None:
-        self._started_at[name] = time.monotonic()
-        self._group.start(self._children[name])
-
-    def _revive(self) -> None:
-        for server in self._servers:
-            if not server.running and self._is_due(server.title):
-                self._started_at[server.title] = time.monotonic()
-                try:
-                    server.start()
-                except deployment.CannotRun as error:
-                    log.error("%s", error)
-        for name, process in list(self._group.processes.items()):
-            if process.poll() is not None and self._is_due(name):
-                self._start(name)
-
-    def _is_due(self, name: str) -> bool:
-        """Whether to start a dead process now. One that keeps dying waits longer each time."""
-        now = time.monotonic()
-        if name not in self._due:
-            early = now - self._started_at.get(name, -_STEADY_SECONDS) < _STEADY_SECONDS
-            deaths = self._early_deaths[name] = self._early_deaths.get(name, 0) + 1 if early else 0
-            self._due[name] = now + min(max(deaths - 1, 0), _LONGEST_PAUSE)
-            log.warning("%s has stopped, and will be started again.", name)
-        if now < self._due[name]:
-            return False
-        del self._due[name]
-        return True
+@contextmanager
+def _started() -> Iterator[ProcessManager]:
+    with ExitStack() as stack:
+        stack.enter_context(cli.database(migrate=True))
+        servers = [stack.enter_context(use()) for use in (private.postgres, private.redis)]
+        _require_usable_redis()
+        _load_for_children()
+        yield ProcessManager(
+            stack.enter_context(closing(ProcessGroup())), list(filter(None, servers))
+        )
 
 
-def _shared_counters(port: int) -> dict[str, str]:
-    """Whichever web process is scraped must report the requests of all."""
+def _prepare_titles() -> None:
+    """So that `ps` tells the forks apart. It must come before the environment is changed."""
+    os.environ["SPT_NOENV"] = "1"
+    getproctitle()
+
+
+def _require_usable_redis() -> None:
+    from roles_app.site.processes import broker
+
+    try:
+        broker.probe()
+    except deployment.CannotRun:
+        raise
+    except Exception:
+        return  # People and agents can work without it, and the workers keep trying.
+
+
+def _load_for_children() -> None:
+    """They are forks of this process, and share whatever it has loaded."""
+    from django.urls import get_resolver
+
+    from roles_app.site.operations import faults
+    from roles_app.site.processes import celery
+
+    get_resolver().url_patterns  # noqa: B018
+    celery.app.loader.import_default_modules()
+    for name in _SHARED_MODULES:
+        import_module(name)
+    faults.find(faults.schema)
+
+
+def _add_web(manager: ProcessManager, listeners: list[socket.socket]) -> None:
+    """Returns once the web answers."""
+    host, port = listeners[0].getsockname()[:2]
+    cores = _cores()
+    for number, listener in enumerate(listeners):
+        # With spare cores, the kernel must stay free to move a process off a busy one.
+        core = cores[number] if len(cores) == len(listeners) else None
+        manager.add(children.web(listener, f"web{number + 1}", core))
+    while not _answers(_LOOPBACK_OF.get(host, host), port):
+        manager.look(0.1)
+        for name, deaths in manager.early_deaths.items():
+            if deaths >= 3:
+                raise deployment.CannotRun(f"{name} cannot start. The cause is logged above.")
+    click.echo(f"Handrail is running at {deployment.base_url()}")
+
+
+@contextmanager
+def _shared_counters(port: int) -> Iterator[None]:
+    """Whichever web process is scraped must report the requests of all.
+
+    The counters are mapped files, so they are kept in memory: on a full disk, a write to one would
+    kill the process with SIGBUS.
+    """
     if not deployment.configured("HANDRAIL_METRICS_TOKEN"):
-        return {}
-    folder = deployment.data_dir() / "metrics" / str(port)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    return {"PROMETHEUS_MULTIPROC_DIR": str(folder)}
+        yield
+        return
+    memory = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir())
+    ours = hashlib.sha256(f"{deployment.data_dir()} {port}".encode()).hexdigest()[:16]
+    for left_by_a_crash in memory.glob(f"handrail-{ours}-*"):
+        shutil.rmtree(left_by_a_crash, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"handrail-{ours}-", dir=memory) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
 
 
 def _answers(host: str, port: int) -> bool:

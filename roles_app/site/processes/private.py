@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from roles_app.site.processes import programs
@@ -105,12 +106,20 @@ class Redis(Server):
     def url(self) -> str:
         return f"redis+socket://{self.socket}"
 
+    def answers_ping(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+            probe.settimeout(1)
+            probe.connect(str(self.socket))
+            probe.sendall(b"PING\r\n")
+            return bool(probe.recv(64))
+        return False
+
     def prepare(self, account: Account, sockets: str) -> list[str]:
         # It saves nothing: a message is only a nudge, and the sweep repeats it.
         return [
             str(programs.find("redis-server", REDIS_VERSION) / "redis-server"),
             *("--port", "0", "--unixsocket", f"{sockets}/{self.socket_name}"),
-            *("--unixsocketperm", "700", "--save", "", "--loglevel", "warning"),
+            *("--unixsocketperm", "700", "--save", "", "--loglevel", "warning", "--hz", "1"),
         ]
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pwd
+import shutil
 import socket
 import subprocess
 import sys
@@ -129,13 +130,17 @@ class Server(ABC):
             deadline = time.monotonic() + _START_SECONDS
             while not (self.running and self.answers()):
                 if (process and process.poll() is not None) or time.monotonic() > deadline:
-                    last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise deployment.CannotRun(
-                        f"{self.title} did not start: {last} (see {self.log})."
-                    )
+                    raise deployment.CannotRun(f"{self.title} did not start: {self._why()}")
                 if not process and not self.running:
                     process = self._launch()
                 time.sleep(0.02)
+
+    def _why(self) -> str:
+        if shutil.disk_usage(self.folder).free < 2**24:  # Its log could not be written either.
+            return f"the disk of {self.folder} is full. Make room."
+        lines = self.log.read_text(errors="replace").strip().splitlines()[-10:] or [""]
+        fatal = [line for line in lines if "FATAL" in line or "PANIC" in line]
+        return f"{(fatal or lines)[-1]} (see {self.log})."
 
     def _launch(self) -> subprocess.Popen[bytes]:
         run = self.folder / "run"

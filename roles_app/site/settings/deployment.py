@@ -44,6 +44,11 @@ def configured(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def empty_settings() -> list[str]:
+    """A script may have meant to give them a value."""
+    return sorted(n for n in os.environ if n.startswith("HANDRAIL_") and not configured(n))
+
+
 def _folder(for_root: str, variable: str, under_home: str) -> Path:
     if os.geteuid() == 0:
         return Path(for_root) / "handrail"

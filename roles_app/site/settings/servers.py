@@ -58,6 +58,8 @@ DATABASES = {
             "keepalives_idle": 10,
             "keepalives_interval": 2,
             "tcp_user_timeout": 20_000,
+            # After a failover, the old primary is refused and the next host in the URL is tried.
+            "target_session_attrs": "read-write",
             **_database,
         },
     }

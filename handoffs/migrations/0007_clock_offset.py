@@ -1,0 +1,9 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("handoffs", "0006_compiled_specs")]
+
+    operations = [
+        migrations.AddField("site", "clock_offset", models.FloatField(db_default=0, default=0)),
+    ]
