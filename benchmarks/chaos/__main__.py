@@ -3,6 +3,7 @@ import resource
 import socket
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import aiohttp
@@ -17,6 +18,7 @@ from roles_app.site import cli
 from roles_app.site.processes import private
 from roles_app.site.settings import deployment
 from tests.harness import Stack, folders, handrail
+from tests.harness.faults import DatabaseClock, DatabaseProxy, FakeClock
 
 MOST_AT_ONCE = 600
 DRAIN_SECONDS = 600
@@ -40,12 +42,19 @@ def main(handoffs, faults, seed, sabotage):
     folder, started = folders.make(), time.monotonic()
     deployment.use_private_folder(folder)
     try:
-        with (
-            cli.database(),
-            Stack(PROCESSES) as stack,
-            socket.create_server(("127.0.0.1", 0)) as ear,
-        ):
-            striker = Faults(stack, private.Postgres(folder), seed)
+        postgres, clock = private.Postgres(folder), FakeClock(folder / "clock")
+        with ExitStack() as running:
+            running.enter_context(cli.database())
+            proxy, database_clock = (
+                running.enter_context(DatabaseProxy(postgres.socket)),
+                DatabaseClock(),
+            )
+            env = clock.env | {"HANDRAIL_DATABASE_URL": proxy.url}
+            stack = running.enter_context(Stack(PROCESSES, env))
+            ear = running.enter_context(socket.create_server(("127.0.0.1", 0)))
+            striker = Faults(
+                stack, postgres, seed, proxy=proxy, clock=clock, database_clock=database_clock
+            )
             ledger, failures = asyncio.run(
                 _run(stack, ear, striker, handoffs, faults, seed, sabotage)
             )

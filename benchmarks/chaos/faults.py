@@ -4,19 +4,30 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from random import Random
 
 import psutil
 import redis
 
 from tests.harness import eventually
+from tests.harness.faults import full_disk, outsider, read_only_database
 
 PROCESSES = ("web", "web2", "sweeper", "sweeper2", "courier", "courier2", "beat", "beat2")
 
 
+@contextmanager
+def _locked_rows():
+    with outsider() as psql, psql.transaction():
+        psql.execute(
+            "SELECT FROM handoffs_handoff WHERE status = 'pending' LIMIT 5 FOR UPDATE SKIP LOCKED"
+        )
+        yield
+
+
 class Faults:
-    def __init__(self, stack, postgres, seed):
+    def __init__(self, stack, postgres, seed, *, proxy, clock, database_clock):
+        self.proxy, self.clock, self.database_clock = proxy, clock, database_clock
         self.stack, self.postgres, self.random = stack, postgres, Random(seed)
         self.done, self.struck = Counter(), 0
         self.leash = 0.0  # the share of the traffic that has started: faults do not run ahead of it
@@ -30,6 +41,13 @@ class Faults:
             "crash PostgreSQL": self._crash,
             "empty Redis": self._empty,
             "freeze Redis": self._freeze,
+            "lock rows": lambda: self._during(_locked_rows()),
+            "freeze PostgreSQL": lambda: self._during(self.proxy.frozen()),
+            "silence connections": self.proxy.silence,
+            "step the machines' clocks": lambda: self._step(self.clock),
+            "step the database's clock": lambda: self._step(self.database_clock),
+            "fill the disk": lambda: self._during(full_disk()),
+            "fail over to read-only": lambda: self._during(read_only_database()),
         }
         deck = []
         for _ in range(count):
@@ -41,7 +59,7 @@ class Faults:
             kinds[kind]()
             self.done[kind] += 1
             self.struck += 1
-            # Under `serve`, the supervisor would start any that gave up.
+            # Under `serve`, the process manager would start any that gave up.
             self.done["restarts of a process that gave up"] += sum(
                 not self.stack.is_running(name) for name in PROCESSES
             )
@@ -61,6 +79,15 @@ class Faults:
                 process.kill()
         eventually(lambda: not self.postgres.running)
         self.postgres.start()
+
+    def _during(self, fault):
+        with fault:
+            time.sleep(self.random.uniform(2, 7))
+
+    def _step(self, clock):
+        """It stays stepped. A receiver would refuse a webhook that is signed 5 minutes out."""
+        clock.step_to(self.random.choice([-1, 1]) * self.random.randint(50, 250))
+        time.sleep(4)  # until a running process has noticed, a new one would take the new time
 
     def _empty(self):
         with redis.Redis(unix_socket_path=str(self.stack.redis.socket)) as broker:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from math import inf
 
 ENDINGS = ("accepted", "rejected", "expired", "cancelled")
 # When each step of spec.yaml's escalation is due, after the deadline.
@@ -18,6 +19,8 @@ class Case:
     ids: set = field(default_factory=set)  # that its opens were answered with
     endings: list = field(default_factory=list)  # (status, edits) of each call told that it won
     leave: dict = field(default_factory=dict)  # the resume that each resumer was given
+    opened_between: tuple = (0, inf)  # by the true clock, as is
+    ended_by: float = inf
     final: dict | None = None  # as the server has it at the end, and
     events: list = field(default_factory=list)
 
@@ -77,6 +80,9 @@ def _faults(case):
         yield "resumed with something not approved"
 
     due_at, ended_at = (datetime.fromisoformat(final[name]) for name in ("due_at", "ended_at"))
+    opened_at, (first, last) = datetime.fromisoformat(final["opened_at"]), case.opened_between
+    if not first - 1 < opened_at.timestamp() < last + 1 or ended_at.timestamp() > case.ended_by + 1:
+        yield "timed by a wrong clock"
     expected = [level for level, after in enumerate(STEPS, 1) if due_at + after <= ended_at]
     if [e["data"]["level"] for e in case.events if e["type"] == "handoff.escalated"] != expected:
         yield "escalation missed or repeated"

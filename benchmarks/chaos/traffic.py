@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from random import Random
 
 import aiohttp
@@ -24,7 +25,10 @@ class Traffic:
             try:
                 async with self.http.request(method, url, json=body, headers=headers) as response:
                     status, text = response.status, await response.read()
-            except (aiohttp.ClientError, TimeoutError):
+            except TimeoutError:
+                self.ledger.surprises.append(f"none in time for {path}")
+                status = 503
+            except aiohttp.ClientError:
                 status = 503
             if status in expect:
                 return status, json.loads(text)
@@ -43,7 +47,9 @@ class Traffic:
         opens = [
             self.call(self.agent, "/handoffs", body, key=case.key, expect=(200, 201)) for _ in "ab"
         ]
+        sent_at = time.time()
         case.ids = {answer.get("id") for _, answer in await asyncio.gather(*opens)}
+        case.opened_between = sent_at, time.time()
         path = f"/handoffs/{min(case.ids, key=str)}"
 
         # Most are decided in time, some during the escalations, and some right at the expiry.
@@ -59,6 +65,7 @@ class Traffic:
             *(self._end(case, path, pause, *move) for move in contenders),
             *(self._resume(case, path, resumer) for resumer in "ab"),
         )
+        case.ended_by = time.time()
 
     async def _end(self, case, path, pause, who, verb, body):
         await asyncio.sleep(pause)

@@ -18,10 +18,16 @@ logger = logging.getLogger(__name__)
 # A tick does this many at most, so that a crowd of them cannot make a handoff's deadline late.
 BATCH = 100
 
+# Nearly every tick finds nothing, and this costs a fraction of building the ORM's queries.
+_ANY_DUE = f"""
+    SELECT WHERE EXISTS (SELECT FROM {Entry._meta.db_table} WHERE expires_at <= %(now)s)
+        OR EXISTS (SELECT FROM {Delegation._meta.db_table} WHERE expires_at <= %(now)s)"""
+
 
 def sweep_roles() -> None:
-    _time_out(Entry.objects.all(), time_out_confirmation)
-    _time_out(Delegation.objects.all(), time_out_delegation)
+    if db.query(_ANY_DUE, {"now": clock.now()}):
+        _time_out(Entry.objects.all(), time_out_confirmation)
+        _time_out(Delegation.objects.all(), time_out_delegation)
     announce_due_items()
 
 

@@ -26,6 +26,11 @@ _OUTDATED = """
     SELECT w.name FROM handoffs_workflow w LEFT JOIN conduct_plan p ON p.workflow = w.name
     WHERE w.current_id IS NOT NULL
       AND (p.version_id, p.time_zone) IS DISTINCT FROM (w.current_id, %s::text)"""
+# Nearly every tick finds nothing, and this costs a fraction of building the ORM's queries.
+_ANY_DUE = f"""
+    SELECT WHERE EXISTS (SELECT FROM conduct_timer WHERE next_at <= %(now)s) OR EXISTS (
+        SELECT FROM conduct_firing
+        WHERE status = '{Firing.Status.SCHEDULED}' AND due_at <= %(now)s)"""
 
 
 def fire_due_behaviors() -> None:
@@ -33,6 +38,8 @@ def fire_due_behaviors() -> None:
     for (workflow,) in db.query(_OUTDATED, [zone]):
         attempt(_set_timers, workflow, zone)
     now = clock.now()
+    if not db.query(_ANY_DUE, {"now": now}):
+        return
     _each(Timer.objects.filter(next_at__lte=now).order_by("next_at"), _ring)
     waiting = Firing.objects.filter(status=Firing.Status.SCHEDULED, due_at__lte=now)
     _each(waiting.order_by("due_at"), _fire_waiting)

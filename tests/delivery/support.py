@@ -27,5 +27,5 @@ def queue(endpoint, count=1):
 def tick(**later):
     """`tick(hours=1)` runs an hour from now. Returns the time at which it ran."""
     with clock.pretend(clock.now() + timedelta(**later)):
-        deliver.run()
+        deliver()
         return clock.now()

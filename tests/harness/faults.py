@@ -130,3 +130,19 @@ def full_disk():
             yield
         finally:
             link.execute("DROP FUNCTION no_room CASCADE")
+
+
+class DatabaseClock:
+    """Shadows `clock_timestamp()`, for the connections that are made after this."""
+
+    def __init__(self):
+        self.step_to(0)
+        with outsider() as link:
+            link.execute("ALTER DATABASE handrail SET search_path = public, pg_catalog")
+
+    def step_to(self, seconds):
+        with outsider() as link:
+            link.execute(
+                "CREATE OR REPLACE FUNCTION public.clock_timestamp() RETURNS timestamptz"
+                f" RETURN pg_catalog.clock_timestamp() + interval '{seconds:d} s'"
+            )

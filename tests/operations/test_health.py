@@ -125,7 +125,6 @@ def test_a_fault_shows_everywhere_until_it_is_over(
 def test_doctor_fails_on_a_full_disk_and_names_the_session_that_holds_a_lock(healthy, monkeypatch):
     with free_space(monkeypatch, 0), lock(monkeypatch, None):
         found = [*checks.data_folder(), *checks.postgres()]
-    print(found)
     disk, held = (message for level, message in found if level == "problem")
     assert "0 MiB free" in disk
     assert re.search(r"pg_terminate_backend\(\d+\)", held)

@@ -171,7 +171,9 @@ def people() -> Iterator[Finding]:
 def alerts() -> Iterator[Finding]:
     count = Alert.objects.filter(resolved_at=None).count()
     yield _verdict(not count, "None is open.", "note", f"Open alerts on the dashboard: {count}.")
-    lately = Alert.objects.filter(resolved_at=None, type__in=[monitor.OUTAGE, monitor.RESTART])
+    # What only a running process can know: of another role's lock, a single look shows no age.
+    types = [monitor.OUTAGE, monitor.RESTART, "database_locked"]
+    lately = Alert.objects.filter(resolved_at=None, type__in=types)
     yield from (Finding("warning", alert.message) for alert in lately.order_by("id"))
 
 

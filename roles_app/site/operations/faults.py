@@ -35,10 +35,10 @@ LATE_NOTICE = timedelta(minutes=1)
 # Reading and vacuuming block no change. Of another role's session, PostgreSQL shows no state.
 _LOCK_HOLDERS = """
     SELECT DISTINCT l.virtualtransaction, a.pid, a.usename::text, CASE
-        WHEN a.state LIKE 'idle%%' THEN date_part('epoch', clock_timestamp() - a.state_change)
+        WHEN a.state LIKE 'idle%%' THEN date_part('epoch', statement_timestamp() - a.state_change)
         WHEN a.state IS NULL THEN NULL
         WHEN a.pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted)
-            THEN coalesce(date_part('epoch', clock_timestamp() - a.xact_start), 0)
+            THEN coalesce(date_part('epoch', statement_timestamp() - a.xact_start), 0)
         ELSE 0 END
     FROM pg_locks l JOIN pg_stat_activity a USING (pid)
     WHERE l.locktype = 'relation' AND l.granted AND a.datname = current_database()
