@@ -35,7 +35,8 @@ SABOTAGE = {
 @click.option("--faults", default=100, show_default=True)
 @click.option("--seed", default=1, show_default=True)
 @click.option("--sabotage", type=click.Choice(SABOTAGE), help="Break a promise on purpose.")
-def main(handoffs, faults, seed, sabotage):
+@click.option("--crashes-only", is_flag=True, help="Leave out the faults that take seconds each.")
+def main(handoffs, faults, seed, sabotage, crashes_only):
     """Run two of every process under traffic and faults, then check what the clients recorded."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -53,7 +54,13 @@ def main(handoffs, faults, seed, sabotage):
             stack = running.enter_context(Stack(PROCESSES, env))
             ear = running.enter_context(socket.create_server(("127.0.0.1", 0)))
             striker = Faults(
-                stack, postgres, seed, proxy=proxy, clock=clock, database_clock=database_clock
+                stack,
+                postgres,
+                seed,
+                proxy=proxy,
+                clock=clock,
+                database_clock=database_clock,
+                crashes_only=crashes_only,
             )
             ledger, failures = asyncio.run(
                 _run(stack, ear, striker, handoffs, faults, seed, sabotage)

@@ -26,7 +26,8 @@ def _locked_rows():
 
 
 class Faults:
-    def __init__(self, stack, postgres, seed, *, proxy, clock, database_clock):
+    def __init__(self, stack, postgres, seed, *, proxy, clock, database_clock, crashes_only):
+        self.crashes_only = crashes_only
         self.proxy, self.clock, self.database_clock = proxy, clock, database_clock
         self.stack, self.postgres, self.random = stack, postgres, Random(seed)
         self.done, self.struck = Counter(), 0
@@ -41,6 +42,8 @@ class Faults:
             "crash PostgreSQL": self._crash,
             "empty Redis": self._empty,
             "freeze Redis": self._freeze,
+        }
+        slow = {
             "lock rows": lambda: self._during(_locked_rows()),
             "freeze PostgreSQL": lambda: self._during(self.proxy.frozen()),
             "silence connections": self.proxy.silence,
@@ -49,6 +52,7 @@ class Faults:
             "fill the disk": lambda: self._during(full_disk()),
             "fail over to read-only": lambda: self._during(read_only_database()),
         }
+        kinds |= {} if self.crashes_only else slow
         deck = []
         for _ in range(count):
             deck = deck or self.random.sample(sorted(kinds), len(kinds))

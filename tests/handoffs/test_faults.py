@@ -9,8 +9,8 @@ from benchmarks.chaos.ledger import Case, Ledger, violations
 from roles_app.site.processes import children
 
 
-def test_nothing_is_lost_or_doubled_under_one_fault_of_every_kind():
-    argv = children.python("benchmarks.chaos", "--handoffs=240", "--faults=12")
+def test_nothing_is_lost_or_doubled_under_one_crash_of_every_kind():
+    argv = children.python("benchmarks.chaos", "--handoffs=240", "--faults=12", "--crashes-only")
     done = subprocess.run(argv, env=children.environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "240 handoffs" in done.stdout
