@@ -18,6 +18,7 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.errors import MOST_ERRORS, FieldError, Invalid
 from handoffs.domain.kinds import Field, humanize
 from handoffs.domain.paths import MISSING
+from handoffs.domain.schema_messages import explained
 
 MOST_BYTES = 65_536  # as sent, and again with its references written out
 MOST_DEPTH = 24
@@ -25,7 +26,7 @@ MOST_PATTERNS = 50
 MOST_WORK = 500_000  # the values in the schema, times the values in the payload
 
 _COPIED = (
-    *("title", "description", "type", "enum", "const", "required", "multipleOf"),
+    *("title", "description", "type", "enum", "const", "required", "multipleOf", "default"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
 )
@@ -95,7 +96,10 @@ class _Reducer:
             kept["properties"] = {name: inner(part) for name, part in properties.items()}
         if "additionalProperties" in schema and "patternProperties" not in schema:
             kept["additionalProperties"] = inner(schema["additionalProperties"])
-        if "items" in schema:
+        if isinstance(schema.get("items"), list):  # a tuple, as drafts before 2020-12 wrote one
+            kept["prefixItems"] = list(map(inner, schema["items"]))
+            kept["items"] = inner(schema.get("additionalItems"))
+        elif "items" in schema:
             kept["items"] = inner(schema["items"])
         for word in ("prefixItems", "allOf", "oneOf", "anyOf"):
             if isinstance(schema.get(word), list):
@@ -176,21 +180,15 @@ def edit_errors(
     if _is_costly(schema, edited):
         return [FieldError("edits", "These changes are too long to check. Shorten them.")]
     found = (
-        (tuple(map(str, error.instance_path)), error.message)
+        each
         for error in _validator(schema).iter_errors(edited)
+        if changed(tuple(map(str, error.instance_path)))
+        for each in explained(error)
     )
     return [
-        FieldError(paths.join(("edits", *path)), _refusal(schema, path, message))
-        for path, message in islice((each for each in found if changed(each[0])), MOST_ERRORS)
+        FieldError(paths.join(("edits", *path)), f"The tool would refuse this. {message[-300:]}.")
+        for path, message in islice(found, MOST_ERRORS)
     ]
-
-
-def _refusal(schema: dict[str, Any], path: paths.Path, message: str) -> str:
-    for key in path:
-        schema = _main(schema.get("properties", {}).get(key, schema.get("items")))
-    if "anyOf" in message or "is not of type" in message:  # the checker's words are no help here
-        message = _limits(schema).removesuffix(".") or "It is not the right kind of value"
-    return f"The tool would refuse this. {message[-300:]}."
 
 
 def _main(schema: Any) -> dict[str, Any]:
@@ -220,14 +218,15 @@ def described_fields(
     def others() -> Iterator[Field]:
         for key in payload:
             if key not in taken and (key in properties or (key,) in masked):
-                field = _field(key, _main(properties.get(key)))
+                field = _field(key, properties.get(key))
                 secret = "A secret. The tool gets it as the agent has it."
                 yield replace(field, help=secret) if (key,) in masked else field
 
     return (*declared, *others())
 
 
-def _field(key: str, schema: dict[str, Any]) -> Field:
+def _field(key: str, whole: Any) -> Field:
+    schema = _main(whole)
     label = " ".join(schema.get("title", "").split())[:80]
     if label.casefold() == humanize(key).casefold():
         label = ""
@@ -237,5 +236,5 @@ def _field(key: str, schema: dict[str, Any]) -> Field:
         # The argument's own name stays in sight, so a title cannot pass one value off as another.
         label=label and f"{label} ({key[:80]})",
         help=" ".join(filter(None, notes)),
-        schema=schema or None,
+        schema=whole or None,
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import jsonschema_rs
@@ -13,6 +13,8 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.errors import MOST_ERRORS, FieldError, Invalid
 from handoffs.domain.kinds import Field, Rules
 from handoffs.domain.paths import MISSING, Path
+from handoffs.domain.schema_messages import explained
+from handoffs.domain.schemas import describes
 
 TITLE_LENGTH = 200
 MOST_SUGGESTIONS = 5  # each compares a name with every declared one
@@ -50,10 +52,10 @@ def field_errors(
 
 
 def schema_errors(schema: Any, value: Any, *, at: str) -> Iterator[FieldError]:
-    for error in islice(validator(jsontext.encode(schema)).iter_errors(value), MOST_ERRORS):
-        place = f"{at}.{paths.join(error.instance_path)}" if error.instance_path else at
-        message = error.message if len(error.message) < 300 else "…" + error.message[-300:]
-        yield FieldError(place, message + ".")
+    errors = validator(jsontext.encode(schema)).iter_errors(value)
+    for path, message in islice(chain.from_iterable(map(explained, errors)), MOST_ERRORS):
+        place = f"{at}.{paths.join(path)}" if path else at
+        yield FieldError(place, (message if len(message) < 300 else "…" + message[-300:]) + ".")
 
 
 def _undeclared(value: Any, declared: list[Path]) -> Iterator[Path]:
@@ -92,16 +94,27 @@ def editable_patterns(rules: Rules) -> list[Path]:
 
 
 def apply_edits(
-    rules: Rules, payload: dict[str, Any], edits: Mapping[str, Any], *, max_depth: int
+    rules: Rules,
+    payload: dict[str, Any],
+    edits: Mapping[str, Any],
+    *,
+    max_depth: int,
+    described: Sequence[Field] = (),
 ) -> dict[str, Any]:
-    """A copy of `payload` with `edits` made in order. The result passes the payload's rules."""
+    """A copy of `payload` with `edits` made in order. The result passes the payload's rules.
+
+    `described` has a tool's own schemas, which the caller checks the result against.
+    """
     if not edits:
         return payload
     # Copied through text, so that a later edit cannot reach into an earlier one's value.
     edited, edits = jsontext.loads(jsontext.encode([payload, edits]))
     patterns = set(editable_patterns(rules))
     starred = [pattern for pattern in patterns if "*" in pattern]
-    declared = {paths.split(field.name): field for field in rules.fields}
+    declared = {paths.split(field.name) for field in rules.fields}
+    schemas = {
+        paths.split(f.name): f.schema for f in (*described, *rules.fields) if f.schema is not None
+    }
     errors = []
     for name, value in edits.items():
         path = paths.split(name)
@@ -116,7 +129,7 @@ def apply_edits(
             problem = "The spec does not let reviewers edit this field."
         elif before is MISSING and path not in declared:
             problem = "The payload has no such field."
-        elif _changes_type(before, value, declared.get(path)):
+        elif _changes_type(edited, path, value, schemas):
             problem = f"This must stay {jsontext.type_name(before)}."
         elif not paths.put(edited, path, value):
             problem = "The payload has no such field."
@@ -128,11 +141,16 @@ def apply_edits(
     return edited
 
 
-def _changes_type(before: Any, after: Any, field: Field | None) -> bool:
-    """A field's own schema may allow several types; without one, a value keeps its type."""
-    if before is MISSING or before is None or (field and field.schema is not None):
+def _changes_type(payload: Any, path: Path, after: Any, schemas: Mapping[Path, Any]) -> bool:
+    """A schema may allow several types. Where none speaks of a value, it keeps its type."""
+    before = paths.get(payload, path)
+    if before is MISSING or before is None:
         return False
-    return jsontext.type_name(before) != jsontext.type_name(after)
+    return jsontext.type_name(before) != jsontext.type_name(after) and not any(
+        describes(schemas[path[:end]], paths.get(payload, path[:end]), path[end:])
+        for end in range(1, len(path) + 1)
+        if path[:end] in schemas
+    )
 
 
 def title(rules: Rules, payload: Mapping[str, Any]) -> str:

@@ -89,7 +89,9 @@ def judge(
     if outcome.accepts:
         errors += _pick_errors(rules, evidence, decision) + _answer_errors(rules, decision.answers)
         try:
-            decision.edits = _net_edits(rules, payload, base.edits, vote.edits or {}, max_depth)
+            decision.edits = _net_edits(
+                rules, payload, evidence, base.edits, vote.edits or {}, max_depth
+            )
             if decision.edits:
                 result = edited(payload, decision.edits)
                 errors += input_schemas.edit_errors(evidence, payload, result)
@@ -152,12 +154,15 @@ def picked(evidence: dict[str, Any], candidate: int | str | None) -> int | None:
 def _net_edits(
     rules: Rules,
     payload: dict[str, Any],
+    evidence: dict[str, Any],
     earlier: dict[str, Any],
     later: dict[str, Any],
     max_depth: int,
 ) -> dict[str, Any]:
     """Both sets of edits as one against the original, without those that change nothing."""
-    result = payloads.apply_edits(rules, edited(payload, earlier), later, max_depth=max_depth)
+    shown = edited(payload, earlier)
+    described = input_schemas.described_fields(rules.fields, evidence, shown)
+    result = payloads.apply_edits(rules, shown, later, max_depth=max_depth, described=described)
     touched = dict.fromkeys(paths.split(name) for name in (*earlier, *later))
     return {
         paths.join(path): paths.get(result, path)

@@ -1,6 +1,7 @@
 // The controls in a request: which were changed, what each was before, and adding rows.
 
 const form = document.getElementById("decision");
+const typed = () => [...new FormData(form)];
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 function original(control) {
@@ -13,7 +14,7 @@ const isEdited = (control) => control.value !== original(control);
 
 function mark(control) {
   control.classList.toggle("edited", isEdited(control));
-  const note = control.nextElementSibling?.matches(".was") ? control.nextElementSibling : null;
+  const note = control.nextElementSibling?.matches(".was:not(.replaced)") ? control.nextElementSibling : null;
   if (!isEdited(control) || !original(control)) return note?.remove();
   if (note) return;
   const option = [...(control.options ?? [])].find(({ value }) => value === original(control));
@@ -31,8 +32,11 @@ function mark(control) {
 
 function markEdits() {
   form.querySelectorAll("#payload .control").forEach(mark);
-  const count = form.querySelectorAll("#payload .edited, #payload .drop :checked").length;
-  const words = count ? `Accepting sends your ${count > 1 ? `${count} changes` : "change"} too.` : "";
+  const count = form.querySelectorAll("#payload .edited, #payload .drop input:checked").length;
+  let words = count ? `Accepting sends your ${count > 1 ? `${count} changes` : "change"} too.` : "";
+  for (const control of form.querySelectorAll("[data-whole]")) {
+    if (/[.,]\d/.test(control.value)) words += ` ${control.ariaLabel} was a whole number, and is now ${control.value.trim()}.`;
+  }
   const tally = document.getElementById("edit-count");
   if (tally && tally.textContent !== words) tally.textContent = words;
 }
@@ -63,19 +67,29 @@ if (form) {
     }
   });
 
+  // Another type has other controls. What was typed inside the old one goes with it.
+  form.addEventListener("change", async ({ target }) => {
+    if (!target.matches(".type")) return;
+    const inside = ([name]) => name !== target.name && name.replace(/^\w+:/, "").startsWith(`${target.name.slice(3)}.`);
+    const isOld = (entry) => inside(entry) || entry[0] === target.name.replace("as:", "rows:");
+    if (await redrawWith(typed().filter((entry) => !isOld(entry)), target.id)) return;
+    target.value = [...target.options].find((option) => option.defaultSelected)?.value ?? "";
+    target.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+
   form.addEventListener("submit", async (event) => {
     const button = event.submitter;
     if (!button?.matches(".redraw")) return;
     event.preventDefault();
-    await redrawWith({ [button.name]: button.value }, button.id);
+    await redrawWith([...typed(), [button.name, button.value]], button.id);
   });
 }
 
-async function redrawWith(changed, focusId) {
+async function redrawWith(entries, focusId) {
   const controls = () => [...form.querySelectorAll(".control:not(.type)")];
   const known = new Set(controls().map(({ id }) => id));
   form.inert = true; // anything typed now would be lost in the swap
-  const worked = await redraw({ ...Object.fromEntries(new FormData(form)), ...changed });
+  const worked = await redraw(Object.fromEntries(entries));
   form.inert = false;
   const source = document.getElementById(focusId);
   const added = source?.matches("select") ? null : controls().find(({ id }) => !known.has(id));

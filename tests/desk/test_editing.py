@@ -214,8 +214,12 @@ def test_answers_take_their_types_from_their_schemas(planner, engineer):
         "answers.safe": "false",
         "answers.grade": '"2"',
         "answers.faults.0.metres": "1.50",
-        "answers.readings": "north: damp\r\nsouth: dry",
+        "key:answers.readings.+0": "north",
+        "answers.readings.+0": "damp",
+        "key:answers.readings.+1": "south",
+        "answers.readings.+1": "dry",
     }
+    page = send(client, handoff, {"rows:answers.readings": "2"})
     assert typed.keys() <= form_of(page).keys()
     send(client, handoff, typed, page=page, outcome="approve")
     assert jsontext.dumps(decision(handoff).answers) == (
@@ -283,9 +287,24 @@ def test_no_made_up_form_is_a_server_error(planner, engineer):
         "edits.parts.²",
         "edits.",
     ]
-    names = [mark + stem for mark in ("", "rows:", "drop:", "show:") for stem in stems]
+    names = [
+        mark + stem for mark in ("", "rows:", "drop:", "show:", "as:", "key:") for stem in stems
+    ]
     names += ["candidate", "condition", "rationale", "digest", "confirmed", "outcome"]
-    texts = ["", "1", "3", "-1", "²", "99999999", "x" * 30_000, "approve", "true"]
+    texts = [
+        "",
+        "1",
+        "3",
+        "-1",
+        "²",
+        "99999999",
+        "x" * 30_000,
+        "approve",
+        "true",
+        "0",
+        "none",
+        "omit",
+    ]
     for _ in range(60):
         kind, payload = rng.choice([("order-parts", PARTS), ("inspect", {"site": 1})])
         typed = {name: rng.choice(texts) for name in rng.sample(names, 5)}

@@ -101,7 +101,9 @@ def test_the_page_has_labels_choices_and_limits_and_refuses_a_bad_edit(bot, revi
     assert '<option value="shred">' in page.text
     assert not {"edits.token", "edits.hosts.0.password", "edits.folder"} & form_of(page).keys()
     refused = send(browser, handoff, {"edits.keep": "49.5"}, outcome="approve")
-    assert "The tool would refuse this. A whole number" in words(refused)
+    assert "Enter a whole number" in words(refused)
+    refused = send(browser, handoff, {"edits.keep": "91"}, outcome="approve")
+    assert "The tool would refuse this. 91 is greater than the maximum of 90" in words(refused)
     forged = send(browser, handoff, {"edits.token": "mine"}, outcome="approve")
     assert "This is a secret" in words(forged)
     send(browser, handoff, {"edits.keep": "49"}, outcome="approve")

@@ -144,7 +144,7 @@ class Review:
             is_position = candidate and candidate.isdecimal() and len(candidate) < 4
             said |= {
                 "edits": self.typed[1],
-                "answers": self.answers.read()[0],
+                "answers": self.answers.read_with_defaults(),
                 "condition": self.posted.get("condition") or None,
                 "candidate": int(candidate) if candidate and is_position else candidate,
             }

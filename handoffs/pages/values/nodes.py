@@ -3,28 +3,32 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from itertools import islice
+from textwrap import shorten
+from typing import Any
 from urllib.parse import quote
 
-from handoffs.domain import paths
+from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Field, humanize
 from handoffs.domain.paths import MISSING, Path
+from handoffs.domain.schemas import Guess, Schema, Variant, type_of
 
-# `pairs` is an object with no known keys, which is typed as lines of `name: value`.
-Shape = Literal["object", "array", "string", "number", "boolean", "choice", "pairs"]
-
+CONTAINERS = ("object", "array")
+# The options of a node that need no control.
+CONSTANTS = {"none": None, "empty": "", "omit": MISSING}
+UNSET = Variant("unset")
 LABEL_LENGTH = 120
 _ACRONYM = re.compile(r"\b(id|url|uri|api|dob|sku|iban|vat|usd|eur|gbp|sla)\b", re.IGNORECASE)
-_SHAPES: dict[str, Shape] = {
-    "object": "object",
-    "array": "array",
-    "string": "string",
-    "number": "number",
-    "integer": "number",
-    "boolean": "boolean",
+_TYPE_LABELS = {
+    "object": "Named values",
+    "array": "List",
+    "string": "Text",
+    "number": "Number",
+    "integer": "Whole number",
+    "boolean": "Yes or no",
 }
-_MOST_REFERENCES = 8
+_MOST_OPENED = 5
 
 
 def token(key: str) -> str:
@@ -50,115 +54,143 @@ def path_label(path: Path, fields: Iterable[Field] = ()) -> str:
     return " › ".join(words if len(words) <= 5 else [words[0], "…", *words[-3:]])
 
 
-def shape_of(value: Any) -> Shape | None:
-    match value:
-        case dict():
-            return "object"
-        case list():
-            return "array"
-        case str():
-            return "string"
-        case bool():
-            return "boolean"
-    return None if value is None or value is MISSING else "number"
-
-
-def _types(schema: dict[str, Any]) -> list[str]:
-    types = schema.get("type", [])
-    return [types] if isinstance(types, str) else list(types)
-
-
-def _declared_shape(schema: dict[str, Any]) -> Shape | None:
-    if "properties" in schema or "items" in schema:
-        return "object" if "properties" in schema else "array"
-    return next((_SHAPES[name] for name in _types(schema) if name in _SHAPES), None)
-
-
-def simplified(schema: Any, root: Any, value: Any, hops: int = 0) -> dict[str, Any]:
-    """Enough of a JSON Schema to choose a control. Checking the value is the action's job."""
-    if not isinstance(schema, dict) or hops > _MOST_REFERENCES:
-        return {}
-
-    def inner(part: Any) -> dict[str, Any]:
-        return simplified(part, root, value, hops + 1)
-
-    merged = dict(schema)
-    parts = list(schema.get("allOf", []))
-    if str(schema.get("$ref")).startswith("#"):
-        parts.append(paths.get(root, tuple(schema["$ref"].split("/")[1:])))
-    for part in map(inner, parts):
-        properties = part.get("properties", {}) | merged.get("properties", {})
-        merged = part | merged | ({"properties": properties} if properties else {})
-    if "const" in schema:
-        merged["enum"] = [schema["const"]]
-    if options := [inner(part) for part in schema.get("anyOf") or schema.get("oneOf") or []]:
-        real = [option for option in options if _types(option) != ["null"]] or options
-        if all("enum" in option for option in real):
-            chosen = {"enum": [choice for option in real for choice in option["enum"]]}
-        else:
-            chosen = next((o for o in real if _declared_shape(o) == shape_of(value)), real[0])
-        merged = chosen | merged
-        if len(real) < len(options):
-            merged["type"] = [*_types(merged), "null"]
-    return merged
-
-
-@dataclass(slots=True)
 class Node:
-    path: Path
-    name: str
-    value: Any  # MISSING where a reviewer may add something
-    schema: dict[str, Any]
-    root_schema: Any
-    like: Any = MISSING  # what another row has here, which stands in for a schema
-    field: Field | None = None
+    """`picked` is what the reviewer chose among `options`, in the select named `as:NAME`."""
+
+    def __init__(
+        self,
+        path: Path,
+        name: str,
+        before: Any,
+        schema: Schema | None,
+        *,
+        parent: "Node | None" = None,
+        field: Field | None = None,
+        editable: bool = False,
+        picked: str = "",
+        touched: bool = False,
+    ) -> None:
+        self.path, self.name, self.parent, self.field = path, name, parent, field
+        self.before, self.editable = before, editable  # MISSING where something may be added
+        self.was_blank = before is None or before is MISSING
+        if schema is None or (schema.is_guess and not self.was_blank and not schema.takes(before)):
+            schema = Guess([before])
+        self.schema: Schema = schema
+        self.own = None if self.was_blank else schema.variant_of(before)
+        # How many objects and lists that do not exist yet this is inside.
+        self.blanks_above: int = parent.blanks_above + 1 if parent and parent.is_blank else 0
+        self.picked = picked if picked and picked in self.options else ""
+        if self.picked or touched:
+            self.blanks_above = 0
+        # What its control starts from. A new type starts from nothing.
+        self.value = MISSING if self.picked else before
+        self.is_blank = self.was_blank or bool(self.picked)
+        self.variant = self._variant(touched)
+        self.shape = "number" if self.variant.type == "integer" else self.variant.type
+
+    def _variant(self, touched: bool) -> Variant:
+        variants = self.schema.variants
+        if self.picked:
+            return UNSET if self.picked in CONSTANTS else variants[int(self.picked)]
+        if not self.was_blank:
+            is_usable = self.own and (self.editable or self.own.type != "choice")
+            return self.own if self.own and is_usable else Variant(type_of(self.before))
+        if not (self.editable and variants):
+            return UNSET
+        return variants[0] if touched or self._starts_open(variants[0]) else UNSET
+
+    def _starts_open(self, variant: Variant) -> bool:
+        """Schemas can refer to themselves, so what need not be there is opened only on request."""
+        if variant.type not in CONTAINERS:
+            return True
+        if len(self.schema.variants) > 1 or self.blanks_above > _MOST_OPENED:
+            return False
+        is_new = self.before is MISSING and bool(self.field or self._is_added)
+        return is_new or self._is_made_empty or not (variant.properties or variant.positions)
 
     @property
-    def is_blank(self) -> bool:
-        return self.value is None or self.value is MISSING
+    def _is_added(self) -> bool:
+        """A new row, or a new entry of a map."""
+        return self.parent is not None and self.path[-1] not in self.parent.variant.properties
 
     @property
-    def nullable(self) -> bool:
-        return "null" in _types(self.schema) or None in self.schema.get("enum", ())
+    def is_required(self) -> bool:
+        if self.field:
+            return not self.field.optional
+        return self.parent is not None and self.path[-1] in self.parent.variant.required
 
     @property
-    def shape(self) -> Shape:
-        shape = shape_of(self.value)
-        if shape in ("object", "array"):
-            return shape
-        if "enum" in self.schema:
-            return "choice"
-        shape = shape or _declared_shape(self.schema) or shape_of(self.like) or "string"
-        return "pairs" if shape == "object" and not self.expected_keys() else shape
+    def _is_in_new(self) -> bool:
+        return self.parent is not None and self.parent.is_blank
 
-    def expected_keys(self) -> list[str]:
-        """The keys that a reviewer may fill in here, whether or not they are present."""
-        # A schema that refers to itself has no end, so only so many levels are offered.
-        if self.value is MISSING and len(self.path) > 6:
-            return []
-        if "properties" in self.schema:
-            return list(self.schema["properties"])
-        return list(self.like) if self.is_blank and isinstance(self.like, dict) else []
+    @property
+    def _is_made_empty(self) -> bool:
+        """Whether leaving it blank gives an empty text, list or object."""
+        has_other = self.schema.nullable or self.schema.default is not MISSING
+        return self._is_in_new and self.is_required and not self.field and not has_other
 
-    def child(self, key: str, like: Any = MISSING) -> "Node":
-        value = paths.get(self.value, (key,))
-        if self.shape == "array":
-            schema = self.schema.get("items")
-        else:
-            schema = self.schema.get("properties", {}).get(key)
-            like = paths.get(self.like, (key,))
-        schema = simplified(schema, self.root_schema, value)
-        name = f"{self.name}.{token(key)}"
-        return Node((*self.path, key), name, value, schema, self.root_schema, like)
+    @property
+    def blank_is_none(self) -> bool:
+        """Whether an empty control means null."""
+        if self.picked or self.before is None:
+            return not self.picked
+        if self.before is not MISSING:
+            return self.schema.nullable and not self.schema.is_guess
+        is_filled = self._is_in_new and self.is_required and self.schema.nullable
+        return self.schema.default is None or (is_filled and self.schema.default is MISSING)
 
-    def typical_row(self) -> Any:
-        """The first row of a list, with its nulls filled in from the next few."""
-        source = self.value if isinstance(self.value, list) and self.value else self.like
-        rows = [row for row in source[:20] if row is not None] if isinstance(source, list) else []
-        if not rows or not isinstance(rows[0], dict):
-            return rows[0] if rows else MISSING
-        records = [row for row in rows if isinstance(row, dict)]
-        return {
-            key: next((row[key] for row in records if row.get(key) is not None), None)
-            for key in rows[0]
-        }
+    @cached_property
+    def options(self) -> dict[str, str]:
+        """What else may be here that its control cannot say, with labels."""
+        if not (self.editable and self.parent):
+            return {}
+        found = self._variant_options()
+        schema, is_known = self.schema, not self.schema.is_guess
+        if is_known or (self.was_blank and len(schema.variants) > 1):
+            is_automatic = self._is_in_new and self.is_required and schema.default is MISSING
+            if schema.nullable and self.before is not None and not is_automatic:
+                found["none"] = "None"
+        if is_known and self._needs_empty_text:
+            found["empty"] = "Empty text"
+        parent = self.parent
+        is_key = parent.editable and parent.shape == "object" and not self.is_required
+        is_there = self.before is not MISSING or (self._is_in_new and schema.default is not MISSING)
+        if is_key and is_there and (self.field or not parent.schema.is_guess):
+            found["omit"] = "Left out"
+        return found
+
+    def _variant_options(self) -> dict[str, str]:
+        variants = self.schema.variants
+        if self.schema.is_guess and not self.was_blank:
+            return {}
+        if len(variants) == 1 and self.was_blank:
+            # Choosing an object or a list is how it is opened, or sent empty.
+            is_copy = self.schema.is_guess and self.before is MISSING
+            if variants[0].type not in CONTAINERS or self._is_made_empty or is_copy:
+                return {}
+        return {str(n): variant_label(v) for n, v in enumerate(variants) if v is not self.own}
+
+    @property
+    def _needs_empty_text(self) -> bool:
+        variants = self.schema.variants
+        text = self.own if not self.was_blank else variants[0] if len(variants) == 1 else None
+        if not text or text.type != "string" or self.before == "" or self._is_made_empty:
+            return False
+        if text.keywords.get("minLength") or "format" in text.keywords:
+            return False
+        return self.schema.nullable or (self.was_blank and not self.field)
+
+
+def variant_label(variant: Variant) -> str:
+    if variant.type == "choice":
+        choices = (c if isinstance(c, str) else jsontext.dumps(c) for c in variant.keywords["enum"])
+        return shorten(" / ".join(islice(choices, 8)), 40, placeholder="…") or "Empty text"
+    if variant.type != "object" or not variant.properties:
+        row = variant.child(None) if variant.type == "array" and not variant.positions else None
+        if row and len(row.variants) == 1 and row.variants[0].type not in CONTAINERS:
+            return f"List: {variant_label(row.variants[0]).lower()}"
+        return _TYPE_LABELS.get(variant.type, "")
+    tags = (choices[0] for choices in variant.constants().values() if len(choices) == 1)
+    if name := next(tags, None) or variant.keywords.get("title"):
+        return key_label(str(name))
+    return shorten(", ".join(map(key_label, islice(variant.properties, 8))), 40, placeholder="…")

@@ -17,9 +17,9 @@ from handoffs.domain.kinds import Field
 from handoffs.domain.paths import MISSING
 from handoffs.pages.text import UNSEEN, plain, visible
 from handoffs.pages.values import prose
-from handoffs.pages.values.controls import control
+from handoffs.pages.values.controls import control, key_input, type_select
 from handoffs.pages.values.form import ValueForm
-from handoffs.pages.values.nodes import LABEL_LENGTH, Node, key_label, token
+from handoffs.pages.values.nodes import CONTAINERS, LABEL_LENGTH, Node, key_label, token
 
 BUDGET = 1200  # values
 CHARACTERS_A_VALUE = 60
@@ -67,11 +67,20 @@ class Renderer:
         return format_html('<div class="values">{}</div>', self._any(self.form.root, budget))
 
     def _any(self, node: Node, budget: int) -> SafeString:
-        editable = self.form.may_edit(node)
-        if node.shape not in ("object", "array") or (node.is_blank and not editable):
-            return self._problem(node) + self._single(node, budget, editable)
+        types = type_select(self.form, node) + self._replaced(node)
+        if node.shape == "unset" and types:
+            return self._problem(node, is_anchor=True) + types
+        if node.shape not in CONTAINERS:
+            editable = node.editable and node.shape != "unset"
+            return self._problem(node) + self._single(node, budget, editable) + types
         body = self._object(node, budget) if node.shape == "object" else self._list(node, budget)
-        return self._problem(node, is_anchor=True) + body
+        return self._problem(node, is_anchor=True) + types + body
+
+    def _replaced(self, node: Node) -> SafeString:
+        if node.was_blank or not node.picked:
+            return NOTHING
+        was = show(node.before, budget=MOST_COLUMNS + 1)
+        return format_html('<div class="was replaced"><span>Was</span><del>{}</del></div>', was)
 
     def _problem(self, node: Node, *, is_anchor: bool = False) -> SafeString:
         if not (problem := self.form.problems.get(node.name)):
@@ -166,7 +175,8 @@ class Renderer:
 
     def _object(self, node: Node, budget: int) -> SafeString:
         form = self.form
-        count, budget = self._room(node, budget)
+        # What is being filled in is always shown whole.
+        count, budget = self._room(node, max(budget, FIRST_ROWS) if node.is_blank else budget)
         keys, touched = form.keys(node), form.touched.get(node.name, ())
         children = [form.child(node, key) for key in keys[:count]]
         left = len(keys) - len(children)
@@ -179,20 +189,34 @@ class Renderer:
         if touched:
             extra = [form.child(node, k) for k in islice(keys, count, None) if token(k) in touched]
             children, left = children + extra, left - len(extra)
-        if not children and not left:
-            return _muted("Empty")
+        entries = form.new_entries(node)
+        add = self._add(node, len(entries), "an entry") if form.takes_entries(node) else NOTHING
+        if not (children or left or entries):
+            return (NOTHING if node.is_blank else _muted("Empty")) + add
         rows = _joined(self._pair(child, len(node.path), share) for child in children)
+        rows += _joined(map(self._entry, entries))
         flat = " flat" if len(node.path) > DEEPEST_INDENT else ""
         pairs = format_html('<dl class="pairs{}">{}</dl>', flat, rows) if rows else NOTHING
-        return pairs + self._rest(node, count, left, "value")
+        return pairs + self._rest(node, count, left, "value") + add
+
+    def _entry(self, entry: Node) -> SafeString:
+        pair = '<div class="pair entry"><dt>{}</dt><dd>{}</dd></div>'
+        return format_html(pair, key_input(self.form, entry), self._any(entry, FIRST_ROWS))
+
+    def _add(self, node: Node, added: int, what: str) -> SafeString:
+        name, label = f"rows:{node.name}", plain(self.form.label(node.path))
+        words = format_html('Add {}<span class="sr-only"> to {}</span>', what, label)
+        return self._state(name, added) + self._button(name, added + 1, words)
 
     def _pair(self, node: Node, start: int, budget: int) -> SafeString:
         # A chain of objects with one key each reads as one label.
         while (
-            isinstance(node.value, dict)
+            node.shape == "object"
+            and not node.is_blank
             and len(node.value) == 1
             and len(node.path) > 2
             and node.name not in self.form.problems
+            and not (node.options or self.form.takes_entries(node))
             and len(self.form.keys(node)) == 1
         ):
             node = self.form.child(node, next(iter(node.value)))
@@ -202,12 +226,14 @@ class Renderer:
         notes = [field.help] if field and field.help else []
         if field and field.optional and value is MISSING:
             notes.append("Optional")
-        is_block = _is_nested(value) or (
+        is_block = (_is_nested(value) and node.shape in CONTAINERS) or (
             len(value) > LONG or "\n" in value
             if isinstance(value, str)
-            else node.is_blank and node.shape in ("object", "array")
+            else node.is_blank and node.shape in CONTAINERS
         )
-        is_short = not (is_block or notes) and max(len(words), len(str(value))) <= SHORT
+        is_short = (
+            not (is_block or notes or node.options) and max(len(words), len(str(value))) <= SHORT
+        )
         return format_html(
             '<div class="pair{}"><dt title="{}">{}{}</dt><dd>{}</dd></div>',
             " block" if is_block else " short" if is_short else "",
@@ -220,44 +246,41 @@ class Renderer:
     # Lists
 
     def _list(self, node: Node, budget: int) -> SafeString:
-        form, like = self.form, node.typical_row()
+        form, editable = self.form, node.editable
         values = [] if node.is_blank else node.value
-        editable = form.may_edit(node)
-        cost = len(like) + 1 if isinstance(like, dict) else 1
+        cost = len(values[0]) + 1 if values and isinstance(values[0], dict) else 1
         count, budget = self._room(node, budget, min(cost, MOST_COLUMNS + 1))
         new = form.new_rows(node) if editable else range(0)
         numbers = {*range(min(count, len(values))), *new}
         numbers.update(row for row in form.touched_rows(node) if row < len(values))
-        rows = [form.child(node, str(row), like) for row in sorted(numbers)]
+        rows = [form.child(node, str(row)) for row in sorted(numbers)]
         left = len(values) - len(rows) + len(new)
         if not rows:
             body = NOTHING if left or node.is_blank else _muted("None")
-        elif columns := self._columns(rows):
+        elif not node.variant.positions and (columns := self._columns(rows)):
             body = self._table(rows, columns, editable)
         else:
-            share = self._share(values[:count], budget) or len(new) * cost
+            share = self._share(values[:count], budget)
             body = self._items(node, rows, share, editable)
         body += self._rest(node, count, left, "row")
-        if not editable:
-            return body
-        name = f"rows:{node.name}"
-        words = format_html(
-            'Add a row<span class="sr-only"> to {}</span>', plain(form.label(node.path))
-        )
-        return body + self._state(name, len(new)) + self._button(name, len(new) + 1, words)
+        has_room = node.variant.takes_more or new.stop < len(node.variant.positions)
+        return body + self._add(node, len(new), "a row") if editable and has_room else body
 
     def _columns(self, rows: list[Node]) -> list[str]:
         """The columns, where the rows are records of a few short values."""
         columns: dict[str, None] = {}
         for row in rows:
-            if row.shape != "object" or (row.value is None) or row.name in self.form.problems:
+            if row.shape != "object" or row.name in self.form.problems:
+                return []
+            is_union = not row.schema.is_guess and len(row.schema.variants) > 1
+            if is_union or (row.options and not row.was_blank) or self.form.takes_entries(row):
                 return []
             keys = self.form.keys(row)
             columns |= dict.fromkeys(keys[: MOST_COLUMNS + 1])
             if len(columns) > MOST_COLUMNS:
                 return []
             for cell in (self.form.child(row, key) for key in keys):
-                if cell.shape in ("object", "array") or _is_big(cell.value):
+                if cell.shape in CONTAINERS or _is_big(cell.value):
                     return []
         return list(columns)
 
@@ -270,9 +293,12 @@ class Renderer:
             keys, cells = form.keys(row), NOTHING
             for key, style in zip(columns, styles, strict=True):
                 cell = self._any(form.child(row, key), 0) if key in keys else _muted("–")
-                cells += format_html('<td class="{}">{}</td>', style, cell)
+                cells += format_html(
+                    '<td class="{}" data-label="{}">{}</td>', style, plain(key_label(key)), cell
+                )
             if editable:
-                cells += format_html('<td class="drop">{}</td>', self._drop(row))
+                last = self._drop(row) + type_select(form, row)
+                cells += format_html('<td class="drop">{}</td>', last)
             number = int(row.path[-1]) + 1
             return format_html(
                 '<tr class="row"><th scope="row" class="ordinal">{}</th>{}</tr>', number, cells
@@ -292,26 +318,26 @@ class Renderer:
         )
 
     def _items(self, node: Node, rows: list[Node], share: int, editable: bool) -> SafeString:
+        fixed = min(len(node.variant.positions), node.variant.keywords.get("minItems", 0))
         items = _joined(
             format_html(
                 '<li class="row"><span class="ordinal">{}</span><div>{}</div>{}</li>',
                 int(row.path[-1]) + 1,
                 self._any(row, share),
-                self._drop(row, "Remove") if editable else "",
+                self._drop(row) if editable and int(row.path[-1]) >= fixed else "",
             )
             for row in rows
         )
         flat = " flat" if len(node.path) > DEEPEST_INDENT else ""
         return format_html('<ol class="items{}">{}</ol>', flat, items)
 
-    def _drop(self, row: Node, words: str = "") -> SafeString:
+    def _drop(self, row: Node) -> SafeString:
         return format_html(
             '<label class="drop"><input type="checkbox" name="drop:{}" aria-label="Remove {}"{}>'
-            "{}</label>",
+            "Remove</label>",
             row.name,
             plain(self.form.label(row.path)),
             " checked" if self.form.is_dropped(row) else "",
-            words,
         )
 
 
