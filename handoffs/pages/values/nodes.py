@@ -84,7 +84,7 @@ class Node:
             self.blanks_above = 0
         # What its control starts from. A new type starts from nothing.
         self.value = MISSING if self.picked else before
-        self.is_blank = self.was_blank or bool(self.picked)
+        self.is_blank: bool = self.was_blank or bool(self.picked)
         self.variant = self._variant(touched)
         self.shape = "number" if self.variant.type == "integer" else self.variant.type
 
