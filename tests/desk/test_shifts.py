@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from handoffs.actions.indexing import update_index
 from handoffs.domain import votes
 from tests.cast import REFUND, opened
 from tests.desk.browsing import arrives, button, engineers_work, keys
@@ -49,6 +50,7 @@ def test_a_clerk_works_a_shift_by_keyboard_alone(agent, clerk, teammate, make_pa
     arrives(page, "2 of 2 decided")
     keys(page, "u")
     arrives(page, "Queue")
+    update_index()
     keys(page, "/", *"k2", "Enter")
     expect(page.locator(".queue tbody tr")).to_contain_text(["Rejected"])
 
