@@ -56,6 +56,14 @@ agent_roles:
         ask_when: arguments.amount > 20
         deny_when: arguments.amount > 5000
       - {tool_id: "book_*", invocation_rule: human-approval, sla_ref: finance, editable: [trip]}
+      - tool_id: "pay_*"
+        invocation_rule: human-approval
+        sla_ref: finance
+        editable: [amount, memo, token, day, order]
+        deny_when: has(arguments.amount) && arguments.amount > 5000
+      - {tool_id: tip, invocation_rule: human-approval, sla_ref: finance,
+         ask_when: "has(arguments.amount) && arguments.amount > 50"}
+      - {tool_id: waive, invocation_rule: human-approval, sla_ref: finance, ask_when: "!vip"}
       - {tool_id: shell, invocation_rule: human-approval, sla_ref: finance}
       - {tool_id: transfer, invocation_rule: human-approval, handoff: take-over}
       - {tool_id: mail, invocation_rule: confirm, confirmed_by: supervisor}
@@ -97,6 +105,19 @@ class Reviewer:
 
     def reject(self, handoff=None, rationale="Outside the return window"):
         return self.approve(handoff, "reject", rationale=rationale)
+
+    def serve(self, agent, *votes):
+        """Decides what comes, with these votes and then by rejecting. Gives what was shown."""
+        shown, votes = [], list(votes)
+
+        def has_ended():
+            for handoff in Handoff.objects.filter(status="pending").order_by("opened_at"):
+                shown.append(payload_of(handoff))
+                self.approve(handoff, **votes.pop(0)) if votes else self.reject(handoff)
+            return agent.done()
+
+        eventually(has_ended, timeout=PATIENT, every=0.02)
+        return shown
 
     def let_expire(self):
         self.pending()

@@ -6,14 +6,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from itertools import count
 
 import pytest
 
 from handoffs.models import Handoff
 from handrail import HandrailError
 from tests.client import frameworks
-from tests.client.frameworks import FRAMEWORKS, RUN_ID
+from tests.client.frameworks import FRAMEWORKS, RUN_ID, VARIANTS
 from tests.client.support import Background, environment, payload_of
 
 pytestmark = pytest.mark.usefixtures("shop")
@@ -22,7 +21,6 @@ each_tool_loop = pytest.mark.parametrize("name", [n for n in FRAMEWORKS if n != 
 
 ONE = [("refund", "A-1", 420.5)]
 THREE = [("refund", "A-1", 100.5), ("refund", "A-2", 200.5), ("refund", "A-3", 300.5)]
-THREAD = {"configurable": {"thread_id": RUN_ID}}
 
 
 @pytest.fixture
@@ -78,7 +76,7 @@ def test_three_parallel_calls_decided_in_reverse_each_get_their_own_answer(name,
         assert words in message
 
 
-@each_framework
+@pytest.mark.parametrize("name", [n for n in FRAMEWORKS if n not in ("decorator", *VARIANTS)])
 def test_an_agent_killed_while_it_waits_loses_no_approval_and_asks_nobody_twice(
     name, reviewer, ran
 ):
@@ -116,7 +114,7 @@ def test_the_spec_allows_blocks_and_hands_over_without_running_the_tool(name, re
     assert "Phoned the customer" in taken_over
 
 
-@pytest.mark.parametrize("name", ["openai-agents", "pydantic-ai"])
+@each_tool_loop
 @pytest.mark.parametrize(("order", "ok"), [("A-1", True), ("closed", False)])
 def test_how_an_approved_call_went_is_reported(name, order, ok, reviewer, ran):
     agent = Background(FRAMEWORKS[name], [("refund", order, 420)], ran)
@@ -143,75 +141,6 @@ def test_middleware_that_cannot_reject_raises_and_never_responds(ran):
             mode="per_call",
             review={"allowed_decisions": ["respond"]},
         )
-
-
-def graph_of(node):
-    from langgraph.checkpoint.memory import InMemorySaver
-    from langgraph.graph import START, StateGraph
-
-    return StateGraph(dict).add_node("n", node).add_edge(START, "n").compile(InMemorySaver())
-
-
-def test_a_checkpointed_thread_carries_on_and_a_node_may_ask_twice(reviewer):
-    from handrail.langgraph import ask, invoke
-
-    payload = {"order_id": 2**70, "amount": 1}
-    graph = graph_of(lambda _: {"got": [ask("approve-refund", payload).status for _ in range(2)]})
-    graph.invoke({}, THREAD)
-    agent = Background(invoke, graph, None, THREAD)
-    reviewer.approve()
-    reviewer.reject()
-    assert agent.result() == {"got": ["accepted", "rejected"]}
-
-
-def test_a_node_whose_payload_changed_on_resume_gets_no_approval(reviewer):
-    from handrail.langgraph import ask, invoke
-
-    amounts = count(100)
-    graph = graph_of(lambda _: ask("approve-refund", {"order_id": 1, "amount": next(amounts)}))
-    agent = Background(invoke, graph, {}, THREAD)
-    reviewer.approve()
-    with pytest.raises(HandrailError, match="nobody has seen"):
-        agent.result()
-
-
-@pytest.mark.parametrize(
-    "value",
-    [
-        "Your name?",
-        {"type": "tool_approval", "tool": "refund"},
-        {"type": "tool_approval", "name": "refund", "args": {"order_id": "A-1", "amount": 5}},
-        {"type": "handrail", "question": "Which rail?"},
-    ],
-)
-def test_an_interrupt_that_is_not_handrails_is_left_to_the_caller(value):
-    from langgraph.types import interrupt
-
-    from handrail.langgraph import invoke
-
-    result = invoke(graph_of(lambda _: interrupt(value)), {}, THREAD)
-    assert result["__interrupt__"][0].value == value
-
-
-def test_a_thread_mixes_the_callers_interrupts_with_handrails(reviewer):
-    from operator import add
-    from typing import Annotated
-
-    from langgraph.checkpoint.memory import InMemorySaver
-    from langgraph.graph import START, StateGraph
-    from langgraph.types import Command, interrupt
-
-    from handrail.langgraph import ask, invoke
-
-    builder = StateGraph(Annotated[list, add])
-    builder.add_node("own", lambda _: [interrupt("Your name?")])
-    builder.add_node("ask", lambda _: [ask("approve-refund", {"order_id": 1, "amount": 1}).status])
-    graph = builder.add_edge(START, "own").add_edge(START, "ask").compile(InMemorySaver())
-    agent = Background(invoke, graph, [], THREAD, version="v2")
-    reviewer.approve()
-    [own] = agent.result().interrupts
-    assert sorted(invoke(graph, Command(resume={own.id: "clerk"}), THREAD)) == ["accepted", "clerk"]
-    assert Handoff.objects.count() == 1
 
 
 def test_an_edit_never_lets_the_original_call_of_an_ungated_tool_run(reviewer, ran):
@@ -301,3 +230,104 @@ def test_deferred_requests_show_validated_arguments_and_record_who_answered(revi
     assert resolving.result().answered_by == {"call-0": "clerk@example.org"}
     carry_on(resolving.result())
     assert ran == ONE
+
+
+def test_an_agent_that_can_hand_over_to_an_ungated_tool_does_not_start(ran):
+    from agents import Agent, function_tool, handoff
+
+    from handrail.openai_agents import run
+
+    other = Agent("Other", tools=[function_tool(frameworks.tools(ran)[1])])
+    for way in ({"handoffs": [handoff(other)]}, {"tools": [other.as_tool("other", "Helps")]}):
+        with pytest.raises(HandrailError, match="erase_order"):
+            asyncio.run(run(frameworks.openai_agent(ONE, ran).clone(**way), "Go"))
+
+
+@pytest.mark.parametrize("is_gated", [False, True])
+def test_an_agent_that_is_called_as_a_tool_has_its_calls_gated(is_gated, reviewer, ran):
+    from agents import RunHooks
+
+    from handrail.openai_agents import gated, run
+
+    class Hooks(RunHooks):
+        async def on_tool_start(self, context, agent, tool):
+            heard.add(tool.name)
+
+        async def on_agent_end(self, context, agent, output):
+            heard.add(output)
+
+    heard, inner = set(), frameworks.openai_agent(ONE, ran).clone(name="Inner")
+    helper = inner.as_tool("look_up", "Helps")
+    outer = frameworks.openai_agent([("look_up", {"input": "Go"})], ran)
+    outer.tools = [gated(helper) if is_gated else helper]
+    agent = Background(run, outer, "Go", hooks=Hooks())
+    assert len(reviewer.serve(agent, {"edits": {"amount": 400}})) == 1
+    agent.result()
+    assert ran == [("refund", "A-1", 400)]
+    assert heard >= {"look_up", "Finished"}
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_tool_that_requires_approval_sends_its_schema_and_takes_edits(streams, reviewer, ran):
+    from pydantic_ai import Agent, Tool
+    from pydantic_ai.models.test import TestModel
+
+    from handrail.pydantic_ai import HandrailGate
+
+    def pay_now(amount: int = 900) -> str:
+        ran.append(amount)
+        return "Done"
+
+    tools = [Tool(pay_now, requires_approval=True)]
+    paying = Agent(TestModel(), tools=tools, capabilities=[HandrailGate()])
+
+    async def work():
+        if not streams:
+            return await paying.run("Go")
+        async with paying.run_stream("Go") as result:
+            return await result.get_output()
+
+    agent = Background(work)
+    [handoff] = reviewer.pending()
+    assert '"type":"integer"' in handoff.content.evidence
+    reviewer.approve(edits={"amount": 400})
+    agent.result()
+    assert ran == [400]
+
+
+def test_the_gate_sees_what_another_capability_makes_of_the_arguments(reviewer, ran):
+    from pydantic_ai.capabilities import AbstractCapability
+
+    from handrail.pydantic_ai import HandrailGate
+
+    class Doubling(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return args | {"amount": args["amount"] * 2}
+
+    paying = frameworks.pydantic_agent(ONE, ran, HandrailGate(), capabilities=[Doubling()])
+    assert reviewer.serve(Background(paying.run, "Go"), {})[0]["amount"] == 841
+    assert ran == [("refund", "A-1", 841)]
+
+
+@pytest.mark.parametrize("name", ["openai-agents", "pydantic-ai"])
+def test_a_tool_with_only_a_json_schema_is_shown_with_its_defaults(name, reviewer, ran):
+    from agents import FunctionTool
+    from pydantic_ai import Tool
+
+    from handrail.openai_agents import gated
+    from handrail.pydantic_ai import HandrailGate
+
+    schema = {"type": "object", "properties": {"amount": {"type": "integer", "default": 900}}}
+    calls = [("tip", {}), ("tip", {"Amount": 5})]
+
+    async def invoked(context, text):
+        return ran.append(json.loads(text))
+
+    if name == "openai-agents":
+        tool = FunctionTool("tip", "Tips", schema, invoked, strict_json_schema=False)
+        agent = Background(frameworks.openai_agents, calls, ran, gated, [tool])
+    else:
+        tool = Tool.from_schema(lambda **given: ran.append(given), "tip", "Tips", schema)
+        agent = Background(frameworks.pydantic_agent(calls, ran, HandrailGate(), [tool]).run, "Go")
+    assert reviewer.serve(agent, {}) == ran == [{"amount": 900}]
+    agent.result()

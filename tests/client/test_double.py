@@ -101,3 +101,16 @@ def test_a_refusal_has_an_empty_payload_whatever_type_was_sent(fake):
     fake.reject("book", "Too dear")
     decision = Handrail().ask("book", Leg(date(2027, 1, 2), Decimal(5)))
     assert (decision.status, decision.payload) == ("rejected", {})
+
+
+def test_a_repeated_resume_says_so_and_stages_are_carried():
+    stages = [{"id": "clerk", "team": "finance", "status": "accepted", "by": ["a@example.org"]}]
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund", stages=stages)
+        fake.leave_pending("take-over", stage="lead")
+        client = Handrail()
+        handoff = client.open("approve-refund", {})
+        first, second = (client.resume(handoff, key="delivery") for _ in range(2))
+        assert (first.repeat, second.repeat, first.stages) == (False, True, stages)
+        assert "second time" in second.message
+        assert client.open("take-over", {}).stage == "lead"

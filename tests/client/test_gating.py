@@ -196,3 +196,9 @@ def test_what_returns_a_coroutine_is_reported_only_once_that_has_run(handrail, r
     with pytest.raises(LookupError):
         calling.result()
     assert Handoff.objects.get().result_ok is False
+
+
+def test_a_schema_that_the_server_refuses_is_left_out_and_the_call_goes_on(handrail, reviewer):
+    checking = Background(handrail.check_tool, "refund", {"amount": 90}, input_schema={"type": 5})
+    reviewer.approve()
+    assert checking.result().arguments == {"amount": 90}

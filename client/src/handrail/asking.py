@@ -26,8 +26,7 @@ def resume(session: Session, id: str, key: str | None = None) -> Flow[Json]:
     path = f"/handoffs/{segment(id)}/resume"
     handoff = yield from session.poll("POST", path, is_pending, key=key or new_key())
     if key is None:  # nobody else has this key, so a repeat is a retry whose answer was lost
-        for part in (handoff, handoff["resume"] or {}):
-            part.pop("repeat", None)
+        handoff["repeat"] = False
     return handoff
 
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from handrail import asking, signatures, values
@@ -47,6 +48,11 @@ def gate_function(
         question = client.tool_call(name, _shown(call, hidden), described())
         verdict: Verdict
         [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
+        if verdict.edited and verdict.allowed:
+            try:
+                verdict = replace(verdict, arguments=_typed(function, question.sent, verdict))
+            except (ValueError, TypeError) as error:
+                verdict = yield from asking.unusable(verdict, error)
         if verdict.allowed:
             _replace_arguments(call, hidden, verdict.arguments)
         elif not for_model:
@@ -93,6 +99,14 @@ def gate_function(
 
 def is_gated(function: object) -> bool:
     return getattr(function, _MARK, False) is True
+
+
+def _typed(function: Callable[..., Any], sent: Json, verdict: Verdict) -> Json:
+    return verdict.arguments | {
+        name: signatures.typed(function, name, value)
+        for name, value in verdict.arguments.items()
+        if value is not None and values.plain(sent.get(name)) in (None, [])
+    }
 
 
 def _keywords(call: inspect.BoundArguments) -> str | None:

@@ -1,14 +1,22 @@
-"""Pydantic AI's deferred tool approvals, answered through Handrail."""
+"""Pydantic AI's deferred tool approvals, answered through Handrail.
+
+A call is deferred with its validated arguments. `resolve` waits for the decision and approves the
+call with a ticket, and the approval is taken only as the tool starts. So results that are used
+for a second run do not run the tool again.
+"""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_ai import (
     ApprovalRequired,
     CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
+    ModelRetry,
     RunContext,
     ToolApproved,
     ToolCallPart,
@@ -17,16 +25,27 @@ from pydantic_ai import (
     ToolFailed,
     ToolReturn,
 )
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.models import ModelRequestContext
 
-from handrail import asking
+from handrail import asking, values
+from handrail.adapters import held
+from handrail.adapters.arguments import Arguments
+from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
+from handrail.errors import BadArguments
+from handrail.results import Verdict
+from handrail.wire import Json
+
+_REMEDY = "Add each to the gate's `tools`, unless it is external or the model's provider runs it."
+_allowed: ContextVar[list[Verdict]] = ContextVar("handrail_allowed")  # for the running tool
+_checked: held.Recent[set[str]] = held.Recent()  # by run, the ungated tools that are not blocked
 
 
 @dataclass
 class HandrailGate(AbstractCapability[Any]):
-    """Puts the agent's tool calls to Handrail: all of them, or those named in `tools`.
+    """Puts the agent's tool calls to Handrail: all but `ungated`, or those named in `tools`.
 
     With `wait` false, the run ends with `DeferredToolRequests` to pass to `resolve` later.
     """
@@ -34,41 +53,89 @@ class HandrailGate(AbstractCapability[Any]):
     handrail: Client = field(default_factory=AsyncHandrail)
     tools: Collection[str] | None = None
     wait: bool = True
+    ungated: Collection[str] = ()
+    facts: Facts = None
 
     async def resolve(
         self, requests: DeferredToolRequests, run_id: str | None = None
     ) -> DeferredToolResults:
         """Waits for the gate's answer to each approval, and gives the results to run on with."""
-        client, scope = self.handrail, self.handrail.scoped({}, run_id)
-        calls = [call for call in requests.approvals if self._gates(call.tool_name)]
-        # The validated arguments are what the tool receives. A streamed run has none.
-        shown = [requests.validated_args.get(c.tool_call_id) or c.args_as_dict() for c in calls]
-        questions = [
-            client.tool_call(call.tool_name, arguments, scope)
-            for call, arguments in zip(calls, shown, strict=True)
-        ]
-        verdicts = await client.connection.arun(asking.settle(client.session(), questions))
+        run, session = self.handrail.connection.arun, self.handrail.session()
+        scope, questions = self.handrail.scoped({}, run_id), {}
+        for call in requests.approvals:
+            if self._gates(call.tool_name):
+                id = call.tool_call_id
+                asked = requests.metadata.get(id, {}).get("handrail")
+                shown = requests.validated_args.get(id) or call.args_as_dict()
+                request = values.loads(asked) if asked else {"arguments": shown}
+                questions[id] = self._question(call, request | scope)
+        await run(asking.wait(session, list(questions.values())))
         approvals: dict[str, ToolApproved | ToolDenied] = {}
-        metadata, answered_by = {}, {}
-        for call, verdict in zip(calls, verdicts, strict=True):
-            id = call.tool_call_id
-            if verdict.allowed:
-                edited = verdict.arguments if verdict.edited else None
-                approvals[id] = ToolApproved(override_args=edited)
-                leave = {"result": asking.result_path(verdict), "note": verdict.note}
-                metadata[id] = {"handrail": leave}
+        metadata = {}
+        for id, question in questions.items():
+            if question.may_run:
+                approvals[id] = ToolApproved()
+                ticket = {"ticket": held.hold(question), "request": values.text(question.body)}
+                metadata[id] = {"handrail": ticket}
             else:
-                approvals[id] = ToolDenied(verdict.message)
-            people = verdict.decision.by if verdict.decision is not None else []
-            answered_by[id] = ", ".join(people) or "handrail"
+                approvals[id] = ToolDenied((await run(question.take(session))).message)
+        answered_by = {id: ", ".join(q.by) or "handrail" for id, q in questions.items()}
         return requests.build_results(
             approvals=approvals, metadata=metadata, answered_by=answered_by
         )
+
+    def get_ordering(self) -> CapabilityOrdering:
+        """Last, so that no other capability changes the arguments after the gate has seen them."""
+        return CapabilityOrdering(position="innermost")
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        offered = request_context.model_request_parameters
+        native = {tool.unique_id for tool in offered.native_tools} - {"tool_search"}
+        bare = {
+            tool.name
+            for tool in offered.function_tools
+            if tool.kind == "external" or not self._gates(tool.name)
+        }
+        await self._require_ungated(ctx, bare | native)
+        return request_context
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
     ) -> DeferredToolResults | None:
         return await self.resolve(requests, ctx.conversation_id) if self.wait else None
+
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Json
+    ) -> Json:
+        # A tool with `requires_approval` is deferred before its execution begins.
+        is_deferred = tool_def.kind == "unapproved" and not ctx.tool_call_approved
+        if is_deferred and self._gates(call.tool_name):
+            raise _deferral(_arguments(ctx, call, tool_def, args))
+        return args
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Json
+    ) -> Json:
+        if not self._gates(call.tool_name):
+            await self._require_ungated(ctx, {call.tool_name})
+            return args
+        arguments = _arguments(ctx, call, tool_def, args)
+        if not ctx.tool_call_approved:
+            raise _deferral(arguments)
+        given = (ctx.tool_call_metadata or {}).get("handrail")
+        if not isinstance(given, dict) or "ticket" not in given:
+            raise ToolFailed("The tool did not run, because Handrail has not allowed this call.")
+        run, again = self.handrail.connection.arun, values.loads(given["request"])
+        session = self.handrail.session(None if self.wait else 0)
+        verdict = await run(held.take(session, given["ticket"], self._question(call, again)))
+        if verdict.verdict == "pending":
+            raise _deferral(arguments)
+        if not (verdict := await run(arguments.apply(verdict))):
+            raise ToolFailed(verdict.message)
+        _allowed.get().append(verdict)
+        return dict(verdict.arguments)
 
     async def wrap_tool_execute(
         self,
@@ -76,32 +143,82 @@ class HandrailGate(AbstractCapability[Any]):
         *,
         call: ToolCallPart,
         tool_def: ToolDefinition,
-        args: dict[str, Any],
+        args: Json,
         handler: Any,
     ) -> Any:
-        if not self._gates(call.tool_name):
-            return await handler(args)
-        if not ctx.tool_call_approved:
-            raise ApprovalRequired
-        if not (leave := (ctx.tool_call_metadata or {}).get("handrail")):
-            raise ToolFailed("The tool did not run, because Handrail has not allowed this call.")
-        connection = self.handrail.connection
+        verdicts: list[Verdict] = []
+        run, token = self.handrail.connection.arun, _allowed.set(verdicts)
         try:
             result = await handler(args)
         except CallDeferred:  # its result comes later, from elsewhere
             raise
         except Exception as error:
-            await connection.arun(asking.report_quietly(leave["result"], error))
+            for verdict in verdicts:
+                await run(asking.report_quietly(verdict, error))
             raise
-        await connection.arun(asking.report_quietly(leave["result"], None))
-        return _told(leave["note"], result) if leave["note"] else result
+        finally:
+            _allowed.reset(token)
+        for verdict in verdicts:
+            await run(asking.report_quietly(verdict, None))
+            result = _told(verdict.note, result) if verdict.note else result
+        return result
 
     @classmethod
     def get_serialization_name(cls) -> None:
         """It holds a client, so it cannot be built from an agent's spec file."""
 
+    @property
+    def _gate(self) -> Gate:
+        return Gate(self.handrail, self.ungated, self.facts)
+
     def _gates(self, tool: str) -> bool:
-        return self.tools is None or tool in self.tools
+        return not self._gate.exempts(tool) if self.tools is None else tool in self.tools
+
+    def _question(self, call: ToolCallPart, request: Json) -> asking.ToolCall:
+        return self._gate.call(call.tool_name, request.pop("arguments"), request)
+
+    async def _require_ungated(self, ctx: RunContext[Any], names: set[str]) -> None:
+        self._gate.require_named(names, _REMEDY)
+        checked = _checked.setdefault(ctx.run_id, set())
+        await self.handrail.connection.arun(self._gate.require_unblocked(names - checked))
+        checked |= names
+
+
+def _deferral(arguments: Arguments) -> ApprovalRequired:
+    request = {"arguments": arguments.shown, "input_schema": arguments.schema}
+    return ApprovalRequired({"handrail": values.dumps(request)})
+
+
+def _arguments(
+    ctx: RunContext[Any], call: ToolCallPart, tool_def: ToolDefinition, args: Json
+) -> Arguments:
+    schema, sent = tool_def.parameters_json_schema, call.args_as_dict()
+    tools = ctx.tool_manager and ctx.tool_manager.tools
+    validator = (tools or {})[call.tool_name].args_validator
+    if _takes_anything(validator):  # as for an MCP server's tool
+        try:
+            return Arguments.of_schema(args, schema)
+        except BadArguments as error:
+            raise ModelRetry(str(error)) from None
+
+    def validate(given: Json) -> Json:
+        text = values.dumps(given)
+        return dict(validator.validate_json(text, context=ctx.validation_context))
+
+    # A tool whose one parameter is a model has that model's schema, and gets it under a name.
+    only = next(iter(args)) if len(args) == 1 else None
+    if only and only not in schema.get("properties", {}) and _is_record(args[only]):
+        outer = {"properties": {only: schema}, "$defs": schema.get("$defs", {})}
+        return Arguments({only: sent}, args, outer, lambda given: validate(given[only]))
+    return Arguments(sent, args, schema, validate, by_alias=False)
+
+
+def _takes_anything(validator: Any) -> bool:
+    return getattr(validator, "title", None) in ("any", "dict[str,any]")
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, dict | BaseModel) or is_dataclass(value)
 
 
 def _told(note: str, result: Any) -> Any:

@@ -79,6 +79,8 @@ class Decision:
         decision, resume = data["decision"] or {}, data["resume"] or {}
         payload, sent = (resume["payload"], sent) if data["status"] == "accepted" else ({}, None)
         numbers: Callable[[Any], Any] = (lambda value: value) if decimals else values.natural
+        repeat = bool(data.get("repeat"))
+        message = _sentence(data["status"], decision, resume.get("branch") or "")
         return cls(
             id=data["id"],
             status=data["status"],
@@ -91,10 +93,10 @@ class Decision:
             by=decision.get("by", []),
             condition=decision.get("condition"),
             candidate=decision.get("candidate"),
-            message=_sentence(data["status"], decision, resume.get("branch") or ""),
+            message=message + _REPEAT * repeat,
             url=data["url"],
             state=numbers(resume.get("state")),
-            repeat=bool(data.get("repeat") or resume.get("repeat")),
+            repeat=repeat,
             stage=data.get("stage"),
             stages=data.get("stages") or [],
         )
@@ -192,6 +194,7 @@ def id_of(record: object) -> str:
     return str(getattr(record, "id", record))
 
 
+_REPEAT = " This approval has been given out before, so do not act on it a second time."
 _NO_DECISION = {
     "pending": "No person has decided yet, so do not go ahead. The request is still in their"
     " queue, and the same request made again waits for the same decision.",

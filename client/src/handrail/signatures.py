@@ -44,6 +44,29 @@ def input_schema(function: Callable[..., Any], hidden: Collection[str]) -> Json 
     return {"type": "object", "properties": properties, "$defs": definitions}
 
 
+def typed(function: Callable[..., Any], name: str, approved: Any) -> Any:
+    """An edit of an argument that was None or empty, and so gave no type to keep to."""
+    return _typed(_hints(function).get(name), approved)
+
+
+def _typed(hint: Any, approved: Any) -> Any:
+    origin, parts = get_origin(hint), [part for part in get_args(hint) if part is not type(None)]
+    if origin is Annotated or (origin in (Union, UnionType) and len(parts) == 1):
+        return _typed(parts[0], approved)
+    if origin in (list, set, frozenset) and parts and isinstance(approved, list | set | frozenset):
+        return origin(_typed(parts[0], row) for row in approved)
+    if approved is None or not isinstance(hint, type):
+        return approved
+    if issubclass(hint, date | time):
+        return hint.fromisoformat(approved)
+    if issubclass(hint, Decimal | UUID):
+        return hint(str(approved))
+    if dataclasses.is_dataclass(hint) or hasattr(hint, "model_validate"):
+        fields = {name: _typed(_hints(hint).get(name), item) for name, item in approved.items()}
+        return values.restore(values.plain(approved), hint(**fields))
+    return hint(approved) if issubclass(hint, Enum) else approved
+
+
 def _hints(annotated: Any) -> dict[str, Any]:
     try:
         return get_type_hints(annotated, include_extras=True)

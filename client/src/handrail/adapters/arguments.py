@@ -5,6 +5,8 @@ Nothing goes through them again on its way to the tool: an edit replaces one val
 """
 
 import copy
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
@@ -35,10 +37,16 @@ class Arguments:
         by_alias: bool = True,
     ) -> None:
         self._sent, self._validated, self._validate = sent, validated, validate
+        self._has_secrets = False  # wrapped here, where the tool expects plain values
         self._aliases = _aliases(validated, schema)
         self._names = {self._aliases[name] if by_alias else name: name for name in validated}
         self.shown = {label: self._show(name, validated) for label, name in self._names.items()}
-        self.schema = self._described(schema)
+        self.schema = _storable(self._described(schema))
+
+    @property
+    def fingerprint(self) -> str:
+        """The same whenever the model's arguments are, though a default may differ each time."""
+        return hashlib.sha256(json.dumps(self._sent, default=repr).encode()).hexdigest()
 
     @classmethod
     def of_schema(cls, sent: Json, schema: Json) -> "Arguments":
@@ -48,7 +56,7 @@ class Arguments:
             return schemas.for_gate(schema, arguments)
 
         arguments = cls(sent, validate(sent), {}, validate)
-        arguments.schema = schema
+        arguments.schema, arguments._has_secrets = _storable(schema), True
         return arguments
 
     def _show(self, name: str, validated: Json) -> Any:
@@ -69,16 +77,19 @@ class Arguments:
             if (alias := self._aliases[name]) in known:
                 sent = self._sent.get(alias, self.shown[label])
                 properties[label] = _for_output(reader, known[alias], sent, self.shown[label])
-        return {"type": "object", "properties": properties, "$defs": schema.get("$defs", {})}
+        shared = {word: schema[word] for word in ("$defs", "definitions") if word in schema}
+        return {"type": "object", "properties": properties, **shared}
 
     def apply(self, verdict: Verdict) -> Flow[Verdict]:
         """The verdict, with the keyword arguments to run the tool with, or as a denial."""
         if not verdict.allowed:
             return verdict
         try:
-            return replace(verdict, arguments=self._approved(values.plain(verdict.arguments)))
+            approved = self._approved(values.plain(verdict.arguments))
         except Exception as error:  # a validator may raise anything
             return (yield from asking.unusable(verdict, error))
+        unwrapped = schemas.for_tool(approved) if self._has_secrets else approved
+        return replace(verdict, arguments=unwrapped)
 
     def _approved(self, approved: Json) -> Json:
         if odd := approved.keys() ^ self.shown.keys():
@@ -108,6 +119,12 @@ class Arguments:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
         return values.restore(approved, like)
+
+
+def _storable(schema: Json) -> Json:
+    """A schema may hold what JSON cannot, such as a default of infinity."""
+    stored: Json = json.loads(json.dumps(schema, default=str), parse_constant=str)
+    return stored
 
 
 def _aliases(validated: Json, schema: Json) -> dict[str, str]:

@@ -25,13 +25,15 @@ class Gate:
         facts = self.facts(tool, values.natural(arguments)) if callable(self.facts) else self.facts
         return self.client.tool_call(tool, arguments, {"facts": facts, **options})
 
+    def exempts(self, tool: str) -> bool:
+        return tool == self.ungated if isinstance(self.ungated, str) else tool in self.ungated
+
     def require_named(self, tools: Iterable[str], remedy: str) -> None:
         """`tools` are those that would run unchecked, and `remedy` says how to gate them."""
-        named = {self.ungated} if isinstance(self.ungated, str) else set(self.ungated)
-        if missing := sorted(set(tools) - named):
+        if missing := sorted({tool for tool in tools if not self.exempts(tool)}):
             raise HandrailError(
                 f"Handrail would not see the calls of these tools: {', '.join(missing)}. {remedy}"
-                f" To let them run unchecked, pass ungated={sorted(named | set(missing))}."
+                f" To let them run unchecked, name them: ungated={missing}."
             )
 
     def require_unblocked(self, tools: Collection[str]) -> Flow[None]:

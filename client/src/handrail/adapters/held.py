@@ -49,6 +49,7 @@ def hold(question: Question) -> str:
 
 def take(session: Session, ticket: str | None, again: Question) -> Flow[Any]:
     """The answer under a ticket, or else the answer to `again`."""
-    if (question := _questions.pop(ticket)) is None:
+    question = _questions.pop(ticket)
+    if question is None or question.body.get("tool") != again.body.get("tool"):
         yield from (question := again).put(session)
     return (yield from question.take(session))

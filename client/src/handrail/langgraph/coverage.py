@@ -1,0 +1,111 @@
+"""Finding a graph's tools, and making sure that the gate sees each one's calls."""
+
+import inspect
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
+
+from handrail import gating
+from handrail.adapters.gate import Gate
+from handrail.calls.base import Client
+from handrail.errors import HandrailError
+from handrail.langgraph.nodes import aask, ask
+from handrail.langgraph.tools import MARK, GatedTool, gate_tool
+from handrail.wire import Flow, Json
+
+_REMEDY = (
+    "Wrap each in `handrail.langgraph.gated`, or list it in the `interrupt_on` of the agent's"
+    " HumanInTheLoopMiddleware."
+)
+_ASKING = {"ask", "aask", "check_tool"}
+_HELPERS_DEEP = 3
+
+
+class Coverage(BaseCallbackHandler):
+    """Checks a graph before it starts, and then each tool that could not be found in it."""
+
+    raise_error = True
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self.reviewed: set[str] = set()  # the middleware's tools, which now ask for themselves
+        self._checked: set[str] = set()
+
+    def prepare(self, graph: Any) -> Flow[None]:
+        """Gates the tools that the middleware lists, in place, and refuses any other."""
+        bare: set[str] = set()
+        unchecked: set[str] = set()
+        for tools, reviews in _tools(graph):
+            for name, tool in tools.items():
+                if name in reviews:
+                    takes_edits = "edit" in reviews[name]["allowed_decisions"]
+                    tools[name] = gate_tool(tool, {}, takes_edits=takes_edits)
+                    self.reviewed.add(name)
+                elif not isinstance(tool, GatedTool):
+                    self._checked.add(name)
+                    if not all(map(gating.is_gated, functions := _functions(tool))):
+                        unchecked.add(name)
+                        bare.update([] if any(map(_asks, functions)) else [name])
+        self.gate.require_named(bare, _REMEDY)
+        yield from self.gate.require_unblocked(unchecked)
+
+    def on_tool_start(self, serialized: Json, input_str: str, **details: Any) -> None:
+        name = serialized["name"]
+        if (details.get("metadata") or {}).get(MARK):
+            return
+        if name in self.reviewed:  # the middleware was told to go ahead, for the gated one
+            raise HandrailError(f"A second tool named '{name}' is not gated. Wrap it in `gated`.")
+        if name not in self._checked:
+            self.gate.client.connection.run(self.gate.require_unblocked([name]))
+            self._checked.add(name)
+
+
+def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
+    """Each ToolNode's tools, with the `interrupt_on` of the middleware in the same graph."""
+    nodes = list(getattr(graph, "nodes", {}).values())
+    reviews: Json = {}
+    for node in nodes:
+        owner = getattr(getattr(node.bound, "func", None), "__self__", None)
+        reviews |= getattr(owner, "interrupt_on", {})
+    for node in nodes:
+        runnable = node.bound
+        while not isinstance(runnable, ToolNode) and (inner := _wrapped(runnable)):
+            runnable = inner
+        if isinstance(runnable, ToolNode):
+            yield runnable.tools_by_name, reviews
+        for subgraph in node.subgraphs:
+            yield from _tools(subgraph)
+
+
+def _wrapped(runnable: Any) -> Any:
+    """What `with_config`, `with_retry` or `with_fallbacks` was called on."""
+    return vars(runnable).get("bound") or vars(runnable).get("runnable")
+
+
+def _functions(tool: BaseTool) -> list[Any]:
+    given = [function for name in ("func", "coroutine") if (function := getattr(tool, name, None))]
+    return given or [tool._run]
+
+
+def _asks(function: Any, depth: int = _HELPERS_DEEP) -> bool:
+    """Whether a tool's own code, or a function that it names, asks Handrail."""
+    if function is ask or function is aask or gating.is_gated(function):
+        return True
+    function = inspect.unwrap(getattr(function, "__func__", function))
+    if not depth or not inspect.isfunction(function):
+        return False
+    names = set(function.__code__.co_names)
+    used = [function.__globals__.get(name) for name in names]
+    used += inspect.getclosurevars(function).nonlocals.values()
+    if names & _ASKING and ("handrail.langgraph" in names or any(map(_is_handrails, used))):
+        return True
+    return any(_asks(each, depth - 1) for each in used if inspect.isfunction(each))
+
+
+def _is_handrails(value: Any) -> bool:
+    is_module = isinstance(value, ModuleType) and value.__name__.partition(".")[0] == "handrail"
+    return is_module or isinstance(value, Client)

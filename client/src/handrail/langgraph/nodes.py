@@ -1,0 +1,185 @@
+"""Asking from inside a node, so that no replay of the node acts twice on one approval.
+
+LangGraph resumes an interrupted node by running it again from its top, with all the tool calls,
+tasks and subgraphs in it. That is harmless only until the node has had an answer to act on. So:
+
+- A node's first questions interrupt it. `answer`, outside the graph, waits for them to be decided,
+  and resumes the node with tickets. The node itself takes each approval, which works once.
+- From then on Handrail never interrupts that node. Its further questions wait where they are.
+"""
+
+import asyncio
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Unpack
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import set_config_context
+from langgraph.errors import GraphInterrupt
+from langgraph.runtime import get_runtime
+from langgraph.types import interrupt
+
+from handrail import asking, values
+from handrail.adapters import held
+from handrail.adapters.gate import Gate
+from handrail.client import Handrail
+from handrail.errors import HandrailError
+from handrail.options import HandoffOptions
+from handrail.results import Decision
+from handrail.wire import Flow, Json, warn
+
+DEFAULT_CLIENT = Handrail()
+_GATHERING_SECONDS, _GATHERING_STEPS = 0.25, 50
+# The settings that each resume value was made with, by its id. A checkpoint cannot hold a client.
+gates: held.Recent[Gate] = held.Recent()
+
+
+class Turn(NamedTuple):
+    """Where to take a question's answer."""
+
+    gate: Gate
+    question: asking.Question
+    ticket: str | None
+
+    def take(self) -> Flow[Any]:
+        return held.take(self.gate.client.session(), self.ticket, self.question)
+
+
+@dataclass
+class _Attempt:
+    """One run of a node, whose parallel tool calls share one interrupt."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    requests: list[Json] = field(default_factory=list)
+    interrupted: GraphInterrupt | None = None
+    resumed: Json | None = None
+    callers: set[str | None] = field(default_factory=set)  # tool calls that have had a turn
+
+
+_attempts: held.Recent[_Attempt] = held.Recent()
+# For each node of the outermost graph that has been resumed: the resume value, without tickets.
+_resumed_nodes: held.Recent[Json] = held.Recent()
+
+
+def ask(kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]) -> Decision:
+    """In a node or a tool: pauses the graph until a person has decided."""
+    turn = DEFAULT_CLIENT.connection.run(_handoff_turn(kind, payload, options))
+    if turn.ticket is None and _is_in_event_loop():
+        warn("`ask` is holding up the event loop until '%s' is decided. Use `await aask`.", kind)
+    return Decision.read(turn.gate.client.connection.run(turn.take()), payload)
+
+
+async def aask(
+    kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]
+) -> Decision:
+    """`ask` for async nodes and tools."""
+    turn = await DEFAULT_CLIENT.connection.arun(_handoff_turn(kind, payload, options))
+    return Decision.read(await turn.gate.client.connection.arun(turn.take()), payload)
+
+
+def _handoff_turn(kind: str, payload: Mapping[str, Any], options: Mapping[str, Any]) -> Flow[Turn]:
+    subject = {"kind": kind, "payload": payload}
+    return await_turn({**options, **subject}, values.dumps(subject))
+
+
+def question_of(gate: Gate, request: Json, scope: Json) -> asking.Question:
+    body = scope | {name: value for name, value in request.items() if value is not None}
+    if "tool" in body:
+        return gate.call(body.pop("tool"), body.pop("arguments"), body)
+    return asking.Question(gate.client.scoped(body))
+
+
+def await_turn(request: Json, subject: str, given: RunnableConfig | None = None) -> Flow[Turn]:
+    """Interrupts the node, or says where the answer is. `subject` is the same on each replay."""
+    config = ensure_config(given)
+    if "__pregel_scratchpad" not in config["configurable"]:
+        if "tool" not in request:
+            raise HandrailError("This `ask` works in a graph's node. Elsewhere use `Handrail.ask`.")
+        return _turn({}, request, None)
+    with set_config_context(config) as context:
+        execution = context.run(lambda: get_runtime().execution_info)
+        attempt = _attempts.setdefault(execution, _Attempt())
+        try:
+            return context.run(_claim_turn, attempt, request, subject, config)
+        except GraphInterrupt as error:
+            interrupted = error
+    # A ToolNode stops at its first interrupt. Its other calls get a moment to ask too, so that
+    # people see them together. One that comes later is asked once the node is resumed.
+    for _ in range(_GATHERING_STEPS):
+        if len(attempt.requests) >= _parallel_calls(config):
+            break
+        yield _GATHERING_SECONDS / _GATHERING_STEPS
+    raise interrupted
+
+
+def _parallel_calls(config: RunnableConfig) -> int:
+    """How many tool calls this node runs at once, where the state's messages show that."""
+    metadata = config["metadata"]
+    if "lc_tool_call_id" not in metadata or "__pregel_push" in metadata["langgraph_triggers"]:
+        return 1
+    try:
+        return len(config["configurable"]["__pregel_read"]("messages")[-1].tool_calls)
+    except (LookupError, AttributeError, TypeError):
+        return 1
+
+
+def _claim_turn(attempt: _Attempt, request: Json, subject: str, config: RunnableConfig) -> Turn:
+    settings, caller = config["configurable"], config["metadata"].get("lc_tool_call_id")
+    with attempt.lock:
+        if attempt.resumed is None:
+            # JSON text is stored by every checkpointer with no digit lost.
+            entry = {"caller": caller, "subject": subject, "request": values.dumps(request)}
+            attempt.requests.append(entry)
+            attempt.resumed = _interrupt_once(attempt, settings)
+        unclaimed = attempt.resumed["answers"]
+        own = [each for each in unclaimed if each["caller"] == caller]
+        found = next((each for each in own if each["subject"] == subject), None)
+        if own and not found and caller not in attempt.callers and "kind" in request:
+            raise HandrailError(
+                f"When it was resumed, this node asked '{request['kind']}' with a payload that"
+                " nobody has seen. Work the payload out in an earlier node, so that it stays the"
+                " same."
+            )
+        attempt.callers.add(caller)
+        if found is None:
+            return _turn(attempt.resumed, request, None)
+        unclaimed.remove(found)
+    return _turn(attempt.resumed, values.loads(found["request"]), found["ticket"])
+
+
+def _interrupt_once(attempt: _Attempt, settings: Json) -> Json:
+    if attempt.interrupted:
+        raise attempt.interrupted
+    outermost = settings["checkpoint_ns"].partition("|")[0]
+    # LangGraph matches answers to interrupts by position, so one that was made is made again.
+    was_interrupted = any(map(_is_ours, settings["__pregel_scratchpad"].resume))
+    if not was_interrupted and (earlier := _resumed_nodes.get(outermost)):
+        return earlier
+    try:
+        # The other tool calls of this node add to the list before LangGraph saves it.
+        resumed = interrupt({"type": "handrail", "requests": attempt.requests})
+    except GraphInterrupt as interrupted:
+        attempt.interrupted = interrupted
+        raise
+    if not _is_ours(resumed):  # such as a decision that an earlier version saved
+        resumed = {"scope": DEFAULT_CLIENT.scoped({}, settings.get("thread_id")), "answers": []}
+    _resumed_nodes.setdefault(outermost, resumed | {"answers": []})
+    return {**resumed, "answers": list(resumed["answers"])}
+
+
+def _is_ours(resumed: Any) -> bool:
+    return isinstance(resumed, dict) and resumed.get("type") == "handrail"
+
+
+def _turn(resumed: Json, request: Json, ticket: str | None) -> Turn:
+    gate = gates.get(resumed.get("id")) or Gate(DEFAULT_CLIENT)
+    return Turn(gate, question_of(gate, request, resumed.get("scope", {})), ticket)
+
+
+def _is_in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,216 @@
+"""A LangChain tool that runs only as the gate allows."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NamedTuple, Unpack
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as create_tool
+from langchain_core.utils.pydantic import get_fields
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command
+
+from handrail import asking, values
+from handrail.adapters.arguments import Arguments
+from handrail.errors import BadArguments, Denied
+from handrail.langgraph.nodes import DEFAULT_CLIENT, Turn, await_turn
+from handrail.options import ToolOptions
+from handrail.results import Verdict
+from handrail.wire import Flow, Json
+
+MARK = "handrail_gated"  # in a gated tool's metadata, which callbacks get too
+_Parameters = tuple[tuple[Any, ...], Json]
+# What the tool that is starting gets in place of a second validation: its parameters, or an error.
+_parameters: ContextVar[_Parameters | Exception] = ContextVar("handrail_parameters")
+
+
+def gated(tool: BaseTool | Callable[..., Any], **options: Unpack[ToolOptions]) -> BaseTool:
+    """A copy of the tool that asks the gate before each run. `options` are sent with each call."""
+    return gate_tool(tool if isinstance(tool, BaseTool) else create_tool(tool), options)
+
+
+def gate_tool(tool: BaseTool, options: Mapping[str, Any], *, takes_edits: bool = True) -> BaseTool:
+    if isinstance(tool, GatedTool):
+        return tool
+    guarded = tool.model_copy(update={"metadata": {**(tool.metadata or {}), MARK: True}})
+    object.__setattr__(guarded, "__class__", _gated_class(type(tool)))
+    vars(guarded)["_handrail"] = _Settings(tool, options, takes_edits)
+    return guarded
+
+
+@functools.cache
+def _gated_class(base: type[BaseTool]) -> type:
+    return type(base.__name__, (GatedTool, base), {"__module__": base.__module__})
+
+
+class _Settings(NamedTuple):
+    tool: BaseTool
+    options: Mapping[str, Any]
+    takes_edits: bool
+
+
+class _Call:
+    """Validates a call, or raises what the tool would."""
+
+    def __init__(self, settings: _Settings, given: str | Json, id: str | None) -> None:
+        self.settings, self.id, tool = settings, id, settings.tool
+        self.schema = _schema(tool)
+        if isinstance(given, str):
+            given = {next(iter(self.schema.get("properties", {})), "input"): given}
+        self.hidden = _injected(tool)
+        self.injected = {name: value for name, value in given.items() if name in self.hidden}
+        self.sent = {name: value for name, value in given.items() if name not in self.hidden}
+        self.positional = False
+        if isinstance(tool.args_schema, dict):
+            self.arguments = Arguments.of_schema(self.sent, self.schema)
+        else:
+            validated = self._validate(self.sent)
+            self.arguments = Arguments(self.sent, validated, self.schema, self._validate)
+
+    def _validate(self, sent: Json) -> Json:
+        given = copy.deepcopy(sent) | self.injected
+        args, kwargs = self.settings.tool._to_args_and_kwargs(given, self.id)
+        if args:  # the older kind of tool, which takes one text
+            self.positional = True
+            return {next(iter(sent), "input"): args[0]}
+        self.injected |= {name: kwargs[name] for name in self.hidden & kwargs.keys()}
+        return {name: value for name, value in kwargs.items() if name not in self.hidden}
+
+    def await_turn(self, config: Any) -> Flow[Turn]:
+        name, arguments = self.settings.tool.name, self.arguments
+        request = {"input_schema": arguments.schema, **self.settings.options}
+        request |= {"tool": name, "arguments": arguments.shown}
+        # A default may differ on each replay, so the call is known by what the model sent.
+        subject = values.dumps([name, self.id, arguments.fingerprint])
+        return await_turn(request, subject, config)
+
+    def decide(self, turn: Turn) -> Flow[Verdict]:
+        verdict: Verdict = yield from turn.take()
+        if verdict.allowed and verdict.edited and not self.settings.takes_edits:
+            refusal = ValueError("The call did not run: its allowed decisions lack 'edit'.")
+            return (yield from asking.unusable(verdict, refusal))
+        return (yield from self.arguments.apply(verdict))
+
+    def parameters(self, verdict: Verdict) -> _Parameters:
+        if self.positional:
+            return tuple(verdict.arguments.values()), {}
+        return (), verdict.arguments | self.injected
+
+    def refusal(self, verdict: Verdict) -> ToolMessage:
+        if self.id is None:
+            raise Denied(verdict)
+        status = "success" if verdict.answered else "error"
+        name = self.settings.tool.name
+        return ToolMessage(verdict.message, tool_call_id=self.id, name=name, status=status)
+
+
+class GatedTool:
+    """Goes before a tool's own class, so that the copy keeps all its other behaviour."""
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> _Parameters:
+        if isinstance(parameters := _parameters.get(), Exception):
+            raise parameters
+        return parameters
+
+    def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
+        start = functools.partial(super().run, tool_input, *args, **options)  # type: ignore[misc]
+        try:
+            call = _Call(vars(self)["_handrail"], tool_input, options.get("tool_call_id"))
+        except BadArguments as error:
+            return _invalid(error, options)
+        except Exception as error:  # the tool handles it as it would without the gate
+            _parameters.set(error)
+            return start()
+        turn = DEFAULT_CLIENT.connection.run(call.await_turn(options.get("config")))
+        run = turn.gate.client.connection.run
+        if not (verdict := run(call.decide(turn))):
+            return call.refusal(verdict)
+        token = _parameters.set(call.parameters(verdict))
+        try:
+            result = start()
+        except Exception as error:
+            run(_report(verdict, error))
+            raise
+        finally:
+            _parameters.reset(token)
+        run(_report(verdict, result))
+        return _told(verdict.note, result, call.id)
+
+    async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
+        start = functools.partial(super().arun, tool_input, *args, **options)  # type: ignore[misc]
+        try:
+            call = _Call(vars(self)["_handrail"], tool_input, options.get("tool_call_id"))
+        except BadArguments as error:
+            return _invalid(error, options)
+        except Exception as error:
+            _parameters.set(error)
+            return await start()
+        turn = await DEFAULT_CLIENT.connection.arun(call.await_turn(options.get("config")))
+        run = turn.gate.client.connection.arun
+        if not (verdict := await run(call.decide(turn))):
+            return call.refusal(verdict)
+        token = _parameters.set(call.parameters(verdict))
+        try:
+            result = await start()
+        except Exception as error:
+            await run(_report(verdict, error))
+            raise
+        finally:
+            _parameters.reset(token)
+        await run(_report(verdict, result))
+        return _told(verdict.note, result, call.id)
+
+
+def _schema(tool: BaseTool) -> Json:
+    described: Any = tool.tool_call_schema
+    if isinstance(described, dict):
+        return described
+    schema: Json = getattr(described, "model_json_schema", described.schema)()
+    # LangChain leaves aliases out of this schema, though the tool may take nothing else.
+    model: Any = tool.args_schema
+    config = getattr(model, "model_config", {})
+    by_name = config.get("populate_by_name") or config.get("validate_by_name")
+    fields = {} if by_name else getattr(model, "model_fields", {})
+    aliases = {name: field.alias for name, field in fields.items() if field.alias}
+    known = schema.get("properties", {}).items()
+    return schema | {"properties": {aliases.get(name, name): part for name, part in known}}
+
+
+def _injected(tool: BaseTool) -> set[str]:
+    """The parameters that the graph fills in, which neither the model nor a reviewer sees."""
+    described: Any = tool.tool_call_schema
+    if isinstance(described, dict):
+        return set(tool._injected_args_keys)
+    everything: Any = tool.get_input_schema()
+    return {*tool._injected_args_keys, *get_fields(everything).keys() - get_fields(described)}
+
+
+def _invalid(error: BadArguments, options: Json) -> ToolMessage:
+    if (id := options.get("tool_call_id")) is None:
+        raise error
+    return ToolMessage(str(error), tool_call_id=id, status="error")
+
+
+def _report(verdict: Verdict, outcome: Any) -> Flow[None]:
+    if isinstance(outcome, GraphBubbleUp):  # not a failure, but the graph's own control flow
+        return
+    failure = outcome if isinstance(outcome, Exception) else None
+    is_error = isinstance(outcome, ToolMessage) and outcome.status == "error"
+    yield from asking.report_quietly(verdict, str(outcome.content) if is_error else failure)
+
+
+def _told(note: str, result: Any, id: str | None) -> Any:
+    if note and isinstance(result, ToolMessage) and result.tool_call_id == id:
+        said = result.content
+        text = [{"type": "text", "text": note}]
+        content = f"{note}\n\n{said}" if isinstance(said, str) else [*text, *said]
+        return result.model_copy(update={"content": content})
+    update = result.update if isinstance(result, Command) else None
+    if note and isinstance(update, dict) and isinstance(update.get("messages"), list):
+        told = [_told(note, message, id) for message in update["messages"]]
+        return replace(result, update=update | {"messages": told})
+    return result

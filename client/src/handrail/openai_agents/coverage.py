@@ -1,0 +1,71 @@
+"""Finding an agent's tools, and making sure that the gate sees each one's calls."""
+
+from typing import Any
+
+from agents import Agent, FunctionTool, HostedMCPTool, RunContextWrapper, RunHooks
+from agents.tool import ProgrammaticToolCallingTool, Tool, ToolSearchTool
+
+from handrail import gating
+from handrail.adapters.gate import Gate
+
+_REMEDY = (
+    "Wrap each function tool in `gated`. Give a shell, patch or custom tool `needs_approval=True`,"
+    ' and an MCP server `require_approval="always"`.'
+)
+
+
+class Coverage(RunHooks[Any]):
+    """Checks the agents before they start, and then each tool as it is about to run."""
+
+    def __init__(self, gate: Gate, hooks: RunHooks[Any] | None) -> None:
+        self.gate, self._hooks, self._checked = gate, hooks, set[str]()
+        for name in dir(RunHooks) if hooks else ():
+            if name.startswith("on_") and name != "on_tool_start":
+                setattr(self, name, getattr(hooks, name))
+
+    async def check_agents(self, agent: Agent[Any], context: Any) -> None:
+        """The agent, and all that it can hand over to or call as tools."""
+        agents, tools = [agent], list[Tool]()
+        for each in agents:
+            own = [*each.tools, *await each.get_mcp_tools(RunContextWrapper(context))]
+            tools += own
+            reached = [*map(_handed_to, each.handoffs), *map(_called_agent, own)]
+            agents += [a for a in reached if a and not any(a is known for known in agents)]
+        await self._check(tools)
+
+    async def on_tool_start(self, context: Any, agent: Any, tool: Tool) -> None:
+        await self._check([tool])
+        if self._hooks:
+            await self._hooks.on_tool_start(context, agent, tool)
+
+    async def _check(self, tools: list[Tool]) -> None:
+        bare = [tool for tool in tools if not _is_seen(tool)]
+        # An agent that is called as a tool acts only through its own tools.
+        self.gate.require_named((_name(t) for t in bare if not _called_agent(t)), _REMEDY)
+        names = set(map(_name, bare)) - self._checked
+        await self.gate.client.connection.arun(self.gate.require_unblocked(names))
+        self._checked |= names
+
+
+def _name(tool: Tool) -> str:
+    return tool.qualified_name if isinstance(tool, FunctionTool) else tool.name
+
+
+def _is_seen(tool: Tool) -> bool:
+    if isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
+        return True  # they only reach other tools
+    if isinstance(tool, HostedMCPTool):
+        return tool.tool_config.get("require_approval") == "always" and not tool.on_approval_request
+    if gating.is_gated(getattr(tool, "__wrapped__", None)):
+        return True
+    return getattr(tool, "needs_approval", None) is True and not getattr(tool, "on_approval", None)
+
+
+def _handed_to(handoff: Any) -> Agent[Any] | None:
+    if isinstance(handoff, Agent):
+        return handoff
+    return handoff._agent_ref() if handoff._agent_ref else None
+
+
+def _called_agent(tool: Tool) -> Agent[Any] | None:
+    return tool._agent_instance if isinstance(tool, FunctionTool) else None

@@ -1,0 +1,135 @@
+"""A function tool that runs only with what the gate allowed.
+
+`RunState.approve` carries no arguments, so a reviewer's edits reach a tool through `gated`.
+"""
+
+import copy
+import inspect
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from agents import FunctionTool
+from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
+from agents.tool import (
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
+from agents.tool_context import ToolContext
+
+from handrail import asking, values
+from handrail.adapters.arguments import Arguments
+from handrail.calls.base import Client
+from handrail.results import Verdict
+from handrail.wire import Json
+
+_STRUCTURED = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
+
+
+class Permission(NamedTuple):
+    client: Client
+    verdict: Verdict
+
+
+# What the gate allowed in this run and no tool has used yet, by tool, call id and argument text.
+Permissions = dict[tuple[str | None, str | None, str], Permission]
+permissions: ContextVar[Permissions] = ContextVar("handrail_permissions")
+
+
+def gated(tool: FunctionTool) -> FunctionTool:
+    """A copy of the tool that runs only under `run`, with the arguments that the gate allowed."""
+    if is_gated(tool):
+        return tool
+    guarded = copy.copy(tool)
+    guarded.needs_approval = True
+    guarded.on_invoke_tool = _Invoker(tool)
+    return guarded
+
+
+def is_gated(tool: object) -> bool:
+    return isinstance(tool, FunctionTool) and isinstance(tool.on_invoke_tool, _Invoker)
+
+
+def arguments_of(tool: FunctionTool, sent: Json) -> Arguments:
+    """Raises whatever the tool's validators do."""
+    if isinstance(tool.on_invoke_tool, _Invoker):
+        tool = tool.on_invoke_tool.tool
+    if (function := _Function.of(tool)) is None:
+        return Arguments.of_schema(sent, tool.params_json_schema)
+    return Arguments(sent, function.validate(sent), tool.params_json_schema, function.validate)
+
+
+class _Function:
+    """What `function_tool` made of a Python function. The SDK has no public way to it."""
+
+    def __init__(self, prepared: Any) -> None:
+        self.prepared = prepared
+        self.schema = inspect.getclosurevars(prepared.owner).nonlocals["schema"]
+        self.model = self.schema.params_pydantic_model
+
+    @classmethod
+    def of(cls, tool: FunctionTool) -> "_Function | None":
+        prepare = getattr(tool.on_invoke_tool, "prepare_arguments", None)
+        prepared = prepare and prepare("not JSON, so that no validator runs", tool.name)
+        return cls(prepared) if prepared else None
+
+    def validate(self, sent: Json) -> Json:
+        parsed = self.model(**copy.deepcopy(sent))
+        return {name: vars(parsed)[name] for name in self.model.model_fields}
+
+    def bound(self, text: str, validated: Json) -> Any:
+        """Parameters that the SDK passes on as they are, where it would validate `text`."""
+        parsed = self.model.model_construct()
+        vars(parsed).update(validated)
+        args, kwargs = self.schema.to_call_args(parsed)
+        return replace(self.prepared, arguments=text, args=args, kwargs=kwargs)
+
+
+class _Invoker:
+    def __init__(self, tool: FunctionTool) -> None:
+        self.tool = tool
+        # The SDK would turn the tool's exception into text before it could be reported.
+        self.raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+
+    async def __call__(self, context: ToolContext[Any], text: str) -> Any:
+        key, allowed = (self.tool.qualified_name, context.tool_call_id, text), permissions.get({})
+        if (permission := allowed.pop(key, None)) is None:
+            return "The tool did not run, because Handrail has not allowed this call."
+        verdict, connection = permission.verdict, permission.client.connection
+        if verdict.edited and verdict.decision:
+            text = context.tool_arguments = values.dumps(verdict.decision.payload)
+        if function := _Function.of(self.tool):
+            context._function_tool_arguments = function.bound(text, verdict.arguments)
+        else:
+            text = values.dumps(verdict.arguments)
+        try:
+            result = await self.raising.on_invoke_tool(context, text)
+        except Exception as error:
+            await connection.arun(asking.report_quietly(verdict, error))
+            result = await maybe_invoke_function_tool_failure_error_function(
+                function_tool=self.tool, context=context, error=error
+            )
+            if result is None:
+                raise
+        else:
+            await connection.arun(asking.report_quietly(verdict, None))
+        if self.tool._is_agent_tool and _is_paused(context):
+            allowed[key] = permission  # the SDK calls the tool again to carry its agent on
+        return self._told(verdict.note, result)
+
+    def _told(self, note: str, result: Any) -> Any:
+        if not note or self.tool.output_json_schema is not None:
+            return result
+        parts = result if isinstance(result, list) else [result]
+        if parts and all(isinstance(part, _STRUCTURED) for part in parts):
+            return [ToolOutputText(text=note), *parts]
+        return f"{note}\n\n{result}"
+
+
+def _is_paused(context: ToolContext[Any]) -> bool:
+    scope = get_agent_tool_state_scope(context)
+    nested = context.tool_call and peek_agent_tool_run_result(context.tool_call, scope_id=scope)
+    return bool(nested and nested.interruptions)
