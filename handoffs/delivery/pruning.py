@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from handoffs import clock, db
+from handoffs import clock
 from handoffs.delivery.models import Attempt, FeedItem, Message
 from handoffs.models import Endpoint, Notice, Webhook
 
@@ -15,7 +15,7 @@ BATCH = 5000
 
 def prune() -> None:
     cutoff = clock.now() - timedelta(days=settings.DELIVERY_LOG_DAYS)
-    _trim(Notice, cutoff, "dispatched")
+    _trim(Notice, cutoff, dispatched=True)
     _trim(FeedItem, cutoff)
     _trim(Attempt, cutoff)
     with clock.pretend(cutoff):
@@ -25,15 +25,10 @@ def prune() -> None:
     _delete(Message.objects.filter(old))
 
 
-def _trim(model: type[Notice | FeedItem | Attempt], cutoff: datetime, done: str = "true") -> None:
+def _trim(model: type[Notice | FeedItem | Attempt], cutoff: datetime, **done: bool) -> None:
     """Works from the low end of the primary key, so these busy tables need no index on time."""
-    table = model._meta.db_table
-    sql = f"""
-        WITH gone AS (
-            DELETE FROM {table} WHERE at < %s AND {done}
-            AND id = ANY(ARRAY(SELECT id FROM {table} ORDER BY id LIMIT {BATCH})) RETURNING 1)
-        SELECT count(*) FROM gone"""
-    while db.query(sql, [cutoff])[0][0] > BATCH // 2:
+    oldest = model.objects.order_by("id").values("id")[:BATCH]
+    while model.objects.filter(id__in=oldest, at__lt=cutoff, **done).delete()[0] > BATCH // 2:
         pass
 
 

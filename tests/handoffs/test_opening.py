@@ -41,7 +41,7 @@ def test_the_handoff_holds_what_was_sent_in_the_documented_shape(api, agent):
     answer = api(agent).post("/handoffs/", FULL)
     assert answer.status_code == 201
     assert {name: answer.data[name] for name in FULL} == FULL
-    assert answer.data.keys() == schemas.Handoff.model_fields.keys() - {"input_schema", "masked"}
+    assert answer.data.keys() == schemas.Handoff.model_fields.keys()
     schemas.Handoff.model_validate_json(answer.content)
     assert api(agent).get(f"/handoffs/{answer.data['id']}/").data == answer.data
 
