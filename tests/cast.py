@@ -21,6 +21,7 @@ from handoffs.api.http import Request
 from handoffs.domain import jsontext
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.votes import Vote
+from handoffs.downloads import Download
 from roles_app import spec
 from roles_app.actions.applying import apply_spec
 from roles_app.site.http.api import routes
@@ -152,14 +153,15 @@ def _in_process(sent):
     headers = {name.lower(): value for name, value in sent.headers.raw}
     request = Request(sent.method, sent.url.path, sent.url.query, headers, BytesIO(sent.read()))
     answer = routes.respond(request)
-    return httpx2.Response(answer.status_code, headers=dict(answer.headers), content=answer.content)
+    content = b"".join(answer) if isinstance(answer, Download) else answer.content
+    return httpx2.Response(answer.status_code, headers=dict(answer.headers), content=content)
 
 
 @pytest.fixture
 def api(transactional_db, request):
     """`api(who)` goes over real HTTP if the test also takes `web` or `stack`.
 
-    The test commits, because inside a transaction no request would make its optimistic attempt.
+    The test commits, because inside a transaction no request would use cached rows or group commit.
     """
     clients = []
 

@@ -1,7 +1,11 @@
-"""Storing an agent's files."""
+"""Storing an agent's files, a chunk at a time.
+
+In raw SQL: the ORM would put the bytes in the statement as hex, which is three times slower.
+"""
 
 import hashlib
 import re
+from typing import IO
 
 from django.conf import settings
 from django.db import transaction
@@ -12,6 +16,7 @@ from handoffs.actions.idempotency import Attempt
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import NotFound, TooLarge
 from handoffs.models import Attachment
+from handoffs.models.attachments import CHUNK_BYTES
 
 # The only types that are ever shown in a browser. SVG and HTML can run script, so they download.
 _SIGNATURES = {
@@ -22,11 +27,11 @@ _SIGNATURES = {
     "application/pdf": rb"%PDF-",
 }
 OPAQUE = "application/octet-stream"
-# The ORM would put the bytes in the statement's text, as hex, which is three times slower.
 _COLUMNS = db.attnames(Attachment)
 _INSERT = f"""
     INSERT INTO handoffs_attachment ({", ".join(_COLUMNS)})
     VALUES ({", ".join(f"%({name})s" for name in _COLUMNS)})"""
+_ADD_CHUNK = "INSERT INTO handoffs_attachmentchunk (attachment_id, start, data) VALUES (%s, %s, %s)"
 
 
 def too_large() -> TooLarge:
@@ -36,27 +41,34 @@ def too_large() -> TooLarge:
 
 @transaction.atomic
 def add_attachment(
-    name: str, data: bytes, *, actor: AgentCaller, key: str | None = None
+    name: str, file: IO[bytes], *, actor: AgentCaller, key: str | None = None
 ) -> tuple[Attachment, bool]:
     """The attachment, and whether it is new."""
-    if len(data) > settings.MAX_ATTACHMENT_BYTES:
+    digest = hashlib.sha256()
+    while chunk := file.read(CHUNK_BYTES):
+        digest.update(chunk)
+    id, sha256, size = clock.new_id(), digest.hexdigest(), file.tell()
+    if size > settings.MAX_ATTACHMENT_BYTES:
         raise too_large()
-    id, sha256 = clock.new_id(), hashlib.sha256(data).hexdigest()
     if earlier := Attempt(actor, "attachment", key, [name, sha256]).reserve(id):
         if found := Attachment.objects.defer("data").filter(id=earlier).first():
             return found, False
         raise NotFound("attachment")
+    file.seek(0)
+    data = file.read(CHUNK_BYTES)
     types = (type for type, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL))
     attachment = Attachment(
         id=id,
         agent_id=actor.id,
         name="".join(filter(str.isprintable, name)) or "file",
         content_type=next(types, OPAQUE),
-        size=len(data),
+        size=size,
         sha256=sha256,
         created_at=clock.now(),
         data=data,
     )
     db.query(_INSERT, vars(attachment))
-    record("attachment.added", actor=actor, subject=f"attachment:{id}", data={"size": len(data)})
+    for start in range(CHUNK_BYTES, size, CHUNK_BYTES):
+        db.query(_ADD_CHUNK, [id, start, file.read(CHUNK_BYTES)])
+    record("attachment.added", actor=actor, subject=f"attachment:{id}", data={"size": size})
     return attachment, True

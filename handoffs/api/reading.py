@@ -3,13 +3,12 @@
 from typing import Annotated
 from uuid import UUID
 
-from django.http import HttpResponse
 from ninja import Query, Router
 
 from handoffs.api import schemas
 from handoffs.api.http import ApiResponse, Request, Wait, responses
 from handoffs.domain.states import PENDING
-from handoffs.downloads import handoff_attachment
+from handoffs.downloads import Download, handoff_attachment
 from handoffs.queries.documents import document
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import Page
@@ -28,7 +27,7 @@ def page_answer(page: Page) -> ApiResponse:
 
 @router.get("/handoffs/{uuid:id}", response=HANDOFF)
 def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
-    """It takes nothing: only /resume is leave to act."""
+    """Reading does not use up an approval: only /resume gives permission to act."""
     handoff = get_handoff(request.auth, id)
     return ApiResponse(document(handoff)).waiting(wait if handoff.status == PENDING else 0, id)
 
@@ -41,5 +40,5 @@ def read_the_timeline(request: Request, id: UUID) -> ApiResponse:
 
 
 @router.get("/handoffs/{uuid:id}/attachments/{uuid:attachment_id}", response=responses({200: None}))
-def download_an_attachment(request: Request, id: UUID, attachment_id: UUID) -> HttpResponse:
+def download_an_attachment(request: Request, id: UUID, attachment_id: UUID) -> Download:
     return handoff_attachment(request.auth, id, attachment_id)

@@ -21,11 +21,12 @@ from handoffs import db
 from handoffs.api.http import ApiResponse, Request, caller_of
 from handoffs.api.problems import field_error, problem, translate
 from handoffs.domain.errors import FieldError, Invalid, NotFound
+from handoffs.downloads import Download
 
 PREFIX = "/api/v1/"
 _ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 
-Response = ApiResponse | HttpResponse
+Response = ApiResponse | HttpResponse | Download
 View = Callable[[Request, dict[str, str]], Response]
 
 

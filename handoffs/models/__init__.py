@@ -1,7 +1,8 @@
 """The tables. They hold no logic: every write goes through `handoffs.actions`."""
 
+from handoffs.models.attachments import Attachment, AttachmentChunk
 from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
-from handoffs.models.handoffs import Attachment, Content, Handoff
+from handoffs.models.handoffs import Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
 from handoffs.models.search import SearchEntry, SearchProgress
 from handoffs.models.site import Site, SiteHours
@@ -11,6 +12,7 @@ __all__ = [
     "ADMINISTRATIVE",
     "Alert",
     "Attachment",
+    "AttachmentChunk",
     "CompiledSpec",
     "Content",
     "Endpoint",

@@ -162,16 +162,3 @@ class Content(models.Model):
         indexes = [
             GinIndex(fields=["attachments"], condition=~Q(attachments=[]), name="content_files"),
         ]
-
-
-class Attachment(models.Model):
-    """A file, kept in PostgreSQL so that it is as durable as the handoff that lists it."""
-
-    id = models.UUIDField(primary_key=True)
-    agent = models.ForeignKey("accounts.Agent", models.PROTECT)
-    name = models.TextField()
-    content_type = models.TextField()  # read from its first bytes, not from the sender
-    size = models.IntegerField()
-    sha256 = models.TextField()
-    created_at = models.DateTimeField()
-    data = models.BinaryField()

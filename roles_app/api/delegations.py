@@ -3,7 +3,6 @@
 from typing import Literal
 from uuid import UUID
 
-from django.http import HttpResponse
 from ninja import Router
 
 from handoffs.api.http import (
@@ -17,7 +16,7 @@ from handoffs.api.http import (
 )
 from handoffs.api.reading import PAGE_SIZE, Limit
 from handoffs.domain.errors import NotFound
-from handoffs.downloads import attachment_response
+from handoffs.downloads import Download, attachment_response
 from roles_app.actions import delegating, delivering
 from roles_app.actions.findings import send_finding
 from roles_app.api import schemas
@@ -124,9 +123,7 @@ def cancel_a_delegation(request: Request, id: UUID, body: Withdrawal | None = No
 @router.get(
     "/delegations/{uuid:id}/attachments/{uuid:attachment_id}", response=responses({200: None})
 )
-def download_a_deliverables_attachment(
-    request: Request, id: UUID, attachment_id: UUID
-) -> HttpResponse:
+def download_a_deliverables_attachment(request: Request, id: UUID, attachment_id: UUID) -> Download:
     if attachment_id not in get_delegation(request.auth, id).attachments:
         raise NotFound("attachment")
     return attachment_response(attachment_id)

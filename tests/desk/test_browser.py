@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
+from io import BytesIO
 
 import pytest
 from playwright.sync_api import expect
@@ -206,8 +207,8 @@ HOSTILE = (
 def test_hostile_text_stays_text(web, planner, engineer, make_page):
     note = f"{HOSTILE}\n\n![a](/leak) ![a]({web.url}/leak) [b](javascript:alert(1))"
     note += f" &#x200b;\n```{HOSTILE}"
-    svg, _ = add_attachment(HOSTILE, b"<svg onload='alert(1)'/>", actor=caller(planner))
-    gif, _ = add_attachment(HOSTILE, PIXEL, actor=caller(planner))
+    svg, _ = add_attachment(HOSTILE, BytesIO(b"<svg onload='alert(1)'/>"), actor=caller(planner))
+    gif, _ = add_attachment(HOSTILE, BytesIO(PIXEL), actor=caller(planner))
     payload = {"data": {HOSTILE: [{HOSTILE: HOSTILE}]}, "fixed": {HOSTILE: HOSTILE}}
     payload |= {"note": note, "patch": HOSTILE, "page": "javascript:alert(1)"}
     evidence = {

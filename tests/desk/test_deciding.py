@@ -1,6 +1,7 @@
 """The decision page, without a browser."""
 
 from datetime import UTC, datetime
+from io import BytesIO
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_no_get_changes_anything(agent, clerk):
 
 
 def test_another_teams_handoff_does_not_exist(agent, outsider):
-    file, _ = add_attachment("a.txt", b"a", actor=caller(agent))
+    file, _ = add_attachment("a.txt", BytesIO(b"a"), actor=caller(agent))
     client, handoff = browser_of(outsider), opened(agent, attachments=[file.id])
     for end in ("", "live/", "skip/", f"attachments/{file.id}/"):
         assert client.get(page_path(handoff) + end).status_code == 404

@@ -1,5 +1,7 @@
 """Erasure leaves no copy in any table, and the chain still verifies."""
 
+from io import BytesIO
+
 import pytest
 from django.db import connection
 
@@ -35,7 +37,7 @@ def tables_holding(word):
 def told(api, agent, clerk):
     """An ended handoff with WORD in every place where an agent or a person can put words."""
     Endpoint.objects.create(agent=agent, url="http://127.0.0.1/unused", secret="whsec_x")
-    file = add_attachment(f"{WORD}.txt", WORD.encode(), actor=caller(agent))[0]
+    file = add_attachment(f"{WORD}.txt", BytesIO(WORD.encode()), actor=caller(agent))[0]
     body = {
         "kind": "approve-refund",
         "run_id": "ticket-1",
@@ -132,7 +134,7 @@ def test_retention_erases_nothing_by_default_and_then_only_what_is_old_and_finis
         for _ in range(5):
             decide(clerk, opened(agent), "reject", rationale=WORD)
         unresumed, pending = decide(clerk, opened(agent)), opened(agent)
-        add_attachment(f"{WORD}.txt", b"never listed", actor=caller(agent))
+        add_attachment(f"{WORD}.txt", BytesIO(b"never listed"), actor=caller(agent))
         record("site.changed", actor="test", subject="site", content={"why": WORD})
     with ago(days=29):
         recent = decide(clerk, opened(agent), "reject", rationale="No receipt")

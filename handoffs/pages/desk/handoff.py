@@ -14,7 +14,7 @@ from handoffs.actions.deciding import decide_handoff
 from handoffs.domain import jsontext
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from handoffs.domain.states import PENDING
-from handoffs.downloads import handoff_attachment
+from handoffs.downloads import Download, handoff_attachment
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.desk import drafts
@@ -207,5 +207,5 @@ def _side_form_refused(request: PageRequest, id: UUID, refusal: Refusal) -> Http
 
 
 @require_safe
-def attachment(request: PageRequest, id: UUID, attachment_id: UUID) -> HttpResponse:
+def attachment(request: PageRequest, id: UUID, attachment_id: UUID) -> Download:
     return handoff_attachment(request.person, id, attachment_id)

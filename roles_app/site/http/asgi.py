@@ -32,10 +32,12 @@ from handoffs.api.http import Hold, Request  # noqa: E402
 from handoffs.api.problems import problem, unavailable  # noqa: E402
 from handoffs.api.routes import Response  # noqa: E402
 from handoffs.db import limit_waits  # noqa: E402
+from handoffs.downloads import Download  # noqa: E402
 from roles_app.site.http import health  # noqa: E402
 from roles_app.site.http.api import routes  # noqa: E402
 from roles_app.site.http.long_poll import Waiters  # noqa: E402
 from roles_app.site.http.pages import Page  # noqa: E402
+from roles_app.site.http.responses import send_download, send_whole, start_of  # noqa: E402
 from roles_app.site.http.threads import Overdue, Threads  # noqa: E402
 
 MULTIPART_ALLOWANCE = 16 * 1024
@@ -77,10 +79,10 @@ class Application:
                 except (Overdue, NoRoom) as error:
                     log.warning(cause := OVERDUE if isinstance(error, Overdue) else NO_ROOM)
                     if scope["path"].startswith("/api/"):
-                        await _send(unavailable(cause), send)
+                        await send_whole(unavailable(cause), send)
                     else:
                         is_plain = b"hx-request" in headers or scope["path"] in health.PATHS
-                        await _send(health.unavailable(cause, is_plain=is_plain), send)
+                        await send_whole(health.unavailable(cause, is_plain=is_plain), send)
 
     async def _request(
         self, scope: Any, receive: Any, send: Any, headers: dict[bytes, bytes], body: IO[bytes]
@@ -104,13 +106,16 @@ class Application:
             more = message.get("more_body", False) and size <= limit
         if size > limit:
             detail = f"The request's body may have at most {limit} bytes."
-            await _send(problem(413, "too_large", detail), send)
+            await send_whole(problem(413, "too_large", detail), send)
         elif not query.isascii():
-            await _send(problem(400, "bad_request", "Percent-encode the query string."), send)
+            await send_whole(problem(400, "bad_request", "Percent-encode the query string."), send)
         elif is_api:
             request = Request(scope["method"], path, query, headers, body)
-            if response := await self._api(request, receive, _subject(scope, body)):
-                await _send(response, send)
+            response = await self._api(request, receive, _subject(scope, body))
+            if isinstance(response, Download):
+                await send_download(start_of(response), response, send, self.people_threads)
+            elif response:
+                await send_whole(response, send)
         else:
             if b"content-length" not in headers:  # Django reads no chunked body
                 scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % size)]
@@ -209,15 +214,6 @@ def _body_limit(path: str, is_api: bool) -> int:
     if path.rstrip("/") == "/api/v1/attachments":
         return settings.MAX_ATTACHMENT_BYTES + MULTIPART_ALLOWANCE
     return settings.MAX_BODY_BYTES if is_api else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
-
-
-async def _send(response: Response, send: Any) -> None:
-    content = response.content
-    response.headers.setdefault("Cache-Control", "no-store")
-    headers = [(name.encode(), text.encode("latin-1")) for name, text in response.headers.items()]
-    headers.append((b"content-length", b"%d" % len(content)))
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": content})
 
 
 application = Application()

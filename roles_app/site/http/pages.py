@@ -7,6 +7,8 @@ from a2wsgi.wsgi import build_environ
 from django.core.handlers.wsgi import WSGIHandler
 
 from handoffs.db import drop_dead_connection
+from handoffs.downloads import Download
+from roles_app.site.http.responses import send_download
 from roles_app.site.http.threads import Overdue, Threads
 
 
@@ -31,7 +33,9 @@ class Page:
                 raise
             await self._streamed.wait()  # a download takes as long as it takes
         else:
-            if content is not None:
+            if isinstance(content, Download):
+                await send_download(self._start, content, self._send, threads)
+            elif content is not None:
                 await self._send(self._start)
                 await self._send({"type": "http.response.body", "body": content})
 
@@ -42,10 +46,12 @@ class Page:
             for name, value in headers
         ]
 
-    def _render(self) -> bytes | None:
+    def _render(self) -> bytes | Download | None:
         drop_dead_connection()
         response: Any = self._handler(self._environ, self._begin)
         try:
+            if isinstance(response, Download):
+                return response
             if not response.streaming:
                 return response.content
             self._stream(self._start)
