@@ -4,6 +4,8 @@ from datetime import timedelta
 from urllib.parse import quote, urlencode
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from handoffs import clock
 from handoffs.actions.alerts import raise_alert
 from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
@@ -12,7 +14,7 @@ from roles_app.actions.asking import ask_a_person, require_unrestored, voided
 from roles_app.actions.inbox import close_items, post_item
 from roles_app.actions.ledger import Draft, Work, collect, in_run, lock_role
 from roles_app.gate import judge
-from roles_app.gate.delegations import alarms, require_contract
+from roles_app.gate.delegations import alarms, judge_budget, require_contract
 from roles_app.gate.requests import DelegationRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
 from roles_app.models import Delegation, Entry, InboxItem, Restore
@@ -22,6 +24,7 @@ from roles_app.queries.restores import restored_since
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Budget, RetryPolicy, Spec
 
+NO_LONGER_ALLOWED = "The current spec, or its approval, no longer allows it."
 _STATUS = {ALLOW: Status.OPEN, PENDING: Status.PENDING, DENY: Status.DENIED}
 
 
@@ -35,8 +38,10 @@ def delegate(
     if parent and (parent.to, parent.run_id) != (draft.role, draft.run_id):
         raise Invalid.one("parent", "This is not a delegation to this role in this run.")
     with in_run(actor.workflow, draft.run_id) as work:
-        parent = parent or working_on(actor.workflow, draft.run_id, draft.role, work.now)
+        parent = parent or working_on(actor.workflow, request.run_id, draft.role, work.now)
         depth = parent.depth + 1 if parent else 1
+        if parent and parent.run_id != draft.run_id:
+            parent = None  # It names no run, and the gate denies it.
         ruling = judge(spec, draft.role, request, Situation(completed=work.completed, depth=depth))
         rejoins = request.rejoin and ruling.verdict == PENDING
         if earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
@@ -124,6 +129,7 @@ def objection(delegation: Delegation) -> Ruling | None:
     if delegation.entry.request is None:
         return deny("erased", "Its brief has been erased.")
     request = request_of(delegation.entry, DelegationRequest)
+    request = request.model_copy(update={"run_id": delegation.run_id})
     spec = current_spec(delegation.workflow)
     ruling = judge(spec, delegation.role, request, Situation(depth=delegation.depth))
     if ruling.verdict == PENDING and delegation.entry.handoff_id is None:
@@ -172,7 +178,9 @@ def end(work: Work, delegation: Delegation, status: str) -> None:
 
 def retry_or_fail(work: Work, delegation: Delegation) -> None:
     entry = delegation.entry
-    if delegation.retries_left == 0 or objection(delegation):
+    if delegation.retries_left and (cause := _cannot_go_on(work, delegation)):
+        delegation.cause = f"It was not tried again. {cause}"
+    if delegation.retries_left == 0 or delegation.cause:
         end(work, delegation, Status.FAILED)
         work.log("delegation.failed", entry, actor=SYSTEM, attempts=delegation.attempt)
         return
@@ -184,6 +192,35 @@ def retry_or_fail(work: Work, delegation: Delegation) -> None:
     close_items(entry.id, work.now)
     offer(work, delegation, delay=min(delay, policy.max_delay), correction=_correction(delegation))
     work.log("delegation.retried", entry, actor=SYSTEM, attempt=delegation.attempt)
+
+
+def _cannot_go_on(work: Work, delegation: Delegation) -> str | None:
+    if objection(delegation):
+        return NO_LONGER_ALLOWED
+    # It has its place in the other two budgets already.
+    budget = current_spec(delegation.workflow).roles[delegation.role].delegation.budget
+    budget = replace(budget, max_concurrent=None, max_daily=None)
+    delegation.save()  # so that what this attempt spent counts
+    denial = judge_budget(
+        budget, spending_of(delegation.workflow, delegation.role, budget, work.now)
+    )
+    return denial.reason if denial else None
+
+
+def may_be_leased(id: UUID) -> bool:
+    """Whether a brief is still to be done. One that the current spec denies is called off."""
+    delegation = Delegation.objects.select_related("entry").get(pk=id)
+    overdue = delegation.expires_at and delegation.expires_at <= clock.now()
+    if delegation.status == Status.OPEN and not overdue and not objection(delegation):
+        return True
+    with in_run(delegation.workflow, delegation.run_id) as work:
+        delegation = catch_up(work, delegation)
+        if delegation.status == Status.OPEN and objection(delegation):
+            delegation.cause = NO_LONGER_ALLOWED
+            end(work, delegation, Status.CANCELLED)
+            delegation.save()
+            work.log("delegation.cancelled", delegation.entry, actor=SYSTEM)
+    return False
 
 
 def _correction(delegation: Delegation) -> str | None:
@@ -229,13 +266,13 @@ def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -
             entry = delegation.entry
             if entry.collected_at is None:
                 if entry.verdict == ALLOW:
-                    _require_leave(delegation)
+                    _require_permission(delegation)
                 work.log("delegation.resumed", entry, actor=actor)
             collect(entry, work, key)
     return delegation
 
 
-def _require_leave(delegation: Delegation) -> None:
+def _require_permission(delegation: Delegation) -> None:
     if delegation.status != Status.OPEN:
         raise Conflict("not_open", f"This delegation is {delegation.status}.")
     if denial := objection(delegation):

@@ -78,7 +78,7 @@ class Delegations(Out):
 
 
 class SentFinding(Check):
-    to: str | None = Field(description="The orchestrator; null where it went to a person.")
+    to: str | None = Field(description="The role; null where it went to a person.")
 
 
 class ProvenanceRecord(Out):

@@ -10,7 +10,9 @@ from roles_app.gate.requests import DelegationRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, Spending, deny, listed
 from roles_app.gate.sub_agents import blocked_spawning_tool
 from roles_app.spec import ALERT_DEPTH, Budget, Role, Spec
+from roles_app.spec.model.conduct import DelegationRule
 from roles_app.spec.model.tools import TIER_CEILINGS
+from roles_app.spec.model.workflow import DEFAULT_MAX_DEPTH
 
 
 def judge_delegation(
@@ -19,6 +21,12 @@ def judge_delegation(
     ruling = _route(role, request)
     if ruling.verdict == DENY:
         return ruling
+    if not (request.run_id or request.parent) and _may_be_nested(spec, role, situation):
+        reason = (
+            "Delegations may only nest so deep, and this one names no run. Send the `run_id` of "
+            "your work, and the delegation that you are working on as `parent`."
+        )
+        return deny("run_id_required", reason)
     if situation.depth > spec.max_depth:
         reason = f"Delegations nest at most {spec.max_depth} deep. Do this work yourself."
         return deny("too_deep", reason)
@@ -30,8 +38,16 @@ def judge_delegation(
     return ruling
 
 
+def _may_be_nested(spec: Spec, role: Role, situation: Situation) -> bool:
+    """The role has delegated work in some run, or could have under a depth that the spec chose."""
+    if situation.depth > 1:
+        return True
+    chosen = spec.max_depth != DEFAULT_MAX_DEPTH
+    return chosen and any(role.id in giver.targets for giver in spec.roles.values())
+
+
 def _route(role: Role, request: DelegationRequest) -> Ruling:
-    to, task, delegation = request.to, request.task, role.delegation
+    to = request.to
     if to not in role.targets:
         reason = (
             f"The role '{role.id}' cannot delegate to '{to}'. Permitted: {listed(role.targets)}."
@@ -42,26 +58,43 @@ def _route(role: Role, request: DelegationRequest) -> Ruling:
     if tool := blocked_spawning_tool(role):
         reason = f"The tool '{tool}' is blocked for the role '{role.id}', so it delegates nothing."
         return deny("blocked", f"{reason} Do the work yourself, or send a finding up.")
+    return _by_rules(role, request)
+
+
+def _by_rules(role: Role, request: DelegationRequest) -> Ruling:
+    """Every rule that matches counts, so one that asks a person is never passed by another."""
+    to, task = request.to, request.task
+    rules = [rule for rule in role.delegation.rules if to in rule.target_roles]
     ours = {"facts": request.facts, "role": role.id, "to": to, "task": task, "brief": request.brief}
-    granted = Ruling(ALLOW, "allowed", f"Delegated to '{to}'.", timeout=delegation.default_timeout)
-    unmet = []
-    for rule in delegation.rules:
-        if not rule.matches(to, task):
-            continue
+    if not "".join(filter(str.isprintable, task)).strip() and any(map(_asks_by_task, rules)):
+        reason = f"A person approves some tasks for '{to}'. Say what the work is in `task`."
+        return deny("task_required", reason)
+    asking, granting, unmet = [], [], []
+    for rule in (rule for rule in rules if rule.matches(to, task)):
         condition = rule.condition
         value, problem = condition.evaluate(request.facts | ours) if condition else (True, "")
-        if rule.autonomous and value is True:
-            return granted.with_(timeout=rule.timeout)
         if not rule.autonomous and value is not False:
-            reason = f"A person must approve this delegation to '{to}'. It starts once they do."
-            return Ruling(PENDING, "needs_approval", reason, kind=rule.kind, timeout=rule.timeout)
-        why = f"cannot be evaluated: {problem}" if problem else "is not so here"
-        unmet.append(f"The rule '{rule.id}' needs `{condition}`, which {why}.")
-    if to in role.spawns:
-        return granted
-    patterns = (p for r in delegation.rules if to in r.target_roles for p in r.task_patterns)
+            asking.append(rule)
+        elif value is True:
+            granting.append(rule)
+        else:
+            why = f"cannot be evaluated: {problem}" if problem else "is not so here"
+            unmet.append(f"The rule '{rule.id}' needs `{condition}`, which {why}.")
+    if asking:
+        reason = f"A person must approve this delegation to '{to}'. It starts once they do."
+        first = asking[0]
+        return Ruling(PENDING, "needs_approval", reason, kind=first.kind, timeout=first.timeout)
+    if granting or to in role.spawns:
+        timeout = granting[0].timeout if granting else role.delegation.default_timeout
+        return Ruling(ALLOW, "allowed", f"Delegated to '{to}'.", timeout=timeout)
+    patterns = (pattern for rule in rules for pattern in rule.task_patterns)
     reason = f"No rule lets '{role.id}' give this task to '{to}'."
     return deny("no_rule", f"{reason} {' '.join(unmet) or f'Permitted tasks: {listed(patterns)}.'}")
+
+
+def _asks_by_task(rule: DelegationRule) -> bool:
+    reads_task = rule.condition is not None and "task" in rule.condition.names
+    return not rule.autonomous and (reads_task or "*" not in rule.task_patterns)
 
 
 def judge_budget(budget: Budget, spending: Spending) -> Ruling | None:

@@ -111,6 +111,7 @@ class Withdrawal(InRole):
 
 
 class Finding(InRun):
+    to: Name | None = Field(None, description="A role above this one. Default: the nearest.")
     title: Annotated[str, Field(min_length=1, max_length=2000)]
     detail: Any = None
     severity: Severity | None = None

@@ -8,9 +8,7 @@ and approvals apply with no code of their own. The request still names the built
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import Ruling, deny, listed
 from roles_app.spec import Role, Spec
-
-# Claude Code's tool for spawning has had both names.
-SPAWNING_TOOLS = ("agent", "task")
+from roles_app.spec.model.tools import SPAWNING_TOOLS
 
 
 def judge_sub_agent(spec: Spec, parent: Role, call: ToolCall) -> Ruling | None:

@@ -39,6 +39,7 @@ class Delegation(models.Model):
     latest = models.ForeignKey(
         Entry, models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
     )
+    cause = models.TextField(null=True)  # why Handrail stopped it, in words that hold no content
     attachments = ArrayField(models.UUIDField(), default=list)  # of all its deliverables
     tokens = models.BigIntegerField(default=0)
     cost = models.DecimalField(max_digits=40, decimal_places=12, default=0)

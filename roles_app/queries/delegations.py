@@ -77,6 +77,8 @@ def delegation_document(delegation: Delegation, caller: Caller) -> dict[str, Any
 def _cause(delegation: Delegation, said: dict[str, Any]) -> str | None:
     if delegation.status not in (Status.FAILED, Status.CANCELLED):
         return None
+    if delegation.cause:
+        return delegation.cause
     if delegation.latest_id:
         return said.get("reason")
     return PARENT_CANCELLED if delegation.status == Status.CANCELLED else "It timed out."
@@ -104,10 +106,10 @@ def spawners(actor: AgentCaller, role: str, run_id: str, parent: UUID | None = N
     return sorted(set(own.values_list("role", flat=True)))
 
 
-def working_on(workflow: str, run_id: str, role: str, now: datetime) -> Delegation | None:
-    """The deepest open delegation to a role in a run."""
-    own = under_way(now).filter(workflow=workflow, run_id=run_id, to=role, status=Status.OPEN)
-    return own.order_by("depth", "entry").last()
+def working_on(workflow: str, run_id: str | None, role: str, now: datetime) -> Delegation | None:
+    """The deepest open delegation to a role in a run, or in any run if none is named."""
+    own = under_way(now).filter(workflow=workflow, to=role, status=Status.OPEN)
+    return (own.filter(run_id=run_id) if run_id else own).order_by("depth", "entry").last()
 
 
 def spending_of(workflow: str, role: str, budget: Budget, now: datetime) -> Spending:

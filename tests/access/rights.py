@@ -261,7 +261,10 @@ def _gate_calls(w):
     yield Address("/runs/idle/completion", post=ROLE)
     yield Address(f"/runs/{quote(RUN)}", WORKFLOW | TEAM)
     yield Address("/inbox/lease", post=CHECKER, idle=leads)
-    yield Address(f"/inbox/{w.item['id']}/ack", post=CHECKER, body={"lease": w.item["lease"]})
+    for verb in ("ack", "renew"):
+        yield Address(
+            f"/inbox/{w.item['id']}/{verb}", post=CHECKER, body={"lease": w.item["lease"]}
+        )
 
 
 def _conduct_calls(w):

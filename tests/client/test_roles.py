@@ -1,8 +1,12 @@
 """What the example on docs/build/python.md leaves out."""
 
+import gc
+from datetime import timedelta
+
 import pytest
 
 from handrail import Handrail, HandrailError, Refused
+from roles_app.models import InboxItem
 from tests.client.support import TEAM, TEAM_ROLES, Background
 from tests.harness import eventually
 
@@ -84,3 +88,52 @@ def test_a_delegation_waits_for_its_approval(lead, reviewer):
 def test_a_finding_reaches_the_orchestrator(lead):
     lead.finding("The tests are red", severity="high", role="code-reviewer")
     assert lead.inbox(roles=["lead"], timeout=30).body["title"] == "The tests are red"
+
+
+RELAY = """
+workflow: relay
+max_depth: 2
+agent_roles:
+  - {role_id: ping, edges: [{to: pong}]}
+  - {role_id: pong, edges: [{to: ping}]}
+"""
+
+
+def test_a_worker_carries_its_briefs_run_and_parent_even_with_a_new_client(connect):
+    connect(RELAY, "ping", "pong")
+    chain = [Handrail(role="ping").delegate("pong", "Go")]
+    for role, to in (("pong", "ping"), ("ping", "pong")):
+        work = Handrail(role=role).inbox(timeout=30)
+        chain.append(Handrail(role=role).delegate(to, "Go"))
+        assert (chain[-1].data["run_id"], chain[-1].data["parent"]) == (work.run_id, work.ref)
+        Handrail().deliver(work, {})
+    assert [each.data["code"] for each in chain] == ["allowed", "allowed", "too_deep"]
+    assert Handrail(role="ping").delegate("pong", "Another job").data["depth"] == 1
+
+
+def test_a_brief_is_not_carried_by_another_role_or_thread_unless_it_is_handed_over(connect):
+    connect(RELAY, "ping", "pong")
+    giver, worker = Handrail(role="ping"), Handrail(role="pong")
+    giver.delegate("pong", "Go")
+    work = worker.inbox(timeout=30)
+    assert giver.delegate("pong", "More").data["parent"] is None
+
+    def handed_over():
+        with worker.working_on(work):
+            return worker.delegate("ping", "Back")
+
+    assert Background(worker.delegate, "ping", "Back").result().data["parent"] is None
+    assert Background(handed_over).result().data["parent"] == work.ref
+
+
+def test_a_worker_keeps_its_lease_until_it_drops_the_brief(connect):
+    connect(RELAY, "ping", "pong")
+    given = Handrail(role="ping").delegate("pong", "Go")
+    held = [Background(Handrail(role="pong").inbox, lease_seconds=3).result()]
+    first = InboxItem.objects.get()
+    beyond = first.available_at + timedelta(seconds=3)
+    eventually(lambda: InboxItem.objects.filter(available_at__gt=beyond, tries=1).exists())
+    assert Handrail(role="pong").inbox(timeout=0) is None
+    held.clear()
+    gc.collect()
+    assert eventually(lambda: Handrail(role="pong").inbox(timeout=0)).ref == given.id

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from handoffs.domain import jsontext
 from handoffs.models import Endpoint, Webhook
-from roles_app.actions.inbox import lease_items
+from roles_app.actions.leases import lease_items
 from tests.cast import apply, caller
 from tests.gate.helpers import Bot, later, ok, problem
 

@@ -24,6 +24,14 @@ class Connection:
         self._blocking: dict[int, httpx2.Client] = {}
         self._by_loop: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
 
+    @property
+    def key(self) -> str:
+        return self._key or os.environ.get("HANDRAIL_KEY", "")
+
+    def copy(self) -> "Connection":
+        """With sockets of its own."""
+        return Connection(self._url, self._key, self._options)
+
     def run(self, flow: Flow[T]) -> T:
         return wire.drive(flow, self.send)
 

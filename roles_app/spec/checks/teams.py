@@ -4,7 +4,7 @@ from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_fields
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
 from roles_app.spec.model.roles import Role
-from roles_app.spec.model.tools import TIER_CEILINGS
+from roles_app.spec.model.tools import BUILT_IN_TOOLS, SPAWNING_TOOLS, TIER_CEILINGS
 from roles_app.spec.schema import workflow as written
 
 
@@ -19,6 +19,8 @@ def check_teams(checker: Checker) -> None:
             checker.known("role", name, checker.spec.roles, line)
         _check_edges(checker, node, role)
         _check_rules(checker, node, role)
+        _check_overridden_rules(checker, node, role)
+        _check_spawning(checker, node, role)
 
 
 def _check_questions(checker: Checker) -> None:
@@ -107,3 +109,36 @@ def _check_rules(checker: Checker, node: written.Role, role: Role) -> None:
             if not getattr(rule, key):
                 message = f"'{key}' is empty, so the rule '{rule.id}' matches nothing. Fill it in."
                 checker.found.warning("idle-rule", rule.line(key), message)
+
+
+def _check_overridden_rules(checker: Checker, node: written.Role, role: Role) -> None:
+    asking = [rule for rule in role.delegation.rules if not (rule.autonomous or rule.condition)]
+    for rule in node.delegation.rules if node.delegation else ():
+        tasks = [(to, task) for to in rule.target_roles for task in rule.task_patterns]
+        over = (other for other in asking if all(other.matches(*task) for task in tasks))
+        if rule.autonomous and tasks and (other := next(over, None)):
+            message = (
+                f"The rule '{other.id}' asks a person about every task of '{rule.id}', and every "
+                f"rule that matches counts, whatever its priority. Narrow the 'task_patterns' of "
+                f"'{other.id}', or give it a 'condition' on 'task'."
+            )
+            checker.found.warning("unreachable-rule", rule.line("autonomous"), message)
+
+
+def _check_spawning(checker: Checker, node: written.Role, role: Role) -> None:
+    for rule in node.tool_authorities if role.targets else ():
+        restricts = rule.deny_when or rule.invocation_rule in ("confirm", "human-approval")
+        if rule.tool_id.casefold() in SPAWNING_TOOLS and restricts:
+            message = (
+                f"A spawn is a delegation, so this rule for '{rule.tool_id}' never sees one. To "
+                "have a person approve spawns, add a rule under 'delegation' with 'target_roles'."
+            )
+            checker.found.warning("idle-rule", rule.line("tool_id"), message)
+    for row, edge in enumerate(node.edges or ()):
+        target, tools = checker.spec.roles.get(edge.to), BUILT_IN_TOOLS.get(edge.to, ())
+        if target and target.built_in and not any(map(role.tool_rule, tools)):
+            message = (
+                f"'{edge.to}' has no more than the role that spawns it, and '{role.id}' holds "
+                f"none of its tools. Add {' or '.join(tools)} to 'tool_authorities'."
+            )
+            checker.found.warning("idle-rule", node.line("edges", row), message)

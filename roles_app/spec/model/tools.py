@@ -22,6 +22,7 @@ TIER_TOOLS: dict[Tier, tuple[str, ...]] = {
     "orchestrator": ("Read", "Write", "Bash", "Grep", "Glob"),
 }
 BUILT_IN_TOOLS = {"Explore": ("Read", "Grep", "Glob"), "Bash": ("Bash",)}
+SPAWNING_TOOLS = ("agent", "task")  # in lower case: Claude Code's tool has had both names
 # The orchestrator is absent because it has no ceiling.
 TIER_CEILINGS: dict[Tier | None, tuple[str, ...]] = {
     "analyst": ("Explore",),

@@ -20,6 +20,7 @@ StepClass = Literal["deterministic", "judgment", "unsafe-to-automate"]
 Ownership = Literal["human", "joint", "conditional", "agent", "unowned"]
 
 ALERT_DEPTH = 3
+DEFAULT_MAX_DEPTH = 5
 
 
 class Trigger(msgspec.Struct, frozen=True, kw_only=True):
@@ -84,7 +85,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     questions: Mapping[str, str]  # each question's owner
     completion_owner: str | None = None
     default_role: str | None = None
-    max_depth: int = 5
+    max_depth: int = DEFAULT_MAX_DEPTH
     counters: Mapping[str, tuple[str, str]] = {}  # set by `apply`: see spec/counters.py
 
     @property

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, overload
 
-from handrail import values
+from handrail import briefs, values
 from handrail.asking import ToolCall
 from handrail.connection import Connection
+from handrail.results import Work
 from handrail.wire import PATIENCE, Flow, Json, Session, T, given, new_key
 
 if TYPE_CHECKING:
@@ -87,11 +88,35 @@ class Client:
         finally:
             _run_id.reset(token)
 
+    @contextmanager
+    def working_on(self, work: Work) -> Iterator[None]:
+        """For a thread or task that is handed a brief. The one that leased it need not say so."""
+        brief = briefs.Brief(work, self, self.connection.key, briefs.own_role(self.role))
+        token = briefs.current.set(brief)
+        try:
+            yield
+        finally:
+            briefs.current.reset(token)
+
+    def brief(self, options: Mapping[str, Any]) -> Work | None:
+        """The brief that a call with these options is part of, if any."""
+        brief, role = briefs.current.get(), briefs.own_role(self.role)
+        if brief is None or not briefs.is_unanswered(brief.work):
+            return None
+        work = brief.work
+        # A worker may make a new client for each job. Another agent in this thread is not it.
+        alike = self.connection.key == brief.key and role in (brief.role, work.role)
+        if brief.client is not self and not (alike and self._run_id in (None, work.run_id)):
+            return None
+        same_run = (options.get("run_id") or _run_id.get()) in (None, work.run_id)
+        return work if same_run and (options.get("role") or role) in (None, work.role) else None
+
     def scoped(self, options: Mapping[str, Any], fallback_run_id: str | None = None) -> Json:
         """The options, with the run and the role filled in."""
-        named = options.get("run_id") or _run_id.get() or self._run_id
+        work = self.brief(options)
+        named = options.get("run_id") or _run_id.get() or (work and work.run_id) or self._run_id
         run_id = named or os.environ.get("HANDRAIL_RUN_ID") or fallback_run_id or self._own_run_id
-        role = options.get("role") or self.role or os.environ.get("HANDRAIL_ROLE") or None
+        role = options.get("role") or briefs.own_role(self.role) or (work and work.role)
         return given(**{**options, "run_id": str(run_id), "role": role})
 
     def tool_call(self, tool: str, arguments: Json, options: Mapping[str, Any]) -> ToolCall:

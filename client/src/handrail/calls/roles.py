@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Unpack
 
-from handrail import asking
+from handrail import asking, briefs
 from handrail.calls.base import Client, operation
 from handrail.errors import HandrailError
 from handrail.options import Scope
@@ -59,7 +59,8 @@ class RoleCalls(Client):
         **scope: Unpack[Scope],
     ) -> Flow[Delegation]:
         """Gives work to another role. Where a person must approve that, it waits for them."""
-        above = None if parent is None else id_of(parent)
+        work = self.brief(scope)
+        above = id_of(parent) if parent is not None else work and work.ref
         body = given(to=to, task=task, brief=brief, facts=facts, parent=above)
         question = asking.Brief(self.scoped(scope) | body)
         [started] = yield from asking.settle(self.session(timeout), [question])
@@ -89,9 +90,16 @@ class RoleCalls(Client):
         return self._change(brief, "deliverable", body)
 
     @operation
-    def fail(self, brief: Work | Delegation | str, reason: str) -> Flow[Delegation]:
+    def fail(
+        self,
+        brief: Work | Delegation | str,
+        reason: str,
+        *,
+        tokens: int | None = None,
+        cost: Decimal | float | None = None,
+    ) -> Flow[Delegation]:
         """Says that the work could not be done. The spec's retry policy applies."""
-        return self._change(brief, "failure", {"reason": reason})
+        return self._change(brief, "failure", given(reason=reason, tokens=tokens, cost=cost))
 
     @operation
     def send_back(self, delegation: Delegation | str, reason: str) -> Flow[Delegation]:
@@ -112,11 +120,23 @@ class RoleCalls(Client):
         types: Sequence[str] | None = None,
         lease_seconds: int | None = None,
     ) -> Flow[Work | None]:
-        """Waits for the next item for this key's roles and leases it. None after `timeout`."""
-        body = given(roles=roles, types=types, seconds=lease_seconds)
+        """Waits for the next item for this key's roles and leases it. None after `timeout`.
+
+        Until a brief is answered, its lease is renewed, and calls in this thread or task belong to
+        its run.
+        """
+        seconds = briefs.LEASE_SECONDS if lease_seconds is None else lease_seconds
+        body = given(roles=roles, types=types, seconds=seconds)
+        if self.brief({}):
+            briefs.current.set(None)
         session = self.session(timeout)
         page = yield from session.poll("POST", "/inbox/lease", lambda p: not p["items"], body)
-        return Work.read(self.numbers(page["items"][0])) if page["items"] else None
+        work = Work.read(self.numbers(page["items"][0])) if page["items"] else None
+        if work and work.type == "brief":
+            briefs.begin(work, self.connection, seconds)
+            role = briefs.own_role(self.role)
+            briefs.current.set(briefs.Brief(work, self, self.connection.key, role))
+        return work
 
     @operation
     def ack(self, work: Work) -> Flow[None]:
@@ -137,12 +157,14 @@ class RoleCalls(Client):
         title: str,
         detail: str | None = None,
         *,
+        to: str | None = None,
         severity: str | None = None,
         recommendation: str | None = None,
         **scope: Unpack[Scope],
     ) -> Flow[Json]:
-        """Sends a finding up to an orchestrator, or to a person where there is none."""
+        """Sends a finding up: to the role `to`, or else an orchestrator, or else a person."""
         body = given(title=title, detail=detail, severity=severity, recommendation=recommendation)
+        body |= given(to=to)
         return self._post("/findings", self.scoped(scope) | body)
 
     @operation
@@ -217,7 +239,9 @@ class RoleCalls(Client):
 
     def _change(self, delegation: object, how: str, body: Json) -> Flow[Delegation]:
         path = f"/delegations/{_subject(delegation)}/{how}"
-        return Delegation.read((yield from self._post(path, body)))
+        changed = Delegation.read((yield from self._post(path, body)))
+        briefs.end(changed.id)
+        return changed
 
 
 def _subject(record: object) -> str:
