@@ -26,7 +26,7 @@ R = TypeVar("R", bound=InRole)
 _BY_THE_DELEGATE = (Entry.Type.DELIVERABLE, Entry.Type.FAILURE)
 _SMALLEST_COST = Decimal("1e-12")
 _CHANGING = (
-    *("status", "attempt", "retries_left", "expires_at", "ended_at"),
+    *("status", "attempt", "retries_left", "expires_at", "ended_at", "cause"),
     *("latest_id", "attachments", "tokens", "cost", "spent_at"),
 )
 
