@@ -54,8 +54,10 @@ def role_card(
         "owns": role.owns,
         "reads": role.reads,
         "owns_completion": spec.completion_owner == role.id,
+        "may_complete": spec.completion_owner in (None, role.id),
         "handoffs": [_handoff(spec, kind) for kind in holdings.kinds_held(spec, role)],
         "edges": [_edge(spec, role, to) for to in role.targets],
+        "briefs_from": [_giver(r, role) for r in spec.roles.values() if role.id in r.targets],
         "behaviors": [_behavior(behavior) for behavior in behaviors],
         "metrics": list(role.metrics.values()),
         **asdict(role.card),
@@ -111,6 +113,11 @@ def _edge(spec: Spec, role: Role, to: str) -> dict[str, Any]:
             for rule in holdings.rules_for(role, to)
         ],
     }
+
+
+def _giver(giver: Role, role: Role) -> dict[str, Any]:
+    fields = (giver.edges.get(role.id) or Edge(to=role.id)).deliverable
+    return {"role": giver.id, "deliverable_schema": schema_of(fields, closed=bool(fields))}
 
 
 def _behavior(behavior: Behavior) -> dict[str, Any]:

@@ -76,6 +76,11 @@ class CardEdge(Out):
     rules: list[CardDelegationRule]
 
 
+class CardGiver(Out):
+    role: str
+    deliverable_schema: Object
+
+
 class CardNamed(Out):
     id: str
     name: str
@@ -142,8 +147,10 @@ class RoleCard(RoleSummary):
     owns: list[str]
     reads: list[str]
     owns_completion: bool
+    may_complete: bool = Field(description="It owns completion, or no role does.")
     handoffs: list[CardHandoff]
     edges: list[CardEdge]
+    briefs_from: list[CardGiver] = Field(description="The roles that may give it work.")
     behaviors: list[CardBehavior] = Field(description="Those active in `context`.")
     metrics: list[CardMetric]
     purpose: str

@@ -1,43 +1,33 @@
-"""The role's server and the gateway, through the official SDK's client."""
+"""The role's MCP server, through the Python SDK's client."""
 
-import asyncio
-import re
-import subprocess
-import sys
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from decimal import Decimal
-from functools import wraps
-
-import httpx2
-import pytest
 
 from handoffs.models import Handoff
 from handrail import AsyncHandrail, Handrail
-from roles_app.models import Delegation
+from roles_app.models import Delegation, Entry
 from tests.cast import apply
-from tests.client.support import (
-    COMMAND,
-    PATIENT,
-    REFUND,
-    SHOP,
-    TEAM,
-    TEAM_ROLES,
-    Background,
-    environment,
-)
+from tests.client.mcp_support import answer, asynchronous, names, refusal
+from tests.client.support import REFUND, SHOP, TEAM, TEAM_ROLES
 
-UPSTREAM = ["--", sys.executable, "-m", "tests.client.upstream"]
-TOKEN = "a-secret-of-some-length"
-
-
-def asynchronous(test):
-    """Runs an async test on a thread of its own, where no other test's event loop is running."""
-
-    @wraps(test)
-    def run(**fixtures):
-        Background(test, **fixtures).result()
-
-    return run
+PAPER = """
+workflow: paper
+completion_owner: lead
+slas:
+  finance: {team: finance, within: 60 min}
+agent_roles:
+  - role_id: lead
+    tier: orchestrator
+    edges:
+      - {to: writer, brief: [section], deliverable: [text]}
+  - role_id: writer
+    reads: [checker]
+    edges:
+      - {to: checker}
+    hitl_handoffs:
+      - {handoff_id: quote, payload_to_human: [words], resume_branch: cite, sla_ref: finance}
+  - role_id: checker
+"""
 
 
 @asynccontextmanager
@@ -50,36 +40,6 @@ async def role_server(**options):
         server = await RoleServer(handrail, wait=0.05).server()
         async with Client(server, raise_exceptions=True) as client:
             yield client
-
-
-@asynccontextmanager
-async def gateway(**options):
-    from mcp import Client
-
-    from handrail.mcp.gateway import Gateway
-    from tests.client import upstream
-
-    upstream.ran.clear()
-    async with AsyncHandrail(**options) as handrail, Client(upstream.server) as behind:
-        server = await Gateway(handrail, 0.05, behind).server()
-        async with Client(server) as client:
-            yield client, upstream.ran
-
-
-async def names(client):
-    return [tool.name for tool in (await client.list_tools()).tools]
-
-
-async def answer(client, tool, arguments):
-    result = await client.call_tool(tool, arguments)
-    assert not result.is_error, result.content
-    return result.structured_content
-
-
-async def refusal(client, tool, arguments):
-    result = await client.call_tool(tool, arguments)
-    assert result.is_error
-    return result.content[0].text
 
 
 @asynchronous
@@ -109,7 +69,9 @@ async def test_a_call_that_is_sent_again_opens_and_takes_nothing_twice(shop, rev
         result = await client.call_tool("wait", handle)
         assert '"amount": 399.0000000000000000001}, "answers"' in result.content[0].text
         assert result.structured_content["payload"]["amount"] == "399.0000000000000000001"
-        assert await answer(client, "wait", handle) == result.structured_content
+        assert result.structured_content["repeat"] is False
+        again = await answer(client, "wait", handle)
+        assert again | {"repeat": False} == result.structured_content
         assert await answer(client, "ask_approve_refund", {"payload": REFUND}) != asked
     async with role_server() as other:
         assert "already_resumed" in await refusal(other, "wait", handle)
@@ -150,93 +112,68 @@ async def test_an_edge_is_a_typed_tool_whose_deliverable_comes_from_wait(connect
         assert (await answer(client, "wait", handle))["deliverable"] == {"valid": True}
         assert await answer(client, "delegate_to_statistician", work) != asked
     async with role_server(role="statistician") as client:
-        assert await names(client) == ["delegate_to_Explore", "wait"]
+        assert [n for n in await names(client) if "delegate" in n] == ["delegate_to_Explore"]
 
 
 @asynchronous
-async def test_blocked_and_unlisted_tools_are_neither_listed_nor_callable(shop):
-    async with gateway() as (client, ran):
-        assert await names(client) == ["refund", "look_up"]
-        for tool in ("ERASE_order", "unlisted"):
-            assert tool in await refusal(client, tool, {})
-        assert not ran
-        assert await answer(client, "refund", {"order_id": "A-1", "amount": 5}) == {"result": 5}
+async def test_a_team_does_all_its_work_through_its_servers(connect):
+    connect(PAPER, "lead", "writer", "checker")
 
+    async def twice(client, tool, arguments):
+        """As a host does when an answer is lost."""
+        first = await answer(client, tool, arguments)
+        assert await answer(client, tool, arguments) == first
+        return first
 
-@asynchronous
-async def test_a_pending_call_runs_once_with_the_edited_arguments(shop, reviewer):
-    async with gateway() as (client, ran):
-        for _ in range(2):
-            assert (await refusal(client, "refund", REFUND)).startswith("Pending")
-        handoff = reviewer.approve(edits={"amount": 400})
-        result = await client.call_tool("refund", REFUND)
-        assert "on purpose" in result.content[0].text
-        assert result.structured_content == {"result": 400}
-        assert (await refusal(client, "refund", REFUND)).startswith("Pending")
-        reviewer.reject()
-        assert "return window" in await refusal(client, "refund", REFUND)
-        assert ran == [("refund", 400)]
-        assert Handoff.objects.get(id=handoff.id).result_ok is True
+    async with (
+        role_server(role="lead") as lead,
+        role_server(role="writer") as writer,
+        role_server(role="checker") as checker,
+    ):
+        working = ["take_brief", "deliver", "report_failure", "send_finding", "wait"]
+        assert await names(checker) == working
+        assert "send_result" not in await names(writer)
+        assert (await answer(writer, "take_brief", {}))["status"] == "idle"
+        work = {"task": "Write", "brief": {"section": "5.2"}}
+        handle = {"handle": (await twice(lead, "delegate_to_writer", work))["handle"]}
+        brief = await twice(writer, "take_brief", {})
+        assert (brief["brief"], brief["deliverable_schema"]["required"]) == (
+            work["brief"],
+            ["text"],
+        )
 
+        await twice(writer, "delegate_to_checker", {"task": "Check"})
+        check = {"handle": (await answer(checker, "take_brief", {}))["handle"]}
+        await twice(checker, "send_finding", {"title": "Table 2 is stale"})
+        await twice(checker, "deliver", check | {"deliverable": {"ok": True}})
+        [read] = (await answer(writer, "read_deliverable", {}))["deliverables"]
+        assert read["deliverable"] == {"ok": True}
+        [finding] = (await twice(lead, "read_findings", {}))["findings"]
+        assert finding["title"] == "Table 2 is stale"
 
-@asynchronous
-async def test_the_upstreams_error_reaches_the_model_and_the_timeline(shop, reviewer):
-    call = {"order_id": "closed", "amount": 99}
-    async with gateway() as (client, _):
-        await refusal(client, "refund", call)
-        reviewer.approve()
-        assert "account is closed" in await refusal(client, "refund", call)
-    assert "account is closed" in Handoff.objects.get().result
+        assert "work_open" in await refusal(lead, "send_result", {"result": "Early"})
+        assert "text" in await refusal(writer, "deliver", handle | {"deliverable": {}})
+        draft = handle | {"deliverable": {"text": "All unchanged"}}
+        await twice(writer, "deliver", draft)
+        for _ in range(2):  # the writer ignores the first correction
+            assert (await answer(lead, "wait", handle))["deliverable"] == draft["deliverable"]
+            await twice(lead, "send_back", handle | {"reason": "One result changed"})
+            assert (await answer(lead, "wait", handle))["status"] == "pending"
+            assert (await answer(writer, "take_brief", {}))["correction"] == "One result changed"
+            await twice(writer, "deliver", draft)
+        assert (await answer(lead, "read_deliverable", handle))["by"] == "writer"
+        await twice(lead, "send_result", {"result": "Revised"})
+        assert Entry.objects.values("run_id").distinct().count() == 1
+        assert list(Delegation.objects.order_by("entry").values_list("depth", flat=True)) == [1, 2]
 
-
-@asynchronous
-async def test_the_gateway_calls_nothing_while_handrail_is_down(shop, web):
-    async with gateway(patience=0.1) as (client, ran):
-        web.kill("web")
-        assert "did not run" in await refusal(client, "look_up", {"name": "HOME"})
-        assert not ran
-
-
-@contextmanager
-def served(*arguments, **env):
-    command = [*COMMAND, "gateway", "--port", "0", *arguments]
-    env = environment(HANDRAIL_MCP_TOKEN=TOKEN, **env)
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield re.search(r"http://\S+", process.stderr.readline())[0]
-        finally:
-            process.terminate()
-
-
-def test_over_http_it_needs_its_token_and_the_upstream_gets_only_its_own_secrets(shop):
-    from mcp import Client, StdioServerParameters
-
-    async def look_up(url):
-        # A second gateway, on stdio, whose upstream is the first one's URL.
-        arguments = [*COMMAND[1:], "gateway", "--header", "Authorization=FIRST", url]
-        env = environment(FIRST=f"Bearer {TOKEN}")
-        second = StdioServerParameters(command=sys.executable, args=arguments, env=env)
-        async with Client(second, mode="legacy") as client:
-            asking = (answer(client, "look_up", {"name": n}) for n in ("ORDERS", "HANDRAIL_KEY"))
-            return [found["result"] for found in await asyncio.gather(*asking)]
-
-    with served("--env", "ORDERS", *UPSTREAM, ORDERS="upstream-secret") as url:
-        for headers in ({}, {"Authorization": "Bearer wrong"}):
-            assert httpx2.post(url, headers=headers, trust_env=False).status_code == 401
-        assert Background(look_up, url).result() == ["upstream-secret", "unset"]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (["mcp", "--port", "0"], "set HANDRAIL_MCP_TOKEN"),
-        (["gateway", "--", "./no-such-server"], "did not start"),
-        (["gateway", "--role", "nobody", *UPSTREAM], "no such role"),
-    ],
-)
-def test_a_wrong_set_up_gets_one_line(shop, arguments, words):
-    done = subprocess.run(
-        [*COMMAND, *arguments], env=environment(), input=b"", capture_output=True, timeout=PATIENT
-    )
-    [line] = done.stderr.decode().splitlines()
-    assert (done.returncode, words in line) == (1, True), line
+        # The next task is a new run, and a worker asks people within it.
+        handle = {"handle": (await answer(lead, "delegate_to_writer", work))["handle"]}
+        await answer(writer, "take_brief", {})
+        await answer(writer, "ask_quote", {"payload": {"words": "Hello"}})
+        assert Handoff.objects.get().run_id == Delegation.objects.get(status="open").run_id
+        await twice(lead, "cancel_delegation", handle | {"reason": "Not needed"})
+        assert (await answer(writer, "take_brief", {}))["status"] == "idle"
+        handle = {"handle": (await answer(lead, "delegate_to_writer", work))["handle"]}
+        await answer(writer, "take_brief", {})
+        await twice(writer, "report_failure", handle | {"reason": "No data"})
+        assert (await answer(lead, "wait", handle))["message"] == "No data"

@@ -6,7 +6,7 @@ be abandoned, and the main thread denies unless that work has ended well and in 
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
+import _signal
 import _thread
 import os
 import sys

@@ -6,24 +6,31 @@ import os
 import socket
 import sys
 from argparse import Namespace
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from typing import Any
 
 import httpx2
 import uvicorn
-from mcp import Client, StdioServerParameters
+from mcp import StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.server.transport_security import TransportSecuritySettings
+from sse_starlette import EventSourceResponse
 from starlette.responses import PlainTextResponse
 
 from handrail.client import AsyncHandrail
 from handrail.errors import HandrailError
+from handrail.mcp.changes import AnnouncingServer
 from handrail.mcp.gateway import Gateway
 from handrail.mcp.server import RoleServer
+from handrail.mcp.upstream import Target, Upstream
 
 PATIENCE = 5.0  # an outage must not carry a call past its host's timeout
 SHORTEST_TOKEN = 16
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LOCAL_PAGES = ["http://127.0.0.1:*", "http://localhost:*", "http://[::1]:*"]
 
 
 def run(arguments: Namespace) -> None:
@@ -45,7 +52,7 @@ async def _serve(arguments: Namespace) -> None:
         if arguments.command == "mcp":
             server = await RoleServer(handrail, arguments.wait).server()
         else:
-            upstream = await _connect(arguments, stack)
+            upstream = await stack.enter_async_context(Upstream(_target(arguments)))
             server = await Gateway(handrail, arguments.wait, upstream).server()
         if token:
             await _serve_http(server, arguments.host, arguments.port, token)
@@ -54,40 +61,41 @@ async def _serve(arguments: Namespace) -> None:
                 await server.run(read, write, server.create_initialization_options())
 
 
-async def _connect(arguments: Namespace, stack: AsyncExitStack) -> Client:
+def _target(arguments: Namespace) -> Target:
     first, *rest = arguments.upstream
-    target: Any
+    headers = {header: _variable(name) for header, name in arguments.header}
+    # The SDK adds only harmless variables such as PATH, so the upstream never has our key.
+    env = {name: _variable(name) for name in arguments.env}
+
+    @asynccontextmanager
+    async def over_http() -> AsyncIterator[Any]:
+        timeout = httpx2.Timeout(30, read=None)
+        async with httpx2.AsyncClient(headers=headers, timeout=timeout) as http:
+            yield streamable_http_client(first, http_client=http, keep_open_on_network_error=True)
+
     if first.startswith(("http://", "https://")):
-        headers = {header: _variable(name) for header, name in arguments.header}
-        http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None))
-        await stack.enter_async_context(http)
-        target = streamable_http_client(first, http_client=http, keep_open_on_network_error=True)
-    else:
-        # The SDK adds only harmless variables such as PATH, so the upstream never has our key.
-        env = {name: _variable(name) for name in arguments.env}
-        target = StdioServerParameters(command=first, args=rest, env=env)
-    try:
-        # The agent's own client checks results. Here a bad one would hide that the tool had run.
-        return await stack.enter_async_context(Client(target, validate_tool_results=False))
-    except Exception as error:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        raise HandrailError(f"The upstream MCP server did not start or answer: {error}") from None
+        return over_http
+    return lambda: nullcontext(StdioServerParameters(command=first, args=rest, env=env))
 
 
 async def _serve_http(server: Server[Any], host: str, port: int, token: str) -> None:
-    app = server.streamable_http_app(stateless_http=True, host=host)
+    # A proxy may pass on any Host. The token keeps out the web pages that checking it would.
+    security = TransportSecuritySettings(
+        validate_host=False, validate_origin=host in _LOOPBACK, allowed_origins=_LOCAL_PAGES
+    )
+    app = server.streamable_http_app(stateless_http=True, transport_security=security)
     expected = f"Bearer {token}".encode()
 
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
         offered = dict(scope.get("headers", ())).get(b"authorization", b"")
-        if scope["type"] == "lifespan" or hmac.compare_digest(offered, expected):
-            await app(scope, receive, send)
-        else:
+        listens = (scope.get("method"), scope.get("path")) == ("GET", "/mcp")
+        answer: Any = app
+        if scope["type"] != "lifespan" and not hmac.compare_digest(offered, expected):
             refusal = "Send HANDRAIL_MCP_TOKEN as a bearer token."
-            await PlainTextResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(
-                scope, receive, send
-            )
+            answer = PlainTextResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
+        elif listens and isinstance(server, AnnouncingServer):
+            answer = EventSourceResponse(server.events())
+        await answer(scope, receive, send)
 
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -96,7 +104,7 @@ async def _serve_http(server: Server[Any], host: str, port: int, token: str) -> 
         raise HandrailError(f"Cannot listen on {host} port {port}: {error}") from None
     name = f"[{host}]" if ":" in host else host
     print(f"Serving MCP at http://{name}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
-    config = uvicorn.Config(guarded, log_level="warning", ws="none")
+    config = uvicorn.Config(guarded, log_level="warning", ws="none", timeout_graceful_shutdown=30)
     await uvicorn.Server(config).serve([listener])
 
 
