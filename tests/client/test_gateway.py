@@ -15,6 +15,7 @@ from handoffs.models import Handoff
 from handrail import AsyncHandrail, Handrail
 from roles_app.models import Entry
 from tests.cast import apply, make_agent
+from tests.client import test_what_runs as table
 from tests.client.mcp_support import TOKEN, UPSTREAM, answer, asynchronous, names, refusal, served
 from tests.client.support import COMMAND, PATIENT, REFUND, SHOP, Background, environment, payload_of
 from tests.harness import eventually
@@ -143,6 +144,29 @@ async def test_nobody_is_asked_about_a_call_that_would_not_run_as_shown(
         assert words in await refusal(client, tool, arguments)
         assert not ran
     assert not Entry.objects.exists()
+
+
+# The table's other cases are about validators, which run inside the upstream and out of sight.
+@pytest.mark.parametrize(
+    "case", ["a secret", "an alias", "a default reaches the gate", "a call that cannot run"]
+)
+def test_the_gateway_passes_the_adapters_cases(shop, reviewer, case):
+    from mcp.server import MCPServer
+
+    tool, sent, shown, edits, ran = table.CASES[case]
+    server = MCPServer("payments")
+    server.add_tool(tool)
+    table.RAN.clear()
+
+    async def call():
+        async with gateway(lambda: nullcontext(server), wait=PATIENT) as (client, _):
+            await client.call_tool(tool.__name__, sent)
+
+    agent = Background(call)
+    seen = reviewer.serve(agent, {"edits": edits})
+    agent.result()
+    assert [{key: each[key] for key in shown} for each in seen] == [shown] * (shown is not None)
+    assert [ran] * bool(ran) == table.RAN
 
 
 def test_a_null_that_a_reviewer_wrote_is_sent():

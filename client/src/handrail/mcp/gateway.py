@@ -83,7 +83,7 @@ class Gateway:
             # Once the approval is used, a caller that gives up must not keep the tool from running.
             with anyio.CancelScope(shield=True):
                 result = await self._forward(context, call, sent)
-            return result
+            return result  # noqa: RET504 (to mypy, a cancel scope may swallow an exception)
         except (_NotRun, BadArguments) as refusal:
             return replies.failure(str(refusal))
         except UpstreamDown as error:
