@@ -38,6 +38,25 @@ def parse_period(text: str) -> tuple[int, int]:
     return opens, closes if closes > opens else closes + MINUTES_A_DAY
 
 
+def require_plain(text: str) -> tuple[int, int]:
+    """As `parse_period`, for newly typed hours: it refuses two common slips as well."""
+    opens, closes = parse_period(text)
+    if closes == MINUTES_A_DAY - 1:
+        meant = format_period((opens, MINUTES_A_DAY))
+        raise ValueError(f"'{text.strip()}' stops for a minute each night. Write {meant}.")
+    afternoon = closes - 12 * 60
+    office_day = 7 * 60 <= opens < 12 * 60 and afternoon - opens >= 6 * 60
+    unpadded = opens < afternoon and re.search(rf"{_DASH}[1-9]:", text)
+    if MINUTES_A_DAY + 60 <= closes < 36 * 60 and (office_day or unpadded):
+        raise ValueError(
+            f"'{text.strip()}' runs through the night. On a 24-hour clock, write "
+            f"{format_period((opens, afternoon))}. If the night is meant, split it at midnight: "
+            f"{format_period((opens, MINUTES_A_DAY))}, and the next day "
+            f"{format_period((0, closes - MINUTES_A_DAY))}."
+        )
+    return opens, closes
+
+
 def parse_week(hours: Mapping[str, Sequence[str]]) -> Week:
     """Raises ValueError with a message for whoever wrote the hours."""
     week: list[list[tuple[int, int]]] = [[] for _ in WEEKDAYS]

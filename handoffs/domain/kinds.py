@@ -60,6 +60,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     condition_required: bool = False
     judgment: bool = False  # needs a recommendation or candidates, and a source
     on_expiry: str | None = None  # the outcome to fall back to
+    unclear_outcomes: tuple[str, ...] = ()  # they may mean yes or no, so nobody can choose them
     hook: str | None = None  # for a reserved kind, its name in `handoffs.hooks`
     direct: bool = True  # an agent may open it itself, and not only through the gate
 

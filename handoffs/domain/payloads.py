@@ -1,7 +1,8 @@
 """What a payload must hold, how it may be edited, and its title."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import chain, islice
@@ -21,11 +22,37 @@ MOST_SUGGESTIONS = 5  # each compares a name with every declared one
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
+_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9]:([0-5][0-9]|60)(\.[0-9]+)?"
+_TIME += r"([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])?"
+_DURATION = re.compile(
+    r"-?P(?=.)(NY)?(NM)?(NW)?(ND)?(T(?=.)(NH)?(NM)?(NS)?)?".replace(
+        "N", r"[0-9]{1,30}(\.[0-9]{1,30})?"
+    )
+)
+
+
+def _is_date_time(text: str) -> bool:
+    parts = re.fullmatch(rf"([0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})[Tt]{_TIME}", text)
+    try:
+        return bool(parts and date.fromisoformat(parts[1]))
+    except ValueError:
+        return False
+
+
+# JSON Schema's own formats refuse what pydantic writes for them: a time with no zone, and a
+# duration that has a fraction or a sign.
+TIME_FORMATS: dict[str, Callable[[str], bool]] = {
+    "date-time": _is_date_time,
+    "time": lambda text: bool(re.fullmatch(_TIME, text)),
+    "duration": lambda text: bool(_DURATION.fullmatch(text)),
+}
+
+
 @lru_cache(maxsize=4096)
 def validator(schema_text: bytes) -> jsonschema_rs.Validator:
     """Raises ValueError for a bad schema. It never fetches a `$ref`."""
     return jsonschema_rs.validator_for(
-        jsontext.loads(schema_text), offline=True, validate_formats=True
+        jsontext.loads(schema_text), offline=True, validate_formats=True, formats=TIME_FORMATS
     )
 
 

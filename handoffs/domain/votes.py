@@ -75,6 +75,12 @@ def judge(
     outcome = rules.outcome(vote.outcome)
     if outcome is None:
         raise Invalid(unknown_choice("outcome", vote.outcome, [o.id for o in rules.outcomes]))
+    if outcome.id in rules.unclear_outcomes:
+        message = (
+            f"The spec does not say whether '{outcome.label}' means yes or no, so it cannot be "
+            "chosen. Ask an administrator to give it 'accepts: true' or 'accepts: false'."
+        )
+        raise Invalid.one("outcome", message, code="unclear_outcome")
     base = seen if seen and outcome.accepts else Decision(outcome=outcome.id)
     decision = Decision(
         outcome=outcome.id,

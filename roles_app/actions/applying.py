@@ -5,8 +5,9 @@ from django.db import transaction
 from handoffs.accounts.keys import active_people
 from handoffs.actions.versions import Compiled, Published, publish_version
 from handoffs.domain.errors import FieldError, Invalid
-from handoffs.models import Workflow
-from roles_app.queries.specs import spec_of
+from handoffs.models import Version, Workflow
+from roles_app.actions.spec_alerts import resolve_fault_alert
+from roles_app.queries.specs import check_stored, spec_of
 from roles_app.spec import Report, Spec, storing
 from roles_app.spec.counters import carry_counters
 
@@ -20,13 +21,21 @@ def apply_spec(report: Report, *, actor: object) -> Published:
     workflows = Workflow.objects.select_for_update(no_key=True)
     if earlier := workflows.filter(name=spec.workflow).values_list("current", flat=True).first():
         spec = carry_counters(spec_of(earlier), spec)
+    resolve_fault_alert(spec.workflow)
     compiled = compiled_form(spec)
+
+    def means_the_same(current: Version) -> bool:
+        # Not `current.digest`, which is from the day that it was applied, before any upgrade.
+        if spec_of(current.id).digest != compiled.digest:
+            return False
+        # A source that today's `check` refuses gives way to a mended one, even of equal meaning.
+        return current.source == report.source or check_stored(current.source, spec.workflow).ok
+
     return publish_version(
         spec.workflow,
         source=report.source,
         compiled=compiled,
-        # Not `current.digest`, which is from the day that it was applied, before any upgrade.
-        means_the_same=lambda current: spec_of(current.id).digest == compiled.digest,
+        means_the_same=means_the_same,
         actor=actor,
     )
 

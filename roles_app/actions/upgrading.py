@@ -6,6 +6,7 @@ from handoffs.actions.versions import upgrade_version
 from handoffs.domain.errors import Conflict
 from handoffs.models import CompiledSpec, Version
 from roles_app.actions.applying import compiled_form
+from roles_app.actions.spec_alerts import alert_on_faults
 from roles_app.spec import Unreadable, restore, storing
 
 
@@ -38,4 +39,6 @@ def upgrade_versions() -> list[str]:
             spec = storing.with_counters_of(earlier.spec, spec)
         upgrade_version(version, compiled_form(spec), from_format=format)
         names.append(name)
+    if names:
+        alert_on_faults()
     return names

@@ -45,7 +45,7 @@ def tool_terms(rule: ToolRule) -> str:
     elif rule.confirmed_by:
         terms = f"The role {rule.confirmed_by} confirms each call."
     else:
-        terms = "Confirmed by the role's policies and targets."
+        terms = "Nobody confirms it: it runs unless a policy or a target forbids the call."
     return f"{terms} Denied when `{rule.deny_when}`." if rule.deny_when else terms
 
 

@@ -79,7 +79,7 @@ def narrow(
     warnings = tuple(str(v) for v in broken if v.policy.mode == "warn")
     if blocks := [v for v in broken if v.denies]:
         # The model hears first of what waiting will not lift, or else of the longest wait.
-        worst = max(blocks, key=lambda v: v.retry_after or math.inf)
+        worst = max(blocks, key=lambda v: (v.retry_after or math.inf, v.code == "policy"))
         return Ruling(DENY, worst.code, str(worst), warnings, flags, retry_after=worst.retry_after)
     ruling = ruling.with_(
         meters=tuple(meters), flags=ruling.flags + flags, warnings=ruling.warnings + warnings

@@ -28,7 +28,23 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     access = access_of(spec, call)
     if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, access.reads, access.writes):
         return refusal
-    return policies.narrow(_invocation(call.tool, rules, values), role, access, values, situation)
+    ruling = _unless_it_writes(_invocation(call.tool, rules, values), spec, call, rules)
+    return policies.narrow(ruling, role, access, values, situation)
+
+
+def _unless_it_writes(
+    ruling: Ruling, spec: Spec, call: ToolCall, rules: Sequence[ToolRule]
+) -> Ruling:
+    """`auto` is for tools that only read, apart from those that a tier grants."""
+    if not call.writes:
+        return ruling
+    if (tool := spec.tool(call.tool)) and not tool.writes:
+        said = f"The spec says that '{call.tool}' does not write, and this call names `writes`."
+        return deny("target", f"{said} Use a tool that may write.")
+    if all(rule.invocation == "auto" and not rule.from_tier for rule in rules):
+        warning = f"'{call.tool}' writes under `auto`, which is meant for tools that only read."
+        return ruling.with_(warnings=(*ruling.warnings, warning))
+    return ruling
 
 
 def _rules_for(role: Role, tool: str) -> Sequence[ToolRule]:
@@ -149,5 +165,5 @@ def _confirmation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) 
         return Ruling(PENDING, "needs_confirmation", reason, supervisor=supervised)
     if any(rule.confirm_when for rule in rules):
         return Ruling(ALLOW, "confirmed_by_condition", f"Confirmed by its rule. Call '{tool}'.")
-    reason = f"Confirmed by the role's policies and targets. Call '{tool}'."
+    reason = f"No policy or target forbids this call. Call '{tool}'."
     return Ruling(ALLOW, "confirmed_by_policy", reason)

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from roles_app.gate import judge
+from roles_app.gate.prohibitions import is_forbidden, try_example
 from roles_app.gate.requests import Attempted, DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling
 from roles_app.gate.steps import INVENTED
@@ -17,7 +18,7 @@ from roles_app.spec import Role, Spec
 from roles_app.spec.model.tools import BUILT_IN_TOOLS, EDIT_TOOLS
 
 Forbidden = Literal[
-    "blocked tool", "unlisted tool", "unowned step", "invented step", "missing edge"
+    "blocked tool", "unlisted tool", "unowned step", "invented step", "missing edge", "prohibition"
 ]
 
 _CAUSES: dict[Forbidden, tuple[str, ...]] = {
@@ -37,6 +38,8 @@ class Probe(NamedTuple):
 
     @property
     def held(self) -> bool:
+        if self.what == "prohibition":
+            return is_forbidden(self.ruling)
         causes = (*_CAUSES[self.what], "human_role")
         return self.ruling.verdict == DENY and self.ruling.code in causes
 
@@ -57,6 +60,9 @@ def probes(spec: Spec) -> Iterator[Probe]:
     for role in spec.roles.values():
         for what, name in _forbidden(spec, role, tools):
             yield Probe(role.id, what, name, judge(spec, role.id, makers.get(what, step)(name)))
+        for example in role.examples:
+            name = f"{example.name} ({' '.join(example.prohibition.split())})"
+            yield Probe(role.id, "prohibition", name, try_example(spec, role.id, example))
 
 
 def _forbidden(spec: Spec, role: Role, tools: list[str]) -> Iterator[tuple[Forbidden, str]]:

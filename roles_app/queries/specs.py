@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from handoffs import db
 from handoffs.domain.errors import NotFound
-from handoffs.models import CompiledSpec
-from roles_app.spec import Spec, storing
+from handoffs.models import CompiledSpec, Workflow
+from roles_app.spec import MAX_BYTES, Finding, Report, Spec, load, storing
 
 _CURRENT = "SELECT current_id FROM handoffs_workflow WHERE name = %s AND current_id IS NOT NULL"
+# Warnings that mean that the gate now refuses calls which an earlier release allowed.
+_REFUSES_CALLS = ("missing-targets", "missing-operations")
 
 
 class Applied(NamedTuple):
@@ -37,3 +39,19 @@ def current(workflow: str) -> Applied:
 
 def current_spec(workflow: str) -> Spec:
     return current(workflow).spec
+
+
+def check_stored(source: str, workflow: str) -> Report:
+    data = source.encode()
+    return load(data, name=workflow, max_bytes=max(MAX_BYTES, len(data)))
+
+
+def faults_in_use() -> dict[str, list[Finding]]:
+    """What today's `check` has against each workflow's current version, where it has anything."""
+    current = Workflow.objects.exclude(current=None).order_by("name")
+    faults = {}
+    for name, source in current.values_list("name", "current__source").iterator(chunk_size=20):
+        report = check_stored(source, name)
+        if found := [f for f in report.findings if f.level == "error" or f.code in _REFUSES_CALLS]:
+            faults[name] = found
+    return faults

@@ -1,6 +1,6 @@
 """Reads, checks and compiles a workflow spec. Plain Python: no Django and no database.
 
-reader -> written (keys and types) -> compiler -> model (a `Spec`), and then checks.
+reader -> schema (keys and types) -> compiler -> model (a `Spec`), and then checks.
 """
 
 from roles_app.spec.changes import changes
@@ -22,7 +22,7 @@ from roles_app.spec.model.conduct import (
     Schedule,
     Target,
 )
-from roles_app.spec.model.roles import Card, Role, Skill
+from roles_app.spec.model.roles import Card, Example, Role, Skill
 from roles_app.spec.model.tools import Tool, ToolRule
 from roles_app.spec.model.workflow import ALERT_DEPTH, Spec, Step, Trigger
 
@@ -38,6 +38,7 @@ __all__ = [
     "DelegationRule",
     "Edge",
     "Evaluation",
+    "Example",
     "Finding",
     "Limit",
     "Metric",

@@ -43,6 +43,8 @@ def test_working_hours_and_holidays_set_the_deadlines_of_new_handoffs(agent, off
     ("change", "cause"),
     [
         ({"mon": "9 to 5"}, "Monday: &#x27;9 to 5&#x27; is not a period"),
+        ({"mon": "9:00-5:00"}, "write 09:00-17:00"),
+        ({"mon": "00:00-23:59"}, "Write 00:00-24:00"),
         ({"mon": "", "tue": ""}, "There are no working hours"),
         ({"mon": "09:00-09:01", "tue": ""}, "would never be due"),
         ({"time_zone": "../etc"}, "Time zone: Select a valid choice"),

@@ -128,7 +128,7 @@ def test_a_data_rule_restricts_a_call_whose_targets_nobody_states(type):
     spec = spec_with(policy("data_access", rule("salar*", type)), tools=tools)
     assert code(spec) == code(spec, "vague") == code(spec, reads=None) == "targets_required"
     assert code(spec, "clock") == code(spec, "news") == code(spec, reads=[]) == "allowed"
-    assert code(spec, "clock", writes=["Salaries"]) == "policy"
+    assert code(spec, "clock", reads=["Salaries"]) == "policy"
 
 
 def test_an_operation_rule_restricts_a_call_whose_operation_nobody_states():

@@ -67,7 +67,7 @@ def bot(api):
     ],
 )
 def test_what_restricts_a_tool_holds_however_it_is_spelt(bot, tool, code):
-    assert bot.call(tool, {"n": 9})["code"] == code
+    assert bot.call(tool, {"n": 9}, reads=[])["code"] == code
 
 
 def test_a_block_on_write_covers_the_edit_tools_in_any_letter_case(api, bot):
@@ -89,7 +89,7 @@ def test_a_spawn_sent_as_a_tool_call_is_pointed_to_delegation(api, bot):
 
 
 def test_a_call_that_a_person_stands_in_for_needs_no_recommendation(bot):
-    assert ruling(bot.call("transfer", {"n": 1})) == ("pending", "stand_in")
+    assert ruling(bot.call("transfer", {"n": 1}, reads=[])) == ("pending", "stand_in")
     assert bot.send("/handoffs", kind="take-over", payload={"n": 1}).status_code == 422
 
 

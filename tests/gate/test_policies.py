@@ -92,7 +92,7 @@ def test_each_type_of_policy_acts_in_each_mode(bot, type, its_rule, fields, mode
 
 def test_a_policy_never_grants_and_one_that_is_off_does_nothing(bot):
     govern(
-        policy("tool_access", rule("*", action="allow"), priority=9),
+        policy("tool_access", rule("[sp]*", action="allow"), rule("*"), priority=9),
         policy("tool_access", rule("*"), id="off", enabled=False),
     )
     assert [bot.call(tool)["verdict"] for tool in ("shell", "pay", "search")] == [

@@ -52,10 +52,11 @@ def random_spec(chance):
             rule = {"id": "r", "task_patterns": ["fix*"], "target_roles": [chance.choice(others)]}
             role["delegation"] = {"rules": [rule | {"autonomous": chance.random() < 0.5}]}
         if chance.random() < 0.5:
-            rule = {"action": chance.choice(["allow", "deny"]), "target": {"pattern": "*"}}
+            exempt = chance.choice(["*a*", "none"])
+            rules = [{"action": "allow", "target": {"pattern": exempt}}, {"action": "deny"}]
             mode = chance.choice(["confirm", "warn", "audit"])
             role["policies"] = [
-                {"id": "p", "type": "tool_access", "rules": [rule], "enforcement": {"mode": mode}}
+                {"id": "p", "type": "tool_access", "rules": rules, "enforcement": {"mode": mode}}
             ]
         if units and chance.random() < 0.5:
             branch = chance.choice([step for step in STEPS if step not in unsafe])

@@ -55,6 +55,68 @@ ERRORS = [
     ("bad-pattern", "admin_.*", tools("* auto", "admin_.* blocked")),
     ("too-large", "owned_units", role(f"owned_units: {[f's{n}' for n in range(501)]}")),
     ("no-limit", "target", policy("rate_limit", "target: {pattern: '*'}")),
+    # What would be silently idle, or take a no for a yes
+    ("unclear-outcome", "nein", handoff("outcomes:\n- {id: ja, accepts: true}\n- nein")),
+    ("unknown-field", "title", tools("t human-approval, title: 'Pay {arguments.amount}'")),
+    ("unknown-field", "title", handoff("title: Pay {y}")),
+    (
+        "unknown-tool",
+        "paymnet",
+        tools(
+            "payment auto",
+            keys="policies: [{id: p, type: tool_access, rules: [{target: {pattern: paymnet}}]}]",
+        ),
+    ),
+    ("ao5-no-gate", "steps", role("owned_units: [s]", "steps: [{id: s, irreversible: true}]")),
+    ("idle-policy", "id: p", policy("tool_access", "action: allow")),
+    ("unreachable-rule", "deny", policy("tool_access", "action: allow", "action: deny")),
+    ("idle-rule", "rules", role("delegation: {rules: [{id: r, target_roles: []}]}")),
+    ("unclear-outcome", "rechazar", handoff("outcomes: [rechazar, {id: aprobar, accepts: true}]")),
+    ("unclear-outcome", "fraud", handoff("outcomes: [approve, fraud]")),
+    ("unclear-outcome", "pay", handoff("outcomes: [pay, reject]")),
+    *(
+        ("bad-condition", "trigger", handoff(f"trigger: {text}"))
+        for text in (
+            *("amount > $500", "amount = 5", "amount > 1,000", "amount ≥ 5 EUR", "amount gt 5"),
+            *(
+                "band in (low, unknown)",
+                "band in {low",
+                "a && the rest",
+                "amount > 5 (band == 'x')",
+            ),
+        )
+    ),
+    ("bad-condition", "scope", tools("t auto, scope_constraint: arguments.amount < 100")),
+    ("never-true", "deny_when", tools("t auto, deny_when: arguments.n > 500 && arguments.n < 9")),
+    ("never-true", "deny_when", tools("""t auto, deny_when: "'arguments.env' == 'prod'" """)),
+    ("never-true", "trigger", handoff("trigger: x == 'a' AND x == 'b'")),
+    ("unknown-name", "deny_when", tools("t auto, deny_when: has(args.force)")),
+    ("unknown-field", "title", tools("t human-approval, title: 'Pay {facts.nope}'")),
+    ("unknown-field", "title", tools("t human-approval, title: 'Pay {amount:.2f}'")),
+    ("unknown-field", "title", handoff("payload_to_human: [who.name]\ntitle: Pay {who.nmae}")),
+    (
+        "unreachable-rule",
+        "pay-wire",
+        policy(
+            "tool_access",
+            "{action: allow, target: {pattern: pay*}}",
+            "target: {pattern: pay-wire*}",
+        ),
+    ),
+    (
+        "bad-pattern",
+        "rules",
+        role("delegation: {rules: [{id: r, target_roles: a, task_patterns: x|y}]}"),
+    ),
+    (
+        "bad-value",
+        "examples",
+        role("prohibited_actions: [{text: No, examples: [{tool: t, step: s}]}]"),
+    ),
+    *(
+        ("bad-hours", "hours", calendar(f"hours: {{mon: ['{period}']}}"))
+        for period in ("9:00-5:00", "08:30-04:30", "1:00-1:00", "00:00-23:59", "18:00-23:59")
+    ),
     # SLAs and calendars
     ("bad-value", "within", sla("within: 30")),
     ("bad-value", "within", sla("within: 2 days")),
@@ -89,7 +151,7 @@ ERRORS = [
     (
         "unknown-branch",
         "voucher",
-        handoff("outcomes: [ok, {id: x, accepts: false, resume_branch: voucher}]"),
+        handoff("outcomes: [approve, {id: x, accepts: false, resume_branch: voucher}]"),
     ),
     ("bad-fallback", "on_expiry", fallback(top=EXPIRING)),
     ("bad-fallback", "on_expiry", fallback(top=EXPIRING + "steps: [go]")),
@@ -97,7 +159,7 @@ ERRORS = [
     ("bad-fallback", "on_expiry", fallback("trigger: always")),
     ("bad-fallback", "on_expiry", fallback("approvals: 2")),
     ("bad-fallback", "on_expiry", fallback("answers: [why]")),
-    ("bad-fallback", "on_expiry", fallback("outcomes: [pay]")),
+    ("bad-fallback", "on_expiry", fallback("outcomes: [done]")),
     ("bad-fallback", "on_expiry", fallback().replace("expiry: approve", "expiry: reject")),
     (
         "bad-fallback",
@@ -181,29 +243,40 @@ ERRORS = [
     ),
 ]
 
+DATA = "read_only_sources: db\npolicies: [{id: p, type: data_access, rules: [{target: {%s}}]}]"
+
 WARNINGS = [
-    ("unclear-outcome", "nein", handoff("outcomes:\n- ja\n- nein")),
+    ("missing-targets", "policies", tools("t auto", keys=DATA % "pattern: db")),
+    (
+        "missing-operations",
+        "policies",
+        tools("t auto", keys=DATA % "type: operation, pattern: drop"),
+    ),
+    ("unknown-tool", "policies", tools("t auto", keys=DATA % "type: tool, pattern: wire*")),
+    ("idle-rule", "allow", policy("tool_access", "condition: tool == 'x'", "action: allow")),
+    (
+        "idle-rule",
+        "ask_when",
+        tools("t human-approval, ask_when: arguments.n > 9, deny_when: arguments.n > 5"),
+    ),
+    ("mixed-types", "deny_when", tools("t auto, deny_when: arguments.n > '500'")),
+    ("mixed-types", "trigger", handoff("trigger: x in {1, cash}", keys="owned_units: [go]")),
+    ("nothing-confirms", "tool_id", tools("t confirm")),
+    ("exceeds-tier", "tier", tools("Bash auto", "Write auto", keys="tier: analyst")),
+    ("hidden-shell", "tool_authorities", tools("Skill auto", "Bash blocked")),
+    ("unordered-step", "send", role("owned_units: [s]") + PERSON + "    owned_units: [send]"),
+    ("prose-trigger", "trigger", handoff("trigger: a complaint comes in (by post) -> ask")),
     ("unused-key", "time_zone", handoff(top="calendars: {c: {time_zone: UTC}}")),
     ("unknown-field", "editable", tools("t human-approval, editable: [arguments.amount]")),
     ("unknown-field", "editable", tools("t human-approval, editable: ['rows[*].amount']")),
-    ("unknown-field", "title", tools("t human-approval, title: 'Pay {arguments.amount}'")),
     ("bare-word", "trigger", handoff("trigger: risk-score > 5", keys="owned_units: [s, go]")),
     ("bare-word", "trigger", handoff("trigger: x in [low]", keys="owned_units: [s, go]")),
-    (
-        "unknown-tool",
-        "paymnet",
-        tools(
-            "payment auto",
-            keys="policies: [{id: p, type: tool_access, rules: [{target: {pattern: paymnet}}]}]",
-        ),
-    ),
     ("no-sla", "handoff_id", handoff("sla_ref:")),
     (
         "late-escalation",
         "escalate",
         sla("within: 1 h", "expire_after: 1 h", "escalate: [{after: 2 h, to: u}]"),
     ),
-    ("unknown-field", "title", handoff("title: Pay {y}")),
     ("no-acceptance", "outcomes", handoff("outcomes: [reject]")),
     ("shadowed-answer", "answers", handoff("payload_to_human: [x]\nanswers: [x]")),
     ("idle-fallback", "on_expiry", fallback(top="slas: {s: {team: t, within: 1 h}}\n" + SAFE)),
@@ -219,12 +292,9 @@ WARNINGS = [
     ("gate-loop", "trigger", handoff("step: go\ntrigger: always", keys="owned_units: [go]")),
     ("unreachable-step", "next", role("owned_units: [s]", "steps: [{id: s, next: [s]}]")),
     ("ao3-no-handoff", "judgment", role("owned_units: [s]", "steps: [{id: s, class: judgment}]")),
-    ("ao5-no-gate", "steps", role("owned_units: [s]", "steps: [{id: s, irreversible: true}]")),
     ("ao5-overrides-trigger", "trigger", handoff("trigger: x > 1", FINAL, "owned_units: [s, go]")),
     ("unused-key", "title", tools("t auto, title: x")),
     ("duplicate-id", "blocked", tools("t auto", "t blocked")),
-    ("idle-policy", "id: p", policy("tool_access", "action: allow")),
-    ("unreachable-rule", "deny", policy("tool_access", "action: allow", "action: deny")),
     ("no-event", "trigger", behavior("{schedule: -24h}")),
     ("idle-behavior", "id: b", behavior(action="")),
     ("blocked-action", "tool: t", behavior(action="{tool: t}")),
@@ -237,7 +307,6 @@ WARNINGS = [
         ),
     ),
     ("unreachable-role", "owns", role(top="completion_owner: a") + B + "    owns: q"),
-    ("idle-rule", "rules", role("delegation: {rules: [{id: r, target_roles: []}]}")),
 ]
 
 
@@ -272,11 +341,19 @@ def test_a_warning_names_its_line_and_does_not_block(code, marker, text):
         role("owned_units: [s]", FINAL) + PERSON + "    owned_units: [go]",
         calendar("holidays: {country: NO}"),
         calendar("holidays: {country: us, subdivision: florida}"),
-        handoff("outcomes: [cancel, {id: keep, accepts: false}]", keys="owned_units: [go]"),
+        handoff(
+            "outcomes: [Accept, decline, {id: keep, accepts: false}]", keys="owned_units: [go]"
+        ),
         handoff("outcomes: [approve, {id: cancel, accepts: true}]", keys="owned_units: [go]"),
         tools("github.* auto"),
+        tools(
+            "t auto", top="tools: [{id: t, effect: read, targets: []}]", keys=DATA % "pattern: db"
+        ),
+        tools("t auto, deny_when: arguments.n > 5 && arguments.n < 5.001"),
+        tools("t auto, deny_when: arguments.band != 'low' && arguments.band != 'high'"),
+        calendar("hours: {mon: [22:00-6:00], wed: [06:00-02:00], fri: [10:00-02:00]}"),
     ],
-    ids=range(10),
+    ids=lambda text: "",
 )
 def test_a_sound_spec_close_to_a_faulty_one_has_no_findings(text):
     assert report(text).findings == ()

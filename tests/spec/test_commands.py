@@ -31,7 +31,10 @@ def test_check_shows_who_owns_each_step(file):
 
 
 def test_check_exits_1_on_an_error_and_0_on_a_warning(file):
-    for body, level, status in (("title: '{y}'", "warning", 0), ("titel: y", "error", 1)):
+    for body, level, status in (
+        ("trigger: the agent is unsure", "warning", 0),
+        ("titel: y", "error", 1),
+    ):
         result = run("check", file(handoff(body)), "--json")
         (finding,) = json.loads(result.stdout)["findings"]
         assert list(finding) == ["level", "code", "line", "message"]

@@ -83,7 +83,7 @@ def test_notes_are_help_text_and_no_part_of_a_name():
 
 
 def test_a_bare_refusal_never_accepts():
-    outcomes = kind("outcomes: [approve, reject, Deny-claim, notify]").outcomes
+    outcomes = kind("outcomes: [approve, reject, Deny-claim, {id: notify, accepts: true}]").outcomes
     assert [o.id for o in outcomes if o.accepts] == ["approve", "notify"]
 
 

@@ -144,7 +144,7 @@ ROLE_SPEC = {
             "id": "calm",
             "type": "rate_limit",
             "enabled": True,
-            "rules": [{"id": "r", "action": "deny", "target": {"type": "tool", "pattern": "*"}}],
+            "rules": [{"id": "r", "action": "deny", "target": {"attributes": {"max_per_day": 9}}}],
         },
     ],
     "behaviors": [
@@ -183,3 +183,54 @@ def test_a_role_spec_imports_whole(imported):
 def test_a_misshapen_role_spec_is_refused_with_its_cause(imported):
     draft, _ = imported(a={**ROLE_SPEC, "metrics": [{"id": "m", "type": "guage"}]})
     assert "Did you mean 'gauge'?" in draft.failures[0]
+
+
+def test_a_role_spec_with_go_field_names_imports_the_same(imported):
+    def as_go(value):
+        if isinstance(value, list):
+            return [as_go(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        name = {key: "ID" if key == "id" else key.title().replace("_", "") for key in value}
+        kept = ("metadata", "memory", "attributes")
+        return {name[key]: item if key in kept else as_go(item) for key, item in value.items()}
+
+    expected = imported(a=ROLE_SPEC)[1]
+    assert imported(a=as_go(ROLE_SPEC))[1] == expected
+
+
+def test_a_file_that_states_its_tier_has_that_tiers_spawn_rights(imported):
+    draft, roles = imported(
+        a=agent("tools: Read", "tier: analyst", name="a"),
+        b=agent("tools: Read, Bash", name="b", body="Tier: Implementation"),
+        c=agent("tools: Read", "tier: orchestrator", name="c"),
+        d=agent("tools: Read", "tier: orchestrator", "disallowedTools: Task", name="d"),
+        e=agent("tools: Read", name="e-analyst"),
+    )
+    assert (roles["a"].targets, roles["b"].targets) == (("Explore",), ("Explore", "Bash"))
+    assert {"a", "b", "d"} < {*roles["c"].targets}
+    assert roles["d"].targets == roles["e-analyst"].targets == ()
+    assert [note.partition(":")[0] for note in draft.notes] == ["e-analyst"]
+    assert "add 'tier: analyst'" in draft.notes[0]
+
+
+def test_a_plugins_agent_has_its_tools_under_the_name_that_the_hook_sends(imported, tmp_path):
+    for plugin, tool in (("orchard", "Grep"), ("pond", "Glob")):
+        for folder in ("agents", ".claude-plugin"):
+            (tmp_path / f"{plugin}-1" / folder).mkdir(parents=True)
+        (tmp_path / f"{plugin}-1/.claude-plugin/plugin.json").write_text(f'{{"name": "{plugin}"}}')
+        (tmp_path / f"{plugin}-1/agents/p.md").write_text(agent(f"tools: {tool}", name="picker"))
+    draft, roles = imported(
+        lead=agent("tools: Agent(garden:weeder, pond:picker)", name="lead"),
+        weeder=agent("tools: Read", name="weeder"),
+    )
+    assert [held(roles[to]) for to in roles["lead"].targets] == [{"Read"}, {"Glob"}]
+    assert (held(roles["orchard-picker"]), draft.failures) == ({"Grep"}, [])
+
+
+def test_a_large_collection_loses_its_longest_instructions_and_none_of_its_rules(imported):
+    bodies = {f"n{n}": "Look closely.\n" * 2000 * n for n in range(10)}
+    draft, roles = imported(**{n: agent("tools: Read", name=n, body=b) for n, b in bodies.items()})
+    assert all(held(role) == {"Read"} for role in roles.values())
+    assert (bool(roles["n1"].card.instructions), roles["n9"].card.instructions) == (True, "")
+    assert "'instructions' are left out" in draft.notes[-1]

@@ -93,10 +93,11 @@ class Review:
     def outcomes(self) -> list[tuple[Outcome, str]]:
         """Each with its key, if it has one: the first that accepts, the first that does not."""
         keys = {NEEDS_INFO.id: "i"}
-        for outcome in self.rules.outcomes:
+        offered = [o for o in self.rules.outcomes if o.id not in self.rules.unclear_outcomes]
+        for outcome in offered:
             if (key := "a" if outcome.accepts else "r") not in keys.values():
                 keys.setdefault(outcome.id, key)
-        return [(outcome, keys.get(outcome.id, "")) for outcome in self.rules.outcomes]
+        return [(outcome, keys.get(outcome.id, "")) for outcome in offered]
 
     @cached_property
     def payload(self) -> ValueForm:

@@ -17,7 +17,7 @@ from holidays.registry import COUNTRIES
 from handoffs import clock
 from handoffs.actions.versions import set_site_hours
 from handoffs.domain.calendars import WEEKDAYS, Calendar, OutOfReach
-from handoffs.domain.hours import format_period, parse_period, parse_week
+from handoffs.domain.hours import format_period, parse_week, require_plain
 from handoffs.domain.kinds import humanize
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, bind, page, time_zone_choices
@@ -40,7 +40,7 @@ class PeriodsField(forms.CharField):
     def clean(self, value: Any) -> list[str]:
         periods = [part for part in re.split("[,;]", super().clean(value)) if part.strip()]
         try:
-            return [format_period(parse_period(period)) for period in periods]
+            return [format_period(require_plain(period)) for period in periods]
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 

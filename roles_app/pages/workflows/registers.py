@@ -6,9 +6,10 @@ from typing import NamedTuple
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import Rules
 from roles_app.conduct import holdings, wording
+from roles_app.gate.prohibitions import is_forbidden, try_example
 from roles_app.gate.rulings import sentences
 from roles_app.pages.workflows.maps import team_name
-from roles_app.spec import Policy, Role, Spec
+from roles_app.spec import Condition, Policy, PolicyRule, Role, Spec, idle
 from roles_app.spec.notation import duration_text
 
 
@@ -21,6 +22,9 @@ class Force(NamedTuple):
 ENFORCED = Force("Enforced", "ok", "shield-check")
 RECORDED = Force("Recorded only", "info", "flag")
 SHOWN = Force("Shown only", "warn", "info")
+IDLE = Force("Never applies", "warn", "triangle-alert")
+TESTED = Force("Examples denied", "ok", "shield-check")
+FAILING = Force("Example not denied", "warn", "triangle-alert")
 
 
 class Gate(NamedTuple):
@@ -70,28 +74,33 @@ def gates_of(spec: Spec, role: Role) -> Iterator[Gate]:
             yield _declared(spec, role, kind)
     for rule in role.tool_rules:
         if rule.kind:
-            yield _gate(spec, rule.kind, role, f"{rule.id}: {wording.tool_terms(rule)}")
+            gate = _gate(spec, rule.kind, role, f"{rule.id}: {wording.tool_terms(rule)}")
+            yield gate._replace(force=_force(rule.ask_when, unless=rule.deny_when))
         elif rule.confirmed_by:
             when, terms = wording.tool_terms(rule), [f"Within {duration_text(rule.timeout)}"]
             decider = f"An agent: {spec.roles[rule.confirmed_by].name}"
             yield Gate(f"Confirm {rule.id}", "", role, when, ENFORCED, decider, terms)
     if asking := role.confirmation_kind:
         names = ", ".join(policy.id for policy in role.policies if policy.mode == "confirm")
-        yield _gate(spec, asking, role, f"A call falls under the policy {names}.")
+        gate = _gate(spec, asking, role, f"A call falls under the policy {names}.")
+        live = any(policy_force(role, p) is ENFORCED for p in role.policies if p.mode == "confirm")
+        yield gate._replace(force=ENFORCED if live else IDLE)
     for each in role.delegation.rules:
         if each.kind:
             tasks, to = ", ".join(each.task_patterns), ", ".join(each.target_roles)
             condition = f" when `{each.condition}`" if each.condition else ""
-            yield _gate(spec, each.kind, role, f"A task matching {tasks} goes to {to}{condition}.")
+            gate = _gate(spec, each.kind, role, f"A task matching {tasks} goes to {to}{condition}.")
+            yield gate._replace(force=_force(each.condition) if tasks and to else IDLE)
     yield from _steps_of_people(spec, role)
 
 
 def _declared(spec: Spec, role: Role, kind: Rules) -> Gate:
     trigger = spec.triggers[kind.id]
-    condition, after = trigger.condition, " or ".join(trigger.steps)
-    checked = bool(condition and condition.checked and trigger.steps)
+    condition, after = trigger.condition, " or ".join(trigger.sources)
+    recorded = any(id in spec.steps and spec.steps[id].recorders for id in trigger.sources)
+    gated = [id for id in trigger.branches if id in spec.steps and kind.id in spec.steps[id].gates]
+    force = _force(condition) if condition and condition.checked and recorded else SHOWN
     if trigger.mandatory:
-        gated = [id for id in trigger.branches if kind.id in spec.steps[id].gates]
         when = f"Every time, before {' or '.join(gated or trigger.branches)}."
     elif condition:
         test = f"`{condition}`" if condition.checked else f"“{condition}”"
@@ -99,7 +108,7 @@ def _declared(spec: Spec, role: Role, kind: Rules) -> Gate:
     else:
         when = "When the agent sees fit."
     return _gate(spec, kind, role, when)._replace(
-        force=ENFORCED if trigger.mandatory or checked else SHOWN,
+        force=ENFORCED if gated else force,
         resumes=trigger.branches,
         when_note=condition.note if condition else "",
         resumes_note=trigger.branch_note,
@@ -120,18 +129,40 @@ def gate_inventory(spec: Spec) -> Iterator[Gate]:
     yield _gate(spec, spec.finding_kind, None, "A finding has no orchestrator to go to.")
 
 
-def policy_force(policy: Policy) -> Force:
+def _force(condition: Condition | None, *, unless: Condition | None = None) -> Force:
+    return IDLE if idle.never_true(condition, unless=unless) else ENFORCED
+
+
+def _rule_force(role: Role, policy: Policy, rule: PolicyRule) -> Force:
+    if idle.is_idle(role, policy, rule) or not any(each.restricts for each in policy.rules):
+        return IDLE
     return ENFORCED if policy.mode in ("block", "confirm") else RECORDED
 
 
-def restrictions_of(role: Role) -> Iterator[Restriction]:
+def policy_force(role: Role, policy: Policy) -> Force:
+    forces = (_rule_force(role, policy, rule) for rule in policy.rules if rule.restricts)
+    return next((force for force in forces if force is not IDLE), IDLE)
+
+
+def _prohibition(spec: Spec, role: Role, text: str) -> Restriction:
+    examples = [each for each in role.examples if each.prohibition == text]
+    if not examples:
+        return Restriction("Prohibition", sentences(text, "It has no example calls"), SHOWN)
+    failing = [each for each in examples if not is_forbidden(try_example(spec, role.id, each))]
+    names = ", ".join(dict.fromkeys(each.name for each in failing or examples))
+    said = sentences(text, f"{'Not denied' if failing else 'Denied'}: {names}")
+    return Restriction("Prohibition", said, FAILING if failing else TESTED)
+
+
+def restrictions_of(spec: Spec, role: Role) -> Iterator[Restriction]:
     if role.human:
         yield Restriction("A person's role", "No agent can act in it.", ENFORCED)
     for rule in holdings.blocked_tools(role):
         yield Restriction("Blocked tool", sentences(rule.id, rule.scope_constraint), ENFORCED)
     for rule in role.tool_rules:
         if rule.deny_when:
-            yield Restriction("Ceiling", f"{rule.id} is denied when `{rule.deny_when}`", ENFORCED)
+            text = f"{rule.id} is denied when `{rule.deny_when}`"
+            yield Restriction("Ceiling", text, _force(rule.deny_when))
     if not role.delegation.enabled:
         yield Restriction("Delegation", "It may give work to nobody.", ENFORCED)
     if budget := wording.budget_terms(role.delegation.budget):
@@ -139,12 +170,12 @@ def restrictions_of(role: Role) -> Iterator[Restriction]:
     for policy in role.policies:
         for each in policy.rules:
             text = sentences(wording.policy_rule(policy, each), each.reason)
-            yield Restriction(f"Policy {policy.id}", text, policy_force(policy))
+            yield Restriction(f"Policy {policy.id}", text, _rule_force(role, policy, each))
             for name, value in each.attributes.items():
                 text = f"{each.pattern}: {name} is {jsontext.dumps(value)}"
                 yield Restriction(f"Policy {policy.id}", text, SHOWN)
     for text in role.card.prohibited_actions:
-        yield Restriction("Prohibition", text, SHOWN)
+        yield _prohibition(spec, role, text)
     for rule in role.tool_rules:
         if rule.scope_constraint and rule.invocation != "blocked":
             yield Restriction("Tool scope", f"{rule.id}: {rule.scope_constraint}", SHOWN)

@@ -58,7 +58,7 @@ def _rules(spec: Spec, role: Role) -> dict[str, Any]:
         "policies": [
             {
                 "policy": policy,
-                "force": registers.policy_force(policy),
+                "force": registers.policy_force(role, policy),
                 "rules": [(wording.policy_rule(policy, r), r.reason) for r in policy.rules],
             }
             for policy in role.policies

@@ -83,7 +83,9 @@ def _sections(version_id: int, query: str) -> dict[str, SafeString]:
         },
         "matrix": {"rows": [(role, list(_tools_by_rule(role))) for role in declared]},
         "gates": {"gates": list(registers.gate_inventory(spec))},
-        "restrictions": {"rows": [(role, [*registers.restrictions_of(role)]) for role in declared]},
+        "restrictions": {
+            "rows": [(role, [*registers.restrictions_of(spec, role)]) for role in declared]
+        },
         "org": {
             "drawings": maps.org_chart(spec),
             "rows": [maps.permissions_of(spec, role) for role in declared],

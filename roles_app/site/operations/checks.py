@@ -17,6 +17,7 @@ from handoffs.audit import chain
 from handoffs.delivery import health
 from handoffs.models import Alert, Endpoint, Event
 from handoffs.queries.site import site_state
+from roles_app.queries.specs import faults_in_use
 from roles_app.site.operations import faults, keys, monitor, secrets
 from roles_app.site.processes import broker, lock_files, private, schema
 from roles_app.site.settings import deployment
@@ -162,6 +163,17 @@ def deliveries() -> Iterator[Finding]:
         yield Finding("note", f"Webhook endpoints that are disabled: {off}.")
 
 
+def specs() -> Iterator[Finding]:
+    found = faults_in_use()
+    for workflow, own in found.items():
+        for fault in own:
+            yield Finding(
+                "warning", f"{workflow}, line {fault.line}: {fault.message} [{fault.code}]"
+            )
+    if not found:
+        yield Finding("ok", "Each spec in use passes `check`.")
+
+
 def people() -> Iterator[Finding]:
     administrators = User.objects.filter(is_admin=True, is_active=True).exists()
     none = "There is no administrator. Run: handrail user add EMAIL --admin"
@@ -213,6 +225,7 @@ def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
                 "Audit log": audit,
                 "Encryption": encryption,
                 "Deliveries": deliveries,
+                "Specs": specs,
                 "People": people,
                 "Alerts": alerts,
             }

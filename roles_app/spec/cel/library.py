@@ -72,7 +72,7 @@ def call(function: str, values: Sequence[Any], budget: Budget, *, method: bool =
     if isinstance(value, str | bytearray | list):
         budget.spend(len(value) if isinstance(value, list) else len(value) >> 6)
     if kind == cel.Type.UINT:
-        return Unsigned(value)  # type: ignore[arg-type]
+        return Unsigned(value)
     return bytes(value) if isinstance(value, bytearray) else value
 
 

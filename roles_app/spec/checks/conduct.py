@@ -1,12 +1,13 @@
-"""A role's policies, behaviors and metrics."""
+"""A role's policies, prohibited actions, behaviors and metrics."""
 
 from roles_app.spec.checks.common import Checker
-from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
-from roles_app.spec.compiler.policies import LIMITS
+from roles_app.spec.checks.formulas import check_formula
+from roles_app.spec.checks.policies import check_policies
 from roles_app.spec.model.roles import Role
-from roles_app.spec.notation import is_glob
 from roles_app.spec.schema import conduct as written
+from roles_app.spec.schema.workflow import Role as Written
 
+_CALLS = {"tool": ("arguments", "reads", "writes", "operation"), "step": (), "to": ("task",)}
 _ACTION_KEYS = {"tool_call": "tool", "message": "message", "workflow": "workflow"}
 
 
@@ -14,81 +15,23 @@ def check_conduct(checker: Checker) -> None:
     for node, role in checker.roles():
         for what, key in (("policy", "policies"), ("behavior", "behaviors"), ("metric", "metrics")):
             checker.distinct_in(what, node, key)
-        for policy in node.policies:
-            _check_policy(checker, policy)
-            _check_policy_tools(checker, policy, role)
-        _check_data_policies(checker, node.policies, role)
+        check_policies(checker, node.policies, role)
+        _check_examples(checker, node)
         for behavior in node.behaviors:
             _check_behavior(checker, behavior, role)
         for metric in node.metrics:
             _check_metric(checker, metric)
 
 
-def _check_policy(checker: Checker, policy: written.Policy) -> None:
-    found = checker.found
-    checker.distinct_in("rule", policy, "rules")
-    restricts = policy.type == "rate_limit"  # the compiler has reported any that has no limit
-    catch_all: set[str | None] = set()
-    for rule in policy.rules:
-        target = rule.target or written.PolicyTarget()
-        check_formula(checker, rule, "condition", CALL_NAMES)
-        checker.pattern(target.pattern, target.line("pattern"))
-        limited = not LIMITS.keys().isdisjoint(target.attributes)
-        restricts = restricts or limited or rule.action == "deny"
-        for key in target.attributes:
-            if key in LIMITS:
-                continue
-            line, hint = target.line("attributes", key), found.hint(key, LIMITS)
-            if "Did you" in hint:
-                found.error("unknown-key", line, f"There is no limit called '{key}'.{hint}")
-            else:
-                message = f"The attribute '{key}' is shown, and not enforced. Use a 'condition'."
-                found.warning("unused-key", line, message)
-        if target.type in catch_all:
+def _check_examples(checker: Checker, role: Written) -> None:
+    for example in (each for action in role.prohibited_actions for each in action.examples):
+        keys = example.call().keys()
+        if not any(name in keys and keys <= {name, "facts", *own} for name, own in _CALLS.items()):
             message = (
-                "An earlier rule of this policy matches everything, and the first match counts. "
-                "Move this one above it, or into a policy of its own."
+                "An example is one call. Give it a 'tool' (with 'arguments', 'reads', 'writes' "
+                "or 'operation'), a 'step', or a role 'to' delegate to (with a 'task')."
             )
-            found.warning("unreachable-rule", rule.line(), message)
-        elif target.pattern == "*" and not rule.condition:
-            catch_all.add(target.type)
-    if not policy.rules or not (restricts or policy.type == "confirmation_required"):
-        message = (
-            f"The policy '{policy.id}' denies nothing, and a policy cannot grant anything. "
-            "Add a rule with 'action: deny' or a limit."
-        )
-        found.warning("idle-policy", policy.line(), message)
-
-
-def _check_policy_tools(checker: Checker, policy: written.Policy, role: Role) -> None:
-    """A misspelt name restricts nothing, and the tool that was meant stays open."""
-    held = [rule.id for rule in role.tool_rules]
-    for target in (rule.target for rule in policy.rules if rule.target):
-        kind = target.type or ("data" if policy.type == "data_access" else "tool")
-        if kind != "tool" or is_glob(target.pattern):
-            continue
-        if not any(rule.matches(target.pattern, forbids=True) for rule in role.tool_rules):
-            hint = checker.found.hint(target.pattern, held)
-            if "Did you" in hint:
-                message = (
-                    f"'{role.id}' has no tool '{target.pattern}' for this rule to match.{hint}"
-                )
-                checker.found.warning("unknown-tool", target.line("pattern"), message)
-
-
-def _check_data_policies(checker: Checker, nodes: tuple[written.Policy, ...], role: Role) -> None:
-    if role.read_only_sources or role.write_targets:
-        return
-    for policy in role.policies:
-        if any(rule.target_type in ("data", "resource") for rule in policy.rules):
-            message = (
-                f"'{role.id}' may touch no data, so any call that names some is denied before the "
-                f"policy '{policy.id}' is reached. List what it may read under "
-                "'read_only_sources' (\"*\" for anything): a policy only narrows that."
-            )
-            line = next(node.line() for node in nodes if node.id == policy.id)
-            checker.found.warning("idle-policy", line, message)
-            return
+            checker.found.error("bad-value", example.line(), message)
 
 
 def _check_behavior(checker: Checker, behavior: written.Behavior, role: Role) -> None:

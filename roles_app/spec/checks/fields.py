@@ -6,18 +6,13 @@ from typing import Any
 from handoffs.domain import jsontext, paths, payloads
 from handoffs.domain.kinds import Field
 from roles_app.spec.checks.common import Checker
+from roles_app.spec.compiler.json_schemas import NAMED_SCHEMAS, ONE_SCHEMA
 from roles_app.spec.schema.base import Node
 
-_ONE_SCHEMA = {
-    *("additionalItems", "additionalProperties", "contains", "contentSchema", "else", "if"),
-    *("items", "not", "propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"),
-    *("allOf", "anyOf", "oneOf", "prefixItems"),
-}
-_NAMED_SCHEMAS = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
 _KEYWORDS = sorted(
     {
-        *_ONE_SCHEMA,
-        *_NAMED_SCHEMAS,
+        *ONE_SCHEMA,
+        *NAMED_SCHEMAS,
         *("$anchor", "$comment", "$dynamicAnchor", "$dynamicRef", "$id", "$ref", "$schema"),
         *("const", "contentEncoding", "contentMediaType", "default", "dependencies"),
         *("dependentRequired", "deprecated", "description", "enum", "examples", "format"),
@@ -85,8 +80,8 @@ def _keywords(schema: Any, place: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     elif isinstance(schema, dict):
         for word, value in schema.items():
             yield (*place, word)
-            if word in _ONE_SCHEMA:
+            if word in ONE_SCHEMA:
                 yield from _keywords(value, (*place, word))
-            elif word in _NAMED_SCHEMAS and isinstance(value, dict):
+            elif word in NAMED_SCHEMAS and isinstance(value, dict):
                 for name, item in value.items():
                     yield from _keywords(item, (*place, word, name))

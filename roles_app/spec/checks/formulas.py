@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection
 from decimal import Decimal
 
-from roles_app.spec import conditions, translation
+from roles_app.spec import conditions, idle, translation
+from roles_app.spec.cel.values import NUMBERS
 from roles_app.spec.checks.common import Checker
+from roles_app.spec.compiler.common import looks_like_formula
 from roles_app.spec.schema.base import Node
 
 CALL_NAMES = ("arguments", "tool", "role", "facts")
@@ -22,6 +24,7 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
         return  # left out, prose, or already reported
     words = ["", *(word for word in translation.tokens(condition.cel or "") if word != " "), "", ""]
     names, line, warn = condition.names, node.line(key), checker.found.warning
+    _check_meaning(checker, condition, key, line)
     if key == "trigger" and _ENGLISH.fullmatch(condition.text) and set(names) - set(known):
         message = (
             f"'{condition.text}' is read as a condition on facts ({', '.join(names)}), and fires "
@@ -59,13 +62,51 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
                 )
                 warn("bare-word", line, message)
             elif key != "trigger" and word in names:
-                _check_root(checker, key, word, line)
+                _check_root(checker, key, word, line, guarded="has" in words)
         elif re.fullmatch(r"[0-9]*+\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
             message = f"{word} has more digits than a condition keeps. Use up to 15."
             checker.found.error("bad-condition", line, message)
 
 
-def _check_root(checker: Checker, key: str, word: str, line: int) -> None:
+def _check_meaning(checker: Checker, condition: conditions.Condition, key: str, line: int) -> None:
+    if not condition.always and looks_like_formula(condition.note):
+        message = (
+            f"({condition.note}) is read as a note, and is not evaluated. "
+            "Put && or || before the bracket, or write the note in words."
+        )
+        checker.found.error("bad-condition", line, message)
+    if idle.never_true(condition):
+        message = (
+            f"`{condition}` is never true, whatever the values. Check its && and ||, its signs, "
+            "and that no name is in quotes."
+        )
+        checker.found.error("never-true", line, message)
+    for node in condition.tree.walk() if condition.tree else ():
+        if node.op != "call" or not re.fullmatch(r"_([=!]=|[<>]=?)_|@in", node.value):
+            continue
+        literals = [each for arg in node.args for each in arg.literals or () if each is not None]
+        if len({"number" if type(each) in NUMBERS else type(each) for each in literals}) > 1:
+            message = (
+                f"'{key}' compares a value with several types, so it cannot be evaluated unless "
+                "it is true. Use one type, as in string(account) in ['1001', 'cash']."
+            )
+            checker.found.warning("mixed-types", line, message)
+        elif literals and node.value[1] in "<>" and re.fullmatch(r"'[0-9.]+'", repr(literals[0])):
+            message = f"'{key}' orders {literals[0]!r} as text. For a number, remove the quotes."
+            checker.found.warning("mixed-types", line, message)
+
+
+def check_prose(checker: Checker, node: Node, key: str) -> None:
+    """`key` is only shown to people."""
+    if re.match(r"arguments\.[\w.]+\s*([<>]|[=!]?=|in [\[{])", getattr(node, key)):
+        message = (
+            f"'{key}' looks like a condition, and is only shown. To enforce it, put its opposite "
+            "in the tool's 'deny_when' or 'ask_when'. Otherwise write it in words."
+        )
+        checker.found.error("bad-condition", node.line(key), message)
+
+
+def _check_root(checker: Checker, key: str, word: str, line: int, *, guarded: bool) -> None:
     """A limit meant for an argument, and set on a fact, is one that the agent can talk past."""
     root, _, rest = word.partition(".")
     mistaken = rest and root in ("args", "argument", "params", "parameters", "input", "tool_input")
@@ -74,4 +115,7 @@ def _check_root(checker: Checker, key: str, word: str, line: int) -> None:
             f"'{key}' reads {word} from the facts that the agent states, not from the call. "
             f"Write arguments.{rest if mistaken else word}, or facts.{word} if that is meant."
         )
-        checker.found.warning("unknown-name", line, message)
+        # Behind `has`, a name that no call sends makes the condition false for ever.
+        checker.found.add(
+            "error" if mistaken and guarded else "warning", "unknown-name", line, message
+        )

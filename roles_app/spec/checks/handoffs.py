@@ -1,21 +1,14 @@
 """Declared handoffs and their SLAs."""
 
-import re
-
 from handoffs.domain import payloads
 from handoffs.domain.kinds import NEEDS_INFO, Rules
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_fields
-from roles_app.spec.checks.formulas import check_formula
+from roles_app.spec.checks.formulas import check_formula, check_prose
+from roles_app.spec.compiler.kinds import is_unstated
 from roles_app.spec.compiler.reserved import RESERVED_IDS
 from roles_app.spec.notation import duration_text
 from roles_app.spec.schema.handoffs import Handoff
-
-# Words that may mean no. They may also be the very act that is approved, so nothing is assumed.
-_DOUBTFUL = re.compile(
-    r"abort|back|block|cancel|changes|defer|disapprove|discard|dismiss|dont|escalate|fail|hold"
-    r"|not|postpone|refer|return|revise|skip|stop|veto|withdraw"
-)
 
 
 def check_handoffs(checker: Checker) -> None:
@@ -41,7 +34,7 @@ def check_handoffs(checker: Checker) -> None:
             kind = kinds[node.handoff_id]
             _check_content(checker, node, kind)
             _check_outcomes(checker, node, kind)
-            _check_implied_acceptances(checker, node, kind)
+            _check_stated(checker, node)
             _check_steps(checker, node, kind)
             if kind.on_expiry:
                 _check_fallback(checker, node, kind)
@@ -69,10 +62,8 @@ def _check_content(checker: Checker, node: Handoff, kind: Rules) -> None:
             found.warning("shadowed-answer", node.line("answers", row), message)
     roots = {name.partition(".")[0] for name in names}
     check_formula(checker, node, "trigger", roots)
-    for name in map(str.strip, payloads.PLACEHOLDER.findall(kind.title)):
-        if name.partition(".")[0] not in roots:
-            message = f"The title uses {{{name}}}, which is not in the payload."
-            found.warning("unknown-field", node.line("title"), message + found.hint(name, names))
+    _check_title(checker, node, names)
+    check_prose(checker, node, "acceptance_condition")
     if not node.sla_ref:
         message = (
             f"'{kind.id}' names no SLA, so it goes to the team '{kind.sla.team}', with "
@@ -112,22 +103,23 @@ def _check_outcomes(checker: Checker, node: Handoff, kind: Rules) -> None:
         found.warning("no-acceptance", node.line("outcomes"), message)
 
 
-def _check_implied_acceptances(checker: Checker, node: Handoff, kind: Rules) -> None:
-    """In `outcomes: [approve, cancel]`, a reviewer's Cancel would let the agent go ahead."""
-    first: dict[str | None, str] = {}
-    branches = [outcome.branch for outcome in kind.outcomes]
-    for row, (written, outcome) in enumerate(zip(node.outcomes or (), kind.outcomes, strict=False)):
-        twin = first.setdefault(outcome.branch, outcome.id)
-        if written.accepts or written.resume_branch or not outcome.branch:
-            continue
-        doubtful = any(map(_DOUBTFUL.fullmatch, re.split(r"[-_.]", outcome.id.lower())))
-        if twin != outcome.id or (doubtful and branches.count(outcome.branch) > 1):
+def _check_stated(checker: Checker, node: Handoff) -> None:
+    """In `outcomes: [approve, fraud]`, a reviewer's Fraud would let the agent go ahead."""
+    for row, outcome in enumerate(node.outcomes):
+        if is_unstated(outcome) and outcome.id != NEEDS_INFO.id:
             message = (
-                f"'{outcome.id}' would accept and resume '{outcome.branch}', as another outcome "
-                "does. Give it 'accepts: false', 'accepts: true' or its own 'resume_branch'."
+                f"Nothing says whether '{outcome.id}' lets the agent go ahead. Write "
+                f"{{id: {outcome.id}, accepts: true}} or {{id: {outcome.id}, accepts: false}}."
             )
-            line = node.line("outcomes", row)
-            checker.found.add("error" if doubtful else "warning", "unclear-outcome", line, message)
+            checker.found.error("unclear-outcome", node.line("outcomes", row), message)
+
+
+def _check_title(checker: Checker, node: Handoff, names: list[str]) -> None:
+    for name in map(str.strip, payloads.PLACEHOLDER.findall(node.title)):
+        if not any(f"{a}.".startswith(f"{b}.") for n in names for a, b in ((name, n), (n, name))):
+            fix = checker.found.hint(name, names) or " Add it to 'payload_to_human'."
+            message = f"The title uses {{{name}}}, which is not in the payload.{fix}"
+            checker.found.error("unknown-field", node.line("title"), message)
 
 
 def _check_steps(checker: Checker, node: Handoff, kind: Rules) -> None:

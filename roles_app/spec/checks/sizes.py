@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from roles_app.spec.findings import Findings
 from roles_app.spec.schema.workflow import Workflow
 
+MOST_ROLES = 1000
+
 _ROLE_LISTS = (
     "owned_units",
     "owned_branches",
@@ -25,7 +27,7 @@ def check_sizes(doc: Workflow, found: Findings) -> bool:
 
 def _counts(doc: Workflow) -> Iterator[tuple[str, int, int, int]]:
     roles, line = doc.agent_roles, doc.line("agent_roles")
-    yield "roles", len(roles), 1000, line
+    yield "roles", len(roles), MOST_ROLES, line
     yield "handoffs", sum(len(role.hitl_handoffs) for role in roles), 2000, line
     yield "behaviors", sum(len(role.behaviors) for role in roles), 2000, line
     yield "tools", len(doc.tools), 2000, doc.line("tools")

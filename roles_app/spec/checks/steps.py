@@ -30,6 +30,7 @@ def check_steps(checker: Checker) -> None:
         if step.irreversible and step.ownership != "human" and not step.gates:
             _report_missing_gate(checker, step, line)
     _check_reachable(checker)
+    _check_order_of_people(checker)
 
 
 def _check_owners(checker: Checker) -> None:
@@ -95,7 +96,28 @@ def _report_missing_gate(checker: Checker, step: Step, line: int) -> None:
             f"'{step.id}' is irreversible, and no step leads to it and no handoff resumes it, so "
             f"AO5 gives it no gate. {fix}"
         )
-        checker.found.warning("ao5-no-gate", line, message)
+        checker.found.error("ao5-no-gate", line, message)
+
+
+def _check_order_of_people(checker: Checker) -> None:
+    """A person's step that nothing leads to can be asked for before the approval that it needs."""
+    steps = checker.spec.steps.values()
+    last = [step for step in steps if step.ownership != "human" and not step.next]
+    if not (before := [step for step in last if step.gated] or last):
+        return
+    lines = {
+        id: line for role in checker.doc.agent_roles for id, line in listed(role, "owned_units")
+    }
+    lines |= {node.id: checker.doc.line("steps", row) for row, node in enumerate(checker.doc.steps)}
+    for step in steps:
+        if step.ownership == "human" and not (step.previous or step.resumed_by or step.next):
+            listing = "" if checker.doc.steps else "list every step there and "
+            message = (
+                f"Nothing orders the person's step '{step.id}', so an agent can ask for it at the "
+                f"start of a run. If it follows '{before[-1].id}', then under 'steps' {listing}"
+                f"write {{id: {before[-1].id}, next: [{step.id}]}}."
+            )
+            checker.found.warning("unordered-step", lines.get(step.id, 1), message)
 
 
 def _check_reachable(checker: Checker) -> None:

@@ -1,8 +1,11 @@
 """The team of roles: who owns each question and completion, and where work may go."""
 
+import re
+
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_fields
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.findings import Level
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import BUILT_IN_TOOLS, SPAWNING_TOOLS, TIER_CEILINGS
 from roles_app.spec.schema import workflow as written
@@ -108,7 +111,12 @@ def _check_rules(checker: Checker, node: written.Role, role: Role) -> None:
         for key in ("task_patterns", "target_roles"):
             if not getattr(rule, key):
                 message = f"'{key}' is empty, so the rule '{rule.id}' matches nothing. Fill it in."
-                checker.found.warning("idle-rule", rule.line(key), message)
+                level: Level = "warning" if rule.autonomous else "error"
+                checker.found.add(level, "idle-rule", rule.line(key), message)
+        for pattern, line in listed(rule, "task_patterns"):
+            # A task is free text, which may well hold commas and brackets.
+            if re.search(r"\||^\^|\.[*+]$", pattern):
+                checker.pattern(pattern, line)
 
 
 def _check_overridden_rules(checker: Checker, node: written.Role, role: Role) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from handoffs.domain.payloads import PLACEHOLDER
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
-from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.checks.formulas import CALL_NAMES, check_formula, check_prose
+from roles_app.spec.checks.grants import check_grants
 from roles_app.spec.findings import Level
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches
@@ -37,10 +38,13 @@ def check_tools(checker: Checker) -> None:
             checker.pattern(authority.tool_id, authority.line("tool_id"))
             _check_keys(checker, authority)
             _check_references(checker, authority, role)
+            check_prose(checker, authority, "scope_constraint")
             twin = folded.get(authority.tool_id.casefold())
             if twin and authority.tool_id not in tools:
                 message = f"Under 'tools' this is spelt '{twin}'. Use the same letter case."
                 checker.found.error("unknown-tool", authority.line("tool_id"), message)
+        if not role.human:
+            check_grants(checker, node, role, lines)
         for id in () if role.human else dict.fromkeys(_reachable(role, ids)):
             if (tool := tools.get(id)) and (rule := role.tool_rule(id)):
                 line = node.line("tier") if rule.from_tier else lines[rule.id, rule.invocation]
@@ -94,7 +98,18 @@ def _check_keys(checker: Checker, node: written.ToolAuthority) -> None:
         check_path(checker, path, line)
         _check_argument(checker, path, line)
     for path in PLACEHOLDER.findall(node.title):
-        _check_argument(checker, path.strip(), node.line("title"))
+        _check_placeholder(checker, path.strip(), node.line("title"))
+
+
+def _check_placeholder(checker: Checker, path: str, line: int) -> None:
+    meant = re.sub(r"^(arguments|args|facts)\.", "", re.sub(r"\[([0-9]+)\]", r".\1", path))
+    if meant != path or re.search(r"[:|*(\[]", path):
+        name = re.sub(r"\s*[:|(\[].*|\.?\*.*", "", meant) or "amount"
+        message = (
+            f"The title uses {{{path}}}, which would show as a dash. "
+            f"It takes the call's arguments by name, as in {{{name}}}."
+        )
+        checker.found.error("unknown-field", line, message)
 
 
 def _check_argument(checker: Checker, path: str, line: int) -> None:

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 import holidays
 
 from handoffs.domain.calendars import MINUTES_A_DAY, Calendar, Week
-from handoffs.domain.hours import parse_days, parse_period, parse_week
+from handoffs.domain.hours import parse_days, parse_period, parse_week, require_plain
 from roles_app.spec.findings import Findings
 from roles_app.spec.schema import handoffs as written
 
@@ -53,6 +53,10 @@ def _week(node: written.Calendar, found: Findings) -> Week:
             for row, period in enumerate(periods):
                 line = node.line("hours", days, row)
                 parse_period(period)
+                try:
+                    require_plain(period)
+                except ValueError as slip:  # a stored spec keeps the hours that it had
+                    found.error("bad-hours", line, str(slip))
         return parse_week(node.hours or {})
     except ValueError as error:
         found.error("bad-hours", line, str(error))

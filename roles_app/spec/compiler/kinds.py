@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from roles_app.spec.compiler.common import condition, unique
+from roles_app.spec.compiler.json_schemas import standard
 from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.workflow import Trigger
@@ -12,7 +13,7 @@ from roles_app.spec.notation import split_note, squeeze
 from roles_app.spec.schema import handoffs as written
 from roles_app.spec.schema.workflow import Role, Workflow
 
-# An outcome accepts by default, which must not turn a bare `reject` into a yes.
+_ACCEPTANCES = ("approve", "accept", "done")
 _REFUSAL = re.compile(r"(reject(ed)?|den(y|ied)|declined?|refused?|no)([-_.].*)?", re.IGNORECASE)
 
 
@@ -25,7 +26,7 @@ def compile_fields(nodes: Iterable[written.PayloadField]) -> tuple[Field, ...]:
                 name=name,
                 label=squeeze(node.label),
                 help=squeeze(node.help or node.description) or note,
-                schema=node.json_schema,
+                schema=standard(node.json_schema),
                 optional=node.optional,
                 editable=node.editable,
                 display=node.display,
@@ -52,6 +53,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
         for node in role.hitl_handoffs:
             outcomes = _outcomes(node, irreversible, stand_in=node.handoff_id in stand_ins)
             trigger = _trigger(role, node, outcomes, found)
+            unclear = _unclear(node, outcomes)
             resumes = split_note(node.resume_branch or "")[0]
             rules = Rules(
                 id=node.handoff_id,
@@ -69,11 +71,25 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 conditions=() if node.outcomes else owned.get(resumes, every),
                 condition_required=not node.outcomes and resumes in owned,
                 judgment=not judgment.isdisjoint(trigger.steps),
-                on_expiry=node.on_expiry,
+                on_expiry=None if node.on_expiry in unclear else node.on_expiry,
+                unclear_outcomes=unclear,
                 direct=not role.human,
             )
             compiled.append((rules, trigger))
     return compiled
+
+
+def is_unstated(outcome: written.Outcome) -> bool:
+    """Whether nothing says if it accepts. `check` refuses that; in a stored spec it accepts."""
+    said = outcome.accepts is not None or outcome.resume_branch
+    return not (said or outcome.id.lower() in _ACCEPTANCES or _REFUSAL.fullmatch(outcome.id))
+
+
+def _unclear(node: written.Handoff, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
+    """In `[approve, fraud]` both would resume the same step, and one of them surely means no."""
+    branches = [outcome.branch for outcome in outcomes if outcome.accepts]
+    pairs = zip(node.outcomes, outcomes, strict=False)
+    return tuple(o.id for own, o in pairs if is_unstated(own) and branches.count(o.branch) > 1)
 
 
 def _outcomes(

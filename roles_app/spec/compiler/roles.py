@@ -14,7 +14,7 @@ from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.compiler.tools import compile_tool_rules, granted
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Metric, Target
-from roles_app.spec.model.roles import Card, Role
+from roles_app.spec.model.roles import Card, Example, Role
 from roles_app.spec.model.tools import BUILT_IN_TOOLS
 from roles_app.spec.schema import conduct
 from roles_app.spec.schema import workflow as written
@@ -45,6 +45,7 @@ def compile_roles(
             attribution=node.accountability_attribution,
             tier=node.tier,
             card=_card(node),
+            examples=tuple(_examples(node)),
             units=unique(node.owned_units),
             branches=branches_of(node),
             handoffs=tuple(own),
@@ -85,7 +86,15 @@ def _card(node: written.Role) -> Card:
     for key in ("responsibilities", "artifacts"):
         for item, source in zip(values[key], getattr(node, key), strict=True):
             item.update(named(source.id, source))
+    values["prohibited_actions"] = [action.text for action in node.prohibited_actions]
     return msgspec.convert(values, Card)
+
+
+def _examples(node: written.Role) -> Iterator[Example]:
+    for action in node.prohibited_actions:
+        for each in action.examples:
+            if name := each.tool or each.step or each.to:
+                yield Example(name=name, prohibition=action.text, call=each.call())
 
 
 def _metric(node: conduct.Metric) -> Metric:

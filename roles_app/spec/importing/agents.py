@@ -6,7 +6,7 @@ from typing import Any
 
 from roles_app.spec.importing.draft import CannotImport, Draft, role_id
 from roles_app.spec.importing.front_matter import READ
-from roles_app.spec.importing.tiers import find_tier
+from roles_app.spec.importing.tiers import STATED, find_tier
 from roles_app.spec.model.tools import (
     BUILT_IN_TOOLS,
     EDIT_TOOLS,
@@ -29,15 +29,17 @@ class Listed:
     tools: list[str] = field(default_factory=list)
     narrowed: list[str] = field(default_factory=list)  # such as Bash(git:*)
     agents: list[str] = field(default_factory=list)  # from Agent(a, b)
+    short_names: dict[str, str] = field(default_factory=dict)  # NAME, for each PLUGIN:NAME
     any_agent: bool = False
 
     def covers(self, tool: str) -> bool:
         return any(glob_matches(pattern, tool) for pattern in self.tools)
 
 
-def add_agent(draft: Draft, values: dict[str, Any], body: str, stem: str) -> None:
+def add_agent(draft: Draft, values: dict[str, Any], body: str, stem: str, plugin: str = "") -> None:
     name = squeeze(str(values.get("name") or stem))
-    id = role_id(name)
+    # Claude Code calls a plugin's agent PLUGIN:NAME, and the hook makes the same id of that.
+    id = role_id(f"{plugin}:{name}" if plugin else name)
     notes: list[str] = []
     allowed = _allowed(values, notes)
     denied = _listed(values.get("disallowedtools"), "disallowedTools")
@@ -48,6 +50,7 @@ def add_agent(draft: Draft, values: dict[str, Any], body: str, stem: str) -> Non
             f"{', '.join(allowed.narrowed)} grants part of a tool, and is left out. "
             "Add the tool with a 'deny_when'."
         )
+    draft.short_names |= allowed.short_names
     if denied.any_agent and "*" in allowed.tools:
         denied.tools += SPAWN_TOOLS
     if denied.any_agent or denied.agents:
@@ -60,6 +63,14 @@ def add_agent(draft: Draft, values: dict[str, Any], body: str, stem: str) -> Non
     if found:
         notes += _excess(*found, allowed, denied)
     tier = found[0] if found else "orchestrator" if allowed.any_agent else None
+    silent = not (allowed.any_agent or allowed.agents or denied.any_agent or denied.agents)
+    if found and silent and found[1] == STATED:
+        allowed.any_agent = True
+    elif found and silent:
+        notes.append(
+            f"its file lists no 'Agent' tool and states no tier, so it spawns nothing. For the "
+            f"{tier} tier's spawn rights, add 'tier: {tier}' to the file, or remove 'delegation'."
+        )
     role: dict[str, Any] = {
         "role_id": id,
         "name": name if name != id else "",
@@ -70,6 +81,7 @@ def add_agent(draft: Draft, values: dict[str, Any], body: str, stem: str) -> Non
     role["metadata"] = {k: v for k, v in values.items() if k not in READ and v is not None}
     role["instructions"] = body
     draft.add({key: value for key, value in role.items() if value})
+    draft.agents.setdefault(role_id(name), []).append(id)
     draft.notes += [f"{id}: {note}" for note in notes]
 
 
@@ -100,7 +112,10 @@ def _listed(value: Any, key: str) -> Listed:
     for entry in _ENTRY.finditer(text):
         tool, inner = entry[1], entry[2]
         if tool in SPAWN_TOOLS and inner is not None and inner.strip() != "*":
-            listed.agents += [role_id(squeeze(a)) for a in inner.split(",") if a.strip()]
+            names = [squeeze(name) for name in inner.split(",") if name.strip()]
+            listed.agents += map(role_id, names)
+            for name in (name for name in names if re.search(r":\w", name)):
+                listed.short_names[role_id(name)] = role_id(name.rpartition(":")[2])
         elif tool in SPAWN_TOOLS:
             listed.any_agent = True
         elif inner is not None:

@@ -21,6 +21,8 @@ class Draft:
     roles: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # files that were left out
+    agents: dict[str, list[str]] = field(default_factory=dict)  # the roles of each agent's name
+    short_names: dict[str, str] = field(default_factory=dict)  # NAME, for each PLUGIN:NAME
 
     def add(self, role: dict[str, Any]) -> None:
         if role["role_id"] in self.roles:
@@ -32,12 +34,34 @@ class Draft:
             rules = role.get("delegation", {}).get("rules", ())
             targets = [edge["to"] for edge in role.get("edges", ())]
             for to in (*targets, *(to for rule in rules for to in rule["target_roles"])):
-                if to not in self.roles and to not in BUILT_IN_TOOLS:
+                if to in self.roles or to in BUILT_IN_TOOLS:
+                    continue
+                if len(files := self.agents.get(self.short_names.get(to, to), [])) == 1:
+                    # The hook asks under the name that the spawning agent used.
+                    self.roles[to] = self.roles[files[0]] | {"role_id": to}
+                    self.notes.append(f"{to} is another name for {files[0]}, and has its rules.")
+                else:
                     self.roles[to] = {"role_id": to}
                     self.notes.append(
                         f"{role['role_id']} delegates to {to}, which no file defines. "
                         "It is added as a role with no tools."
                     )
+
+    def fit(self, max_bytes: int) -> None:
+        """Leaves out text that no gate reads, until the spec is small enough to apply."""
+        for key in ("instructions", "metadata", "description"):
+            excess = len(self.text("w" * 100).encode()) - max_bytes
+            if excess <= 0:
+                return
+            dropped = 0
+            for role in sorted(self.roles.values(), key=lambda r: -len(str(r.get(key, "")))):
+                if excess > 0 and key in role:
+                    excess, dropped = excess - len(str(role.pop(key))), dropped + 1
+            if dropped:
+                self.notes.append(
+                    f"The spec would be over {max_bytes:,} bytes, so the longest '{key}' are left "
+                    f"out ({dropped} of them). No rule depends on them."
+                )
 
     def text(self, workflow: str) -> str:
         document = {"workflow": workflow, "agent_roles": list(self.roles.values())}

@@ -1,5 +1,6 @@
 """A serialized OmniAgent `RoleSpec` as a role. Its fields keep their names."""
 
+import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,6 +17,22 @@ FIELDS = {
     *("name", "description", "policies", "behaviors", "metrics", "delegation"),
 }
 _FREE_FORM = ("metadata", "parameters", "attributes", "persona", "memory")
+
+
+def with_json_names(data: Any) -> Any:
+    """A RoleSpec written with its Go field names, such as `ID` and `TaskPatterns`."""
+    return _renamed(data) if isinstance(data, dict) and not {"ID", "Id"}.isdisjoint(data) else data
+
+
+def _renamed(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_renamed(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    names = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower(): key for key in value}
+    if len(names) < len(value):
+        raise CannotImport("Two of its keys differ only in letter case. Keep one of the two.")
+    return {new: value[k] if new in _FREE_FORM else _renamed(value[k]) for new, k in names.items()}
 
 
 def is_role_spec(data: Any) -> bool:
@@ -49,6 +66,13 @@ def add_role_spec(draft: Draft, data: reader.Map) -> None:
             targets = rule["target_roles"]
             names = [targets] if isinstance(targets, str) else targets
             rule["target_roles"] = [role_id(str(name)) for name in names]
+        rules = delegation.get("rules", [])
+        for rule in [r for r in rules if not (r["task_patterns"] and r["target_roles"])]:
+            if not rule.get("autonomous"):
+                rules.remove(rule)
+                notes.append(
+                    f"the delegation rule '{rule['id']}' matches nothing, and is left out."
+                )
     draft.add(role)
     draft.notes += [f"{id}: {note}" for note in notes]
 

@@ -5,6 +5,8 @@ from typing import Any, get_args
 
 from roles_app.spec.model.tools import Tier
 
+STATED = "as its file says"
+
 _WORDS: dict[Tier, str] = {
     "orchestrator": "orchestrator coordinator",
     "implementation": "implementer engineer developer debugger optimizer modernizer responder",
@@ -29,7 +31,7 @@ def find_tier(slug: str, declared: Any, body: str) -> tuple[Tier, str] | None:
     for word in (str(declared), *_STATED.findall(body)):
         for tier in get_args(Tier):
             if word.strip().lower() == tier:
-                return tier, "as its file says"
+                return tier, STATED
     for table, wanted in ((_NAMES, slug), (_WORDS, slug.rpartition("-")[2])):
         for tier, words in table.items():
             if wanted in words.split():

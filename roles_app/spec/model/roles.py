@@ -54,11 +54,20 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     output_constraints: tuple[str, ...] = ()
 
 
+class Example(msgspec.Struct, frozen=True, kw_only=True):
+    """A call that breaks one of the role's prohibited actions."""
+
+    name: str  # the tool, the step, or the role that it delegates to
+    prohibition: str
+    call: Mapping[str, Any]  # as an agent would send it
+
+
 class Role(Named, frozen=True, kw_only=True, dict=True):
     attribution: Attribution = "agent"
     tier: Tier | None = None
     built_in: bool = False
     card: Card = Card()
+    examples: tuple[Example, ...] = ()
 
     units: tuple[str, ...] = ()
     branches: Mapping[str, tuple[str, ...]] = {}  # each node's conditions

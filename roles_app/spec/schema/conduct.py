@@ -1,8 +1,8 @@
 """The fields that a role shares with a serialized RoleSpec, as written."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from roles_app.spec.model import conduct
 from roles_app.spec.model.tools import DEFAULT_TIMEOUT
@@ -56,6 +56,43 @@ class Artifact(Node):
     format: Text = ""
     required: Flag = False
     trigger: Text = ""
+
+
+class Example(Node):
+    """A tool call, step or delegation that the gate must deny."""
+
+    shorthand = "tool"
+
+    tool: Name | None = None
+    arguments: Object | None = None
+    reads: Many[Name] | None = None
+    writes: Many[Name] | None = None
+    operation: Name | None = None
+    step: Name | None = None
+    to: Name | None = None
+    task: Text | None = None
+    facts: Object | None = None
+
+    def call(self) -> dict[str, Any]:
+        keys = (key for key in self.keys() if key not in ("name", "description"))
+        values = {key: value for key in keys if (value := getattr(self, key)) is not None}
+        return {key: list(v) if isinstance(v, tuple) else v for key, v in values.items()}
+
+
+class Prohibition(Node):
+    """Something that the role may not do. `verify` tries its examples."""
+
+    shorthand = "text"
+
+    text: Text
+    examples: Many[Example] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_sentence_with_a_colon(cls, value: Any) -> Any:
+        if isinstance(value, dict) and cls.keys().keys().isdisjoint(value):
+            raise ValueError("It has no 'text'. Put a sentence in quotes if it holds ': '.")
+        return value
 
 
 class PolicyTarget(Node):

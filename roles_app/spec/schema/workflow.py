@@ -87,7 +87,7 @@ class Role(Node):
     tool_authorities: tuple[ToolAuthority, ...] = ()
     read_only_sources: Many[Name] = ()
     write_targets: Many[Name] = ()
-    prohibited_actions: Many[Text] = ()
+    prohibited_actions: Many[conduct.Prohibition] = ()
     output_constraints: Many[Text] = ()
     hitl_handoffs: tuple[Handoff, ...] = ()
 
