@@ -6,14 +6,18 @@ from unittest import mock
 
 import pytest
 
+from handoffs.domain import jsontext
 from roles_app.actions.upgrading import upgrade_versions
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import Situation
+from roles_app.models import Use
 from roles_app.queries import specs
 from roles_app.spec import restore, storing
+from tests.cast import apply
 from tests.gate.helpers import Bot, ok, ruling
 from tests.gate.test_policies import govern, policy, rule
+from tests.upgrade.stored import store_source
 
 BIG = "arguments.amount > 1000"
 
@@ -185,3 +189,22 @@ def test_adding_or_moving_a_restriction_and_leaving_out_a_field_never_allow_more
                 less = {key: value for key, value in call.items() if key != left_out}
                 assert strictness(base, less) >= usual, (allows, denials, call, left_out)
     assert seen == {0, 1, 2}
+
+
+def test_a_count_from_before_the_upgrade_follows_its_rule(api):
+    def spec(*rules):
+        tools = [{"tool_id": "*", "invocation_rule": "auto"}]
+        role = {
+            "role_id": "a",
+            "tool_authorities": tools,
+            "policies": [policy("rate_limit", *rules)],
+        }
+        return json.dumps({"workflow": "old", "agent_roles": [role]})
+
+    store_source("old", spec(SEARCH))
+    bot = Bot(api, "old", "a")
+    assert verdicts(bot, 1) == ["allow"]
+    as_released = ["old", "a", "house-rules", "rule-1", "day", ""]
+    assert Use.objects.get().meter == jsontext.fingerprint(as_released)[:32]
+    apply(spec(FETCH, SEARCH))
+    assert verdicts(bot, 2) + verdicts(bot, 2, "fetch") == ["allow", "deny", "allow", "allow"]

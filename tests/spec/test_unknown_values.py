@@ -223,3 +223,9 @@ def test_on_plain_values_every_answer_is_that_of_standard_cel():
             assert ours.value is expected, (text, ours.reason)
             answers.append(expected)
     assert min(map(answers.count, (True, False, None))) > 40
+
+
+@pytest.mark.parametrize("line", ["A plain line.\n", "Une ligne accentuée.\n"])
+def test_several_tests_of_a_long_honest_text_stay_within_the_budget(line):
+    tests = (f"a.x.contains('key{n}') || a.x.matches('pin{n}+')" for n in range(6))
+    assert answer(" || ".join(tests), line * 15_000) is False

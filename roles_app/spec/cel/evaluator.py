@@ -1,7 +1,7 @@
 """Turns a syntax tree into nested Python functions, each of which takes the evaluation's Scope."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -27,15 +27,19 @@ class Scope(Budget):
             raise mismatch("in", key, container)
         if type(key) is not str:
             return values.among(key, container, self)
+        if len(container) <= 16 and _are_plain(key, container):  # the usual case, and quick
+            found = key in container
+            if [*map(str.lower, container)].count(key.lower()) == found:
+                return found
         if id(container) not in self._keys:  # kept with it, so that its id is not used again
             self._keys[id(container)] = container, values.spellings(container, self)
         spellings = self._keys[id(container)][1]
-        found = spellings.get(values.spelling(key, self), ())
-        if found and found != [key]:
+        alike = spellings.get(values.spelling(key, self), ())
+        if alike and alike != [key]:
             raise Unknown(f"is sent under a key that differs from '{key[:60]}' in case or spacing")
-        if not found and container and type(next(iter(container))) is not str:
+        if not alike and container and type(next(iter(container))) is not str:
             raise mismatch("in", key, next(iter(container)))
-        return bool(found)
+        return bool(alike)
 
     def get(self, container: Any, key: Any) -> Any:
         if type(container) is list and type(key) in values.NUMBERS:
@@ -45,6 +49,15 @@ class Scope(Budget):
         if type(container) is not dict or not self.has(container, key):
             raise Missing("is missing")
         return exact(container[key], self)
+
+
+def _are_plain(key: str, keys: Collection[Any]) -> bool:
+    """Whether they are short words that only letter case could make alike."""
+    try:
+        joined = key + "".join(keys) if sum(map(len, keys)) < 500 else ""
+    except TypeError:
+        return False
+    return joined.isascii() and joined.isidentifier()
 
 
 Step = Callable[[Scope], Any]
@@ -194,7 +207,7 @@ def _matches(written: bool, text: Any, pattern: Any, scope: Scope) -> bool:
     if type(text) is not str or type(pattern) is not str:
         raise mismatch("matches", text, pattern)
     # A pattern that comes from the call may be built to be slow, by repeating a part 1,000 times.
-    scope.spend(len(text) >> 4 if written else (len(text) + 50) * len(pattern))
+    scope.spend(len(text) >> 6 if written else (len(text) + 50) * len(pattern))
     if library.call("matches", (text, pattern), scope):
         return True
     if library.call("matches", (text.strip(), f"(?i){pattern}"), scope):

@@ -9,7 +9,7 @@ from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 MOST_ITERATIONS = 10_000
-MOST_WORK = 200_000  # about one for each operation, item, and 16 characters of text
+MOST_WORK = 200_000  # about one for each operation, item, or short stretch of text
 
 _EXACT = Context(prec=700)  # enough to add any doubles without rounding
 _INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -60,6 +60,7 @@ class Budget:
 
     def __init__(self) -> None:
         self.work, self.iterations = MOST_WORK, MOST_ITERATIONS
+        self.folded: dict[str, str] = {}  # so that several tests of a long text pay for it once
 
     def spend(self, work: int) -> None:
         self.work -= work
@@ -103,11 +104,13 @@ def mismatch(function: str, *values: Any) -> Unknown:
 def fold(text: str, budget: Budget) -> str:
     """Without letter case, invisible characters, or the choice of how to encode an accent."""
     if text.isascii():
-        budget.spend(len(text) >> 6)
+        budget.spend(len(text) >> 8)
         return text.lower()
-    budget.spend(2 + (len(text) >> 3))
-    text.encode()  # raises for half of a surrogate pair
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).casefold()
+    if text not in budget.folded:
+        budget.spend(2 + (len(text) >> 4))
+        text.encode()  # raises for half of a surrogate pair
+        budget.folded[text] = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).casefold()
+    return budget.folded[text]
 
 
 def spelling(text: str, budget: Budget) -> str:
