@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Iterator
 from functools import partial
 
-from handrail import values
+from handrail import briefs, values
 from handrail.client import AsyncHandrail
 from handrail.errors import HandrailError
 from handrail.mcp.offers import PENDING, TEXT, THEN_WAIT, Offer, object_of, sentences
@@ -74,7 +74,7 @@ class Team:
         about = "Says that you cannot do a brief's work, and why."
         yield Offer("report_failure", about, schema, partial(self._answer, "failure"))
         schema = object_of(
-            ["title"], title=TEXT, detail=TEXT, severity=_SEVERITY, recommendation=TEXT
+            ["title"], title=TEXT, to=TEXT, detail=TEXT, severity=_SEVERITY, recommendation=TEXT
         )
         about = "Tells an orchestrator, or a person, of something that needs more than you may do."
         yield Offer("send_finding", about, schema, self._send_finding)
@@ -131,6 +131,7 @@ class Team:
         taken = self._brief.id if self._brief and self._brief.ref == id else None
         path = f"/delegations/{segment(id)}/{how}"
         await self._post(path, body, self._key(path, body, taken))
+        briefs.end(id)
         self._working = self._working and not taken
         return {"status": "delivered" if how == "deliverable" else "reported"}
 
