@@ -177,3 +177,16 @@ async def test_a_team_does_all_its_work_through_its_servers(connect):
         await answer(writer, "take_brief", {})
         await twice(writer, "report_failure", handle | {"reason": "No data"})
         assert (await answer(lead, "wait", handle))["message"] == "No data"
+
+
+@asynchronous
+async def test_a_fields_definitions_are_at_the_root_of_its_tools_schema(shop):
+    from jsonschema import Draft202012Validator
+
+    schema = '{$defs: {Size: {enum: [S, M]}}, type: array, items: {$ref: "#/$defs/Size"}}'
+    apply(SHOP.replace("{name: details,", f"{{name: details, schema: {schema},"))
+    async with role_server() as client:
+        schema = (await client.list_tools()).tools[0].input_schema
+    assert "$defs" not in schema["properties"]["payload"]
+    fits = Draft202012Validator(schema).is_valid
+    assert [fits({"payload": REFUND | {"details": [size]}}) for size in "SX"] == [True, False]
