@@ -3,6 +3,7 @@
 Register from `AppConfig.ready`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,14 +15,28 @@ if TYPE_CHECKING:
     from handoffs.actions.changes import Change
     from handoffs.actions.opening import Opened
     from handoffs.domain.callers import AgentCaller
+    from handoffs.domain.kinds import Rules
     from handoffs.domain.requests import OpenRequest
+    from handoffs.domain.requirements import Judge
+    from handoffs.domain.stages import Stage
+    from handoffs.models import Handoff
     from handoffs.queries.kinds import StoredKind
 
-Stage = Literal["decision", "resume"]
+
+class Evaluator(ABC):
+    """Reads the current spec for the handoff engine, which knows only stored kinds."""
+
+    @abstractmethod
+    def stages_of(self, rules: "Rules", payload: dict[str, Any]) -> Sequence["Stage"]:
+        """Those of a kind's declared stages that a payload needs. Raises Invalid."""
+
+    @abstractmethod
+    def judge_of(self, handoff: "Handoff") -> "Judge":
+        """Raises Void where the work that asked for the handoff has ended."""
 
 
 class Hook:
-    """Checks and follow-ups for a reserved kind of handoff.
+    """Follow-ups for a reserved kind of handoff.
 
     They run inside the action's transaction, with the run and the handoff locked. Where a kind
     names a hook that nobody registered, the action is refused.
@@ -29,6 +44,8 @@ class Hook:
 
     # False where the follow-up does all that an acceptance means, and no agent need resume it.
     needs_resume = True
+    # False where an acceptance only records what a person did, and lets an agent do nothing.
+    permits = True
 
     def open(
         self, request: "OpenRequest", *, actor: "AgentCaller", key: str | None, kind: "StoredKind"
@@ -36,8 +53,11 @@ class Hook:
         """Opens a reserved kind that an agent asked for by name."""
         raise Conflict("not_enforceable", f"Only Handrail opens '{request.kind}' handoffs.")
 
-    def check(self, change: "Change", payload: dict[str, Any], stage: Stage) -> None:
-        """Raises a Refusal unless the current spec allows `payload`, edits included."""
+    def before_edit(self, change: "Change", payload: dict[str, Any]) -> None:
+        """Runs before a reviewer's new values are judged. It may raise Void."""
+
+    def use(self, change: "Change") -> None:
+        """Runs at the first resume of a good approval. It may raise Void, or another Refusal."""
 
     def follow_up(self, change: "Change") -> None:
         """Runs when the handoff has ended, whatever its status."""
@@ -71,8 +91,7 @@ class RecordsHook:
         """After a restore: voids any permission to act that may have been used since the backup."""
 
 
-# Each raises a Refusal where the current spec no longer lets an agent act in a role.
-role_checks: list[Callable[["AgentCaller", str], None]] = []
+evaluator: Evaluator
 records: list[RecordsHook] = []
 # The addresses of pages that the app above serves, and that pages and alerts here link to.
 page_urls: dict[Literal["admin", "agent", "run"], Callable[..., str]] = {}

@@ -67,9 +67,10 @@ agent_roles:
 REFUND = {"order_id": "A-1007", "amount": 420, "reason": "Arrived broken"}
 
 
-def apply(text, name="spec"):
+def apply(text, name="spec", **options):
     """Applies a spec and returns its version."""
-    return apply_spec(spec.load(dedent(text).encode(), name=name), actor="test").version
+    report = spec.load(dedent(text).encode(), name=name)
+    return apply_spec(report, actor="test", **options).published.version
 
 
 def make_user(email, *teams, **fields):

@@ -9,6 +9,7 @@ from handoffs.account_actions.rights import Actor, as_admin
 from handoffs.account_actions.tokens import issue_key, record_key, revoke_keys
 from handoffs.accounts import cleaning, queries
 from handoffs.accounts.models import Agent
+from handoffs.actions.approvals import review_unused
 from handoffs.actions.audit import record
 from handoffs.domain.errors import Conflict, Invalid, NotFound
 
@@ -72,21 +73,25 @@ def revoke_key(id: int, key_id: int, *, actor: Actor) -> None:
 
 
 def deactivate_agent(id: int, *, actor: Actor) -> None:
-    """Revokes its keys. Its handoffs stay in their queues."""
+    """Revokes its keys, ends its pending handoffs and voids its unused approvals."""
     with changing_agent(id, actor) as agent:
         if agent.is_active:
             agent.is_active = False
             agent.save(update_fields=["is_active"])
             record("agent.deactivated", actor=actor, subject=agent.subject)
             revoke_keys(queries.live_keys().filter(agent=agent), actor=actor)
+    # After the commit, so that a long backlog does not delay the revocation.
+    review_unused(agent=id, actor=actor)
 
 
 def reactivate_agent(id: int, *, actor: Actor) -> str:
-    """Returns a new key, with which it can collect the handoffs that it left."""
+    """Returns a new key. It must ask again for whatever it had asked before."""
     with changing_agent(id, actor) as agent:
         if agent.is_active:
             raise Conflict("active", f"{agent.name} is active already. Rotate its key instead.")
-        agent.is_active = True
-        agent.save(update_fields=["is_active"])
+        agent.is_active, agent.reactivated_at = True, clock.now()
+        agent.save(update_fields=["is_active", "reactivated_at"])
         record("agent.reactivated", actor=actor, subject=agent.subject)
-        return issue_key(agent, actor=actor)
+        key = issue_key(agent, actor=actor)
+    review_unused(agent=id, actor=actor)
+    return key

@@ -59,6 +59,7 @@ class Agent(models.Model):
     workflow = models.TextField()
     roles = ArrayField(models.TextField())
     is_active = models.BooleanField(default=True)
+    reactivated_at = models.DateTimeField(null=True)  # all that it asked for before then is void
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -20,11 +20,13 @@ from handoffs.actions.locking import (
     require_reviewer,
     require_unheld,
 )
+from handoffs.actions.routing import reassignable_to
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
 from handoffs.queries.handoffs import content_of, may_decide
+from handoffs.queries.kinds import route_of
 
 TEXT_LENGTH = 20_000
 _BUSY_AFTER = "200ms"
@@ -47,7 +49,9 @@ def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handof
 
 
 def may_take_over(person: Person, handoff: Handoff) -> bool:
-    return not person.teams.isdisjoint(handoff.escalated_to)
+    # The teams of a stage's `also` come first in the list, and are its equals.
+    level = handoff.escalation_level
+    return level > 0 and not person.teams.isdisjoint(handoff.escalated_to[-level:])
 
 
 def renew_claim(id: UUID, *, actor: Person) -> Handoff:
@@ -117,12 +121,16 @@ def reassign_handoff(
         require_pending(handoff)
         if not (sender.is_manager or may_take_over(sender, handoff)):
             require_unheld(sender, handoff)
-        errors = _text_errors("reason", reason)
+        if not (sender.is_manager or may_decide(sender, handoff)):  # an earlier stage only reads
+            require_reviewer(sender, handoff)
+        errors, route = _text_errors("reason", reason), route_of(handoff)
         before, handoff.team = handoff.team, team or handoff.team
         if not team and not person:
             errors.append(FieldError("team", "Choose a team or a person."))
         elif team and team != MANAGERS and not Team.objects.filter(slug=team).exists():
             errors.append(FieldError("team", "There is no such team."))
+        elif team and route.is_staged and team not in (own := reassignable_to(route.current.stage)):
+            errors.append(FieldError("team", f"This stage can go only to: {', '.join(own)}."))
         elif person and not may_decide(active_people([person]).get(person), handoff):
             message = f"Choose an active member of {', '.join(handoff.teams)}."
             errors.append(FieldError("person", message))

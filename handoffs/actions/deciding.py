@@ -1,89 +1,177 @@
 """A person's decision."""
 
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from msgspec.structs import replace
 
+from handoffs import hooks
 from handoffs.accounts.keys import active_people
+from handoffs.actions import routing
+from handoffs.actions.approvals import require_accepting, review
 from handoffs.actions.changes import Change
-from handoffs.actions.locking import as_person, require_reviewer, require_unheld
-from handoffs.actions.opening import shown_digest
+from handoffs.actions.locking import as_person, require_pending, require_reviewer, require_unheld
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
-from handoffs.domain.errors import Conflict
-from handoffs.domain.states import ACCEPTED, BY_PERSON, MET, REJECTED
-from handoffs.domain.votes import Vote
+from handoffs.domain.errors import Conflict, Invalid
+from handoffs.domain.kinds import Outcome
+from handoffs.domain.requirements import Judge, Void
+from handoffs.domain.stages import Route
+from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
+from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import may_decide
+from handoffs.queries.handoffs import approved_payload
+from handoffs.queries.kinds import route_of
 
 
 def decide_handoff(id: UUID, vote: Vote, *, actor: Person) -> Handoff:
-    """Ends the handoff, or leaves it pending with a proposal where a quorum needs more votes."""
-    with as_person(id, actor) as (change, person):
-        handoff, rules = change.handoff, change.rules
-        require_reviewer(person, handoff)
-        require_unheld(person, handoff)
-        if vote.digest not in (None, handoff.digest):
-            detail = "This handoff has changed since you saw it. Read it again, then decide."
-            raise Conflict("stale_digest", detail)
-
-        payload = jsontext.loads(handoff.content.payload)
-        evidence = jsontext.loads(handoff.content.evidence)
-        proposal = votes.read_decision(handoff.decision) if handoff.decision else None
-        seen = proposal if vote.digest else None
-        outcome, decision = votes.judge(
-            rules, payload, evidence, vote, seen, max_depth=settings.MAX_JSON_DEPTH
-        )
-        said = {
-            "rationale": decision.rationale,
-            "edits": decision.edits,
-            "answers": decision.answers,
-        }
-        decision.by, decision.at = [person.email], change.now
-        if outcome.accepts:
-            change.hook.check(change, votes.edited(payload, decision.edits), "decision")
-            if proposal and votes.confirms(decision, proposal, payload, evidence):
-                decision.by = [*_other_voters(handoff, person), person.email]
-                decision.rationale = decision.rationale or proposal.rationale
-                decision.edits, decision.answers = proposal.edits, proposal.answers
-                decision.candidate = proposal.candidate
-        handoff.decision, handoff.voters = jsontext.dumps(decision), decision.by
-
-        if outcome.accepts and len(decision.by) < rules.approvals:
-            handoff.digest = shown_digest(handoff.content, decision)
-            change.drop_claim()
-            tally = {"votes": len(decision.by), "needed": rules.approvals}
-            change.record("voted", actor=person, content=said, outcome=outcome.id, **tally)
-            return handoff
-
-        handoff.outcome, handoff.origin, handoff.decided_by = outcome.id, BY_PERSON, person.email
-        handoff.branch = outcome.branch if outcome.accepts else None
-        handoff.agreement = votes.agreement(rules, evidence, decision)
-        handoff.edited_fields = votes.edited_fields(payload, decision.edits)
-        _stop_clock(change)
-        change.end(
-            ACCEPTED if outcome.accepts else REJECTED,
-            actor=person,
-            content=said,
-            outcome=outcome.id,
-            branch=handoff.branch,
-            condition=decision.condition,
-            by=decision.by,
-            digest=handoff.digest,
-        )
-        return handoff
+    """Ends the handoff, or leaves it pending with a proposal while it needs more votes."""
+    while True:
+        with as_person(id, actor) as (change, person):
+            require_pending(change.handoff)
+            if judge := review(change):
+                _decide(change, person, vote, judge)
+                return change.handoff
 
 
-def _other_voters(handoff: Handoff, person: Person) -> list[str]:
-    """The earlier voters who still count."""
-    if person.email in handoff.voters:
-        raise Conflict("already_voted", "You have approved this. It now needs someone else.")
-    people = active_people(handoff.voters)
-    return [email for email in handoff.voters if may_decide(people.get(email), handoff)]
-
-
-def _stop_clock(change: Change) -> None:
+def _decide(change: Change, person: Person, vote: Vote, judge: Judge) -> None:
     handoff = change.handoff
+    require_reviewer(person, handoff)
+    require_unheld(person, handoff)
+    if vote.digest not in (None, handoff.digest):
+        detail = "This handoff has changed since you saw it. Read it again, then decide."
+        raise Conflict("stale_digest", detail)
+
+    payload = jsontext.loads(handoff.content.payload)
+    evidence = jsontext.loads(handoff.content.evidence)
+    proposal = votes.read_decision(handoff.decision) if handoff.decision else None
+    seen = proposal if vote.digest else None
+    outcome, decision = votes.judge(
+        change.rules, payload, evidence, vote, seen, max_depth=settings.MAX_JSON_DEPTH
+    )
+    said = {"rationale": decision.rationale, "edits": decision.edits, "answers": decision.answers}
+    decision.by, decision.at = [person.email], change.now
+    if outcome.accepts:
+        if proposal and votes.confirms(decision, proposal, payload, evidence):
+            route = _confirmed(handoff, person)
+            decision.rationale = decision.rationale or proposal.rationale
+            decision.edits, decision.answers = proposal.edits, proposal.answers
+            decision.candidate = proposal.candidate
+        else:
+            values = votes.edited(payload, decision.edits)
+            route = _proposed(change, person, judge, outcome, values)
+        _require_enough_people(route, person)
+        decision.by = route.signers or decision.by
+        if not route.agreed:
+            _go_on(change, person, replace(route, on_expiry=None), decision, said)
+            return
+
+    handoff.decision = jsontext.dumps(decision)
+    handoff.outcome, handoff.origin, handoff.decided_by = outcome.id, BY_PERSON, person.email
+    handoff.branch = outcome.branch if outcome.accepts else None
+    handoff.agreement = votes.agreement(change.rules, evidence, decision)
+    handoff.edited_fields = votes.edited_fields(payload, decision.edits)
     handoff.decide_seconds = change.working_seconds()
-    if handoff.sla_result is None:
-        handoff.sla_result, handoff.sla_at, handoff.sla_team = MET, change.now, handoff.team
+    routing.stop_clock(change)
+    if outcome.accepts:
+        handoff.status = ACCEPTED
+        routing.save_route(handoff, route)
+    handoff.voters = decision.by
+    change.end(
+        ACCEPTED if outcome.accepts else REJECTED,
+        actor=person,
+        content=said,
+        outcome=outcome.id,
+        branch=handoff.branch,
+        condition=decision.condition,
+        by=decision.by,
+        digest=handoff.digest,
+    )
+
+
+def _confirmed(handoff: Handoff, person: Person) -> Route:
+    """With this vote for the standing proposal, and the stage's earlier votes that still count."""
+    route = route_of(handoff)
+    current = route.current
+    if person.email in route.signers and not (
+        current.needs_fresh_vote and person.email in current.by
+    ):
+        raise Conflict("already_voted", "You have approved this. It now needs someone else.")
+    teams = [*handoff.teams, *(current.stage.teams if route.is_staged else ())]
+    people = active_people(current.by) if current.by else {}
+    others = [
+        email
+        for email in current.by
+        if email != person.email and email in people and not people[email].teams.isdisjoint(teams)
+    ]
+    return route.signed(route.position, [*others, person.email])
+
+
+def _proposed(
+    change: Change, person: Person, judge: Judge, outcome: Outcome, values: dict[str, Any]
+) -> Route:
+    """The stages for a new proposal, with this vote on the earliest that the voter fits."""
+    handoff, before = change.handoff, route_of(change.handoff)
+    is_edit = not jsontext.same(values, approved_payload(handoff))
+    try:
+        if is_edit and handoff.hooked:
+            change.hook.before_edit(change, values)
+            judge = hooks.evaluator.judge_of(handoff)
+        required = judge(values)
+    except Void as void:
+        message = f"The edited request is not allowed. {void.reason}"
+        raise Invalid.one("edits", message, code="edit_denied") from None
+    require_accepting(required, outcome.id)
+    route = before.edited(required.stages, person.teams) if is_edit else before.unsigned()
+    # They may decide the present stage even if it came to them by escalation or reassignment.
+    present = route.find(before.current.stage)
+    for position, progress in enumerate(route.stages):
+        if position == present or not person.teams.isdisjoint(progress.stage.teams):
+            return route.signed(position, [person.email])
+    return route
+
+
+def _require_enough_people(route: Route, person: Person) -> None:
+    """Nobody signs two stages, so a vote must not use up someone whom another stage needs."""
+    others = [p for p in route.stages if not p.agreed and person.email not in p.by]
+    wanting = [p.stage for p in others if not person.teams.isdisjoint(p.stage.teams)]
+    if not wanting or person.email not in route.signers:
+        return
+    rest = replace(route, stages=tuple(others))
+    free = {e: p.teams for e, p in active_people().items() if e not in route.signers}
+    if rest.seats_filled(free) < rest.seats_filled(free | {person.email: person.teams}):
+        detail = (
+            f"Nobody signs two stages, and the team {wanting[-1].team} would have too few people "
+            "left for its own. Leave this stage to someone else."
+        )
+        raise Conflict("needed_later", detail)
+
+
+def _go_on(
+    change: Change, person: Person, route: Route, proposal: Decision, said: dict[str, Any]
+) -> None:
+    """Records a vote that does not end the handoff, and hands it to whoever is next."""
+    handoff, before = change.handoff, route_of(change.handoff)
+    signed = next((p for p in route.stages if person.email in p.by), None)
+    change.record(
+        "voted",
+        actor=person,
+        content=said,
+        outcome=proposal.outcome,
+        stage=route.ids[route.stages.index(signed)] if signed else None,
+        votes=len(signed.by) if signed else 0,
+        needed=(signed or route.current).stage.approvals,
+    )
+    routing.set_proposal(handoff, proposal)
+    change.drop_claim()
+    if route.find(before.current.stage) != route.position:
+        handoff.earlier_teams = list(
+            dict.fromkeys([*(handoff.earlier_teams or ()), *handoff.teams])
+        )
+        routing.stop_clock(change)
+        routing.begin_stage(change, route, actor=person, cause="vote")
+    elif route.unsigned().people != before.unsigned().people:
+        routing.reroute(change, route, actor=person, cause="vote")
+    else:
+        routing.save_route(handoff, route)

@@ -13,6 +13,7 @@ from handoffs.actions.timers import catch_up, schedule
 from handoffs.domain import votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
+from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
 from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
@@ -100,7 +101,9 @@ def require_pending(handoff: Handoff) -> None:
     if handoff.status != PENDING:
         by = votes.read_decision(handoff.decision).by if handoff.decision else []
         who = f" by {' and '.join(by)} ({handoff.outcome})" if by else ""
-        raise Conflict("already_ended", f"This handoff has ended: it was {handoff.status}{who}.")
+        why = f" {CAUSES[handoff.void_cause]}" if handoff.void_cause else ""
+        detail = f"This handoff has ended: it was {handoff.status}{who}.{why}"
+        raise Conflict("already_ended", detail)
 
 
 def require_reviewer(person: Person, handoff: Handoff) -> None:

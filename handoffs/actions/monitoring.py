@@ -2,15 +2,18 @@
 
 from urllib.parse import urlencode
 
+from django.db.models import Max
+
 from handoffs.accounts.keys import active_people
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.timers import UNRESUMED
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Kind
-from handoffs.queries.kinds import rules_by_id
+from handoffs.queries.kinds import rules_of
 from handoffs.queries.queue import all_groups
 
 UNSTAFFED = "unstaffed"
+MOST_READ = 500
 
 
 def watch() -> None:
@@ -29,23 +32,17 @@ def _watch_staffing() -> None:
     def members(*teams: str) -> int:
         return sum(not person.teams.isdisjoint(teams) for person in people)
 
-    quorums = list(Kind.objects.filter(approvals__gt=1).values_list("id", "version__workflow"))
+    quorums = dict(Kind.objects.values_list("version__workflow").annotate(Max("approvals")))
     short: dict[str, int] = {}
     for workflow, kind, team, *escalated_to in waiting:
         have = members(team, *escalated_to)
         needs = [] if have else [1]
-        for id in (id for id, name in quorums if name == workflow):
-            rules = rules_by_id(id)
-            # A reserved kind's id may be a pattern, so only its handoffs can tell.
-            if have < rules.approvals and (rules.hook or rules.id == kind):
-                group = {
-                    "workflow": workflow,
-                    "kind": kind,
-                    "team": team,
-                    "escalated_to": escalated_to,
-                }
-                if Handoff.objects.filter(status=PENDING, definition=id, **group).exists():
-                    needs.append(rules.approvals)
+        if have < quorums[workflow]:  # Only the handoffs can tell which stage they are at.
+            own = Handoff.objects.filter(
+                status=PENDING, workflow=workflow, kind=kind, team=team, escalated_to=escalated_to
+            )
+            some = own.only("definition", "route")[:MOST_READ]
+            needs += [n for handoff in some if (n := rules_of(handoff).approvals) > have]
         if needs:
             short[team] = max(*needs, short.get(team, 0))
     for team, needed in sorted(short.items()):

@@ -2,6 +2,9 @@
 
 This is the busiest write, so after the checks that need no database it is one round trip: it locks
 the run, takes the idempotency key, counts earlier rejections and inserts every row.
+
+The same statement reads the current version, under a shared lock that `apply` must wait for. So
+either `apply` sees the new handoff, or the open sees the new version and reviews the handoff.
 """
 
 import time
@@ -12,19 +15,23 @@ from django.conf import settings
 from django.db import transaction
 
 from handoffs import clock, db, hooks
+from handoffs.actions.approvals import review_each
 from handoffs.actions.audit import new_salt, record
 from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
 from handoffs.actions.locking import lock_run, upsert_run
+from handoffs.actions.rejoining import find_earlier
+from handoffs.actions.routing import lose_fallback, save_route, stage_columns
 from handoffs.actions.timers import schedule
-from handoffs.domain import input_schemas, jsontext, payloads, votes
-from handoffs.domain.calendars import OutOfReach
+from handoffs.domain import input_schemas, jsontext, payloads
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
 from handoffs.domain.requests import OpenRequest, request_errors
+from handoffs.domain.stages import Route
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
 from handoffs.models import Attachment, Content, Handoff, Notice
+from handoffs.queries.documents import shown_digest
 from handoffs.queries.handoffs import get_handoff
-from handoffs.queries.kinds import StoredKind, current_site_hours_id, kinds_of, site_hours
+from handoffs.queries.kinds import StoredKind, kinds_of
 
 _GUARD = db.guard(
     f"""
@@ -43,17 +50,13 @@ _GUARD = db.guard(
     go AS (SELECT WHERE (TABLE verdict) = 'open' AND (%(key)s IS NULL OR EXISTS (TABLE receipt)))
     """,
     "(TABLE verdict)",
+    "handrail_current_version(%(workflow)s)",
 )
 _REFUSALS = {
     "run_completed": "This run has been completed. Use a new run_id.",
     "rejected_too_often": "People have rejected this same request in this run too often."
     " Do not ask again: change it as their reasons say, or stop.",
 }
-_REJOINABLE = """
-    SELECT id FROM handoffs_handoff
-    WHERE run_id = %s AND workflow = %s AND fingerprint = %s AND agent_id = %s AND role = %s
-      AND collected_at IS NULL
-    ORDER BY opened_at LIMIT 1"""
 
 
 class Opened(NamedTuple):
@@ -67,8 +70,13 @@ def open_handoff(
     actor: AgentCaller,
     key: str | None = None,
     kind: StoredKind | None = None,
+    route: Route | None = None,
+    similar_to: UUID | None = None,
 ) -> Opened:
-    """The gate passes `kind` to open a reserved one; `request.kind` is then only its name."""
+    """The gate passes `kind` to open a reserved one; `request.kind` is then only its name.
+
+    It passes `route` where more than the kind's own rule may ask for people.
+    """
     attempt = Attempt(
         actor, "handoff", key, request.model_dump(exclude_defaults=True) if key else 0
     )
@@ -77,10 +85,11 @@ def open_handoff(
             kind = _declared_kind(request.kind, request.role, actor)
             if kind.rules.hook:
                 return hooks.get(kind.rules.hook).open(request, actor=actor, key=key, kind=kind)
-        handoff, batch = _prepare(request, actor, kind, key)
+        handoff, batch = _prepare(request, actor, kind, key, route)
+        handoff.similar_to = similar_to
         if request.rejoin:
-            return _rejoin_or_insert(handoff, batch, attempt, actor)
-        return _insert(handoff, batch, attempt, actor)
+            return _rejoin_or_insert(request, handoff, batch, attempt, actor)
+        return _insert(handoff, batch, attempt, actor, by_check=route is not None)
     except Refusal:
         # A repeat gets its record even if the spec or a limit would refuse it today.
         if earlier := attempt.earlier():
@@ -118,18 +127,14 @@ def _declared_kind(name: str, as_role: str | None, actor: AgentCaller) -> Stored
 
 
 def _prepare(
-    request: OpenRequest, actor: AgentCaller, kind: StoredKind, key: str | None
+    request: OpenRequest, actor: AgentCaller, kind: StoredKind, key: str | None, route: Route | None
 ) -> tuple[Handoff, db.Batch]:
     rules, now, id = kind.rules, clock.now(), clock.new_id()
     hooks.get(rules.hook)
     if errors := request_errors(rules, request) + _reference_errors(request, actor):
         raise Invalid(errors)
-    hours_id = None if rules.sla.calendar else current_site_hours_id()
-    try:
-        deadlines = rules.sla.deadlines(now, rules.sla.calendar or site_hours(hours_id))
-    except OutOfReach:
-        detail = f"The SLA '{rules.sla.id}' would never be due. Its working hours are too few."
-        raise Conflict("deadline_out_of_reach", f"{detail} Tell an administrator.") from None
+    if route is None and rules.stages:
+        route = Route.of(hooks.evaluator.stages_of(rules, request.payload))
     # Repeats that race must name one run, or the losers would leave empty ones behind.
     run_id = (
         request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"
@@ -160,14 +165,16 @@ def _prepare(
         title=title,
         priority=PRIORITIES.index(request.priority),
         band=(advice.confidence_band or "unknown") if advice else None,
-        fingerprint=jsontext.fingerprint([request.kind, request.payload])[:32],
+        fingerprint=jsontext.value_fingerprint([request.kind, request.payload])[:32],
         revises_id=request.revises,
         opened_at=now,
-        site_hours_id=hours_id,
         digest=shown_digest(content),
-        team=rules.sla.team,
-        **deadlines._asdict(),
+        **stage_columns((route.current.stage if route else rules.all_stages[0]), now),
     )
+    if route:
+        save_route(handoff, route)
+    if request.revises and rules.on_expiry:  # a person has sent it back
+        lose_fallback(handoff)
     handoff._state.fields_cache["content"] = content
     schedule(handoff)
     batch = db.Batch()
@@ -179,13 +186,6 @@ def _prepare(
     data = {"team": handoff.team, "due_at": handoff.due_at, "digest": handoff.digest}
     record("handoff.opened", actor=actor, handoff_id=id, data=data, batch=batch)
     return handoff, batch
-
-
-def shown_digest(content: Content, proposal: votes.Decision | None = None) -> str:
-    """Covers all that the reviewer is shown."""
-    standing = [jsontext.dumps(proposal.substance())] if proposal else []
-    files = map(str, content.attachments)
-    return votes.digest(content.salt, content.payload, content.evidence, *files, *standing)
 
 
 def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
@@ -224,16 +224,18 @@ def attachment_errors(ids: list[UUID], actor: AgentCaller) -> list[FieldError]:
 
 @transaction.atomic
 def _rejoin_or_insert(
-    handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
+    request: OpenRequest, handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
 ) -> Opened:
     lock_run(handoff.workflow, handoff.run_id)
-    equal = [handoff.run_id, handoff.workflow, handoff.fingerprint, actor.id, handoff.role]
-    for (id,) in db.query(_REJOINABLE, equal):
-        return Opened(get_handoff(actor, attempt.reserve(id) or id), False)
+    equal, handoff.similar_to = find_earlier(handoff, request)
+    if equal:
+        return Opened(get_handoff(actor, attempt.reserve(equal.id) or equal.id), False)
     return _insert(handoff, batch, attempt, actor)
 
 
-def _insert(handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller) -> Opened:
+def _insert(
+    handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller, by_check: bool = False
+) -> Opened:
     _spend_allowance(actor)
     params = {
         "workflow": handoff.workflow,
@@ -245,7 +247,11 @@ def _insert(handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCal
     }
     # The run's id comes first, so that this sorts with the tool calls that may make the run.
     order = f"{handoff.run_id}\0{handoff.workflow}"
-    created, verdict = batch.save_if(_GUARD, params, order=order)
+    created, verdict, version_id = batch.save_if(_GUARD, params, order=order)
+    # For a check's handoff the gate does this itself, once its own rows are written.
+    if created and version_id != actor.version_id and not (handoff.hooked or by_check):
+        review_each([handoff.id])
+        handoff = get_handoff(actor, handoff.id)
     if created:
         return Opened(handoff, True)
     if earlier := attempt.earlier():

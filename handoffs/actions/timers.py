@@ -8,13 +8,15 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import Q
 
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.changes import Change, queue_rank
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM
+from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.slas import MANAGERS
-from handoffs.domain.states import ACCEPTED, BREACHED, BY_FALLBACK, EXPIRED, PENDING
+from handoffs.domain.states import ACCEPTED, BREACHED, BY_FALLBACK, EXPIRED, PENDING, REJECTED
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
 from handoffs.queries.documents import page_path
@@ -102,7 +104,7 @@ def _expire(change: Change) -> None:
     if site.held_since:
         handoff.expires_at = change.now + HELD_RECHECK
     # A restored handoff may have been rejected, or already done, since the backup was made.
-    elif fallback is None or handoff.restored_at:
+    elif fallback is None or handoff.restored_at or _was_sent_back(handoff):
         change.end(EXPIRED, actor=SYSTEM, scheduled_at=handoff.expires_at)
     elif until := _grace(change, site):
         handoff.expires_at = until
@@ -116,12 +118,21 @@ def _expire(change: Change) -> None:
         )
 
 
+def _was_sent_back(handoff: Handoff) -> bool:
+    """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
+    same = Q(fingerprint=handoff.fingerprint) | Q(kind=handoff.kind, outcome=NEEDS_INFO.id)
+    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
+    return in_run.filter(same, status=REJECTED).exists()
+
+
 def _grace(change: Change, site: Site) -> datetime | None:
     """Until when a fallback must wait, because downtime took some of the reviewers' time."""
     handoff, gap = change.handoff, timedelta(seconds=settings.DOWNTIME_SECONDS)
     is_down = site.swept_at is None or abs(change.now - site.swept_at) > gap
     back_at = change.now if is_down else site.recovered_at
-    if back_at is None or back_at < min(handoff.opened_at + gap, handoff.expires_at or back_at):
+    if back_at is None or back_at < min(
+        handoff.clock_started_at + gap, handoff.expires_at or back_at
+    ):
         return None
     until = calendar_of(handoff).add(back_at, settings.GRACE_SECONDS)
     return until if until > change.now else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from django.db import transaction
 
-from handoffs import clock
+from handoffs import clock, db
 from handoffs.accounts.models import Team
 from handoffs.actions.audit import record
 from handoffs.domain import jsontext
@@ -31,6 +31,14 @@ class Published(NamedTuple):
     version: Version
     previous: Version | None  # the same as `version` where nothing changed
     new_teams: list[str]
+
+
+def hold_opens(name: str) -> None:
+    """Until the transaction ends, no handoff of this workflow opens. Waits for those under way.
+
+    The other side of this lock is the SQL function `handrail_current_version`.
+    """
+    db.query("SELECT pg_advisory_xact_lock(hashtextextended('handrail.apply ' || %s, 0))", [name])
 
 
 @transaction.atomic
@@ -90,7 +98,9 @@ def _store(version: Version, compiled: Compiled) -> None:
     row = {"version": version, "format": compiled.format}
     CompiledSpec.objects.create(**row, spec=compiled.spec)
     Kind.objects.bulk_create(
-        Kind(**row, rules=jsontext.dumps(rules), approvals=rules.approvals)
+        Kind(
+            **row, rules=jsontext.dumps(rules), approvals=max(s.approvals for s in rules.all_stages)
+        )
         for rules in compiled.kinds
     )
 

@@ -81,15 +81,16 @@ def list_the_handoffs(
 
 @router.post(
     "/handoffs/{uuid:id}/resume",
-    response=responses({200: schemas.Handoff, 202: schemas.Handoff}),
+    response=responses({200: schemas.Resumed, 202: schemas.Resumed}),
     openapi_extra=IDEMPOTENT,
 )
 def resume(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """202 while it is pending, and 200 once it has ended. One caller takes an acceptance."""
-    handoff = resuming.resume_handoff(id, actor=agent_of(request), key=idempotency_key(request))
+    actor, key = agent_of(request), idempotency_key(request)
+    handoff, repeat = resuming.resume_handoff(id, actor=actor, key=key)
     if handoff.status == PENDING:
-        return ApiResponse(document(handoff), 202).waiting(wait, id)
-    return ApiResponse(document(handoff, resuming=True))
+        return ApiResponse(document(handoff) | {"repeat": False}, 202).waiting(wait, id)
+    return ApiResponse(document(handoff, resuming=True) | {"repeat": repeat})
 
 
 @router.post("/handoffs/{uuid:id}/cancel", response=HANDOFF)

@@ -55,7 +55,7 @@ def release(request: Request, id: UUID) -> ApiResponse:
 
 @router.post("/handoffs/{uuid:id}/decision", response=HANDOFF)
 def decide(request: Request, id: UUID, body: Vote) -> ApiResponse:
-    """Where a quorum needs more votes, the handoff stays pending with a `proposal`."""
+    """While a quorum or a later stage needs more votes, it stays pending with a `proposal`."""
     return ApiResponse(document(decide_handoff(id, body, actor=person_of(request))))
 
 

@@ -7,7 +7,8 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from handoffs.domain.requests import Candidate, Recommendation, Source
-from handoffs.domain.states import Origin, Priority, Status
+from handoffs.domain.requirements import Cause
+from handoffs.domain.states import Origin, Priority, StageStatus, Status
 
 
 class Out(BaseModel):
@@ -55,6 +56,19 @@ class Result(Out):
     detail: str | None
 
 
+class Stage(Out):
+    id: str
+    team: str
+    approvals: int
+    status: StageStatus
+    by: list[str] = Field(description="Who has agreed to the standing proposal, or who rejected.")
+
+
+class Void(Out):
+    code: Cause
+    reason: str
+
+
 class Handoff(Out):
     id: UUID
     url: str = Field(description="The reviewer's page.")
@@ -76,7 +90,11 @@ class Handoff(Out):
     masked: list[str] = Field(description="The paths of the payload's secrets.")
     attachments: list[UUID]
     revises: UUID | None
+    similar_to: UUID | None = Field(description="What `rejoin` did not join, as a detail differs.")
     status: Status
+    void: Void | None = Field(description="Why Handrail ended it, or why its acceptance is void.")
+    stage: str | None = Field(description="The stage that it waits for. Null once it has ended.")
+    stages: list[Stage] = Field(description="Who must agree, in order. There is at least one.")
     digest: str
     opened_at: datetime
     warn_at: datetime
@@ -88,11 +106,15 @@ class Handoff(Out):
     escalation_level: int
     teams: list[str]
     claimed_by: str | None
-    proposal: Decision | None = Field(description="The votes so far, where a quorum is needed.")
+    proposal: Decision | None = Field(description="The votes so far, while more are needed.")
     decision: Decision | None
     resume: Resume | None = Field(description="Null unless it was accepted.")
     result: Result | None
     erased: bool
+
+
+class Resumed(Handoff):
+    repeat: bool = Field(description="This Idempotency-Key has already taken the acceptance.")
 
 
 class Handoffs(Out):

@@ -11,15 +11,16 @@ from django.db import transaction
 from django.db.models import Q
 
 from handoffs import clock, db, hooks
+from handoffs.actions import routing
 from handoffs.actions.alerts import raise_alert, resolve_alerts
+from handoffs.actions.approvals import review
 from handoffs.actions.audit import record
 from handoffs.actions.changes import Change
-from handoffs.actions.opening import shown_digest
 from handoffs.actions.timers import schedule
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, MET, PENDING
-from handoffs.models import Alert, Handoff, Notice, Site, Webhook
-from handoffs.queries.kinds import calendar_of
+from handoffs.models import Alert, Handoff, Notice, Site
+from handoffs.queries.kinds import calendar_of, route_of
 
 _BATCH = 500
 _ALERT = "restored"
@@ -70,16 +71,18 @@ def _mark(change: Change, actor: object) -> None:
     if handoff.status == PENDING:
         change.record("restored", actor=actor)
         return
-    change.record("reopened", actor=actor, outcome=handoff.outcome, by=handoff.voters)
-    change.notify(Notice.Topic.ARRIVAL, teams=handoff.teams)
-    Webhook.objects.filter(handoff=handoff, type="handoff.accepted").update(next_at=None)
-    handoff.status, handoff.digest = PENDING, shown_digest(handoff.content)
-    handoff.decision = handoff.outcome = handoff.origin = handoff.branch = None
-    handoff.ended_at = handoff.decided_by = handoff.decide_seconds = handoff.agreement = None
-    handoff.voters, handoff.edited_fields = [], []
-    handoff.awaited = handoff.stalled = False
-    if handoff.sla_result == MET:
-        handoff.sla_result = handoff.sla_at = handoff.sla_team = None
+    route = route_of(handoff).unsigned()
+    routing.reopen(change, actor=actor)
+    routing.set_proposal(handoff, None)
+    if route.is_staged:
+        routing.begin_stage(change, route, actor=actor, cause="restored")
+    else:
+        routing.save_route(handoff, route)
+        change.notify(Notice.Topic.ARRIVAL, teams=handoff.teams)
+        if handoff.sla_result == MET:
+            handoff.sla_result = handoff.sla_at = handoff.sla_team = None
+    if handoff.route:  # its edits are gone, so it may need other people
+        review(change, actor=actor)
 
 
 @transaction.atomic

@@ -11,11 +11,11 @@ from typing import Any
 from django.db import connection, transaction
 
 from handoffs import audit_keys, db, hooks
-from handoffs.actions.opening import shown_digest
 from handoffs.audit import chain, erasure
 from handoffs.audit.chain import Head
 from handoffs.audit.models import Seal
 from handoffs.models import Content, Event
+from handoffs.queries.documents import shown_digest
 
 _CONTENT = ("salt", "payload", "evidence", "attachments")
 _EVENTS = f"""

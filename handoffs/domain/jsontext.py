@@ -35,7 +35,13 @@ def _decimal(text: str) -> Decimal:
     return number
 
 
+def _shortest(number: Decimal) -> Raw:
+    digits = f"{number:f}" if number else "0"
+    return Raw(digits.rstrip("0").rstrip(".") if "." in digits else digits)
+
+
 _encoder = msgspec.json.Encoder(decimal_format="number")
+_value_encoder = msgspec.json.Encoder(decimal_format=_shortest, order="sorted")
 _sorting_encoder = msgspec.json.Encoder(decimal_format="number", order="sorted")
 _decoder = msgspec.json.Decoder(float_hook=_decimal)
 
@@ -55,6 +61,11 @@ def decoder(type: Any) -> "msgspec.json.Decoder[Any]":
 def fingerprint(value: Any, *, salt: str = "") -> str:
     """A hash that ignores key order."""
     return hashlib.sha256(salt.encode() + _sorting_encoder.encode(value)).hexdigest()
+
+
+def value_fingerprint(value: Any) -> str:
+    """A hash that also ignores how a number is written: 5.0 equals 5."""
+    return hashlib.sha256(_value_encoder.encode(value)).hexdigest()
 
 
 def parse(body: bytes, *, max_depth: int, field: str = "body") -> Any:

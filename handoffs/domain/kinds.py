@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from handoffs.domain.slas import Sla
+from handoffs.domain.stages import Stage
 
 # The id of a workflow, role, step, kind or team.
 ID = re.compile(r"\w[\w.-]{0,99}")
@@ -56,6 +57,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     answers: tuple[Field, ...] = ()
     rationale_required: bool = False
     approvals: int = 1
+    stages: tuple[Stage, ...] = ()  # as declared; `sla` and `approvals` are then the first one's
     conditions: tuple[str, ...] = ()  # the role's branch conditions that a reviewer may pick
     condition_required: bool = False
     judgment: bool = False  # needs a recommendation or candidates, and a source
@@ -63,6 +65,13 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     unclear_outcomes: tuple[str, ...] = ()  # they may mean yes or no, so nobody can choose them
     hook: str | None = None  # for a reserved kind, its name in `handoffs.hooks`
     direct: bool = True  # an agent may open it itself, and not only through the gate
+
+    @property
+    def all_stages(self) -> tuple[Stage, ...]:
+        """The declared ones, or else the single stage that its SLA and quorum make."""
+        if self.stages:
+            return self.stages
+        return (Stage(id=self.id, sla=self.sla, approvals=self.approvals, rule=self.id),)
 
     def outcome(self, id: str) -> Outcome | None:
         return next((outcome for outcome in self.outcomes if outcome.id == id), None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 Path = tuple[str, ...]
@@ -69,3 +70,11 @@ def covers(pattern: Path, path: Path) -> bool:
     return len(path) >= len(pattern) and all(
         wanted in ("*", key) for wanted, key in zip(pattern, path, strict=False)
     )
+
+
+def overlap(one: Path, other: Path) -> Path | None:
+    """The pattern that covers just what both of these cover."""
+    pairs = list(zip_longest(one, other, fillvalue="*"))
+    if any(a != b and "*" not in (a, b) for a, b in pairs):
+        return None
+    return tuple(b if a == "*" else a for a, b in pairs)

@@ -37,6 +37,10 @@ class Sla(msgspec.Struct, frozen=True, kw_only=True):
     escalate: tuple[Escalation, ...] = ()  # in order of `after`
     expire_after: int | None = None  # from the breach
 
+    @property
+    def escalates_to(self) -> list[str]:
+        return [step.to for step in self.escalate]
+
     def deadlines(self, opened_at: datetime, calendar: Calendar) -> Deadlines:
         due_at = calendar.add(opened_at, self.within)
         return Deadlines(

@@ -9,6 +9,11 @@ REJECTED: Final = "rejected"
 EXPIRED: Final = "expired"
 CANCELLED: Final = "cancelled"
 
+# A stage has its handoff's statuses, and two more for when it has not been reached.
+StageStatus = Literal[Status, "waiting", "skipped"]
+WAITING: Final = "waiting"
+SKIPPED: Final = "skipped"
+
 Origin = Literal["agent", "human-override", "fallback", "escalation"]
 BY_PERSON: Final = "human-override"
 BY_FALLBACK: Final = "fallback"

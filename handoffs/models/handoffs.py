@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -35,7 +37,11 @@ class Handoff(models.Model):
     revises = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
     )
+    similar_to = models.UUIDField(null=True)  # what `rejoin` would have joined, but for a detail
     opened_at = models.DateTimeField()
+
+    # The clock of its current stage
+    stage_began_at = models.DateTimeField(null=True)  # null while that is the opening
     site_hours = models.ForeignKey(
         "SiteHours", models.PROTECT, null=True, db_constraint=False, db_index=False
     )
@@ -53,7 +59,10 @@ class Handoff(models.Model):
     breached_at = models.DateTimeField(null=True)
     escalation_level = models.SmallIntegerField(default=0)
     team = models.TextField()
+    # The other teams that may decide: its stage's `also`, then one for each escalation.
     escalated_to = ArrayField(models.TextField(), default=list)
+    earlier_teams = ArrayField(models.TextField(), null=True)  # of past stages, who may still read
+    route = models.TextField(null=True)  # domain.stages.Route; null while its kind says it all
     claimed_by = models.TextField(null=True)
     claimed_until = models.DateTimeField(null=True)
     voters = ArrayField(models.TextField(), default=list)
@@ -66,7 +75,8 @@ class Handoff(models.Model):
     origin = models.TextField(null=True)
     branch = models.TextField(null=True)
     decided_by = models.TextField(null=True)  # the last voter
-    awaited = models.BooleanField(default=False)  # accepted, and its agent has yet to resume
+    void_cause = models.TextField(null=True)  # a key of domain.requirements.CAUSES
+    awaited = models.BooleanField(default=False)  # accepted, and not yet used or void
     stalled = models.BooleanField(default=False)  # it was awaited for so long as to raise an alert
     collected_at = models.DateTimeField(null=True)  # the first /resume after it ended
     resume_key = models.TextField(null=True)
@@ -78,6 +88,8 @@ class Handoff(models.Model):
     sla_result = models.TextField(null=True)  # met or breached
     sla_at = models.DateTimeField(null=True)
     sla_team = models.TextField(null=True)
+    # For each earlier stage `sla_at|sla_result|sla_team`, then `|when|team` if it was escalated.
+    stage_results = ArrayField(models.TextField(), null=True)
     claim_seconds = models.FloatField(null=True)
     decide_seconds = models.FloatField(null=True)
     agreement = models.TextField(null=True)  # unchanged, edited or overruled
@@ -127,6 +139,9 @@ class Handoff(models.Model):
             models.Index(
                 F("escalate_at__0"), condition=IS_ESCALATED, name="handoff_first_escalation"
             ),
+            models.Index(
+                "stage_began_at", condition=Q(stage_began_at__isnull=False), name="handoff_staged"
+            ),
             models.Index("ended_at", condition=Q(result_ok=False), name="handoff_failed"),
             # The desk's views, filters and search each read a few groups: see queries.queue.
             models.Index(
@@ -143,8 +158,12 @@ class Handoff(models.Model):
         ]
 
     @property
+    def clock_started_at(self) -> datetime:
+        return self.stage_began_at or self.opened_at
+
+    @property
     def teams(self) -> list[str]:
-        """Those who may decide: the first team, and each that it was escalated to."""
+        """Those who may decide: its team, its stage's others, and each that it was escalated to."""
         return list(dict.fromkeys([self.team, *self.escalated_to]))
 
 

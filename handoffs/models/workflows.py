@@ -43,7 +43,7 @@ class Kind(models.Model):
     version = models.ForeignKey(Version, models.PROTECT, related_name="kinds")
     format = models.IntegerField(db_default=1)
     rules = models.TextField()  # domain.kinds.Rules, as JSON
-    approvals = models.IntegerField()  # copied from the rules, to find the kinds with a quorum
+    approvals = models.IntegerField()  # its stages' largest quorum, to find the kinds with one
 
 
 class Run(models.Model):

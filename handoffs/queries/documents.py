@@ -6,9 +6,11 @@ from django.conf import settings
 
 from handoffs.domain import jsontext, votes
 from handoffs.domain.jsontext import Raw
-from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES
-from handoffs.models import Handoff
+from handoffs.domain.requirements import CAUSES
+from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES, SKIPPED, WAITING
+from handoffs.models import Content, Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
+from handoffs.queries.kinds import route_of, rules_by_id
 
 _ERASED = (
     '{"recommendation":null,"candidates":[],"sources":[],"context":null,"provenance_ref":null}'
@@ -20,11 +22,19 @@ def page_path(handoff: Handoff) -> str:
     return f"/handoffs/{handoff.id}/"
 
 
+def shown_digest(content: Content, proposal: votes.Decision | None = None) -> str:
+    """Covers all that the reviewer is shown."""
+    standing = [jsontext.dumps(proposal.substance())] if proposal else []
+    files = map(str, content.attachments)
+    return votes.digest(content.salt, content.payload, content.evidence, *files, *standing)
+
+
 def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
-    """Only `resuming` adds the approved payload and the state: nothing else is leave to act."""
+    """Only `resuming` adds the approved payload and the state: nothing else permits acting."""
     content = content_of(handoff)
     pending = handoff.status == PENDING
     decision = Raw(handoff.decision) if handoff.decision else None
+    stages = stage_documents(handoff)
     return {
         "id": handoff.id,
         "url": settings.BASE_URL + page_path(handoff),
@@ -42,7 +52,12 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
         **_read_parts(content.evidence if content else _ERASED),
         "attachments": content.attachments if content else [],
         "revises": handoff.revises_id,
+        "similar_to": handoff.similar_to,
         "status": handoff.status,
+        "void": handoff.void_cause
+        and {"code": handoff.void_cause, "reason": CAUSES[handoff.void_cause]},
+        "stage": next(s["id"] for s in stages if s["status"] == PENDING) if pending else None,
+        "stages": stages,
         "digest": handoff.digest,
         "opened_at": handoff.opened_at,
         "warn_at": handoff.warn_at,
@@ -62,6 +77,25 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
         else {"ok": handoff.result_ok, "detail": handoff.result},
         "erased": content is None,
     }
+
+
+def stage_documents(handoff: Handoff) -> list[dict[str, Any]]:
+    """Each is accepted, has the handoff's own status if it got no further, or was not reached."""
+    if handoff.route is None:  # most handoffs, so it builds no route
+        rules = rules_by_id(handoff.definition_id)
+        stage = rules.stages[0] if rules.stages else rules
+        state = {"approvals": stage.approvals, "status": handoff.status, "by": handoff.voters}
+        return [{"id": stage.id, "team": handoff.team, **state}]
+    route, found = route_of(handoff), []
+    for position, (id, progress) in enumerate(zip(route.ids, route.stages, strict=True)):
+        team, by = progress.stage.team, list(progress.by)
+        status = ACCEPTED if progress.agreed else WAITING if handoff.status == PENDING else SKIPPED
+        if position == route.position and not progress.agreed:
+            team, status = handoff.team, handoff.status
+            by = by if status == PENDING else handoff.voters
+        state = {"approvals": progress.stage.approvals, "status": status, "by": by}
+        found.append({"id": id, "team": team, **state})
+    return found
 
 
 def _resume(handoff: Handoff, resuming: bool) -> dict[str, Any]:

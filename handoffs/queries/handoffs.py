@@ -59,7 +59,8 @@ def may_decide(person: Person | None, handoff: Handoff) -> bool:
 def can_see(caller: Caller, handoff: Handoff) -> bool:
     if isinstance(caller, AgentCaller):
         return handoff.agent_id == caller.id
-    return caller.is_manager or may_decide(caller, handoff)
+    earlier = getattr(handoff, "earlier_teams", None) or ()  # a list's rows do not have them
+    return caller.is_manager or not caller.teams.isdisjoint([*handoff.teams, *earlier])
 
 
 def visible(caller: Caller) -> QuerySet[Handoff]:
@@ -69,7 +70,9 @@ def visible(caller: Caller) -> QuerySet[Handoff]:
     if caller.is_manager:
         return Handoff.objects.all()
     teams = sorted(caller.teams)
-    return Handoff.objects.filter(Q(team__in=teams) | Q(escalated_to__overlap=teams))
+    return Handoff.objects.filter(
+        Q(team__in=teams) | Q(escalated_to__overlap=teams) | Q(earlier_teams__overlap=teams)
+    )
 
 
 def get_handoff(caller: Caller, id: UUID) -> Handoff:

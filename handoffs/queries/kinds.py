@@ -3,14 +3,19 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import Calendar
 from handoffs.domain.kinds import Rules
 from handoffs.domain.slas import DEFAULT_SITE_HOURS
+from handoffs.domain.stages import Progress, Route
+from handoffs.domain.states import ACCEPTED
 from handoffs.models import Handoff, Kind, SiteHours
 
 _read_rules = jsontext.decoder(Rules).decode
+_read_route = lru_cache(maxsize=1024)(jsontext.decoder(Route).decode)
 _read_calendar = jsontext.decoder(Calendar).decode
 
 
@@ -42,8 +47,27 @@ def rules_by_id(kind_id: int) -> Rules:
 
 
 def rules_of(handoff: Handoff) -> Rules:
-    """The rules that it opened under."""
-    return rules_by_id(handoff.definition_id)
+    """The form that it opened with, and the SLA, quorum and fallback of its current stage."""
+    rules = rules_by_id(handoff.definition_id)
+    if handoff.route is None:
+        return rules
+    route = _read_route(handoff.route)
+    if route.editable is not None:
+        fields = tuple(replace(field, editable=False) for field in rules.fields)
+        rules = replace(rules, fields=fields, editable=route.editable)
+    approvals = route.current.stage.approvals
+    return replace(rules, sla=route.sla, approvals=approvals, on_expiry=route.on_expiry)
+
+
+def route_of(handoff: Handoff) -> Route:
+    return _read_route(handoff.route) if handoff.route else plain_route(handoff)
+
+
+def plain_route(handoff: Handoff) -> Route:
+    """The one stage that its kind and its own columns imply."""
+    rules = rules_by_id(handoff.definition_id)
+    progress = Progress(rules.all_stages[0], tuple(handoff.voters), handoff.status == ACCEPTED)
+    return Route(stages=(progress,), sla=rules.sla, on_expiry=rules.on_expiry)
 
 
 def calendar_of(handoff: Handoff) -> Calendar:

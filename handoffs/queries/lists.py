@@ -27,6 +27,7 @@ _SHOWN = (
     *("priority", "revises_id", "status", "digest", "opened_at", "warn_at", "due_at"),
     *("breached_at", "expires_at", "ended_at", "restored_at", "escalation_level", "team"),
     *("escalated_to", "claimed_by", "decision", "branch", "collected_at", "result_ok", "result"),
+    *("definition_id", "route", "voters", "void_cause", "similar_to"),
     *("payload", "evidence", "attachments"),
 )
 _Row: Any = msgspec.defstruct(

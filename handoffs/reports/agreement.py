@@ -49,7 +49,7 @@ def judge(
         return "keep", "People nearly always agree, but approved actions went on to fail."
     if any(outcome.irreversible for kind in rules for outcome in kind.outcomes):
         return "keep", "People nearly always agree, but the step cannot be undone."
-    if any(kind.answers or kind.approvals > 1 for kind in rules):
+    if any(kind.answers or kind.stages or kind.approvals > 1 for kind in rules):
         return "keep", "People nearly always agree, but the gate needs their answers or a quorum."
     most = math.ceil(100 * (1 - row.unchanged_low))
     return "could-relax", (

@@ -22,7 +22,8 @@ _BATCH = 2000
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[^\w;\t\r\n]*?[-=+@－＝＋＠])|^(?=[\t\r\n])""")
 
 # A handoff that a team once held, and that has moved on, is in the team's figures but not its own.
-_OURS = "(%(is_manager)s OR team = ANY(%(own_teams)s) OR escalated_to && %(own_teams)s::text[])"
+_OURS = """(%(is_manager)s OR team = ANY(%(own_teams)s)
+    OR (escalated_to || earlier_teams) && %(own_teams)s::text[])"""
 _UNSWEPT = f"status = '{PENDING}' AND due_at <= %(now)s"
 
 

@@ -23,11 +23,12 @@ class Measure:
     seconds: str = "0"
     current: bool = False  # it describes the present, whatever the period
     rolled_up: bool = True  # false if it depends on the clock
-    plus: "Measure | None" = None
+    plus: tuple["Measure", ...] = ()
+    latest: str | None = None  # no earlier than `at`, where that depends on `item`
 
     @property
     def parts(self) -> tuple["Measure", ...]:
-        return (self, self.plus) if self.plus else (self,)
+        return (self, *self.plus)
 
     def rows(self, table: str) -> str:
         """The FROM and WHERE clauses that give its rows in a table of handoffs."""
@@ -67,6 +68,19 @@ def clock_params(now: datetime) -> dict[str, datetime]:
     return {"now": now, **{name: now - limit for name, limit in AGES.items()}}
 
 
+def _of_earlier_stages(name: str, *, at: int, facets: dict[str, str]) -> Measure:
+    """Counts each of a handoff's `stage_results` that has an instant as its part number `at`."""
+    return Measure(
+        name,
+        f"stage_began_at IS NOT NULL AND split_part(item, '|', {at}) <> ''",
+        f"nullif(split_part(item, '|', {at}), '')::timestamptz",
+        team="split_part(item, '|', 3)",
+        facets=facets,
+        each="stage_results",
+        latest="stage_began_at",
+    )
+
+
 OPENED = Measure("opened", "true", "opened_at")
 SLA = Measure(
     "sla",
@@ -74,13 +88,16 @@ SLA = Measure(
     "sla_at",
     team="sla_team",
     facets={"result": "sla_result"},
-    # What the sweep will record when it comes.
-    plus=Measure(
-        "unswept",
-        f"{_PENDING} AND breached_at IS NULL AND due_at <= %(now)s",
-        "due_at",
-        facets={"result": f"'{BREACHED}'"},
-        rolled_up=False,
+    plus=(
+        # What the sweep will record when it comes.
+        Measure(
+            "unswept",
+            f"{_PENDING} AND breached_at IS NULL AND due_at <= %(now)s",
+            "due_at",
+            facets={"result": f"'{BREACHED}'"},
+            rolled_up=False,
+        ),
+        _of_earlier_stages("stage-sla", at=1, facets={"result": "split_part(item, '|', 2)"}),
     ),
 )
 ENDED = Measure(
@@ -111,6 +128,9 @@ ESCALATED = Measure(
     "escalation_level > 0",
     "escalate_at[1]",
     facets={"reached": "coalesce(escalated_to[cardinality(escalated_to)], '')"},
+    plus=(
+        _of_earlier_stages("stage-escalated", at=4, facets={"reached": "split_part(item, '|', 5)"}),
+    ),
 )
 VOTES = Measure("votes", _DECIDED, "ended_at", facets={"reviewer": "item"}, each="voters")
 ADVISED = Measure(

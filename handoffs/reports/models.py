@@ -29,6 +29,8 @@ class JournalEntry(models.Model):
     sla_result = models.TextField(null=True)
     sla_at = models.DateTimeField(null=True)
     sla_team = models.TextField(null=True)
+    stage_began_at = models.DateTimeField(null=True)
+    stage_results = ArrayField(models.TextField(), null=True)
     claim_seconds = models.FloatField(null=True)
     decide_seconds = models.FloatField(null=True)
     agreement = models.TextField(null=True)

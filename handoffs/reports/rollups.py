@@ -28,8 +28,8 @@ from handoffs.reports.snapshots import snapshot
 HANDOFFS, JOURNAL = "handoffs_handoff", "reports_journalentry"
 SPANS = (1, 4, 16, 64)  # each divides the next
 
-_TALLIED = [measure for measure in MEASURES.values() if measure.rolled_up]
-_INSTANTS = ", ".join(sorted({measure.at for measure in _TALLIED}))
+_TALLIED = [part for measure in MEASURES.values() for part in measure.parts if part.rolled_up]
+_INSTANTS = ", ".join(sorted({measure.latest or measure.at for measure in _TALLIED}))
 _KEY = "workflow, kind, team, facet0, facet1"
 
 

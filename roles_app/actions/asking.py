@@ -1,18 +1,18 @@
 """Where the gate needs a person, it opens an ordinary handoff."""
 
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
 from handoffs.actions.opening import open_handoff
 from handoffs.domain.callers import AgentCaller
-from handoffs.domain.errors import Conflict
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requests import OpenRequest
+from handoffs.domain.stages import Route
 from handoffs.models import Handoff
 from handoffs.queries.kinds import kinds_of
 from roles_app.models import Entry
-from roles_app.queries.restores import restored_since
 
 
 def ask_a_person(
@@ -23,6 +23,8 @@ def ask_a_person(
     actor: AgentCaller,
     name: str | None = None,
     title: str = "",
+    route: Route | None = None,
+    similar_to: UUID | None = None,
     **fields: Any,
 ) -> Handoff:
     """`name` is the handoff's kind, where the rules' own id is a glob."""
@@ -34,17 +36,7 @@ def ask_a_person(
     request = OpenRequest.model_construct(
         kind=name or rules.id, payload=payload, run_id=entry.run_id, role=entry.role, **fields
     )
-    handoff = open_handoff(request, actor=actor, kind=kind).handoff
+    opened = open_handoff(request, actor=actor, kind=kind, route=route, similar_to=similar_to)
+    handoff = opened.handoff
     entry.handoff_id = handoff.id
     return handoff
-
-
-def voided(reason: str) -> Conflict:
-    return Conflict("approval_voided", f"The current spec no longer allows this. {reason}")
-
-
-def require_unrestored(handoff: Handoff) -> None:
-    """An approval from before a restore may have been taken since the backup was made."""
-    if restored_since(handoff.ended_at):
-        detail = "Handrail was restored from a backup since this was approved. Ask again."
-        raise Conflict("approval_voided", detail)

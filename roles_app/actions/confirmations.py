@@ -3,17 +3,20 @@
 from uuid import UUID
 
 from handoffs import clock
+from handoffs.actions.approvals import take_once
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
 from roles_app.actions.inbox import close_items
-from roles_app.actions.ledger import Draft, Work, collect, in_run
+from roles_app.actions.ledger import Draft, Work, in_run
 from roles_app.actions.rate_limits import give_back, judge_and_count
-from roles_app.actions.tool_calls import ask_for_approval
+from roles_app.actions.tool_calls import ask_for_approval, ask_supervisor
 from roles_app.gate.policies import RESUME
 from roles_app.gate.requests import Confirmation, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
+from roles_app.gate.tools import needs_confirmation
 from roles_app.models import Entry
-from roles_app.queries.checks import get_tool_call, request_of
+from roles_app.queries.checks import get_tool_call, request_of, unconfirmed, work_ended
+from roles_app.queries.requirements import call_with, judge_again
 
 
 def read_tool_call(id: UUID, *, actor: AgentCaller) -> Entry:
@@ -71,53 +74,64 @@ def confirm_tool_call(
 
 
 def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
-    """The call passes the current spec again, and goes on to a person if a policy asks for one."""
-    call, spec = request_of(entry, ToolCall), draft.spec
+    """The call passes the current spec again, and goes on to whoever else it needs."""
+    if void := work_ended(entry):
+        return deny("voided", void.detail)
+    call, spec = call_with(entry, request_of(entry, ToolCall).arguments), draft.spec
     ruling = judge_and_count(spec, entry, call, completed=work.completed, batch=work.batch)
     work.batch.save()  # so that a denial below gives back what was just counted
+    if ruling.verdict != DENY:
+        entry.flags = list(dict.fromkeys([*entry.flags, *ruling.flags]))
+        ruling = judge_again(spec, entry, call)
     if ruling.verdict == DENY:
         return ruling
-    if ruling.supervisor and ruling.supervisor.confirmed_by != entry.supervisor:
-        return deny("voided", "The spec now names another supervisor. Ask again.")
     entry.version_id = draft.actor.version_id
-    kind = ruling.kind
-    # The call has its place on the meters by now, so a limit that it passed shows only here.
-    if any(flag.startswith("confirm:") for flag in entry.flags):
-        kind = kind or spec.roles[entry.role].confirmation_kind
+    if missing := unconfirmed(entry, ruling):
+        rules = tuple(rule for rule in ruling.supervisors if rule.confirmed_by in missing)
+        return ruling.with_(reason=needs_confirmation(missing[0], entry.subject), supervisors=rules)
     said = f"The role '{entry.supervisor}' confirmed this call."
-    if kind is None:
+    if ruling.kind is None:
         return Ruling(ALLOW, "confirmed", f"{said} Call '{entry.subject}' with these arguments.")
     caller = AgentCaller(
         entry.agent_id, entry.agent_name, entry.workflow, (entry.role,), entry.version_id
     )
     try:
-        ask_for_approval(kind, entry, call, actor=caller, why=ruling.asked_by)
+        ask_for_approval(ruling, entry, call, actor=caller)
     except Refusal as refusal:
         return deny(refusal.code, refusal.detail)
-    code = "needs_approval" if kind.hook else "stand_in"
+    code = "needs_approval" if ruling.kind.hook else "stand_in"
     return Ruling(PENDING, code, f"{said} Now it needs a person. {RESUME}")
 
 
 def _settle(work: Work, entry: Entry, ruling: Ruling, event: str, actor: object) -> None:
     entry.verdict, entry.code, entry.reason = ruling.verdict, ruling.code, ruling.reason
     entry.expires_at = None
+    close_items(entry.id, work.now)
+    if ruling.supervisor:
+        ask_supervisor(work, entry, ruling.supervisor)
     entry.save()
     if ruling.verdict == DENY:
         give_back(entry)
-    close_items(entry.id, work.now)
     work.log(event, entry, actor=actor)
     work.batch.wake(entry.id)
 
 
-def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Entry:
-    """Takes a supervisor's answer. Of the callers that share a call, one gets leave to run it."""
-    entry = read_tool_call(id, actor=actor)
+def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) -> tuple[Entry, bool]:
+    """Takes a supervisor's answer, and says whether this request is a repeat.
+
+    Of the callers that share a call, one gets permission to run it.
+    """
+    entry, repeat = read_tool_call(id, actor=actor), False
     if entry.agent_id != actor.id:
         raise NotFound("tool call")
     if entry.supervisor and entry.verdict != PENDING:
         with in_run(entry.workflow, entry.run_id) as work:
             entry.refresh_from_db()
+            # A call with a result has been run, whether or not anyone resumed it.
+            entry.collected_at = entry.collected_at or entry.finished_at
             if entry.collected_at is None:
                 work.log("tool.resumed", entry, actor=actor)
-            collect(entry, work, key)
-    return entry
+            if entry.verdict != DENY or entry.collected_at is None:
+                repeat = take_once(entry, key, work.now)
+                entry.save(update_fields=["collected_at", "resume_key"])
+    return entry, repeat

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from handoffs import clock
 from handoffs.actions.alerts import raise_alert
+from handoffs.actions.resuming import resume_handoff
 from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
 from handoffs.domain.errors import Conflict, Invalid, NotFound
-from roles_app.actions.asking import ask_a_person, require_unrestored, voided
+from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import close_items, post_item
-from roles_app.actions.ledger import Draft, Work, collect, in_run, lock_role
+from roles_app.actions.ledger import Draft, Work, in_run, lock_role
 from roles_app.gate import judge
 from roles_app.gate.delegations import alarms, judge_budget, require_contract
 from roles_app.gate.requests import DelegationRequest
@@ -255,27 +256,22 @@ def read_delegation(id: UUID, *, actor: Caller) -> Delegation:
     return delegation
 
 
-def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Delegation:
-    """Takes a person's answer, for a host that runs the sub-agent itself and must run just one."""
-    delegation = read_delegation(id, actor=actor)
-    if delegation.entry.agent_id != actor.id:
+def resume_delegation(
+    id: UUID, *, actor: AgentCaller, key: str | None = None
+) -> tuple[Delegation, bool]:
+    """Takes a person's answer, for a host that runs the sub-agent itself and must run just one.
+
+    Also returns whether this request is a repeat.
+    """
+    delegation, repeat = read_delegation(id, actor=actor), False
+    entry = delegation.entry
+    if entry.agent_id != actor.id:
         raise NotFound("delegation")
-    if delegation.entry.handoff_id and delegation.status != Status.PENDING:
-        with in_run(delegation.workflow, delegation.run_id) as work:
-            delegation = catch_up(work, delegation)
-            entry = delegation.entry
-            if entry.collected_at is None:
-                if entry.verdict == ALLOW:
-                    _require_permission(delegation)
+    if entry.handoff_id and delegation.status != Status.PENDING:
+        if entry.verdict == ALLOW:
+            repeat = resume_handoff(entry.handoff_id, actor=actor, key=key).repeat
+        if not repeat and entry.collected_at is None:
+            with in_run(delegation.workflow, delegation.run_id) as work:
+                Entry.objects.filter(id=id, collected_at=None).update(collected_at=work.now)
                 work.log("delegation.resumed", entry, actor=actor)
-            collect(entry, work, key)
-    return delegation
-
-
-def _require_permission(delegation: Delegation) -> None:
-    if delegation.status != Status.OPEN:
-        raise Conflict("not_open", f"This delegation is {delegation.status}.")
-    if denial := objection(delegation):
-        raise voided(denial.reason)
-    if handoff := delegation.entry.handoff:
-        require_unrestored(handoff)
+    return delegation, repeat

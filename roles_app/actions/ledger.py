@@ -247,11 +247,9 @@ class Draft:
         _audit(batch, name, entry, self.actor, data, content)
         return name
 
-    def equal_to(self, *parts: Any) -> str:
+    def equal_to(self, *parts: Any, hash: Callable[[Any], str] = jsontext.value_fingerprint) -> str:
         """Equal for this agent's equal requests in this role and run."""
-        return jsontext.fingerprint(
-            [self.actor.id, self.role, self.run_id, self.entry.type, *parts]
-        )
+        return hash([self.actor.id, self.role, self.run_id, self.entry.type, *parts])
 
 
 def add_result(entry: Entry, result: Any) -> str:
@@ -259,16 +257,3 @@ def add_result(entry: Entry, result: Any) -> str:
     entry.salt = entry.salt or new_salt()
     entry.result = jsontext.dumps(result)
     return salted_hash(entry.salt, entry.result)
-
-
-def collect(entry: Entry, work: Work, key: str | None) -> None:
-    """Lets one caller take the answer that an entry waited for."""
-    if entry.collected_at is None:
-        entry.collected_at, entry.resume_key = work.now, key
-        entry.save(update_fields=["collected_at", "resume_key"])
-    elif entry.verdict != DENY and (key is None or key != entry.resume_key):
-        raise Conflict(
-            "already_resumed",
-            "Another request has taken this answer, so do not act on it."
-            " To retry a resume, send the same Idempotency-Key each time.",
-        )

@@ -1,34 +1,36 @@
-"""The hooks for the reserved kinds of handoff. Their checks read the current spec."""
+"""The hooks for the reserved kinds of handoff. What may be approved is for `evaluator` to say."""
 
 from functools import partial
 from typing import Any
 
-from handoffs import hooks
-from handoffs.accounts.models import Agent
+from handoffs import db, hooks
+from handoffs.actions.approvals import take_once
 from handoffs.actions.changes import Change
 from handoffs.actions.opening import Opened, open_handoff
-from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller
-from handoffs.domain.errors import Conflict, Forbidden, Invalid, TooMany
+from handoffs.domain.errors import Conflict, Forbidden, TooMany
 from handoffs.domain.requests import OpenRequest
+from handoffs.domain.requirements import SPEC_CHANGED, Void
 from handoffs.domain.states import ACCEPTED, CANCELLED
-from handoffs.models import Handoff, Run
-from handoffs.queries.kinds import StoredKind
+from handoffs.models import Handoff
+from handoffs.queries.handoffs import approved_payload
+from handoffs.queries.kinds import StoredKind, route_of
 from roles_app.actions import delegating
-from roles_app.actions.asking import require_unrestored, voided
-from roles_app.actions.ledger import Draft, in_run, rule
+from roles_app.actions.evaluator import SpecEvaluator, review_after
+from roles_app.actions.ledger import Draft, in_run, listen, rule
 from roles_app.actions.rate_limits import give_back, judge_and_count
 from roles_app.actions.steps import judge_and_unlock
-from roles_app.gate import judge
-from roles_app.gate.requests import StepRequest, ToolCall
-from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, judge_role
+from roles_app.gate.requests import StepRequest
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling
 from roles_app.gate.steps import judge_turn
 from roles_app.models import Delegation, Entry
-from roles_app.queries.checks import refusal_of, request_of
+from roles_app.queries.checks import refusal_of
 from roles_app.queries.delegations import Status
+from roles_app.queries.requirements import call_with
 from roles_app.queries.roles import live_roles
-from roles_app.queries.specs import current_spec, spec_of
-from roles_app.spec import Spec
+from roles_app.queries.specs import current_spec
+
+_PAST_LIMIT = "A limit has been reached meanwhile, and past it someone else must agree. Ask again."
 
 
 def register_hooks() -> None:
@@ -37,18 +39,8 @@ def register_hooks() -> None:
     hooks.register("delegation", DelegationApproval())
     hooks.register("anomaly", AnomalyReview())
     hooks.register("finding", Notification())
-    hooks.role_checks.append(_require_live_role)
-
-
-def _require_live_role(actor: AgentCaller, role: str) -> None:
-    if denial := judge_role(spec_of(actor.version_id), role):
-        raise voided(denial.reason)
-
-
-def _entry(handoff: Handoff) -> Entry:
-    if entry := Entry.objects.filter(handoff=handoff.id).first():
-        return entry
-    raise Conflict("not_enforceable", "No check asked for this handoff, so it can only be refused.")
+    hooks.evaluator = SpecEvaluator()
+    listen(review_after)
 
 
 def _decider(handoff: Handoff) -> str:
@@ -56,46 +48,35 @@ def _decider(handoff: Handoff) -> str:
 
 
 class ToolApproval(hooks.Hook):
-    def check(self, change: Change, payload: dict[str, Any], stage: hooks.Stage) -> None:
+    def before_edit(self, change: Change, payload: dict[str, Any]) -> None:
+        """The new values may come under a limit that is full, which denies or asks for a person."""
         handoff = change.handoff
-        entry, spec = _entry(handoff), current_spec(handoff.workflow)
-        call = request_of(entry, ToolCall)
-        approved = call.model_copy(update={"arguments": payload})
-        # A restore asks again for each approval that is awaited, which a voided one is not.
-        if stage == "resume":
-            require_unrestored(handoff)
-        if reason := self._objection(change, spec, entry, approved, count=stage == "resume"):
-            edited = stage == "decision" and not jsontext.same(payload, call.arguments)
-            if edited and not self._objection(change, spec, entry, call, count=False):
-                raise Invalid.one(
-                    "edits", f"The edited call is not allowed. {reason}", code="edit_denied"
-                )
-            raise voided(reason)
+        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        call = call_with(entry, payload)
+        ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
+        if ruling.verdict == DENY and not ruling.retry_after:
+            raise Void(SPEC_CHANGED, ruling.reason)
+        limited = {meter.policy for meter in ruling.meters}
+        asking = [
+            f for f in ruling.flags if f.startswith("confirm:") and f.split(":")[1] in limited
+        ]
+        if flags := [flag for flag in asking if flag not in entry.flags]:
+            entry.flags += flags
+            entry.save(update_fields=["flags"])
 
-    def _objection(
-        self, change: Change, spec: Spec, entry: Entry, call: ToolCall, *, count: bool
-    ) -> str | None:
-        if not Agent.objects.filter(id=entry.agent_id, roles__contains=[entry.role]).exists():
-            return f"The agent no longer holds the role '{entry.role}'."
-        completed = Run.objects.get(workflow=entry.workflow, key=entry.run_id).completed_at
-        batch = change.batch if count else None
-        ruling = judge_and_count(spec, entry, call, completed=bool(completed), batch=batch)
+    def use(self, change: Change) -> None:
+        """Counts the call again where it has waited for longer than a limit's window."""
+        handoff = change.handoff
+        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        call, counting = call_with(entry, approved_payload(handoff)), db.Batch()
+        ruling = judge_and_count(spec, entry, call, completed=False, batch=counting)
         if ruling.retry_after:
             # A window that is full just now delays the resume. It does not undo a person's answer.
-            if count:
-                raise TooMany("limit", ruling.reason)
-            ruling = judge(spec, entry.role, call)
-        if ruling.verdict == DENY:
-            return ruling.reason
-        needed, asked = ruling.kind, change.rules
-        if needed is None or needed.id == asked.id:
-            return None
-        if needed.hook is None:
-            return f"A person now answers in place of '{call.tool}'."
-        # The arguments fall under another rule, whose approval is not this one's to give.
-        if needed.sla.team not in change.handoff.teams or needed.approvals > asked.approvals:
-            return f"This call needs the approval '{needed.name}' of the team {needed.sla.team}."
-        return None
+            raise TooMany("limit", ruling.reason)
+        unsigned = ruling.stages and not route_of(handoff).under(ruling.stages, ()).agreed
+        if ruling.verdict == DENY or unsigned:
+            raise Void(SPEC_CHANGED, ruling.reason if ruling.verdict == DENY else _PAST_LIMIT)
+        counting.save()
 
     def follow_up(self, change: Change) -> None:
         if change.handoff.status != ACCEPTED:
@@ -116,7 +97,7 @@ def _role_at_work(actor: AgentCaller, run_id: str | None) -> str:
 class HumanStep(hooks.Hook):
     """The gates are checked when it opens, for by its decision the person has taken the step."""
 
-    needs_resume = False
+    needs_resume = permits = False
 
     def open(
         self, request: OpenRequest, *, actor: AgentCaller, key: str | None, kind: StoredKind
@@ -139,11 +120,6 @@ class HumanStep(hooks.Hook):
             work.add(draft, Ruling(PENDING, "human_step", "A person has been asked to take it."))
             return opened
 
-    def check(self, change: Change, payload: dict[str, Any], stage: hooks.Stage) -> None:
-        [step] = change.rules.steps
-        if stage == "decision" and step not in current_spec(change.handoff.workflow).steps:
-            raise voided(f"It has no step '{step}'.")
-
     def follow_up(self, change: Change) -> None:
         handoff = change.handoff
         with in_run(handoff.workflow, handoff.run_id) as work:
@@ -164,11 +140,16 @@ class HumanStep(hooks.Hook):
 class DelegationApproval(hooks.Hook):
     needs_resume = False
 
-    def check(self, change: Change, payload: dict[str, Any], stage: hooks.Stage) -> None:
-        if stage == "resume":
-            require_unrestored(change.handoff)
-        if denial := delegating.objection(_entry(change.handoff).delegation):
-            raise voided(denial.reason)
+    def use(self, change: Change) -> None:
+        """Its delegation has an address of its own for the resume, and the two are one use."""
+        delegation = Delegation.objects.select_related("entry").get(
+            entry__handoff=change.handoff.id
+        )
+        entry = delegation.entry
+        if delegation.status != Status.OPEN:
+            raise Conflict("not_open", f"This delegation is {delegation.status}.")
+        take_once(entry, None, change.now)
+        entry.save(update_fields=["collected_at"])
 
     def follow_up(self, change: Change) -> None:
         handoff = change.handoff
@@ -195,7 +176,7 @@ class DelegationApproval(hooks.Hook):
 class Notification(hooks.Hook):
     """Accepting it allows nothing, so there is nothing to check or to resume."""
 
-    needs_resume = False
+    needs_resume = permits = False
 
 
 class AnomalyReview(Notification):

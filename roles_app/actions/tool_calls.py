@@ -4,28 +4,29 @@ A call that is plainly allowed is the busiest write of all. It takes no lock and
 one round trip makes the run if need be, takes the idempotency key, and inserts the entry and event.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any, cast
 from uuid import UUID
 
 from handoffs import db
 from handoffs.actions.idempotency import insert_receipt
+from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.requests import Evidence
-from handoffs.domain.states import ACCEPTED
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import approved_payload, get_handoff
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import Draft, Work, add_result, in_run
 from roles_app.actions.rate_limits import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
-from roles_app.gate.rulings import ALLOW, DENY, PENDING
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny
 from roles_app.models import Entry, InboxItem
-from roles_app.queries.checks import call_document, get_tool_call
+from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
 from roles_app.spec import ToolRule
 
 _RUN = "handoffs_run WHERE workflow = %(workflow)s AND key = %(run_id)s"
@@ -64,48 +65,59 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )
+        if ruling.verdict == PENDING and (void := work_ended(entry)):
+            ruling = deny(void.cause, void.detail)
         if ruling.verdict == PENDING:
             entry.fingerprint, entry.shared = _equality(draft, call), call.rejoin
         if ruling.supervisor:
-            _ask_supervisor(work, entry, ruling.supervisor)
+            ask_supervisor(work, entry, ruling.supervisor)
         elif ruling.kind:
             try:
-                ask_for_approval(ruling.kind, entry, call, actor=actor, why=ruling.asked_by)
+                ask_for_approval(ruling, entry, call, actor=actor)
             except Conflict as refusal:
                 draft.refuse(refusal)
         return work.add(draft, ruling)
 
 
-def _equality(draft: Draft, call: ToolCall) -> str:
+def _equality(
+    draft: Draft, call: ToolCall, hash: Callable[[Any], str] = jsontext.value_fingerprint
+) -> str:
     parts = (call.tool, call.arguments, call.facts, call.reads, call.writes, call.operation)
-    return draft.equal_to(*parts)
+    return draft.equal_to(*parts, hash=hash)
 
 
 def _rejoinable(draft: Draft, call: ToolCall) -> Entry | None:
     """An equal call that waited for someone, and whose answer nobody has taken."""
-    equal = Entry.objects.filter(
-        fingerprint=_equality(draft, call), collected_at=None, handoff__collected_at=None
+    wanted = surroundings(call.context, call.attachments)
+    # Version 0.1 told 5.0 from 5, and its calls keep those fingerprints.
+    fingerprints = [_equality(draft, call), _equality(draft, call, jsontext.fingerprint)]
+    alike = Entry.objects.filter(
+        fingerprint__in=fingerprints, collected_at=None, handoff__collected_at=None
     )
-    for entry in equal.order_by("id"):
-        if entry.handoff_id is None:
-            if entry.shared:
-                return entry
-            continue
-        handoff = get_handoff(draft.actor, entry.handoff_id)
-        if handoff.status != ACCEPTED or _resumable(draft, call, handoff):
+    for entry in reversed(alike.select_related("handoff").order_by("-id")[:MOST_COMPARED]):
+        if entry.handoff:
+            is_open = can_rejoin(entry.handoff)
+        else:
+            is_open = entry.shared and not (entry.finished_at or work_ended(entry))
+        asked = request_of(entry, ToolCall)
+        if is_open and jsontext.same(surroundings(asked.context, asked.attachments), wanted):
             return entry
     return None
 
 
-def _resumable(draft: Draft, call: ToolCall, handoff: Handoff) -> bool:
-    """An approval that was voided or erased is no longer awaited."""
-    if not handoff.awaited:
-        return False
-    approved = call.model_copy(update={"arguments": approved_payload(handoff)})
-    return judge(draft.spec, draft.role, approved).verdict != DENY
+def _first_similar(entry: Entry, call: ToolCall) -> UUID | None:
+    """The unused handoff for these arguments, which the call did not rejoin."""
+    alike = Handoff.objects.filter(
+        run_id=entry.run_id,
+        workflow=entry.workflow,
+        fingerprint=jsontext.value_fingerprint([f"tool:{call.tool}", call.arguments])[:32],
+        agent=entry.agent_id,
+        collected_at=None,
+    )
+    return alike.order_by("opened_at").values_list("id", flat=True).first()
 
 
-def _ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:
+def ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:
     entry.supervisor = str(rule.confirmed_by)
     entry.expires_at = work.now + timedelta(seconds=rule.timeout)
     post_item(
@@ -120,17 +132,18 @@ def _ask_supervisor(work: Work, entry: Entry, rule: ToolRule) -> None:
     )
 
 
-def ask_for_approval(
-    rules: Rules, entry: Entry, call: ToolCall, *, actor: AgentCaller, why: str
-) -> None:
+def ask_for_approval(ruling: Ruling, entry: Entry, call: ToolCall, *, actor: AgentCaller) -> None:
+    rules, why = cast(Rules, ruling.kind), ruling.asked_by
     shown = {
         name: getattr(call, name) for name in _FOR_THE_REVIEWER if name in call.model_fields_set
     }
     if rules.hook and rules.id != f"tool:{call.tool}":
         title = humanize(call.tool) + (f" ({why})" if why else "")
         shown |= {"name": f"tool:{call.tool}", "title": title}
+    if call.rejoin:
+        shown["similar_to"] = _first_similar(entry, call)
     try:
-        ask_a_person(rules, entry, call.arguments, actor=actor, **shown)
+        ask_a_person(rules, entry, call.arguments, actor=actor, route=ruling.route, **shown)
     except Invalid as refusal:
         errors = (
             FieldError("arguments" + field[7:] if field.startswith("payload") else field, message)

@@ -3,10 +3,12 @@
 from django.db.models import Max
 
 from handoffs.actions.versions import upgrade_version
+from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
-from handoffs.models import CompiledSpec, Version
-from roles_app.actions.applying import compiled_form
+from handoffs.models import CompiledSpec, Version, Workflow
+from roles_app.actions.applying import bring_into_line, compiled_form
 from roles_app.actions.spec_alerts import alert_on_faults
+from roles_app.queries.specs import current_spec
 from roles_app.spec import Unreadable, restore, storing
 
 
@@ -41,4 +43,7 @@ def upgrade_versions() -> list[str]:
         names.append(name)
     if names:
         alert_on_faults()
+    # Today's gate may ask for people whom the last one did not. An upgrade ends nothing.
+    for workflow in Workflow.objects.values_list("name", flat=True) if names else ():
+        bring_into_line(current_spec(workflow), actor=SYSTEM, ending=False)
     return names

@@ -23,13 +23,14 @@ from roles_app.queries.checks import call_document, step_document, tool_document
 router = Router(tags=["Roles: tool calls and steps"])
 
 IN_FULL = responses({200: schemas.ToolCheckInFull})
+RESUMED = responses({200: schemas.ResumedToolCheck})
 STEP = responses({200: schemas.StepCheck})
 
 
 def _in_full(
-    entry: Entry, actor: AgentCaller, wait: float = 0, *, resuming: bool = False
+    entry: Entry, actor: AgentCaller, wait: float = 0, *, resuming: bool = False, **more: bool
 ) -> ApiResponse:
-    body = tool_document(entry, actor, resuming=resuming) | call_document(entry)
+    body = tool_document(entry, actor, resuming=resuming) | call_document(entry) | more
     undecided = body["verdict"] == "pending" and body["code"] not in ("approved", "confirmed")
     if entry.handoff_id and (entry.supervisor or resuming):
         undecided = False  # what there is to say is that the caller must turn to the handoff
@@ -58,12 +59,12 @@ def confirm_a_tool_call(request: Request, id: UUID, body: Confirmation) -> ApiRe
     return _in_full(confirmations.confirm_tool_call(id, body, actor=actor, key=key), actor)
 
 
-@router.post("/tool-calls/{uuid:id}/resume", response=IN_FULL, openapi_extra=IDEMPOTENT)
+@router.post("/tool-calls/{uuid:id}/resume", response=RESUMED, openapi_extra=IDEMPOTENT)
 def resume_a_tool_call(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """Waits for the supervisor's answer and takes it. One caller takes a confirmation."""
     actor = agent_of(request)
-    entry = confirmations.resume_tool_call(id, actor=actor, key=idempotency_key(request))
-    return _in_full(entry, actor, wait, resuming=True)
+    entry, repeat = confirmations.resume_tool_call(id, actor=actor, key=idempotency_key(request))
+    return _in_full(entry, actor, wait, resuming=True, repeat=repeat)
 
 
 @router.post("/tool-calls/{uuid:id}/result", response=IN_FULL)

@@ -40,6 +40,7 @@ from roles_app.queries.delegations import (
 
 router = Router(tags=["Roles: delegation"])
 
+RESUMED = responses({200: schemas.ResumedDelegation})
 DELEGATION = responses({200: schemas.Delegation})
 
 
@@ -82,12 +83,12 @@ def read_a_delegation(
     return _answer(request, delegation).waiting(wait if unfinished else 0, id)
 
 
-@router.post("/delegations/{uuid:id}/resume", response=DELEGATION, openapi_extra=IDEMPOTENT)
+@router.post("/delegations/{uuid:id}/resume", response=RESUMED, openapi_extra=IDEMPOTENT)
 def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """Waits for a person's answer and takes it, for a host that runs the sub-agent itself."""
     actor, key = agent_of(request), idempotency_key(request)
-    delegation = delegating.resume_delegation(id, actor=actor, key=key)
-    return _answer(request, delegation).waiting(
+    delegation, repeat = delegating.resume_delegation(id, actor=actor, key=key)
+    return ApiResponse(delegation_document(delegation, actor) | {"repeat": repeat}).waiting(
         wait if delegation.status == Status.PENDING else 0, id
     )
 

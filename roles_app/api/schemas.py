@@ -1,7 +1,7 @@
 """The answers, for OpenAPI. Views write their JSON directly, and tests hold the two equal."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from pydantic import Field
@@ -45,6 +45,13 @@ class ToolCheckInFull(ToolCheck):
     context: Any
 
 
+Repeat = Annotated[bool, Field(description="This Idempotency-Key has already taken the answer.")]
+
+
+class ResumedToolCheck(ToolCheckInFull):
+    repeat: Repeat
+
+
 class StepCheck(Check):
     step: str
     gate: UUID | None = Field(description="The accepted handoff that it used up.")
@@ -70,6 +77,10 @@ class Delegation(Check):
     created_at: datetime
     expires_at: datetime | None
     ended_at: datetime | None
+
+
+class ResumedDelegation(Delegation):
+    repeat: Repeat
 
 
 class Delegations(Out):

@@ -9,6 +9,7 @@ from uuid import UUID
 import msgspec
 
 from handoffs.domain.kinds import Rules
+from handoffs.domain.stages import Route, Stage
 from roles_app.gate.history import History
 from roles_app.spec import Limit, Spec, ToolRule
 
@@ -66,14 +67,26 @@ class Ruling(msgspec.Struct, frozen=True):
     reason: str  # for the model: what stands in the way, and what to do about it
     warnings: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    kind: Rules | None = None  # a person must approve it
+    kind: Rules | None = None  # people must approve it, on this form
+    route: Route | None = None  # for a tool call: the stages of all the rules that ask
     asked_by: str = ""  # the name of the policy that asks for that person, if one does
-    supervisor: ToolRule | None = None  # a role must confirm it, before any person is asked
+    supervisors: tuple[ToolRule, ...] = ()  # roles must confirm it, before any person is asked
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up
     other_gates: list[UUID] | None = None  # and those of other kinds, where several must sign
     timeout: int = 0
     retry_after: int | None = None  # seconds, where time alone will lift this denial
+
+    @property
+    def supervisor(self) -> ToolRule | None:
+        return self.supervisors[0] if self.supervisors else None
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """Who must agree. None need to, if this is empty."""
+        if self.route:
+            return tuple(progress.stage for progress in self.route.stages)
+        return self.kind.all_stages if self.kind else ()
 
     def with_(self, **changes: object) -> "Ruling":
         return msgspec.structs.replace(self, **changes)

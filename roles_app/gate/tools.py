@@ -1,15 +1,21 @@
-"""Tool calls: the four invocation rules, then the targets, then the policies."""
+"""Tool calls. Every rule and policy that matches adds what it requires, and none lifts another's.
+
+So any denial denies, each supervisor must confirm, and the people asked are the union of stages.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
 from roles_app.gate.access import access_of
 from roles_app.gate.requests import ToolCall
-from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Situation, deny, listed, sentences
+from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
+from roles_app.gate.stages import Unroutable, editable_by_all, policy_stage, rule_stages
 from roles_app.spec import Role, Spec, ToolRule
 from roles_app.spec.model.tools import Invocation, glob_matches
+from roles_app.spec.notation import is_glob
 
 SPAWNING_TOOLS = ("Agent", "Task")
 NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
@@ -28,8 +34,12 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     access = access_of(spec, call)
     if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, access.reads, access.writes):
         return refusal
-    ruling = _unless_it_writes(_invocation(call.tool, rules, values), spec, call, rules)
-    return policies.narrow(ruling, role, access, values, situation)
+    asking = _asking(rules, values)
+    ruling = _unless_it_writes(_invocation(call.tool, rules, asking, values), spec, call, rules)
+    ruling = policies.narrow(ruling, role, access, values, situation)
+    if ruling.kind is None:
+        return ruling
+    return _with_route(spec, role, ruling, [rule for rule, _ in asking], values)
 
 
 def _unless_it_writes(
@@ -124,46 +134,94 @@ def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> R
     return None
 
 
-def _invocation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling:
+def _asking(rules: Sequence[ToolRule], values: dict[str, Any]) -> list[tuple[ToolRule, str]]:
+    """The rules that ask for people, each with why its `ask_when` is unknown, if it is.
+
+    The first gives the handoff its form: one that stands in for the tool, or else the narrowest.
+    """
+    found = []
     for rule in rules:
-        if rule.invocation != "human-approval":
-            continue
-        value, problem = rule.ask_when.evaluate(values) if rule.ask_when else (True, "")
-        if value is False:
-            continue
-        if rule.kind is None:
-            return deny("blocked", f"'{tool}' needs a person, and the spec names no handoff.")
-        if not rule.runs:
-            reason = f"A person answers in place of '{tool}'. Do not run it: resume the handoff."
-            return Ruling(PENDING, "stand_in", reason, kind=rule.kind)
-        why = f" `{rule.ask_when}` cannot be evaluated: {problem}." if problem else ""
-        reason = f"A person must approve this call of '{tool}'.{why} {policies.RESUME}"
-        return Ruling(PENDING, "needs_approval", reason, kind=rule.kind)
-    confirming = [rule for rule in rules if rule.invocation == "confirm"]
-    if confirming:
-        return _confirmation(tool, confirming, values)
-    return Ruling(ALLOW, "allowed", f"You may call '{tool}'.")
+        if rule.invocation == "human-approval":
+            value, problem = rule.ask_when.evaluate(values) if rule.ask_when else (True, "")
+            if value is not False:
+                found.append((rule, problem))
+    return sorted(found, key=lambda f: (f[0].runs, is_glob(f[0].id), -len(f[0].id), f[0].id))
+
+
+def _invocation(
+    tool: str,
+    rules: Sequence[ToolRule],
+    asking: Sequence[tuple[ToolRule, str]],
+    values: dict[str, Any],
+) -> Ruling:
+    ruling = Ruling(ALLOW, "allowed", f"You may call '{tool}'.")
+    if confirming := [rule for rule in rules if rule.invocation == "confirm"]:
+        ruling = _confirmation(tool, confirming, values)
+    if ruling.verdict == DENY or not asking:
+        return ruling
+    if any(rule.kind is None for rule, _ in asking):
+        return deny("blocked", f"'{tool}' needs a person, and the spec names no handoff.")
+    rule, problem = asking[0]
+    if ruling.supervisors:
+        return ruling.with_(kind=rule.kind)
+    if not rule.runs:
+        reason = f"A person answers in place of '{tool}'. Do not run it: resume the handoff."
+        return Ruling(PENDING, "stand_in", reason, kind=rule.kind)
+    why = f" `{rule.ask_when}` cannot be evaluated: {problem}." if problem else ""
+    reason = f"A person must approve this call of '{tool}'.{why} {policies.RESUME}"
+    return Ruling(PENDING, "needs_approval", reason, kind=rule.kind)
+
+
+def _with_route(
+    spec: Spec, role: Role, ruling: Ruling, asking: Sequence[ToolRule], values: dict[str, Any]
+) -> Ruling:
+    flagged = {flag.split(":")[1] for flag in ruling.flags if flag.startswith("confirm:")}
+    by_policy = [policy_stage(spec, policy) for policy in role.policies if policy.id in flagged]
+    try:
+        by_rule = [stage for rule in asking for stage in rule_stages(rule, values)]
+    except Unroutable as error:
+        return deny("unevaluable", str(error)).with_(flags=ruling.flags, warnings=ruling.warnings)
+    kinds = [rule.kind for rule in asking if rule.kind]
+    route = Route.of(
+        union([*by_rule, *by_policy]),
+        # A policy has no `editable`, so it has no say in this.
+        editable=editable_by_all(kinds) if kinds[1:] else None,
+        # Silence may answer for a rule that says so, and never for another.
+        on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not by_policy else None,
+    )
+    return ruling.with_(route=route)
+
+
+def declared_stages(spec: Spec, role_id: str, tool: str) -> tuple[Stage, ...]:
+    """Every stage that some call of this tool could need."""
+    role = spec.roles[role_id]
+    by_rule = (stage for rule in _rules_for(role, tool) for stage in rule_stages(rule))
+    return (*by_rule, *(policy_stage(spec, p) for p in role.policies if p.mode == "confirm"))
 
 
 def _confirmation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling:
-    supervised = None
-    for rule in rules:
+    supervised: dict[str, ToolRule] = {}
+    for rule in sorted(rules, key=lambda rule: (rule.timeout, rule.id)):
         value, problem = rule.confirm_when.evaluate(values) if rule.confirm_when else (None, "")
         if value is True:
             continue
         if rule.confirmed_by:
-            supervised = supervised or rule
+            supervised.setdefault(rule.confirmed_by, rule)
         elif rule.confirm_when:
             why = f"cannot be evaluated: {problem}" if problem else "is not so here"
             said = f"'{tool}' is confirmed only when `{rule.confirm_when}`, which {why}."
             return deny("unevaluable" if problem else "not_confirmed", said)
     if supervised:
-        reason = (
-            f"The role '{supervised.confirmed_by}' must confirm this call of '{tool}'. "
-            "Do not run it yet: wait for the confirmation."
-        )
-        return Ruling(PENDING, "needs_confirmation", reason, supervisor=supervised)
+        reason = needs_confirmation(next(iter(supervised)), tool)
+        return Ruling(PENDING, "needs_confirmation", reason, supervisors=(*supervised.values(),))
     if any(rule.confirm_when for rule in rules):
         return Ruling(ALLOW, "confirmed_by_condition", f"Confirmed by its rule. Call '{tool}'.")
     reason = f"No policy or target forbids this call. Call '{tool}'."
     return Ruling(ALLOW, "confirmed_by_policy", reason)
+
+
+def needs_confirmation(supervisor: str, tool: str) -> str:
+    return (
+        f"The role '{supervisor}' must confirm this call of '{tool}'. "
+        "Do not run it yet: wait for the confirmation."
+    )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
+from handoffs.domain.requirements import CAUSES, Void
 from handoffs.domain.states import ACCEPTED, EXPIRED
 from handoffs.domain.states import PENDING as UNDECIDED
 from handoffs.models import Handoff, Run
@@ -24,7 +25,7 @@ from roles_app.gate.rulings import (
     sentences,
 )
 from roles_app.models import Entry
-from roles_app.queries.restores import restored_since
+from roles_app.queries.lifetimes import Asker, ending, state_of
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of
 
@@ -50,7 +51,27 @@ def get_tool_call(actor: AgentCaller, id: UUID) -> Entry:
     entry = Entry.objects.filter(id=id, type=Entry.Type.TOOL, workflow=actor.workflow).first()
     if entry and (entry.agent_id == actor.id or entry.supervisor in live_roles(actor)):
         return entry
+    # It has confirmed the call, which then went on to a second supervisor.
+    if entry and Entry.objects.filter(about=id, agent=actor.id, verdict=ALLOW).exists():
+        return entry
     raise NotFound("tool call")
+
+
+def parent_of(entry: Entry) -> UUID | None:
+    """The delegation that the request said it was part of."""
+    return UUID(parent) if (parent := sent(entry).get("parent")) else None
+
+
+def work_ended(entry: Entry, *, done: bool = False) -> Void | None:
+    """Why no supervisor or person can let this call go ahead any more, if none can."""
+    asker = Asker(entry.workflow, entry.run_id, entry.agent_id, entry.role, entry.at)
+    state = state_of(asker)
+    given_at = entry.at if entry.verdict == ALLOW and not entry._state.adding else None
+    if done:  # that its work has ended since does not change what was allowed
+        state = state._replace(completed_at=None, has_delegations=False)
+    return ending(
+        asker, state, given_at=given_at, sub_agent=entry.sub_agent, parent=parent_of(entry)
+    )
 
 
 def call_document(entry: Entry) -> dict[str, Any]:
@@ -84,7 +105,7 @@ def tool_document(entry: Entry, actor: AgentCaller, *, resuming: bool = False) -
 
 
 def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None:
-    """Only a resume is leave to run a call that needed a person, or that callers may share."""
+    """Only a resume is permission to run a call that needed a person, or that callers may share."""
     if entry.verdict == DENY or entry._state.adding:
         return None
     if entry.handoff_id:
@@ -103,19 +124,16 @@ def _objection(entry: Entry, version_id: int) -> str | None:
     ruling = judge(spec_of(version_id), entry.role, request_of(entry, ToolCall))
     if ruling.verdict == DENY:
         return ruling.reason
-    asked = ruling.supervisor.confirmed_by if ruling.supervisor else None
-    return "Ask again." if ruling.kind or asked not in (None, entry.supervisor) else None
+    return "Ask again." if ruling.kind or unconfirmed(entry, ruling) else None
 
 
 def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None:
-    if restored_since(entry.at):
-        return deny("voided", "Handrail was restored from a backup, so this call may have run.")
-    if actor.id == entry.agent_id and entry.role not in actor.roles:
-        return deny("voided", f"This key no longer holds the role '{entry.role}'.")
     ended = Run.objects.get(workflow=entry.workflow, key=entry.run_id).completed_at
     used = entry.finished_at or entry.collected_at
     if ended and not (used and used <= ended):
         return RUN_COMPLETED
+    if void := work_ended(entry, done=bool(ended or entry.finished_at)):
+        return deny("voided", void.detail)
     if entry.shared and not resuming:
         if entry.collected_at:
             return deny("used", "This confirmation has been used. To call again, ask again.")
@@ -128,6 +146,8 @@ def _of_handoff(handoff: Handoff) -> Ruling | None:
         return None
     if handoff.status != ACCEPTED:
         return refusal_of(handoff, "Do not run this call: its handoff")
+    if handoff.void_cause:
+        return deny("voided", CAUSES[handoff.void_cause])
     if handoff.collected_at:
         return deny("used", "This approval has been used. To call again, ask again.")
     return Ruling(PENDING, "approved", f"Approved. Take it at /handoffs/{handoff.id}/resume.")
@@ -137,6 +157,7 @@ def refusal_of(handoff: Handoff, naming: str = "Its handoff") -> Ruling:
     """For one that has ended without an acceptance."""
     why = votes.read_decision(handoff.decision).rationale if handoff.decision else None
     ended = "has expired" if handoff.status == EXPIRED else f"was {handoff.status}"
+    why = why or CAUSES.get(handoff.void_cause or "")
     return deny(handoff.status, sentences(f"{naming} {ended}", why or ""))
 
 
@@ -149,3 +170,14 @@ def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
         "branch": entry.branch,
         "owes": entry.owes,
     }
+
+
+def unconfirmed(entry: Entry, ruling: Ruling) -> list[str]:
+    """The supervisors that the ruling asks for, and that have not confirmed this call."""
+    if not ruling.supervisors:
+        return []
+    answers = Entry.objects.filter(about=entry.id, type=Entry.Type.CONFIRMATION, verdict=ALLOW)
+    confirmed = set(answers.values_list("role", flat=True))
+    return [
+        role for rule in ruling.supervisors if (role := str(rule.confirmed_by)) not in confirmed
+    ]

@@ -4,12 +4,12 @@ Each call is judged twice in the same state, under its own version and under the
 the replay cannot reconstruct (such as use from before its first call) shows as no change.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from heapq import heappop, heappush
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -17,9 +17,14 @@ from django.db.models import Q
 
 from handoffs import clock
 from handoffs.domain import jsontext
+from handoffs.domain.kinds import Rules
+from handoffs.domain.stages import Stage
+from handoffs.models import Handoff
+from handoffs.queries.kinds import rules_by_id
 from roles_app.gate import judge
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
+from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
@@ -30,6 +35,9 @@ from roles_app.spec import Spec
 LIMIT = 1000
 DAYS = 30
 
+_ASKS = "asks "
+_OTHER_PEOPLE = "It would need other stages, or another quorum."
+
 _CHECKS = (Entry.Type.TOOL, Entry.Type.STEP, Entry.Type.DELEGATION)
 # These were refused for causes that are no part of a spec.
 _NOT_THE_SPECS = ("role_not_held", "run_completed", "rejected_too_often")
@@ -38,7 +46,7 @@ _NOT_THE_SPECS = ("role_not_held", "run_completed", "rejected_too_often")
 class Changed(msgspec.Struct, kw_only=True):
     """Calls of one role to one tool, step or role, whose verdicts would change in the same way."""
 
-    type: str  # tool, step, delegation, or result
+    type: str  # tool, step, delegation, result or handoff
     role: str
     name: str
     before: str
@@ -54,6 +62,8 @@ class Changed(msgspec.Struct, kw_only=True):
         order = (DENY, PENDING, ALLOW)
         if self.before in order and self.after in order:
             return order.index(self.after) > order.index(self.before)
+        if self.before.startswith(_ASKS):
+            return self.after != DENY and bool(_seats(self.before) - _seats(self.after))
         return self.after == _owing([])
 
 
@@ -85,7 +95,17 @@ def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
             change.count += 1
             change.reason, change.id = reason, entry.id
             change.run_id, change.at = entry.run_id, entry.at
-    return Replay(len(ids), sorted(changes.values(), key=lambda change: -change.count))
+    replayed = len(ids)
+    for handoff, before, after, reason in _routings(spec, since, limit):
+        replayed += 1
+        if before != after:
+            role, name = handoff.role, handoff.kind
+            fresh = Changed(type="handoff", role=role, name=name, before=before, after=after)
+            change = changes.setdefault(("handoff", role, name, before, after), fresh)
+            change.count += 1
+            change.reason, change.id = reason, handoff.id
+            change.run_id, change.at = handoff.run_id, handoff.opened_at
+    return Replay(replayed, sorted(changes.values(), key=lambda change: -change.count))
 
 
 def _differences(
@@ -97,6 +117,8 @@ def _differences(
     recorded = PENDING if waited else entry.verdict
     if would.verdict not in (was.verdict, recorded):
         yield entry.type, recorded, would.verdict, would.reason
+    elif was.stages and would.stages and _asks(was.stages) != _asks(would.stages):
+        yield entry.type, _asks(was.stages), _asks(would.stages), _OTHER_PEOPLE
     elif entry.type == Entry.Type.STEP and entry.result and would.verdict == ALLOW:
         attempt = attempt_of(spec, spec.steps[entry.subject], entry)
         facts = jsontext.loads(entry.result)["facts"]
@@ -106,6 +128,40 @@ def _differences(
         elif owed.keys() != {*entry.owes}:
             causes = " ".join(f"'{kind}': {cause}." for kind, cause in owed.items())
             yield "result", _owing(entry.owes), _owing(list(owed)), causes or "No trigger fires."
+
+
+def _routings(spec: Spec, since: datetime, limit: int) -> Iterator[tuple[Handoff, str, str, str]]:
+    """Whom recent declared handoffs asked and would ask, for the kinds that have stages."""
+    recent = Handoff.objects.filter(workflow=spec.workflow, hooked=False, opened_at__gte=since)
+    latest = recent.exclude(fingerprint="").order_by("-opened_at")[:limit]
+    for handoff in reversed(latest):
+        old, new = rules_by_id(handoff.definition_id), spec.kind(handoff.role, handoff.kind)
+        if new is None or not (old.stages or new.stages):
+            continue
+        payload = jsontext.loads(handoff.content.payload)
+        before = _routed(old, payload)[0]
+        yield handoff, before, *_routed(new, payload)
+
+
+def _routed(kind: Rules, payload: dict[str, Any]) -> tuple[str, str]:
+    try:
+        return _asks(stages_of(kind, payload)), _OTHER_PEOPLE
+    except Unroutable as error:
+        return DENY, str(error)
+
+
+def _asks(stages: Sequence[Stage]) -> str:
+    teams = (f"{s.approvals} of {s.team}" if s.approvals > 1 else s.team for s in stages)
+    return _ASKS + ", then ".join(teams)
+
+
+def _seats(asks: str) -> Counter[str]:
+    """How many people of each team the words of `_asks` stand for."""
+    seats = Counter[str]()
+    for stage in asks.removeprefix(_ASKS).split(", then "):
+        count, _, team = stage.rpartition(" of ")
+        seats[team] += int(count or 1)
+    return seats
 
 
 def _owing(kinds: list[str]) -> str:

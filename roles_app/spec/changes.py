@@ -14,6 +14,7 @@ from handoffs.domain.calendars import WEEKDAYS, Calendar
 from handoffs.domain.hours import format_period
 from handoffs.domain.kinds import Field, Rules
 from handoffs.domain.slas import Escalation, Sla
+from handoffs.domain.stages import Stage
 from roles_app.spec.conditions import Condition
 from roles_app.spec.findings import visible
 from roles_app.spec.model.conduct import Limit, Schedule
@@ -81,7 +82,10 @@ def contents(spec: Spec) -> list[str]:
     for what, members in groups.items():
         if names := list(members):
             sentences.append(f"{len(names)} {what}{'s' * (len(names) > 1)}: {_some(names)}.")
-    reserved = dict.fromkeys(f"{kind.id} (for {kind.sla.team})" for kind in spec.reserved_kinds)
+    reserved = dict.fromkeys(
+        f"{kind.id} (for {', '.join(dict.fromkeys(stage.team for stage in kind.all_stages))})"
+        for kind in spec.reserved_kinds
+    )
     return [*sentences, f"Reserved for the gate: {_some(list(reserved))}."]
 
 
@@ -165,7 +169,7 @@ def _role_layout(role: Role) -> Iterator[tuple[Subject, Values]]:
 
 def _asks(kind: Rules | None) -> Values:
     """The part of a reserved kind that the author sets."""
-    keys = ("sla", "title", "editable", "approvals")
+    keys = ("sla", "title", "editable", "approvals", "stages")
     return dict(_labelled({key: getattr(kind, key) for key in keys})) if kind else {}
 
 
@@ -191,7 +195,8 @@ def _labelled(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield label, _text(key, tuple(map(_key, value)))
             for member in value:
                 noun = "field" if isinstance(member, Field) else key.removesuffix("s")
-                for name, text in _values(member).items():
+                placed = ("rule", "from_policy", "position") if isinstance(member, Stage) else ()
+                for name, text in _values(member, *placed).items():
                     yield f"{name} of the {noun} {_key(member)}", text
         else:
             yield from ((f"{label} {name}", text) for name, text in _values(value).items())

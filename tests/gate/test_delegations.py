@@ -228,8 +228,12 @@ def test_a_delegation_that_is_rejected_cancelled_or_voided_never_starts(cast, le
         "cancelled",
     )
     assert [item["id"] for item in ok(desk.get("/queue"))["items"]] == [voided["handoff"]]
-    apply(TEAM.replace("      - {to: builder}\n", "").replace("[builder]", "[deputy]"))
-    assert problem(vote(desk, voided["handoff"])) == (409, "approval_voided")
+    apply(
+        TEAM.replace("      - {to: builder}\n", "").replace("[builder]", "[deputy]"),
+        end_pending=True,
+    )
+    assert problem(vote(desk, voided["handoff"])) == (409, "already_ended")
+    assert lead.read(voided)["status"] == "rejected"
     assert cast("builder").lease() == []
 
 

@@ -106,7 +106,7 @@ def test_a_role_that_the_spec_drops_or_gives_to_people_gets_nothing(
     accepted = writer.ask("review", {"text": "..."})
     ok(vote(editor, accepted))
     step, work = writer.step("draft", key="k"), checker.delegate("writer")
-    apply(NO_WRITER + new_role)
+    apply(NO_WRITER + new_role, end_pending=True)
     checks = [
         writer.call("search"),
         writer.step("draft"),

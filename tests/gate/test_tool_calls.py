@@ -195,12 +195,10 @@ def test_edited_arguments_pass_the_same_rules_again(bot, desk):
     assert bot.resume(handoff).status_code == 202
 
 
-def test_an_edit_cannot_reach_into_another_teams_approval(bot, desk):
+def test_an_edit_that_reaches_into_another_teams_approval_goes_to_that_team(bot, desk):
     handoff = bot.call("vouchers", {"amount": 60})["handoff"]
-    refusal = vote(desk, handoff, edits={"amount": 1000})
-    assert problem(refusal) == (422, "edit_denied")
-    assert "controllers" in refusal.data["detail"]
-    ok(vote(desk, handoff, edits={"amount": 10}))
+    assert ok(vote(desk, handoff, edits={"amount": 1000}))["teams"] == ["controllers"]
+    ok(bot.resume(handoff), 202)
 
 
 @pytest.mark.parametrize(
@@ -214,10 +212,9 @@ def test_an_edit_cannot_reach_into_another_teams_approval(bot, desk):
 def test_a_call_that_the_current_spec_denies_is_neither_approved_nor_resumed(bot, desk, tighter):
     waiting, approved = (bot.call("payments", PAYMENT)["handoff"] for _ in range(2))
     ok(vote(desk, approved))
-    apply(tighter)
-    assert problem(vote(desk, waiting)) == (409, "approval_voided")
+    apply(tighter, end_pending=True)
+    assert problem(vote(desk, waiting)) == (409, "already_ended")
     assert problem(bot.resume(approved)) == (409, "approval_voided")
-    ok(vote(desk, waiting, "reject"))
 
 
 def test_an_old_key_does_not_replay_leave_that_the_spec_has_withdrawn(bot):

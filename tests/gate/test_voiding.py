@@ -17,11 +17,11 @@ def test_a_voided_approval_clears_its_alert_and_does_not_outlive_a_restore(api):
     bot, desk = Bot(api, "shop", "support"), api(make_user("clerk@example.org", "finance"))
     handoff = bot.call("payments", {"amount": 900})["handoff"]
     ok(vote(desk, handoff))
-    apply(SHOP.replace("> 5000", "> 500"))
     alerts = Alert.objects.filter(type=UNRESUMED, resolved_at=None)
     with later(days=2):
         sweep()
         assert alerts.exists()
+        apply(SHOP.replace("> 5000", "> 500"), end_pending=True)
         assert {problem(bot.resume(handoff)) for _ in range(2)} == {(409, "approval_voided")}
         watch()
         assert not alerts.exists()
@@ -34,11 +34,12 @@ def test_a_voided_approval_clears_its_alert_and_does_not_outlive_a_restore(api):
 def test_an_equal_call_does_not_rejoin_an_approval_that_was_voided(api):
     apply(SHOP)
     bot, desk = Bot(api, "shop", "support"), api(make_user("clerk@example.org", "finance"))
-    handoff = bot.call("vouchers", {"amount": 800}, rejoin=True)["handoff"]
+    handoff = bot.call("payments", {"amount": 800}, rejoin=True)["handoff"]
     ok(vote(desk, handoff))
-    apply(SHOP.replace("> 900", "> 500"))
+    apply(SHOP.replace("> 5000", "> 500"), end_pending=True)
+    apply(SHOP)
     assert problem(bot.resume(handoff)) == (409, "approval_voided")
-    assert bot.call("vouchers", {"amount": 800}, rejoin=True)["handoff"] not in (None, handoff)
+    assert bot.call("payments", {"amount": 800}, rejoin=True)["handoff"] not in (None, handoff)
 
 
 def test_a_restore_voids_a_delegations_approval_that_no_host_has_taken(api):

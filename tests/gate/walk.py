@@ -292,7 +292,7 @@ class Walk:
 
     def change_spec(self):
         self.ceiling = self.pick([60, 100, 100])
-        apply(SPEC.replace("CEILING", str(self.ceiling)))
+        apply(SPEC.replace("CEILING", str(self.ceiling)), end_pending=True)
 
     def restore(self):
         mark_restored(actor="test")

@@ -95,7 +95,7 @@ def test_any_series_of_edits_resumes_as_if_made_by_hand(agent, clerk):
                 parent[key] = jsontext.loads(jsontext.encode(new))
         decided = decide(clerk, opened(agent, payload=payload), edits=edits)
         assert jsontext.same(
-            approved_payload(resume_handoff(decided.id, actor=caller(agent))), expected
+            approved_payload(resume_handoff(decided.id, actor=caller(agent)).handoff), expected
         )
 
 

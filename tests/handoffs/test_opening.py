@@ -236,7 +236,7 @@ def test_a_key_with_another_body_is_refused_and_another_agents_key_is_its_own(ap
 
 def test_a_repeat_finds_its_handoff_after_the_spec_has_dropped_the_kind(api, agent):
     first = api(agent).post("/handoffs", OPEN, key="k")
-    apply(REFUNDS.replace("approve-refund", "check-refund"))
+    apply(REFUNDS.replace("approve-refund", "check-refund"), end_pending=True)
     assert api(agent).post("/handoffs", OPEN, key="k").data["id"] == first.data["id"]
     assert api(agent).post("/handoffs", OPEN, key="new").status_code == 422
 

@@ -274,7 +274,7 @@ def test_two_beats_and_two_workers_take_each_step_once(make_stack, agent):
     assert live.events.get(type="handoff.escalated").at >= live.due_at
 
 
-def test_an_open_handoff_keeps_the_version_that_it_opened_under(api, agent, clerk):
+def test_an_open_handoff_keeps_its_branch_and_deadline_and_takes_todays_people(api, agent, clerk):
     with ago(minutes=61):
         old = opened(agent)
     apply(
@@ -291,7 +291,7 @@ def test_an_open_handoff_keeps_the_version_that_it_opened_under(api, agent, cler
     assert (old.spec_version, old.branch, old.teams) == (
         1,
         "issue-refund",
-        ["finance", "finance-leads"],
+        ["finance", "auditors"],
     )
     assert (new.spec_version, new.branch) == (2, "pay-out")
 

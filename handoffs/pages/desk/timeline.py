@@ -28,9 +28,9 @@ _FIXED = {
     "breached": "The deadline passed",
     "expired": "It expired with no decision",
     "stalled": "The agent had still not resumed, so the managers were alerted",
-    "voided": "The agent came to resume, but this was no longer allowed, so it did not go ahead",
+    "voided": "The approval became void, so nothing will go ahead",
+    "fallback_lost": "A new version of the spec took away its fallback",
     "restored": "It was restored from a backup",
-    "reopened": "It was restored from a backup, so its unused approval needs confirming again",
 }
 _QUOTED = ("rationale", "text", "reason", "detail")
 
@@ -82,9 +82,19 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "commented": lambda: f"{who} commented",
         "escalated": lambda: f"It was escalated to {names.team(data['to'])}",
         "voted": lambda: f"{chose()} ({data['votes']} of {data['needed']})",
+        "moved": lambda: (
+            f"It went on to {names.team(data['team'])}"
+            if data["cause"] == "vote"
+            else f"Who must agree has changed, and it is with {names.team(data['team'])}"
+        ),
+        "reopened": lambda: (
+            "A new version of the spec asks for more than this unused approval has"
+            if data.get("cause")
+            else "It was restored from a backup, so its unused approval needs confirming again"
+        ),
         "accepted": chose,
         "rejected": chose,
-        "cancelled": lambda: f"{who} cancelled it",
+        "cancelled": lambda: "It was ended" if data.get("cause") else f"{who} cancelled it",
         "resumed": lambda: f"{who} resumed at {data['branch']}",
         "result": lambda: f"{who} reported that the action {'worked' if data['ok'] else 'failed'}",
         "erased": lambda: f"{who} erased its content",

@@ -123,8 +123,10 @@ def working(handoff: Handoff, names: Names) -> Working:
     if calendar.week is None:
         return Working(allowed, None, [], False, ahead)
     zone, lines = ZoneInfo(calendar.time_zone), []
-    periods = list(islice(calendar.worked(handoff.opened_at, handoff.due_at), MOST_PERIODS + 1))
-    day = handoff.opened_at.astimezone(zone).date()
+    periods = list(
+        islice(calendar.worked(handoff.clock_started_at, handoff.due_at), MOST_PERIODS + 1)
+    )
+    day = handoff.clock_started_at.astimezone(zone).date()
     for opens, closes in periods[:MOST_PERIODS]:
         start, end = opens.astimezone(zone), closes.astimezone(zone)
         while day < start.date():

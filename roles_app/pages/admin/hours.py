@@ -122,7 +122,8 @@ def _date(text: str) -> date:
 
 def _require_reachable(workflow: str, calendar: Calendar) -> None:
     """Otherwise no handoff with that SLA could be opened."""
-    for sla in {kind.sla for kind in current_spec(workflow).kinds if kind.sla.calendar is None}:
+    stages = (stage for kind in current_spec(workflow).kinds for stage in kind.all_stages)
+    for sla in {stage.sla for stage in stages if stage.sla.calendar is None}:
         try:
             sla.deadlines(clock.now(), calendar)
         except OutOfReach:

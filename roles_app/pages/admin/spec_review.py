@@ -1,21 +1,16 @@
-"""What applying a spec would do, and applying it only if that still holds."""
+"""What applying a spec would do."""
 
 import difflib
 from collections import Counter
 from typing import NamedTuple
 
-from django.db import transaction
-
 from handoffs.accounts import queries
 from handoffs.accounts.models import Agent
-from handoffs.actions.versions import Published
-from handoffs.domain.callers import Person
-from handoffs.domain.errors import Conflict
 from handoffs.models import Version, Workflow
-from roles_app.actions.applying import apply_spec, empty_teams
+from roles_app.actions.applying import Effects, effects_of, empty_teams
 from roles_app.queries.replay import Replay, replay
 from roles_app.queries.specs import spec_of
-from roles_app.spec import Report, Spec, changes
+from roles_app.spec import Spec, changes
 
 # difflib's time grows with the square of the lines that differ, at worst.
 _MOST_COMPARED = 4000
@@ -38,6 +33,7 @@ class Review(NamedTuple):
     new_teams: list[str]
     empty_teams: list[str]
     stranded: list[tuple[Agent, list[str]]]  # agents, with the roles that they would lose
+    effects: Effects
 
 
 def review(spec: Spec, source: str) -> Review:
@@ -53,22 +49,12 @@ def review(spec: Spec, source: str) -> Review:
         new_teams,
         empty_teams(spec),
         [(agent, lost) for agent in agents if (lost := lost_roles(agent, spec))],
+        effects_of(spec),
     )
 
 
 def lost_roles(agent: Agent, spec: Spec) -> list[str]:
     return [role for role in agent.roles if role not in spec.roles or spec.roles[role].human]
-
-
-@transaction.atomic
-def apply_reviewed(report: Report, *, against: int, actor: Person) -> Published:
-    """`against` is the number of the version that the review compared it with, or 0."""
-    published = apply_spec(report, actor=actor)
-    previous = published.previous
-    if previous != published.version and against != (previous.number if previous else 0):
-        message = "Another version was applied while you were looking. Check these changes again."
-        raise Conflict("stale_review", message)
-    return published
 
 
 def diff(old_text: str, new_text: str) -> list[Row] | None:

@@ -15,8 +15,9 @@ from handoffs.domain.errors import Conflict, Invalid
 from handoffs.models import Version, Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, bind, page
+from roles_app.actions.applying import apply_spec
 from roles_app.pages.admin.first_handoff import STARTER_SPEC
-from roles_app.pages.admin.spec_review import apply_reviewed, diff, review
+from roles_app.pages.admin.spec_review import diff, review
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Report, changes, load
 
@@ -57,6 +58,7 @@ class ApplyForm(Form):
     source = forms.CharField()
     name = forms.CharField(max_length=255)
     against = forms.IntegerField()
+    end_pending = forms.BooleanField(required=False)
 
     def clean_source(self) -> bytes:
         try:
@@ -118,9 +120,12 @@ def apply(request: PageRequest) -> HttpResponse:
         raise Invalid.one(next(iter(form.errors)), _DAMAGED)
     data, name, against = (form.cleaned_data[key] for key in ("source", "name", "against"))
     try:
-        applied, previous, _ = apply_reviewed(
-            _load(data, name), against=against, actor=request.person
-        )
+        applied, previous, _ = apply_spec(
+            _load(data, name),
+            actor=request.person,
+            against=against,
+            end_pending=form.cleaned_data["end_pending"],
+        ).published
     except Conflict as refusal:
         return _review(request, data, name, stale=refusal.detail)
     messages.success(request, f"Version {applied.number} of {applied.workflow_id} is in force.")

@@ -112,7 +112,7 @@ class History:
     def _decide(self, handoff: Handoff, vote: Vote, person: Any) -> None:
         if decide_handoff(handoff.id, vote, actor=person).status == PENDING:
             return
-        if resume_handoff(handoff.id, actor=self.agent).status == ACCEPTED:
+        if resume_handoff(handoff.id, actor=self.agent).handoff.status == ACCEPTED:
             # Refunds never fail, so that the dashboard has a gate that could be relaxed.
             ok = handoff.kind == "refund-fee" or self.random.random() > 0.02
             detail = None if ok else "The records system timed out."

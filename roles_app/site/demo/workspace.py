@@ -47,7 +47,7 @@ def set_up() -> list[Child]:
 def add_workflow(path: Path) -> str:
     """Applies a spec, and gives a key that holds all of its agents' roles."""
     report = spec.load(path.read_bytes(), name=path.stem)
-    workflow = apply_spec(report, actor="demo").version.workflow_id
+    workflow = apply_spec(report, actor="demo", end_pending=True).published.version.workflow_id
     assert report.spec
     roles = [role.id for role in report.spec.roles.values() if not role.human]
     name = f"{workflow}-agent"

@@ -3,6 +3,7 @@
 from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.conduct import check_conduct
 from roles_app.spec.checks.handoffs import check_handoffs
+from roles_app.spec.checks.stages import check_stages
 from roles_app.spec.checks.steps import check_steps
 from roles_app.spec.checks.teams import check_teams
 from roles_app.spec.checks.tools import check_tools
@@ -30,3 +31,4 @@ def check(doc: Workflow, spec: Spec, found: Findings) -> None:
     if all(distinct):
         for rules in (check_handoffs, check_steps, check_tools, check_conduct, check_teams):
             rules(checker)
+        check_stages(checker)

@@ -61,7 +61,7 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
                     f"If you mean the text, put it in quotes: '{word}'."
                 )
                 warn("bare-word", line, message)
-            elif key != "trigger" and word in names:
+            elif key != "trigger" and word in names and not (key == "when" and known != CALL_NAMES):
                 _check_root(checker, key, word, line, guarded="has" in words)
         elif re.fullmatch(r"[0-9]*+\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
             message = f"{word} has more digits than a condition keeps. Use up to 15."
@@ -110,7 +110,7 @@ def _check_root(checker: Checker, key: str, word: str, line: int, *, guarded: bo
     """A limit meant for an argument, and set on a fact, is one that the agent can talk past."""
     root, _, rest = word.partition(".")
     mistaken = rest and root in ("args", "argument", "params", "parameters", "input", "tool_input")
-    if mistaken or (key.endswith("_when") and root not in CALL_NAMES):
+    if mistaken or (key.endswith("when") and root not in CALL_NAMES):
         message = (
             f"'{key}' reads {word} from the facts that the agent states, not from the call. "
             f"Write arguments.{rest if mistaken else word}, or facts.{word} if that is meant."

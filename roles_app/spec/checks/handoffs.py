@@ -64,7 +64,7 @@ def _check_content(checker: Checker, node: Handoff, kind: Rules) -> None:
     check_formula(checker, node, "trigger", roots)
     _check_title(checker, node, names)
     check_prose(checker, node, "acceptance_condition")
-    if not node.sla_ref:
+    if not (node.sla_ref or node.stages):
         message = (
             f"'{kind.id}' names no SLA, so it goes to the team '{kind.sla.team}', with "
             f"{duration_text(kind.sla.within)} to decide. Add 'sla_ref: Finance - 30 min'."
@@ -178,6 +178,7 @@ def _check_fallback(checker: Checker, node: Handoff, kind: Rules) -> None:
         "this is a mandatory gate, which only a person opens": (
             checker.spec.triggers[kind.id].mandatory or (step and step.gated)
         ),
+        "it has stages, to each of which a person must agree": kind.stages,
         f"it needs {kind.approvals} approvals, and silence is none": kind.approvals > 1,
         "it has answers, which only a reviewer can give": kind.answers,
         "the reviewer must pick the branch's condition": kind.condition_required,
@@ -201,7 +202,8 @@ def _check_fallback(checker: Checker, node: Handoff, kind: Rules) -> None:
 
 
 def _check_slas(checker: Checker) -> None:
-    used = {kind.sla.calendar.name for kind in checker.spec.kinds if kind.sla.calendar}
+    slas = (stage.sla for kind in checker.spec.kinds for stage in kind.all_stages)
+    used = {sla.calendar.name for sla in slas if sla.calendar}
     used |= {
         checker.doc.default_calendar or "",
         *(s.calendar or "" for s in checker.doc.slas.values()),

@@ -17,12 +17,12 @@ from roles_app.spec.schema import workflow as written
 
 _CONDITIONS = ("deny_when", "ask_when", "confirm_when")
 _BELONGS = {
-    **dict.fromkeys(("ask_when", "handoff", "approvals"), "human-approval"),
+    **dict.fromkeys(("ask_when", "handoff", "approvals", "stages"), "human-approval"),
     **dict.fromkeys(("sla_ref", "title", "editable"), "human-approval"),
     **dict.fromkeys(("confirm_when", "confirmed_by", "timeout"), "confirm"),
 }
 # Ignoring one of these would let a call through that its author meant to stop.
-_GUARDS = (*_CONDITIONS, "confirmed_by", "handoff", "approvals")
+_GUARDS = (*_CONDITIONS, "confirmed_by", "handoff", "approvals", "stages")
 
 
 def check_tools(checker: Checker) -> None:

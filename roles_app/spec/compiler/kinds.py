@@ -7,6 +7,7 @@ from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from roles_app.spec.compiler.common import condition, unique
 from roles_app.spec.compiler.json_schemas import standard
 from roles_app.spec.compiler.slas import SlaBook
+from roles_app.spec.compiler.stages import compile_deciders
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.workflow import Trigger
 from roles_app.spec.notation import split_note, squeeze
@@ -59,7 +60,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 id=node.handoff_id,
                 role=role.role_id,
                 name=squeeze(node.name) or humanize(node.handoff_id),
-                sla=book.resolve(node),
+                **compile_deciders(node.handoff_id, node, book, found),
                 outcomes=outcomes,
                 title=squeeze(node.title),
                 steps=trigger.steps,
@@ -67,7 +68,6 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 acceptance_condition=node.acceptance_condition,
                 answers=compile_fields(node.answers),
                 rationale_required=node.rationale == "required",
-                approvals=node.approvals,
                 conditions=() if node.outcomes else owned.get(resumes, every),
                 condition_required=not node.outcomes and resumes in owned,
                 judgment=not judgment.isdisjoint(trigger.steps),

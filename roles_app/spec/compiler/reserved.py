@@ -1,5 +1,7 @@
 """The kinds that a spec implies: wherever the gate needs a person, it opens one of these."""
 
+from typing import Any
+
 from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from handoffs.domain.slas import Sla
 from roles_app.spec.notation import is_glob, squeeze
@@ -17,20 +19,19 @@ def _approval(branch: str, *, irreversible: bool = False) -> tuple[Outcome, ...]
     return approve, _REJECT, NEEDS_INFO
 
 
-def tool_kind(role: str, node: ToolAuthority, sla: Sla, *, irreversible: bool) -> Rules:
+def tool_kind(role: str, node: ToolAuthority, *, irreversible: bool, **deciders: Any) -> Rules:
     id = f"tool:{node.tool_id}"
     plain = "Tool call" if node.tool_id == "*" else f"Tool call matching {node.tool_id}"
     return Rules(
         id=id,
         role=role,
         name=squeeze(node.name) or (plain if is_glob(node.tool_id) else humanize(node.tool_id)),
-        sla=sla,
+        **deciders,
         outcomes=_approval(id, irreversible=irreversible),
         title=squeeze(node.title),
         any_payload=True,
         editable=node.editable,
         acceptance_condition=node.scope_constraint,
-        approvals=node.approvals,
         hook="tool",
         direct=False,
     )

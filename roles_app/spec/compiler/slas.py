@@ -58,15 +58,13 @@ class SlaBook:
 
     def for_team(self, name: str, line: int) -> Sla:
         """Where the spec gives no time: one working day."""
-        team = self._team(name, line)
+        team = self.team(name, line)
         calendar = self.default if self.has_default else None
         return Sla(id=f"{team} - default", team=team, within=DEFAULT_WITHIN, calendar=calendar)
 
     def _named(self, id: str, node: written.Sla) -> Sla:
-        team = self._team(node.team, node.line("team"))
-        steps = [
-            Escalation(after=s.after, to=self._team(s.to, s.line("to"))) for s in node.escalate
-        ]
+        team = self.team(node.team, node.line("team"))
+        steps = [Escalation(after=s.after, to=self.team(s.to, s.line("to"))) for s in node.escalate]
         sla = Sla(
             id=id,
             team=team,
@@ -84,7 +82,7 @@ class SlaBook:
         except ValueError as error:
             self.found.error("bad-value", line, str(error))
             return self.oversight
-        team = self._team(name.rstrip(notation.DASHES + " "), line)
+        team = self.team(name.rstrip(notation.DASHES + " "), line)
         id, calendar = f"{team} - {notation.duration_text(within)}", self.default
         business = _BUSINESS.search(time) or (
             (_BUSINESS.search(note) or _BARE_BUSINESS.match(note))
@@ -111,7 +109,8 @@ class SlaBook:
             self.found.error("unknown-calendar", line, message)
         return known.get(name, ALWAYS)
 
-    def _team(self, name: str, line: int) -> str:
+    def team(self, name: str, line: int) -> str:
+        """Its slug. `apply` creates each team that is named."""
         team = notation.slug(name)
         if not 0 < len(team) <= LONGEST_TEAM:
             message = f"'{name}' is no name for a team. Use 1 to {LONGEST_TEAM} letters or digits."

@@ -7,6 +7,7 @@ from handoffs.domain.kinds import Rules
 from roles_app.spec.compiler import reserved
 from roles_app.spec.compiler.common import condition
 from roles_app.spec.compiler.slas import SlaBook
+from roles_app.spec.compiler.stages import compile_deciders
 from roles_app.spec.findings import Findings
 from roles_app.spec.model.tools import EDIT_TOOLS, TIER_TOOLS, Invocation, ToolRule
 from roles_app.spec.notation import is_glob, squeeze
@@ -34,7 +35,8 @@ def compile_tool_rules(
             match = ToolRule(id=node.tool_id, invocation="human-approval").matches
             among = irreversible if is_glob(node.tool_id) else (node.tool_id, *EDIT_TOOLS)
             final = any(match(tool) and tool in irreversible for tool in among)
-            kind = reserved.tool_kind(role.role_id, node, book.resolve(node), irreversible=final)
+            deciders = compile_deciders(f"tool:{node.tool_id}", node, book, found)
+            kind = reserved.tool_kind(role.role_id, node, irreversible=final, **deciders)
         rules.append(
             ToolRule(
                 id=node.tool_id,

@@ -115,6 +115,13 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         steps = {id: replace(step, triggers=()) for id, step in self.steps.items()}
         return jsontext.fingerprint(replace(self, steps=steps, counters={}))
 
+    def kind(self, role: str, id: str) -> Rules | None:
+        return self._kinds.get((role, id))
+
+    @cached_property
+    def _kinds(self) -> dict[tuple[str, str], Rules]:
+        return {(kind.role, kind.id): kind for kind in self.kinds}
+
     def tool(self, name: str) -> Tool | None:
         """The declared tool of this name, in any letter case."""
         return self.tools.get(name) or self._folded_tools.get(name.casefold())

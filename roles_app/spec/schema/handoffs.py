@@ -114,6 +114,17 @@ class Outcome(Node):
     resume_branch: Branch | None = None
 
 
+class Stage(Node):
+    """A team that must agree, in its turn, where `when` holds."""
+
+    id: Id
+    when: Text = ""
+    otherwise: Flag = False
+    sla_ref: Text = ""
+    approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
+    also: Many[Name] = ()
+
+
 class Handoff(Node):
     """A decision that the role hands to people."""
 
@@ -129,4 +140,5 @@ class Handoff(Node):
     outcomes: Many[Outcome] = ()
     resume_branch: Branch | None = None
     sla_ref: Text = ""
+    stages: tuple[Stage, ...] = ()
     on_expiry: Id | None = None

@@ -20,7 +20,7 @@ from roles_app.spec.schema.base import (
     Timeout,
     choice,
 )
-from roles_app.spec.schema.handoffs import Calendar, Handoff, PayloadField, Sla
+from roles_app.spec.schema.handoffs import Calendar, Handoff, PayloadField, Sla, Stage
 
 
 class Step(Node):
@@ -63,6 +63,7 @@ class ToolAuthority(Node):
     title: Text = ""
     editable: Many[Name] = ()
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
+    stages: tuple[Stage, ...] = ()
     handoff: Id | None = None
 
 

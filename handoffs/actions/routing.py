@@ -1,0 +1,128 @@
+"""Moving a handoff between its stages: its teams, its clock and its notifications."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from handoffs.actions.changes import Change
+from handoffs.domain import jsontext, votes
+from handoffs.domain.calendars import OutOfReach
+from handoffs.domain.errors import Conflict
+from handoffs.domain.stages import Route, Stage
+from handoffs.domain.states import MET, PENDING
+from handoffs.models import Handoff, Notice, Webhook
+from handoffs.queries.documents import shown_digest
+from handoffs.queries.kinds import (
+    calendar_of,
+    current_site_hours_id,
+    plain_route,
+    route_of,
+    site_hours,
+)
+
+
+def save_route(handoff: Handoff, route: Route) -> None:
+    """Most handoffs follow their kind's rules to the end, and so store nothing."""
+    # Those who may give the fresh vote must find it in their queues.
+    again = route.current.by if route.current.needs_fresh_vote else ()
+    handoff.voters = [email for email in route.signers if email not in again]
+    handoff.route = None if route == plain_route(handoff) else jsontext.dumps(route)
+
+
+def lose_fallback(handoff: Handoff) -> None:
+    """Once a person has acted on a handoff, silence no longer accepts it."""
+    save_route(handoff, replace(route_of(handoff), on_expiry=None))
+
+
+def stage_columns(stage: Stage, now: datetime) -> dict[str, Any]:
+    """A handoff's teams and deadlines, for a stage that begins now."""
+    sla = stage.sla
+    hours_id = None if sla.calendar else current_site_hours_id()
+    try:
+        deadlines = sla.deadlines(now, sla.calendar or site_hours(hours_id))
+    except OutOfReach:
+        detail = f"The SLA '{sla.id}' would never be due. Its working hours are too few."
+        raise Conflict("deadline_out_of_reach", f"{detail} Tell an administrator.") from None
+    teams = {"team": stage.team, "escalated_to": list(stage.also)}
+    return {**teams, "site_hours_id": hours_id, **deadlines._asdict()}
+
+
+def stop_clock(change: Change) -> None:
+    """Its team has answered. That meets the SLA, unless it was already breached."""
+    handoff = change.handoff
+    if handoff.sla_result is None:
+        handoff.sla_result, handoff.sla_at, handoff.sla_team = MET, change.now, handoff.team
+
+
+def begin_stage(change: Change, route: Route, *, actor: object, cause: str) -> None:
+    """Hands it to the route's current stage, on a new clock."""
+    handoff, stage, before = change.handoff, route.current.stage, change.handoff.team
+    _keep_result(handoff)
+    for name, value in stage_columns(stage, change.now).items():
+        setattr(handoff, name, value)
+    handoff.stage_began_at, handoff.warned, handoff.escalation_level = change.now, False, 0
+    handoff.breached_at = handoff.sla_result = handoff.sla_at = handoff.sla_team = None
+    save_route(handoff, replace(route, sla=stage.sla))
+    change.drop_claim()
+    change.notify(Notice.Topic.ARRIVAL, teams=[handoff.team])
+    _announce(change, route, before, actor, cause)
+
+
+def _keep_result(handoff: Handoff) -> None:
+    """The reports go on counting a stage's clock after the next has taken its columns."""
+    if handoff.sla_at is not None:
+        parts = [handoff.sla_at.isoformat(), handoff.sla_result, handoff.sla_team]
+        if handoff.escalation_level:
+            parts += [handoff.escalate_at[0].isoformat(), handoff.escalated_to[-1]]
+        handoff.stage_results = [*(handoff.stage_results or ()), "|".join(map(str, parts))]
+
+
+def reroute(change: Change, route: Route, *, actor: object, cause: str) -> None:
+    """Gives it other stages or other people. The running deadlines stay as they are."""
+    handoff, stage, before = change.handoff, route.current.stage, change.handoff.team
+    old = route_of(handoff)
+    moved = stage.team != old.current.stage.team
+    if moved or stage.sla.escalates_to != old.sla.escalates_to:
+        # Those to whom the old SLA escalated have no say in this stage.
+        calendar, steps = calendar_of(handoff), stage.sla.escalate
+        handoff.escalate_at = [calendar.add(handoff.due_at, step.after) for step in steps]
+        handoff.escalation_level = 0
+        route = replace(route, sla=replace(old.sla, team=stage.team, escalate=steps))
+    handoff.escalated_to = [*stage.also, *route.sla.escalates_to[: handoff.escalation_level]]
+    if moved or (route.is_staged and handoff.team not in reassignable_to(stage)):
+        handoff.team = stage.team
+    save_route(handoff, route)
+    if handoff.team != before:
+        change.drop_claim()
+    if handoff.team != before or route.current.needs_fresh_vote:
+        change.notify(Notice.Topic.ARRIVAL, teams=[handoff.team])
+    _announce(change, route, before, actor, cause)
+
+
+def _announce(change: Change, route: Route, before: str, actor: object, cause: str) -> None:
+    handoff, ids = change.handoff, route.ids
+    data = {"from_team": before, "team": handoff.team, "due_at": handoff.due_at, "cause": cause}
+    change.record("moved", actor=actor, content=None, stage=ids[route.position], stages=ids, **data)
+    change.publish("moved")
+
+
+def reassignable_to(stage: Stage) -> list[str]:
+    return list(dict.fromkeys([*stage.teams, *stage.sla.escalates_to]))
+
+
+def set_proposal(handoff: Handoff, proposal: votes.Decision | None) -> None:
+    handoff.decision = jsontext.dumps(proposal) if proposal else None
+    handoff.digest = shown_digest(handoff.content, proposal)
+
+
+def reopen(change: Change, *, actor: object, **data: Any) -> None:
+    """Makes an unused acceptance pending again. The caller sets its proposal and its route."""
+    handoff = change.handoff
+    change.record("reopened", actor=actor, outcome=handoff.outcome, by=handoff.voters, **data)
+    Webhook.objects.filter(handoff=handoff, type="handoff.accepted").update(next_at=None)
+    handoff.status = PENDING
+    handoff.outcome = handoff.origin = handoff.branch = None
+    handoff.ended_at = handoff.decided_by = handoff.decide_seconds = handoff.agreement = None
+    handoff.edited_fields = []
+    handoff.awaited = handoff.stalled = False

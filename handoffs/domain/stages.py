@@ -1,0 +1,220 @@
+"""Stages: who must agree to a handoff, in what order, and how far they have got.
+
+Every handoff has at least one. A rule that declares no `stages` asks for a single stage, made of
+its own SLA and quorum. These structs are stored as JSON, so a new field needs a default.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from handoffs.domain.slas import Sla
+
+
+class Stage(msgspec.Struct, frozen=True, kw_only=True):
+    """One team's agreement, as a rule asks for it."""
+
+    id: str
+    name: str = ""
+    sla: Sla
+    approvals: int = 1
+    also: tuple[str, ...] = ()  # other teams that may decide it
+    when: str = ""  # a condition, which the evaluator reads
+    otherwise: bool = False
+    rule: str = ""  # the id of the kind, tool rule or policy that asks for it
+    from_policy: bool = False
+    position: int | None = None  # in that rule's `stages`; None if it declares none
+
+    @property
+    def team(self) -> str:
+        return self.sla.team
+
+    @property
+    def teams(self) -> tuple[str, ...]:
+        return self.team, *self.also
+
+    @property
+    def order(self) -> tuple[bool, str, int]:
+        return self.from_policy, self.rule, self.position or 0
+
+    def merged(self, other: "Stage") -> "Stage":
+        """The stricter of two stages of one team, in each respect."""
+        return replace(
+            self,
+            sla=min(self.sla, other.sla, key=lambda sla: sla.within),
+            approvals=max(self.approvals, other.approvals),
+            also=tuple(team for team in self.also if team in other.also),
+        )
+
+
+def union(stages: Iterable[Stage]) -> tuple[Stage, ...]:
+    """What several rules ask for together. The order in which they are given does not matter.
+
+    Stages of one team from different rules merge. A rule that asks one team twice still gets two.
+    """
+    found: dict[tuple[str, int], Stage] = {}
+    asked = Counter[tuple[str, str]]()
+    for stage in sorted(stages, key=lambda stage: stage.order):
+        asked[stage.rule, stage.team] += 1
+        key = stage.team, asked[stage.rule, stage.team]
+        found[key] = found[key].merged(stage) if key in found else stage
+    return tuple(found.values())
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """A stage of one handoff, with the votes for its standing proposal."""
+
+    stage: Stage
+    by: tuple[str, ...] = ()
+    agreed: bool = False  # only a vote sets this, so a new spec never accepts anything
+    kept: bool = False  # an edit left no rule asking for it, and did not remove it
+
+    @property
+    def needs_fresh_vote(self) -> bool:
+        """A new spec has left it with enough votes. Any of its people may now confirm."""
+        return not self.agreed and len(self.by) >= self.stage.approvals
+
+
+class Route(msgspec.Struct, frozen=True, kw_only=True):
+    """A handoff's stages, and where it departs from the rules of its kind."""
+
+    stages: tuple[Progress, ...]
+    sla: Sla  # what the running deadlines count by
+    on_expiry: str | None = None
+    editable: tuple[str, ...] | None = None  # what all of several rules allow
+
+    @classmethod
+    def of(cls, stages: Sequence[Stage], **fields: Any) -> "Route":
+        return cls(stages=tuple(map(Progress, stages)), sla=stages[0].sla, **fields)
+
+    @property
+    def agreed(self) -> bool:
+        return all(progress.agreed for progress in self.stages)
+
+    @property
+    def position(self) -> int:
+        """Of the stage that it waits for, or of the last once all have agreed."""
+        waiting = (n for n, progress in enumerate(self.stages) if not progress.agreed)
+        return next(waiting, len(self.stages) - 1)
+
+    @property
+    def current(self) -> Progress:
+        return self.stages[self.position]
+
+    @property
+    def signers(self) -> list[str]:
+        return [email for progress in self.stages for email in progress.by]
+
+    @property
+    def is_staged(self) -> bool:
+        """False where a single team was asked, by rules that declare no `stages`."""
+        return len(self.stages) > 1 or self.stages[0].stage.position is not None
+
+    @property
+    def ids(self) -> list[str]:
+        """Two rules may use one id, which then has its rule's before it."""
+        stages = [progress.stage for progress in self.stages]
+        ids = [stage.id for stage in stages]
+        return [s.id if ids.count(s.id) == 1 else f"{s.rule}/{s.id}" for s in stages]
+
+    @property
+    def people(self) -> list[object]:
+        """Equal for two routes that wait for the same people and have the same votes."""
+        return [
+            (p.stage.teams, p.stage.sla.escalates_to, p.stage.approvals, p.by, p.agreed)
+            for p in self.stages
+        ]
+
+    def find(self, stage: Stage) -> int | None:
+        """The position of the stage that continues `stage`."""
+        return _pairs([stage], [progress.stage for progress in self.stages]).get(0)
+
+    def signed(self, position: int, by: Sequence[str]) -> "Route":
+        progress = self.stages[position]
+        signed = replace(progress, by=tuple(by), agreed=len(by) >= progress.stage.approvals)
+        return replace(self, stages=(*self.stages[:position], signed, *self.stages[position + 1 :]))
+
+    def unsigned(self) -> "Route":
+        """For a new proposal, to which every stage must agree."""
+        return replace(self, stages=tuple(Progress(p.stage, kept=p.kept) for p in self.stages))
+
+    def edited(self, required: Sequence[Stage], editor_teams: Collection[str]) -> "Route":
+        """For a proposal with other values. Only a stage's own people can remove or relax it."""
+        stages = [progress.stage for progress in self.stages]
+        protected = [stage for stage in stages if set(stage.teams).isdisjoint(editor_teams)]
+        found = _with_kept(required, protected) or [Progress(self.current.stage, kept=True)]
+        return replace(self, stages=tuple(found))
+
+    def under(self, required: Sequence[Stage], declared: Sequence[Stage]) -> "Route":
+        """As today's spec has it. A vote survives where its stage and team are unchanged.
+
+        `declared` is every stage that the rules could ask for, whatever the values.
+        """
+        today = {(stage.rule, stage.id): stage for stage in declared}
+        kept = [
+            new.merged(old) if new.team == old.team else new
+            for old in (progress.stage for progress in self.stages if progress.kept)
+            if (new := today.get((old.rule, old.id)))
+        ]
+        found = _with_kept(required, kept) or [Progress(self.current.stage, kept=True)]
+        pairs = _pairs([p.stage for p in found], [p.stage for p in self.stages])
+        for now, before in pairs.items():
+            by, agreed = self.stages[before].by, self.stages[before].agreed
+            enough = len(by) >= found[now].stage.approvals
+            found[now] = replace(found[now], by=by, agreed=agreed and enough)
+        if not self.agreed and all(progress.agreed for progress in found):
+            found[-1] = replace(found[-1], agreed=False)
+        return replace(self, stages=tuple(found))
+
+    def seats_filled(self, people: Mapping[str, Collection[str]]) -> int:
+        """How many of the votes still needed these people, with their teams, could give."""
+        seats = [
+            [email for email, teams in people.items() if not set(p.stage.teams).isdisjoint(teams)]
+            for p in self.stages
+            for _ in range(p.stage.approvals - len(p.by))
+        ]
+        seated: dict[str, int] = {}
+
+        def fill(seat: int, tried: set[str]) -> bool:
+            """Bipartite matching: someone already seated moves, if another can take their seat."""
+            for email in sorted(seats[seat], key=seated.__contains__):
+                if email not in tried:
+                    tried.add(email)
+                    if email not in seated or fill(seated[email], tried):
+                        seated[email] = seat
+                        return True
+            return False
+
+        return sum(fill(seat, set()) for seat in range(len(seats)))
+
+
+def _with_kept(required: Sequence[Stage], kept: Sequence[Stage]) -> list[Progress]:
+    found = list(map(Progress, required))
+    pairs = _pairs(kept, required)
+    for number, stage in enumerate(kept):
+        if number not in pairs:
+            found.append(Progress(stage, kept=True))
+            continue
+        asked = required[pairs[number]]
+        stricter = replace(asked.merged(stage), sla=asked.sla)
+        found[pairs[number]] = Progress(stricter, kept=stricter != asked)
+    return sorted(found, key=lambda progress: progress.stage.order)
+
+
+def _pairs(these: Sequence[Stage], those: Sequence[Stage]) -> dict[int, int]:
+    """Which of `those` is the same stage as each of `these`, by position.
+
+    It has the same team and id. A rule without `stages` gives its stage no name to compare.
+    """
+    pairs: dict[int, int] = {}
+    for exactly in (True, False):
+        for this, one in enumerate(these):
+            for that, other in enumerate(those):
+                same = one.id == other.id if exactly else None in (one.position, other.position)
+                free = this not in pairs and that not in pairs.values()
+                if same and one.team == other.team and free:
+                    pairs[this] = that
+    return pairs

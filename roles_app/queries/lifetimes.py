@@ -1,0 +1,105 @@
+"""Whether the work that asked for a permission still lives: its agent, run and delegation."""
+
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from handoffs import clock, db
+from handoffs.domain.requirements import Void
+from roles_app.models import Delegation, InboxItem
+
+Status = Delegation.Status
+
+# Raw SQL, because every vote and every resume asks this.
+_STATE = """
+    SELECT w.current_id, a.is_active AND %(role)s = ANY(a.roles), a.reactivated_at,
+        (SELECT completed_at FROM handoffs_run WHERE workflow = w.name AND key = %(run_id)s),
+        (SELECT max(at) FROM roles_app_restore),
+        EXISTS (SELECT FROM roles_app_delegation WHERE run_id = %(run_id)s AND workflow = w.name),
+        (SELECT id FROM roles_app_entry
+         WHERE handoff_id = %(handoff)s AND type IN ('tool', 'delegation') LIMIT 1)
+    FROM accounts_agent a JOIN handoffs_workflow w ON w.name = a.workflow
+    WHERE a.id = %(agent)s"""
+
+
+class Asker(NamedTuple):
+    workflow: str
+    run_id: str
+    agent_id: int
+    role: str
+    asked_at: datetime
+
+
+class State(NamedTuple):
+    version_id: int  # the workflow's current one
+    holds_role: bool
+    reactivated_at: datetime | None
+    completed_at: datetime | None
+    restored_at: datetime | None
+    has_delegations: bool
+    entry_id: UUID | None  # the check that asked for the handoff
+
+
+def state_of(asker: Asker, handoff_id: UUID | None = None) -> State:
+    params = {"agent": asker.agent_id, "role": asker.role, "run_id": asker.run_id}
+    return State(*db.query(_STATE, params | {"handoff": handoff_id})[0])
+
+
+def ending(
+    asker: Asker,
+    state: State,
+    *,
+    given_at: datetime | None,
+    used: bool = False,
+    sub_agent: str | None = None,
+    parent: UUID | None = None,
+) -> Void | None:
+    """What has ended that work, if anything has. `given_at` is when the permission was given."""
+    if not state.holds_role or (state.reactivated_at and asker.asked_at < state.reactivated_at):
+        return Void("agent_revoked", "Ask again.")
+    if state.completed_at:
+        return Void("run_completed", "Ask again in a new run.")
+    # It may have been used since the backup was made.
+    if given_at and state.restored_at and given_at < state.restored_at:
+        return Void("restored", "Ask again.")
+    if state.has_delegations:
+        for role in filter(None, (sub_agent, asker.role)):
+            if how := _delegation_ended(asker._replace(role=role), parent, used=used):
+                return Void("delegation_ended", f"It was {how}. Stop that work.")
+    return None
+
+
+def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str | None:
+    """A request need not name its delegation, so it may be part of any that its role then had.
+
+    Delivery ends what is unused. What the worker has resumed may still open another role's step.
+    """
+    given = Delegation.objects.filter(
+        workflow=asker.workflow,
+        run_id=asker.run_id,
+        to=asker.role,
+        entry__verdict="allow",
+        created_at__lte=asker.asked_at,
+    )
+    every = list(given.order_by("created_at"))
+    every = [work for work in every if work.pk == parent] or every
+    if every[1:]:
+        leases = InboxItem.objects.filter(ref__in=[w.pk for w in every], leased_by=asker.agent_id)
+        leased = set(leases.values_list("ref", flat=True))
+        every = [work for work in every if work.pk in leased] or every
+    then_open = [work for work in every if not work.ended_at or work.ended_at >= asker.asked_at]
+    if not then_open:
+        # A worker that has not heard of the cancellation goes on asking.
+        return "cancelled" if every and every[-1].status == Status.CANCELLED else None
+    statuses = {_status(work) for work in then_open}
+    if Status.CANCELLED in statuses:
+        return "cancelled"
+    if Status.OPEN in statuses or (used and Status.DELIVERED in statuses):
+        return None
+    return "delivered" if Status.DELIVERED in statuses else "given up"
+
+
+def _status(work: Delegation) -> str:
+    """One whose last attempt has timed out has failed, whether or not the sweep has seen it."""
+    timed_out = work.expires_at and work.expires_at <= clock.now() and work.retries_left == 0
+    return Status.FAILED if timed_out else work.status

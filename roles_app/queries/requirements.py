@@ -1,0 +1,109 @@
+"""What a spec says of a handoff that is already open: who must agree, or that nobody can.
+
+A tool call or a delegation goes through `judge` again, as it did when it was first checked.
+"""
+
+from typing import Any
+
+from handoffs.domain import paths, payloads
+from handoffs.domain.kinds import Rules
+from handoffs.domain.requirements import SPEC_CHANGED, Requirements, Void
+from handoffs.models import Handoff
+from handoffs.queries.kinds import rules_by_id
+from roles_app.gate import judge
+from roles_app.gate.requests import DelegationRequest, ToolCall
+from roles_app.gate.rulings import DENY, Ruling, Situation, judge_role
+from roles_app.gate.stages import Unroutable, stages_of
+from roles_app.gate.tools import declared_stages
+from roles_app.models import Entry
+from roles_app.queries.checks import request_of, unconfirmed
+from roles_app.spec import Spec
+
+# The entries that ask for a handoff and are judged with it.
+ASKING = (Entry.Type.TOOL, Entry.Type.DELEGATION)
+
+
+def requirements(
+    spec: Spec, handoff: Handoff, entry: Entry | None, payload: dict[str, Any]
+) -> Requirements:
+    """`entry` is the check that asked for it, if one did. Raises Void."""
+    opened = rules_by_id(handoff.definition_id)
+    if opened.hook in ("anomaly", "finding"):
+        kind = spec.anomaly_kind if opened.hook == "anomaly" else spec.finding_kind
+        return Requirements(kind.all_stages)
+    _require_allowed(judge_role(spec, handoff.role))
+    if opened.hook == "step":
+        step = spec.steps.get(opened.steps[0])
+        if step is None or step.kind is None:
+            raise Void(SPEC_CHANGED, f"It has no step '{opened.steps[0]}' for a person.")
+        return Requirements(step.kind.all_stages)
+    if opened.hook is None:
+        return _of_declared(spec, opened, entry, payload)
+    if entry is None:
+        raise Void(SPEC_CHANGED, "No check asked for this handoff.")
+    if opened.hook == "delegation":
+        request = request_of(entry, DelegationRequest).model_copy(update={"run_id": entry.run_id})
+        ruling = judge(spec, entry.role, request, Situation(depth=entry.delegation.depth))
+        _require_allowed(ruling)
+        return Requirements(ruling.stages)
+    ruling = _judge_call(spec, entry, payload)
+    if ruling.kind and ruling.kind.hook is None:
+        raise Void(SPEC_CHANGED, f"A person now answers in place of '{entry.subject}'.")
+    return Requirements(ruling.stages, declared_stages(spec, entry.role, entry.subject))
+
+
+def _require_allowed(ruling: Ruling | None) -> None:
+    if ruling and ruling.verdict == DENY:
+        raise Void(SPEC_CHANGED, ruling.reason)
+
+
+def _of_declared(
+    spec: Spec, opened: Rules, entry: Entry | None, payload: dict[str, Any]
+) -> Requirements:
+    kind = spec.kind(opened.role, opened.id)
+    if kind is None:
+        raise Void(SPEC_CHANGED, f"The role '{opened.role}' has no handoff '{opened.id}'.")
+    # The form stays as it was, so a field that is new or gone is no fault. A limit on a value is.
+    for field in kind.fields:
+        value = paths.get(payload, paths.split(field.name))
+        if field.schema is not None and value is not paths.MISSING:
+            for name, message in payloads.schema_errors(field.schema, value, at=field.name):
+                raise Void(SPEC_CHANGED, f"{name}: {message}")
+    try:
+        stages, declared = tuple(stages_of(kind, payload)), kind.all_stages
+    except Unroutable as error:
+        raise Void(SPEC_CHANGED, str(error)) from None
+    silent = kind.outcome(kind.on_expiry or "")
+    fallback = (silent.id, silent.branch) if silent else None
+    if entry:  # it stands in for a tool, whose other rules count too
+        ruling = _judge_call(spec, entry, payload)
+        if ruling.kind and ruling.kind.id == kind.id:
+            stages, declared = ruling.stages, declared_stages(spec, entry.role, entry.subject)
+            fallback = fallback if ruling.route and ruling.route.on_expiry else None
+    refusals = frozenset(outcome.id for outcome in kind.outcomes if not outcome.accepts)
+    return Requirements(stages, declared, fallback, refusals)
+
+
+def call_with(entry: Entry, arguments: dict[str, Any]) -> ToolCall:
+    update = {"arguments": arguments, "run_id": entry.run_id}
+    return request_of(entry, ToolCall).model_copy(update=update)
+
+
+def _judge_call(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> Ruling:
+    ruling = judge_again(spec, entry, call_with(entry, arguments))
+    _require_allowed(ruling)
+    if missing := unconfirmed(entry, ruling):
+        raise Void(SPEC_CHANGED, f"The role '{missing[0]}' must confirm this call. Ask again.")
+    return ruling
+
+
+def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
+    """A call that is counted already. A limit that sent it to a person still asks for one."""
+    ruling = judge(spec, entry.role, call)
+    if not ruling.meters:
+        return ruling
+    asking = {policy.id for policy in spec.roles[entry.role].policies if policy.mode == "confirm"}
+    # By policy, since a rule with no id is numbered by its place, which a new version may change.
+    passed = {flag.split(":")[1] for flag in entry.flags if flag.startswith("confirm:")} & asking
+    full = {m: None for m in ruling.meters if m.limit.count == 0 or m.policy in passed}
+    return judge(spec, entry.role, call, Situation(full=full)) if full else ruling

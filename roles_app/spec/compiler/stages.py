@@ -1,0 +1,37 @@
+"""Who must agree to a kind: its `stages`, or else its own SLA and quorum."""
+
+from typing import Any
+
+from handoffs.domain.stages import Stage
+from roles_app.spec.compiler.common import condition, unique
+from roles_app.spec.compiler.slas import SlaBook
+from roles_app.spec.findings import Findings
+from roles_app.spec.notation import squeeze
+from roles_app.spec.schema.handoffs import Handoff
+from roles_app.spec.schema.workflow import ToolAuthority
+
+
+def compile_deciders(
+    kind: str, node: Handoff | ToolAuthority, book: SlaBook, found: Findings
+) -> dict[str, Any]:
+    """The fields `sla`, `approvals` and `stages` of its rules."""
+    if not node.stages:
+        return {"sla": book.resolve(node), "approvals": node.approvals}
+    stages = []
+    for position, stage in enumerate(node.stages):
+        sla, when = book.resolve(stage), condition(stage, "when", found)
+        also = [book.team(name, stage.line("also", row)) for row, name in enumerate(stage.also)]
+        stages.append(
+            Stage(
+                id=stage.id,
+                name=squeeze(stage.name),
+                sla=sla,
+                approvals=stage.approvals,
+                also=unique([team for team in also if team != sla.team]),
+                when="" if when is None or when.always else stage.when,
+                otherwise=stage.otherwise,
+                rule=kind,
+                position=position,
+            )
+        )
+    return {"sla": stages[0].sla, "approvals": stages[0].approvals, "stages": tuple(stages)}
