@@ -110,8 +110,8 @@ def test_verify_and_the_register_show_which_prohibitions_hold():
     rows = [row for row in restrictions_of(spec, spec.roles["a"]) if row.sort == "Prohibition"]
     assert [(row.text, row.force.label) for row in rows] == [
         ("May not swear. It has no example calls.", "Shown only"),
-        ("No big payments. Denied: pay, wire, s, b.", "Examples denied"),
-        ("No payments. Not denied: pay, ask.", "Example not denied"),
+        ("No big payments. Denied: pay, wire, s, b.", "Tested"),
+        ("No payments. Not denied: pay, ask.", "Fails a test"),
     ]
 
 
@@ -133,8 +133,9 @@ def test_the_registers_mark_no_rule_as_enforced_that_can_never_apply():
     )
     spec = restore(text, name="w")
     rows = restrictions_of(spec, spec.roles["a"])
-    assert [(row.sort, row.force.label) for row in rows if "exempt" not in row.text] == [
+    assert [(row.sort, row.force.label) for row in rows] == [
         ("Ceiling", "Never applies"),
+        ("Policy hidden", "Exemption"),
         ("Policy hidden", "Never applies"),
         ("Policy misspelt", "Never applies"),
         ("Policy real", "Enforced"),

@@ -23,8 +23,9 @@ ENFORCED = Force("Enforced", "ok", "shield-check")
 RECORDED = Force("Recorded only", "info", "flag")
 SHOWN = Force("Shown only", "warn", "info")
 IDLE = Force("Never applies", "warn", "triangle-alert")
-TESTED = Force("Examples denied", "ok", "shield-check")
-FAILING = Force("Example not denied", "warn", "triangle-alert")
+EXEMPTION = Force("Exemption", "info", "info")
+TESTED = Force("Tested", "ok", "shield-check")
+FAILING = Force("Fails a test", "warn", "triangle-alert")
 
 
 class Gate(NamedTuple):
@@ -136,6 +137,8 @@ def _force(condition: Condition | None, *, unless: Condition | None = None) -> F
 def _rule_force(role: Role, policy: Policy, rule: PolicyRule) -> Force:
     if idle.is_idle(role, policy, rule) or not any(each.restricts for each in policy.rules):
         return IDLE
+    if not rule.restricts:
+        return EXEMPTION
     return ENFORCED if policy.mode in ("block", "confirm") else RECORDED
 
 
