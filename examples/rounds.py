@@ -1,4 +1,4 @@
-"""What the four role examples share: a run that prints each ruling, and the loop around it."""
+"""What the role examples share: a run that prints each ruling, and the loop around it."""
 
 import contextlib
 import sys

@@ -12,7 +12,7 @@ from roles_app.pages.admin.spec_review import diff
 from roles_app.queries.specs import current_spec
 from roles_app.spec import load
 from tests.admin.world import with_lookups
-from tests.cast import REFUNDS, apply, make_agent
+from tests.cast import REFUNDS, apply, make_agent, opened
 
 QUICKER = REFUNDS.replace("60 min", "30 min")
 
@@ -48,6 +48,18 @@ def test_a_review_that_another_version_has_overtaken_applies_nothing(refunds, of
     assert (again.status_code, Version.objects.count()) == (409, 2)
     assert "Apply as version 3" in again.text
     assert apply_from(office, again).status_code == 302
+
+
+def test_a_version_that_ends_pending_work_is_applied_only_once_that_is_ticked(agent, office):
+    handoff = opened(agent)
+    review = upload(office, REFUNDS.replace("maximum: 5000", "maximum: 100").encode())
+    assert "It would end 1 pending handoff." in review.text
+    refused = apply_from(office, review)
+    assert (refused.status_code, Version.objects.count()) == (409, 1)
+    ticked = refused.context["apply"] | {"end_pending": "on"}
+    assert office.post("/admin/specs/apply/", ticked).status_code == 302
+    handoff.refresh_from_db()
+    assert (handoff.status, handoff.void_cause) == ("cancelled", "spec_changed")
 
 
 def test_a_file_saved_on_windows_or_pasted_is_the_same_spec(refunds, office):

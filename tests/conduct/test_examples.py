@@ -3,7 +3,9 @@ import pytest
 from handoffs.models import Alert, Handoff, Run
 from roles_app import spec
 from roles_app.models import Entry
+from tests.cast import make_user
 from tests.conduct.examples import EXAMPLES, Example
+from tests.gate.helpers import ok, vote
 from tests.harness import eventually
 
 # Each example's refusals in order, the handoffs that reach people, and words that it must print.
@@ -51,6 +53,19 @@ def test_an_example_runs_from_start_to_finish_with_its_refusals(web, api, name):
     assert [each for each in words if each not in output] == []
     assert Run.objects.get().completed_at
     assert Alert.objects.count() == (2 if name == "patch-crew" else 0)
+
+
+def test_the_airlines_booking_is_signed_by_two_teams_in_turn(web, api):
+    example = Example("airline-desk", web, api)
+    lead = api(make_user("lead@example.org", "airline-leads"))
+    with example.started() as process:
+        [booking] = eventually(example.queue, timeout=60)
+        for desk in (example.desk, lead):
+            signed = ok(vote(desk, booking["id"]))
+        assert process.wait(60) == 0
+    assert [stage["team"] for stage in signed["stages"]] == ["premium-desk", "airline-leads"]
+    assert [entry.code for entry in Entry.objects.filter(verdict="deny")] == ["unevaluable"]
+    assert Run.objects.get().completed_at
 
 
 def test_the_paymaster_pays_the_amount_that_a_person_edited(web, api):

@@ -16,7 +16,7 @@ ACCOUNTS = (
     Account(
         "clerk@example.org",
         "Demo clerk",
-        ("permit-clerks",),
+        ("permit-clerks", "airline-clerks", "premium-desk"),
         "a clerk",
         "Approves letters and refunds. Leave the road closure for a minute, and it escalates.",
     ),

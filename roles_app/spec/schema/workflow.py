@@ -49,7 +49,7 @@ class OwnedBranch(Node):
 
 
 class ToolAuthority(Node):
-    """How the role may call the tools that `tool_id` matches. The strictest match wins."""
+    """How the role may call the tools that `tool_id` matches. Every match counts."""
 
     tool_id: Name
     invocation_rule: Annotated[Invocation, choice(Invocation)]
