@@ -8,7 +8,6 @@ agent_roles:
       - {tool_id: "get_*", invocation_rule: auto}
       - {tool_id: "search_*", invocation_rule: auto}
       - {tool_id: transfer_to_human_agents, invocation_rule: auto}
-      - {tool_id: "update_reservation_*", invocation_rule: confirm, confirm_when: has(arguments.reservation_id)}
 
       - tool_id: book_reservation
         invocation_rule: human-approval
@@ -36,13 +35,12 @@ agent_roles:
           - {id: lead, when: arguments.amount > 500, sla_ref: Airline leads - 30 min}
           - {id: board, when: arguments.amount > 2000, sla_ref: Airline board - 8 h, approvals: 2}
 
-      - tool_id: update_reservation_flights
+      # A change or a cancellation names no amount, so a person sees each.
+      - tool_id: "update_reservation_*"
         invocation_rule: human-approval
-        title: Change {reservation_id} to flights in {cabin}
-        ask_when: arguments.cabin == 'business'
-        sla_ref: Premium desk - 15 min
-
-      - tool_id: cancel_reservation
-        invocation_rule: human-approval
-        title: Cancel {reservation_id}
-        sla_ref: Airline clerks - 10 min
+        stages:
+          - id: premium
+            when: has(arguments.cabin) && arguments.cabin == 'business'
+            sla_ref: Premium desk - 15 min
+          - {id: clerk, otherwise: true, sla_ref: Airline clerks - 10 min, also: [airline-leads]}
+      - {tool_id: cancel_reservation, invocation_rule: human-approval, sla_ref: Airline clerks - 10 min}
