@@ -7,13 +7,16 @@ import re
 import runpy
 import shlex
 import subprocess
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
+import httpx2
 import pytest
 
 from handoffs.account_actions.endpoints import add_endpoint
+from handrail import Handrail
 from tests.client.support import COMMAND, PATIENT, Background, environment
-from tests.harness import CHECKOUT, free_port
+from tests.client.test_webhooks import SECRET, headers
+from tests.harness import CHECKOUT, eventually, free_port
 
 
 def blocks(text, language):
@@ -97,6 +100,26 @@ def test_a_real_delivery_wakes_the_webhook_example(start, stack, reviewer, monke
     example = run_example(SECTIONS[WEBHOOK])
     reviewer.approve(edits={"amount": 400})
     assert [example.result()] == blocks(SECTIONS[WEBHOOK], "text")
+
+
+def test_the_webhook_example_does_not_act_on_a_repeat(start, reviewer, monkeypatch):
+    start(SECTIONS[WEBHOOK])
+    monkeypatch.setenv("HANDRAIL_WEBHOOK_SECRET", SECRET)
+    printed = []
+    for first in (True, False):  # the second time it has restarted, and gets the same delivery
+        monkeypatch.setenv("PORT", str(port := free_port()))
+        example = run_example(SECTIONS[WEBHOOK])
+        if first:
+            handoff = Handrail().get(str(reviewer.approve(edits={"amount": 400}).id))
+        body = json.dumps({"type": "handoff.accepted", "data": handoff.data})
+
+        def delivered(url=f"http://127.0.0.1:{port}/", body=body):
+            with suppress(httpx2.ConnectError):
+                return httpx2.post(url, content=body, headers=headers(body=body), timeout=PATIENT)
+
+        eventually(delivered, timeout=PATIENT)
+        printed.append(example.result())
+    assert printed == [*blocks(SECTIONS[WEBHOOK], "text"), ""]
 
 
 def test_the_hooks_example_denies_one_call_and_edits_the_other(start, reviewer):
