@@ -36,7 +36,9 @@ def fake():
 )
 def test_it_gives_the_decision_that_a_real_server_gives(handrail, reviewer, really, scripted):
     def ask():
-        return replace(handrail.ask("approve-refund", PAYLOAD), id="", url="", by=[])
+        decision = handrail.ask("approve-refund", PAYLOAD)
+        stages = [stage | {"team": "", "by": len(stage["by"])} for stage in decision.stages]
+        return replace(decision, id="", url="", by=[], stages=stages)
 
     asking = Background(ask)
     really(reviewer)

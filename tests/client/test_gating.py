@@ -77,7 +77,7 @@ def test_nothing_runs_while_handrail_is_down(web, shop, ran):
 def test_an_approval_that_the_new_spec_forbids_does_not_run(handrail, reviewer):
     assert handrail.check_tool("refund", {"amount": 420}, timeout=0).verdict == "pending"
     reviewer.approve()
-    apply(SHOP.replace("amount > 5000", "amount > 100"))
+    apply(SHOP.replace("amount > 5000", "amount > 100"), end_pending=True)
     verdict = handrail.check_tool("refund", {"amount": 420})
     assert (verdict.verdict, verdict.arguments) == ("deny", {})
 

@@ -144,7 +144,7 @@ class FakeHandrail:
         self.asked.append(asked)
         id = str(uuid4())
         if by_person:
-            record = _handoff(id, name, payload, body) | answer
+            record = _handoff(id, name, payload, body) | answer | _stages(name, answer)
         else:
             status = "denied" if answer["verdict"] == "deny" else "delivered"
             record = _check(id) | {"status": status, "deliverable": None} | answer
@@ -213,6 +213,14 @@ def _handoff(id: str, kind: str, payload: Json, body: Json) -> Json:
         "decision": None,
         "resume": None,
     }
+
+
+def _stages(kind: str, answer: Json) -> Json:
+    """Unless the test gives others, a handoff has one stage, which is named after its kind."""
+    id, status = answer.get("stage") or kind, answer["status"]
+    by = answer.get("decision", {}).get("by", [])
+    only = {"id": id, "team": "reviewers", "approvals": 1, "status": status, "by": by}
+    return {"stage": id if status == "pending" else None, "stages": answer.get("stages") or [only]}
 
 
 def _check(id: str) -> Json:
