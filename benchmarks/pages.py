@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from statistics import median
+from urllib.parse import urlencode
 
 import uvloop
 
@@ -21,10 +22,16 @@ QUEUES = [
     "/?kind=waive-fee&priority=low",
     "/?sla=at-risk",
 ]
-# Common words, rare ones, one that only another team's handoffs have, and one that none has.
+TYPED = [
+    # Common words, rare ones, one that only another team's handoffs have, and one that none has
+    *("refund", "heron way", "refund heron", "gas leak", "c3", "clay", "zebra"),
+    # Parts of names and ids, a name without its accents, amounts, and Chinese characters
+    *("kowal", "walska", "magda kowal", "99123", "SO0009123", "jose muller"),
+    *("$42.50", "1.234,50", "田中"),
+]
 SEARCHES = [
-    f"/?view=everything&q={words}"
-    for words in ("refund", "heron+way", "refund+heron", "gas+leak", "c3", "clay", "zebra")
+    *(f"/?{urlencode({'q': text})}" for text in TYPED),
+    *(f"/?q=kowal&{narrowed}" for narrowed in ("view=teams", "view=decided", "priority=urgent")),
 ]
 BUSY = """
     SELECT count(*) FROM pg_stat_activity

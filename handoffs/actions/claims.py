@@ -42,8 +42,6 @@ def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handof
         if holder != person.email:
             change.drop_claim()
             change.record("claimed", actor=person, taken_from=holder)
-            if handoff.claim_seconds is None:
-                handoff.claim_seconds = change.working_seconds()
         _hold(change, person.email)
         return handoff
 
@@ -65,6 +63,8 @@ def renew_claim(id: UUID, *, actor: Person) -> Handoff:
 def _hold(change: Change, email: str) -> None:
     until = change.now + timedelta(seconds=settings.CLAIM_SECONDS)
     change.handoff.claimed_by = email
+    if change.handoff.claim_seconds is None:
+        change.handoff.claim_seconds = change.working_seconds()
     change.handoff.claimed_until = max(until, change.handoff.claimed_until or until)
 
 

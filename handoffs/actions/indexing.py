@@ -20,8 +20,11 @@ EVENTS_IN_A_BATCH = 4000
 OLDER_IN_A_BATCH = 1000
 _IN_MEMORY = 50  # payloads, which can each be a megabyte
 
-# Raw SQL, because this runs once for each open, and the ORM has neither locks nor casts for it.
+# Raw SQL, because this runs every second and for each open, and the ORM has no advisory locks.
 _LOCK = "hashtext('handrail.search')"
+_IS_CURRENT = """
+    SELECT 1 FROM handoffs_searchprogress
+    WHERE older_than IS NULL AND last_event >= (SELECT coalesce(max(id), 0) FROM handoffs_event)"""
 _SAVE = """
     INSERT INTO handoffs_searchentry AS old (handoff_id, terms)
     SELECT id, terms::tsvector
@@ -32,6 +35,8 @@ _SAVE = """
 
 def update_index() -> None:
     """Brings the index up to date, unless another process is doing so."""
+    if db.query(_IS_CURRENT):
+        return
     has_more = True
     while has_more:
         with transaction.atomic():

@@ -4,11 +4,12 @@ reads them: a `tsvector` and a `tsquery`.
 PostgreSQL's own parser depends on the server's locale and knows neither amounts nor Chinese, so
 the terms are made here, and in the same way for both sides:
 
-- Words, without case or accents. A search matches their start.
-- Amounts in one spelling: `1.234,50` is `1234.5`.
-- For scripts without spaces, each pair of neighbouring characters.
-- Trigrams with their positions, so that a search matches inside a word. They cost the most, so in
-  long text only words that look like ids get them.
+- All text is without case or accents, and amounts have one spelling: `1.234,50` is `1234.5`.
+- Short values, such as names and ids, are trigrams with their positions, so a search matches any
+  part of them.
+- Long text is words, which are far fewer, and a search matches their start. Only what looks like an
+  id gets trigrams.
+- In scripts without spaces, each pair of neighbouring characters counts as a word.
 """
 
 import hashlib
@@ -23,7 +24,9 @@ SHORT_VALUE = 200
 ID_LENGTH = 7  # in long text, a word of this length with a digit in it is taken for an id
 WORD_LENGTH = 40
 MOST_TYPED = 12
-# PostgreSQL's limits are 16,383 positions, and 1 MB for a vector.
+# PostgreSQL keeps 16,383 positions, 256 of them for one term, and 1 MB for a vector. Short values
+# that could pass those limits are indexed as long text too.
+_SURELY_FITS = 1000
 _POSITIONS = 16_000
 _WORD_BYTES = 700_000
 
@@ -98,7 +101,9 @@ def _read(folded: str) -> tuple[list[list[str]], list[str]]:
             amounts.append(meanings)
         return " " if meanings else number[0]
 
-    rest = _UNSPACED.sub(lambda run: _pairs(run[0]), _PUNCTUATED_NUMBER.sub(take, folded))
+    rest = _PUNCTUATED_NUMBER.sub(take, folded)
+    if not rest.isascii():
+        rest = _UNSPACED.sub(lambda run: _pairs(run[0]), rest)
     return amounts, [word[:WORD_LENGTH] for word in rest.translate(_SPLIT).split()]
 
 
@@ -130,24 +135,35 @@ def to_vector(values: Any, *, also: Iterable[str] = ()) -> str:
     long: list[str] = []
     for text in _texts(values):
         (short if len(text) <= SHORT_VALUE else long).append(text)
-    fields = _fold("\n,\n".join(short)[:SEARCHED_LENGTH])
+    fields = _fold("\n".join(short)[:SEARCHED_LENGTH])
     prose = _fold(" ".join(long)[: max(SEARCHED_LENGTH - len(fields), 0)])
-    text = f"{fields} {prose}"
-    # This runs for every handoff. Most of a text is plain words, which need no closer reading.
-    plain, other = [], []
-    for run in dict.fromkeys(text.split()):
-        if len(run) < ID_LENGTH and run.isalnum() and run.isascii():
-            plain.append(run)
-        else:
-            other.append(run)
-    ids = [run for run in other if len(run) >= ID_LENGTH and _DIGIT.search(run)]
-    amounts, words = _read(" ".join(other))
-    if _SPACED_THOUSANDS.search(text):  # these may be separate numbers too, so their words stay
-        amounts += [_amounts(number.replace(" ", "'")) for number in _SPACED_NUMBER.findall(text)]
+    if len(fields) > _SURELY_FITS:
+        prose = f"{fields} {prose}"
+    plain, other = _plain_and_other(prose)
+    (amounts, starts), (more, words) = _read(fields), _read(" ".join(other))
+    amounts += more + _spaced_amounts(fields) + _spaced_amounts(prose)
     numbers = [each for meanings in amounts for amount in meanings for each in _with_whole(amount)]
-    listed = " ".join([*also, *plain, *dict.fromkeys(words + numbers)])
-    listed = listed.encode()[:_WORD_BYTES].decode(errors="ignore")
+    # Trigrams can find neither a whole number nor the first two letters of a word.
+    starts = [word if word.isdigit() else word[:2] for word in starts]
+    terms = dict.fromkeys([*also, *starts, *numbers, *words])
+    listed = " ".join([*terms, *plain]).encode()[:_WORD_BYTES].decode(errors="ignore")
+    ids = [run for run in other if len(run) >= ID_LENGTH and _DIGIT.search(run)]
     return " ".join([listed, *_trigrams([*fields.split(), *ids])])
+
+
+def _plain_and_other(text: str) -> tuple[set[str], set[str]]:
+    """Most of a text is plain words, which need no closer reading. That halves the time."""
+    runs = set(text.split())
+    other = {run for run in runs if len(run) >= ID_LENGTH or not (run.isalnum() and run.isascii())}
+    # A checksum or an encoded file is one long word, and nobody types more than its start.
+    cut = {run[:WORD_LENGTH] if run.isalnum() and run.isascii() else run for run in other}
+    return runs - other, cut
+
+
+def _spaced_amounts(text: str) -> list[list[str]]:
+    """Such as `1 234,50`. These may be separate numbers too, so their words are also indexed."""
+    found = _SPACED_NUMBER.findall(text) if _SPACED_THOUSANDS.search(text) else []
+    return [_amounts(number.replace(" ", "'")) for number in found]
 
 
 def _with_whole(amount: str) -> tuple[str, str]:
@@ -158,9 +174,11 @@ def _trigrams(runs: list[str]) -> Iterator[str]:
     """Punctuation is left out, so `A-1007` and `A1007` find each other."""
     position = 1
     for run in dict.fromkeys(runs):
-        if _PUNCTUATED_NUMBER.fullmatch(bare := run.strip(".,'-")) and _amounts(bare):
-            continue
-        joined = run.translate(_JOIN)[:SHORT_VALUE]
+        joined = run[:SHORT_VALUE]
+        if not run.isalnum():
+            if _PUNCTUATED_NUMBER.fullmatch(bare := run.strip(".,'-")) and _amounts(bare):
+                continue
+            joined = joined.translate(_JOIN)
         if position + len(joined) > _POSITIONS:
             return
         yield from [f"~{joined[at : at + 3]}:{position + at}" for at in range(len(joined) - 2)]
@@ -187,8 +205,7 @@ def _run(run: str) -> str:
     # The last character of an unspaced run is in the pair before it already.
     words = [w for n, w in enumerate(words) if not (n and _is_pair_ending(words[n - 1], w))]
     parts = [*(f"({' | '.join(meanings)})" for meanings in amounts), *map(_word, words)]
-    joined = run.translate(_JOIN)
-    ways = [" & ".join(parts), _word(joined) if len(parts) > 1 else "", _inside(joined)]
+    ways = [" & ".join(parts), _word(run.translate(_JOIN)) if len(parts) > 1 else ""]
     if (price := _PRICE.fullmatch(run)) and price[1] != run:
         ways.append(_run(price[1]))
     return f"({' | '.join(filter(None, ways))})" if parts else ""
@@ -199,16 +216,16 @@ def _is_pair_ending(before: str, word: str) -> bool:
 
 
 def _word(word: str) -> str:
-    """Nearly every handoff has a word that starts with one letter, or with two digits."""
-    is_whole = len(word) < (3 if word.isdigit() else 2) and not _UNSPACED.match(word)
-    return word if is_whole else f"{word[:WORD_LENGTH]}:*"
+    """One letter or two digits start too many words to look through them all."""
+    word = word[:WORD_LENGTH]
+    if len(word) >= 3:
+        return f"({word}:* | {_inside(word)})"
+    is_whole = (len(word) == 1 or word.isdigit()) and not _UNSPACED.match(word)
+    return word if is_whole else f"{word}:*"
 
 
 def _inside(text: str) -> str:
     """Trigrams that cover the text, at their distances from each other."""
-    text = text[:WORD_LENGTH]
-    if len(text) < 3:
-        return ""
     last = len(text) - 3
     query = " <3> ".join(f"~{text[at : at + 3]}" for at in range(0, last + 1, 3))
     return query + (f" <{last % 3}> ~{text[last:]}" if last % 3 else "")

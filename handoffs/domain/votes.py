@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from pydantic import Field
@@ -11,7 +11,7 @@ from handoffs.domain import input_schemas, jsontext, paths, payloads
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
 from handoffs.domain.requests import Name, Prose, Strict, unknown_choice
-from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Origin
+from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Band, Origin
 
 
 class Vote(Strict):
@@ -202,7 +202,31 @@ def agreement(rules: Rules, evidence: dict[str, Any], decision: Decision) -> str
         agrees, condition = decision.outcome == advice["outcome"], advice.get("condition")
     if not agrees or (condition and decision.condition not in (None, condition)):
         return OVERRULED
+    if picked(evidence, decision.candidate) not in (None, advised_candidate(rules, evidence)):
+        return OVERRULED
     return EDITED if decision.edits else UNCHANGED
+
+
+def advised_candidate(rules: Rules, evidence: dict[str, Any]) -> int | None:
+    """The position of the candidate that the recommendation stands for.
+
+    Of those that do not contradict it, that is the one most like it, then the one that the agent
+    is surest of, then the first.
+    """
+    advice = evidence["recommendation"]
+    advised = {advice["outcome"], advice.get("condition")} - {None}
+    ranked = []
+    for position, option in enumerate(evidence["candidates"]):
+        named = {option["outcome"], option.get("condition")}
+        if not any(
+            named & choices and advised & choices and not named & advised & choices
+            for choices in ({outcome.id for outcome in rules.outcomes}, set(rules.conditions))
+        ):
+            same_reason = advice.get("rationale", "") == option.get("rationale")
+            band = get_args(Band).index(option.get("confidence_band") or "unknown")
+            shared = (named | {option.get("id")}) & advised
+            ranked.append((-len(shared), -same_reason, band, position))
+    return min(ranked)[-1] if ranked else None
 
 
 def edited_fields(payload: dict[str, Any], edits: dict[str, Any]) -> list[str]:

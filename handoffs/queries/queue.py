@@ -78,15 +78,20 @@ IN_GROUP = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters)"
 
-MOST_URGENT = f"""
+
+def most_urgent_sql(condition: str = "true") -> str:
+    return f"""
     WITH {CHOSEN}
     SELECT s.rank, first.at, first.id FROM (SELECT * FROM chosen ORDER BY rank) s, LATERAL (
-        SELECT {_AT} AS at, h.id FROM {IN_GROUP} AND {_NOT_VOTED}
+        SELECT {_AT} AS at, h.id FROM {IN_GROUP} AND {_NOT_VOTED} AND {condition}
           AND ({_AT}, h.id) > (CASE WHEN s.rank = %(rank)s THEN %(at)s ELSE '-infinity'::timestamptz
                                END, %(id)s)
           AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))
         ORDER BY 1, 2 LIMIT %(limit)s) first
     ORDER BY 1, 2, 3 LIMIT %(limit)s"""
+
+
+MOST_URGENT = most_urgent_sql()
 _COUNT = f"""
     WITH {CHOSEN}
     SELECT count(*) FROM (

@@ -1,8 +1,8 @@
 """Finding the handoffs that match a query from `domain.search_terms`, newest first.
 
 The index gives its matches in no order, so for a common word it would have to read them all. So a
-search tries the newest handoffs before the rest. This is raw SQL because the ORM cannot write
-`OFFSET 0`, which makes PostgreSQL sort the matches first and then look up only those it needs.
+search first reads the newest handoffs, and uses the index if they do not fill a page. This is raw
+SQL because the ORM cannot write `OFFSET 0`, which keeps PostgreSQL to that order of work.
 """
 
 from collections.abc import Sequence
@@ -17,12 +17,11 @@ from handoffs.models import Content, Handoff, SearchProgress
 from handoffs.queries import queue
 from handoffs.queries.queue import CHOSEN, IN_GROUP, Found, Group, Position, columns
 
-FEW = 1500  # so few handoffs are each checked, without the index
-WINDOWS = (2000, 40_000)  # how many handoffs each try covers, before the one that covers the rest
+FEW = 1500  # a list this short is checked handoff by handoff
+NEWEST, FURTHER = 8000, 8
+MOST_SORTED = 300
 MOST_KINDS = 30  # naming more in a query costs more than it saves
-# "Take next" looks for a match this far down the queue, and then sorts this many of the newest.
-NEAR_THE_TOP, MOST_SORTED = 200, 10_000
-FIRST_ID, LAST_ID = UUID(int=0), UUID(int=2**128 - 1)
+LAST_ID = UUID(int=2**128 - 1)
 
 _MATCHES = "(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) @@ %(query)s::tsquery"
 _AMONG_FEW = f"""
@@ -30,46 +29,53 @@ _AMONG_FEW = f"""
         SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {IN_GROUP} OFFSET 0) h
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
     WHERE {_MATCHES} ORDER BY id DESC LIMIT %(limit)s"""
-_IN_WINDOW = f"""
+_IS_CHOSEN = f"""(
+    SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
+    FROM handoffs_handoff h WHERE h.id = hit.id)"""
+_ENTRIES = "SELECT handoff_id AS id, terms FROM handoffs_searchentry WHERE handoff_id < %(before)s"
+_AMONG_NEWEST = f"""
+    WITH {CHOSEN} SELECT id FROM ({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit
+    WHERE terms @@ %(query)s::tsquery AND {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
+# In a subquery of its own the query counts as rare, so PostgreSQL takes the index of the terms.
+_BY_INDEX = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT handoff_id AS id FROM handoffs_searchentry
-        WHERE terms @@ %(query)s::tsquery AND handoff_id >= %(since)s AND handoff_id < %(before)s
+        SELECT id FROM ({_ENTRIES} AND terms @@ (SELECT %(query)s::tsquery)) hits
         ORDER BY 1 DESC OFFSET 0) hit
-    WHERE (SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
-           FROM handoffs_handoff h WHERE h.id = hit.id)
-    ORDER BY id DESC LIMIT %(limit)s"""
+    WHERE {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
+_DOWN_THE_QUEUE = queue.most_urgent_sql(_MATCHES)
 
 
 def search(chosen: Sequence[Group], query: str, *, after: Position | None, limit: int) -> Found:
-    ids = _newest(chosen, query, after[2] if after else LAST_ID, limit + 1) if chosen else []
+    ids = _newest(chosen, query, after[2] if after else LAST_ID, limit + 1)
     return Found([(*queue.LATEST[:2], id) for id in ids[:limit]], len(ids) > limit)
 
 
 def most_urgent(
-    chosen: Sequence[Group], query: str, *, voter: str, after: Position | None
+    chosen: Sequence[Group], query: str, *, voter: str, after: Position | None, limit: int
 ) -> list[Position]:
     """In the queue's order, without what `voter` has voted on or another holds."""
-    found = Handoff.objects.filter(id__in=_newest(chosen, query, LAST_ID, MOST_SORTED))
-    free = found.filter(Q(claimed_by=None) | Q(claimed_by=voter)).exclude(voters__contains=[voter])
-    return sorted(each for each in free.values_list(*queue.ORDER) if not after or each > after)
+    ids = _newest(chosen, query, LAST_ID, MOST_SORTED)
+    if len(ids) == MOST_SORTED:  # with so many, going down the queue soon meets some
+        params = queue.urgency(chosen, voter=voter, after=after, limit=limit, free=True)
+        return db.query(_DOWN_THE_QUEUE, params | {"query": query})[:limit]
+    free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
+    positions = free.exclude(voters__contains=[voter]).values_list(*queue.ORDER)
+    return sorted(each for each in positions if not after or each > after)[:limit]
 
 
 def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> list[UUID]:
+    if not (query and chosen):
+        return []
     params = {"groups": queue.as_json(chosen), "query": query, "before": before, "limit": limit}
     if queue.count(chosen, voter="", cap=FEW) < FEW:
         return _ids(_AMONG_FEW, params)
-    # A word that is common only in other teams' kinds is then left out by the index.
+    # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
         params["query"] = f"{query} & ({' | '.join(kinds)})"
-    ids: list[UUID] = []
-    for size in (*WINDOWS, None):
-        older = Handoff.objects.filter(id__lt=before).order_by("-id").values_list("id", flat=True)
-        since = (size and older[size - 1 :].first()) or FIRST_ID
-        ids += _ids(_IN_WINDOW, params | {"since": since, "before": before})
-        if len(ids) >= limit or since == FIRST_ID:
-            break
-        before = since
-    return ids[:limit]
+    ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST})
+    if limit / FURTHER <= len(ids) < limit:  # at that rate, reading on will fill the page
+        ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST * FURTHER})
+    return ids if len(ids) == limit else _ids(_BY_INDEX, params)
 
 
 def matching(ids: Sequence[UUID], query: str) -> set[UUID]:

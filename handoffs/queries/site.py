@@ -14,6 +14,6 @@ def site_state() -> Site:
     return next((db.build(Site, row) for row in db.query(_SITE)), Site(id=1))
 
 
-def sweep_has_stalled() -> bool:
-    swept_at = site_state().swept_at
+def sweep_has_stalled(site: Site | None = None) -> bool:
+    swept_at = (site or site_state()).swept_at
     return swept_at is None or abs(clock.now() - swept_at) > STALLED_AFTER

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Caller, Person
 from handoffs.models import Event, EventContent, Handoff
+
+PAGE_ENTRIES = 100
+PAGE_CHARACTERS = 60_000
 
 
 class Entry(NamedTuple):
@@ -36,6 +40,18 @@ def entries(events: Iterable[Event]) -> list[Entry]:
 def timeline(handoff: Handoff) -> list[Entry]:
     """A handoff's events are written under its lock, so their ids give their order."""
     return entries(Event.objects.filter(handoff=handoff).order_by("id"))
+
+
+def latest(handoff: Handoff, *, before: int | None) -> tuple[list[Entry], bool]:
+    """As much as fits on a page, up to the event `before`, and whether there is more before it."""
+    events = Event.objects.filter(handoff=handoff).order_by("-id")
+    found = entries((events.filter(id__lt=before) if before else events)[: PAGE_ENTRIES + 1])
+    sizes = accumulate(
+        sum(len(v) for v in entry.data.values() if isinstance(v, str))
+        for entry in found[:PAGE_ENTRIES]
+    )
+    fitting = max(sum(size <= PAGE_CHARACTERS for size in sizes), 1)
+    return found[:fitting][::-1], len(found) > fitting
 
 
 def timeline_for(caller: Caller, handoff: Handoff) -> list[Entry]:

@@ -1,18 +1,18 @@
 """Counting a measure: whole days from the rollups and the journal, the rest from the handoffs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from handoffs.db import unprepared
+from handoffs.db import Rows, unprepared
 from handoffs.reports import rollups
 from handoffs.reports.durations import percentiles_sql
 from handoffs.reports.measures import Measure
 from handoffs.reports.periods import Period
 from handoffs.reports.rollups import HANDOFFS, JOURNAL
 from handoffs.reports.scopes import FILTERS, Scope
-from handoffs.reports.snapshots import snapshot
+from handoffs.reports.snapshots import Call, read_together, snapshot
 
 Row = tuple[Any, ...]
 
@@ -24,22 +24,40 @@ def counting(scope: Scope) -> Iterator["Counts"]:
         yield Counts(scope, rolled_up=rollups.are_usable(scope.period.zone))
 
 
+def count_at_once(
+    scope: Scope, wanted: Callable[["Counts"], Mapping[Any, Call]]
+) -> dict[Any, Rows]:
+    """The same, in one round trip: the rows of each statement that `wanted` names."""
+    calls = wanted(Counts(scope, rolled_up=True))
+    is_usable, *rows = read_together(rollups.usable_call(scope.period.zone), *calls.values())
+    if not is_usable:
+        rows = read_together(*wanted(Counts(scope, rolled_up=False)).values())
+    return dict(zip(calls, rows, strict=True))
+
+
 class Counts:
     def __init__(self, scope: Scope, *, rolled_up: bool) -> None:
         self.scope = scope
         self._rolled_up = rolled_up
 
+    def of_all_time(self) -> "Counts":
+        """Without the period or the filters."""
+        scope = Scope(self.scope.reader, Period.always(self.scope.period.zone), self.scope.now)
+        return Counts(scope, rolled_up=self._rolled_up)
+
     def by(self, measure: Measure, *keys: str, steps: Sequence[Period] = ()) -> list[Row]:
-        """Rows of (*keys, handoffs, milliseconds), leaving out those with no handoffs.
+        return unprepared(*self.select(measure, *keys, steps=steps))
+
+    def select(self, measure: Measure, *keys: str, steps: Sequence[Period] = ()) -> Call:
+        """For rows of (*keys, handoffs, milliseconds), leaving out those with no handoffs.
 
         A key is `workflow`, `kind`, `team`, a facet's name, or `step`: a position in `steps`.
         """
         params = {**self.scope.params(), "starts": [step.start for step in steps]}
-        return unprepared(self._grouped(measure, keys), params)
+        return self._grouped(measure, keys), params
 
-    def percentiles(self, measure: Measure) -> list[Row]:
-        bins = self._grouped(measure, (*FILTERS, "bin"))
-        return unprepared(percentiles_sql(bins), self.scope.params())
+    def percentiles(self, measure: Measure) -> Call:
+        return percentiles_sql(self._grouped(measure, (*FILTERS, "bin"))), self.scope.params()
 
     def _grouped(self, measure: Measure, keys: Sequence[str]) -> str:
         columns = {name: f"facet{number}" for number, name in enumerate(measure.facets)}

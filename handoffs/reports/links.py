@@ -36,7 +36,7 @@ NUMBERS: dict[str, tuple[str, m.Measure, dict[str, str]]] = {
     "unresumed": ("Accepted, not resumed", m.UNRESUMED, {}),
     "failed": ("Approved, then failed", m.FAILED, {}),
     "decisions": ("Decided with a recommendation", m.ADVISED, {}),
-    "unchanged": ("Accepted unchanged", m.ADVISED, {"agreement": "unchanged"}),
+    "unchanged": ("Followed the recommendation", m.ADVISED, {"agreement": "unchanged"}),
     "edited": ("Edited", m.ADVISED, {"agreement": "edited"}),
     "overruled": ("Overruled", m.ADVISED, {"agreement": "overruled"}),
     "edits": ("Edited", m.EDITS, {}),

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from handoffs import db
 from handoffs.db import unprepared
 from handoffs.domain.errors import Forbidden, Invalid
 from handoffs.models import Handoff
@@ -16,6 +17,7 @@ from handoffs.reports.rollups import HANDOFFS
 from handoffs.reports.scopes import Scope, read_values
 
 Position = tuple[datetime, UUID]
+WHOLE = db.columns(Handoff, HANDOFFS)
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,15 @@ class Figure:
         """Each handoff with the instant at which the figure counts it."""
         found: list[Row] = []
         for period in stretches or [self.scope.period_for(self.measure)]:
-            found += unprepared(*self.select("", period, after=after, limit=limit - len(found)))
+            found += unprepared(*self.select(WHOLE, period, after=after, limit=limit - len(found)))
             if len(found) == limit:
                 break
-        handoffs = Handoff.objects.in_bulk([id for _, id in found])
-        return [(at, handoffs[id]) for at, id in found]
+        return dated_handoffs(found)
+
+
+def dated_handoffs(rows: list[Row]) -> list[tuple[datetime, Handoff]]:
+    """From `select(WHOLE)`."""
+    return [(at, db.build(Handoff, columns)) for at, _, *columns in rows]
 
 
 def read_figure(scope: Scope, query: Mapping[str, Any]) -> Figure:

@@ -23,7 +23,7 @@ from handoffs.queries.kinds import site_calendar
 from handoffs.reports.measures import MEASURES
 from handoffs.reports.models import Edition, JournalEntry
 from handoffs.reports.periods import DAY, Period, day_of, midnight
-from handoffs.reports.snapshots import snapshot
+from handoffs.reports.snapshots import Call, snapshot
 
 HANDOFFS, JOURNAL = "handoffs_handoff", "reports_journalentry"
 SPANS = (1, 4, 16, 64)  # each divides the next
@@ -65,7 +65,11 @@ def site_zone() -> ZoneInfo:
 
 
 def are_usable(zone: ZoneInfo) -> bool:
-    return Edition.objects.filter(key=_edition(zone)).exists()
+    return bool(unprepared(*usable_call(zone)))
+
+
+def usable_call(zone: ZoneInfo) -> Call:
+    return "SELECT 1 FROM reports_edition WHERE key = %(key)s", {"key": _edition(zone)}
 
 
 def _edition(zone: ZoneInfo) -> str:

@@ -9,12 +9,11 @@ from django.utils.html import format_html
 from handoffs.reports import links, schemas, wording
 from handoffs.reports.periods import Unit, day_of
 from handoffs.templatetags.handrail import NOTHING, duration
-from handoffs.wording.names import listed_title, team_label
+from handoffs.wording.names import team_label
 
 register = template.Library()
 register.filter(wording.period_name)
 register.filter(wording.attained)
-register.filter(listed_title)
 
 _VERDICTS: dict[schemas.Verdict, tuple[str, str]] = {
     "could-relax": ("Could be relaxed", "ok"),

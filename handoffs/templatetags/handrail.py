@@ -83,9 +83,10 @@ def draft(context: template.Context, form: str, handoff: UUID) -> str:
 
 @register.inclusion_tag("parts/banners.html")
 def site_banners(person: Person) -> dict[str, Any]:
+    site = site_state()
     return {
         "is_admin": person.is_admin,
         "demo": settings.DEMO,
-        "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(),
-        "held_since": site_state().held_since,
+        "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(site),
+        "held_since": site.held_since,
     }

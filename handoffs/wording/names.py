@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from handoffs import db
-from handoffs.domain import payloads, votes
+from handoffs.accounts.models import Team
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.models import Handoff, Workflow
@@ -16,7 +15,7 @@ from handoffs.queries.kinds import kinds_of, rules_of
 class Names:
     def __init__(self, reader: Person) -> None:
         self.reader = reader
-        self.teams: dict[str, str] = dict(db.query("SELECT slug, name FROM accounts_team"))
+        self.teams: dict[str, str] = dict(Team.objects.values_list("slug", "name"))
 
     def team(self, slug: str) -> str:
         return team_label(self.teams, slug)
@@ -61,11 +60,6 @@ def team_label(names: Mapping[str, str], slug: str) -> str:
     return humanize(name) if name == slug else name
 
 
-def outcome_label(rules: Rules, id: str | None) -> str:
-    outcome = rules.outcome(id or "")
-    return outcome.label if outcome else humanize(id or "")
-
-
 def kind_label(kind: str) -> str:
     group, _, name = kind.partition(":")
     return f"{humanize(group)}: {name}" if name else humanize(kind)
@@ -75,15 +69,3 @@ def kind_name(handoff: Handoff) -> str:
     """One rule can cover many tools, and then its own name would not say which this is."""
     rules = rules_of(handoff)
     return rules.name if handoff.kind == rules.id else kind_label(handoff.kind)
-
-
-def title_of(handoff: Handoff, edited: dict[str, Any] | None) -> str:
-    """A title must not name one amount while another is up for approval, or was approved."""
-    rules = rules_of(handoff)
-    return payloads.title(rules, edited) if edited and rules.title else handoff.title
-
-
-def listed_title(handoff: Handoff) -> str:
-    """The same, for a list that does not read the payload."""
-    is_edited = handoff.decision and votes.read_decision(handoff.decision).edits
-    return handoff.title + (" (before edits)" if is_edited and rules_of(handoff).title else "")

@@ -126,6 +126,8 @@ def _oversight(w):
     yield Address("/dashboard/", PEOPLE)
     yield Address("/dashboard/?team=finance", TEAM)
     yield Address("/dashboard/figures.csv", PEOPLE)
+    yield Address("/dashboard/figures.xlsx", PEOPLE)
+    yield Address("/dashboard/handoffs.xlsx", PEOPLE)
     for figure in ("opened", "pending", "sla"):
         yield Address(f"/dashboard/handoffs/?figure={figure}&workflow=claims", PEOPLE)
         yield Address(f"/dashboard/handoffs.csv?figure={figure}&workflow=claims", PEOPLE)

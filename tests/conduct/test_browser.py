@@ -98,3 +98,13 @@ def test_in_print_nothing_is_cut_off_or_left_out(busy, make_page, manager):
     expect(page.get_by_text("Printed")).to_contain_text(manager.email)
     overflowing = "all => all.filter(e => e.getBoundingClientRect().right > 689).length"
     assert page.locator("main table, .diagram svg").evaluate_all(overflowing) == 0
+
+
+def test_on_a_phone_the_register_shows_its_marks_and_the_map_can_be_read(busy, make_page, manager):
+    page = make_page(manager, viewport={"width": 375, "height": 800})
+    page.goto(HOME)
+    marks = [mark.bounding_box() for mark in page.locator(".register .badge").all()]
+    assert len(marks) > 2
+    assert all(mark["x"] + mark["width"] <= 375 for mark in marks)
+    lines = [line.bounding_box() for line in page.locator(".diagram text").all()]
+    assert min(line["height"] for line in lines) >= 11

@@ -250,8 +250,9 @@ def test_the_list_of_runs_reaches_a_reviewers_own_behind_many_others(
         assert "".join(found) == expected
 
 
-def test_a_spec_of_200_roles_is_shown_whole(manager):
+def test_a_spec_of_200_roles_is_shown_whole_over_several_pages(manager):
     apply(sprawl(200))
-    page = html(manager, "/workflows/sprawl/")
+    pages = int(re.search(r"Page 1 of (\d+)", html(manager, "/workflows/sprawl/"))[1])
+    page = "".join(html(manager, f"/workflows/sprawl/?part-page={n}") for n in range(1, pages + 1))
     assert len(re.findall(r"May not open drawer \d+", page)) == 200
     assert page.count('class="box as-gate"') == 200

@@ -106,8 +106,8 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
 
 @pytest.mark.parametrize(
     "tuning",
-    [{}, {"FEW": 0}, {"FEW": 0, "WINDOWS": (3, 11), "MOST_KINDS": 1}],
-    ids=["few handoffs", "one window", "several windows"],
+    [{}, {"FEW": 0}, {"FEW": 0, "NEWEST": 11, "MOST_KINDS": 1}],
+    ids=["few handoffs", "the newest", "by the index"],
 )
 def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
     for name, value in tuning.items():
@@ -146,8 +146,8 @@ def test_no_list_passes_off_the_amount_asked_for_as_the_one_approved(agent, cler
     client = browser_of(clerk)
     shown = words(client.get("/?view=decided"))
     assert "Refund 400 on order short" in shown
-    assert "Refund 420 on order long (before edits)" in shown
-    assert words(client.get("/dashboard/handoffs/")).count("(before edits)") == 2
+    assert "Refund 400 on order long" in shown
+    assert words(client.get("/dashboard/handoffs/")).count("Refund 400 on order") == 2
 
 
 def test_take_next_claims_the_most_urgent_free_one_under_the_filters(agent, clerk, teammate):

@@ -86,6 +86,11 @@ def test_the_largest_requests_fit_in_the_index(db):
         assert matches(["kettle", value, Decimal("1e999999")], "kettle")
 
 
+def test_the_last_row_of_a_long_table_is_found_by_the_start_of_its_words(db):
+    rows = [f"Spare part SKU{number:05}" for number in range(5000)]
+    assert all(matches(rows, f"sku{number:05}") for number in (0, 690, 695, 696, 697, 4999))
+
+
 def test_search_reads_titles_ids_and_nested_and_edited_values(agent, clerk, teammate):
     handoff = opened(agent, payload=REFUND | {"details": [{"note": "Kettle"}]}, run_id="t-8841")
     loss = opened(agent, "write-off", {"amount": 9000})
@@ -100,10 +105,9 @@ def test_search_reads_titles_ids_and_nested_and_edited_values(agent, clerk, team
         assert "Nothing matches" in words(browser_of(clerk).get("/", {"q": text}))
 
 
-@pytest.mark.parametrize("depth", [200, 1], ids=["near the top", "far down the queue"])
-def test_take_next_claims_the_most_urgent_free_result(agent, clerk, teammate, monkeypatch, depth):
-    monkeypatch.setattr(search, "NEAR_THE_TOP", depth)
-    monkeypatch.setattr("handoffs.pages.desk.queue._CANDIDATES", 1)
+@pytest.mark.parametrize("most", [300, 1], ids=["few results", "many results"])
+def test_take_next_claims_the_most_urgent_free_result(agent, clerk, teammate, monkeypatch, most):
+    monkeypatch.setattr(search, "MOST_SORTED", most)
     for _ in range(2):
         opened(agent, priority="urgent")
     held, high, low = (

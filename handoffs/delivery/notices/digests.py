@@ -103,10 +103,10 @@ def _lines(seen: Seen, titled: Collection[str], most: int) -> Iterator[Line]:
         _line(f"Alert: {plain(alert.message, 300)}", alert.link or "/dashboard/")
         for alert in seen.alerts[:most]
     ]
-    for handoff in seen.handoffs[:most]:
+    for handoff, summary in seen.summarized[:most]:
         words = f"{heading(topic, 1)}: {name}"
-        if handoff.team in titled and handoff.title not in ("", seen.group.kind_name):
-            words += f" — “{plain(handoff.title)}”"
+        if handoff.team in titled and summary.title not in ("", seen.group.kind_name):
+            words += f" — “{plain(summary.title)}”"
         if handoff.status != PENDING:
             words += f" (since {handoff.status})"
         listed.append(_line(words, page_path(handoff)))

@@ -9,6 +9,7 @@ from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Notice
+from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import can_see
 from handoffs.queries.kinds import rules_by_id
 
@@ -68,6 +69,11 @@ class Seen(msgspec.Struct, frozen=True):
     group: Group
     handoffs: list[Handoff]
     alerts: list[Alert]
+    summaries: dict[UUID, Summary]
+
+    @property
+    def summarized(self) -> list[tuple[Handoff, Summary]]:
+        return [(handoff, self.summaries[handoff.id]) for handoff in self.handoffs]
 
     @property
     def more(self) -> int:
@@ -88,17 +94,18 @@ class Seen(msgspec.Struct, frozen=True):
 
 def as_seen_by(reader: Person, groups: Sequence[Group]) -> list[Seen]:
     """Rights are read now: a handoff may have gone to another team since its notice."""
-    handoffs = Handoff.objects.only("title", "status", "team", "escalated_to").in_bulk(
+    handoffs = Handoff.objects.in_bulk(
         [UUID(id) for group in groups if group.kind_id for id in group.ids]
     )
     alerts = Alert.objects.in_bulk(
         [int(id) for group in groups if not group.kind_id and reader.is_manager for id in group.ids]
     )
     mine = {str(id): handoff for id, handoff in handoffs.items() if can_see(reader, handoff)}
+    decided = summaries(mine.values())
     return [
-        Seen(group, [mine[id] for id in group.ids if id in mine], [])
+        Seen(group, [mine[id] for id in group.ids if id in mine], [], decided)
         if group.kind_id
-        else Seen(group, [], [alerts[int(id)] for id in group.ids if int(id) in alerts])
+        else Seen(group, [], [alerts[int(id)] for id in group.ids if int(id) in alerts], {})
         for group in groups
     ]
 

@@ -4,8 +4,11 @@ from handoffs.pages.dashboard import views
 
 urlpatterns = [
     path("dashboard/", views.dashboard, name="dashboard"),
-    path("dashboard/figures.csv", views.export_figures, name="dashboard-figures-csv"),
     path("dashboard/handoffs/", views.handoffs, name="dashboard-handoffs"),
-    path("dashboard/handoffs.csv", views.export_handoffs, name="dashboard-handoffs-csv"),
+    *(
+        path(f"dashboard/{name}.{format}", view, {"format": format}, f"dashboard-{name}-{format}")
+        for name, view in (("figures", views.export_figures), ("handoffs", views.export_handoffs))
+        for format in ("csv", "xlsx")
+    ),
     path("dashboard/alerts/<int:id>/dismiss/", views.dismiss, name="dismiss-alert"),
 ]

@@ -20,8 +20,9 @@ from handoffs.pages.desk.rows import flags, still_needed, why_not_in_bulk
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer, show
 from handoffs.queries import desk
+from handoffs.queries.decisions import outcome_label
 from handoffs.queries.handoffs import can_see, with_content
-from handoffs.wording.names import kind_name, outcome_label
+from handoffs.wording.names import kind_name
 
 _BUDGET = 200
 

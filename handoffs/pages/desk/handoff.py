@@ -28,8 +28,9 @@ from handoffs.pages.text import plain
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.form import Problem
 from handoffs.pages.values.typed import newlines
+from handoffs.queries.decisions import outcome_label, summaries
 from handoffs.queries.handoffs import get_handoff
-from handoffs.wording.names import Names, listed_title, outcome_label
+from handoffs.wording.names import Names
 
 
 def _review(request: PageRequest, id: UUID, *, posted: bool = False) -> Review:
@@ -181,7 +182,7 @@ def reassign(request: PageRequest, id: UUID) -> HttpResponse:
     except (Invalid, Conflict) as refusal:
         return _side_form_refused(request, id, refusal)
     whom = person or Names(request.person).team(moved.team)
-    told = f"{plain(listed_title(moved))} is now with {whom}."
+    told = f"{plain(summaries([moved])[moved.id].title)} is now with {whom}."
     messages.success(request, told, extra_tags=f"reassign:{id}")
     return redirect("/" + Listing.of(request).query())
 

@@ -18,13 +18,15 @@ from handoffs.pages.desk import drafts, rows, timers
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
+from handoffs.pages.paging import whole_number
 from handoffs.pages.values import prose
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
+from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.handoffs import content_of
-from handoffs.queries.timeline import timeline
-from handoffs.wording.names import Names, kind_name, outcome_label
+from handoffs.queries.timeline import latest
+from handoffs.wording.names import Names, kind_name
 
 _MOST_EQUAL = 3
 _CONTEXT_BUDGET = 400
@@ -39,6 +41,8 @@ def handoff_page(
     takes_over = review.is_held_by_another and may_take_over(person, handoff)
     standing = desk.Standing([handoff])
     counted = standing.voters(handoff)
+    before = whole_number(request, "before")
+    entries, has_earlier = latest(handoff, before=before)
     context = {
         "review": review,
         "handoff": handoff,
@@ -58,7 +62,9 @@ def handoff_page(
         "state": state_of(handoff),
         "teams": ", ".join(map(names.team, handoff.teams)),
         "working": timers.working(handoff, names),
-        "story": story(timeline(handoff), rules, names),
+        "story": story(entries, rules, names),
+        "earlier": has_earlier and Listing.of(request).query(before=str(entries[0].id)),
+        "has_later": before is not None,
         "can_take_over": takes_over,
         "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",
         "equal": [
@@ -113,7 +119,7 @@ def _evidence(review: Review) -> dict[str, Any]:
     assert review.content is not None
 
     def option(sent: dict[str, Any]) -> dict[str, Any]:
-        label = sent.get("label") or outcome_label(rules, sent["outcome"])
+        label = candidate_label(rules, sent)
         route = f": {humanize(sent['condition'])}" if sent.get("condition") else ""
         return sent | {"label": label + route}
 

@@ -168,9 +168,9 @@ class Listing:
             return [id for *_, id in held[:limit]]
         view = "escalated" if self.view == "escalated" else "teams"
         chosen = replace(self, asked=self.asked | {"view": view})._chosen(view)
-        voter, depth = self.person.email, max(limit, search.NEAR_THE_TOP if self.text else 0)
-        found = queue.most_urgent(chosen, voter=voter, after=after, limit=depth, free=True)
-        positions = self._matching(found.positions)
-        if self._wanted and found.has_more and not positions:
-            positions = search.most_urgent(chosen, self._wanted, voter=voter, after=after)
-        return [id for *_, id in positions[:limit]]
+        voter = self.person.email
+        if self.text:
+            found = search.most_urgent(chosen, self._wanted, voter=voter, after=after, limit=limit)
+        else:
+            found, _ = queue.most_urgent(chosen, voter=voter, after=after, limit=limit, free=True)
+        return [id for *_, id in found]

@@ -20,6 +20,7 @@ from handoffs.pages.access import PageRequest
 from handoffs.pages.desk import rows
 from handoffs.pages.desk.listing import FILTERS, MOST_COUNTED, PAGE, SLA_STATES, VIEWS, Listing
 from handoffs.pages.desk.timers import timer
+from handoffs.pages.paging import MOST_OPTIONS
 from handoffs.queries import desk, search
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import read_position, write_position
@@ -56,6 +57,7 @@ def queue(request: PageRequest) -> HttpResponse:
         "query": listing.query(),
         "tabs": _tabs(listing),
         "filters": _filters(listing, names),
+        "most_options": MOST_OPTIONS,
         "rows": rows.rows(handoffs, now, names),
         "is_indexing": bool(listing.text) and search.lacks_older_handoffs(),
         "is_later_page": bool(cursor),

@@ -20,9 +20,9 @@ from handoffs.pages.desk import drafts
 from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
+from handoffs.queries.decisions import summarize
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import rules_of
-from handoffs.wording.names import title_of
 
 _LABELS = {
     "rationale": "Reason",
@@ -87,7 +87,7 @@ class Review:
 
     @property
     def title(self) -> str:
-        return title_of(self.handoff, self.shown if self.decision and self.decision.edits else None)
+        return summarize(self.handoff, self.original, self.evidence).title
 
     @property
     def outcomes(self) -> list[tuple[Outcome, str]]:

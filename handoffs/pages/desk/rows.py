@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from handoffs.domain import jsontext, paths, votes
+from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.models import Handoff
@@ -18,9 +18,10 @@ from handoffs.pages.desk.timers import timer
 from handoffs.pages.text import visible
 from handoffs.pages.values.nodes import key_label
 from handoffs.queries import desk
+from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import may_decide
 from handoffs.queries.kinds import rules_of
-from handoffs.wording.names import Names, kind_name, listed_title, title_of
+from handoffs.wording.names import Names, kind_name
 
 _FACTS = 3
 _FACT_LENGTH = 60
@@ -38,22 +39,31 @@ class Row(NamedTuple):
 
 
 def rows(handoffs: Sequence[Handoff], now: datetime, names: Names) -> list[Row]:
+    decided = summaries(handoffs)
     payloads = desk.short_payloads([handoff.id for handoff in handoffs])
     standing = desk.Standing(handoffs)
-    return [_row(handoff, payloads.get(handoff.id), now, names, standing) for handoff in handoffs]
+    return [
+        _row(handoff, decided[handoff.id], payloads.get(handoff.id), now, names, standing)
+        for handoff in handoffs
+    ]
 
 
 def _row(
-    handoff: Handoff, payload: str | None, now: datetime, names: Names, standing: desk.Standing
+    handoff: Handoff,
+    summary: Summary,
+    payload: str | None,
+    now: datetime,
+    names: Names,
+    standing: desk.Standing,
 ) -> Row:
     rules = rules_of(handoff)
-    edits = votes.read_decision(handoff.decision).edits if handoff.decision and payload else {}
-    values = votes.edited(jsontext.loads(payload or "{}"), edits)
-    title = title_of(handoff, values) if edits else listed_title(handoff)
+    title = summary.title
     kind = kind_name(handoff)
     is_in_title = humanize(kind.removeprefix("Tool: ")).lower() in humanize(title).lower()
     about = [] if is_in_title else [kind]
-    about += _facts(rules, values, title)
+    # The values as they were sent would mislead once they have been edited.
+    about += [] if summary.edits else _facts(rules, jsontext.loads(payload or "{}"), title)
+    about += summary.notes
     is_open = handoff.status == PENDING and may_decide(names.reader, handoff)
     in_bulk = is_open and why_not_in_bulk(handoff) is None
     return Row(

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from handoffs.domain import paths
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.pages.values.nodes import path_label
+from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
 from handoffs.wording import times
-from handoffs.wording.names import Names, outcome_label
+from handoffs.wording.names import Names
 
 _TONES = {
     "accepted": "ok",

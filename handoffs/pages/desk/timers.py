@@ -12,9 +12,10 @@ from handoffs.domain.hours import format_period
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, PENDING, REJECTED
 from handoffs.models import Handoff
 from handoffs.pages.icons import icon
+from handoffs.queries.decisions import outcome_label
 from handoffs.queries.kinds import calendar_of, rules_of
 from handoffs.wording import times
-from handoffs.wording.names import Names, outcome_label
+from handoffs.wording.names import Names
 
 MOST_PERIODS = 20
 TONES = {ACCEPTED: "ok", REJECTED: "danger"}

@@ -8,16 +8,20 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from handoffs.domain.callers import Person
 from handoffs.domain.kinds import humanize
+from handoffs.domain.states import REJECTED
+from handoffs.queries.decisions import summaries
 from handoffs.queries.handoffs import visible
 from roles_app.gate.rulings import DENY
 from roles_app.models import Entry
 
 Record = dict[str, Any]
 NONE = Q(pk__in=[])
+REFUSED = Q(verdict=DENY) | Q(handoff__status=REJECTED)  # by Handrail, or by a person
+_ASKING_FOR_IT = Entry.objects.filter(handoff=OuterRef("id"))
 _DELEGATING = ["delegation", "deliverable", "return", "failure", "cancellation", "finding"]
 
 
@@ -33,7 +37,7 @@ VIEWS = {
     "tools": View("Tool calls", Q(type__in=["tool", "confirmation"])),
     "delegations": View("Delegations", Q(type__in=_DELEGATING)),
     "handoffs": View("Handoffs", NONE, Q()),
-    "refused": View("Refused", Q(verdict=DENY)),
+    "refused": View("Refused", REFUSED, Q(~Exists(_ASKING_FOR_IT), status=REJECTED)),
 }
 _SORTS = {
     "task": ("Start of the run", "play"),
@@ -80,7 +84,7 @@ def _gates(record: Record) -> list[UUID]:
 
 def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     named = {id for record in records for id in (record["handoff"], *_gates(record)) if id}
-    titles = dict(visible(reader).filter(id__in=named).values_list("id", "title"))
+    decided = summaries(visible(reader).filter(id__in=named))
     refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
     reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
     rows = []
@@ -92,8 +96,8 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 "sort": sort,
                 "icon": icon,
                 "outcome": _outcome(record),
-                "title": titles.get(record["handoff"]),
-                "gates": [(id, titles.get(id)) for id in _gates(record)],
+                "summary": decided.get(record["handoff"]),
+                "gates": [(id, decided.get(id)) for id in _gates(record)],
                 "reason": reasons.get(record["id"]),
                 "origin": _ORIGINS[record["decision_origin"]],
                 "answers": _ACCOUNTABLE[record["accountable"]],

@@ -12,6 +12,7 @@ from handoffs import clock
 from handoffs.accounts.models import Agent
 from handoffs.domain.errors import NotFound
 from handoffs.pages.access import PageRequest
+from handoffs.pages.paging import paged
 from roles_app.conduct import holdings, wording
 from roles_app.conduct.access import find_role
 from roles_app.conduct.cards import active_behaviors
@@ -25,6 +26,7 @@ from roles_app.pages.workflows.versions import viewed_version
 from roles_app.queries.delegations import spending_of
 from roles_app.spec import Role, Spec
 
+TABLE_ROWS = 100
 MOST_FIRINGS = 10
 MOST_COUNTED = 1000
 MOST_SAMPLES = 10_000
@@ -38,6 +40,8 @@ def role_page(request: PageRequest, workflow: str, role: str) -> HttpResponse:
         raise NotFound("role")
     within = context_of(workflow, role)
     context = viewed.context() | _rules(spec, found) | {"within": within}
+    for name in ("gates", "tools"):
+        context[name] = paged(request, name, context[name], TABLE_ROWS)
     context["prompt"] = system_prompt(spec, found, active_behaviors(found, within))
     if viewed.is_current:
         context |= _live(request, spec, found, context["behaviors"])

@@ -1,28 +1,31 @@
 """A workflow's runs, one run, and what an agent sent in one of its records."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 from uuid import UUID
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.core.paginator import Paginator
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Value, When
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import NotFound
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
 from handoffs.pages.access import PageRequest, managers_only
+from handoffs.pages.paging import whole_number
 from handoffs.queries.handoffs import visible
 from roles_app.conduct.access import may_read, workflows_for
 from roles_app.conduct.models import Firing
 from roles_app.models import Entry
-from roles_app.pages.workflows.records import NONE, VIEWS, rows_of, sort_of
-from roles_app.pages.workflows.versions import home_of, whole_number
+from roles_app.pages.workflows.records import NONE, REFUSED, VIEWS, rows_of, sort_of
+from roles_app.pages.workflows.versions import home_of
 from roles_app.queries.checks import sent
 from roles_app.queries.history import history_of
 from roles_app.queries.runs import get_run, only_entry, provenance
@@ -34,16 +37,7 @@ MOST_FIRINGS = 20
 MOST_COUNTED = 500
 # A page looks through this many runs for a reviewer's own, however few of them are.
 MOST_SEARCHED = 2000
-
-_TALLIES = f"""
-    SELECT run.id, e.records, e.refused, h.handoffs, h.pending
-    FROM unnest(%(keys)s::text[]) AS run(id),
-        LATERAL (SELECT count(*) AS records, count(*) FILTER (WHERE verdict = 'deny') AS refused
-            FROM (SELECT verdict FROM roles_app_entry
-                WHERE run_id = run.id AND workflow = %(workflow)s LIMIT {MOST_COUNTED}) few) e,
-        LATERAL (SELECT count(*) AS handoffs, count(*) FILTER (WHERE status = 'pending') AS pending
-            FROM (SELECT status FROM handoffs_handoff
-                WHERE run_id = run.id AND workflow = %(workflow)s LIMIT {MOST_COUNTED}) few) h"""
+_WAITS = {"pending": Q(status=PENDING), "unresumed": Q(awaited=True)}
 
 
 @require_safe
@@ -71,10 +65,43 @@ def _listing(person: Person, workflow: str, before: int | None) -> dict[str, Any
     runs = list(found[: RUNS_A_PAGE + 1])
     if runs[RUNS_A_PAGE:]:
         older = runs[RUNS_A_PAGE - 1].id
-    keys = [run.key for run in runs[:RUNS_A_PAGE]]
-    tallies = {key: rest for key, *rest in db.query(_TALLIES, {"keys": keys, "workflow": workflow})}
-    rows = [(run, *tallies[run.key]) for run in runs[:RUNS_A_PAGE]]
+    rows = _with_counts(runs[:RUNS_A_PAGE])
     return {"rows": rows, "older": older, "before": before, "most": MOST_COUNTED}
+
+
+def _with_counts(runs: list[Run]) -> list[dict[str, Any]]:
+    """Reads only the first records of each, so that a huge run does not slow the list."""
+
+    def first(rows: QuerySet[Any], **flags: Q) -> ArraySubquery:
+        own = rows.filter(workflow=OuterRef("workflow"), run_id=OuterRef("key"))
+        cases = (When(condition, then=Value(flag)) for flag, condition in flags.items())
+        return ArraySubquery(own.values(flag=Case(*cases, default=Value("")))[:MOST_COUNTED])
+
+    flagged = Run.objects.filter(id__in=[run.id for run in runs]).annotate(
+        entries=first(Entry.objects.all(), refused=REFUSED),
+        handoffs=first(Handoff.objects.all(), refused=VIEWS["refused"].handoffs, **_WAITS),
+    )
+    return [
+        {
+            "run": run,
+            "state": _state(run, len(run.entries), Counter(run.handoffs)),
+            "records": len(run.entries),
+            "handoffs": len(run.handoffs),
+            "refused": (run.entries + run.handoffs).count("refused"),
+        }
+        for run in flagged.order_by("-id")
+    ]
+
+
+def _state(run: Run, entries: int, handoffs: Mapping[str, int]) -> tuple[str, str]:
+    """Its label and tone. An agent that only asks for handoffs never says that its run is done."""
+    if run.completed_at:
+        return "Completed", "ok"
+    if handoffs["pending"]:
+        return "Waits for people", "info"
+    if handoffs["unresumed"]:
+        return "Waits for the agent", "info"
+    return ("Open", "") if entries else ("Finished", "ok")
 
 
 def _run_page(request: PageRequest, run: Run) -> HttpResponse:
@@ -83,11 +110,9 @@ def _run_page(request: PageRequest, run: Run) -> HttpResponse:
         raise NotFound("view")
     own, view = {"workflow": run.workflow, "run_id": run.key}, VIEWS[name]
     entries, handoffs = Entry.objects.filter(**own), Handoff.objects.filter(**own)
-    asked = handoffs.aggregate(total=Count("*"), pending=Count("id", filter=Q(status=PENDING)))
-    counts = entries.aggregate(
-        **{key: Count("id", filter=v.entries) for key, v in VIEWS.items() if v.entries is not NONE}
-    )
-    counts |= {"all": counts["all"] + asked["total"], "handoffs": asked["total"]}
+    waits = handoffs.aggregate(**{key: Count("id", filter=q) for key, q in _WAITS.items()})
+    recorded = _count_views(entries, {key: each.entries for key, each in VIEWS.items()})
+    counts = recorded + _count_views(handoffs, {key: each.handoffs for key, each in VIEWS.items()})
     pages = Paginator(range(counts[name]), RECORDS_A_PAGE)
     page, after = pages.get_page(request.GET.get("page")), None
     if page.has_previous():
@@ -109,7 +134,7 @@ def _run_page(request: PageRequest, run: Run) -> HttpResponse:
         "page": page,
         "page_numbers": pages.get_elided_page_range(page.number, on_each_side=2, on_ends=1),
         "rows": rows_of(found.records, person),
-        "pending": asked["pending"],
+        "state": _state(run, recorded["all"], waits),
         "owes": list(dict.fromkeys(debt.kind for debt in debts)),
         "written": _task_and_result(run) if person.is_manager else [],
         "firings": Firing.objects.filter(**own)
@@ -117,6 +142,11 @@ def _run_page(request: PageRequest, run: Run) -> HttpResponse:
         .order_by("-due_at")[:MOST_FIRINGS],
     }
     return render(request, "roles/run.html", context)
+
+
+def _count_views(rows: QuerySet[Any], views: dict[str, Q]) -> Counter[str]:
+    counts = {key: Count("id", filter=q) for key, q in views.items() if q is not NONE}
+    return Counter(rows.aggregate(**counts))
 
 
 def _task_and_result(run: Run) -> list[tuple[str, Any]]:

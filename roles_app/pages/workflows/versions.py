@@ -7,6 +7,7 @@ from django.urls import reverse
 from handoffs.domain.errors import NotFound
 from handoffs.models import Version
 from handoffs.pages.access import PageRequest
+from handoffs.pages.paging import whole_number
 from roles_app.conduct.access import workflows_for
 from roles_app.queries.specs import Applied, applied
 
@@ -31,15 +32,6 @@ class Viewed(NamedTuple):
 
 def home_of(workflow: str) -> str:
     return reverse("roles:workflow", args=[workflow])
-
-
-def whole_number(request: PageRequest, name: str) -> int | None:
-    """A parameter that only our own links set, so a bad one is an address that does not exist."""
-    if not (text := request.GET.get(name, "")):
-        return None
-    if not (text.isascii() and text.isdigit() and len(text) < 16):
-        raise NotFound(name)
-    return int(text)
 
 
 def viewed_version(request: PageRequest, workflow: str) -> Viewed:

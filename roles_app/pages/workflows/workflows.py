@@ -1,6 +1,6 @@
 """The list of workflows, and the page that an auditor prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -14,11 +14,13 @@ from handoffs import clock
 from handoffs.domain.callers import Person
 from handoffs.models import Version
 from handoffs.pages.access import PageRequest
+from handoffs.pages.paging import paged
 from handoffs.queries.handoffs import can_see
 from roles_app.conduct import holdings
 from roles_app.conduct.access import workflows_for
 from roles_app.models import Anomaly
 from roles_app.pages.workflows import maps, registers
+from roles_app.pages.workflows.drawing.diagrams import Drawing
 from roles_app.pages.workflows.versions import Viewed, home_of, viewed_version
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Role, Spec, changes
@@ -26,6 +28,7 @@ from roles_app.spec import Role, Spec, changes
 MOST_ANOMALIES = 100
 MOST_CHANGES = 100
 MOST_VERSIONS = 20
+PART_ROWS = 50
 _RULES = {"auto": "Freely", "confirm": "Once confirmed", "human-approval": "With a person"}
 
 
@@ -53,8 +56,10 @@ def workflow_page(request: PageRequest, workflow: str) -> HttpResponse:
     near = list(versions.filter(number__lte=number + MOST_VERSIONS // 2)[:MOST_VERSIONS])
     previous = next((version.id for version in near if version.number == number - 1), None)
     changed = _changes(previous, id) if previous else []
+    part = paged(request, "part", _parts(id), 1)
     context = {
-        "sections": _sections(id, viewed.query),
+        "sections": _sections(id, viewed.query, part.page.number),
+        "part": part,
         "version": next(version for version in near if version.id == id),
         "versions": near,
         "changes": changed[:MOST_CHANGES],
@@ -71,30 +76,61 @@ def _changes(before: int, after: int) -> list[str]:
 
 
 @lru_cache(maxsize=16)
-def _sections(version_id: int, query: str) -> dict[str, SafeString]:
-    """A version never changes, and these parts are the same for every reader."""
+def _parts(version_id: int) -> list[dict[str, dict[str, Any]]]:
+    """Each section's context. A large spec is cut into parts, each with some of every table."""
     spec = spec_of(version_id)
     declared = [role for role in spec.roles.values() if not role.built_in]
-    contexts: dict[str, dict[str, Any]] = {
-        "map": {
-            "drawings": maps.process_map(spec),
-            "steps": list(maps.step_rows(spec)),
-            "ordered": any(step.next for step in spec.steps.values()),
-        },
-        "matrix": {"rows": [(role, list(_tools_by_rule(role))) for role in declared]},
-        "gates": {"gates": list(registers.gate_inventory(spec))},
-        "restrictions": {
-            "rows": [(role, [*registers.restrictions_of(spec, role)]) for role in declared]
-        },
-        "org": {
-            "drawings": maps.org_chart(spec),
-            "rows": [maps.permissions_of(spec, role) for role in declared],
-        },
+    restrictions = [
+        (role, each) for role in declared for each in registers.restrictions_of(spec, role)
+    ]
+    tables = {
+        ("map", "drawings"): _by_boxes(maps.process_map(spec)),
+        ("map", "steps"): _by_rows(maps.step_rows(spec)),
+        ("matrix", "rows"): _by_rows((role, list(_tools_by_rule(role))) for role in declared),
+        ("gates", "gates"): _by_rows(registers.gate_inventory(spec)),
+        ("restrictions", "rows"): _by_rows(restrictions, 3 * PART_ROWS),
+        ("org", "drawings"): _by_boxes(maps.org_chart(spec)),
+        ("org", "rows"): _by_rows(maps.permissions_of(spec, role) for role in declared),
     }
-    shared = {"spec": spec, "home": home_of(spec.workflow), "query": query}
+    parts: list[dict[str, dict[str, Any]]] = []
+    for number in range(max(map(len, tables.values()))):
+        parts.append({})
+        for (section, name), slices in tables.items():
+            if number < len(slices):
+                parts[-1].setdefault(section, {})[name] = slices[number]
+    return parts
+
+
+def _by_rows(rows: Iterable[Any], size: int = PART_ROWS) -> list[list[Any]]:
+    every = list(rows)
+    return [every[start : start + size] for start in range(0, len(every) or 1, size)]
+
+
+def _by_boxes(drawings: list[Drawing]) -> list[list[Any]]:
+    slices: list[list[Drawing]] = [[]]
+    for drawing in drawings:
+        if sum(len(each.boxes) for each in (*slices[-1], drawing)) > PART_ROWS:
+            slices.append([])
+        slices[-1].append(drawing)
+    return slices
+
+
+@lru_cache(maxsize=16)
+def _sections(version_id: int, query: str, part: int) -> dict[str, SafeString]:
+    """A version never changes, and these are the same for every reader."""
+    spec = spec_of(version_id)
+    shared: dict[str, Any] = {
+        "spec": spec,
+        "home": home_of(spec.workflow),
+        "query": query,
+        "is_first": part == 1,
+    }
+    delegates = any(role.targets for role in spec.roles.values())
+    shared["has_permissions"] = delegates or spec.questions or spec.completion_owner
+    shared["ordered"] = any(step.next for step in spec.steps.values())
     return {
         name: render_to_string(f"roles/sections/{name}.html", shared | context)
-        for name, context in contexts.items()
+        for name, context in _parts(version_id)[part - 1].items()
     }
 
 
