@@ -14,14 +14,9 @@ def measure(cluster):
     site.set_up()
     with site.serving() as server:
         time.sleep(SETTLE_SECONDS)
-        cpu, written = cpu_seconds(server.pid), _written(server)
+        cpu = cpu_seconds(server.pid)
         time.sleep(SECONDS)
         percent = (cpu_seconds(server.pid) - cpu) / SECONDS * 100
-        hourly = (_written(server) - written) / 1e6 * 3600 / SECONDS
         count = f"{len(server.processes())} processes"
         yield Figure.under("Idle memory, MiB (PSS)", server.memory_kib() / 1024, 400, count)
-        yield Figure.under("Idle CPU, % of a core", percent, 2, f"writes {hourly:.0f} MB an hour")
-
-
-def _written(server):
-    return sum(each.io_counters().write_bytes for each in server.processes())
+        yield Figure.under("Idle CPU, % of a core", percent, 2)

@@ -1,10 +1,11 @@
 """The work that is due is in PostgreSQL, never in a message."""
 
+from handoffs import db
 from handoffs.actions.indexing import update_index
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.timekeeping import keep_time
-from handoffs.periodic import every
+from handoffs.periodic import every, note_newest_event
 
 
 @every(1, queue="sweeps")
@@ -17,16 +18,21 @@ def keep_sweepers_time() -> None:
     keep_time()
 
 
+@every(1, queue="chores")
+def notice_changes() -> None:
+    note_newest_event(db.query("SELECT coalesce(max(id), 0) FROM handoffs_event")[0][0])
+
+
 @every(5, queue="chores")
 def keep_couriers_time() -> None:
     keep_time()
 
 
-@every(3, queue="chores")
+@every(3, queue="chores", follows_changes=True)
 def watch_conditions() -> None:
     watch()
 
 
-@every(1, queue="chores")
+@every(1, queue="chores", follows_changes=True)
 def index_for_search() -> None:
     update_index()

@@ -46,13 +46,13 @@ def keep_time() -> None:
         # The database read its clock at some moment between those two.
         zero = min(max(clock.zero, theirs + offset - after), theirs + offset - before)
         jump, ours = zero - clock.zero, clock.zero + after
-        is_news = _last_offset is not None and abs(offset - _last_offset) < STEP_SECONDS
+        is_unhandled = _last_offset is not None and abs(offset - _last_offset) < STEP_SECONDS
         slept, _last_slept = _slept() - _last_slept, _slept()
         # If sweeps have gone on at the database's time, it is this machine that was paused.
         if (
             abs(jump) >= STEP_SECONDS
             and abs(jump - slept) >= STEP_SECONDS
-            and is_news
+            and is_unhandled
             and swept_at is not None
             and abs(ours - swept_at) < abs(ours + jump - swept_at)
         ):

@@ -8,7 +8,7 @@ from handoffs.audit.erasure import apply_retention
 from handoffs.periodic import every
 
 
-@every(2, queue="chores")
+@every(2, queue="chores", follows_changes=True)
 def seal() -> None:
     _unless_running(seal_events)
 

@@ -2,7 +2,7 @@ from handoffs.periodic import every
 from handoffs.reports import rollups, summaries
 
 
-@every(3, queue="chores")
+@every(3, queue="chores", follows_changes=True)
 def refresh_rollups() -> None:
     rollups.refresh()
 

@@ -137,3 +137,17 @@ def test_a_pile_of_ticks_runs_a_job_once_and_a_failing_job_stops_no_other(db, mo
     for now in (0, 1, 2, 2, 2, 3, 4, 5, 500, 500):  # noqa: B007
         runner.tick("sweeper")
     assert runs == [2, 5, 500]
+
+
+def test_a_job_that_follows_changes_rests_until_there_is_one(db, monkeypatch):
+    monkeypatch.setattr(periodic, "JOBS", {})
+    monkeypatch.setattr(periodic, "changed_at", 0)
+    monkeypatch.setattr(jobs.time, "monotonic", lambda: now)
+    runs, runner = [], None
+    periodic.every(10, queue="sweeps", follows_changes=True)(lambda: runs.append(now))
+    for now in range(90):
+        runner = runner or jobs.Runner()
+        if now == 65:
+            periodic.note_newest_event(-1)
+        runner.tick("sweeper")
+    assert runs == [9, 19, 49, 65, 75, 85]

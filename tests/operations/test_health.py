@@ -130,6 +130,15 @@ def test_doctor_fails_on_a_full_disk_and_names_the_session_that_holds_a_lock(hea
     assert re.search(r"pg_terminate_backend\(\d+\)", held)
 
 
+def test_a_process_leaves_open_the_alert_for_a_fault_that_only_another_sees(healthy, monkeypatch):
+    one, other = monitor.Monitor(), monitor.Monitor()
+    other.look()
+    with free_space(monkeypatch, 0):
+        one.look()
+    other.look()
+    assert open_alerts() == ["disk_full"]
+
+
 def test_an_outage_raises_its_alert_afterwards_once_and_for_an_hour(healthy):
     watcher = monitor.Monitor()
     db.report_outage(OperationalError("connection refused"))

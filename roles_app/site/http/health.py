@@ -25,7 +25,7 @@ def readyz(request: HttpRequest) -> HttpResponse:
 
 def _answer(found: list[faults.Fault]) -> HttpResponse:
     """Anyone may ask, so it gives the kind of fault and none of its details."""
-    text = "".join(f"{fault.type}: {faults.TYPES[fault.type]}\n" for fault in found)
+    text = "".join(f"{type}: {faults.TYPES[type]}\n" for type in sorted({f.type for f in found}))
     return HttpResponse(text or "ok\n", "text/plain", status=503 if found else 200)
 
 

@@ -21,7 +21,7 @@ class Protocol(HttpToolsProtocol):
     _arrive_by = inf
     _unsent = (0, 0.0)  # bytes of the answer that wait for the client, and since when
 
-    def connection_made(self, transport: Any) -> None:  # type: ignore[override]
+    def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._arrive_by = monotonic() + settings.CLIENT_SECONDS
 

@@ -18,6 +18,7 @@ from handoffs.domain.errors import NotFound
 from roles_app.site.settings.deployment import CannotRun
 
 _QUIET_SECONDS = 30
+_REPEATING = ("roles_app.site.http.asgi", "roles_app.site.processes.jobs")
 _READ_ONLY = "25006"
 # What follows a URL's host, and the credentials before it.
 _URL = re.compile(r"(\b[a-z][a-z0-9+]{1,20}://)(?:[^\s/]*@)?([^\s/?#]*)\S*")
@@ -58,7 +59,7 @@ class Hush(logging.Filter):
         error = record.exc_info[1] if record.exc_info else None
         if error is not None and _is_outage(error):
             key = (record.name, getattr(record, "fields", {}).get("fault") or type(error))
-        elif record.name == "roles_app.site.http.asgi":
+        elif record.name in _REPEATING:
             key = (record.name, record.msg)
         else:
             return True

@@ -38,6 +38,7 @@ class Monitor:
         self._started_at = time.monotonic()
         self._restart = os.environ.get(RESTARTED)
         self._reported = dict(outages.last_seen)
+        self._held: set[str] | None = None
         self._logged: set[tuple[str, str]] = set()
 
     def look(self) -> None:
@@ -53,16 +54,19 @@ class Monitor:
         for type, _ in self._logged - now.keys():
             log.info("The fault %s is over.", type)
         self._logged = set(now)
+        holding = {f"{fault.type}:{fault.about}" for fault in found}
         for fault in now.values():
             if fault.type not in (outages.UNREACHABLE.type, outages.READ_ONLY.type):
                 raise_alert(fault.type, about=fault.about, message=fault.message)
-        holding = {f"{fault.type}:{fault.about}" for fault in found}
         sql = "SELECT id, key, type, raised_at FROM handoffs_alert WHERE resolved_at IS NULL"
         for id, key, type, raised_at in db.query(sql):
             is_ours = type in faults.TYPES and key.endswith((":site", f":{socket.gethostname()}"))
             is_past = type in (OUTAGE, RESTART) and clock.now() - raised_at > PAST_FOR
-            if is_past or (is_ours and key not in holding):
+            # Another process may see a fault that this one cannot, and would only raise it again.
+            was_seen = self._held is None or key in self._held
+            if is_past or (is_ours and was_seen and key not in holding):
                 resolve_alerts(Alert.objects.filter(id=id))
+        self._held = holding
 
     def report(self) -> None:
         if self._restart:

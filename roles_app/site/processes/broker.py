@@ -1,5 +1,7 @@
 """Whether Celery can use the Redis that is configured."""
 
+from typing import Any
+
 from django.conf import settings
 from kombu import Connection
 from redis import ResponseError
@@ -14,7 +16,8 @@ def probe() -> None:
         with Connection(settings.REDIS_URL, transport_options=options) as broker:
             broker.ensure_connection(max_retries=0)
             # A write to two keys, which a cluster and a replica both refuse.
-            broker.default_channel.client.delete("handrail.probe.a", "handrail.probe.b")
+            channel: Any = broker.default_channel
+            channel.client.delete("handrail.probe.a", "handrail.probe.b")
     except Exception as error:
         refusal = error if isinstance(error, ResponseError) else error.__cause__
         if not isinstance(refusal, ResponseError):

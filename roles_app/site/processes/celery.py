@@ -66,8 +66,8 @@ class Ticker(beat.Scheduler):
         try:
             for worker, queue in QUEUE_OF.items():
                 if self._ticks % _PURGE_EVERY == 0:  # They pile up while no worker runs.
-                    self.producer.channel.queue_purge(queue)
-                tick.apply_async([worker], queue=queue, producer=self.producer)
+                    self.producer.channel.queue_purge(queue)  # type: ignore[union-attr]
+                tick.apply_async((worker,), queue=queue, producer=self.producer)
         except Exception:
             log.exception("Beat could not send a tick.")
         self._ticks += 1

@@ -12,7 +12,6 @@ import sys
 import time
 import traceback
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 IS_SAFE = sys.platform == "linux"
@@ -75,11 +74,13 @@ def _become(
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPPING)
         os.environ.update(env)
         sys.argv = list(argv[argv.index("-m") + 1 :])
-        with suppress(SystemExit):
+        try:
             runpy.run_module(sys.argv[0], run_name="__main__")
+            code = 0
+        except SystemExit as ending:
+            code = ending.code if isinstance(ending.code, int) else bool(ending.code)
         # As Python does on its way out: jobs on threads get to finish.
         sys.modules["threading"]._shutdown()
-        code = 0
     except BaseException:
         traceback.print_exc()
     finally:

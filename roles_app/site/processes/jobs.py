@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 QUEUES = {"sweeper": ("sweeps",), "courier": ("deliveries", "chores")}
 THREADS = 16
 FIRST_WITHIN = 60  # or a worker that is often restarted would never run a rare job
+QUIET_SECONDS = 20  # with no change, after which jobs that follow changes wait this much longer
 HEAD_START = 0.05
 EARLY = 0.5  # ticks come about a second apart
 HUNG_AFTER = {"sweeps": 60, "deliveries": 120, "chores": 3600}
@@ -35,10 +36,11 @@ class Runner:
         """The sweeper runs its jobs in turn, and the courier each on a thread."""
         now = self._ticked_at = time.monotonic()
         for job in periodic.JOBS.values():
+            is_resting = job.follows_changes and now - periodic.changed_at > QUIET_SECONDS
             if job.queue not in QUEUES[worker]:
                 continue
             first = now + min(job.seconds, FIRST_WITHIN) - 1
-            if now + EARLY < self._due_at.setdefault(job.name, first):
+            if now + EARLY < self._due_at.setdefault(job.name, first) + is_resting * QUIET_SECONDS:
                 continue
             started = [each for each in self._started[job.name] if not each.done()]
             if len(started) < job.at_once:
@@ -70,6 +72,6 @@ def _run(job: Job) -> None:
         job.work()
     except Exception as error:
         if not db.report_outage(error):
-            log.exception("The job %s failed.", job.name)
+            log.exception(f"The job {job.name} failed.")
     finally:
         del periodic.running[get_ident()]

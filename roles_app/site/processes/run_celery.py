@@ -21,7 +21,7 @@ def main(kind: str) -> None:
         db.limit_waits(lock_seconds=5, statement_seconds=8)
         watchdog.start(lambda: None)
         monitor.start()
-        celery.app.Beat(quiet=True, socket_timeout=None).run()
+        celery.app.Beat(quiet=True).run()
         return
     lock_seconds, statement_seconds = _WAITS[kind]
     db.limit_waits(lock_seconds=lock_seconds, statement_seconds=statement_seconds)
