@@ -94,7 +94,7 @@ class Change:
             queue_webhooks(self.batch, self.endpoints, f"handoff.{verb}", data, handoff_id=id)
 
     def working_seconds(self) -> float:
-        return calendar_of(self.handoff).between(self.handoff.opened_at, self.now)
+        return max(calendar_of(self.handoff).between(self.handoff.opened_at, self.now), 0)
 
     def drop_claim(self) -> None:
         self.handoff.claimed_by = self.handoff.claimed_until = None
