@@ -3,11 +3,9 @@ for it. Handoffs from before the index began are added in between, the newest fi
 """
 
 from collections.abc import Sequence
-from itertools import islice
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from handoffs import db
 from handoffs.domain import jsontext, votes
@@ -25,6 +23,11 @@ _LOCK = "hashtext('handrail.search')"
 _IS_CURRENT = """
     SELECT 1 FROM handoffs_searchprogress
     WHERE older_than IS NULL AND last_event >= (SELECT coalesce(max(id), 0) FROM handoffs_event)"""
+_READ = """
+    SELECT found.* FROM unnest(%s::uuid[]) AS wanted(id), LATERAL (
+        SELECT h.id, workflow, kind, title, run_id, decision, payload
+        FROM handoffs_handoff h JOIN handoffs_content c ON c.handoff_id = h.id
+        WHERE h.id = wanted.id OFFSET 0) found"""
 _SAVE = """
     INSERT INTO handoffs_searchentry AS old (handoff_id, terms)
     SELECT id, terms::tsvector
@@ -71,10 +74,10 @@ def _add_changed(progress: SearchProgress) -> bool:
     # While an earlier event may yet commit, these are indexed but will be read again.
     is_settled = writers_finish(patience=0.3)
     events = later.filter(id__lte=horizon, handoff__isnull=False)
-    ids = set(events.filter(type="handoff.opened").values_list("handoff", flat=True))
+    ids = list(events.filter(type="handoff.opened").values_list("handoff", flat=True))
     said = events.filter(content_hash__isnull=False, handoff__decision__isnull=False)
-    ids |= {id for id, text in said.values_list("handoff", "handoff__decision") if _entered(text)}
-    _add(Content.objects.filter(handoff__in=ids))
+    ids += [id for id, text in said.values_list("handoff", "handoff__decision") if _entered(text)]
+    _add(list(dict.fromkeys(ids)))
     if is_settled:
         progress.last_event = horizon
         progress.save()
@@ -86,7 +89,7 @@ def _add_older(progress: SearchProgress) -> bool:
         return False
     older = Content.objects.filter(handoff__lt=progress.older_than).order_by("-handoff_id")
     ids = list(older.values_list("handoff", flat=True)[:OLDER_IN_A_BATCH])
-    _add(Content.objects.filter(handoff__in=ids))
+    _add(ids)
     progress.older_than = ids[-1] if len(ids) == OLDER_IN_A_BATCH else None
     progress.save()
     return progress.older_than is not None
@@ -98,15 +101,15 @@ def _entered(decision: str | None) -> list[object]:
     return [*read.edits.values(), *read.answers.values()] if read else []
 
 
-def _add(contents: QuerySet[Content]) -> None:
-    names = (f"handoff__{name}" for name in ("workflow", "kind", "title", "run_id", "decision"))
-    rows = contents.values_list("handoff", *names, "payload").iterator(_IN_MEMORY)
-    while batch := list(islice(rows, _IN_MEMORY)):
+def _add(ids: list[UUID]) -> None:
+    for start in range(0, len(ids), _IN_MEMORY):
+        rows = db.query(_READ, [ids[start : start + _IN_MEMORY]])
         vectors = [
             to_vector(
                 [title, run_id, _entered(decision), jsontext.loads(payload)],
                 also=[id.hex, kind_term(workflow, kind)],
             )
-            for id, workflow, kind, title, run_id, decision, payload in batch
+            for id, workflow, kind, title, run_id, decision, payload in rows
         ]
-        db.query(_SAVE, [[row[0] for row in batch], "\n".join(vectors)])
+        if rows:
+            db.query(_SAVE, [[row[0] for row in rows], "\n".join(vectors)])

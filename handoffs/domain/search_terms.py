@@ -17,6 +17,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 SEARCHED_LENGTH = 200_000
@@ -124,6 +125,7 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
+@lru_cache(maxsize=4096)
 def kind_term(workflow: str, kind: str) -> str:
     """Indexed with a handoff's words, so a search can keep to some kinds. Nobody can type it."""
     return "_" + hashlib.sha256(f"{workflow}\n{kind}".encode()).hexdigest()[:10]
@@ -147,7 +149,7 @@ def to_vector(values: Any, *, also: Iterable[str] = ()) -> str:
     starts = [word if word.isdigit() else word[:2] for word in starts]
     terms = dict.fromkeys([*also, *starts, *numbers, *words])
     listed = " ".join([*terms, *plain]).encode()[:_WORD_BYTES].decode(errors="ignore")
-    ids = [run for run in other if len(run) >= ID_LENGTH and _DIGIT.search(run)]
+    ids = [run for run in other if ID_LENGTH <= len(run) < WORD_LENGTH and _DIGIT.search(run)]
     return " ".join([listed, *_trigrams([*fields.split(), *ids])])
 
 
