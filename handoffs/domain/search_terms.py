@@ -31,7 +31,9 @@ _SURELY_FITS = 1000
 _POSITIONS = 16_000
 _WORD_BYTES = 700_000
 
-_LETTERS = dict(zip("łøđðħıŧæœþ", [*"loddhit", "ae", "oe", "th"], strict=True))
+_LETTERS = dict(
+    zip("łøđðħıŧæœþ", ["l", "o", "d", "d", "h", "i", "t", "ae", "oe", "th"], strict=True)
+)
 # Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
