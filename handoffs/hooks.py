@@ -76,6 +76,17 @@ class RecordsHook:
         """Blanks what it holds of a run. Returns the subjects of its events about that run."""
         return ()
 
+    def owes_handoff(self, workflow: str, run_id: str) -> bool:
+        """Whether the run has yet to put something to a person."""
+        return False
+
+    def rename_run(self, workflow: str, old: str, new: str) -> None:
+        """Replaces a run's id in its own rows, once the run is erased."""
+
+    def run_ids(self, records: Sequence[str]) -> dict[str, str]:
+        """For an export: the run of each of these that is the id of one of its own records."""
+        return {}
+
     def erase_before(self, cutoff: datetime) -> None:
         """Retention: blanks the content of its own finished records that are older than this."""
 

@@ -16,7 +16,8 @@ PERSON_PREFIX = "hrp_"
 
 _LIVE_KEY = "k.hash = %s AND k.revoked_at IS NULL AND coalesce(k.expires_at > now(), true)"
 _AGENT = f"""
-    SELECT a.id, a.name, a.workflow, a.roles, w.current_id
+    SELECT a.id, a.name, a.workflow, a.roles, w.current_id,
+        EXISTS (SELECT FROM handoffs_site WHERE held_since IS NOT NULL)
     FROM accounts_key k
     JOIN accounts_agent a ON a.id = k.agent_id
     JOIN handoffs_workflow w ON w.name = a.workflow
@@ -60,8 +61,8 @@ def authenticate(secret: str) -> Caller | None:
         return None
     if not is_agent:
         return _person(row)
-    id, name, workflow, roles, version_id = row
-    return AgentCaller(id, name, workflow, tuple(roles), version_id)
+    id, name, workflow, roles, version_id, held = row
+    return AgentCaller(id, name, workflow, tuple(roles), version_id, held)
 
 
 def active_people(emails: Iterable[str] | None = None) -> dict[str, Person]:

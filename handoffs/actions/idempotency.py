@@ -4,18 +4,22 @@ from typing import Any
 from uuid import UUID
 
 from handoffs import db
+from handoffs.actions.audit import salted_hash
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Invalid
 
-MATCHING = "handoffs_receipt WHERE agent_id = %(agent)s AND what = %(what)s AND key = %(key)s"
+_OWN = "handoffs_receipt WHERE agent_id = %(agent)s AND what = %(what)s"
+# A key may be personal data, so only its hash is kept. 0.1.0 kept the key itself.
+MATCHING = f"{_OWN} AND key IN (%(key_hash)s, %(key)s)"
 
 
 def insert_receipt(condition: str = "true") -> str:
     """SQL that returns a row if the key is new. It waits for a request that is using the key."""
     return f"""
         INSERT INTO handoffs_receipt (agent_id, what, key, record_id, request_hash)
-        SELECT %(agent)s, %(what)s, %(key)s, %(record)s, %(request_hash)s WHERE {condition}
+        SELECT %(agent)s, %(what)s, %(key_hash)s, %(record)s, %(request_hash)s
+        WHERE {condition} AND NOT EXISTS (SELECT FROM {_OWN} AND key = %(key)s)
         ON CONFLICT DO NOTHING RETURNING 1"""
 
 
@@ -29,7 +33,8 @@ class Attempt:
     def __init__(self, actor: AgentCaller, what: str, key: str | None, request: Any) -> None:
         self.key = key
         self._request = request
-        self._scope = {"agent": actor.id, "what": what, "key": key}
+        key_hash = key and salted_hash(f"{actor.id}:", key)[:32]
+        self._scope = {"agent": actor.id, "what": what, "key": key, "key_hash": key_hash}
 
     def params(self, record_id: UUID) -> dict[str, Any]:
         request_hash = self._hash(record_id) if self.key else None

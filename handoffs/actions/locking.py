@@ -10,7 +10,7 @@ from handoffs import clock, db
 from handoffs.accounts.keys import PEOPLE, people_in
 from handoffs.actions.changes import ENDPOINTS, Change
 from handoffs.actions.timers import catch_up, schedule
-from handoffs.domain import votes
+from handoffs.domain import run_ids, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.requirements import CAUSES
@@ -33,10 +33,16 @@ _ACTOR_AND_HOLDER = f"""{PEOPLE} AND u.email = ANY(
 
 
 def upsert_run(condition: str = "true") -> str:
-    """SQL that makes or locks a run, and returns its row as it is once locked."""
+    """SQL that makes or locks a run, and returns its row as it is once locked.
+
+    A run that was completed, and then erased, is still completed under its old id.
+    """
     return f"""
-        INSERT INTO handoffs_run AS r (workflow, key, started_at)
-        SELECT %(workflow)s, %(run_id)s, %(now)s WHERE {condition}
+        INSERT INTO handoffs_run AS r (workflow, key, started_at, completed_at)
+        SELECT %(workflow)s, %(run_id)s, %(now)s, (
+            SELECT completed_at FROM handoffs_run
+            WHERE workflow = %(workflow)s AND key = {run_ids.ERASED_SQL})
+        WHERE {condition}
         ON CONFLICT (workflow, key) DO UPDATE SET started_at = r.started_at
         RETURNING {db.columns(Run, "r")}"""
 

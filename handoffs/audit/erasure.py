@@ -16,7 +16,7 @@ from handoffs import clock, db, hooks
 from handoffs.actions import indexing
 from handoffs.actions.audit import record
 from handoffs.actions.locking import lock_run
-from handoffs.domain import jsontext, votes
+from handoffs.domain import jsontext, run_ids, votes
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.states import PENDING
@@ -39,6 +39,7 @@ BATCH = 500
 
 _ERASED_FIELDS = (
     "title",
+    "resume_key",
     "fingerprint",
     "decision",
     "edited_fields",
@@ -97,7 +98,7 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
 
 def _blank(handoff: Handoff) -> None:
     handoff.title, handoff.fingerprint, handoff.result = rules_of(handoff).name, "", None
-    handoff.awaited, handoff.next_at = False, None
+    handoff.awaited, handoff.next_at, handoff.resume_key = False, None, None
     # Below a field's own name, a key can itself be data, such as an address.
     handoff.edited_fields = sorted({path.partition(".")[0] for path in handoff.edited_fields})
     if handoff.decision:
@@ -123,15 +124,36 @@ def erase_attachments(attachments: QuerySet[Attachment]) -> None:
 def erase_run(workflow: str, run_id: str, *, actor: object, reason: str) -> int:
     """Its handoffs, and all else that it holds. Returns how many handoffs were erased."""
     if not Run.objects.filter(workflow=workflow, key=run_id).exists():
+        run_id = run_ids.erased(workflow, run_id)
+    if not Run.objects.filter(workflow=workflow, key=run_id).exists():
         raise NotFound("run")
-    lock_run(workflow, run_id)
+    run = lock_run(workflow, run_id)
     ids = Handoff.objects.filter(workflow=workflow, run_id=run_id).values_list("id", flat=True)
     count = erase_handoffs(list(ids), actor=actor, reason=reason)
     subjects = [each for hook in hooks.records for each in hook.erase_run(workflow, run_id)]
-    for subject in dict.fromkeys([f"run:{workflow}/{run_id}", *subjects]):
+    current, released = run_ids.subjects(workflow, run_id)
+    if Event.objects.filter(subject=released).exists():
+        subjects.append(released)
+    for subject in dict.fromkeys([current, *subjects]):
         _erase_said(Event.objects.filter(subject=subject, handoff=None))
         record(SUBJECT_ERASED, actor=actor, subject=subject, data={"reason": reason})
+    _erase_id(run)
     return count
+
+
+def _erase_id(run: Run) -> None:
+    """The old id then names a fresh run, unless that would undo a completion or a debt."""
+    workflow, old, new = run.workflow, run.key, run_ids.erased(run.workflow, run.key)
+    if new == old:
+        return
+    if not run.completed_at and any(hook.owes_handoff(workflow, old) for hook in hooks.records):
+        run.completed_at = clock.now()
+    Handoff.objects.filter(workflow=workflow, run_id=old).update(run_id=new)
+    for hook in hooks.records:
+        hook.rename_run(workflow, old, new)
+    Run.objects.filter(workflow=workflow, key=new).delete()  # the same id was erased before
+    run.key = new
+    run.save()
 
 
 def ended_before(cutoff: datetime) -> QuerySet[Handoff]:

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, OuterRef, QuerySet, Subquery, TextField, When
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, TextField, When
 from django.db.models.functions import Cast
 
-from handoffs.domain import jsontext
+from handoffs import hooks
+from handoffs.domain import jsontext, run_ids
 from handoffs.domain.errors import Invalid
 from handoffs.domain.jsontext import Raw
-from handoffs.models import Content, Event, EventContent, Handoff, Workflow
+from handoffs.models import Content, Event, EventContent, Handoff, Run, Workflow
+
+_BATCH = 200
 
 
 def select_events(
@@ -31,11 +36,29 @@ def select_events(
         "at__gte": start,
         "at__lt": end,
         "handoff": handoff,
-        "handoff__workflow": workflow,
-        "handoff__run_id": run_id,
         "actor__iexact": actor,
     }
-    return Event.objects.filter(**{name: v for name, v in filters.items() if v is not None})
+    events = Event.objects.filter(**{name: v for name, v in filters.items() if v is not None})
+    if run_id is not None:
+        return events.filter(_of_run(run_id, workflow))
+    if workflow is not None:
+        own = Q(handoff__workflow=workflow) | Q(subject__startswith=f"run:{workflow}/")
+        return events.filter(own)
+    return events
+
+
+def _of_run(run_id: str, workflow: str | None) -> Q:
+    """Its handoffs, calls, steps and delegations, erased or not, in each workflow that has it."""
+    handoffs, subjects = [], []
+    for name in [workflow] if workflow else Workflow.objects.values_list("name", flat=True):
+        ids = [run_id, run_ids.erased(name, run_id)]
+        if Run.objects.filter(workflow=name, key__in=ids).exists():
+            own = Handoff.objects.filter(workflow=name, run_id__in=ids)
+            handoffs += own.values_list("id", flat=True)
+            subjects += run_ids.subjects(name, run_id)
+    if not subjects:
+        raise Invalid.one("--run", f"There is no run '{run_id}'.")
+    return Q(handoff__in=handoffs) | Q(subject__in=subjects)
 
 
 def lines(events: QuerySet[Event], *, content: bool = True) -> Iterator[bytes]:
@@ -54,10 +77,23 @@ def lines(events: QuerySet[Event], *, content: bool = True) -> Iterator[bytes]:
         texts |= {name: on_opening(sent, name) for name in ("payload", "evidence")}
         plain["attachments"] = on_opening(sent, "attachments")
     names = ("id", "at", "type", "actor", "handoff", "subject", "content_hash")
-    for row in events.order_by("id").values(*names, **plain, **texts).iterator(200):
+    for row in _with_runs(events.order_by("id").values(*names, **plain, **texts).iterator(_BATCH)):
         line = {
             "data" if name == "details" else name: Raw(value) if name in texts else value
             for name, value in row.items()
             if value is not None
         }
         yield jsontext.encode(line) + b"\n"
+
+
+def _with_runs(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A subject has only a hash of its run's id, so the id is read from the event's record."""
+    while batch := list(islice(rows, _BATCH)):
+        in_runs = [row for row in batch if (row["subject"] or "").startswith("run:")]
+        records = [jsontext.loads(row["details"]).get("id") for row in in_runs]
+        asked = list(filter(None, records))
+        runs = {id: run for hook in hooks.records for id, run in hook.run_ids(asked).items()}
+        for row, id in zip(in_runs, records, strict=True):
+            row["workflow"] = row["subject"].removeprefix("run:").partition("/")[0]
+            row["run_id"] = runs.get(id)
+        yield from batch

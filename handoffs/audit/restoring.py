@@ -45,8 +45,8 @@ def mark_restored(*, actor: object, backup_made_at: str | None = None) -> tuple[
     }
     record("site.restored", actor=actor, subject="site", data=data)
     message = (
-        "Handrail was restored from a backup. Deliveries and expiry are held until an "
-        "administrator releases them."
+        "Handrail was restored from a backup. The gate, deliveries and expiry are held until "
+        "an administrator releases them."
     )
     raise_alert(_ALERT, about="site", message=message)
     return counts[PENDING], counts[ACCEPTED]
@@ -87,9 +87,9 @@ def _mark(change: Change, actor: object) -> None:
 
 @transaction.atomic
 def release_hold(*, actor: object) -> None:
-    """Lets deliveries and expiry go on. The caller makes sure that `actor` is an administrator."""
+    """Ends the hold. The caller makes sure that `actor` is an administrator."""
     if not Site.objects.filter(held_since__isnull=False).exists():
-        raise Conflict("not_held", "Nothing is held: deliveries and expiry are running.")
+        raise Conflict("not_held", "Nothing is held: the gate, deliveries and expiry are running.")
     # Otherwise all that fell due meanwhile would expire before anyone had seen it.
     for changes in _changes(Q(status=PENDING, expires_at__isnull=False)):
         for change in changes:

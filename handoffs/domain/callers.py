@@ -21,6 +21,7 @@ class AgentCaller(msgspec.Struct, frozen=True):
     workflow: str
     roles: tuple[str, ...]
     version_id: int  # the workflow's current spec, when the request arrived
+    held: bool = False  # the site was restored from a backup, and has not been released
 
     def __str__(self) -> str:
         return f"agent:{self.name}"

@@ -13,7 +13,7 @@ from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
 from handoffs.domain.errors import Conflict, Invalid, NotFound
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import close_items, post_item
-from roles_app.actions.ledger import Draft, Work, in_run, lock_role
+from roles_app.actions.ledger import HELD, Draft, Work, in_run, lock_role
 from roles_app.gate import judge
 from roles_app.gate.delegations import alarms, judge_budget, require_contract
 from roles_app.gate.requests import DelegationRequest
@@ -45,7 +45,9 @@ def delegate(
             parent = None  # It names no run, and the gate denies it.
         ruling = judge(spec, draft.role, request, Situation(completed=work.completed, depth=depth))
         rejoins = request.rejoin and ruling.verdict == PENDING
-        if earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
+        if actor.held:
+            ruling = HELD
+        elif earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
             denied = earlier.verdict == DENY
             return (
                 earlier.delegation if denied else catch_up(work, get_delegation(actor, earlier.id))
@@ -78,10 +80,14 @@ def delegate(
         if ruling.verdict == ALLOW:
             offer(work, delegation)
         work.batch.insert(delegation)
-        link = f"/workflows/{quote(actor.workflow)}/runs/?{urlencode({'run_id': draft.run_id})}"
+        link = run_link(actor.workflow, draft.run_id)
         for type, message in alarms(spec, draft.role, request.to, depth, ruling.verdict):
             raise_alert(type, about=f"{actor.workflow}/{draft.role}", message=message, link=link)
         return delegation
+
+
+def run_link(workflow: str, run_id: str) -> str:
+    return f"/workflows/{quote(workflow)}/runs/?{urlencode({'run_id': run_id})}"
 
 
 def _named_parent(request: DelegationRequest, actor: AgentCaller) -> Delegation | None:

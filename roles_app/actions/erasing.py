@@ -12,15 +12,23 @@ from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
 from handoffs.hooks import RecordsHook
-from handoffs.models import Attachment
+from handoffs.models import Alert, Attachment, Handoff
+from handoffs.queries.kinds import rules_of
+from roles_app.actions.delegating import run_link
 from roles_app.models import Anomaly, Delegation, Entry, InboxItem, Restore
 from roles_app.queries.delegations import ACTIVE
+from roles_app.queries.history import history_of
 from roles_app.queries.integrity import entry_faults
+from roles_app.queries.specs import current_spec
 
 
 class RolesRecords(RecordsHook):
     def erase_handoffs(self, ids: Sequence[UUID]) -> None:
         asked = list(Entry.objects.filter(handoff__in=ids).values_list("id", flat=True))
+        # Where only a glob matched a tool, the agent's own name for it is in the handoff's kind.
+        coined = Entry.objects.filter(id__in=asked, type=Entry.Type.TOOL, coined=True)
+        for handoff in Handoff.objects.filter(id__in=coined.values("handoff"), hooked=True):
+            Handoff.objects.filter(id=handoff.id).update(kind=rules_of(handoff).id)
         _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))
         InboxItem.objects.filter(ref__in=asked).update(body=None)
         Anomaly.objects.filter(handoff__in=ids).update(step=None)
@@ -37,6 +45,19 @@ class RolesRecords(RecordsHook):
         _blank(Entry.objects.filter(**own))
         InboxItem.objects.filter(**own).update(body=None)
         return ()
+
+    def owes_handoff(self, workflow: str, run_id: str) -> bool:
+        history, spec = history_of(workflow, run_id), current_spec(workflow)
+        return bool([*history.debts(spec), *history.unreported(spec)])
+
+    def rename_run(self, workflow: str, old: str, new: str) -> None:
+        for model in (Entry, Delegation, InboxItem):
+            model.objects.filter(workflow=workflow, run_id=old).update(run_id=new)
+        Alert.objects.filter(link=run_link(workflow, old)).update(link=run_link(workflow, new))
+
+    def run_ids(self, records: Sequence[str]) -> dict[str, str]:
+        found = Entry.objects.filter(id__in=records).values_list("id", "run_id")
+        return {str(id): run_id for id, run_id in found}
 
     def erase_before(self, cutoff: datetime) -> None:
         active = Delegation.objects.filter(status__in=ACTIVE).values("entry")
@@ -55,7 +76,7 @@ class RolesRecords(RecordsHook):
         return entry_faults()
 
     def restored(self, at: datetime) -> None:
-        Restore.objects.create(at=at)
+        Restore.objects.create(at=at, limits_used_up=True)
         InboxItem.objects.filter(done_at=None).update(restored=True)
 
 
@@ -76,6 +97,7 @@ def _blank(entries: QuerySet[Entry]) -> int:
         request=None,
         result=None,
         fingerprint=None,
+        resume_key=None,
         reason="",
         warnings=[],
     )

@@ -52,7 +52,7 @@ def lease_items(
     seconds: float | None,
 ) -> list[InboxItem]:
     """With no `seconds`, a brief is held for its whole attempt, so slow work is not done twice."""
-    while items := _lease(roles, actor, types, limit, seconds):
+    while items := not actor.held and _lease(roles, actor, types, limit, seconds):
         # Only now, because calling a brief off locks its run, which comes before its item.
         if live := [i for i in items if not (i.ref and i.type == BRIEF) or may_be_leased(i.ref)]:
             return live

@@ -6,6 +6,7 @@ Locks are taken in one order: the run, a handoff, then the role.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
+from uuid import UUID
 
 from django.db import transaction
 
@@ -13,7 +14,7 @@ from handoffs import clock, db
 from handoffs.actions.audit import new_salt, record, salted_hash
 from handoffs.actions.idempotency import Attempt
 from handoffs.actions.locking import lock_run
-from handoffs.domain import jsontext
+from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
 from handoffs.models import Run
@@ -26,6 +27,11 @@ from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
 RECORDED = Ruling(ALLOW, "recorded", "Recorded.")
+HELD = deny(
+    "held",
+    "Handrail was restored from a backup, and allows nothing until an administrator releases it. "
+    "Try again later.",
+)
 _PARTICIPLES = {"allow": "allowed", "deny": "denied", "pending": "pending"}
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
 
@@ -63,7 +69,7 @@ def _audit(
 ) -> None:
     about = "" if entry.coined else entry.subject
     data = {"id": entry.id, "role": entry.role, "name": about, "code": entry.code, **data}
-    subject = f"run:{entry.workflow}/{entry.run_id}"
+    subject = run_ids.subject(entry.workflow, entry.run_id)
     record(name, actor=actor, subject=subject, data=data, content=content, batch=batch)
 
 
@@ -193,12 +199,12 @@ class Draft:
     def begin(self, rejoined: Callable[[], Entry | None] = lambda: None) -> Entry | None:
         """First thing under the run's lock: the earlier entry that this repeats or rejoins."""
         if earlier := self.attempt.earlier():
-            return Entry.objects.get(id=earlier)
+            return _repeated(earlier)
         if self.role not in self.actor.roles:
             self._require_spawned()
         equal = rejoined()
         if earlier := self.attempt.reserve((equal or self.entry).id):
-            return Entry.objects.get(id=earlier)
+            return _repeated(earlier)
         return equal
 
     def _require_spawned(self) -> None:
@@ -250,6 +256,21 @@ class Draft:
     def equal_to(self, *parts: Any, hash: Callable[[Any], str] = jsontext.value_fingerprint) -> str:
         """Equal for this agent's equal requests in this role and run."""
         return hash([self.actor.id, self.role, self.run_id, self.entry.type, *parts])
+
+
+def _repeated(id: UUID) -> Entry:
+    """Once a request is erased, nothing shows that a repeat asks for the same thing."""
+    entry = Entry.objects.get(id=id)
+    if entry.request is None:
+        message = "The request that used this key has been erased. Use a new key."
+        raise Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")
+    return entry
+
+
+def deny_while_held(draft: Draft) -> Entry:
+    """After a restore, the spec and the keys may be out of date. It takes no idempotency key."""
+    with in_run(draft.entry.workflow, draft.run_id) as work:
+        return work.add(draft, HELD)
 
 
 def add_result(entry: Entry, result: Any) -> str:

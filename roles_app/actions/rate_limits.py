@@ -4,15 +4,20 @@ A call counts from when it is allowed or sent for approval, and a refusal gives 
 One that has waited for longer than a limit's window counts again when it is given permission.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+
+from django.db import transaction
 
 from handoffs import clock, db
+from handoffs.actions.audit import record
 from handoffs.domain import jsontext
+from handoffs.models import Run
 from roles_app.actions.ledger import lock_role
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
-from roles_app.models import Entry, Use
+from roles_app.models import Entry, Restore, Use
+from roles_app.queries.restores import limits_used_up_at
 from roles_app.spec import Spec
 from roles_app.spec.counters import counter_of
 
@@ -43,7 +48,7 @@ def judge_and_count(
     if not ruling.meters:
         return ruling
     lock_role(entry.workflow, entry.role)
-    now = clock.now()
+    now, restored = clock.now(), limits_used_up_at()
     full: dict[Meter, float | None] = {}
     uses = []
     for meter in dict.fromkeys(ruling.meters):
@@ -55,6 +60,8 @@ def judge_and_count(
         [(last, oldest, counted)] = db.query(_READ, params)
         if counted:
             continue
+        if restored and (limit.seconds or _began_before(entry, restored)):
+            oldest = max(oldest or restored, restored)
         full |= meter.fullness(oldest, now)
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
         uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
@@ -64,6 +71,18 @@ def judge_and_count(
         for use in {use.meter: use for use in uses}.values():
             batch.insert(use)
     return ruling
+
+
+def _began_before(entry: Entry, instant: datetime) -> bool:
+    run = Run.objects.filter(workflow=entry.workflow, key=entry.run_id)
+    return run.filter(started_at__lte=instant).exists()
+
+
+def reset_limits(*, actor: object) -> None:
+    """After a restore, limits and budgets go on from the backup's counts. For an administrator."""
+    with transaction.atomic():
+        if Restore.objects.filter(limits_used_up=True).update(limits_used_up=False):
+            record("site.limits_reset", actor=actor, subject="site")
 
 
 def give_back(entry: Entry) -> None:

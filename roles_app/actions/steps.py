@@ -8,7 +8,7 @@ from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from roles_app.actions.anomalies import report_anomaly
-from roles_app.actions.ledger import Draft, Work, add_result, in_run
+from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
 from roles_app.gate import judge
 from roles_app.gate.history import History
 from roles_app.gate.locks import GATE_SHUT, NOT_AS_APPROVED
@@ -25,6 +25,8 @@ ACCEPTANCES_TRIED_FIRST = 8
 
 def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = None) -> Entry:
     draft = Draft(Entry.Type.STEP, request.step, request, actor=actor, key=key)
+    if actor.held:
+        return deny_while_held(draft)
     spec, entry = draft.spec, draft.entry
     with in_run(actor.workflow, draft.run_id) as work:
         if earlier := draft.begin():

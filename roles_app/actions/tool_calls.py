@@ -12,7 +12,7 @@ from uuid import UUID
 from handoffs import db
 from handoffs.actions.idempotency import insert_receipt
 from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
-from handoffs.domain import jsontext
+from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
@@ -20,7 +20,7 @@ from handoffs.domain.requests import Evidence
 from handoffs.models import Handoff
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
-from roles_app.actions.ledger import Draft, Work, add_result, in_run
+from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
 from roles_app.actions.rate_limits import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
@@ -29,11 +29,15 @@ from roles_app.models import Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
 from roles_app.spec import ToolRule
 
-_RUN = "handoffs_run WHERE workflow = %(workflow)s AND key = %(run_id)s"
+_RUN = "handoffs_run WHERE workflow = %(workflow)s AND key"
 # The key is taken after the run is made, which is the order of every other action.
 _GUARD = db.guard(
     f"""
-    known AS (SELECT completed_at FROM {_RUN}),
+    known AS (
+        SELECT completed_at FROM {_RUN} = %(run_id)s
+        UNION ALL
+        SELECT completed_at FROM {_RUN} = {run_ids.ERASED_SQL} AND completed_at IS NOT NULL
+        LIMIT 1),
     run AS (
         INSERT INTO handoffs_run (workflow, key, started_at)
         SELECT %(workflow)s, %(run_id)s, %(now)s WHERE NOT EXISTS (TABLE known)
@@ -50,6 +54,8 @@ _FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments",
 
 def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = None) -> Entry:
     draft = Draft(Entry.Type.TOOL, call.tool, call, actor=actor, key=key)
+    if actor.held:
+        return deny_while_held(draft)
     entry, ruling = draft.entry, judge(draft.spec, draft.role, call)
     if ruling.verdict == ALLOW and not ruling.meters and draft.role in actor.roles:
         batch = db.Batch()

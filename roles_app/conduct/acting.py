@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from handoffs.actions.locking import lock_run
+from handoffs.domain import run_ids
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Forbidden
 from roles_app.gate.rulings import judge_role
@@ -25,4 +26,4 @@ def join_run(workflow: str, run_id: str | None, *, otherwise: str) -> str:
     if run_id is None:
         return otherwise
     lock_run(workflow, run_id)
-    return f"run:{workflow}/{run_id}"
+    return run_ids.subject(workflow, run_id)

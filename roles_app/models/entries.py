@@ -170,3 +170,5 @@ class Restore(models.Model):
     """An acceptance from before a restore may have been used since the backup: it opens no gate."""
 
     at = models.DateTimeField()
+    # What limits and budgets counted after the backup is lost, so they count as used up at `at`.
+    limits_used_up = models.BooleanField(default=False)

@@ -13,6 +13,7 @@ from handoffs.domain.errors import NotFound
 from roles_app.gate.rulings import Spending
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import check_document, sent
+from roles_app.queries.restores import limits_used_up_at
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Budget
@@ -118,6 +119,10 @@ def spending_of(workflow: str, role: str, budget: Budget, now: datetime) -> Spen
     used: dict[str, Any] = {}
     if budget.max_concurrent is not None:
         used["concurrent"] = under_way(now).filter(own).count()
+    if (restored := limits_used_up_at()) and restored > since:
+        most = {"daily": budget.max_daily, "tokens": budget.max_tokens, "cost": budget.max_cost}
+        used |= {name: amount for name, amount in most.items() if amount is not None}
+        return Spending(**used)
     if budget.max_daily is not None:
         begun = Delegation.objects.filter(own, created_at__gt=since).exclude(status__in=UNSTARTED)
         used |= begun.aggregate(daily=Count("*"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from handoffs.audit import erasure
 from handoffs.audit.verifying import rows
+from handoffs.domain import run_ids
 from roles_app.gate.rulings import ALLOW, DENY
 
 _RESULTS = "('step.finished', 'tool.result')"
@@ -19,8 +20,15 @@ _LOGGED = f"""
         max(id) FILTER (WHERE type IN {_RESULTS} AND data->>'digest' IS NOT NULL) AS reported
     FROM handoffs_event
     WHERE starts_with(subject, 'run:') AND data ?& ARRAY['id', 'role', 'name', 'code'] GROUP BY 1"""
+_RUN = run_ids.hashed_sql("n.workflow", "n.run_id")
+# The subject of an event from 0.1.0 holds the run's id, and not its hash.
+_NAMED = "substr(f.subject, length(n.workflow) + 6)"
+_IN_ITS_RUN = f"""
+    starts_with(f.subject, 'run:' || n.workflow || '/')
+    AND {_RUN} IN ({_NAMED}, {run_ids.hashed_sql("n.workflow", _NAMED)})"""
 _ERASED = f"""
-    EXISTS (SELECT FROM handoffs_event x WHERE x.subject = f.subject AND x.id > f.id
+    EXISTS (SELECT FROM handoffs_event x WHERE x.id > f.id
+            AND x.subject IN (f.subject, 'run:' || n.workflow || '/' || {_RUN})
             AND x.type = '{erasure.SUBJECT_ERASED}')
     OR EXISTS (SELECT FROM handoffs_event x WHERE x.type = '{erasure.HANDOFF_ERASED}'
                AND x.handoff_id IN (
@@ -30,8 +38,9 @@ _FAULTS = f"""
         SELECT coalesce(n.id, logged.id), n.at, CASE
             WHEN n.id IS NULL THEN 'removed'
             WHEN logged.id IS NULL THEN 'inserted'
-            WHEN (f.subject, f.data->>'role', f.data->>'name')
-                 <> ('run:' || n.workflow || '/' || n.run_id, n.role,
+            WHEN NOT ({_IN_ITS_RUN})
+              OR (f.data->>'role', f.data->>'name')
+                 <> (n.role,
                      CASE WHEN n.coined AND n.request IS NOT NULL THEN '' ELSE n.subject END)
               OR n.coined <> (f.data ? 'name_digest')
               OR (n.request IS NOT NULL AND {_hash("subject")} <> f.data->>'name_digest')

@@ -40,7 +40,7 @@ _OTHER_PEOPLE = "It would need other stages, or another quorum."
 
 _CHECKS = (Entry.Type.TOOL, Entry.Type.STEP, Entry.Type.DELEGATION)
 # These were refused for causes that are no part of a spec.
-_NOT_THE_SPECS = ("role_not_held", "run_completed", "rejected_too_often")
+_NOT_THE_SPECS = ("role_not_held", "run_completed", "held", "parent_needed", "rejected_too_often")
 
 
 class Changed(msgspec.Struct, kw_only=True):

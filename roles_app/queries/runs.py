@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Case, Q, When
 
-from handoffs.domain import jsontext
+from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.models import Handoff, Kind, Run, Workflow
@@ -38,7 +38,10 @@ def get_run(caller: Caller, run_id: str, workflow: str | None = None) -> Run:
         names = [caller.workflow] if workflow in (None, caller.workflow) else []
     else:
         names = [workflow] if workflow else list(Workflow.objects.values_list("name", flat=True))
-    runs = [run for run in Run.objects.filter(workflow__in=names, key=run_id) if _sees(caller, run)]
+    ids = [run_id, *(run_ids.erased(name, run_id) for name in names)]
+    found = Run.objects.filter(workflow__in=names, key__in=ids).order_by("id")
+    # An erased run is found by its old id, until that is used again.
+    runs = list({run.workflow: run for run in found if _sees(caller, run)}.values())
     if runs[1:]:
         raise Invalid.one("workflow", "Several workflows have a run with this id. Name one.")
     if not runs:

@@ -214,7 +214,7 @@ def test_a_restored_handoff_warns_that_it_may_be_done_already(agent, clerk):
     mark_restored(actor="test")
     page = browser_of(clerk).get(page_path(handoff))
     assert "this may already have been decided and done" in words(page)
-    assert "Nothing expires and nothing is delivered" in page.text
+    assert "nothing expires and nothing is delivered" in page.text
 
 
 def test_one_timeline_runs_from_opened_to_resumed(agent, clerk, api):

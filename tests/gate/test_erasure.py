@@ -1,5 +1,6 @@
 """What an agent wrote is in no event, and after erasure it is in no table."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -7,13 +8,15 @@ from django.db import connection, transaction
 
 from handoffs import clock, db
 from handoffs.audit import erasure, exporting
-from handoffs.domain.errors import Conflict
+from handoffs.domain.errors import Conflict, Invalid
 from handoffs.models import Attachment, Event
+from handoffs.reports import rollups
 from roles_app.actions.sweeping import sweep_roles
 from roles_app.models import Entry
 from roles_app.queries.integrity import entry_faults
-from tests.gate.desk import SECRET
-from tests.gate.helpers import later, ok, vote
+from tests.cast import apply
+from tests.gate.desk import DESK, SECRET
+from tests.gate.helpers import Bot, later, ok, problem, vote
 
 
 def tables_with_the_secret():
@@ -147,3 +150,86 @@ def test_the_files_of_returned_work_that_timed_out_are_erased(writer, checker, w
         sweep_roles()
     erase(way)
     assert not Attachment.objects.exists()
+
+
+def test_erasing_a_run_removes_its_id_its_keys_and_the_names_that_a_glob_matched(api, editor):
+    asked = '{tool_id: "wire_*", invocation_rule: human-approval}'
+    apply(DESK.replace("tool_authorities:", f"tool_authorities:\n      - {asked}"))
+    writer, checker = Bot(api, "desk", "writer"), Bot(api, "desk", "checker")
+    run = {"run_id": f"customer-{SECRET}"}
+    writer.call("search", key=f"{SECRET}-1", **run)
+    writer.take("draft", **run)
+    saved = writer.call("save", **run)
+    ok(checker.post(f"/tool-calls/{saved['id']}/confirmation", {"confirmed": True}))
+    ok(writer.post(f"/tool-calls/{saved['id']}/resume", key=f"{SECRET}-2"))
+    wire = writer.call(f"wire_{SECRET}", **run)["handoff"]
+    for handoff in (wire, writer.ask("review", {"text": "Hello"}, key=f"{SECRET}-3", **run)):
+        ok(vote(editor, handoff))
+        ok(writer.resume(handoff, key=f"{SECRET}-4"))
+    nested = [bot.delegate(to, **run) for bot, to in [(writer, "checker"), (checker, "writer")] * 2]
+    for work, bot in zip(nested, (writer, checker) * 2, strict=True):
+        ok(bot.answer(work, "cancel"))
+    ok(writer.send("/events", event="closed", **run), 201)
+    rollups.refresh()
+    assert {"handoffs_alert", "handoffs_run", "reports_tally"} < {*tables_with_the_secret()}
+    count = len(ok(writer.get(f"/runs/{run['run_id']}"))["records"])
+
+    for _ in range(2):
+        erasure.erase_run("desk", run["run_id"], actor="test", reason="request")
+        rollups.refresh()
+        assert (tables_with_the_secret(), faults()) == ([], [])
+    assert len(ok(writer.get(f"/runs/{run['run_id']}"))["records"]) == count
+
+
+@pytest.mark.parametrize("state", ["open", "completed", "owing", "unreported"])
+def test_erasing_a_run_undoes_neither_its_completion_nor_what_it_owes(writer, state):
+    writer.call("search")
+    if state == "completed":
+        ok(writer.complete())
+    elif state != "open":
+        (writer.take if state == "owing" else writer.step)("draft")
+    for _ in range(2):
+        erase("run")
+        codes = {writer.call("search")["code"], writer.step("draft", run_id="other")["code"]}
+        assert codes == ({"allowed"} if state == "open" else {"run_completed", "allowed"})
+    opened = writer.send("/handoffs", kind="review", payload={"text": "Hello"})
+    assert opened.status_code == (201 if state == "open" else 409)
+
+
+@pytest.mark.parametrize("way", ["run", "retention"])
+def test_the_key_of_an_erased_check_gives_no_verdict(writer, checker, way):
+    writer.call("search", key="k")
+    ok(writer.report(writer.step("draft", key="k")))
+    ok(checker.answer(writer.delegate("checker", key="k"), "deliverable", deliverable="Done"))
+    erase(way)
+    asks = {
+        "/tool-calls": {"tool": "rm"},
+        "/steps": {"step": "publish"},
+        "/delegations": {"to": "x"},
+    }
+    for path, body in asks.items():
+        assert problem(writer.send(path, "k", **body)) == (422, "idempotency_key_reused")
+
+
+def exported(**which):
+    with transaction.atomic():
+        return [json.loads(line) for line in exporting.lines(exporting.select_events(**which))]
+
+
+@pytest.mark.parametrize("which", [{"run_id": "r"}, {"workflow": "desk"}])
+def test_an_export_of_a_run_or_a_workflow_has_its_calls_and_steps(writer, which):
+    for _ in range(3):
+        writer.call("search")
+    writer.call("unlisted", run_id="other")
+    writer.take("draft")
+    ok(writer.post(f"/handoffs/{writer.ask('review', {'text': 'Hello'})}/cancel"))
+    lines = exported(**which)
+    assert [line["type"] for line in lines if line.get("run_id") == "r"] == [
+        *["tool.allowed"] * 3,
+        *("step.allowed", "step.finished", "handoff.opened"),
+    ]
+    assert ("tool.denied" in {line["type"] for line in lines}) == ("workflow" in which)
+    erase("run")
+    assert {line["id"] for line in lines} < {line["id"] for line in exported(**which)}
+    with pytest.raises(Invalid):
+        exported(run_id="mistyped")

@@ -1,5 +1,8 @@
 """A spec in the bare notation of the role specification, with no inventory and no order."""
 
+import re
+from pathlib import Path
+
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, problem, ruling, vote
 
@@ -116,3 +119,24 @@ def test_a_request_goes_from_intake_to_a_persons_send(web, api):
         *("write-letter", "letter-gate", "send-letter"),
     ]
     assert (steps[-1]["accountable"], steps[-1]["by"]) == ("human", ["post-room@example.org"])
+
+
+def test_the_manuals_letter_is_sent_only_as_the_clerk_edited_and_signed_it(api):
+    page = (Path(__file__).parents[2] / "docs/build/roles.md").read_text()
+    apply(re.findall(r"```yaml\n(workflow: letters.*?)```", page, re.DOTALL)[0])
+    drafter, letter = Bot(api, "letters", "drafter"), {"application": 7, "letter": "Dear sir"}
+    clerk, post = (api(make_user(f"{team}@example.org", team)) for team in ("clerks", "post-room"))
+
+    def send(payload):
+        return drafter.send("/handoffs", kind="step:send-letter", payload=payload)
+
+    assert problem(send(letter)) == (409, "out_of_order")
+    handoff = drafter.ask(*drafter.take("draft-letter"), letter)
+    assert problem(send(letter)) == (409, "handoff_owed")
+    edits = {"letter": "Dear Ms Okafor"}
+    assert vote(clerk, handoff, edits=edits).status_code == 422
+    ok(vote(clerk, handoff, edits=edits, rationale="Addressed by name"))
+    assert {problem(send(each)) for each in (letter, {})} == {(409, "not_as_approved")}
+    approved = ok(drafter.resume(handoff))["resume"]["payload"]
+    ok(vote(post, ok(send(approved), 201)["id"], "done"))
+    assert problem(send(approved)) == (409, "gate_shut")

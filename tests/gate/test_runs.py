@@ -2,7 +2,7 @@
 
 import pytest
 
-from handoffs.audit.restoring import mark_restored
+from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.errors import Conflict
 from roles_app.actions import ledger
 from roles_app.models import Entry
@@ -152,6 +152,7 @@ def test_a_restore_voids_leave_that_may_have_been_used_since_the_backup(writer, 
     ok(checker.post(f"{path}/confirmation", {"confirmed": True}))
     writer.delegate("checker")
     mark_restored(actor="test")
+    release_hold(actor="test")
     assert ruling(writer.step("publish")) == ("deny", "gate_shut")
     assert ruling(ok(writer.get(path))) == ("deny", "voided")
     assert checker.lease()[0]["restored"] is True

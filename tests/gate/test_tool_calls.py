@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from handoffs.db.pipeline import Pipeline
+from handoffs.domain import run_ids
 from handoffs.models import Event, Handoff
 from roles_app.models import Entry
 from tests.cast import apply, make_user
@@ -95,7 +96,10 @@ def test_each_call_gets_the_verdict_of_its_strictest_rule_and_is_recorded(
     assert (check["handoff"] is not None) == (expected[1] == "needs_approval")
     [record] = [r for r in ok(bot.get("/runs/r"))["records"] if r["type"] == "tool"]
     assert (record["id"], record["name"], *ruling(record)) == (check["id"], tool, *expected)
-    assert Event.objects.filter(subject="run:shop/r", data__id=check["id"]).count() == 1
+    assert (
+        Event.objects.filter(subject=run_ids.subject("shop", "r"), data__id=check["id"]).count()
+        == 1
+    )
 
 
 def test_a_denial_names_the_tools_that_are_permitted(bot):

@@ -3,9 +3,10 @@
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.timers import UNRESUMED
-from handoffs.audit.restoring import mark_restored
+from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.callers import SYSTEM
 from handoffs.models import Alert, Event
+from roles_app.actions.rate_limits import reset_limits
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, later, ok, problem, vote
 from tests.gate.test_cancelling import CHAIN
@@ -48,6 +49,8 @@ def test_a_restore_voids_a_delegations_approval_that_no_host_has_taken(api):
     work = deputy.delegate("builder", "deploy", rejoin=True)
     ok(vote(desk, work["handoff"]))
     mark_restored(actor=SYSTEM)
+    release_hold(actor=SYSTEM)
+    reset_limits(actor=SYSTEM)
     assert problem(deputy.answer(work, "resume")) == (409, "approval_voided")
     assert problem(deputy.resume(work["handoff"])) == (409, "approval_voided")
     again = deputy.delegate("builder", "deploy", rejoin=True)

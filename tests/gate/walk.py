@@ -13,7 +13,7 @@ from handoffs import clock
 from handoffs.actions.sweeping import sweep
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.models import Event
-from roles_app.actions.rate_limits import prune_uses
+from roles_app.actions.rate_limits import prune_uses, reset_limits
 from roles_app.actions.sweeping import sweep_roles
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, vote
@@ -297,6 +297,7 @@ class Walk:
     def restore(self):
         mark_restored(actor="test")
         release_hold(actor="test")
+        reset_limits(actor="test")
         self.given.clear()
         self.credits.clear()
 

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.utils import timezone
 
+from handoffs.domain import run_ids
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
 from roles_app.pages.admin.audit_log import WINDOW, search
@@ -61,6 +62,9 @@ def _about(text: str) -> Q:
     """A handoff's id, an email, or a subject as the log shows it."""
     if not text:
         return Q()
+    if text.startswith("run:"):  # the log shows a hash of the run's id, and this takes either
+        workflow, _, run_id = text.removeprefix("run:").partition("/")
+        return Q(subject__in=run_ids.subjects(workflow, run_id))
     try:
         return Q(handoff=UUID(text))
     except ValueError:

@@ -21,6 +21,7 @@ from handoffs.pages.forms import page
 from handoffs.queries.site import site_state
 from roles_app.actions.agents import workflow_names
 from roles_app.actions.applying import empty_teams
+from roles_app.actions.rate_limits import reset_limits
 from roles_app.pages.admin.audit_log import recent_changes
 from roles_app.pages.admin.buttons import done, pressed
 from roles_app.pages.admin.endpoints import described
@@ -93,5 +94,7 @@ def _advice(user: User, unstaffed: list[tuple[str, str]]) -> Iterator[Advice]:
 @require_POST
 def release(request: PageRequest) -> HttpResponse:
     release_hold(actor=request.person)
-    messages.success(request, "The hold is released: deliveries and expiry are running.")
+    if request.POST.get("reset_limits"):
+        reset_limits(actor=request.person)
+    messages.success(request, "The hold is released: the gate, deliveries and expiry are running.")
     return redirect("admin:overview")

@@ -30,6 +30,7 @@ def command(
     with cli.database():
         from handoffs import clock
         from handoffs.audit import erasure
+        from handoffs.reports import rollups
 
         def confirm(what: str) -> None:
             if not yes:
@@ -46,4 +47,5 @@ def command(
         else:
             confirm(f"{len(handoffs):,} handoffs")
             count = erasure.erase_handoffs(handoffs, actor=actor, reason=reason)
+        rollups.refresh()  # now, or a backup could catch an erased name in the report totals
     click.echo(f"Handoffs erased: {count:,}")

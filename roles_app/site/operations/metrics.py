@@ -134,7 +134,7 @@ def _background(now: datetime) -> Iterator[Metric]:
             Notice.objects.filter(dispatched=False).count(),
         ),
         "alerts_open": ("Alerts for the managers.", Alert.objects.filter(resolved_at=None).count()),
-        "held": ("1 while a restore holds deliveries and expiry.", int(bool(site.held_since))),
+        "held": ("1 while the site is held after a restore.", int(bool(site.held_since))),
         "audit_unsealed_events": (
             "Events that the chain does not cover yet.",
             Event.objects.filter(id__gt=seal.last_event if seal else 0).count(),
