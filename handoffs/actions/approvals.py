@@ -166,14 +166,16 @@ def objection(handoff: Handoff) -> Conflict | None:
     return None
 
 
-def use_approval(id: UUID, *, actor: object) -> None:
-    """For a use other than a resume, such as a step. From then on no `apply` reopens it."""
+def use_approval(id: UUID, *, actor: object, at: datetime) -> None:
+    """For the step that it unlocks. From then on no `apply` reopens it, and nobody resumes it."""
     with changing(id) as change:
-        if refusal := objection(change.handoff):
+        handoff = change.handoff
+        if refusal := objection(handoff):
             raise refusal
-        if change.handoff.awaited:
-            change.handoff.awaited = False
+        if handoff.awaited:
             change.record("used", actor=actor)
+        handoff.awaited, handoff.step_at = False, at
+        handoff.collected_at = handoff.collected_at or at
 
 
 class Resumable(Protocol):

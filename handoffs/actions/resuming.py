@@ -39,9 +39,9 @@ def _resume(change: Change, actor: AgentCaller, key: str | None) -> Resumed | No
             handoff.collected_at = change.now
         return Resumed(handoff)
     if handoff.collected_at:
-        take_once(handoff, key, change.now)
         if content_of(handoff) is None:
             raise Conflict("erased", "This handoff has been erased. Open a new one.")
+        take_once(handoff, key, change.now)
         return Resumed(handoff, repeat=True)
     if handoff.awaited:
         if not review(change):

@@ -7,10 +7,12 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from handoffs import clock
+from handoffs.actions import approvals
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.resuming import resume_handoff
 from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
 from handoffs.domain.errors import Conflict, Invalid, NotFound
+from handoffs.queries.handoffs import with_content
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import close_items, post_item
 from roles_app.actions.ledger import HELD, Draft, Work, in_run, lock_role
@@ -132,7 +134,7 @@ def retry_policy(spec: Spec, role: str) -> RetryPolicy:
 
 
 def objection(delegation: Delegation) -> Ruling | None:
-    """Why the current spec would deny this work, budgets apart."""
+    """Why work that has started may not go on, budgets apart."""
     if delegation.entry.request is None:
         return deny("erased", "Its brief has been erased.")
     request = request_of(delegation.entry, DelegationRequest)
@@ -141,7 +143,12 @@ def objection(delegation: Delegation) -> Ruling | None:
     ruling = judge(spec, delegation.role, request, Situation(depth=delegation.depth))
     if ruling.verdict == PENDING and delegation.entry.handoff_id is None:
         return deny("needs_approval", "It now needs a person's approval. Delegate it afresh.")
-    return ruling if ruling.verdict == DENY else None
+    if ruling.verdict == DENY:
+        return ruling
+    for approval in with_content([id] if (id := delegation.entry.handoff_id) else []):
+        if refusal := approvals.objection(approval):
+            return deny(refusal.code, refusal.detail)
+    return None
 
 
 def offer(

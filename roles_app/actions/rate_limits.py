@@ -44,7 +44,8 @@ def judge_and_count(
     """With a batch, a call that is not denied takes its place on each meter where it has none."""
     if not entry._state.adding:  # a call that is judged again has its run, whatever it sent
         call = call.model_copy(update={"run_id": entry.run_id})
-    ruling = judge(spec, entry.role, call, Situation(completed=completed))
+    owed = tuple(entry.owes)
+    ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed))
     if not ruling.meters:
         return ruling
     lock_role(entry.workflow, entry.role)
@@ -66,7 +67,7 @@ def judge_and_count(
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
         uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
     if full:
-        ruling = judge(spec, entry.role, call, Situation(full=full))
+        ruling = judge(spec, entry.role, call, Situation(full=full, owed=owed))
     if batch and ruling.verdict != DENY:
         for use in {use.meter: use for use in uses}.values():
             batch.insert(use)

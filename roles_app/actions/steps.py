@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from uuid import UUID
 
-from handoffs.actions.locking import changing
+from msgspec.structs import replace
+
+from handoffs.actions.approvals import objection, use_approval
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from handoffs.queries.handoffs import with_content
 from roles_app.actions.anomalies import report_anomaly
 from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
 from roles_app.gate import judge
@@ -15,7 +18,6 @@ from roles_app.gate.locks import GATE_SHUT, NOT_AS_APPROVED
 from roles_app.gate.requests import InRole, StepRequest, StepResult
 from roles_app.gate.results import Attempt, owed_by_attempt
 from roles_app.gate.rulings import ALLOW, Ruling, Situation, judge_role
-from roles_app.gate.steps import NOT_OWNER
 from roles_app.models import Entry
 from roles_app.queries.history import attempt_of, history_for
 
@@ -56,18 +58,32 @@ def judge_and_unlock(
 ) -> tuple[Ruling, History]:
     """Judges the draft's step, and uses up the acceptances that unlock it."""
     entry = draft.entry
-    history = history_for(draft.spec, entry, most=ACCEPTANCES_TRIED_FIRST)
-    ruling = judge_in(history)
-    if ruling.code in (GATE_SHUT, NOT_AS_APPROVED, NOT_OWNER) and history.unused:
-        history = history_for(draft.spec, entry)
-        ruling = judge_in(history)
+    for most in (ACCEPTANCES_TRIED_FIRST, None):
+        history = history_for(draft.spec, entry, most=most)
+        has_more = len(history.unused) >= ACCEPTANCES_TRIED_FIRST
+        ruling, history = _with_good_approvals(history, judge_in)
+        if ruling.verdict == ALLOW or not has_more:
+            break
     entry.gate_id, entry.other_gates = ruling.gate, ruling.other_gates
     for id in entry.gates:
-        with changing(id) as change:
-            handoff = change.handoff
-            handoff.step_at, handoff.awaited = work.now, False
-            handoff.collected_at = handoff.collected_at or work.now
+        use_approval(id, actor=draft.actor, at=work.now)
     return ruling, history
+
+
+def _with_good_approvals(
+    history: History, judge_in: Callable[[History], Ruling]
+) -> tuple[Ruling, History]:
+    """Sets aside each acceptance that the gate picks and that is no longer good, and asks again."""
+    cause = ""
+    while True:
+        ruling = judge_in(history)
+        picked = with_content([ruling.gate, *(ruling.other_gates or ())] if ruling.gate else [])
+        void = {handoff.id: why for handoff in picked if (why := objection(handoff))}
+        if not void:
+            denied = ruling.verdict != ALLOW
+            return ruling.with_(reason=ruling.reason + cause) if denied else ruling, history
+        cause = f" An earlier acceptance no longer counts. {next(iter(void.values())).detail}"
+        history = replace(history, unused=tuple(a for a in history.unused if a.id not in void))
 
 
 def report_step(id: UUID, result: StepResult, *, actor: AgentCaller) -> Entry:

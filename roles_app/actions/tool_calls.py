@@ -25,8 +25,10 @@ from roles_app.actions.rate_limits import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny
+from roles_app.gate.tools import waits_for_debts
 from roles_app.models import Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
+from roles_app.queries.history import may_owe_somewhere, owed_by
 from roles_app.spec import ToolRule
 
 _RUN = "handoffs_run WHERE workflow = %(workflow)s AND key"
@@ -49,6 +51,9 @@ _GUARD = db.guard(
     go AS (SELECT FROM live WHERE %(key)s IS NULL OR EXISTS (TABLE receipt))
     """
 )
+_RUN_ID_REQUIRED = deny(
+    "run_id_required", "This call waits while its run owes a handoff. Send the `run_id`."
+)
 _FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments", "revises")
 
 
@@ -57,7 +62,8 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
     if actor.held:
         return deny_while_held(draft)
     entry, ruling = draft.entry, judge(draft.spec, draft.role, call)
-    if ruling.verdict == ALLOW and not ruling.meters and draft.role in actor.roles:
+    may_wait = ruling.verdict != DENY and waits_for_debts(draft.spec, draft.role, call.tool)
+    if ruling.verdict == ALLOW and not (ruling.meters or may_wait) and draft.role in actor.roles:
         batch = db.Batch()
         draft.write(batch, ruling)
         params = {"workflow": entry.workflow, "run_id": entry.run_id, "now": entry.at}
@@ -68,6 +74,10 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         rejoins = call.rejoin and ruling.verdict != DENY and not work.completed
         if earlier := draft.begin(lambda: _rejoinable(draft, call) if rejoins else None):
             return earlier
+        if may_wait and call.run_id:
+            entry.owes = owed_by(draft.spec, draft.role, call.run_id)
+        elif may_wait and may_owe_somewhere(draft.spec, draft.role):
+            return work.add(draft, _RUN_ID_REQUIRED)
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )

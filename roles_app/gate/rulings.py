@@ -57,6 +57,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     completed: bool = False
     full: Mapping[Meter, float | None] = {}  # seconds until each has room, if it ever will
     history: History = History()
+    owed: tuple[str, ...] = ()  # for a tool call: the kinds of handoff that its role owes
     depth: int = 1
     spending: Spending = Spending()
 

@@ -63,6 +63,12 @@ def policy_stage(spec: Spec, policy: Policy) -> Stage:
     return Stage(id=id, name=policy.name, sla=spec.oversight, rule=id, from_policy=True)
 
 
+def debt_stage(kind: Rules) -> Stage:
+    """For a call that waits while this kind of handoff is owed: that of the first team it asks."""
+    id, first = f"owed:{kind.id}", kind.all_stages[0]
+    return Stage(id=id, name=kind.name, sla=first.sla, approvals=first.approvals, rule=id)
+
+
 def editable_by_all(kinds: Sequence[Rules]) -> tuple[str, ...]:
     """The paths that each of these kinds lets a reviewer edit."""
     shared = editable_patterns(kinds[0])

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
 from roles_app.gate.access import access_of
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
-from roles_app.gate.stages import Unroutable, editable_by_all, policy_stage, rule_stages
+from roles_app.gate.stages import Unroutable, debt_stage, editable_by_all, policy_stage, rule_stages
 from roles_app.spec import Role, Spec, ToolRule
-from roles_app.spec.model.tools import Invocation, glob_matches
+from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation, glob_matches
 from roles_app.spec.notation import is_glob
 
-SPAWNING_TOOLS = ("Agent", "Task")
 NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
 
 
@@ -37,9 +37,32 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     asking = _asking(rules, values)
     ruling = _unless_it_writes(_invocation(call.tool, rules, asking, values), spec, call, rules)
     ruling = policies.narrow(ruling, role, access, values, situation)
+    owed = [kind for id in situation.owed if (kind := spec.kind(role.id, id))]
+    if owed and ruling.verdict != DENY and waits_for_debts(spec, role.id, call.tool):
+        ruling = _while_owing(ruling, role, owed)
+    else:
+        owed = []
     if ruling.kind is None:
         return ruling
-    return _with_route(spec, role, ruling, [rule for rule, _ in asking], values)
+    return _with_route(spec, role, ruling, [rule for rule, _ in asking], owed, values)
+
+
+def waits_for_debts(spec: Spec, role_id: str, tool: str) -> bool:
+    """Whether a call of this tool goes to a handoff's team while its role owes that handoff."""
+    role = spec.roles.get(role_id)
+    if role is None or not any(spec.triggers[kind].can_fire for kind in role.handoffs):
+        return False
+    return any(rule.invocation == "confirm" for rule in _rules_for(role, tool))
+
+
+def _while_owing(ruling: Ruling, role: Role, owed: Sequence[Rules]) -> Ruling:
+    if ruling.kind:
+        return ruling
+    ruling = ruling.with_(kind=role.confirmation_kind, asked_by=f"{owed[0].name} is owed")
+    if ruling.supervisor:
+        return ruling
+    cause = f"This run owes the handoff '{owed[0].id}', so its team must approve this call."
+    return ruling.with_(verdict=PENDING, code="needs_approval", reason=f"{cause} {policies.RESUME}")
 
 
 def _unless_it_writes(
@@ -87,7 +110,7 @@ def _unheld(role: Role, tool: str, rules: Sequence[ToolRule]) -> Ruling | None:
     permitted = _permitted(tuple((rule.id, rule.invocation) for rule in role.tool_rules))
     if role.tier in ("analyst", "implementation"):
         permitted += " If the work needs more, send a finding up."
-    if tool in SPAWNING_TOOLS and role.targets:
+    if tool.casefold() in SPAWNING_TOOLS and role.targets:
         permitted += f" Spawning is a delegation. You may delegate to: {listed(role.targets)}."
     if rules:
         what = f"The tool '{tool}' is blocked for the role '{role.id}'."
@@ -173,21 +196,27 @@ def _invocation(
 
 
 def _with_route(
-    spec: Spec, role: Role, ruling: Ruling, asking: Sequence[ToolRule], values: dict[str, Any]
+    spec: Spec,
+    role: Role,
+    ruling: Ruling,
+    asking: Sequence[ToolRule],
+    owed: Sequence[Rules],
+    values: dict[str, Any],
 ) -> Ruling:
     flagged = {flag.split(":")[1] for flag in ruling.flags if flag.startswith("confirm:")}
     by_policy = [policy_stage(spec, policy) for policy in role.policies if policy.id in flagged]
+    by_debt = [debt_stage(kind) for kind in owed]
     try:
         by_rule = [stage for rule in asking for stage in rule_stages(rule, values)]
     except Unroutable as error:
         return deny("unevaluable", str(error)).with_(flags=ruling.flags, warnings=ruling.warnings)
     kinds = [rule.kind for rule in asking if rule.kind]
     route = Route.of(
-        union([*by_rule, *by_policy]),
+        union([*by_rule, *by_policy, *by_debt]),
         # A policy has no `editable`, so it has no say in this.
         editable=editable_by_all(kinds) if kinds[1:] else None,
         # Silence may answer for a rule that says so, and never for another.
-        on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not by_policy else None,
+        on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not (by_policy or by_debt) else None,
     )
     return ruling.with_(route=route)
 

@@ -78,7 +78,8 @@ class Entry(models.Model):
     awaits_result = models.BooleanField(null=True)  # a decision node whose triggers need one
     person = models.TextField(null=True)  # who did a step that is a person's
     branch = models.TextField(null=True)
-    owes = ArrayField(models.TextField(), default=list)  # by its result, or by a denied attempt
+    # The kinds that a step's result or denial made owed, or that a tool call had to wait for.
+    owes = ArrayField(models.TextField(), default=list)
     result = models.TextField(null=True)  # JSON
 
     class Meta:
@@ -106,6 +107,7 @@ class Entry(models.Model):
                 condition=Q(type="step", verdict="deny") & ~Q(owes=[]),
                 name="entry_denied_owing",
             ),
+            models.Index("workflow", "id", condition=~Q(owes=[]), name="entry_owing"),
             models.Index("workflow", "id", name="entry_workflow"),
             models.Index("workflow", "role", "id", name="entry_role"),
             models.Index("handoff", condition=Q(handoff__isnull=False), name="entry_handoff"),

@@ -28,6 +28,7 @@ from roles_app.spec import Spec, Step
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)
+_MOST_FIRINGS_READ = 20
 _by_time = itemgetter(2, 1)
 _IN_RUN = "run_id = %(run_id)s AND workflow = %(workflow)s"
 
@@ -68,7 +69,7 @@ _ENDED = f"""
 _ANSWERS = f"""{_distinct("kind, status", _ENDED)}
     SELECT k.a, k.b, opened_at FROM keys k, LATERAL (
         SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
-          AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}'
+          AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}' AND void_cause IS NULL
         ORDER BY opened_at DESC LIMIT 1) latest"""
 
 
@@ -79,12 +80,9 @@ def _unused(unused: str) -> str:
             SELECT id FROM handoffs_handoff h
             WHERE NOT hooked AND status = '{ACCEPTED}' AND {unused} AND {_IN_RUN}
               AND kind = wanted.kind AND branch = %(step)s AND ended_at < %(before)s
-              AND fingerprint <> ''
+              AND fingerprint <> '' AND void_cause IS NULL
               AND NOT EXISTS (
                   SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s OFFSET 0)
-              AND ended_at >= (
-                  SELECT coalesce(max(at), '-infinity') FROM roles_app_restore
-                  WHERE at < %(before)s)
             ORDER BY id LIMIT %(most)s) oldest"""
 
 
@@ -120,6 +118,21 @@ def history_of(
     accepted = {kind: at for kind, status, at in answers if status == ACCEPTED}
     answered = {kind: at for kind, _, at in sorted(answers, key=itemgetter(2))}
     return History(taken, tuple(firings.values()), accepted, answered)
+
+
+def owed_by(spec: Spec, role: str, run_id: str) -> list[str]:
+    """The kinds of handoff that a role owes in a run."""
+    debts = history_of(spec.workflow, run_id).debts(spec)
+    return sorted({debt.kind for debt in debts if spec.triggers[debt.kind].role == role})
+
+
+def may_owe_somewhere(spec: Spec, role: str) -> bool:
+    """For a call that names no run. Where there are too many runs to tell, it may."""
+    kinds = list(spec.roles[role].handoffs)
+    fired = Entry.objects.filter(workflow=spec.workflow, type=Entry.Type.STEP, owes__overlap=kinds)
+    latest = fired.exclude(owes=[]).order_by("-id").values_list("run_id", flat=True)
+    runs = list(latest[:_MOST_FIRINGS_READ])
+    return len(runs) == _MOST_FIRINGS_READ or any(owed_by(spec, role, run) for run in set(runs))
 
 
 def history_for(

@@ -99,11 +99,12 @@ def _judge_call(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> Ruling:
 
 def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    ruling = judge(spec, entry.role, call)
+    owed = tuple(entry.owes)
+    ruling = judge(spec, entry.role, call, Situation(owed=owed))
     if not ruling.meters:
         return ruling
     asking = {policy.id for policy in spec.roles[entry.role].policies if policy.mode == "confirm"}
     # By policy, since a rule with no id is numbered by its place, which a new version may change.
     passed = {flag.split(":")[1] for flag in entry.flags if flag.startswith("confirm:")} & asking
     full = {m: None for m in ruling.meters if m.limit.count == 0 or m.policy in passed}
-    return judge(spec, entry.role, call, Situation(full=full)) if full else ruling
+    return judge(spec, entry.role, call, Situation(full=full, owed=owed)) if full else ruling

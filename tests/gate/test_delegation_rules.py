@@ -9,7 +9,7 @@ from roles_app.gate import judge
 from roles_app.gate.requests import DelegationRequest
 from roles_app.spec import load
 from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, later, ok, problem, ruling
+from tests.gate.helpers import Bot, later, ok, problem, ruling, vote
 
 CREW = """
 workflow: crew
@@ -182,3 +182,11 @@ def test_a_finding_goes_neither_down_nor_nowhere(lead, to):
 def test_check_warns_of_a_rule_about_delegation_that_does_nothing(role, words):
     report = load(f"agent_roles: [{{role_id: a, {role}}}, {{role_id: b}}]".encode(), name="w")
     assert [found for found in report.warnings if words in found.message]
+
+
+def test_a_brief_whose_approval_no_longer_suffices_is_called_off(api, lead, builder):
+    work = lead.delegate("builder", "deploy the site")
+    ok(vote(api(make_user("editor@example.org", "editors")), work["handoff"]))
+    apply(CREW.replace("    delegation:\n", "    delegation:\n      sla_ref: Board - 1 h\n"))
+    assert builder.lease() == []
+    assert lead.read(work)["status"] == "cancelled"

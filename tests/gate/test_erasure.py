@@ -158,10 +158,10 @@ def test_erasing_a_run_removes_its_id_its_keys_and_the_names_that_a_glob_matched
     writer, checker = Bot(api, "desk", "writer"), Bot(api, "desk", "checker")
     run = {"run_id": f"customer-{SECRET}"}
     writer.call("search", key=f"{SECRET}-1", **run)
-    writer.take("draft", **run)
     saved = writer.call("save", **run)
     ok(checker.post(f"/tool-calls/{saved['id']}/confirmation", {"confirmed": True}))
     ok(writer.post(f"/tool-calls/{saved['id']}/resume", key=f"{SECRET}-2"))
+    writer.take("draft", **run)
     wire = writer.call(f"wire_{SECRET}", **run)["handoff"]
     for handoff in (wire, writer.ask("review", {"text": "Hello"}, key=f"{SECRET}-3", **run)):
         ok(vote(editor, handoff))

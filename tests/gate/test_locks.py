@@ -293,3 +293,46 @@ def test_a_stated_low_band_is_routed_only_by_a_person(router, arborist, asks_fir
     ok(router.complete())
     with transaction.atomic():
         assert list(entry_faults()) == []
+
+
+def test_confirm_calls_go_to_the_team_of_a_handoff_that_their_role_owes(router, arborist):
+    unnamed = {"tool": "queue-writer"}
+    assert ok(router.post("/tool-calls", unnamed))["verdict"] == "allow"
+    router.take("propose", {"band": "low"})
+    held = router.call("queue-writer", {"plot": 1})
+    assert ruling(held) == ("pending", "needs_approval")
+    assert ruling(ok(router.post("/tool-calls", unnamed))) == ("deny", "run_id_required")
+    assert router.call("reader")["verdict"] == "allow"
+    assert router.call("queue-writer", run_id="other")["verdict"] == "allow"
+    assert ok(vote(arborist, held["handoff"]))["teams"] == ["arborists"]
+    assert ok(router.resume(held["handoff"]))["resume"]["payload"] == {"plot": 1}
+
+    ok(vote(arborist, router.ask("unsure", {"plot": 1}), "reject"))
+    assert router.call("queue-writer")["verdict"] == "pending"
+    ok(vote(arborist, router.ask("unsure", {"plot": 1}), condition="visit"))
+    assert router.call("queue-writer")["verdict"] == "allow"
+    assert ok(router.post("/tool-calls", unnamed))["verdict"] == "allow"
+    with transaction.atomic():
+        assert list(entry_faults()) == []
+
+
+def test_a_supervisor_or_another_team_does_not_stand_in_for_an_owed_handoffs_team(api, router):
+    also = "confirm, confirmed_by: surveyor}\n      - {tool_id: 'queue-*', invocation_rule: "
+    apply(ROUTES.replace("confirm}", also + "human-approval, sla_ref: Desk - 1 h}"))
+    router.take("propose", {"band": "low"})
+    path = f"/tool-calls/{router.call('queue-writer')['id']}/confirmation"
+    handoff = ok(Bot(api, "routes", "surveyor").post(path, {"confirmed": True}))["handoff"]
+    stages = ok(router.get(f"/handoffs/{handoff}"))["stages"]
+    assert {stage["team"] for stage in stages} == {"desk", "arborists"}
+
+
+@pytest.mark.parametrize("resumed", [True, False])
+def test_an_acceptance_that_todays_spec_does_not_honour_unlocks_nothing(api, resumed):
+    office = Office(api, PAYMENTS)
+    office.assess(600)
+    handoff = office.sign("clerk", 600)
+    if resumed:
+        ok(office.bot.resume(handoff))
+    apply(PAYMENTS.replace("Clerks - 1 h", "Auditors - 1 h"))
+    assert office.pay(amount=600) == (SHUT if resumed else ("deny", "handoff_owed"))
+    assert "auditors" in office.last["reason"] or not resumed

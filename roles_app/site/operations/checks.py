@@ -115,7 +115,7 @@ def sweep() -> Iterator[Finding]:
     else:
         yield Finding("note", "Handrail is not running, so nothing escalates. Start `serve`.")
     if site.held_since:
-        message = "The gate, deliveries and expiry are held. Run: handrail restore --release"
+        message = "The site is held after a restore. Run: handrail restore --release"
         yield Finding("warning", message)
 
 

@@ -31,7 +31,7 @@ def compile_spec(doc: Workflow, name: str, found: Findings) -> Spec:
     handoffs = compile_handoffs(doc, book, found)
     declared = {kind.id: kind for kind, _ in handoffs}
     triggers = {trigger.kind: trigger for _, trigger in handoffs}
-    roles = compile_roles(doc, declared, book, found)
+    roles = compile_roles(doc, declared, triggers, book, found)
     named_teams = set(book.teams)
     steps = compile_steps(doc, list(triggers.values()), book)
     anomaly, finding = reserved.anomaly_kind(book.oversight), reserved.finding_kind(book.oversight)

@@ -16,6 +16,7 @@ from roles_app.spec.findings import Findings
 from roles_app.spec.model.conduct import Metric, Target
 from roles_app.spec.model.roles import Card, Example, Role
 from roles_app.spec.model.tools import BUILT_IN_TOOLS
+from roles_app.spec.model.workflow import Trigger
 from roles_app.spec.schema import conduct
 from roles_app.spec.schema import workflow as written
 
@@ -23,7 +24,11 @@ _BUILT_IN = {"Explore": "Searches and reads.", "Bash": "Runs shell commands."}
 
 
 def compile_roles(
-    doc: written.Workflow, declared: Mapping[str, Rules], book: SlaBook, found: Findings
+    doc: written.Workflow,
+    declared: Mapping[str, Rules],
+    triggers: Mapping[str, Trigger],
+    book: SlaBook,
+    found: Findings,
 ) -> dict[str, Role]:
     built_in = {role.id: role for role in _built_in_roles(doc)}
     agents = dict.fromkeys([*(r.role_id for r in doc.agent_roles if not r.human), *built_in])
@@ -36,7 +41,10 @@ def compile_roles(
         tool_rules = compile_tool_rules(node, own, irreversible, book, found)
         policies = compile_policies(node.policies, found)
         confirmation = None
-        if any(policy.mode == "confirm" for policy in policies) and not node.human:
+        by_debt = any(rule.invocation == "confirm" for rule in tool_rules) and any(
+            triggers[kind].can_fire for kind in own
+        )
+        if (by_debt or any(policy.mode == "confirm" for policy in policies)) and not node.human:
             # A rule for `*` already has this kind's id, and covers every tool too.
             shared = (r.kind for r in tool_rules if r.kind and r.kind.id == reserved.ANY_TOOL)
             confirmation = next(shared, None) or reserved.confirmation_kind(id, book.oversight)

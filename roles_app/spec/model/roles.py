@@ -77,7 +77,7 @@ class Role(Named, frozen=True, kw_only=True, dict=True):
     read_only_sources: tuple[str, ...] = ()
     write_targets: tuple[str, ...] = ()
     policies: tuple[Policy, ...] = ()  # the enabled ones, highest priority first
-    confirmation_kind: Rules | None = None  # what a policy in `confirm` mode opens
+    confirmation_kind: Rules | None = None  # what a `confirm` policy, or an owed handoff, opens
 
     behaviors: tuple[Behavior, ...] = ()  # the enabled ones, highest priority first
     metrics: Mapping[str, Metric] = {}

@@ -37,6 +37,11 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
     nodes: tuple[str, ...] = ()  # its role's decision nodes, on which it is evaluated too
 
     @property
+    def can_fire(self) -> bool:
+        """Whether a step can make a run owe its handoff."""
+        return self.condition is not None and self.condition.checked and bool(self.sources)
+
+    @property
     def sources(self) -> tuple[str, ...]:
         return (*self.steps, *self.nodes)
 

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("roles_app", "0004_delegation_cause"),
+        ("roles_app", "0005_used_by_a_step"),
     ]
 
     operations = [
