@@ -81,8 +81,8 @@ def gates_of(spec: Spec, role: Role) -> Iterator[Gate]:
             when, terms = wording.tool_terms(rule), [f"Within {duration_text(rule.timeout)}"]
             decider = f"An agent: {spec.roles[rule.confirmed_by].name}"
             yield Gate(f"Confirm {rule.id}", "", role, when, ENFORCED, decider, terms)
-    if asking := role.confirmation_kind:
-        names = ", ".join(policy.id for policy in role.policies if policy.mode == "confirm")
+    names = ", ".join(policy.id for policy in role.policies if policy.mode == "confirm")
+    if names and (asking := role.confirmation_kind):
         gate = _gate(spec, asking, role, f"A call falls under the policy {names}.")
         live = any(policy_force(role, p) is ENFORCED for p in role.policies if p.mode == "confirm")
         yield gate._replace(force=ENFORCED if live else IDLE)
