@@ -49,7 +49,8 @@ def select_events(
 
 def _of_run(run_id: str, workflow: str | None) -> Q:
     """Its handoffs, calls, steps and delegations, erased or not, in each workflow that has it."""
-    handoffs, subjects = [], []
+    handoffs: list[UUID] = []
+    subjects: list[str] = []
     for name in [workflow] if workflow else Workflow.objects.values_list("name", flat=True):
         ids = [run_id, run_ids.erased(name, run_id)]
         if Run.objects.filter(workflow=name, key__in=ids).exists():

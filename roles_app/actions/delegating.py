@@ -145,7 +145,8 @@ def objection(delegation: Delegation) -> Ruling | None:
         return deny("needs_approval", "It now needs a person's approval. Delegate it afresh.")
     if ruling.verdict == DENY:
         return ruling
-    for approval in with_content([id] if (id := delegation.entry.handoff_id) else []):
+    handoff_id = delegation.entry.handoff_id
+    for approval in with_content([handoff_id] if handoff_id else []):
         if refusal := approvals.objection(approval):
             return deny(refusal.code, refusal.detail)
     return None
