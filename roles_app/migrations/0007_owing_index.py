@@ -4,16 +4,20 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0003_agent_reactivated_at'),
-        ('handoffs', '0011_stages'),
-        ('roles_app', '0006_limits_after_restore'),
+        ("accounts", "0003_agent_reactivated_at"),
+        ("handoffs", "0011_stages"),
+        ("roles_app", "0006_limits_after_restore"),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name='entry',
-            index=models.Index(models.F('workflow'), models.F('id'), condition=models.Q(('owes', []), _negated=True), name='entry_owing'),
+            model_name="entry",
+            index=models.Index(
+                models.F("workflow"),
+                models.F("id"),
+                condition=models.Q(("owes", []), _negated=True),
+                name="entry_owing",
+            ),
         ),
     ]
