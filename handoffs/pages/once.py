@@ -29,9 +29,9 @@ from handoffs.pages.middleware import leads_to_sign_in, refusal_response
 RESULT_SECONDS = 15 * 60
 SENT_SECONDS = 24 * 3600
 # A repeat waits this long, then frees its thread and has the browser ask again.
-WAIT_SECONDS = 4
-# After this, the first request is taken to have died.
-RUNNING_SECONDS = 60
+WAIT_SECONDS = 2
+# After this the first request is taken to have died. A browser gives up after 20 redirects.
+RUNNING_SECONDS = 30
 # static/js/app.js makes a result's address a GET with this parameter, for a reload and for Back.
 PARAMETER = "sent"
 # app.js may replace the token with a newer one. It then sends the page's own as `page_token`.

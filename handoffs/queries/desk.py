@@ -9,9 +9,12 @@ from handoffs import db
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.queries import live_keys
 from handoffs.domain.callers import Person
+from handoffs.domain.requirements import SPEC_CHANGED
 from handoffs.domain.states import PENDING
-from handoffs.models import Attachment, Content, Handoff
-from handoffs.queries.handoffs import can_see, may_decide
+from handoffs.models import Attachment, Content, Event, Handoff
+from handoffs.queries.handoffs import can_see
+from handoffs.queries.kinds import route_of
+from handoffs.queries.timeline import Entry, entries
 
 SHORT_PAYLOAD = 16 * 1024
 
@@ -23,15 +26,22 @@ class Standing:
 
     def __init__(self, handoffs: Sequence[Handoff]) -> None:
         unfinished = [h for h in handoffs if h.status == PENDING or h.awaited]
-        voters = {email for handoff in unfinished for email in handoff.voters}
+        voters = {email for handoff in unfinished for email in route_of(handoff).current.by}
         self._people = active_people(voters) if voters else {}
         agents = {handoff.agent_id for handoff in unfinished}
         working = live_keys().filter(agent__in=agents, agent__is_active=True)
         self._revoked = agents - set(working.values_list("agent", flat=True))
 
     def voters(self, handoff: Handoff) -> list[str]:
-        """Those whose votes on a pending handoff still count."""
-        return [email for email in handoff.voters if may_decide(self._people.get(email), handoff)]
+        """Those whose votes at the current stage of a pending handoff still count."""
+        route = route_of(handoff)
+        teams = [*handoff.teams, *(route.current.stage.teams if route.is_staged else ())]
+        people = (self._people.get(email) for email in route.current.by)
+        return [each.email for each in people if each and not each.teams.isdisjoint(teams)]
+
+    def lapsed(self, handoff: Handoff) -> list[str]:
+        counted = self.voters(handoff)
+        return [email for email in route_of(handoff).current.by if email not in counted]
 
     def is_revoked(self, handoff: Handoff) -> bool:
         return handoff.agent_id in self._revoked
@@ -61,6 +71,21 @@ def equal_in_run(person: Person, handoff: Handoff, *, limit: int) -> list[Handof
     # Decided ones come first: among a looping agent's repeats, those are what matter.
     ids = rows.order_by(F("ended_at").desc(nulls_last=True)).values_list("id", flat=True)
     return by_ids(person, list(ids[:limit]))
+
+
+def last_votes(handoff: Handoff) -> dict[str, Entry]:
+    """By the voter's email."""
+    types = ("handoff.voted", "handoff.accepted", "handoff.rejected")
+    votes = Event.objects.filter(handoff=handoff, type__in=types)
+    last = votes.order_by("actor", "-id").distinct("actor")
+    return {entry.actor: entry for entry in entries(last)}
+
+
+def was_reopened_by_spec(handoff: Handoff) -> bool:
+    if handoff.stage_began_at is None:  # reopening begins a stage
+        return False
+    reopened = Event.objects.filter(handoff=handoff, type="handoff.reopened")
+    return reopened.filter(data__cause=SPEC_CHANGED).exists()
 
 
 def attachments(ids: Sequence[UUID]) -> list[Attachment]:

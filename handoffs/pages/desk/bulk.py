@@ -16,13 +16,14 @@ from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.desk.listing import PAGE, Listing
 from handoffs.pages.desk.review import Review
-from handoffs.pages.desk.rows import flags, still_needed, why_not_in_bulk
+from handoffs.pages.desk.rows import flags, why_not_in_bulk
+from handoffs.pages.desk.stages import what_follows
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer, show
 from handoffs.queries import desk
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.handoffs import can_see, with_content
-from handoffs.wording.names import kind_name
+from handoffs.wording.names import Names, kind_name
 
 _BUDGET = 200
 
@@ -129,7 +130,7 @@ def _item(review: Review, standing: desk.Standing) -> dict[str, Any]:
         "obstacle": obstacle,
         "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),
         "advice": advice and advice | {"label": outcome_label(review.rules, advice["outcome"])},
-        "lapsed": len(review.handoff.voters) - len(standing.voters(review.handoff)),
+        "lapsed": len(standing.lapsed(review.handoff)),
         "proposed": review.decision and outcome_label(review.rules, review.decision.outcome),
         "changes": review.decision and changes(review.original, review.shown, fields),
         "has_more": bool(review.content and (review.content.attachments or context)),
@@ -149,4 +150,5 @@ def _decide(review: Review, outcome_id: str) -> Result:
     label = outcome_label(review.rules, outcome_id)
     if handoff.status != PENDING:
         return Result(review, "decided", label)
-    return Result(review, "voted", f"{label}. {still_needed(handoff)}")
+    follows = what_follows(review.handoff, handoff, Names(review.person))
+    return Result(review, "voted", f"{label}. {follows}")

@@ -22,7 +22,7 @@ from handoffs.pages.desk.handoff_context import handoff_page, state_of
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.queue import next_for
 from handoffs.pages.desk.review import Review
-from handoffs.pages.desk.rows import still_needed
+from handoffs.pages.desk.stages import what_follows
 from handoffs.pages.desk.timers import timer
 from handoffs.pages.text import plain
 from handoffs.pages.values.changes import changes
@@ -110,9 +110,10 @@ def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
     chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
     if decided.status != PENDING:
         return chosen
-    if set(review.handoff.voters) - {review.person.email} and len(decided.voters) == 1:
+    others = set(review.handoff.voters) - {review.person.email}
+    if others and others.isdisjoint(decided.voters):
         chosen += " The earlier votes do not count towards it."
-    return f"{chosen} {still_needed(decided)}"
+    return f"{chosen} {what_follows(review.handoff, decided, Names(review.person))}"
 
 
 @require_safe

@@ -9,12 +9,14 @@ from django.shortcuts import render
 from handoffs import clock, hooks
 from handoffs.accounts.models import User
 from handoffs.actions.claims import may_take_over
-from handoffs.domain import jsontext, votes
+from handoffs.actions.routing import reassignable_to
+from handoffs.domain import jsontext, payloads, votes
 from handoffs.domain.kinds import humanize
+from handoffs.domain.requirements import CAUSES
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
-from handoffs.pages.desk import drafts, rows, timers
+from handoffs.pages.desk import drafts, rows, stages, timers
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
@@ -25,6 +27,7 @@ from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.handoffs import content_of
+from handoffs.queries.kinds import route_of
 from handoffs.queries.timeline import latest
 from handoffs.wording.names import Names, kind_name
 
@@ -40,7 +43,6 @@ def handoff_page(
     names = Names(person)
     takes_over = review.is_held_by_another and may_take_over(person, handoff)
     standing = desk.Standing([handoff])
-    counted = standing.voters(handoff)
     before = whole_number(request, "before")
     entries, has_earlier = latest(handoff, before=before)
     context = {
@@ -53,8 +55,13 @@ def handoff_page(
         "run_page": hooks.page_urls["run"](handoff.workflow, handoff.run_id),
         "flags": rows.flags(handoff, standing),
         "agent_is_revoked": standing.is_revoked(handoff),
-        "counted_voters": counted,
-        "lapsed_voters": [email for email in handoff.voters if email not in counted],
+        "counted_voters": standing.voters(handoff),
+        "lapsed_voters": standing.lapsed(handoff),
+        "route": route_of(handoff),
+        "stages": stages.stage_lines(handoff, rules, names),
+        "tiers": stages.tiers(rules, names) if payloads.editable_patterns(rules) else [],
+        "void": CAUSES.get(handoff.void_cause or ""),
+        "is_reopened": review.is_pending and desk.was_reopened_by_spec(handoff),
         "set_aside": review.set_aside,
         "sealed_set_aside": review.set_aside and drafts.seal_set_aside(review.set_aside),
         "unsent_reason": not review.can_decide and review.posted.get("rationale"),
@@ -81,7 +88,7 @@ def handoff_page(
 
 def state_of(handoff: Handoff) -> str:
     """Differs once an open page needs reloading."""
-    seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams]
+    seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams, handoff.voters]
     return jsontext.fingerprint(seen)[:16]
 
 
@@ -160,7 +167,9 @@ def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str
     unable = [handoff.claimed_by or "", *handoff.voters]
     people = User.objects.filter(members, is_active=True).exclude(email__in=unable)
     listed = people.order_by("email").distinct().values_list("email", "name")
-    teams = sorted({*names.teams, MANAGERS} - {handoff.team})
+    route = route_of(handoff)
+    allowed = reassignable_to(route.current.stage) if route.is_staged else [*names.teams, MANAGERS]
+    teams = sorted(set(allowed) - {handoff.team})
     return {
         "People": [(f"person:{at}", f"{name} ({at})" if name else at) for at, name in listed],
         "Teams": [(f"team:{slug}", names.team(slug)) for slug in teams],

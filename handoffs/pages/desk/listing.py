@@ -104,6 +104,9 @@ class Listing:
             return view == "everything" or group.status != PENDING
         if group.status != PENDING:
             return False
+        # Until the deadline has passed, `escalated_to` holds only a stage's other teams.
+        if view == "escalated" and _sla_state(group) != "breached":
+            return False
         teams = group.escalated_to if view == "escalated" else group.teams
         return (view == "all" and self.person.is_manager) or not self.person.teams.isdisjoint(teams)
 

@@ -14,13 +14,14 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.models import Handoff
+from handoffs.pages.desk.stages import stage_number
 from handoffs.pages.desk.timers import timer
 from handoffs.pages.text import visible
 from handoffs.pages.values.nodes import key_label
 from handoffs.queries import desk
 from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import may_decide
-from handoffs.queries.kinds import rules_of
+from handoffs.queries.kinds import route_of, rules_of
 from handoffs.wording.names import Names, kind_name
 
 _FACTS = 3
@@ -88,12 +89,6 @@ def why_not_in_bulk(handoff: Handoff) -> str | None:
     return None
 
 
-def still_needed(handoff: Handoff) -> str:
-    """After a vote that did not end it."""
-    needed = rules_of(handoff).approvals - len(handoff.voters)
-    return f"It needs {needed} more {'people' if needed > 1 else 'person'} to agree."
-
-
 def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
     found = []
     if (priority := PRIORITIES[handoff.priority]) != "normal":
@@ -102,8 +97,11 @@ def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
     if handoff.status == PENDING:
         if handoff.band in ("low", "unknown"):
             found.append(("danger", f"{handoff.band.title()} confidence"))
-        if voters := standing.voters(handoff):
-            found.append(("info", f"{len(voters)} of {rules_of(handoff).approvals} agree"))
+        route = route_of(handoff)
+        if number := stage_number(route):
+            found.append(("info", number))
+        if (voters := standing.voters(handoff)) and not route.current.needs_fresh_vote:
+            found.append(("info", f"{len(voters)} of {route.current.stage.approvals} agree"))
         if standing.is_revoked(handoff):
             found.append(("danger", "Agent revoked"))
         if handoff.restored_at:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from handoffs.domain import paths
 from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.requirements import SPEC_CHANGED
 from handoffs.pages.values.nodes import path_label
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
@@ -30,6 +31,7 @@ _FIXED = {
     "expired": "It expired with no decision",
     "stalled": "The agent had still not resumed, so the managers were alerted",
     "voided": "The approval became void, so nothing will go ahead",
+    "used": "The approval was used",
     "fallback_lost": "A new version of the spec took away its fallback",
     "restored": "It was restored from a backup",
 }
@@ -54,14 +56,35 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
     return lines
 
 
+def edited_labels(vote: dict[str, Any], rules: Rules) -> str:
+    edited = [path_label(paths.split(name), rules.fields) for name in vote.get("edits") or ()]
+    return ", ".join(edited[:5]) + ("…" if edited[5:] else "")
+
+
 def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Names) -> str:
     def chose() -> str:
         label = outcome_label(rules, data.get("outcome"))
         if data.get("origin") == "fallback":
             return f"Nobody decided in time, so it fell back to “{label}”"
-        edited = [path_label(paths.split(name), rules.fields) for name in data.get("edits") or ()]
-        changed = f", and changed {', '.join(edited[:5])}{'…' if edited[5:] else ''}"
-        return f"{who} chose “{label}”{changed if edited else ''}"
+        edited = edited_labels(data, rules)
+        return f"{who} chose “{label}”{f', and changed {edited}' if edited else ''}"
+
+    def voted() -> str:
+        if not data["votes"]:
+            return f"{chose()}. The change sent it to other people"
+        stages = {stage.id: stage.name or humanize(stage.id) for stage in rules.stages}
+        stage = stages.get(data.get("stage") or "")
+        tally = f" ({data['votes']} of {data['needed']})" if data["needed"] > 1 else ""
+        return f"{chose()}{f', at the stage {stage}' if stage else ''}{tally}"
+
+    def moved() -> str:
+        was, now = names.team(data["from_team"]), names.team(data["team"])
+        if data["cause"] == "vote":
+            return f"It went on to {now}" if was != now else f"It stays with {now}"
+        cause = "A new version of the spec" if data["cause"] == SPEC_CHANGED else "A restore"
+        if was == now:
+            return f"{cause} changed who must agree, and it is with {now}"
+        return f"{cause} moved it from {was} to {now}"
 
     def released() -> str:
         return {
@@ -82,12 +105,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         ),
         "commented": lambda: f"{who} commented",
         "escalated": lambda: f"It was escalated to {names.team(data['to'])}",
-        "voted": lambda: f"{chose()} ({data['votes']} of {data['needed']})",
-        "moved": lambda: (
-            f"It went on to {names.team(data['team'])}"
-            if data["cause"] == "vote"
-            else f"Who must agree has changed, and it is with {names.team(data['team'])}"
-        ),
+        "voted": voted,
+        "moved": moved,
         "reopened": lambda: (
             "A new version of the spec asks for more than this unused approval has"
             if data.get("cause")

@@ -96,11 +96,12 @@ def _next_step(handoff: Handoff, names: Names) -> SafeString:
 
 def _ending(handoff: Handoff) -> SafeString:
     outcome = outcome_label(rules_of(handoff), handoff.outcome) if handoff.outcome else ""
+    is_void = handoff.status == ACCEPTED and handoff.void_cause
     return format_html(
         '<span class="badge ended {}">{}{}</span> <span class="then">{}{}{}</span>',
-        TONES.get(handoff.status, ""),
+        "warn" if is_void else TONES.get(handoff.status, ""),
         handoff.status.capitalize(),
-        " by fallback" if handoff.origin == BY_FALLBACK else "",
+        ", now void" if is_void else " by fallback" if handoff.origin == BY_FALLBACK else "",
         f"{outcome}, " if outcome else "",
         times.instant(handoff.ended_at or handoff.due_at),
         ", late" if handoff.breached_at else "",
