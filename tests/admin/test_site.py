@@ -67,8 +67,12 @@ def test_an_administrator_releases_the_hold_after_a_restore(admin):
     assert before.get("/admin/").status_code == 302
     office = browser_of(admin)
     assert "Release the hold" in office.get("/admin/").text
-    assert "Release the hold" not in office.post("/admin/release/", follow=True).text
+    assert (
+        "Release the hold"
+        not in office.post("/admin/release/", {"reset_limits": "on"}, follow=True).text
+    )
     assert site_state().held_since is None
+    assert events("site.limits_reset")[0].actor == admin.email
     assert events("site.released")[0].actor == admin.email
     assert office.post("/admin/release/").status_code == 409
 

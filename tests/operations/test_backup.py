@@ -55,9 +55,12 @@ def test_a_running_instance_is_restored_into_a_new_folder_and_pays_nothing_twice
 
     assert "already running" in installation.refusal("restore", backup)
     assert "held after a restore" in installation.run("doctor", check=False).stdout
-    installation.run("restore", "--release")
+    assert "--reset-limits" in installation.run("restore", "--release").stdout
+    installation.run("restore", "--reset-limits")
     log = installation.run("audit", "export").stdout.splitlines()
-    assert {"site.restored", "site.released"} <= {json.loads(line)["type"] for line in log}
+    assert {"site.restored", "site.released", "site.limits_reset"} <= {
+        json.loads(line)["type"] for line in log
+    }
     assert "intact" in installation.run("audit", "verify").stdout
     server.stop()
     assert "not empty" in installation.refusal("restore", backup)
