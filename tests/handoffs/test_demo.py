@@ -45,6 +45,16 @@ def test_a_visitor_decides_with_one_click_and_sees_the_agent_resume(demo, make_p
     page.get_by_role("button", name="Close the road").click()
     eventually(lambda: "resuming on the branch dispatch-barriers" in output())
 
+    booking = page.get_by_role("link", name="Book LIS to YUL")
+    eventually(lambda: page.goto("/?workflow=airline-desk") and booking.count(), timeout=60)
+    booking.click()
+    page.locator("#outcome .primary").click()
+    expect(page.get_by_text("It now goes to Airline leads (stage 2 of 2)")).to_be_visible()
+    page.goto("/demo/")
+    page.get_by_role("button", name="Sign in as an engineer").click()
+    booking.click()
+    expect(page.locator(".stages")).to_contain_text("clerk@example.org")
+
     page.goto("/demo/")
     page.get_by_role("button", name="Sign in as a manager").click()
     expect(page).to_have_url(f"{url}/dashboard/")

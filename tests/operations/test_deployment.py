@@ -16,6 +16,7 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
+from playwright.sync_api import expect
 
 from handoffs.api.http import LONGEST_WAIT
 from roles_app.site.processes import children, programs
@@ -123,6 +124,32 @@ def test_a_person_sets_a_password_over_tls_and_gets_secure_cookies(site):
     answer = site.pages.post(form.url, data=fields, headers={"Origin": site.url})
     assert answer.status_code == 302
     assert {cookie.secure for cookie in site.pages.cookies.jar} == {True}
+
+
+def test_a_draft_outlives_its_tab_and_a_sign_in_behind_the_proxy(site, make_page):
+    email, password = "drafter@example.org", secrets.token_urlsafe()
+    invitation = site.web.run("user", "add", email, "--team", "finance").stdout.split()[-1]
+    path = open_refund(site.agent) + "/"
+    first = make_page(base_url=site.url, ignore_https_errors=True)
+    first.goto(invitation)
+    for label in ("New password", "Type it again"):
+        first.get_by_label(label).fill(password)
+    first.get_by_role("button", name="Set password").click()
+    expect(first.get_by_role("heading", name="Queue")).to_be_visible()
+    first.goto(path)
+    first.get_by_role("textbox", name="Refund (USD)").fill("399")
+    eventually(lambda: first.evaluate("localStorage.length"))
+    page = first.context.new_page()
+    first.close()
+    page.context.clear_cookies()
+
+    page.goto(path)
+    page.get_by_label("Email").fill(email)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("textbox", name="Refund (USD)")).to_have_value("399")
+    page.get_by_role("button", name="Approve refund").click()
+    expect(page.get_by_text("You chose “Approve refund” for Refund 399")).to_be_visible()
 
 
 def test_plain_http_is_sent_to_tls_but_health_checks_are_answered(site):

@@ -18,7 +18,8 @@ ACCOUNTS = (
         "Demo clerk",
         ("permit-clerks", "airline-clerks", "premium-desk"),
         "a clerk",
-        "Approves letters and refunds. Leave the road closure for a minute, and it escalates.",
+        "Approves letters and refunds. Leave the road closure for a minute, and it escalates."
+        " The airline booking has two stages: sign it, then switch to the engineer.",
     ),
     Account(
         "engineer@example.org",
