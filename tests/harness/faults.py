@@ -20,6 +20,7 @@ class DatabaseProxy:
         self._loop = asyncio.new_event_loop()
         self._thawed = asyncio.Event()
         self._thawed.set()
+        self.delay = 0  # seconds, each way
 
     def __enter__(self):
         self._server = self._loop.run_until_complete(
@@ -77,6 +78,7 @@ class DatabaseProxy:
         with suppress(OSError):
             while data := await reader.read(65536):
                 await self._thawed.wait()
+                await asyncio.sleep(self.delay)
                 if link not in self._silenced:
                     writer.write(data)
                     await writer.drain()

@@ -65,7 +65,7 @@ class _Redis(private.Redis):
 
 @contextmanager
 def outside_servers(folder):
-    """The role `app` owns the databases `live` and `spare`, and is no superuser."""
+    """The role `app` owns the databases `live`, `spare` and `moved`, and is no superuser."""
     trusted = folder / "server.pem"
     certificate(trusted)
     trusted.chmod(0o600)
@@ -74,7 +74,7 @@ def outside_servers(folder):
         local = {"host": f"{folder}/run", "port": postgres.port, "user": "handrail"}
         with psycopg.connect(**local, autocommit=True) as database:
             database.execute(sql.SQL("CREATE ROLE app LOGIN PASSWORD {}").format(PASSWORD))
-            for name in ("live", "spare"):
+            for name in ("live", "spare", "moved"):
                 database.execute(f"CREATE DATABASE {name} OWNER app")
         yield SimpleNamespace(
             database_url=f"postgresql://app:{password}@127.0.0.1:{postgres.port}/live"

@@ -14,7 +14,7 @@ from django.db import OperationalError, connection
 from handoffs import db
 from handoffs.actions.sweeping import sweep
 from handoffs.db import session, silence
-from handoffs.models import Handoff
+from handoffs.models import Event, Handoff
 from roles_app.site.http import threads
 from roles_app.site.http.threads import Overdue, Threads
 from roles_app.site.processes import private
@@ -78,6 +78,21 @@ def test_a_frozen_database_gives_503_everywhere_and_all_is_well_afterwards(site,
     assert "database_unreachable" in calls[-1].result().text
     assert "database_unreachable" in site.output()
     eventually(lambda: bot.post("/handoffs", OPEN).status_code == 201)
+
+
+def test_behind_a_slow_database_a_double_click_decides_once(
+    site, agent, clerk, make_page, monkeypatch
+):
+    handoff, page = opened(agent), make_page(clerk, base_url=site.url)
+    monkeypatch.setattr(site.proxy, "delay", 0.02)
+    page.goto(f"/handoffs/{handoff.id}/")
+    page.get_by_role("textbox", name="Refund (USD)").fill("12")
+    page.get_by_role("button", name="Approve refund").dblclick(delay=150, no_wait_after=True)
+    page.wait_for_url(f"{site.url}/")
+    assert "not recorded" not in page.content()
+    handoff.refresh_from_db()
+    assert (handoff.status, handoff.edited_fields) == ("accepted", ["amount"])
+    assert Event.objects.filter(handoff=handoff, type="handoff.accepted").count() == 1
 
 
 def test_silent_connections_are_replaced_and_a_waiter_still_hears(site, api, agent, clerk):

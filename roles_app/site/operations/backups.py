@@ -5,6 +5,7 @@ Attachments are rows, so the dump's one snapshot has everything, while Handrail 
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -33,6 +34,8 @@ from roles_app.site.settings import deployment
 
 FORMAT = 1
 _MANIFEST, _DUMP = "manifest.json", "database.sql"
+# The one line of a dump that PostgreSQL 15 and 16 refuse. It is among the first.
+_SINCE_17, _HEADER_BYTES = re.compile(rb"^SET transaction_timeout = 0;$", re.MULTILINE), 2048
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, msgspec.DecodeError)
 
 
@@ -153,8 +156,6 @@ def _check(manifest: Manifest) -> None:
             "The database is not empty, and a restore overwrites nothing. Set HANDRAIL_DATA_DIR "
             "to a new folder, or HANDRAIL_DATABASE_URL to a new database."
         )
-    if _major() < manifest.postgres:
-        raise deployment.CannotRun(f"This backup needs PostgreSQL {manifest.postgres} or newer.")
     for name in deployment.GENERATED:
         if deployment.configured(name) not in ("", manifest.keys.get(name)):
             raise deployment.CannotRun(
@@ -184,9 +185,10 @@ def _keep_keys(manifest: Manifest) -> None:
 def _run(dump: IO[bytes], manifest: Manifest) -> None:
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
     options = ("--no-psqlrc", "--set=ON_ERROR_STOP=1")
-    with _client("psql", _major(), *options, **streams) as psql:
+    with _client("psql", max(_major(), manifest.postgres), *options, **streams) as psql:
         # Not --single-transaction, which would commit whatever it had if the input broke off.
         psql.stdin.write(b"BEGIN; CREATE TABLE %s ();\n" % schema.RESTORING.encode())
+        psql.stdin.write(_SINCE_17.sub(b"", dump.read(_HEADER_BYTES), count=1))
         shutil.copyfileobj(dump, psql.stdin, 2**20)
         psql.stdin.write(b"\nCOMMIT;\n")
     chain.keep_head(chain.Head.parse(manifest.audit_head) if manifest.audit_head else None)
