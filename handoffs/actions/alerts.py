@@ -25,10 +25,12 @@ def raise_alert(type: str, *, about: str, message: str, link: str = "") -> None:
 
 
 @transaction.atomic
-def resolve_alerts(alerts: QuerySet[Alert], *, actor: object = SYSTEM) -> None:
+def resolve_alerts(
+    alerts: QuerySet[Alert], *, actor: object = SYSTEM, dismissed: bool = False
+) -> None:
     for alert in alerts.filter(resolved_at=None).order_by("id").select_for_update(no_key=True):
-        alert.resolved_at = clock.now()
-        alert.save(update_fields=["resolved_at"])
+        alert.resolved_at, alert.dismissed = clock.now(), dismissed
+        alert.save(update_fields=["resolved_at", "dismissed"])
         record("alert.resolved", actor=actor, subject=f"alert:{alert.id}")
 
 
@@ -36,4 +38,4 @@ def dismiss_alert(id: int, *, actor: Person) -> None:
     """An alert whose cause remains, such as an empty team, is raised again."""
     if not actor.is_manager:
         raise Forbidden("managers_only", "Only a manager can dismiss an alert.")
-    resolve_alerts(Alert.objects.filter(id=id), actor=actor)
+    resolve_alerts(Alert.objects.filter(id=id), actor=actor, dismissed=True)

@@ -1,12 +1,15 @@
 """Alerts on conditions that last: raised while they hold, and resolved when they clear."""
 
+from datetime import timedelta
 from urllib.parse import urlencode
 
+from django.conf import settings
 from django.db.models import Max
 
+from handoffs import clock, db
 from handoffs.accounts.keys import active_people
 from handoffs.actions.alerts import raise_alert, resolve_alerts
-from handoffs.actions.timers import UNRESUMED
+from handoffs.actions.timers import UNRESUMED, raise_unresumed
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Kind
 from handoffs.queries.kinds import rules_of
@@ -14,14 +17,56 @@ from handoffs.queries.queue import all_groups
 
 UNSTAFFED = "unstaffed"
 MOST_READ = 500
+SURGE_WINDOW = timedelta(minutes=10)
+
+
+def _nth_newest_pending(offset: str) -> str:
+    return f"""(
+        SELECT opened_at FROM handoffs_handoff WHERE agent_id = a.id AND status = '{PENDING}'
+        ORDER BY id DESC OFFSET %({offset})s LIMIT 1)"""
+
+
+# Raw, as part of the sweep. It reads a bounded number of rows for each agent.
+_AGENTS = f"""
+    SELECT a.id, a.name,
+        (SELECT stalled FROM handoffs_handoff WHERE agent_id = a.id AND awaited
+         ORDER BY ended_at LIMIT 1),
+        {", ".join(map(_nth_newest_pending, ("some", "burst", "backlog")))}
+    FROM accounts_agent a"""
 
 
 def watch() -> None:
     _watch_staffing()
-    stalled = Handoff.objects.filter(awaited=True, stalled=True)
-    for alert in Alert.objects.filter(type=UNRESUMED, resolved_at=None):
-        if not stalled.filter(agent=int(alert.key.partition(":")[2])).exists():
-            resolve_alerts(Alert.objects.filter(id=alert.id))
+    _watch_agents()
+
+
+def _watch_agents() -> None:
+    """Finds those that do not resume, and those that open far more than people can decide."""
+    alerts = Alert.objects.filter(type__in=[UNRESUMED, Alert.SURGE], resolved_at=None)
+    raised, holding = set(alerts.values_list("key", flat=True)), set()
+    since = clock.now() - SURGE_WINDOW
+    for id, name, stalled, some, burst_at, backlog in db.query(_AGENTS, _surge_sizes()):
+        unresumed, surge = f"{UNRESUMED}:{id}", f"{Alert.SURGE}:{id}"
+        if stalled:
+            holding.add(unresumed)
+            if unresumed not in raised:
+                raise_unresumed(id, name)
+        if surge in raised and some:
+            holding.add(surge)
+        elif backlog or (burst_at and burst_at > since):
+            message = (
+                f"The agent {name} has opened {settings.SURGE_HANDOFFS:,} or more handoffs that are"
+                " still pending. In the queue they now come after other agents' work."
+            )
+            raise_alert(Alert.SURGE, about=str(id), message=message, link="/?view=all")
+    if over := raised - holding:
+        resolve_alerts(alerts.filter(key__in=over))
+
+
+def _surge_sizes() -> dict[str, int]:
+    """Each is an OFFSET, and so one less than the number of handoffs."""
+    size = settings.SURGE_HANDOFFS
+    return {"some": size // 4, "burst": size - 1, "backlog": 10 * size - 1}
 
 
 def _watch_staffing() -> None:

@@ -19,7 +19,6 @@ from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import ACCEPTED, BREACHED, BY_FALLBACK, EXPIRED, PENDING, REJECTED
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
-from handoffs.queries.documents import page_path
 from handoffs.queries.kinds import calendar_of
 from handoffs.queries.site import site_state
 
@@ -142,9 +141,10 @@ def _stall(change: Change) -> None:
     handoff = change.handoff
     handoff.stalled = True
     change.record("stalled", actor=SYSTEM)
-    raise_alert(
-        UNRESUMED,
-        about=str(handoff.agent_id),
-        message=f"The agent {handoff.agent_name} has not resumed work that people accepted.",
-        link=page_path(handoff),
-    )
+    raise_unresumed(handoff.agent_id, handoff.agent_name)
+
+
+def raise_unresumed(agent_id: int, name: str) -> None:
+    message = f"The agent {name} has not resumed work that people accepted."
+    link = "/dashboard/handoffs/?figure=unresumed"  # which stays right as it resumes some
+    raise_alert(UNRESUMED, about=str(agent_id), message=message, link=link)

@@ -43,12 +43,15 @@ class EventContent(models.Model):
 class Alert(models.Model):
     """Something that the managers should look at."""
 
+    SURGE = "surge"  # A type whose key ends in an agent's id. The queue's order depends on it.
+
     key = models.TextField()
     type = models.TextField()
     message = models.TextField()  # leaves the app in notices, so it holds no payload value
     link = models.TextField(blank=True)
     raised_at = models.DateTimeField()
     resolved_at = models.DateTimeField(null=True)
+    dismissed = models.BooleanField(db_default=False)  # closed by a manager, mended or not
 
     class Meta:
         constraints = [

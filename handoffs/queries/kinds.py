@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import Calendar
-from handoffs.domain.kinds import Rules
+from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.slas import DEFAULT_SITE_HOURS
 from handoffs.domain.stages import Progress, Route
 from handoffs.domain.states import ACCEPTED
@@ -89,3 +89,14 @@ def site_hours(id: int | None) -> Calendar:
 def site_calendar() -> Calendar:
     """The site's time zone and working hours as they are now."""
     return site_hours(current_site_hours_id())
+
+
+def kind_label(kind: str) -> str:
+    group, _, name = kind.partition(":")
+    return f"{humanize(group)}: {name}" if name else humanize(kind)
+
+
+def kind_name(handoff: Handoff) -> str:
+    """One rule can cover many tools, and then its own name would not say which this is."""
+    rules = rules_of(handoff)
+    return rules.name if handoff.kind == rules.id else kind_label(handoff.kind)

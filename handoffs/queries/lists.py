@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -38,6 +39,7 @@ _Row: Any = msgspec.defstruct(
 )
 
 
+@cache
 def _page_of(ids: str) -> str:
     """`ids` gives one more than a page. A page also ends with the row that passes PAGE_BYTES."""
     shown = db.columns(Handoff, "found", _SHOWN)
@@ -52,7 +54,6 @@ def _page_of(ids: str) -> str:
 
 
 _LISTED = _page_of("%(ids)s::uuid[]")
-_QUEUED = _page_of(f"ARRAY(SELECT id FROM ({queue.MOST_URGENT}) urgent)")
 
 
 class Page(NamedTuple):
@@ -85,8 +86,9 @@ def list_handoffs(caller: Caller, *, cursor: str | None, limit: int, **equal: st
 def list_queue(person: Person, *, cursor: str | None, limit: int) -> Page:
     after = read_position(cursor) if cursor else None
     ours = [s for s in queue.groups(person, [PENDING]) if not person.teams.isdisjoint(s.teams)]
-    params = queue.urgency(ours, voter=person.email, after=after, limit=limit) | {"size": limit}
-    return _page(_QUEUED, params, lambda last: write_position((last.rank, last.due_at, last.id)))
+    urgent, params = queue.urgency(ours, voter=person.email, after=after, limit=limit)
+    sql, params["size"] = _page_of(f"ARRAY(SELECT id FROM ({urgent}) urgent)"), limit
+    return _page(sql, params, lambda last: write_position((last.rank, last.due_at, last.id)))
 
 
 def write_position(position: queue.Position) -> str:

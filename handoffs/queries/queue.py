@@ -8,6 +8,7 @@ Python, and merges the ends of those. This is raw SQL because the ORM can write 
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -17,7 +18,7 @@ from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
 from handoffs.domain.states import PENDING
-from handoffs.models import Handoff
+from handoffs.models import Alert, Handoff
 from handoffs.queries.handoffs import can_see
 
 ORDER = ("rank", "due_at", "id")  # breached first, then by priority, then by deadline
@@ -79,19 +80,52 @@ _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters)"
 
 
-def most_urgent_sql(condition: str = "true") -> str:
+_SURGING = f"""
+    WITH surging AS MATERIALIZED (
+        SELECT split_part(key, ':', 2)::int8 FROM handoffs_alert
+        WHERE resolved_at IS NULL AND type = '{Alert.SURGE}')
+    SELECT * FROM surging WHERE (
+        SELECT true FROM accounts_agent a, LATERAL (
+            SELECT FROM handoffs_handoff WHERE agent_id = a.id AND status = '{PENDING}'
+            ORDER BY id LIMIT 1) h
+        WHERE a.id NOT IN (TABLE surging) LIMIT 1)"""
+_TAKEABLE = f"{_NOT_VOTED} AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))"
+
+
+def _from_groups(condition: str) -> str:
     return f"""
-    WITH {CHOSEN}
-    SELECT s.rank, first.at, first.id FROM (SELECT * FROM chosen ORDER BY rank) s, LATERAL (
-        SELECT {_AT} AS at, h.id FROM {IN_GROUP} AND {_NOT_VOTED} AND {condition}
-          AND ({_AT}, h.id) > (CASE WHEN s.rank = %(rank)s THEN %(at)s ELSE '-infinity'::timestamptz
-                               END, %(id)s)
-          AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))
+    SELECT s.rank, first.at, first.id
+    FROM (SELECT * FROM chosen WHERE rank >= %(group_rank)s ORDER BY rank) s, LATERAL (
+        SELECT {_AT} AS at, h.id FROM {IN_GROUP} AND {_TAKEABLE} AND {condition}
+          AND ({_AT}, h.id) > (
+            CASE WHEN s.rank = %(group_rank)s THEN %(at)s ELSE '-infinity'::timestamptz END, %(id)s)
         ORDER BY 1, 2 LIMIT %(limit)s) first
     ORDER BY 1, 2, 3 LIMIT %(limit)s"""
 
 
-MOST_URGENT = most_urgent_sql()
+def _from_other_agents(condition: str) -> str:
+    """It reads all that they have pending, which is bounded: very many would be a surge too."""
+    return f"""
+    SELECT h.rank, h.due_at AS at, h.id FROM accounts_agent a, LATERAL (
+        SELECT * FROM handoffs_handoff WHERE agent_id = a.id AND status = '{PENDING}' OFFSET 0) h
+    WHERE NOT %(in_surge)s AND a.id <> ALL(%(surging)s::int8[]) AND {_TAKEABLE} AND {condition}
+      AND ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
+      AND (h.rank, h.due_at, h.id) > (%(rank)s, %(at)s, %(id)s)
+    ORDER BY 1, 2, 3 LIMIT %(limit)s"""
+
+
+@cache
+def _most_urgent_sql(condition: str, has_surge: bool) -> str:
+    if not has_surge:
+        return f"WITH {CHOSEN} {_from_groups(condition)}"
+    surge = _from_groups(f"{condition} AND h.agent_id = ANY(%(surging)s::int8[])")
+    return f"""
+    WITH {CHOSEN} SELECT rank, at, id FROM (
+        SELECT 1 AS part, * FROM ({_from_other_agents(condition)}) others
+        UNION ALL SELECT 2, * FROM ({surge}) surge) parts
+    ORDER BY part, 1, 2, 3 LIMIT %(limit)s"""
+
+
 _COUNT = f"""
     WITH {CHOSEN}
     SELECT count(*) FROM (
@@ -133,22 +167,46 @@ def _page(rows: list[Position], limit: int) -> Found:
     return Found(rows[:limit], len(rows) > limit)
 
 
+def surging_agents() -> list[int]:
+    """Those whose handoffs come last. There are none unless another agent has some pending."""
+    return [id for (id,) in db.query(_SURGING)]
+
+
 def urgency(
-    chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
-) -> dict[str, Any]:
-    """The parameters of MOST_URGENT, for one row more than `limit`."""
+    chosen: Sequence[Group],
+    *,
+    voter: str,
+    after: Position | None,
+    limit: int,
+    free: bool = False,
+    condition: str = "true",
+) -> tuple[str, dict[str, Any]]:
+    """A statement for the positions in the queue's order, one more than `limit`."""
     rank, at, id = after or _EARLIEST
-    groups = as_json([group for group in chosen if group.rank >= rank])
-    start = {"rank": rank, "at": at, "id": id}
-    return {"groups": groups, "voter": voter, "free": free, "limit": limit + 1, **start}
+    surging = surging_agents()
+    in_surge = bool(surging and after) and Handoff.objects.filter(id=id, agent__in=surging).exists()
+    return _most_urgent_sql(condition, bool(surging)), {
+        "groups": as_json(chosen),
+        "voter": voter,
+        "free": free,
+        "limit": limit + 1,
+        "rank": rank,
+        "at": at,
+        "id": id,
+        "surging": surging,
+        "in_surge": in_surge,
+        "group_rank": rank if in_surge or not surging else _EARLIEST[0],
+    }
 
 
 def most_urgent(
     chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> Found:
     """In the queue's order, without what `voter` has voted on or, if `free`, another holds."""
-    params = urgency(chosen, voter=voter, after=after, limit=limit, free=free)
-    return _page(db.query(MOST_URGENT, params) if chosen else [], limit)
+    if not chosen:
+        return Found([], False)
+    statement = urgency(chosen, voter=voter, after=after, limit=limit, free=free)
+    return _page(db.query(*statement), limit)
 
 
 def count(chosen: Sequence[Group], *, voter: str, cap: int) -> int:

@@ -42,7 +42,6 @@ _BY_INDEX = f"""
         SELECT id FROM ({_ENTRIES} AND terms @@ (SELECT %(query)s::tsquery)) hits
         ORDER BY 1 DESC OFFSET 0) hit
     WHERE {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
-_DOWN_THE_QUEUE = queue.most_urgent_sql(_MATCHES)
 
 
 def search(chosen: Sequence[Group], query: str, *, after: Position | None, limit: int) -> Found:
@@ -56,8 +55,10 @@ def most_urgent(
     """In the queue's order, without what `voter` has voted on or another holds."""
     ids = _newest(chosen, query, LAST_ID, MOST_SORTED)
     if len(ids) == MOST_SORTED:  # with so many, going down the queue soon meets some
-        params = queue.urgency(chosen, voter=voter, after=after, limit=limit, free=True)
-        return db.query(_DOWN_THE_QUEUE, params | {"query": query})[:limit]
+        sql, params = queue.urgency(
+            chosen, voter=voter, after=after, limit=limit, free=True, condition=_MATCHES
+        )
+        return db.query(sql, params | {"query": query})[:limit]
     free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
     positions = free.exclude(voters__contains=[voter]).values_list(*queue.ORDER)
     return sorted(each for each in positions if not after or each > after)[:limit]

@@ -8,8 +8,8 @@ from typing import Any
 from handoffs.accounts.models import Team
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
-from handoffs.models import Handoff, Workflow
-from handoffs.queries.kinds import kinds_of, rules_of
+from handoffs.models import Workflow
+from handoffs.queries.kinds import kind_label, kinds_of
 
 
 class Names:
@@ -58,14 +58,3 @@ class Kinds:
 def team_label(names: Mapping[str, str], slug: str) -> str:
     name = names.get(slug, slug)
     return humanize(name) if name == slug else name
-
-
-def kind_label(kind: str) -> str:
-    group, _, name = kind.partition(":")
-    return f"{humanize(group)}: {name}" if name else humanize(kind)
-
-
-def kind_name(handoff: Handoff) -> str:
-    """One rule can cover many tools, and then its own name would not say which this is."""
-    rules = rules_of(handoff)
-    return rules.name if handoff.kind == rules.id else kind_label(handoff.kind)

@@ -9,10 +9,13 @@ from datetime import timedelta
 from typing import Any, cast
 from uuid import UUID
 
+from django.conf import settings
+from django.db.models import Q
+
 from handoffs import db
 from handoffs.actions.idempotency import insert_receipt
 from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
-from handoffs.domain import jsontext, run_ids
+from handoffs.domain import jsontext, run_ids, states
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
@@ -54,6 +57,11 @@ _GUARD = db.guard(
 _RUN_ID_REQUIRED = deny(
     "run_id_required", "This call waits while its run owes a handoff. Send the `run_id`."
 )
+_ASKED_TOO_OFTEN = deny(
+    "asked_too_often",
+    "This same call is already waiting for an answer many times over in this run. Do not ask"
+    " again: wait for those answers.",
+)
 _FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments", "revises")
 
 
@@ -84,7 +92,11 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         if ruling.verdict == PENDING and (void := work_ended(entry)):
             ruling = deny(void.cause, void.detail)
         if ruling.verdict == PENDING:
-            entry.fingerprint, entry.shared = _equality(draft, call), call.rejoin
+            fingerprint = _equality(draft, call)
+            if _count_waiting(fingerprint) < settings.MAX_EQUAL_CALLS:
+                entry.fingerprint, entry.shared = fingerprint, call.rejoin
+            else:
+                ruling = _ASKED_TOO_OFTEN
         if ruling.supervisor:
             ask_supervisor(work, entry, ruling.supervisor)
         elif ruling.kind:
@@ -100,6 +112,11 @@ def _equality(
 ) -> str:
     parts = (call.tool, call.arguments, call.facts, call.reads, call.writes, call.operation)
     return draft.equal_to(*parts, hash=hash)
+
+
+def _count_waiting(fingerprint: str) -> int:
+    waiting = Q(handoff__status=states.PENDING) | Q(handoff=None, verdict=PENDING)
+    return Entry.objects.filter(waiting, fingerprint=fingerprint).count()
 
 
 def _rejoinable(draft: Draft, call: ToolCall) -> Entry | None:

@@ -48,6 +48,7 @@ def test_slack_gets_the_title_as_text_and_our_link(add, receive, agent, monkeypa
     [request] = slack.requests
     [card] = request.json["attachments"]
     assert (request.path, card["title"]) == ("/hook/T000/B000/XXXX", "New: Approve refund")
+    assert card["fallback"] == "New: Approve refund"
     assert_inert(card["text"])
     assert card["text"].endswith(f"\n{settings.BASE_URL}/handoffs/{handoff.id}/")
     assert b"github" not in request.body

@@ -201,6 +201,29 @@ def test_starttls_checks_the_certificate_and_then_signs_in(
     assert not Alert.objects.filter(resolved_at=None).exists()
 
 
+@pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
+def test_implicit_tls_checks_the_certificate_and_then_signs_in(
+    make_smtp, settings, tls, tmp_path, monkeypatch
+):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == b"right", handled=False)
+
+    # The server counts only STARTTLS as encryption.
+    options = {"auth_required": True, "auth_require_tls": False, "authenticator": check}
+    smtp = make_smtp(ssl_context=tls, **options)
+    settings.EMAIL_USE_SSL = True
+    settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = "handrail", "right"
+    message = invite()
+    tick()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "receiver.pem"))
+    tick(seconds=3)
+    assert [attempt.detail for attempt in message.attempts.all()] == [
+        "The mail server's TLS certificate is not trusted.",
+        "Accepted by the mail server.",
+    ]
+    assert len(smtp.mails) == 1
+
+
 @pytest.fixture
 def read_settings(monkeypatch):
     def read(**variables):

@@ -13,12 +13,16 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.delivery import health
+from handoffs.delivery.mail import queue_mail
 from handoffs.delivery.models import FeedItem, Message
 from handoffs.delivery.notices import choices, dispatch, feed
 from handoffs.delivery.notices.groups import TOPICS, read_digest
 from handoffs.models import Notice, Site
-from tests.cast import REFUND, ago, caller, decide, make_user, opened
+from tests.cast import REFUND, REFUNDS, ago, apply, caller, decide, make_user, opened
+from tests.delivery.receivers import closed_port
 from tests.delivery.support import tick
+from tests.gate.office import Office
+from tests.harness import browser_of
 
 
 def subjects(smtp, user):
@@ -209,3 +213,52 @@ def test_with_no_mail_server_notices_show_in_the_app_and_doctor_says_so(agent, c
     assert (feed.unread_count(caller(clerk)), Message.objects.count()) == (1, 0)
     [finding] = health.findings()
     assert "notices show in the app only" in finding.message
+
+
+def test_after_an_outage_one_mail_says_how_things_stand(smtp, settings, agent, clerk):
+    handoff = opened(agent)
+    queue_mail(clerk.email, subject="Join", text="A link")
+    with closed_port() as closed:
+        settings.EMAIL_PORT = closed.getsockname()[1]
+        for minutes in (0, 1, 2, 3, 4, 10, 50, 52, 54, 56, 58, 61):
+            with clock.pretend(clock.now() + timedelta(minutes=minutes)):
+                sweep()
+                tick()
+    settings.EMAIL_PORT = smtp.port
+    tick(minutes=63)
+    assert sorted(subjects(smtp, clerk)) == ["Join", "Overdue: Approve refund"]
+    assert sum(mail.text.count(str(handoff.id)) for mail in smtp.to(clerk)) == 1
+    tick(days=1)
+    assert len(smtp.to(clerk)) == 2
+
+
+def test_a_team_that_turns_assigned_off_is_not_mailed_it_unless_they_ask(
+    smtp, agent, clerk, manager
+):
+    both = make_user("both@example.org", "finance", "support")
+    choices.set_team_preferences("finance", mail=[], send_titles=False, actor=caller(manager))
+    choices.set_preferences(mail={"assignment": True}, hidden=[], actor=caller(clerk))
+    for person in (both, clerk):
+        reassign_handoff(opened(agent).id, actor=caller(manager), person=person.email, reason="Go")
+    tick()
+    assert (subjects(smtp, both), subjects(smtp, clerk)) == ([], ["Assigned: Approve refund"])
+
+
+def test_arrivals_on_a_short_sla_wait_less(smtp, agent, clerk):
+    apply(REFUNDS.replace("60 min", "10 min"))
+    for _ in range(2):
+        opened(agent)
+        tick()
+    tick(seconds=31)
+    assert subjects(smtp, clerk) == ["New: Approve refund"] * 2
+
+
+def test_a_notice_names_the_tool_and_not_its_rule(smtp, api):
+    office = Office(api)
+    office.bot.call("pay-cash", {"amount": 5})
+    tick()
+    clerk = office.users["clerk"]
+    [mail], page = smtp.to(clerk), browser_of(clerk).get("/notices/").text
+    assert mail["subject"] == "New: Tool: pay-cash"
+    assert "Tool: pay-cash" in page
+    assert "matching" not in page + mail.text

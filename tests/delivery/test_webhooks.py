@@ -1,6 +1,7 @@
 """Webhooks, sent from this process to real receivers."""
 
 import random
+import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -251,3 +252,16 @@ def test_doctor_forgets_the_failing_endpoint_of_an_agent_that_was_deactivated(re
     assert "webhooks" in {finding.topic for finding in health.findings()}
     deactivate_agent(agent.id, actor="test")
     assert "webhooks" not in {finding.topic for finding in health.findings()}
+
+
+def test_a_receiver_that_accepts_slowly_gets_the_webhook_once(receive, agent):
+    def slowly(handler):
+        time.sleep(5.5)  # past the HTTP library's own default limit
+        reply()(handler)
+
+    receiver = receive(slowly)
+    webhook = queue(endpoint_at(receiver.url, agent))
+    tick()
+    tick(hours=1)
+    assert [attempt.ok for attempt in webhook.attempts.all()] == [True]
+    assert len(receiver.requests) == 1

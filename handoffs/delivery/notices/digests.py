@@ -20,6 +20,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING
 from handoffs.queries.documents import page_path
+from handoffs.queries.kinds import kind_name
 
 MOST_LINES = 15
 STALE_AFTER = timedelta(minutes=1)  # a notice this late, of something that has ended, is dropped
@@ -51,7 +52,7 @@ def mail_words(message: Message) -> Words | None:
 
 
 def channel_words(message: Message, team: str) -> Words | None:
-    """A title needs the leave of the channel's team as well as of the handoff's."""
+    """A title needs the permission of the channel's team as well as of the handoff's."""
     reader = Person("", frozenset([team]), is_manager=team == MANAGERS, is_admin=False)
     titled = _teams_that_send_titles()
     return _words(message, reader, titled if team in titled else ())
@@ -79,7 +80,7 @@ def _subject(groups: list[Seen]) -> str:
     counts: Counter[str] = Counter()
     for seen in groups:
         counts[seen.group.topic] += seen.count
-    names = {seen.group.kind_name for seen in groups}
+    names = {seen.kind_name for seen in groups}
     subject = ", ".join(heading(topic, count) for topic, count in counts.items())
     if len(counts) > 1:
         subject = ", ".join(_counted(topic, count) for topic, count in counts.items())
@@ -97,15 +98,15 @@ def _counted(topic: str, count: int) -> str:
 
 
 def _lines(seen: Seen, titled: Collection[str], most: int) -> Iterator[Line]:
-    topic, name = seen.group.topic, plain(seen.group.kind_name, 100)
+    topic, name = seen.group.topic, plain(seen.kind_name, 100)
     most = most or int(seen.count == 1)
     listed = [
         _line(f"Alert: {plain(alert.message, 300)}", alert.link or "/dashboard/")
         for alert in seen.alerts[:most]
     ]
     for handoff, summary in seen.summarized[:most]:
-        words = f"{heading(topic, 1)}: {name}"
-        if handoff.team in titled and summary.title not in ("", seen.group.kind_name):
+        words = f"{heading(topic, 1)}: {plain(kind_name(handoff), 100)}"
+        if handoff.team in titled and summary.title not in ("", kind_name(handoff)):
             words += f" — “{plain(summary.title)}”"
         if handoff.status != PENDING:
             words += f" (since {handoff.status})"

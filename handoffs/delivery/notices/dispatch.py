@@ -43,7 +43,8 @@ from handoffs.models import Notice
 BATCH = 5000
 
 # Each pace has messages of its own, so that a flood of one sort holds up no other.
-ROUTINE, PRESSING, URGENT = "routine", "pressing", "urgent"
+ROUTINE, DUE_SOON, PRESSING, URGENT = "routine", "due_soon", "pressing", "urgent"
+ROUTINE_PAUSES = 20  # An arrival is routine if the time to its deadline is at least so many pauses.
 
 _WAITING = "SELECT id FROM handoffs_notice WHERE NOT dispatched ORDER BY id LIMIT"
 _LOCK = "SELECT pg_try_advisory_xact_lock(hashtext('handrail.dispatch'))"
@@ -52,14 +53,15 @@ _TAKE = f"""
     WITH taken AS (
         UPDATE handoffs_notice SET dispatched = true
         WHERE id = ANY(ARRAY({_WAITING} {BATCH})) RETURNING *)
-    SELECT n.teams, n.person, max(n.at), n.topic, h.definition_id,
+    SELECT n.teams, n.person, CASE WHEN n.person IS NULL THEN n.teams ELSE h.teams END AS about,
+           max(n.at), min(h.due_at - n.at), n.topic, h.definition_id,
            coalesce(h.priority = {PRIORITIES.index("urgent")}, false) AS urgent, count(*),
            (array_agg(coalesce(n.handoff_id::text, n.alert_id::text) ORDER BY n.id))[:{SAMPLE}]
     FROM taken n LEFT JOIN LATERAL (
-        SELECT definition_id, priority, ended_at FROM handoffs_handoff
-        WHERE id = n.handoff_id LIMIT 1) h ON true
+        SELECT definition_id, priority, due_at, ended_at, team || escalated_to AS teams
+        FROM handoffs_handoff WHERE id = n.handoff_id LIMIT 1) h ON true
     WHERE (h.ended_at IS NULL OR n.at > %s) AND num_nonnulls(h.definition_id, n.alert_id) > 0
-    GROUP BY n.teams, n.person, n.topic, h.definition_id, urgent ORDER BY max(n.id)"""
+    GROUP BY n.teams, n.person, about, n.topic, h.definition_id, urgent ORDER BY max(n.id)"""
 _NUMBERS = """
     SELECT nextval(pg_get_serial_sequence('delivery_bulletin', 'id')) FROM generate_series(1, %s)"""
 _LATEST = """
@@ -72,7 +74,9 @@ _LATEST = """
 class News(NamedTuple):
     teams: list[str]
     person: str | None
+    about: list[str]  # the teams whose preferences count: for one person's notice, the handoff's
     at: datetime
+    time_left: timedelta | None  # to the nearest deadline; None for alerts
     group: Group
 
     @property
@@ -89,7 +93,9 @@ class News(NamedTuple):
     def pace(self) -> str:
         if self.group.urgent:
             return URGENT
-        return ROUTINE if self.group.topic == Notice.Topic.ARRIVAL else PRESSING
+        if self.group.topic != Notice.Topic.ARRIVAL or self.time_left is None:
+            return PRESSING
+        return DUE_SOON if self.time_left < ROUTINE_PAUSES * _gap(ROUTINE) else ROUTINE
 
 
 def dispatch() -> None:
@@ -107,13 +113,13 @@ def dispatch() -> None:
 
 
 def _take(now: datetime) -> Iterator[News]:
-    for teams, person, at, topic, kind_id, urgent, count, ids in db.query(
+    for teams, person, about, at, time_left, topic, kind_id, urgent, count, ids in db.query(
         _TAKE, [now - STALE_AFTER]
     ):
         once = tuple(dict.fromkeys(ids))
         count -= len(ids) - len(once)
         group = Group(topic=topic, kind_id=kind_id, urgent=urgent, count=count, ids=once)
-        yield News(teams, person, at, group)
+        yield News(teams, person, about, at, time_left, group)
 
 
 def _post(news: Sequence[News]) -> None:
@@ -147,9 +153,9 @@ def _readers(news: Sequence[News]) -> Iterator[tuple[str, str, News]]:
     chosen = dict(Preferences.objects.exclude(mail={}).values_list("user__email", "mail"))
     for email, person in active_people().items():
         for item in news:
-            topic, teams = item.group.topic, person.teams.intersection(item.teams)
-            if teams or item.person == email:
-                default = item.person == email or any(topic in usual.get(t, TOPICS) for t in teams)
+            topic, teams = item.group.topic, person.teams.intersection(item.about)
+            if item.person == email if item.person else teams:
+                default = any(topic in usual.get(team, TOPICS) for team in teams)
                 if chosen.get(email, {}).get(topic, default):
                     yield MAIL, email, item
 

@@ -11,7 +11,7 @@ from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Notice
 from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import can_see
-from handoffs.queries.kinds import rules_by_id
+from handoffs.queries.kinds import kind_name, rules_by_id
 
 SAMPLE = 5
 
@@ -42,10 +42,6 @@ class Group(msgspec.Struct, frozen=True, kw_only=True):
         count = self.count + later.count - repeats
         return msgspec.structs.replace(self, count=count, ids=ids[:SAMPLE])
 
-    @property
-    def kind_name(self) -> str:
-        return rules_by_id(self.kind_id).name if self.kind_id else ""
-
 
 read_group = jsontext.decoder(Group).decode
 read_digest = jsontext.decoder(list[Group]).decode
@@ -74,6 +70,16 @@ class Seen(msgspec.Struct, frozen=True):
     @property
     def summarized(self) -> list[tuple[Handoff, Summary]]:
         return [(handoff, self.summaries[handoff.id]) for handoff in self.handoffs]
+
+    @property
+    def kind_name(self) -> str:
+        """One rule can cover many tools, and its own name is then only a pattern."""
+        if not self.group.kind_id:
+            return ""
+        rules, names = rules_by_id(self.group.kind_id), set(map(kind_name, self.handoffs))
+        if names == {rules.name} or not rules.id.startswith("tool:"):
+            return rules.name
+        return names.pop() if len(names) == 1 and not self.more else "Tool calls"
 
     @property
     def more(self) -> int:

@@ -43,6 +43,18 @@ def _with_todays_teams_path(address: str) -> str:
     return f"{found['start']}?pa=yes&{found['query'] or ''}"  # a later `pa` of their own wins
 
 
+def _add_fallback(slack: Any, text: str) -> None:
+    """Slack shows it in a phone's notification. Apprise has no option for it."""
+    post = slack._send
+
+    def post_with_fallback(url: str, payload: dict[str, Any], **options: Any) -> Any:
+        for attachment in payload.get("attachments", ()):
+            attachment["fallback"] = text
+        return post(url, payload, **options)
+
+    slack._send = post_with_fallback
+
+
 def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
     from apprise import Apprise, AppriseResultStatus, NotifyFormat, OverflowMode
     from apprise.apprise import set_pool_size
@@ -54,6 +66,8 @@ def send(address: str, *, title: str, text: str, markdown: str) -> Outcome:
         service.overflow_mode = OverflowMode.TRUNCATE
     # Apprise's own limits are 4 s. Just past ours, they only end a thread that was given up on.
     service.socket_connect_timeout = service.socket_read_timeout = settings.DELIVERY_SECONDS + 1
+    if service.service_name == "Slack":
+        _add_fallback(service, title)
     # Given text for a service that takes none, Apprise would escape the dots in our links.
     takes_text = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
     result = Apprise(service, asset=service.asset).notify(

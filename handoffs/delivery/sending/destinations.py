@@ -13,6 +13,7 @@ from django.conf import settings
 from handoffs import clock, db, hooks
 from handoffs.delivery.models import MAIL, Message, channel_destination, endpoint_destination
 from handoffs.delivery.notices.digests import channel_words, mail_words
+from handoffs.delivery.notices.outages import merge_overdue
 from handoffs.delivery.sending import chat, http, smtp
 from handoffs.delivery.sending.retries import Outcome
 from handoffs.encryption import decrypt
@@ -64,7 +65,7 @@ class Destination:
 
     def lease(self, most: int) -> list[Any]:
         """Takes due rows by moving `next_at` on: if this worker dies, they fall due again."""
-        return self._take(Message, "lane", self.key, most)
+        return merge_overdue(self.key, self._take(Message, "lane", self.key, most))
 
     def longest_attempt(self) -> int:
         return int(settings.DELIVERY_SECONDS)

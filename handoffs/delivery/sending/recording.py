@@ -12,6 +12,7 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.delivery.circuit_breakers import FAILING, GIVEN_UP, GONE, reset_breaker
 from handoffs.delivery.endpoints import disable_endpoint
 from handoffs.delivery.models import Attempt, CircuitBreaker, Message
+from handoffs.delivery.notices.outages import retry_now
 from handoffs.delivery.sending.destinations import Destination, EndpointDestination, Row
 from handoffs.delivery.sending.retries import Outcome, next_try
 from handoffs.domain.callers import SYSTEM
@@ -109,6 +110,7 @@ def _track(destination: Destination, outcomes: Sequence[Outcome], now: datetime)
         )
     if (breaker := breakers.select_for_update().first()) is None:
         return
+    was_down = breaker.outages > 0
     for outcome in outcomes:
         if outcome.ok:
             breaker.since, breaker.outages = now, 0
@@ -122,6 +124,8 @@ def _track(destination: Destination, outcomes: Sequence[Outcome], now: datetime)
     # A success that was already on its way does not end a pause that the receiver asked for.
     if outcomes[-1].ok and (breaker.paused_until or now) <= now:
         reset_breaker(destination.key, FAILING)
+        if was_down:
+            retry_now(destination.key)
         return
     breaker.save()
     if now - breaker.since >= ALERT_AFTER:

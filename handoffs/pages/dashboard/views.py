@@ -206,5 +206,7 @@ def _download(
 @require_POST
 def dismiss(request: PageRequest, id: int) -> HttpResponse:
     dismiss_alert(id, actor=request.person)
-    messages.success(request, "Alert dismissed. It comes back if its cause remains.")
+    messages.success(
+        request, "Alert dismissed. It is raised anew if Handrail meets the cause again."
+    )
     return redirect(f"{links.DASHBOARD}?{request.GET.urlencode()}")

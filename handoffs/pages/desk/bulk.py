@@ -23,7 +23,8 @@ from handoffs.pages.values.render import Renderer, show
 from handoffs.queries import desk
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.handoffs import can_see, with_content
-from handoffs.wording.names import Names, kind_name
+from handoffs.queries.kinds import kind_name
+from handoffs.wording.names import Names
 
 _BUDGET = 200
 

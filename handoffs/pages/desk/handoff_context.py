@@ -27,9 +27,9 @@ from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.handoffs import content_of
-from handoffs.queries.kinds import route_of
+from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
-from handoffs.wording.names import Names, kind_name
+from handoffs.wording.names import Names
 
 _MOST_EQUAL = 3
 _CONTEXT_BUDGET = 400

@@ -24,7 +24,7 @@ from handoffs.pages.paging import MOST_OPTIONS
 from handoffs.queries import desk, search
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import read_position, write_position
-from handoffs.queries.queue import Position
+from handoffs.queries.queue import Position, surging_agents
 from handoffs.wording.names import Kinds, Names
 
 MOST_NEW = 99
@@ -60,6 +60,7 @@ def queue(request: PageRequest) -> HttpResponse:
         "most_options": MOST_OPTIONS,
         "rows": rows.rows(handoffs, now, names),
         "is_indexing": bool(listing.text) and search.lacks_older_handoffs(),
+        "has_surge": listing.is_queue and listing.view != "mine" and surging_agents(),
         "is_later_page": bool(cursor),
         "next_page": last and listing.query(after=last),
         "unfiltered": listing.query(**dict.fromkeys(FILTERS, "")),

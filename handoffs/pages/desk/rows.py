@@ -21,8 +21,8 @@ from handoffs.pages.values.nodes import key_label
 from handoffs.queries import desk
 from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import may_decide
-from handoffs.queries.kinds import route_of, rules_of
-from handoffs.wording.names import Names, kind_name
+from handoffs.queries.kinds import kind_name, route_of, rules_of
+from handoffs.wording.names import Names
 
 _FACTS = 3
 _FACT_LENGTH = 60
