@@ -1,6 +1,7 @@
 """Where an agent's webhooks go. Pausing and redelivering are in `handoffs.delivery.endpoints`."""
 
 import base64
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,14 @@ import httpx2
 from handoffs.account_actions.agents import changing_agent
 from handoffs.account_actions.rights import Actor, as_admin
 from handoffs.actions.audit import record
-from handoffs.delivery.endpoints import check_url, enable_endpoint
+from handoffs.delivery.circuit_breakers import FAILING, GIVEN_UP, GONE, reset_breaker
+from handoffs.delivery.endpoints import check_url, disable_endpoint, enable_endpoint
+from handoffs.delivery.models import Attempt, endpoint_destination
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.encryption import encrypt, readable
 from handoffs.models import Endpoint
+
+_PLAIN_SEGMENT = re.compile(r"[a-z]{0,12}([-_][a-z]{1,12})?|v?\d{1,2}")
 
 
 def add_endpoint(agent_id: int, url: str, *, actor: Actor) -> tuple[Endpoint, str]:
@@ -47,8 +52,27 @@ def rotate_secret(id: int, *, actor: Actor) -> str:
         return secret
 
 
+def delete_endpoint(id: int, *, actor: Actor) -> None:
+    """With its webhooks, sent or waiting."""
+    disable_endpoint(id, actor=actor)  # Committed first, so that no more are made meanwhile.
+    with _changing(id, actor) as endpoint:
+        Attempt.objects.filter(webhook__endpoint=endpoint).delete()
+        endpoint.webhooks.all().delete()
+        reset_breaker(endpoint_destination(id), FAILING, GIVEN_UP, GONE, actor=actor)
+        _record("deleted", endpoint, actor)
+        endpoint.delete()
+
+
+def label_of(endpoint: Endpoint) -> str:
+    """For administrators' lists. Of the path it has only plain words: the rest may be a secret."""
+    url = readable(endpoint.url)
+    segments = httpx2.URL(url).path.rstrip("/").split("/") if url else []
+    shown = (each if _PLAIN_SEGMENT.fullmatch(each) else "…" for each in segments)
+    return host_of(endpoint) + "/".join(shown)
+
+
 def host_of(endpoint: Endpoint) -> str:
-    """All of its address that is safe to keep or to list: the rest can hold a secret."""
+    """All of its address that is safe to keep on the record: the rest can hold a secret."""
     url = readable(endpoint.url)
     return httpx2.URL(url).netloc.decode() if url else "Unreadable address"
 

@@ -8,7 +8,13 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from handoffs import clock
-from handoffs.account_actions.rights import VISITOR, Actor, accounts_locked, as_admin
+from handoffs.account_actions.rights import (
+    VISITOR,
+    Actor,
+    accounts_locked,
+    as_admin,
+    require_another,
+)
 from handoffs.account_actions.tokens import revoke_keys
 from handoffs.accounts import cleaning, queries
 from handoffs.accounts.keys import hash_of
@@ -39,6 +45,7 @@ def password_link(email: str, *, actor: Actor, mail: bool = False) -> str:
     """A link with which this person sets a password. Their earlier links stop working."""
     with as_admin(actor):
         user = queries.person(email)
+        require_another(user.email, actor)
         if not user.is_active:
             raise Conflict("deactivated", f"{user.email} is deactivated. Reactivate them first.")
         user.links.all().delete()

@@ -7,7 +7,7 @@ from functools import partial
 from allauth.mfa.models import Authenticator
 from django.db import transaction
 
-from handoffs.account_actions.rights import Actor, as_admin
+from handoffs.account_actions.rights import Actor, as_admin, require_another
 from handoffs.account_actions.tokens import revoke_keys
 from handoffs.accounts import cleaning, queries
 from handoffs.accounts.models import Team, User
@@ -114,6 +114,7 @@ def remove_second_factor(email: str, *, actor: Actor) -> None:
     """For a lost phone. Whoever has it may be signed in, so their sessions end too."""
     with as_admin(actor):
         user = queries.person(email)
+        require_another(user.email, actor)
         if not Authenticator.objects.filter(user=user).delete()[0]:
             raise Conflict("no_second_factor", f"{user.email} has no second factor.")
         _record("second_factor_removed", user, actor)

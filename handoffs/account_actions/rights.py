@@ -37,3 +37,10 @@ def as_admin(actor: Actor, *, or_owner: str | None = None) -> Iterator[None]:
             if now is None or not (now.is_admin or now.email == or_owner):
                 raise Forbidden("admins_only", "Only an administrator can change this.")
         yield
+
+
+def require_another(email: str, actor: Actor) -> None:
+    """Or an open session alone could replace the password and the second factor behind it."""
+    if not isinstance(actor, str) and actor.email == email:
+        message = "Change your own password and second factor under Security, in your account."
+        raise Forbidden("own_account", message)

@@ -93,7 +93,8 @@ def redeliver_failed(endpoint_id: int, *, actor: Person | str) -> int:
     endpoint = _lock(endpoint_id, actor)
     count = _requeue(endpoint, failed)
     reset_breaker(endpoint_destination(endpoint_id), GIVEN_UP, FAILING, actor=actor)
-    _record("webhook.redelivered", endpoint, actor, count=count)
+    if count:
+        _record("webhook.redelivered", endpoint, actor, count=count)
     return count
 
 
@@ -112,6 +113,10 @@ def _record(type: str, endpoint: Endpoint, actor: Person | str, **data: object) 
 def _requeue(endpoint: Endpoint, webhooks: QuerySet[Webhook]) -> int:
     if endpoint.disabled_at:
         raise Conflict("endpoint_disabled", "This endpoint is disabled. Enable it first.")
+    if not endpoint.agent.is_active:
+        raise Conflict(
+            "deactivated", "Nothing is sent to a deactivated agent. Reactivate it first."
+        )
     count = webhooks.exclude(body="").update(next_at=clock.now(), tries=0, delivered_at=None)
     CircuitBreaker.objects.filter(destination=endpoint_destination(endpoint.id)).update(
         paused_until=None

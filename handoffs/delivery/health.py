@@ -1,4 +1,4 @@
-"""How deliveries are doing, for `doctor`."""
+"""How deliveries are doing, for `doctor` and for pages that say what was sent."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -11,12 +11,22 @@ from handoffs.models import Endpoint, Notice
 from handoffs.queries.site import site_state
 
 LATE = timedelta(minutes=1)
+HELD = "Nothing is sent until an administrator releases the hold after the restore."
 
 
 class Finding(NamedTuple):
     topic: str
     ok: bool
     message: str
+
+
+def delay(destination: str = "") -> str:
+    """Why a message that is queued now has to wait. Empty if nothing is known to be wrong."""
+    if site_state().held_since:
+        return HELD
+    if breaker := CircuitBreaker.objects.filter(destination=destination, outages__gt=0).first():
+        return f"The last attempt to send failed. {breaker.detail}"
+    return ""
 
 
 def findings() -> list[Finding]:
@@ -33,8 +43,7 @@ def findings() -> list[Finding]:
             message = f"The channel {channel.name} of the team {channel.team} is failing. {detail}"
             found.append(Finding("chat", False, message))
     if site_state().held_since:
-        message = "Nothing is sent until an administrator releases the hold after the restore."
-        found.append(Finding("deliveries", False, message))
+        found.append(Finding("deliveries", False, HELD))
     oldest = Notice.objects.filter(dispatched=False).order_by("id").first()
     if oldest and clock.now() - oldest.at > LATE:
         message = "Notices are waiting. Check that the workers, beat and Redis are running."

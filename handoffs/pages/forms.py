@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from handoffs.accounts import cleaning
+from handoffs.delivery.health import delay
 from handoffs.domain.errors import Conflict, Invalid
 
 F = TypeVar("F", bound=forms.Form)
@@ -45,6 +47,14 @@ def errors_on(form: forms.Form) -> Iterator[None]:
 def page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
     refused = any(isinstance(value, forms.Form) and value.errors for value in context.values())
     return render(request, template, context, status=422 if refused else 200)
+
+
+def report_queued(request: HttpRequest, what: str, destination: str = "") -> None:
+    """`what` starts the sentence: "The test mail is"."""
+    if why := delay(destination):
+        messages.warning(request, f"{what} waiting to be sent. {why}")
+    else:
+        messages.success(request, f"{what} being sent.")
 
 
 def password_field(label: str, *, new: bool = False, hinted: bool = False) -> forms.CharField:

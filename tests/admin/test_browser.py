@@ -227,3 +227,20 @@ def test_every_other_page_is_accessible(agent, clerk, open_page, api):
         )
         press(page, "Check the spec")
         check(page, heading)
+
+
+def test_the_editor_numbers_its_lines_and_a_finding_leads_to_its_own(web, open_page, admin):
+    page = open_page(admin)
+    page.goto("/admin/specs/new/")
+    fill(page, text=REFUNDS.replace("approvals: 2", "approvals: some"))
+    press(page, "Check the spec")
+    line = REFUNDS.split("\n").index("        approvals: 2") + 1
+    press(page, f"Error, line {line}")
+    selected = "t => t.value.slice(t.selectionStart, t.selectionEnd)"
+    assert page.locator("#id_text").evaluate(selected).strip() == "approvals: some"
+    numbers = page.locator(".line-numbers")
+    assert numbers.inner_text().split()[-1] == str(REFUNDS.count("\n") + 1)
+    page.wait_for_function("() => id_text.scrollTop > 0 && id_text.previousSibling.scrollTop > 0")
+    top = "box => box.scrollTop"
+    assert numbers.evaluate(top) == page.locator("#id_text").evaluate(top)
+    check(page)

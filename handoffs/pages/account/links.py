@@ -1,5 +1,6 @@
 """The page behind a one-time link, and asking for such a link."""
 
+from allauth.account.adapter import get_adapter
 from allauth.core import ratelimit
 from allauth.decorators import rate_limit
 from django import forms
@@ -14,6 +15,8 @@ from handoffs import hooks
 from handoffs.account_actions import links
 from handoffs.accounts import queries
 from handoffs.accounts.models import Link
+from handoffs.delivery.health import delay
+from handoffs.delivery.models import MAIL
 from handoffs.pages.forms import Form, NewPasswordForm, bind, errors_on, page
 from handoffs.pages.signin.adapter import LINK, sign_in
 
@@ -53,6 +56,7 @@ def link(request: HttpRequest, secret: str) -> HttpResponse:
         with errors_on(form):
             typed = {name: value for name, value in form.cleaned_data.items() if name != "again"}
             user = links.use_link(secret, **typed)
+            get_adapter().end_lockout(request, user)
             if request.user.is_authenticated:
                 logout(request)
             return sign_in(
@@ -73,5 +77,6 @@ def reset(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             links.request_reset(email)
             lifetime = links.lifetime(Link.Purpose.RESET)
-            return page(request, "account/reset.html", sent_to=email, lifetime=lifetime)
+            context = {"sent_to": email, "lifetime": lifetime, "is_delayed": bool(delay(MAIL))}
+            return page(request, "account/reset.html", **context)
     return page(request, "account/reset.html", form=form)

@@ -18,10 +18,11 @@ from handoffs.delivery.models import (
     CircuitBreaker,
     Message,
     TeamPreferences,
+    channel_destination,
 )
 from handoffs.delivery.notices import choices
-from handoffs.domain.errors import Invalid
 from handoffs.domain.slas import MANAGERS
+from handoffs.pages.forms import errors_on, report_queued
 from handoffs.pages.notices.forms import ChannelForm, TeamForm, Topic, TopicsForm, topics_for
 from handoffs.pages.notices.personal import cleaned
 
@@ -60,7 +61,7 @@ def teams(request: PageRequest) -> HttpResponse:
 @require_POST
 def try_mail(request: PageRequest) -> HttpResponse:
     choices.send_test_mail(actor=request.person)
-    messages.success(request, f"A test mail is on its way to {request.person.email}.")
+    report_queued(request, f"A test mail to {request.person.email} is", MAIL)
     return redirect("notices:teams")
 
 
@@ -81,12 +82,8 @@ def add_channel(request: PageRequest, team: str) -> HttpResponse:
     require_admin(request.person)
     form = ChannelForm(request.POST, offered=_offered(team), auto_id="new_%s")
     if form.is_valid():
-        try:
+        with errors_on(form):
             choices.add_channel(team, **form.cleaned_data, actor=request.person)
-        except Invalid as refusal:
-            for field, message in refusal.errors:
-                form.add_error(field, message)
-        else:
             return _done(request, team, "The channel is added. Send it a test to be sure.")
     return _team_page(request, team, form, status=422)
 
@@ -102,7 +99,8 @@ def change_channel(request: PageRequest, team: str, id: int) -> HttpResponse:
 @require_POST
 def try_channel(request: PageRequest, team: str, id: int) -> HttpResponse:
     choices.send_test_message(id, team=team, actor=request.person)
-    return _done(request, team, "A test is on its way. Reload this page to see how it went.")
+    report_queued(request, "A test is", channel_destination(id))
+    return redirect("notices:team", team)
 
 
 @require_POST

@@ -66,6 +66,10 @@ class AccountAdapter(DefaultAccountAdapter):
             raise self.validation_error(cause)
         return user
 
+    def end_lockout(self, request: HttpRequest, user: User) -> None:
+        """The wrong guesses were at a password that no longer works."""
+        self._delete_login_attempts_cached_email(request, email=user.email)
+
     def login(self, request: HttpRequest, user: User) -> None:
         super().login(request, user)
         limit_session(request)

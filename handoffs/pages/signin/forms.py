@@ -3,8 +3,10 @@
 from typing import Any
 
 from allauth.account import forms as account
+from allauth.core import context
 from allauth.mfa.base import forms as mfa
 from allauth.mfa.totp import forms as totp
+from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
@@ -53,3 +55,11 @@ class ConfirmCodeForm(Reworded, mfa.ReauthenticateForm):
 class FirstCodeForm(Reworded, totp.ActivateTOTPForm):
     hints = {"code": "The six digits that the app shows now."}
     focuses = False  # the QR code comes first
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """allauth makes a new key at each visit, which would strand one already scanned."""
+        session = context.request.session
+        shown = session.get(SECRET_SESSION_KEY)
+        super().__init__(*args, **kwargs)
+        if shown:
+            self.secret = session[SECRET_SESSION_KEY] = shown

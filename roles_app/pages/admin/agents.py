@@ -80,7 +80,7 @@ def add(request: PageRequest) -> HttpResponse:
 
 def agent(request: PageRequest, id: int) -> HttpResponse:
     row, actor = get_object_or_404(Agent, id=id), request.person
-    deactivate = (agents.deactivate_agent, "Deactivated. Its keys are revoked.")
+    deactivate = (agents.deactivate_agent, "Deactivated. Its keys and its open work have ended.")
     if response := run_button(request, id, {"deactivate": deactivate}):
         return response
     options = {"workflow": row.workflow, "initial": {"roles": row.roles}}

@@ -1,12 +1,18 @@
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import reduce
+from operator import or_
+from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Q
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse
 from django.utils import timezone
 
 from handoffs.domain import run_ids
+from handoffs.accounts.models import Agent, Team, User
+from handoffs.models import Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
 from roles_app.pages.admin.audit_log import WINDOW, search
@@ -38,7 +44,8 @@ def log(request: PageRequest) -> HttpResponse:
     asked = form.cleaned_data
     where = _about(asked["about"])
     if asked["actor"]:
-        where &= Q(actor__icontains=asked["actor"])
+        emails = _named(User, asked["actor"], "name", "email").values_list("email", flat=True)
+        where &= Q(actor__icontains=asked["actor"]) | Q(actor__in=list(emails))
     for word in asked["type"].split():
         where &= Q(type__icontains=word)
     if asked["start"]:
@@ -59,16 +66,30 @@ def log(request: PageRequest) -> HttpResponse:
 
 
 def _about(text: str) -> Q:
-    """A handoff's id, an email, or a subject as the log shows it."""
+    """A handoff's id, a subject as the log shows it, or part of a name or an email."""
     if not text:
         return Q()
     if text.startswith("run:"):  # the log shows a hash of the run's id, and this takes either
         workflow, _, run_id = text.removeprefix("run:").partition("/")
         return Q(subject__in=run_ids.subjects(workflow, run_id))
-    try:
+    with suppress(ValueError):
         return Q(handoff=UUID(text))
-    except ValueError:
-        return Q(subject=f"user:{text.lower()}" if "@" in text and ":" not in text else text)
+    subjects = [
+        text,
+        *(f"user:{user.email}" for user in _named(User, text, "name", "email")),
+        *(f"team:{team.slug}" for team in _named(Team, text, "name", "slug")),
+        *(agent.subject for agent in _named(Agent, text, "name")),
+        *(f"workflow:{workflow.name}" for workflow in _named(Workflow, text, "name")),
+    ]
+    return Q(subject__in=subjects)
+
+
+def _named(model: type[Model], text: str, *fields: str) -> QuerySet[Any]:
+    """Those that have each word of the text in one of the fields."""
+    found = model._default_manager.all()
+    for word in text.split():
+        found = found.filter(reduce(or_, (Q(**{f"{name}__icontains": word}) for name in fields)))
+    return found
 
 
 def _midnight(day: date) -> datetime:

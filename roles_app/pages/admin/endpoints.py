@@ -1,7 +1,7 @@
 """Webhook endpoints, what was sent to them, and each attempt."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -10,22 +10,22 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from handoffs.account_actions.endpoints import host_of, move_endpoint, rotate_secret
+from handoffs.account_actions.endpoints import (
+    delete_endpoint,
+    label_of,
+    move_endpoint,
+    rotate_secret,
+)
 from handoffs.delivery import endpoints as delivery
 from handoffs.delivery.models import CircuitBreaker, endpoint_destination
 from handoffs.encryption import readable
 from handoffs.models import Endpoint, Webhook
 from handoffs.pages.access import PageRequest
-from handoffs.pages.forms import Form, bind, errors_on, page
+from handoffs.pages.forms import Form, bind, errors_on, page, report_queued
 from handoffs.queries.handoffs import can_see
-from roles_app.pages.admin.buttons import done, pressed, run_button
+from roles_app.pages.admin.buttons import done, pressed
 
 _PAGE = 25
-_BUTTONS: dict[str, Any] = {
-    "enable": (delivery.enable_endpoint, "Enabled. The webhooks that were waiting go out."),
-    "disable": (delivery.disable_endpoint, "Disabled. Nothing is sent to it."),
-    "redeliver": (delivery.redeliver_failed, "Everything that failed is being sent again."),
-}
 
 
 class AddressForm(Form):
@@ -39,14 +39,14 @@ class ListForm(Form):
 
 class Described(NamedTuple):
     endpoint: Endpoint
-    host: str
+    label: str
     breaker: CircuitBreaker | None
 
 
 def described(endpoints: Iterable[Endpoint]) -> list[Described]:
     breakers = CircuitBreaker.objects.in_bulk()
     return [
-        Described(row, host_of(row), breakers.get(endpoint_destination(row.id)))
+        Described(row, label_of(row), breakers.get(endpoint_destination(row.id)))
         for row in endpoints
     ]
 
@@ -56,9 +56,31 @@ def every_endpoint(request: PageRequest) -> HttpResponse:
     return page(request, "admin/endpoints.html", endpoints=described(rows))
 
 
+def _run_button(request: PageRequest, id: int) -> HttpResponse | None:
+    match pressed(request):
+        case "enable":
+            delivery.enable_endpoint(id, actor=request.person)
+            return done(request, "Enabled.")
+        case "disable":
+            delivery.disable_endpoint(id, actor=request.person)
+            return done(request, "Disabled. Nothing is sent to it.")
+        case "redeliver":
+            if count := delivery.redeliver_failed(id, actor=request.person):
+                what = f"{count:,} failed webhooks are" if count > 1 else "1 failed webhook is"
+                report_queued(request, what)
+            else:
+                messages.info(request, "There is no failed webhook to send again.")
+            return redirect(request.path)
+        case "delete":
+            delete_endpoint(id, actor=request.person)
+            messages.success(request, "The endpoint and its webhooks are deleted.")
+            return redirect("admin:endpoints")
+    return None
+
+
 def endpoint(request: PageRequest, id: int) -> HttpResponse:
     row = get_object_or_404(Endpoint, id=id)
-    if response := run_button(request, id, _BUTTONS):
+    if response := _run_button(request, id):
         return response
     secret = rotate_secret(id, actor=request.person) if pressed(request) == "rotate" else None
     form = bind(AddressForm, request, button="move", initial={"webhook": readable(row.url)})
@@ -91,7 +113,7 @@ def webhook(request: PageRequest, id: int, webhook_id: UUID) -> HttpResponse:
     row = get_object_or_404(Webhook, id=webhook_id, endpoint=target)
     if request.method == "POST":
         delivery.redeliver(row.id, actor=request.person)
-        messages.success(request, "It is being sent again, with the same id.")
+        report_queued(request, "The webhook, with the same id, is")
         return redirect("admin:webhook", id, row.id)
     # The body holds a payload, and so may the receiver's answer.
     readable = can_see(request.person, row.handoff) if row.handoff else request.person.is_manager
@@ -99,7 +121,7 @@ def webhook(request: PageRequest, id: int, webhook_id: UUID) -> HttpResponse:
         request,
         "admin/webhook.html",
         webhook=row,
-        host=host_of(target),
+        label=label_of(target),
         attempts=row.attempts.order_by("-id")[:200],
         readable=readable,
         body=msgspec.json.format(row.body) if readable and row.body else "",

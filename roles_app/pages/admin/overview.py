@@ -77,10 +77,10 @@ def _advice(user: User, unstaffed: list[tuple[str, str]]) -> Iterator[Advice]:
         for slug, name in unstaffed:
             text = f"Nobody is in {name}, so its handoffs would wait."
             yield Advice(text, "Add people", reverse("admin:team", args=[slug]), urgent=True)
-    for endpoint, host, breaker in described(Endpoint.objects.filter(agent__is_active=True)):
+    for endpoint, label, breaker in described(Endpoint.objects.filter(agent__is_active=True)):
         if breaker:
             link = reverse("admin:endpoint", args=[endpoint.id])
-            yield Advice(f"Webhooks to {host} are failing.", "See attempts", link, urgent=True)
+            yield Advice(f"Webhooks to {label} are failing.", "See attempts", link, urgent=True)
     if not SiteHours.objects.exists():
         text = "Working hours are still 09:00 to 17:00 UTC, Monday to Friday."
         yield Advice(text, "Set working hours", reverse("admin:hours"))

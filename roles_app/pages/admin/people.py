@@ -14,6 +14,8 @@ from handoffs.account_actions import links, people, sso, tokens
 from handoffs.account_actions.rights import accounts_locked
 from handoffs.accounts import queries
 from handoffs.accounts.models import GroupRule, Link, User
+from handoffs.delivery.health import delay
+from handoffs.delivery.models import MAIL
 from handoffs.domain.slas import MANAGERS
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, bind, errors_on, page
@@ -25,8 +27,11 @@ _BUTTONS: dict[str, Any] = {
     "deactivate": (people.deactivate_person, "Deactivated. Their sessions and tokens have ended."),
     "reactivate": (people.reactivate_person, "Reactivated. Their old tokens stay revoked."),
     "sign-out": (people.end_sessions, "They are signed out everywhere."),
-    "remove-second-factor": (people.remove_second_factor, "Their second factor is removed."),
-    "unlink": (sso.unlink, "Unlinked. Their next single sign-on links them again."),
+    "remove-second-factor": (
+        people.remove_second_factor,
+        "Their second factor is removed, and they are signed out.",
+    ),
+    "unlink": (sso.unlink, "Unlinked and signed out. Their next single sign-on links them again."),
 }
 
 
@@ -99,13 +104,24 @@ def invite(request: PageRequest) -> HttpResponse:
                 user = people.add_person(**form.cleaned_data, actor=request.person)
                 link = _make_link(request, user) if queries.may_use_password(user) else {}
             return page(request, "admin/invited.html", user_=user, **link)
-    return page(request, "admin/invite.html", form=form, mail=settings.MAIL_CONFIGURED)
+    return page(
+        request,
+        "admin/invite.html",
+        form=form,
+        mails=settings.MAIL_CONFIGURED and not delay(MAIL),
+        sso_only=(settings.OIDC or {}).get("only"),
+    )
 
 
 def _make_link(request: PageRequest, user: User) -> dict[str, str]:
     link = links.password_link(user.email, actor=request.person, mail=True)
     lifetime = links.lifetime(Link.Purpose.RESET if user.has_password else Link.Purpose.INVITATION)
-    how = "It is also on its way by mail." if settings.MAIL_CONFIGURED else "Send it to them."
+    if not settings.MAIL_CONFIGURED:
+        how = "Send it to them."
+    elif why := delay(MAIL):
+        how = f"Send it to them yourself, since mail is not going out. {why}"
+    else:
+        how = "It is also on its way by mail."
     return {"link": link, "link_note": f"It works once, for {lifetime}. {how}"}
 
 

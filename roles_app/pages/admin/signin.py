@@ -1,10 +1,12 @@
 """How people sign in, and what the provider's groups give them."""
 
+from collections.abc import Sequence
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -17,6 +19,10 @@ from handoffs.pages.signin.adapter import SSO
 from roles_app.pages.admin.buttons import done
 
 _ADMINISTRATORS = "*"  # no team's id
+_ADDED = (
+    "Added. At their next single sign-on, people in this group get what it gives, and people in no"
+    " group that gives it lose it."
+)
 
 
 def _grants() -> list[tuple[str, str]]:
@@ -38,14 +44,16 @@ def sign_in(request: PageRequest) -> HttpResponse:
             sso.add_group_rule(
                 group, None if team == _ADMINISTRATORS else team, actor=request.person
             )
-            return done(request, "Added. It holds for each person from their next sign-in.")
+            return done(request, _ADDED)
     names, oidc = dict(_grants()), settings.OIDC or {}
-    rules = GroupRule.objects.order_by("group", "team")
+    rules = list(GroupRule.objects.order_by("group", "team"))
     return page(
         request,
         "admin/sign_in.html",
         form=form,
-        rules=[(rule, names.get(rule.team or _ADMINISTRATORS)) for rule in rules],
+        rules=[
+            (rule, names.get(rule.team or _ADMINISTRATORS), _removal(rule, rules)) for rule in rules
+        ],
         oidc={name: value for name, value in oidc.items() if name != "client_secret"},
         callback=settings.BASE_URL + reverse("openid_connect_callback", args=[SSO]),
         session_seconds=settings.SESSION_COOKIE_AGE,
@@ -54,8 +62,26 @@ def sign_in(request: PageRequest) -> HttpResponse:
     )
 
 
+def _removal(rule: GroupRule, rules: Sequence[GroupRule]) -> str:
+    """What `sso.admit` will do once this rule has gone."""
+    others = [other for other in rules if other != rule]
+    what = "their place in the team" if rule.team else "their administrator's rights"
+    if any(other.team == rule.team for other in others):
+        said = (
+            f"At their next single sign-on, its members lose {what}, unless another rule gives it."
+        )
+    else:
+        said = f"Its members keep {what} until you change that."
+    if all(other.group != rule.group for other in others):
+        said += (
+            " Anyone whose account came from a group, and whom no other rule covers, is locked out."
+        )
+    return said
+
+
 @require_POST
 def remove_rule(request: PageRequest, id: int) -> HttpResponse:
+    follows = _removal(get_object_or_404(GroupRule, id=id), list(GroupRule.objects.all()))
     sso.remove_group_rule(id, actor=request.person)
-    messages.success(request, "The rule is removed. People stay in the teams that it gave them.")
+    messages.success(request, f"The rule is removed. {follows}")
     return redirect("admin:sign_in")

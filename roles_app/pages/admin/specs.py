@@ -37,7 +37,8 @@ class UploadForm(Form):
         strip=False,
         widget=forms.Textarea({"rows": 18, "class": "mono", "spellcheck": "false", "wrap": "off"}),
     )
-    # A spec with no `workflow` key takes its file's name.
+    # A spec with no `workflow` key is named for the workflow being edited, or else for its file.
+    editing = forms.CharField(required=False, max_length=255, widget=forms.HiddenInput)
     name = forms.CharField(required=False, max_length=255, widget=forms.HiddenInput)
 
     def clean(self) -> None:
@@ -45,11 +46,12 @@ class UploadForm(Form):
             self.add_error("file", "Choose a file, or write the spec below.")
 
     def read(self) -> tuple[bytes, str]:
+        editing = self.cleaned_data["editing"]
         if file := self.cleaned_data["file"]:
-            return file.read(settings.MAX_BODY_BYTES + 1), PurePath(file.name).stem
+            return file.read(settings.MAX_BODY_BYTES + 1), editing or PurePath(file.name).stem
         # A browser sends every line's end as CRLF.
         text = self.cleaned_data["text"].replace("\r\n", "\n")
-        return text.encode(), self.cleaned_data["name"] or _UNNAMED
+        return text.encode(), editing or self.cleaned_data["name"] or _UNNAMED
 
 
 class ApplyForm(Form):
@@ -84,7 +86,7 @@ def _starting_point(request: PageRequest) -> dict[str, str]:
         return {"text": STARTER_SPEC}
     if (id := request.GET.get("from", "")).isdecimal() and len(id) < 19:
         version = get_object_or_404(Version, id=int(id))
-        return {"text": version.source, "name": version.workflow_id}
+        return {"text": version.source, "editing": version.workflow_id}
     return {}
 
 
@@ -94,10 +96,11 @@ def _load(data: bytes, name: str) -> Report:
 
 def _review(request: PageRequest, data: bytes, name: str, *, stale: str = "") -> HttpResponse:
     report = _load(data, name)
+    editing = request.POST.get("editing", "")
     lines = dict(enumerate(report.source.split("\n"), 1))
     context: dict[str, Any] = {
         "findings": [(finding, lines.get(finding.line, "")) for finding in report.findings],
-        "form": UploadForm(initial={"text": report.source, "name": name}),
+        "form": UploadForm(initial={"text": report.source, "name": name, "editing": editing}),
     }
     if report.spec is None:
         response = page(request, "admin/upload.html", **context, error_count=len(report.errors))
