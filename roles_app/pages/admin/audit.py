@@ -10,8 +10,8 @@ from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse
 from django.utils import timezone
 
-from handoffs.domain import run_ids
 from handoffs.accounts.models import Agent, Team, User
+from handoffs.domain import run_ids
 from handoffs.models import Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
@@ -76,6 +76,7 @@ def _about(text: str) -> Q:
         return Q(handoff=UUID(text))
     subjects = [
         text,
+        f"user:{text.lower()}",
         *(f"user:{user.email}" for user in _named(User, text, "name", "email")),
         *(f"team:{team.slug}" for team in _named(Team, text, "name", "slug")),
         *(agent.subject for agent in _named(Agent, text, "name")),

@@ -46,12 +46,12 @@ class UploadForm(Form):
             self.add_error("file", "Choose a file, or write the spec below.")
 
     def read(self) -> tuple[bytes, str]:
-        editing = self.cleaned_data["editing"]
         if file := self.cleaned_data["file"]:
-            return file.read(settings.MAX_BODY_BYTES + 1), editing or PurePath(file.name).stem
+            name = self.cleaned_data["editing"] or PurePath(file.name).stem
+            return file.read(settings.MAX_BODY_BYTES + 1), name
         # A browser sends every line's end as CRLF.
         text = self.cleaned_data["text"].replace("\r\n", "\n")
-        return text.encode(), editing or self.cleaned_data["name"] or _UNNAMED
+        return text.encode(), self.cleaned_data["name"] or _UNNAMED
 
 
 class ApplyForm(Form):
@@ -86,7 +86,8 @@ def _starting_point(request: PageRequest) -> dict[str, str]:
         return {"text": STARTER_SPEC}
     if (id := request.GET.get("from", "")).isdecimal() and len(id) < 19:
         version = get_object_or_404(Version, id=int(id))
-        return {"text": version.source, "editing": version.workflow_id}
+        name = version.workflow_id
+        return {"text": version.source, "name": name, "editing": name}
     return {}
 
 
