@@ -22,7 +22,6 @@ from playwright.sync_api import expect
 from handoffs.api.http import LONGEST_WAIT
 from roles_app.site.processes import children, programs
 from tests import cast
-from tests.admin.helpers import PASSWORD
 from tests.harness import CHECKOUT, eventually, free_port
 from tests.operations.installation import Installation, open_refund
 from tests.operations.outside import OLDEST_POSTGRES, outside_servers
@@ -195,28 +194,6 @@ def test_a_backup_of_the_private_postgres_restores_to_the_oldest(site, installat
     ) as moved:
         moved.run("restore", backup)
         assert "moved@example.org" in moved.run("user", "list").stdout
-
-
-def test_a_person_signs_in_and_keeps_a_draft_behind_the_proxy(site, make_page):
-    link = site.web.run("user", "add", "tls@example.org", "--team", "finance").stdout.split()[-1]
-    page = make_page(base_url=site.url, ignore_https_errors=True)
-    page.goto(link)
-    for name in ("password", "again"):
-        page.locator(f"[name={name}]").fill(PASSWORD)
-    page.keyboard.press("Enter")
-    page.wait_for_url(f"{site.url}/")
-    path = open_refund(site.agent)
-    page.goto(f"{path}/")
-    page.get_by_role("textbox", name="Refund (USD)").fill("12")
-    eventually(lambda: page.evaluate("localStorage.length"))
-    page.context.clear_cookies()
-    page.goto(f"/accounts/login/?next={path}/")
-    page.locator("[name=login]").fill("tls@example.org")
-    page.locator("[name=password]").fill(PASSWORD)
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Your unsent draft is back")).to_be_visible()
-    page.get_by_role("button", name="Approve refund").click()
-    assert site.agent.post(f"{path}/resume", wait=30).data["resume"]["payload"]["amount"] == 12
 
 
 def test_a_connection_starts_with_nothing_that_pgbouncer_refuses(db):

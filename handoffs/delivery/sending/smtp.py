@@ -90,7 +90,8 @@ def send(message: Message) -> Outcome:
     except oauth.NoToken as error:
         return Outcome(str(error), outage=True)
     except OSError as error:
-        is_late = backend.is_cut or isinstance(error, TimeoutError)
+        # smtplib reports a read that timed out as a disconnection.
+        is_late = backend.is_cut or TimeoutError in (type(error), type(error.__context__))
         return timed_out(backend.seconds) if is_late else _judge(error)
     except ValueError:
         detail = "HANDRAIL_SMTP_HOST or HANDRAIL_MAIL_FROM holds something that mail cannot carry."
