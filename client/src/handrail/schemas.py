@@ -1,9 +1,11 @@
 """Arguments for a tool that is known only by its JSON Schema, such as an MCP server's."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, validators
+from jsonschema import Draft202012Validator, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
@@ -15,18 +17,53 @@ from handrail.wire import Json
 _MOST_REFERENCES = 8
 
 
+@cache
+def _tolerant(dialect: Any) -> Any:
+    """The dialect, in which a reference that leads nowhere allows any value."""
+
+    def reference(*given: Any) -> Iterator[Any]:
+        with suppress(Unresolvable):
+            yield from dialect.VALIDATORS["$ref"](*given)
+
+    return validators.extend(dialect, {"$ref": reference})
+
+
+def _readable(dialect: Any, schema: Json) -> Json:
+    """Takes out each keyword that cannot be read, such as a pattern that only JavaScript knows."""
+    meta = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER)
+    while errors := list(meta.iter_errors(schema)):
+        for error in errors:
+            while error.context:  # of a keyword's several forms, the one that it nearly has
+                error = max(error.context, key=lambda inner: len(inner.absolute_path))
+            holder, keyword, place = schema, None, schema
+            with suppress(LookupError):  # it went with an earlier one
+                for key in error.absolute_path:
+                    holder, keyword = (place, key) if isinstance(place, dict) else (holder, keyword)
+                    place = place[key]
+                if keyword is None:
+                    return {}
+                del holder[keyword]
+                if keyword == "patternProperties":  # what it named would now count as additional
+                    del holder["additionalProperties"]
+    schema.pop("$schema", None)  # or a reference to the root would leave the tolerant dialect
+    return schema
+
+
 class Schema:
     def __init__(self, root: Json) -> None:
         self.root = root
-        dialect = validators.validator_for(root, default=Draft202012Validator)
-        self._validator = dialect(values.natural(root), registry=Registry())  # it fetches nothing
+
+    @cached_property
+    def _validator(self) -> Any:
+        dialect = _tolerant(validators.validator_for(self.root, default=Draft202012Validator))
+        readable = _readable(dialect, values.natural(self.root))
+        return dialect(readable, registry=Registry())  # it fetches nothing
 
     def check(self, arguments: Json) -> None:
         try:
-            self._validator.check_schema(self._validator.schema)
             error = best_match(self._validator.iter_errors(values.natural(arguments)))
-        except (SchemaError, Unresolvable, RecursionError):
-            return  # a broken schema says nothing, and the tool has the last word
+        except RecursionError:
+            return  # a schema that is only a reference to itself says nothing
         if error is not None:
             place = ".".join(map(str, error.absolute_path))
             raise BadArguments(f"{place}: {error.message[-300:]}".removeprefix(": "))

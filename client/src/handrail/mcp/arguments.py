@@ -31,7 +31,6 @@ class _Schema(schemas.Schema):
 
 def for_gate(schema: Json, arguments: Json) -> Json:
     """With defaults filled in and secrets wrapped. Raises BadArguments."""
-    schema = _readable(schema)
     reader = _Schema(schema)
     root = reader.merged(schema, arguments)
     known = root.get("properties") or {}
@@ -98,18 +97,3 @@ def _without_filled_nulls(approved: Any, shown: Any, sent: Any) -> Any:
     if all(isinstance(version, list) for version in versions) and len(approved) == len(sent):
         return list(map(_without_filled_nulls, *versions))
     return approved
-
-
-def _readable(schema: Any) -> Any:
-    """Without JavaScript's patterns that Python lacks, one of which would void every check."""
-    if isinstance(schema, list):
-        return list(map(_readable, schema))
-    if not isinstance(schema, dict):
-        return schema
-    copy = {name: _readable(part) for name, part in schema.items()}
-    if isinstance(copy.get("pattern"), str):
-        try:
-            re.compile(copy["pattern"])
-        except re.error:
-            del copy["pattern"]
-    return copy
