@@ -71,7 +71,10 @@ async def test_a_call_that_is_sent_again_opens_and_takes_nothing_twice(shop, rev
         assert result.structured_content["payload"]["amount"] == "399.0000000000000000001"
         assert result.structured_content["repeat"] is False
         again = await answer(client, "wait", handle)
-        assert again | {"repeat": False} == result.structured_content
+        assert again["repeat"] is True
+        assert "do not act on it a second time" in again["message"]
+        first = result.structured_content
+        assert again | {"repeat": False, "message": first["message"]} == first
         assert await answer(client, "ask_approve_refund", {"payload": REFUND}) != asked
     async with role_server() as other:
         assert "already_resumed" in await refusal(other, "wait", handle)

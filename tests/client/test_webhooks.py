@@ -2,10 +2,12 @@ import base64
 import json
 from datetime import UTC, datetime, timedelta
 
+import httpx2
 import pytest
 import standardwebhooks
 
-from handrail import BadWebhook, HandrailError, verify_webhook
+from handrail import BadWebhook, HandrailError, Unreachable, verify_webhook
+from tests.client.support import REFUND
 
 SECRET = "whsec_" + base64.b64encode(b"thirty-two bytes of test secret!").decode()
 HANDOFF = {
@@ -62,3 +64,31 @@ def test_anything_else_is_refused(body, spoil):
 def test_no_secret_is_an_error_and_never_an_empty_key(secret):
     with pytest.raises(HandrailError, match="Set HANDRAIL_WEBHOOK_SECRET"):
         verify_webhook(BODY, headers(), secret)
+
+
+@pytest.mark.parametrize("lost", [None, "and retried", "until the next delivery"])
+def test_a_repeated_webhook_is_accepted_once_even_if_an_answer_is_lost(
+    lost, handrail, reviewer, monkeypatch
+):
+    opened = handrail.open("approve-refund", REFUND)
+    reviewer.approve()
+    body = json.dumps({"type": "handoff.accepted", "data": handrail.get(opened).data})
+    send, losses = httpx2.Client.send, [lost] if lost else []
+
+    def losing(*args, **options):
+        reply = send(*args, **options)
+        if losses and losses.pop():
+            raise httpx2.ReadError("The connection was cut.")
+        return reply
+
+    def deliver(**options):
+        webhook = verify_webhook(body, headers(body=body), SECRET)
+        return handrail.resume(webhook.handoff, key=webhook.id, **options)
+
+    monkeypatch.setattr(httpx2.Client, "send", losing)
+    if lost == "until the next delivery":
+        with pytest.raises(Unreachable):
+            deliver(timeout=0)
+    first, again = deliver(), deliver()
+    assert (first.accepted, first.repeat, first.payload, losses) == (True, False, REFUND, [])
+    assert (again.accepted, again.repeat, again.payload, again.branch) == (False, True, {}, None)

@@ -1,7 +1,7 @@
 """What comes back, each with a sentence for the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -62,10 +62,11 @@ class Decision:
     repeat: bool = False  # this key has resumed it before, so the action may have been taken
     stage: str | None = None
     stages: list[Json] = field(default_factory=list)
+    used: bool = False  # an earlier delivery of the webhook took the approval
 
     @property
     def accepted(self) -> bool:
-        return self.status == "accepted"
+        return self.status == "accepted" and not self.used
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -100,6 +101,12 @@ class Decision:
             stage=data.get("stage"),
             stages=data.get("stages") or [],
         )
+
+    @classmethod
+    def already_used(cls, data: Json) -> "Decision":
+        """From a read of an accepted handoff that has been resumed."""
+        decision = cls.read(data | {"resume": {"payload": {}}, "repeat": True})
+        return replace(decision, used=True, message=_REPEAT.strip())
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from handrail.wire import Json
 TOLERANCE = 300
 
 
+class DeliveryId(str):
+    """A webhook's id. A resume under it never gives an approval a second time."""
+
+
 @dataclass(frozen=True)
 class Webhook:
     """News of a handoff or of work in an inbox. It is never permission to act."""
@@ -46,7 +50,7 @@ def verify_webhook(
     event = values.loads(content)
     type, data = event["type"], event["data"]
     handoff = Handoff.read(data) if type.startswith("handoff.") else None
-    return Webhook(id, type, handoff, values.natural(data))
+    return Webhook(DeliveryId(id), type, handoff, values.natural(data))
 
 
 def _key(secret: str) -> bytes:

@@ -5,9 +5,13 @@ from typing import Any, Unpack
 
 from handrail import asking
 from handrail.calls.base import Client, operation
+from handrail.errors import Refused, Unreachable
 from handrail.options import HandoffOptions
 from handrail.results import Decision, Handoff, Verdict, id_of
-from handrail.wire import Flow, Upload, given, new_key, segment
+from handrail.webhooks import DeliveryId
+from handrail.wire import Flow, Upload, given, new_key, segment, warn
+
+_unanswered: dict[str, str] = {}  # by handoff: the key of a resume whose answer never came
 
 
 class HandoffCalls(Client):
@@ -45,9 +49,29 @@ class HandoffCalls(Client):
     def resume(
         self, handoff: Handoff | str, *, key: str | None = None, timeout: float | None = None
     ) -> Flow[Decision]:
-        """Waits for the end, and takes an acceptance. Only the same `key` can take it again."""
-        resumed = yield from asking.resume(self.session(timeout), id_of(handoff), key)
-        return Decision.read(resumed, decimals=self.decimals)
+        """Waits for the end, and takes an acceptance. Only the same `key` can take it again.
+
+        A webhook's id cannot: when the webhook comes again, the decision is not `accepted`.
+        """
+        session, id = self.session(timeout), id_of(handoff)
+        if not isinstance(key, DeliveryId):
+            resumed = yield from asking.resume(session, id, key)
+            return Decision.read(resumed, decimals=self.decimals)
+        # Each delivery has a key of its own, which passes to the next only if it got no answer.
+        own = _unanswered.pop(id, None) or new_key()
+        try:
+            resumed = yield from asking.resume(session, id, own)
+        except Unreachable:
+            _unanswered[id] = own
+            raise
+        except Refused as refusal:
+            if refusal.code != "already_resumed":
+                raise
+            record = yield from session.get(f"/handoffs/{segment(id)}")
+            if not record.get("result"):
+                warn("A webhook came again for %s, which was resumed and has no result.", id)
+            return Decision.already_used(record)
+        return Decision.read(resumed | {"repeat": False}, decimals=self.decimals)
 
     @operation
     def get(self, handoff: Handoff | str) -> Flow[Handoff]:
