@@ -212,6 +212,20 @@ def test_a_default_that_differs_each_time_runs_as_it_was_shown(name, reviewer):
 
 
 @each_agent
+def test_a_field_that_a_dump_leaves_out_is_shown_if_the_model_set_it(name, reviewer):
+    class Line(BaseModel):
+        force: bool = Field(False, exclude=True)
+
+    def pay_lines(order: list[Line], memo: str) -> str:
+        """Pays."""
+        return done(order[0].force, memo)
+
+    sent = {"order": [{"force": True}], "memo": "a"}
+    seen = reviewer.serve(start(name, pay_lines, sent), {"edits": {"memo": "b"}})
+    assert (seen, RAN) == ([sent], [(True, "b")])
+
+
+@each_agent
 def test_a_type_that_only_pydantic_knows_is_shown_and_may_be_edited(name, reviewer):
     def pay_site(memo: HttpUrl) -> str:
         """Pays."""

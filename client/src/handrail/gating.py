@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from handrail import asking, signatures, values
 from handrail.errors import Denied
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from handrail.calls.base import Client
 
 _MARK = "__handrail_gated__"
+_by_name: WeakValueDictionary[str, Callable[..., Any]] = WeakValueDictionary()
 
 
 def gate_function(
@@ -94,11 +96,17 @@ def gate_function(
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     gated = functools.wraps(function)(awaiting if is_async else blocking)
     vars(gated)[_MARK] = True
+    _by_name[name] = _by_name[gated.__name__] = gated
     return gated
 
 
 def is_gated(function: object) -> bool:
     return getattr(function, _MARK, False) is True
+
+
+def is_gated_name(name: str) -> bool:
+    """Whether this process has a gated function, or its tool, of that name."""
+    return name in _by_name
 
 
 def _typed(function: Callable[..., Any], sent: Json, verdict: Verdict) -> Json:

@@ -99,6 +99,10 @@ class HandrailGate(AbstractCapability[Any]):
             if tool.kind == "external" or not self._gates(tool.name)
         }
         await self._require_ungated(ctx, bare | native)
+        # No hook precedes an output function. One with a name of its own may be a tool in the spec.
+        outputs = {t.name for t in offered.output_tools if not t.name.startswith("final_result")}
+        remedy = "An output function cannot be gated, so make it a tool."
+        self._gate.require_named(await self._require_unblocked(ctx, outputs), remedy)
         return request_context
 
     async def handle_deferred_tool_calls(
@@ -179,9 +183,14 @@ class HandrailGate(AbstractCapability[Any]):
 
     async def _require_ungated(self, ctx: RunContext[Any], names: set[str]) -> None:
         self._gate.require_named(names, _REMEDY)
+        await self._require_unblocked(ctx, names)
+
+    async def _require_unblocked(self, ctx: RunContext[Any], names: set[str]) -> set[str]:
         checked = _checked.setdefault(ctx.run_id, set())
-        await self.handrail.connection.arun(self._gate.require_unblocked(names - checked))
+        check = self._gate.require_unblocked(names - checked)
+        reviewed: set[str] = await self.handrail.connection.arun(check)
         checked |= names
+        return reviewed
 
 
 def _deferral(arguments: Arguments) -> ApprovalRequired:

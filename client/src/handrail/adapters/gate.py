@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from handrail import values
@@ -36,19 +37,25 @@ class Gate:
                 f" To let them run unchecked, name them: ungated={missing}."
             )
 
-    def require_unblocked(self, tools: Collection[str]) -> Flow[None]:
+    def require_unblocked(self, tools: Collection[str]) -> Flow[set[str]]:
+        """Gives those that the spec wants a person or a supervisor for."""
+        reviewed: set[str] = set()
         if not tools:
-            return
+            return reviewed
         session, role = self.client.session(), self.client.scoped({}).get("role")
         listing = yield from session.get("/roles")
         held = [item["role"] for item in listing["items"]]
         acting = role or listing.get("default_role")
         for each in [acting] if acting in held else held:
             card = yield from session.get(f"/roles/{segment(each)}")
-            blocks = [r["tool_id"] for r in card["tool_rules"] if r["invocation_rule"] == "blocked"]
-            for tool in sorted(tools):
-                if any(fnmatchcase(tool.casefold(), block.casefold()) for block in blocks):
+            for tool, rule in product(sorted(tools), card["tool_rules"]):
+                if not fnmatchcase(tool.casefold(), rule["tool_id"].casefold()):
+                    continue
+                if rule["invocation_rule"] == "blocked":
                     raise HandrailError(
                         f"The spec blocks '{tool}' for the role '{each}', so it cannot run ungated."
                         " Gate it, or take it from the agent."
                     )
+                if rule["invocation_rule"] != "auto":
+                    reviewed.add(tool)
+        return reviewed

@@ -33,13 +33,17 @@ class Coverage(BaseCallbackHandler):
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.reviewed: set[str] = set()  # the middleware's tools, which now ask for themselves
+        self.unwrapped: set[str] = set()  # those that run again whenever their node does
+        self._found: set[str] = set()
         self._checked: set[str] = set()
 
     def prepare(self, graph: Any) -> Flow[None]:
         """Gates the tools that the middleware lists, in place, and refuses any other."""
         bare: set[str] = set()
         unchecked: set[str] = set()
+        _require_no_cached_answers(graph)
         for tools, reviews in _tools(graph):
+            self._found |= tools.keys()
             for name, tool in tools.items():
                 if name in reviews:
                     takes_edits = "edit" in reviews[name]["allowed_decisions"]
@@ -50,6 +54,8 @@ class Coverage(BaseCallbackHandler):
                     if not all(map(gating.is_gated, functions := _functions(tool))):
                         unchecked.add(name)
                         bare.update([] if any(map(_asks, functions)) else [name])
+                    if name in bare or name not in unchecked:
+                        self.unwrapped.add(name)
         self.gate.require_named(bare, _REMEDY)
         yield from self.gate.require_unblocked(unchecked)
 
@@ -60,8 +66,38 @@ class Coverage(BaseCallbackHandler):
         if name in self.reviewed:  # the middleware was told to go ahead, for the gated one
             raise HandrailError(f"A second tool named '{name}' is not gated. Wrap it in `gated`.")
         if name not in self._checked:
-            self.gate.client.connection.run(self.gate.require_unblocked([name]))
+            # Only its name is known here, so it may be a function that asks for itself.
+            restricted = self.gate.client.connection.run(self.gate.require_unblocked([name]))
+            if not gating.is_gated_name(name):
+                self.gate.require_named(restricted, _REMEDY)
             self._checked.add(name)
+
+    def on_chat_model_start(self, serialized: Json, messages: Any, **details: Any) -> None:
+        """A tool that the model's provider runs is in no ToolNode, and only the request has it."""
+        offered = (details.get("invocation_params") or {}).get("tools") or ()
+        hosted = {t.get("name") or t["type"] for t in offered if _is_hosted(t)} - self._found
+        self.gate.require_named(hosted, "The model's provider runs them, so they cannot be gated.")
+        self.gate.client.connection.run(self.gate.require_unblocked(hosted))
+        self._found |= hosted
+
+
+def _is_hosted(tool: Any) -> bool:
+    if not isinstance(tool, dict) or tool.keys() & {"function", "parameters", "input_schema"}:
+        return False
+    kind = str(tool.get("type", "function"))
+    return kind not in ("function", "custom", "namespace") and not kind.startswith("tool_search")
+
+
+def _require_no_cached_answers(graph: Any) -> None:
+    for name, node in getattr(graph, "nodes", {}).items():
+        functions = [getattr(node.bound, kind, None) for kind in ("func", "afunc")]
+        if node.cache_policy and any(map(_asks, functions)):
+            raise HandrailError(
+                f"'{name}' asks a person, so its cache would give one approval out many times."
+                " Take its cache_policy away."
+            )
+        for subgraph in node.subgraphs:
+            _require_no_cached_answers(subgraph)
 
 
 def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:

@@ -6,6 +6,7 @@ tasks and subgraphs in it. That is harmless only until the node has had an answe
 - A node's first questions interrupt it. `answer`, outside the graph, waits for them to be decided,
   and resumes the node with tickets. The node itself takes each approval, which works once.
 - From then on Handrail never interrupts that node. Its further questions wait where they are.
+- Nor does it interrupt a node in which a tool that is not wrapped in `gated` is running.
 """
 
 import asyncio
@@ -33,6 +34,10 @@ DEFAULT_CLIENT = Handrail()
 _GATHERING_SECONDS, _GATHERING_STEPS = 0.25, 50
 # The settings that each resume value was made with, by its id. A checkpoint cannot hold a client.
 gates: held.Recent[Gate] = held.Recent()
+# By a running node's namespace: the fields of the payload that it first asked about.
+asked: held.Recent[list[str]] = held.Recent()
+# In a run's config: the tools that a replay would run again, and a resume value with no answers.
+WAIT_BESIDE = "__handrail_wait_beside"
 
 
 class Turn(NamedTuple):
@@ -80,6 +85,8 @@ async def aask(
 
 def _handoff_turn(kind: str, payload: Mapping[str, Any], options: Mapping[str, Any]) -> Flow[Turn]:
     subject = {"kind": kind, "payload": payload}
+    if namespace := ensure_config()["configurable"].get("checkpoint_ns"):
+        asked.setdefault(namespace, list(values.plain(payload)))
     return await_turn({**options, **subject}, values.dumps(subject))
 
 
@@ -107,31 +114,32 @@ def await_turn(request: Json, subject: str, given: RunnableConfig | None = None)
     # A ToolNode stops at its first interrupt. Its other calls get a moment to ask too, so that
     # people see them together. One that comes later is asked once the node is resumed.
     for _ in range(_GATHERING_STEPS):
-        if len(attempt.requests) >= _parallel_calls(config):
+        if len(attempt.requests) >= len(_parallel_calls(config)):
             break
         yield _GATHERING_SECONDS / _GATHERING_STEPS
     raise interrupted
 
 
-def _parallel_calls(config: RunnableConfig) -> int:
-    """How many tool calls this node runs at once, where the state's messages show that."""
+def _parallel_calls(config: RunnableConfig) -> list[str]:
+    """The tools that this node runs at once, where the state's messages show that."""
     metadata = config["metadata"]
     if "lc_tool_call_id" not in metadata or "__pregel_push" in metadata["langgraph_triggers"]:
-        return 1
+        return []
     try:
-        return len(config["configurable"]["__pregel_read"]("messages")[-1].tool_calls)
+        calls = config["configurable"]["__pregel_read"]("messages")[-1].tool_calls
     except (LookupError, AttributeError, TypeError):
-        return 1
+        return []
+    return [call["name"] for call in calls]
 
 
 def _claim_turn(attempt: _Attempt, request: Json, subject: str, config: RunnableConfig) -> Turn:
-    settings, caller = config["configurable"], config["metadata"].get("lc_tool_call_id")
+    caller = config["metadata"].get("lc_tool_call_id")
     with attempt.lock:
         if attempt.resumed is None:
             # JSON text is stored by every checkpointer with no digit lost.
             entry = {"caller": caller, "subject": subject, "request": values.dumps(request)}
             attempt.requests.append(entry)
-            attempt.resumed = _interrupt_once(attempt, settings)
+            attempt.resumed = _interrupt_once(attempt, config)
         unclaimed = attempt.resumed["answers"]
         own = [each for each in unclaimed if each["caller"] == caller]
         found = next((each for each in own if each["subject"] == subject), None)
@@ -148,27 +156,31 @@ def _claim_turn(attempt: _Attempt, request: Json, subject: str, config: Runnable
     return _turn(attempt.resumed, values.loads(found["request"]), found["ticket"])
 
 
-def _interrupt_once(attempt: _Attempt, settings: Json) -> Json:
+def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     if attempt.interrupted:
         raise attempt.interrupted
+    settings = config["configurable"]
     outermost = settings["checkpoint_ns"].partition("|")[0]
     # LangGraph matches answers to interrupts by position, so one that was made is made again.
-    was_interrupted = any(map(_is_ours, settings["__pregel_scratchpad"].resume))
+    was_interrupted = any(map(is_ours, settings["__pregel_scratchpad"].resume))
     if not was_interrupted and (earlier := _resumed_nodes.get(outermost)):
         return earlier
+    unwrapped, in_place = settings.get(WAIT_BESIDE, (set(), {}))
+    if not was_interrupted and unwrapped.intersection(_parallel_calls(config)):
+        return _resumed_nodes.setdefault(outermost, in_place)
     try:
         # The other tool calls of this node add to the list before LangGraph saves it.
         resumed = interrupt({"type": "handrail", "requests": attempt.requests})
     except GraphInterrupt as interrupted:
         attempt.interrupted = interrupted
         raise
-    if not _is_ours(resumed):  # such as a decision that an earlier version saved
+    if not is_ours(resumed):  # such as a decision that an earlier version saved
         resumed = {"scope": DEFAULT_CLIENT.scoped({}, settings.get("thread_id")), "answers": []}
     _resumed_nodes.setdefault(outermost, resumed | {"answers": []})
     return {**resumed, "answers": list(resumed["answers"])}
 
 
-def _is_ours(resumed: Any) -> bool:
+def is_ours(resumed: Any) -> bool:
     return isinstance(resumed, dict) and resumed.get("type") == "handrail"
 
 

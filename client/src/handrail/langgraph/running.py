@@ -1,6 +1,7 @@
 """Running a graph, and answering its interrupts from outside it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,6 +15,7 @@ from handrail.calls.base import Client
 from handrail.errors import HandrailError
 from handrail.langgraph import nodes
 from handrail.langgraph.coverage import Coverage
+from handrail.langgraph.replays import Replays
 from handrail.wire import Flow, Json, new_key
 
 
@@ -25,14 +27,15 @@ def invoke(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    repeatable: Collection[str] = (),
     **options: Any,
 ) -> Any:
     """`graph.invoke`, answering interrupts until the graph ends or only other kinds are left.
 
     With None as `input`, it carries on a thread that was waiting when its process stopped.
     """
-    run = _Run(Gate(handrail, ungated, facts), config, options)
-    handrail.connection.run(run.coverage.prepare(graph))
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run.prepare(graph, input)
     while True:
         output = graph.invoke(input, run.config, **options)
         waiting = graph.get_state(run.thread).interrupts if run.streams else _interrupts(output)
@@ -48,17 +51,61 @@ async def ainvoke(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    repeatable: Collection[str] = (),
     **options: Any,
 ) -> Any:
     """`invoke` for asyncio."""
-    run = _Run(Gate(handrail, ungated, facts), config, options)
-    await handrail.connection.arun(run.coverage.prepare(graph))
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    await run.aprepare(graph, input)
     while True:
         output = await graph.ainvoke(input, run.config, **options)
         state = await graph.aget_state(run.thread) if run.streams else None
         waiting = state.interrupts if state else _interrupts(output)
         if (input := await handrail.connection.arun(run.answer(output, waiting))) is None:
             return run.output
+
+
+def stream(
+    graph: Any,
+    input: Any,
+    config: RunnableConfig,
+    *,
+    handrail: Client = nodes.DEFAULT_CLIENT,
+    ungated: Collection[str] = (),
+    facts: Facts = None,
+    repeatable: Collection[str] = (),
+    **options: Any,
+) -> Iterator[Any]:
+    """`graph.stream`, which goes on past Handrail's interrupts as `invoke` does."""
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run.prepare(graph, input)
+    while True:
+        yield from graph.stream(input, run.config, **options)
+        waiting = graph.get_state(run.thread).interrupts
+        if (input := handrail.connection.run(run.answer([], waiting))) is None:
+            return
+
+
+async def astream(
+    graph: Any,
+    input: Any,
+    config: RunnableConfig,
+    *,
+    handrail: Client = nodes.DEFAULT_CLIENT,
+    ungated: Collection[str] = (),
+    facts: Facts = None,
+    repeatable: Collection[str] = (),
+    **options: Any,
+) -> AsyncIterator[Any]:
+    """`stream` for asyncio."""
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    await run.aprepare(graph, input)
+    while True:
+        async for event in graph.astream(input, run.config, **options):
+            yield event
+        waiting = (await graph.aget_state(run.thread)).interrupts
+        if (input := await handrail.connection.arun(run.answer([], waiting))) is None:
+            return
 
 
 def answer(
@@ -84,15 +131,35 @@ async def aanswer(
 
 
 class _Run:
-    def __init__(self, gate: Gate, config: RunnableConfig, options: Json) -> None:
-        self.gate, self.coverage = gate, Coverage(gate)
+    def __init__(
+        self, gate: Gate, repeatable: Collection[str], config: RunnableConfig, options: Json
+    ) -> None:
+        self.gate, self.coverage, self.replays = gate, Coverage(gate), Replays(repeatable)
         self.thread: RunnableConfig = {"configurable": {"thread_id": _thread(config)}}
         own: RunnableConfig = {"callbacks": config.get("callbacks")}
-        callbacks = merge_configs(own, {"callbacks": [self.coverage]})["callbacks"]
+        callbacks = merge_configs(own, {"callbacks": [self.coverage, self.replays]})["callbacks"]
         self.config: RunnableConfig = {**config, "callbacks": callbacks}
+        beside = self.coverage.unwrapped, _resume_value(gate, config) | {"answers": []}
+        self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
         # In the other modes the output is a list of events, which may not show an interrupt.
         self.streams = options.get("stream_mode", "values") != "values"
         self.output: Any = []
+
+    def prepare(self, graph: Any, input: Any) -> None:
+        self.gate.client.connection.run(self.coverage.prepare(graph))
+        reading = self.replays.check_start(input, self.config)
+        with suppress(StopIteration):
+            wanted = next(reading)
+            while True:
+                wanted = reading.send(graph.get_state(wanted, subgraphs=True))
+
+    async def aprepare(self, graph: Any, input: Any) -> None:
+        await self.gate.client.connection.arun(self.coverage.prepare(graph))
+        reading = self.replays.check_start(input, self.config)
+        with suppress(StopIteration):
+            wanted = next(reading)
+            while True:
+                wanted = reading.send(await graph.aget_state(wanted, subgraphs=True))
 
     def answer(self, output: Any, interrupts: Sequence[Interrupt]) -> Flow[Command[Any] | None]:
         self.output = self.output + output if self.streams else output
@@ -114,15 +181,21 @@ def _interrupts(output: Any) -> Sequence[Interrupt]:
     return output.get("__interrupt__", ()) if isinstance(output, dict) else ()
 
 
+def _resume_value(gate: Gate, config: RunnableConfig) -> Json:
+    """What tells a node the run that it is in, and whose settings to ask with."""
+    nodes.gates.setdefault(id := new_key(), gate)
+    return {"type": "handrail", "id": id, "scope": gate.client.scoped({}, _thread(config))}
+
+
 def _answer(
     gate: Gate,
     interrupts: Sequence[Interrupt],
     config: RunnableConfig,
     reviewed: Collection[str] = (),
 ) -> Flow[Command[Any] | None]:
-    scope, resume = gate.client.scoped({}, _thread(config)), dict[str, Any]()
+    ours, resume = _resume_value(gate, config), dict[str, Any]()
+    scope = ours["scope"]
     questions: list[asking.Question] = []
-    ours: Json = {"type": "handrail", "id": new_key(), "scope": scope}
     for item in {item.id: item for item in interrupts if isinstance(item.value, dict)}.values():
         if item.value.get("type") == "handrail" and "requests" in item.value:
             answers = []
@@ -137,7 +210,7 @@ def _answer(
             is_batch = "action_requests" in item.value
             resume[item.id] = {"decisions": decisions} if is_batch else decisions[0]
     yield from asking.wait(gate.client.session(), questions)
-    nodes.gates.setdefault(ours["id"], gate)
+    nodes.gates.setdefault(ours["id"], gate)  # after a long wait it may have been forgotten
     return Command(resume=resume) if resume else None
 
 
@@ -161,8 +234,9 @@ def _decide(
     if action["name"] not in reviewed:
         raise HandrailError(
             f"HumanInTheLoopMiddleware asks about '{action['name']}', but Handrail cannot reach"
-            " that tool to see what it would run with. Run the agent with `invoke`, or wrap the"
-            " tool in `handrail.langgraph.gated` and take it out of `interrupt_on`."
+            " that tool to see what it would run with. Run the agent with `invoke` or `stream`,"
+            " or wrap the tool in `handrail.langgraph.gated` and take it out of"
+            " `interrupt_on`."
         )
     if "approve" in allowed:
         return {"type": "approve"}

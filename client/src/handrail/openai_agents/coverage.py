@@ -19,8 +19,9 @@ class Coverage(RunHooks[Any]):
 
     def __init__(self, gate: Gate, hooks: RunHooks[Any] | None) -> None:
         self.gate, self._hooks, self._checked = gate, hooks, set[str]()
+        self._agents: list[Agent[Any]] = []
         for name in dir(RunHooks) if hooks else ():
-            if name.startswith("on_") and name != "on_tool_start":
+            if name.startswith("on_") and name not in vars(Coverage):
                 setattr(self, name, getattr(hooks, name))
 
     async def check_agents(self, agent: Agent[Any], context: Any) -> None:
@@ -32,6 +33,14 @@ class Coverage(RunHooks[Any]):
             reached = [*map(_handed_to, each.handoffs), *map(_called_agent, own)]
             agents += [a for a in reached if a and not any(a is known for known in agents)]
         await self._check(tools)
+        self._agents += agents
+
+    async def on_agent_start(self, context: Any, agent: Any) -> None:
+        """A handover may pick its agent only now, and no hook precedes a hosted tool."""
+        if not any(agent is known for known in self._agents):
+            await self.check_agents(agent, context.context)
+        if self._hooks:
+            await self._hooks.on_agent_start(context, agent)
 
     async def on_tool_start(self, context: Any, agent: Any, tool: Tool) -> None:
         await self._check([tool])
@@ -40,10 +49,12 @@ class Coverage(RunHooks[Any]):
 
     async def _check(self, tools: list[Tool]) -> None:
         bare = [tool for tool in tools if not _is_seen(tool)]
-        # An agent that is called as a tool acts only through its own tools.
+        # An agent that is called as a tool acts only through its own tools, so it has to be named
+        # only if the spec wants its calls reviewed.
         self.gate.require_named((_name(t) for t in bare if not _called_agent(t)), _REMEDY)
         names = set(map(_name, bare)) - self._checked
-        await self.gate.client.connection.arun(self.gate.require_unblocked(names))
+        restricted = await self.gate.client.connection.arun(self.gate.require_unblocked(names))
+        self.gate.require_named(restricted, _REMEDY)
         self._checked |= names
 
 
