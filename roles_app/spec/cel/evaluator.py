@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from roles_app.spec.cel import library, values
+from roles_app.spec.cel import library, sizes, values
 from roles_app.spec.cel.bands import BANDS, band_values, tested
 from roles_app.spec.cel.tree import MACROS, Node
 from roles_app.spec.cel.values import Budget, Missing, Unknown, exact, mismatch, settle, truth
@@ -19,6 +19,8 @@ class Scope(Budget):
         super().__init__()
         self.names = names
         self.items: dict[str, Any] = {}  # the variables of the macros that are running
+        # While sizes are compared again: each value to unwrap, and whether it may be text.
+        self.unwrapping: Mapping[Node, bool] = {}
         self._keys: dict[int, tuple[object, dict[Any, list[Any]]]] = {}
 
     def has(self, container: Any, key: Any) -> bool:
@@ -64,12 +66,12 @@ Step = Callable[[Scope], Any]
 
 
 def build(tree: Node) -> Step:
-    return _Builder(band_values(tree)).step(tree, frozenset())
+    return _Builder(tree).step(tree, frozenset())
 
 
 class _Builder:
-    def __init__(self, bands: set[Node]) -> None:
-        self.bands = bands
+    def __init__(self, tree: Node) -> None:
+        self.tree, self.bands = tree, band_values(tree)
 
     def step(self, node: Node, variables: frozenset[str]) -> Step:
         if node.op == "literal" and not (type(node.value) is str and "\0" in node.value):
@@ -80,7 +82,13 @@ class _Builder:
         if test and test[0] in self.bands and test[1] != (None,):
             row = node.args.index(test[0])
             args[row] = partial(_band, args[row], None in test[1])
+        if value := sizes.measured(node):
+            args[0] = partial(_unwrapped, args[0], value)
         run, label = _step(node, args, variables), node.label
+        if node.op == "call" and node.value in (*_ORDERS, "_==_", "_!=_", "@in"):
+            measured = filter(None, map(sizes.measured, node.walk()))
+            if doubtful := {v: sizes.may_be_text(v, node, self.tree) for v in measured}:
+                run = partial(_either_size, run, doubtful)
 
         def named(scope: Scope) -> Any:
             try:
@@ -96,6 +104,25 @@ def _band(step: Step, or_null: bool, scope: Scope) -> Any:
     if (value := step(scope)) not in BANDS and not (or_null and value is None):
         raise Unknown(f"is not a confidence band. Send one of: {', '.join(BANDS)}")
     return value
+
+
+def _unwrapped(step: Step, node: Node, scope: Scope) -> Any:
+    if scope.unwrapping and node in scope.unwrapping:
+        return sizes.unwrapped(step(scope), scope, text=scope.unwrapping[node])
+    return step(scope)
+
+
+def _either_size(compare: Step, doubtful: Mapping[Node, bool], scope: Scope) -> Any:
+    answer = compare(scope)
+    if scope.unwrapping:  # an outer comparison is being made again, and this is part of it
+        return answer
+    scope.unwrapping = doubtful
+    try:
+        if compare(scope) != answer:
+            raise Unknown("is wrapped in a list, an object or quotes, which changes its size")
+    finally:
+        scope.unwrapping = {}
+    return answer
 
 
 def _step(node: Node, args: list[Step], variables: frozenset[str]) -> Step:

@@ -1,0 +1,38 @@
+"""A value in a wrapping does not pass a limit on its size, and an honest one has its answer."""
+
+import pytest
+
+from roles_app.spec import conditions
+
+LONG, SIX = "x" * 600, list("abcdef")
+
+
+@pytest.mark.parametrize(
+    ("condition", "value", "answer"),
+    [
+        ("size(a.x) <= 500", [LONG], None),
+        ("a.x.size() > 500", [[LONG]], None),
+        ("500 < size(a['x'])", {"text": LONG}, None),
+        ("size(a.x) + size(a.x) > 1000", [LONG], None),
+        ("size(a.x) > 5", [SIX], None),
+        ("size(a.x) > 5", {"items": SIX}, None),
+        ("size(a.x) >= 2", '["one"]', None),
+        ("size(a.x) in [1, 2]", [SIX], None),
+        ("type(a.x) != list || size(a.x) > 5", [SIX], None),
+        ("[a.x].exists(row, size(row) > 5)", [SIX], None),
+        ("size(a.email_body) > 20", [LONG], None),
+        ("size(string(a.x)) > 20", [LONG], None),
+        ("size(a.x) > 5", ["ann@example.org"], False),
+        ("size(a.x) > 5 || a.amount > 500", [LONG], False),
+        ("size(a.x) > 5", [dict.fromkeys(SIX)], False),
+        ("size(a.x) > 5", [SIX, SIX], False),
+        ("size(a.x) > 500", "[draft] A short note", False),
+        ("size(a.x) > 500", ["A short note"], False),
+        ("type(a.x) != list || size(a.x) > 500", [LONG], False),
+        ("size(a.x.split(',')) > 500", LONG, False),
+        ("size(a.x) > 500", LONG, True),
+    ],
+)
+def test_a_size_has_an_answer_only_if_unwrapping_would_not_change_it(condition, value, answer):
+    sent = {"a": {"x": value, "email_body": value, "amount": 20}}
+    assert conditions.parse(condition).evaluate(sent).value is answer
