@@ -77,7 +77,8 @@ def _with_good_approvals(
     cause = ""
     while True:
         ruling = judge_in(history)
-        picked = with_content([ruling.gate, *(ruling.other_gates or ())] if ruling.gate else [])
+        ids = (ruling.gate, *(ruling.other_gates or ())) if ruling.gate else ruling.tried
+        picked = with_content(list(ids))
         void = {handoff.id: why for handoff in picked if (why := objection(handoff))}
         if not void:
             denied = ruling.verdict != ALLOW

@@ -70,7 +70,8 @@ def judge_lock(spec: Spec, step: Step, facts: Facts, history: History) -> Ruling
         fitting = [a for a in offered if a in mended or not _misfits(a, facts, known)]
         if not fitting:
             if due or step.gated or unowned:
-                return _refusal(step, due, offered, facts, known, history)
+                refusal = _refusal(step, due, offered, facts, known, history)
+                return refusal.with_(tried=tuple(acceptance.id for acceptance in used))
             return Ruling(ALLOW, "allowed", f"Take the step '{step.id}'.")
         # A route that a person picked outranks an acceptance that leaves the choice open.
         used.append(min(fitting, key=lambda a: (not _picks(a, step), unowned and not a.resumed)))

@@ -75,6 +75,7 @@ class Ruling(msgspec.Struct, frozen=True):
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up
     other_gates: list[UUID] | None = None  # and those of other kinds, where several must sign
+    tried: tuple[UUID, ...] = ()  # for a denial: the acceptances whose values it was judged with
     timeout: int = 0
     retry_after: int | None = None  # seconds, where time alone will lift this denial
 
