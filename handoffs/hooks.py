@@ -34,6 +34,10 @@ class Evaluator(ABC):
     def judge_of(self, handoff: "Handoff") -> "Judge":
         """Raises Void where the work that asked for the handoff has ended."""
 
+    @abstractmethod
+    def require_live_work(self, handoff: "Handoff", version_id: int) -> None:
+        """Before an open. Raises Conflict where nobody's answer could be used."""
+
 
 class Hook:
     """Follow-ups for a reserved kind of handoff.

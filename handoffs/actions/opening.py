@@ -87,6 +87,8 @@ def open_handoff(
                 return hooks.get(kind.rules.hook).open(request, actor=actor, key=key, kind=kind)
         handoff, batch = _prepare(request, actor, kind, key, route)
         handoff.similar_to = similar_to
+        if request.run_id:
+            hooks.evaluator.require_live_work(handoff, actor.version_id)
         if request.rejoin:
             return _rejoin_or_insert(request, handoff, batch, attempt, actor)
         return _insert(handoff, batch, attempt, actor, by_check=route is not None)

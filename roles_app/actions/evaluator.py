@@ -1,12 +1,12 @@
 """The evaluator that `handoffs` asks about every handoff, and the events that prompt a review."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from handoffs import db, hooks
 from handoffs.actions.approvals import is_unused, review_each, review_unused
 from handoffs.domain import paths
-from handoffs.domain.errors import Invalid
+from handoffs.domain.errors import Conflict, Invalid
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requirements import Judge
 from handoffs.domain.stages import Stage
@@ -57,6 +57,22 @@ class SpecEvaluator(hooks.Evaluator):
             if void:
                 raise void
         return partial(requirements, spec, handoff, entry)
+
+    def require_live_work(self, handoff: Handoff, version_id: int) -> None:
+        """Only a role that can be given delegated work pays for the query."""
+        h = handoff
+        if rules_by_id(h.definition_id).hook not in (None, "step"):
+            return  # a check has asked this already, or it is a notification
+        if h.role in _workers(version_id):
+            asker = Asker(h.workflow, h.run_id, h.agent_id, h.role, h.opened_at)
+            void = ending(asker, state_of(asker), given_at=None)
+            if void and void.cause == "delegation_ended":
+                raise Conflict(void.cause, void.detail)
+
+
+@lru_cache(maxsize=256)
+def _workers(version_id: int) -> frozenset[str]:
+    return frozenset(id for giver in spec_of(version_id).roles.values() for id in giver.targets)
 
 
 def review_after(event: DomainEvent, batch: db.Batch) -> None:

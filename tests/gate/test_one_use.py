@@ -45,7 +45,9 @@ def test_a_workers_handoffs_die_with_its_delegation(office, ask, how):
 def test_a_worker_that_asks_after_its_delegation_was_cancelled_gets_nothing(office):
     ok(office.boss.answer(office.boss.delegate("agent"), "cancel"))
     assert ruling(office.bot.call("refund", {"amount": 400})) == ("deny", "delegation_ended")
-    assert problem(vote(office.clerk, office.sign())) == ENDED
+    refused = office.bot.send("/handoffs", kind="sign", payload={"total": 400})
+    assert problem(refused) == (409, "delegation_ended")
+    assert office.queue(office.clerk) == []
     office.boss.delegate("agent")
     assert ok(vote(office.clerk, office.refund(400)))["status"] == "accepted"
 
