@@ -1,5 +1,6 @@
 """Random specs and calls. Each function takes a `random.Random`, so a seed repeats a case."""
 
+import json
 from copy import deepcopy
 
 from tests.model.reference.conditions import Condition
@@ -7,18 +8,19 @@ from tests.model.reference.rules import role_of
 
 TEAMS = ["clerks", "leads", "board"]
 PEOPLE = {
-    "ann": ["clerks"],
-    "bob": ["clerks"],
-    "cyd": ["leads"],
-    "dee": ["leads", "board"],
-    "eli": ["board"],
-    "fay": ["overseers"],
-    "gus": ["overseers", "clerks"],
+    "ann": {"clerks"},
+    "bob": {"clerks"},
+    "cyd": {"leads"},
+    "dee": {"leads", "board"},
+    "eli": {"board"},
+    "fay": {"overseers"},
+    "gus": {"overseers", "clerks"},
 }
 SUPERVISORS = ["checker", "auditor"]
 TOOLS = ["pay_out", "pay_in", "mail", "Bash", "Read", "Edit"]
 PATTERNS = ["pay_out", "pay_*", "*_out", "*", "mail", "Bash", "Read", "Write", "PAY_*"]
 DATA = ["orders", "ledger", "staff"]
+TASKS = ["fix-dev", "fix-prod", "ship-prod", "FIX-PROD", "tidy", None]
 LIMITS = [100, 500, 2000]
 # Values on both sides of every literal that a condition uses.
 HONEST = {
@@ -27,6 +29,7 @@ HONEST = {
     "env": ["prod", "test", "prod-eu", "dev"],
     "account": [1001, 1002, 7],
     "to": [[], ["a"], ["a", "b", "c", "d"]],
+    "text": ["Short", "Long enough to be past the limit"],
     "fees": [[], [50], [400, 400], [3000]],
 }
 
@@ -59,6 +62,7 @@ def tree(rng, depth=0):
             ("in", "env", ["prod", "test"]),
             (rng.choice(["contains", "startsWith"]), "env", "prod"),
             ("size", "to", rng.choice([">", "<="]), 2),
+            ("size", "text", rng.choice([">", "<="]), 20),
             ("sum", "fees", ">", rng.choice(LIMITS)),
         ]
     )
@@ -108,7 +112,7 @@ def limit(rng):
 
 
 def policy_rule(rng, kind, name, action):
-    target = {"type": "tool", "pattern": rng.choice(PATTERNS)}
+    target = {"type": "tool", "pattern": rng.choice([*PATTERNS, *["*", "pay_*"] * 3])}
     if kind == "data_access":
         target = {"type": "data", "pattern": rng.choice([*DATA, "*", "LEDGER"])}
     target |= maybe(rng, 0.8 if kind == "rate_limit" else 0.1, attributes=limit(rng))
@@ -166,7 +170,7 @@ def spec(rng):
         "read_only_sources": ["ledger"],
         "write_targets": ["orders"],
         "tool_authorities": [tool_rule(rng, pattern) for pattern in some(rng, PATTERNS, 2, 5)],
-        "policies": [policy(rng, name) for name in some(rng, ["p1", "p2", "p3"])],
+        "policies": [policy(rng, name) for name in some(rng, ["p1", "p2", "p3"], 0, 3)],
         "owned_units": ["assess", "pay"],
         "hitl_handoffs": [handoff(rng, name) for name in some(rng, ["first", "second"], 1)],
     }
@@ -201,7 +205,9 @@ def next_version(rng, old):
         case "drop" if len(rules) > 1:
             rules.remove(rng.choice(rules))
         case "policies":
-            worker["policies"] = role_of(other, "worker")["policies"]
+            for each in worker["policies"]:
+                each["enforcement"] = {"mode": rng.choice(["block", "confirm", "warn"])}
+                each["rules"][-1] |= maybe(rng, 0.5, condition=condition(rng))
         case "kind":
             worker["hitl_handoffs"] = role_of(other, "worker")["hitl_handoffs"]
         case "lead":
@@ -250,9 +256,7 @@ def disguises(value):
     forms = [[value], {"value": value}]
     if type(value) is str:
         return [*forms, value.upper(), value.title(), f" {value}"]
-    if type(value) is bool:
-        return [*forms, str(value).lower(), int(value)]
-    return [*forms, str(value)]
+    return [*forms, json.dumps(value), *([int(value)] if type(value) is bool else [])]
 
 
 def honest_call(rng):

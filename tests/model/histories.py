@@ -63,12 +63,18 @@ def ask(rng, world):
     facts = world.runs[run].facts if run in world.runs else {}
     payload = facts if facts and rng.random() < 0.8 else amount(rng)
     kind = rng.choice(kinds)
-    return {"number": next(_numbers), "role": "worker", "run": run, "kind": kind, "payload": payload}
+    return {
+        "number": next(_numbers),
+        "role": "worker",
+        "run": run,
+        "kind": kind,
+        "payload": payload,
+    }
 
 
 @event(3)
 def delegate(rng, world):
-    task = rng.choice(["fix-dev", "fix-prod", "ship-prod", "FIX-PROD", "tidy", None])
+    task = rng.choice(generate.TASKS)
     sent = {"role": "lead", "run": rng.choice(RUNS), "to": "worker", "task": task}
     return {"number": next(_numbers), **sent, "facts": rng.choice([amount(rng), amount(rng), {}])}
 
@@ -79,7 +85,7 @@ def vote(rng, world):
         return None
     request, people = world.requests[number], list(PEOPLE)
     if request.stage and rng.random() < 0.9:
-        people = [p for p in people if {request.stage.team, *request.stage.also} & set(PEOPLE[p])]
+        people = [p for p in people if request.stage.teams & PEOPLE[p]]
     approve = rng.random() < 0.96
     edits = amount(rng) if approve and not request.to and rng.random() < 0.2 else {}
     return {"number": number, "person": rng.choice(people), "approve": approve, "edits": edits}
@@ -88,7 +94,12 @@ def vote(rng, world):
 @event(6)
 def resume(rng, world):
     return numbered(
-        pick(rng, world, lambda r: r.unused, lambda r: r.status != "allowed" and not r.to)
+        pick(
+            rng,
+            world,
+            lambda r: r.status == "accepted",
+            lambda r: r.status != "allowed" and not r.to,
+        )
     )
 
 
@@ -102,7 +113,11 @@ def assess(rng, world):
 def pay(rng, world):
     run = rng.choice(RUNS)
     approved = [r.values for r in world.requests.values() if r.kind and r.status == "accepted"]
-    return {"role": "worker", "run": run, "facts": rng.choice([*approved[-2:] * 2, amount(rng), {}])}
+    return {
+        "role": "worker",
+        "run": run,
+        "facts": rng.choice([*approved[-2:] * 2, amount(rng), {}]),
+    }
 
 
 @event(1)
@@ -112,7 +127,7 @@ def cancel(rng, world):
 
 @event(2)
 def finish(rng, world):
-    number = pick(rng, world, lambda r: r.working, lambda r: r.working)
+    number = pick(rng, world, lambda r: r.work == "open", lambda r: r.work == "open")
     return number and {"number": number, "how": rng.choice(["cancel", "deliverable"])}
 
 

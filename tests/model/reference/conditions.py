@@ -50,6 +50,11 @@ def evaluate(tree, values):
             return name in values
         case (_, name, *_) if name not in values:
             return UNKNOWN
+        case ("size", name, order, number) if type(values[name]) in (str, list, dict):
+            of_text = number >= 100 or name == "text"
+            readings = values[name], unwrapped(values[name], of_text)
+            answers = {ORDER[order](len(reading), number) for reading in readings}
+            return answers.pop() if len(answers) == 1 else UNKNOWN
         case (op, name, *rest):
             return test(op, values[name], *rest)
 
@@ -66,13 +71,20 @@ def test(op, value, *rest):
             return exactly(operator.contains, value, text)
         case "startsWith", text if type(value) is str:
             return exactly(str.startswith, value, text)
-        case "size", order, number if type(value) in (str, list, dict):
-            return ORDER[order](len(value), number)
         case "sum", order, number if type(value) is list and all(map(is_number, value)):
             return ORDER[order](sum(value), number)
         case order, number if order in ORDER and is_number(value):
             return ORDER[order](value, number)
     return UNKNOWN
+
+
+def unwrapped(value, of_text):
+    if type(value) is str:
+        return json.loads(value) if value.startswith("[") else value
+    [*items] = value.values() if type(value) is dict else value
+    if len(items) == 1 and type(items[0]) in ((list, str) if of_text else (list,)):
+        return unwrapped(items[0], of_text)
+    return value
 
 
 def equal(value, literal):

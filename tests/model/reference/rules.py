@@ -5,6 +5,7 @@ A spec is the dictionary that its file holds. Each function here returns `Needs`
 
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import compress
 
 from tests.model.reference.conditions import UNKNOWN, both, either, holds
 
@@ -20,15 +21,31 @@ class Stage:
     team: str
     approvals: int = 1
     also: frozenset = frozenset()
+    order: tuple = ()  # Whether it is a policy's, the rule's id, and any place in its `stages`.
+
+    @property
+    def teams(self):
+        return {self.team, *self.also}
+
+    def merged(self, other):
+        quorum = max(self.approvals, other.approvals)
+        return replace(self, approvals=quorum, also=self.also & other.also)
+
+    def continues(self, old):
+        """A rule without `stages` gives its stage no id of its own to compare."""
+        named = len(self.order) == len(old.order) == 3
+        return self.team == old.team and (self.id == old.id or not named)
 
 
 @dataclass
 class Needs:
-    denied: str = ""  # Why, or nothing.
+    denied: str = ""  # Why, or nothing. It is "wait" if time alone will lift it.
     supervisors: set = field(default_factory=set)
     stages: list = field(default_factory=list)
+    declared: list = field(default_factory=list)  # The stages that any values could need.
     editable: set = field(default_factory=set)
     limits: list = field(default_factory=list)  # The limits that the call counts against.
+    past_limit: set = field(default_factory=set)  # Policies with limits that ask for a person.
 
     @property
     def verdict(self):
@@ -61,19 +78,32 @@ def covers(pattern, tool, *, restricts):
     )
 
 
-def stages_of(spec, rule, name, values):
-    """The stages that one rule or handoff asks for, or UNKNOWN."""
+def declared(spec, rule, name):
+    """Every stage of one rule, policy or handoff."""
+    order = name.startswith("policy:"), name
     if "stages" not in rule:
         team = team_of(rule.get("sla_ref", spec["oversight"]))
-        return [Stage(name, team, rule.get("approvals", 1))]
-    answers = [(s, holds(s.get("when"), values)) for s in rule["stages"] if "otherwise" not in s]
-    if any(answer is UNKNOWN for _, answer in answers):
-        return UNKNOWN
-    chosen = [stage for stage, answer in answers if answer]
+        return [Stage(name, team, rule.get("approvals", 1), order=order)]
     return [
-        Stage(s["id"], team_of(s["sla_ref"]), s.get("approvals", 1), frozenset(s.get("also", ())))
-        for s in chosen or [stage for stage in rule["stages"] if "otherwise" in stage]
+        Stage(
+            s["id"],
+            team_of(s["sla_ref"]),
+            s.get("approvals", 1),
+            frozenset(s.get("also", ())),
+            (*order, place),
+        )
+        for place, s in enumerate(rule["stages"])
     ]
+
+
+def stages_of(spec, rule, name, values):
+    """The stages that it asks for with these values, or UNKNOWN."""
+    written = rule.get("stages", [{}])
+    answers = ["otherwise" not in stage and holds(stage.get("when"), values) for stage in written]
+    if UNKNOWN in answers:
+        return UNKNOWN
+    chosen = answers if any(answers) else ["otherwise" in stage for stage in written]
+    return list(compress(declared(spec, rule, name), chosen))
 
 
 def merge(stages, more):
@@ -83,12 +113,25 @@ def merge(stages, more):
         if same is None:
             stages.append(stage)
         else:
-            quorum, also = max(same.approvals, stage.approvals), same.also & stage.also
-            stages[stages.index(same)] = replace(same, approvals=quorum, also=also)
+            stages[stages.index(same)] = same.merged(stage)
 
 
-def tool_call(spec, role_id, call, used=lambda limit: 0):
-    """`used` says how many calls already count against a limit."""
+def mode_of(policy):
+    default = "confirm" if policy["type"] == "confirmation_required" else "block"
+    return policy.get("enforcement", {}).get("mode", default)
+
+
+def policies_of(role):
+    enabled = (policy for policy in role.get("policies", []) if policy.get("enabled", True))
+    return sorted(enabled, key=lambda policy: policy["id"])
+
+
+def confirming(spec, role_id):
+    return {p["id"] for p in policies_of(role_of(spec, role_id) or {}) if mode_of(p) == "confirm"}
+
+
+def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
+    """`reached` says whether so many calls count against a limit. `owed` are kinds of handoff."""
     role, tool, values = role_of(spec, role_id), call["tool"], call["arguments"]
     if role is None:
         return Needs("unknown_role")
@@ -107,6 +150,13 @@ def tool_call(spec, role_id, call, used=lambda limit: 0):
         return Needs("target")
 
     needs, editable = Needs(), []
+    if any(rule["invocation_rule"] == "confirm" for rule in rules):
+        if owed and "run_id" not in call:
+            return Needs("run_id_required")
+        for kind in sorted(owed):
+            if written := find(role["hitl_handoffs"], "handoff_id", kind):
+                first, name = declared(spec, written, kind)[0], f"owed:{kind}"
+                merge(needs.stages, [Stage(name, first.team, first.approvals, order=(False, name))])
     for rule in rules:
         if rule["invocation_rule"] == "confirm":
             if "confirm_when" in rule and holds(rule["confirm_when"], values):
@@ -116,6 +166,7 @@ def tool_call(spec, role_id, call, used=lambda limit: 0):
             elif "confirm_when" in rule:
                 return Needs("not_confirmed")
         elif rule["invocation_rule"] == "human-approval":
+            needs.declared += declared(spec, rule, f"tool:{rule['tool_id']}")
             if holds(rule.get("ask_when"), values) is False:
                 continue
             stages = stages_of(spec, rule, f"tool:{rule['tool_id']}", values)
@@ -125,25 +176,23 @@ def tool_call(spec, role_id, call, used=lambda limit: 0):
             editable.append(set(rule.get("editable", [])))
     needs.editable = set.intersection(*editable) if editable else set()
 
-    for policy in sorted(role.get("policies", []), key=lambda policy: policy["id"]):
-        if not policy.get("enabled", True):
-            continue
-        broken, limits = breaks(policy, call, used)
+    refusals = set()
+    for policy in policies_of(role):
+        (broken, limits), mode = breaks(policy, call, reached), mode_of(policy)
         needs.limits += limits
-        default = "confirm" if policy["type"] == "confirmation_required" else "block"
-        mode = policy.get("enforcement", {}).get("mode", default)
-        if mode in ("block", "confirm") and any(run is None for *_, run in limits):
-            return Needs("run_id_required")
-        if broken and mode == "block":
-            return Needs("policy")
-        if broken and mode == "confirm":
-            merge(needs.stages, stages_of(spec, {}, f"policy:{policy['id']}", values))
-    return needs
+        if mode == "block" or (mode == "confirm" and "run_id_required" in broken):
+            refusals |= broken
+        elif mode == "confirm":
+            stages = declared(spec, {}, f"policy:{policy['id']}")
+            needs.declared += stages
+            merge(needs.stages, stages if broken else [])
+            needs.past_limit |= {policy["id"]} if broken and limits else set()
+    return Needs(min(refusals)) if refusals else needs
 
 
-def breaks(policy, call, used):
-    """Whether the call breaks the policy, and the limits that it counts against."""
-    broken, limits = False, []
+def breaks(policy, call, reached):
+    """How the call breaks the policy, and the limits that it counts against."""
+    broken, limits = set(), []
     # An allow exempts only the names that it matches, so each name goes through the rules alone.
     for name in touched(policy, call):
         excused = []  # The patterns of allows with a limit.
@@ -153,16 +202,20 @@ def breaks(policy, call, used):
             if applies(rule, call, name, restricts=True) is False:
                 continue
             for period, most in limit.items():
-                key = policy["id"], rule["id"], call.get("run_id") if period == "max_per_run" else ""
-                limits.append(key)
-                broken |= used(key) >= most
+                run = call.get("run_id") if period == "max_per_run" else ""
+                if run is None:
+                    broken.add("run_id_required")
+                    continue
+                limits.append((policy["id"], rule["id"], run))
+                if reached(limits[-1], most):
+                    broken.add("limit" if run else "wait")
             if exempts and not limit:
                 break
             if exempts:
                 excused.append(pattern)
-            if rule["action"] == "deny" and not limit:
-                plain = "condition" not in rule
-                broken |= not (plain and any(fnmatchcase(own, pattern) for own in excused))
+            spared = "condition" not in rule and any(fnmatchcase(own, pattern) for own in excused)
+            if rule["action"] == "deny" and not limit and not spared:
+                broken.add("policy")
     return broken, limits
 
 
@@ -185,23 +238,18 @@ def applies(rule, call, name, *, restricts):
     return both([named, holds(rule.get("condition"), call["arguments"])])
 
 
-def sub_agent_call(spec, spawner, built_in, call, used=lambda limit: 0):
-    if call["tool"] not in BUILT_IN[built_in]:
-        return Needs("unlisted")
-    return tool_call(spec, spawner, call, used)
-
-
 def handoff(spec, role_id, kind, values):
-    declared = find((role_of(spec, role_id) or {}).get("hitl_handoffs", []), "handoff_id", kind)
-    if declared is None:
+    written = find((role_of(spec, role_id) or {}).get("hitl_handoffs", []), "handoff_id", kind)
+    if written is None:
         return Needs("unknown_kind")
-    fields = declared["payload_to_human"]
+    fields = written["payload_to_human"]
     if any(values[f["name"]] > f["schema"]["maximum"] for f in fields if "schema" in f):
         return Needs("invalid")
-    stages = stages_of(spec, declared, kind, values)
+    stages = stages_of(spec, written, kind, values)
     if stages is UNKNOWN:
         return Needs("unevaluable")
-    return Needs(stages=stages, editable={f["name"] for f in fields if f.get("editable")})
+    editable = {f["name"] for f in fields if f.get("editable")}
+    return Needs(stages=stages, declared=declared(spec, written, kind), editable=editable)
 
 
 def delegation(spec, role_id, to, task, facts):
@@ -217,7 +265,7 @@ def delegation(spec, role_id, to, task, facts):
             continue
         patterns, condition = rule["task_patterns"], holds(rule.get("condition"), facts)
         if task is None and "*" not in patterns:
-            if not rule["autonomous"] and condition is not False:
+            if not rule["autonomous"]:
                 return Needs("task_required")
             continue
         restricts = not rule["autonomous"]
@@ -227,5 +275,5 @@ def delegation(spec, role_id, to, task, facts):
         else:
             granted |= both([named, condition]) is True
     if asks:
-        return Needs(stages=stages_of(spec, settings, "delegation", facts))
+        return Needs(stages=declared(spec, settings, "delegation"))
     return Needs() if granted else Needs("no_rule")

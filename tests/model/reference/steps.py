@@ -3,8 +3,6 @@
 See "Steps" in docs/build/roles.md.
 """
 
-from itertools import product
-
 from tests.model.reference.conditions import holds
 from tests.model.reference.rules import role_of
 
@@ -16,48 +14,54 @@ def triggers(spec, role):
 class Run:
     def __init__(self):
         self.assessed = False
-        self.facts = {}  # Of the assessments since the last payment.
+        self.facts = {}  # Of the latest assessment, until a payment.
         self.fired = set()  # On the latest assessment.
-        self.owed = {}  # For each kind, the requests that are too old to settle it.
+        self.debts = {}  # For each kind that ever fired, the requests too old to settle it.
 
     def assess(self, spec, role, facts, requests):
         """The step and its result, which has the facts."""
-        self.assessed, self.facts = True, self.facts | facts
+        self.assessed, self.facts = True, facts
         self.fired = {k for k, t in triggers(spec, role).items() if holds(t, facts) is not False}
-        self.owed |= dict.fromkeys(self.fired, requests)
+        self.debts |= dict.fromkeys(self.fired, requests)
         return "allow"
 
-    def settle(self, request):
-        if request not in self.owed.get(request.kind, [request]):
-            del self.owed[request.kind]
+    def owed(self, spec, role, requests, settling=("accepted",)):
+        return {
+            kind
+            for kind, old in self.debts.items()
+            if kind in triggers(spec, role)
+            and not any(r.kind == kind and r.status in settling and r not in old for r in requests)
+        }
 
-    def unanswered(self, requests):
-        return any(
-            not any(r.kind == kind and r.status == "rejected" and r not in old for r in requests)
-            for kind, old in self.owed.items()
-        )
-
-    def pay(self, spec, role, facts, requests):
-        guards = triggers(spec, role)
-        if not self.assessed or self.owed.keys() & guards.keys():
+    def pay(self, spec, role, facts, requests, good):
+        """`good` are the acceptances that it could use, oldest first."""
+        if not self.assessed or self.owed(spec, role, requests):
             return "deny"
-        good = [r for r in requests if r.status == "accepted" and not r.spent]
-        for choice in product(*([*(r for r in good if r.kind == k), None] for k in guards)):
-            chosen = [request for request in choice if request]
-            approved = chosen[0].values if chosen else {}
-            seen = self.facts | approved | facts
-            locked = self.fired | {k for k, t in guards.items() if holds(t, seen) is not False}
-            if locked & guards.keys() <= {r.kind for r in chosen} and all(
-                r.values == approved and as_approved(r, facts) for r in chosen
-            ):
-                for request in chosen:
-                    request.resumed = request.spent = True
-                self.facts = {}
-                return "allow"
-        return "deny"
+        used, known = [], facts
+        while True:
+            left = {
+                k: t for k, t in triggers(spec, role).items() if k not in {r.kind for r in used}
+            }
+            seen = self.facts | known
+            due = {k for k, t in left.items() if k in self.fired or holds(t, seen) is not False}
+            # A step that needs no acceptance still uses up one that fits it.
+            wanted = due or (() if used else left)
+            fitting = [r for r in good if r.kind in wanted and fits(r, facts, known)]
+            if not fitting:
+                break
+            used.append(fitting[0])
+            known = fitting[0].values | known
+        if due:
+            return "deny"
+        for request in used:
+            request.resumed = request.spent = True
+        self.facts = {}
+        return "allow"
 
 
-def as_approved(request, facts):
+def fits(request, facts, known):
+    """The step states each edited value, and nothing known of it differs from what was approved."""
     return all(
-        facts.get(name, request.sent[name]) == value for name, value in request.values.items()
+        facts.get(name, request.sent[name]) == value == known.get(name, value)
+        for name, value in request.values.items()
     )

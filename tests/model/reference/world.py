@@ -4,52 +4,14 @@ Each public method of `World` is an event, and returns what its caller is told. 
 tests/model/site.py has the same methods, and does them to the real gate.
 """
 
-from dataclasses import dataclass, field
-
 from tests.model.reference import rules, steps
+from tests.model.reference.approvals import Request, copy
 from tests.model.reference.rules import Needs
-
-
-@dataclass(eq=False)
-class Request:
-    """A tool call, a declared handoff or a delegation."""
-
-    role: str
-    run: str
-    values: dict  # As they stand, with any edits.
-    judge: object  # Gives the `Needs` of (spec, values).
-    kind: str = ""  # Of a declared handoff.
-    status: str = "pending"  # Or accepted, rejected, ended (cancelled or void), or allowed.
-    stages: list = field(default_factory=list)
-    votes: dict = field(default_factory=dict)  # People, by stage.
-    resumed: bool = False
-    spent: bool = False  # It can unlock no step.
-    erased: bool = False
-    to: str = ""  # The role that a delegation is for.
-    working: bool = False  # The delegation is open.
-
-    def __post_init__(self):
-        self.sent = self.values
-
-    @property
-    def unused(self):
-        return self.status == "accepted" and not self.resumed and not self.erased
-
-    @property
-    def live(self):
-        return self.status == "pending" or self.unused
-
-    @property
-    def stage(self):
-        return next((s for s in self.stages if len(self.by(s)) < s.approvals), None)
-
-    def by(self, stage):
-        return self.votes.setdefault((stage.id, stage.team), [])
 
 
 class World:
     def __init__(self, spec, people):
-        self.spec, self.people = spec, people  # Each person's teams.
+        self.spec, self.people = spec, people  # Each person's set of teams.
         self.requests = {}  # By the number that the history gave them.
         self.runs = {}
         self.completed = set()
@@ -58,7 +20,7 @@ class World:
         """What anyone could read of each handoff."""
         return {
             number: [r.status]
-            + [(s.team, s.approvals, sorted(r.by(s))) for s in r.stages if r.status == "pending"]
+            + [(s.team, s.approvals, r.by(s)) for s in r.stages if r.status == "pending"]
             for number, r in self.requests.items()
             if r.stages
         }
@@ -67,100 +29,98 @@ class World:
 
     def call(self, number, role, call, confirmed):
         """Any supervisors answer at once: all with yes, or the first with no."""
+        runs = [call["run_id"]] if "run_id" in call else list(self.runs)
+        owed = {kind for r in runs for kind in self._run(r).owed(self.spec, role, self._in(r))}
 
-        def judge(spec, values, used=lambda limit: 0):
-            return rules.tool_call(spec, role, call | {"arguments": values}, used)
+        def judge(spec, values, reached):
+            return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
         request = Request(role, call.get("run_id"), call["arguments"], judge)
-        needs = judge(self.spec, request.values, self._used)
+        needs = judge(self.spec, request.values, self._is_reached)
         if needs.supervisors and not confirmed:
             return "deny"
+        call = {"run_id": f"fresh-{number}"} | call
         return self._start(number, request, needs)
 
     def ask(self, number, role, run, kind, payload):
-        def judge(spec, values):
+        def judge(spec, values, reached=None):
             return rules.handoff(spec, role, kind, values)
 
         request = Request(role, run, payload, judge, kind=kind)
         return self._start(number, request, judge(self.spec, payload))
 
     def delegate(self, number, role, run, to, task, facts):
-        def judge(spec, values):
+        def judge(spec, values, reached=None):
             return rules.delegation(spec, role, to, task, values)
 
         request = Request(role, run, facts, judge, to=to)
         verdict = self._start(number, request, judge(self.spec, facts))
-        request.working = verdict == "allow"
+        request.work = "open" if verdict == "allow" else ""
         return verdict
 
     def _start(self, number, request, needs):
-        if needs.denied or request.run in self.completed:
+        given = [r for r in self._in(request.run) if r.to == request.role]
+        works = [r.work for r in given if r.work]
+        orphaned = "open" not in works and works[-1:] == ["cancel"]
+        if needs.denied or request.run in self.completed or (orphaned and needs.verdict != "allow"):
             return "deny"
+        request.parents = [r for r in given if r.work in ("", "open")]
         request.opening, request.stages = needs, needs.stages
-        request.parents = [
-            r for r in self._in(request.run) if r.working and r.to == request.role
-        ]
+        request.counted, request.past_limit = set(needs.limits), needs.past_limit
         if not needs.stages:
             request.status = "accepted" if needs.supervisors else "allowed"
         self.requests[number] = request
         return needs.verdict
 
-    def _used(self, limit):
-        counted = [r for r in self.requests.values() if r.status not in ("rejected", "ended")]
-        return sum(limit in request.opening.limits for request in counted)
+    def _is_reached(self, limit, most):
+        return sum(limit in request.counted for request in self.requests.values()) >= most
 
     def _in(self, run):
         return [request for request in self.requests.values() if run and request.run == run]
 
     def _needs(self, request, values, spec=None):
-        needs = request.judge(spec or self.spec, values)
+        """Judged again. It has been counted, and a limit that asked for a person still does."""
+        spec = spec or self.spec
+        asking = request.past_limit & rules.confirming(spec, request.role)
+        needs = request.judge(spec, values, lambda limit, most: limit[0] in asking)
         if needs.supervisors - request.opening.supervisors:
             return Needs("another supervisor")
         return needs
 
+    def _recounted(self, request, values):
+        """Against the limits that it has come under since, by an edit or a new version."""
+
+        def reached(limit, most):
+            return limit not in request.counted and self._is_reached(limit, most)
+
+        return request.judge(self.spec, values, reached)
+
     # People answer.
 
     def vote(self, number, person, approve, edits):
-        request = self.requests[number]
-        if request.status != "pending" or not self._may(person, request.stage):
+        request = after = self.requests[number]
+        if request.status != "pending" or not request.stage.teams & self.people[person]:
             return "refused"
         if not approve:
-            request.status = "rejected"
+            request.status, request.counted = "rejected", set()
             return "ok"
-        stages, votes, values = request.stages, request.votes, request.values | edits
-        if values != request.values:
-            needs = self._needs(request, values)
-            if needs.denied or set(edits) - request.opening.editable:
-                return "refused"
-            kept = [s for s in stages if not self._may(person, s) and s not in needs.stages]
-            stages, votes = list(needs.stages), {}
-            rules.merge(stages, kept)
-            stages = stages or [request.stage]
-        elif any(person in names for names in votes.values()):
+        if set(edits) - (request.opening.editable & request.sent.keys()):
             return "refused"
-        waiting = [s for s in stages if len(votes.get((s.id, s.team), [])) < s.approvals]
-        own = next((stage for stage in waiting if self._may(person, stage)), None)
-        signed = {name for names in votes.values() for name in names}
-        for later in waiting[waiting.index(own) + 1 :] if own else []:
-            others = [p for p in self.people if self._may(p, later) and p not in {person, *signed}]
-            if self._may(person, later) and len(others) < later.approvals:
+        if (values := request.values | edits) != request.values:
+            counted = self._recounted(request, values)
+            after = copy(request, past_limit=request.past_limit | counted.past_limit)
+            needs = self._needs(after, values)
+            if needs.denied or counted.denied not in ("", "wait"):
                 return "refused"
-        request.stages, request.votes, request.values = stages, votes, values
-        if own:
-            request.by(own).append(person)
+            after = after.edited(values, needs.stages, self.people[person])
+        if (after := after.signed(person, self.people)) is None:
+            return "refused"
+        vars(request).update(vars(after))
         if request.stage is None:
-            self._accept(request)
+            request.status = "accepted"
+            if request.to:
+                request.work, request.resumed = "open", True
         return "ok"
-
-    def _may(self, person, stage):
-        return bool({stage.team, *stage.also} & set(self.people[person]))
-
-    def _accept(self, request):
-        request.status = "accepted"
-        if request.to:
-            request.working = request.resumed = True
-        if request.kind:
-            self._run(request.run).settle(request)
 
     # The agent acts on the answer.
 
@@ -169,18 +129,33 @@ class World:
         request = self.requests[number]
         if not request.unused:
             return None
+        counted = self._recounted(request, request.values)
+        if counted.denied == "wait":
+            return None
+        needs = counted if request.stages else self._needs(request, request.values)
+        if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
+            self._end([request])
+            return None
         request.resumed = True
+        request.counted |= set(counted.limits)
         return request.values
 
     def assess(self, role, run, facts):
-        if run in self.completed or rules.role_of(self.spec, role) is None:
+        if run in self.completed:
             return "deny"
         return self._run(run).assess(self.spec, role, facts, self._in(run))
 
     def pay(self, role, run, facts):
-        if run in self.completed or rules.role_of(self.spec, role) is None:
+        def is_good(request):
+            """One that was resumed is not reopened by a new version, and may no longer suffice."""
+            needs = self._needs(request, request.values)
+            return not (request.spent or needs.denied or request.under(needs).stage)
+
+        if run in self.completed:
             return "deny"
-        return self._run(run).pay(self.spec, role, facts, self._in(run))
+        requests = self._in(run)
+        good = [r for r in requests if r.kind and r.status == "accepted" and is_good(r)]
+        return self._run(run).pay(self.spec, role, facts, requests, good)
 
     def _run(self, run):
         return self.runs.setdefault(run, steps.Run())
@@ -192,24 +167,23 @@ class World:
             self._end([self.requests[number]])
 
     def finish(self, number, how):
-        """A delegation is cancelled or delivered."""
+        """A delegation is cancelled or delivered. A delivery spares what was resumed."""
         work = self.requests[number]
-        if not work.working:
-            return
-        work.working = False
-        self._end(
-            r
-            for r in self.requests.values()
-            if work in r.parents and (how == "cancel" or not any(p.working for p in r.parents))
-        )
+        work.work = how
+        for request in self.requests.values():
+            last = all(parent.work != "open" for parent in request.parents)
+            if work in request.parents and (how == "cancel" or (last and request.live)):
+                self._end([request])
 
     def complete(self, run):
         requests = self._in(run)
-        if any(r.status == "pending" or r.working for r in requests):
-            return
-        if not self._run(run).unanswered(requests):
-            self.completed.add(run)
-            self._end(requests)
+        busy = any(request.status == "pending" or request.work == "open" for request in requests)
+        owed = self._run(run).owed(self.spec, "worker", requests, ("accepted", "rejected"))
+        if busy or owed or run in self.completed:
+            return "refused"
+        self.completed.add(run)
+        self._end(requests)
+        return "ok"
 
     def revoke(self, role):
         """The role's agent is revoked, and then reactivated."""
@@ -217,6 +191,8 @@ class World:
 
     def _end(self, requests):
         for request in requests:
+            if request.status == "pending":
+                request.counted = set()
             if request.live:
                 request.status = "ended"
             request.spent = True
@@ -227,38 +203,39 @@ class World:
             request.erased = request.spent = True
 
     def restore(self):
+        """An administrator then releases the site, and resets its limits."""
         for request in self.requests.values():
             if request.unused and request.stages:
-                request.status, request.votes = "pending", {}
+                request.status, request.values = "pending", request.sent
+                request.votes, request.agreed = {}, set()
+                self._review(request)
             elif request.status == "accepted":
                 request.resumed = request.spent = True
 
     # The spec changes.
 
     def apply(self, spec, end_pending):
-        live = [request for request in self.requests.values() if request.live]
-        forbidden = [
-            r
-            for r in live
-            if self._needs(r, r.values, spec).denied
-            and (r.unused or self._needs(r, r.sent, spec).denied)
-        ]
-        if forbidden and not end_pending:
+        live = [request for request in self.requests.values() if request.live and request.stages]
+        if not end_pending and any(self._forbids(spec, request) for request in live):
             return "refused"
         self.spec = spec
-        self._end(forbidden)
         for request in live:
-            if request.live and request.stages:
-                self._restage(request)
+            self._review(request)
         return "ok"
 
-    def _restage(self, request):
-        if self._needs(request, request.values).denied:
-            request.values, request.votes = request.sent, {}
-        stages = self._needs(request, request.values).stages
-        if request.unused and all(len(request.by(s)) >= s.approvals for s in stages):
+    def _forbids(self, spec, request):
+        """A pending request outlives an edit that is forbidden."""
+        tried = [request.values] if request.unused else [request.values, request.sent]
+        return all(self._needs(request, values, spec).denied for values in tried)
+
+    def _review(self, request):
+        if self._forbids(self.spec, request):
+            self._end([request])
             return
-        request.status, request.stages = "pending", stages or [request.stage]
-        request.votes = {(s.id, s.team): request.by(s) for s in request.stages}
-        if request.stage is None:  # It has enough votes, and needs a fresh one.
-            del request.by(request.stages[-1])[request.stages[-1].approvals - 1 :]
+        if self._needs(request, request.values).denied:
+            request.values, request.votes, request.agreed = request.sent, {}, set()
+        needs = self._needs(request, request.values)
+        if request.unused and not needs.stages:
+            return
+        if (after := request.under(needs)).stage:
+            vars(request).update(vars(after), status="pending")
