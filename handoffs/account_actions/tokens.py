@@ -16,11 +16,15 @@ MOST_TOKEN_DAYS = 366
 MOST_TOKENS = 100
 
 
+def require_lifetime(days: int) -> None:
+    if not 1 <= days <= MOST_TOKEN_DAYS:
+        raise Invalid.one("days", f"A token lasts from 1 to {MOST_TOKEN_DAYS} days.")
+
+
 def add_token(email: str, *, actor: Actor, label: str = "", days: int = TOKEN_DAYS) -> str:
     """Returns the token, which cannot be read again."""
     label = cleaning.line(label, "label")
-    if not 1 <= days <= MOST_TOKEN_DAYS:
-        raise Invalid.one("days", f"A token lasts from 1 to {MOST_TOKEN_DAYS} days.")
+    require_lifetime(days)
     with as_admin(actor, or_owner=email):
         user = queries.person(email)
         # A token decides in its holder's name, so not even an administrator makes another's.

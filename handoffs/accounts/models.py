@@ -95,6 +95,17 @@ class Key(models.Model):
         ]
 
 
+class DeployToken(models.Model):
+    """It can apply one workflow's spec. Only its hash is kept."""
+
+    hash = models.TextField(unique=True)
+    hint = models.TextField()
+    label = models.TextField(blank=True)
+    workflow = models.TextField()
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+
+
 class Link(models.Model):
     """A one-time link that sets a password. Only its hash is kept, and using it deletes it."""
 

@@ -11,6 +11,7 @@ from django.http import QueryDict
 from ninja import Query
 from ninja.parser import Parser
 
+from handoffs.accounts.deploy_tokens import DEPLOY_PREFIX
 from handoffs.accounts.keys import PERSON_PREFIX, authenticate
 from handoffs.api.schemas import Problem
 from handoffs.domain import jsontext
@@ -88,14 +89,20 @@ class Request:
             self._upload.close()
 
 
-def caller_of(request: Request) -> Caller:
+def bearer_token(request: Request) -> str:
     scheme, _, token = request.header(b"authorization").partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthorized("no_key", "Send your key in the header `Authorization: Bearer KEY`.")
-    if caller := authenticate(token.strip()):
+    return token.strip()
+
+
+def caller_of(request: Request) -> Caller:
+    if caller := authenticate(token := bearer_token(request)):
         return caller
+    if token.startswith(DEPLOY_PREFIX):
+        raise Unauthorized("bad_key", "A deploy token can only apply a spec.")
     detail = "This key is unknown, revoked or expired. Get a new one."
-    if settings.OIDC and token.strip().startswith(PERSON_PREFIX):
+    if settings.OIDC and token.startswith(PERSON_PREFIX):
         detail += " With single sign-on, signing in again may be enough."
     raise Unauthorized("bad_key", detail)
 

@@ -27,7 +27,7 @@ _UNION_MEMBERS = ("int", "str", "constrained-str")
 
 
 def problem(
-    status: int, code: str, detail: str, errors: list[FieldError] | None = None
+    status: int, code: str, detail: str, errors: list[FieldError] | None = None, **more: Any
 ) -> ApiResponse:
     body = {
         "type": "about:blank",
@@ -36,6 +36,7 @@ def problem(
         "code": code,
         "detail": detail,
         "errors": [error._asdict() for error in errors or ()],
+        **more,
     }
     answer = ApiResponse(body, status, "application/problem+json")
     if status == 401:

@@ -7,7 +7,7 @@ views is done here: Django's and ninja's own dispatch cost more than most of the
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpResponse
@@ -28,6 +28,9 @@ _ASKS_TO_WAIT = re.compile(rb"(^|&)wait=[0.]*[1-9]")
 
 Response = ApiResponse | HttpResponse | Download
 View = Callable[[Request, dict[str, str]], Response]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CHECK_THEIR_OWN: set[Callable[..., Any]] = set()
 
 
 class Route:
@@ -107,6 +110,12 @@ class Routes:
         return answer
 
 
+def checks_its_own_key(view: F) -> F:
+    """For a view that takes a token that is neither an agent's nor a person's."""
+    _CHECK_THEIR_OWN.add(view)
+    return view
+
+
 def _refuse_ignored_options(owner: object, auth: object, throttle: object) -> None:
     if auth is not NOT_SET or throttle is not NOT_SET:
         raise ImproperlyConfigured(
@@ -125,7 +134,8 @@ class _Endpoint:
         )
 
     def __call__(self, request: Request, in_path: dict[str, str]) -> Response:
-        request.auth = caller_of(request)
+        if self._view not in _CHECK_THEIR_OWN:
+            request.auth = caller_of(request)
         arguments: dict[str, Any] = {}
         errors: list[FieldError] = []
         for source in self._models:

@@ -27,6 +27,8 @@ ANYONE = AGENTS | PEOPLE | UNKNOWN
 # The gate records what a workflow's own agents try and are refused.
 LEDGER = {"handoffs_event", "handoffs_run", "roles_app_entry"}
 
+DEPLOYED = {"workflow": "deployed", "agent_roles": [{"role_id": "reader"}]}
+
 READERS = {
     "canary-title": AGENT | TEAM,
     "canary-payload": AGENT | TEAM,
@@ -220,6 +222,7 @@ def _handoff_calls(w):
     yield Address("/attachments", post=AGENTS, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)
     yield Address("/reports/sla", PEOPLE)
+    yield Address("/specs", post=ADMIN, body=DEPLOYED)
     yield Address("/reports/sla?team=finance", TEAM)
     for id in (w.pending, w.resumed):
         yield Address(f"/handoffs/{id}", AGENT | TEAM)

@@ -4,8 +4,10 @@ from pathlib import Path
 import click
 
 from handoffs.domain import jsontext
+from roles_app.gate.cases import Result, run_cases, unreached
 from roles_app.site.commands._reading import FILE, counted, report_on
-from roles_app.spec import Spec, Step, changes
+from roles_app.spec import MAX_BYTES, Spec, Step, changes
+from roles_app.spec.findings import Unreadable, visible
 
 _OWNERSHIP = {
     "human": "a person's",
@@ -19,20 +21,47 @@ _OWNERSHIP = {
 @click.command()
 @click.argument("file", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-def command(file: Path, as_json: bool) -> None:
-    """Check a spec, without a database. Exits 1 if it has errors."""
+@click.option("--cases", type=FILE, help="Example calls, each with the answer that it must get.")
+def command(file: Path, as_json: bool, cases: Path | None) -> None:
+    """Check a spec, without a database. Exits 1 if it has errors or misses a case."""
     report = report_on(file)
+    results = _run(report.spec, cases) if report.spec and cases else []
+    idle = unreached(report.spec, results) if report.spec and cases else []
+    ok = report.ok and not any(result.misses for result in results)
     if as_json:
-        click.echo(jsontext.dumps({"ok": report.ok, "findings": report.findings}))
+        told = [{"name": r.name, "line": r.line, "misses": r.misses} for r in results]
+        tested = {"cases": told, "unreached": idle} if cases else {}
+        click.echo(jsontext.dumps({"ok": ok, **tested, "findings": report.findings}))
     else:
         for finding in report.findings:
             click.echo(f"{file}:{finding}")
         errors, warnings = len(report.errors), len(report.warnings)
         click.echo(f"{file}: {counted(errors, 'error')}, {counted(warnings, 'warning')}.")
-        for line in _summary(report.spec) if report.spec else ():
+        for line in _summary(report.spec) if report.spec and not cases else ():
             click.echo(line)
-    if not report.ok:
+        for line in _account(cases, results, idle) if cases and results else ():
+            click.echo(visible(line))
+    if not ok:
         raise click.exceptions.Exit(1)
+
+
+def _run(spec: Spec, cases: Path) -> list[Result]:
+    try:
+        with cases.open("rb") as stream:
+            return run_cases(spec, stream.read(MAX_BYTES + 1))
+    except Unreadable as error:
+        raise click.ClickException(visible(f"{cases}:{error.line}: {error.message}")) from None
+
+
+def _account(cases: Path, results: list[Result], idle: list[str]) -> Iterator[str]:
+    missed = [result for result in results if result.misses]
+    for result in missed:
+        yield f"{cases}:{result.line}: miss: {result.name}: {'; '.join(result.misses)}."
+        yield f"  {result.reason}"
+    yield f"{cases}: {counted(len(results), 'case')}, {len(missed) or 'none'} missed."
+    if idle:
+        yield "No case reaches:"
+        yield from (f"  {name}" for name in idle)
 
 
 def _summary(spec: Spec) -> Iterator[str]:

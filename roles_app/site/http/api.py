@@ -26,6 +26,7 @@ ROUTERS = [
     "handoffs.api.reading",
     "handoffs.api.reports",
     "roles_app.api.conduct",
+    "roles_app.api.specs",
 ]
 
 
