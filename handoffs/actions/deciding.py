@@ -1,5 +1,6 @@
 """A person's decision."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
@@ -17,7 +18,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Invalid
 from handoffs.domain.kinds import Outcome
 from handoffs.domain.requirements import Judge, Void
-from handoffs.domain.stages import Route
+from handoffs.domain.stages import Progress, Route
 from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
 from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
@@ -91,21 +92,26 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge) -> None:
 
 
 def _confirmed(handoff: Handoff, person: Person) -> Route:
-    """With this vote for the standing proposal, and the stage's earlier votes that still count."""
+    """With this vote for the standing proposal, and without those whose voters have left."""
     route = route_of(handoff)
     current = route.current
     if person.email in route.signers and not (
         current.needs_fresh_vote and person.email in current.by
     ):
         raise Conflict("already_voted", "You have approved this. It now needs someone else.")
-    teams = [*handoff.teams, *(current.stage.teams if route.is_staged else ())]
-    people = active_people(current.by) if current.by else {}
-    others = [
-        email
-        for email in current.by
-        if email != person.email and email in people and not people[email].teams.isdisjoint(teams)
-    ]
-    return route.signed(route.position, [*others, person.email])
+    people = active_people(route.signers) if route.signers else {}
+    position = route.position
+
+    def counting(progress: Progress, teams: Iterable[str]) -> list[str]:
+        own = {*teams, *(progress.stage.teams if route.is_staged else ())}
+        return [e for e in progress.by if e in people and not own.isdisjoint(people[e].teams)]
+
+    for earlier, progress in enumerate(route.stages[:position]):
+        by = counting(progress, [*(handoff.earlier_teams or ()), *progress.stage.sla.escalates_to])
+        if len(by) < len(progress.by):
+            route = route.signed(earlier, by)
+    others = [email for email in counting(current, handoff.teams) if email != person.email]
+    return route.signed(position, [*others, person.email])
 
 
 def _proposed(

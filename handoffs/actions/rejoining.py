@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from handoffs import hooks
 from handoffs.domain import jsontext
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import ACCEPTED
 from handoffs.models import Attachment, Handoff
 from handoffs.queries.handoffs import content_of, with_content
+from handoffs.queries.kinds import rules_of
 
 # Each is read in full, so a looping agent's many variants are not all compared.
 MOST_COMPARED = 50
@@ -46,7 +48,9 @@ def can_rejoin(handoff: Handoff) -> bool:
     """Not if it was used or is void. A refusal that the agent has yet to hear is its answer."""
     if handoff.collected_at or handoff.void_cause:
         return False
-    return handoff.status != ACCEPTED or handoff.awaited or handoff.kind.startswith("step:")
+    if handoff.status == ACCEPTED and hooks.get(rules_of(handoff).hook).needs_resume:
+        return handoff.awaited
+    return True
 
 
 def surroundings(context: Any, attachments: Sequence[UUID]) -> list[Any]:

@@ -66,6 +66,7 @@ def publish_version(
         applied_by=str(actor),
     )
     _store(version, compiled)
+    workflow.unreviewed = previous is not None
     workflow.save()
     data = {"version": version.number, "digest": compiled.digest, "new_teams": new_teams}
     record("spec.applied", actor=actor, subject=f"workflow:{name}", data=data)

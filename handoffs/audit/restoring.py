@@ -71,7 +71,7 @@ def _mark(change: Change, actor: object) -> None:
     if handoff.status == PENDING:
         change.record("restored", actor=actor)
         return
-    route = route_of(handoff).unsigned()
+    route, had_edits = route_of(handoff).unsigned(), bool(handoff.edited_fields)
     routing.reopen(change, actor=actor)
     routing.set_proposal(handoff, None)
     if route.is_staged:
@@ -81,7 +81,7 @@ def _mark(change: Change, actor: object) -> None:
         change.notify(Notice.Topic.ARRIVAL, teams=handoff.teams)
         if handoff.sla_result == MET:
             handoff.sla_result = handoff.sla_at = handoff.sla_team = None
-    if handoff.route:  # its edits are gone, so it may need other people
+    if had_edits:  # The values as sent may need other people.
         review(change, actor=actor)
 
 

@@ -37,6 +37,10 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
         return self.team, *self.also
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.rule, self.id
+
+    @property
     def order(self) -> tuple[bool, str, int]:
         return self.from_policy, self.rule, self.position or 0
 
@@ -145,21 +149,25 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         """For a proposal with other values. Only a stage's own people can remove or relax it."""
         stages = [progress.stage for progress in self.stages]
         protected = [stage for stage in stages if set(stage.teams).isdisjoint(editor_teams)]
-        found = _with_kept(required, protected) or [Progress(self.current.stage, kept=True)]
-        return replace(self, stages=tuple(found))
+        found = _with_kept(required, protected, _pairs(protected, required))
+        return replace(self, stages=tuple(found or [Progress(self.current.stage, kept=True)]))
 
     def under(self, required: Sequence[Stage], declared: Sequence[Stage]) -> "Route":
         """As today's spec has it. A vote survives where its stage and team are unchanged.
 
         `declared` is every stage that the rules could ask for, whatever the values.
         """
-        today = {(stage.rule, stage.id): stage for stage in declared}
-        kept = [
-            new.merged(old) if new.team == old.team else new
-            for old in (progress.stage for progress in self.stages if progress.kept)
-            if (new := today.get((old.rule, old.id)))
-        ]
-        found = _with_kept(required, kept) or [Progress(self.current.stage, kept=True)]
+        today = {stage.key: stage for stage in declared}
+
+        def refreshed(old: Stage) -> Stage:
+            new = today.get(old.key, old)
+            return new.merged(old) if new.team == old.team else new
+
+        kept = [refreshed(p.stage) for p in self.stages if p.kept and p.stage.key in today]
+        asked = {stage.key: position for position, stage in enumerate(required)}
+        same = {n: asked[stage.key] for n, stage in enumerate(kept) if stage.key in asked}
+        found = _with_kept(required, kept, same)
+        found = found or [Progress(refreshed(self.current.stage), kept=True)]
         pairs = _pairs([p.stage for p in found], [p.stage for p in self.stages])
         for now, before in pairs.items():
             by, agreed = self.stages[before].by, self.stages[before].agreed
@@ -191,9 +199,11 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         return sum(fill(seat, set()) for seat in range(len(seats)))
 
 
-def _with_kept(required: Sequence[Stage], kept: Sequence[Stage]) -> list[Progress]:
+def _with_kept(
+    required: Sequence[Stage], kept: Sequence[Stage], pairs: Mapping[int, int]
+) -> list[Progress]:
+    """`pairs` gives the required stage, if any, that each kept one is the same as."""
     found = list(map(Progress, required))
-    pairs = _pairs(kept, required)
     for number, stage in enumerate(kept):
         if number not in pairs:
             found.append(Progress(stage, kept=True))

@@ -6,6 +6,8 @@ from handoffs.models.fields import UNCHECKED
 class Workflow(models.Model):
     name = models.TextField(primary_key=True)
     current = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
+    # Its open handoffs have yet to be brought into line with the current version.
+    unreviewed = models.BooleanField(default=False, db_default=False)
 
 
 class Version(models.Model):

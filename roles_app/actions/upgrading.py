@@ -6,9 +6,9 @@ from handoffs.actions.versions import upgrade_version
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.models import CompiledSpec, Version, Workflow
-from roles_app.actions.applying import bring_into_line, compiled_form
+from roles_app.actions.applying import compiled_form
+from roles_app.actions.open_work import bring_into_line
 from roles_app.actions.spec_alerts import alert_on_faults
-from roles_app.queries.specs import current_spec
 from roles_app.spec import Unreadable, restore, storing
 
 
@@ -44,6 +44,7 @@ def upgrade_versions() -> list[str]:
     if names:
         alert_on_faults()
     # Today's gate may ask for people whom the last one did not. An upgrade ends nothing.
-    for workflow in Workflow.objects.values_list("name", flat=True) if names else ():
-        bring_into_line(current_spec(workflow), actor=SYSTEM, ending=False)
+    current = Workflow.objects.exclude(current=None).values_list("current", flat=True)
+    for version_id in current if names else ():
+        bring_into_line(version_id, actor=SYSTEM, ending=False)
     return names

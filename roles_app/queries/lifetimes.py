@@ -87,11 +87,11 @@ def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str |
         leases = InboxItem.objects.filter(ref__in=[w.pk for w in every], leased_by=asker.agent_id)
         leased = set(leases.values_list("ref", flat=True))
         every = [work for work in every if work.pk in leased] or every
-    then_open = [work for work in every if not work.ended_at or work.ended_at >= asker.asked_at]
+    then_open = [work for work in every if not _had_ended(work, asker.asked_at)]
     if not then_open:
         # A worker that has not heard of the cancellation goes on asking.
         return "cancelled" if every and every[-1].status == Status.CANCELLED else None
-    statuses = {_status(work) for work in then_open}
+    statuses = {Status.FAILED if _timed_out(w, clock.now()) else w.status for w in then_open}
     if Status.CANCELLED in statuses:
         return "cancelled"
     if Status.OPEN in statuses or (used and Status.DELIVERED in statuses):
@@ -99,7 +99,10 @@ def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str |
     return "delivered" if Status.DELIVERED in statuses else "given up"
 
 
-def _status(work: Delegation) -> str:
-    """One whose last attempt has timed out has failed, whether or not the sweep has seen it."""
-    timed_out = work.expires_at and work.expires_at <= clock.now() and work.retries_left == 0
-    return Status.FAILED if timed_out else work.status
+def _had_ended(work: Delegation, at: datetime) -> bool:
+    return work.ended_at < at if work.ended_at else _timed_out(work, at)
+
+
+def _timed_out(work: Delegation, at: datetime) -> bool:
+    """Its last attempt had, whether or not the sweep has seen that."""
+    return work.retries_left == 0 and work.expires_at is not None and work.expires_at <= at

@@ -8,11 +8,12 @@ from django.db import transaction
 from handoffs.actions.opening import open_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.domain.requests import OpenRequest
-from handoffs.models import Handoff, Version
-from roles_app.actions import applying
+from handoffs.models import Handoff, Version, Workflow
+from roles_app.actions import open_work
 from roles_app.actions.applying import EndsPendingWork
 from roles_app.actions.tool_calls import check_tool_call
 from roles_app.gate.requests import ToolCall
+from roles_app.tasks import finish_applying
 from tests.cast import apply, caller, opened
 from tests.gate.helpers import later, ok, problem, vote
 from tests.gate.office import OFFICE, Office, stages
@@ -33,7 +34,7 @@ def office(api):
 def either_way(request, monkeypatch):
     """A vote or a resume may come before `apply` reaches its handoff, and must fare the same."""
     if request.param == "not yet reviewed":
-        monkeypatch.setattr(applying, "review_each", lambda ids, actor: None)
+        monkeypatch.setattr(open_work, "review_each", lambda ids, actor: None)
 
 
 def test_a_pending_handoff_moves_to_the_new_people_and_keeps_its_deadline(office):
@@ -121,7 +122,7 @@ def _paid(office):
         (Office.sign, OFFICE.replace("handoff_id: sign", "handoff_id: countersign")),
         (Office.sign, OFFICE.replace("_id: agent", "_id: aide").replace("[agent]", "[aide]")),
         (_paid, OFFICE.replace('"pay-*",', '"pay-*", deny_when: arguments.amount > 100,')),
-        (_paid, OFFICE.replace('"pay-*"', "pay-cash")),
+        (_paid, OFFICE.replace('"pay-*"', "pay-cash").replace("pay-card", "pay-cash")),
     ],
     ids=["a cap", "a dropped kind", "a renamed role", "a deny_when", "a dropped tool"],
 )
@@ -193,6 +194,23 @@ def test_apply_waits_for_an_open_that_is_under_way_and_counts_it(office):
         eventually(lambda: blocked() == 1)
     with pytest.raises(EndsPendingWork, match="end 1 pending handoff:"):
         applied.result()
+
+
+def test_a_worker_finishes_what_apply_had_no_time_for(office):
+    moving, ending = office.sign(50), office.sign(9000)
+    apply(CAPPED.replace(SIGN, "sla_ref: Board - 9 h"), end_pending=True, patience=0)
+    assert office.queue(office.clerk) == [moving, ending]
+    with later(minutes=1):
+        finish_applying()
+    assert (office.queue(office.clerk), office.queue(office.director)) == ([], [moving])
+    assert not Workflow.objects.get().unreviewed
+
+
+def test_a_version_that_follows_an_unfinished_one_reviews_all_open_work(office):
+    id = office.sign()
+    apply(TO_BOARD, patience=0)
+    apply(TO_BOARD + "description: Nothing that matters here\n")
+    assert office.queue(office.director) == [id]
 
 
 def test_the_command_says_how_many_and_what_to_add(office, tmp_path):

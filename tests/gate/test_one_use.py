@@ -52,6 +52,14 @@ def test_a_worker_that_asks_after_its_delegation_was_cancelled_gets_nothing(offi
     assert ok(vote(office.clerk, office.refund(400)))["status"] == "accepted"
 
 
+def test_an_approval_dies_when_its_delegation_times_out_though_no_sweep_has_run(office):
+    office.boss.delegate("agent")
+    id = office.refund(400)
+    ok(vote(office.clerk, id))
+    with later(hours=2):
+        assert problem(office.bot.resume(id)) == VOID
+
+
 def test_cancelling_one_workers_delegation_leaves_anothers_approval(api, office):
     other = Bot(api, "office", "agent")
     first = office.boss.delegate("agent", "one")

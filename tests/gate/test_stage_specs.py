@@ -1,5 +1,6 @@
 """Stages in a spec: `check`, `verify`, `replay`, and the airline example."""
 
+from functools import partial
 from itertools import permutations
 from random import Random
 
@@ -65,22 +66,44 @@ def test_a_new_version_says_what_changed_in_a_stage():
     assert [line for line in said if "approvals of the stage board changed from 2 to 1" in line]
 
 
+def any_rule(random, name):
+    declares = random.random() < 0.7
+    return [
+        Stage(
+            id=f"{random.choice('st')}{position}" if declares else name,
+            rule=name,
+            position=position if declares else None,
+            sla=Sla(id="", team=random.choice("xyz"), within=random.randint(1, 9)),
+            approvals=random.randint(1, 3),
+            also=tuple(random.sample("pq", random.randint(0, 2))),
+        )
+        for position in range(random.randint(1, 3) if declares else 1)
+    ]
+
+
+def test_a_new_version_settles_a_route_at_once_and_never_completes_it():
+    """A vote reviews its handoff until nothing changes, so this is also why that ends."""
+    random = Random(11)
+
+    def version():
+        declared = [stage for name in "abc" for stage in any_rule(random, name)]
+        return union(stage for stage in declared if random.random() < 0.5), declared
+
+    for _ in range(3000):
+        route = Route.of(version()[0] or any_rule(random, "a"))
+        route = route.edited(version()[0], random.sample("xyzpq", 1))
+        for position in range(len(route.stages)):
+            route = route.signed(position, [f"{position}{n}" for n in range(random.randint(0, 3))])
+        required, declared = version()
+        after = route.under(required, declared)
+        assert after.under(required, declared).people == after.people
+        assert route.agreed or not after.agreed
+        assert set(after.signers) <= set(route.signers)
+        assert all(after.find(stage) is not None for stage in required)
+
+
 def test_the_union_of_rules_ignores_their_order_and_never_asks_for_less():
-    random = Random(7)
-
-    def rule(name):
-        return [
-            Stage(
-                id=f"{name}{position}",
-                rule=name,
-                position=position,
-                sla=Sla(id="", team=random.choice("xyz"), within=random.randint(1, 9)),
-                approvals=random.randint(1, 3),
-                also=tuple(random.sample("pq", random.randint(0, 2))),
-            )
-            for position in range(random.randint(1, 3))
-        ]
-
+    rule = partial(any_rule, Random(7))
     for _ in range(200):
         rules = [rule(name) for name in "abc"]
         [together] = {union(s for each in order for s in each) for order in permutations(rules)}

@@ -2,8 +2,10 @@
 
 import pytest
 
+from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
-from handoffs.models import Handoff, Notice, Webhook
+from handoffs.audit.restoring import mark_restored
+from handoffs.models import Alert, Handoff, Notice, Webhook
 from handoffs.models.outbox import Endpoint
 from handoffs.reports import rollups
 from tests.cast import apply
@@ -145,6 +147,33 @@ def test_nobody_signs_two_stages_or_is_taken_from_a_stage_that_needs_them(office
     id = office.refund(6000)
     assert problem(vote(both, id)) == (409, "needed_later")
     assert stages(office.read(id))[0] == ("leads", "pending", [])
+
+
+def test_a_stage_is_asked_again_if_its_signer_leaves_before_the_last_vote(office):
+    id = office.refund(5000)
+    ok(vote(office.lead, id))
+    ok(vote(office.director, id))
+    office.users["lead"].teams.clear()
+    assert stages(ok(vote(office.chair, id))) == [
+        ("leads", "pending", []),
+        ("board", "accepted", ["director", "chair"]),
+    ]
+    assert ok(vote(office.person("successor", "leads"), id))["status"] == "accepted"
+
+
+def test_a_stage_with_too_few_people_raises_an_alert(office):
+    office.users["chair"].teams.clear()
+    ok(vote(office.lead, office.refund(5000)))
+    watch()
+    assert [alert.key for alert in Alert.objects.all()] == ["unstaffed:board"]
+
+
+def test_a_restore_asks_every_stage_again_for_the_values_as_sent(office):
+    id = office.refund(900)
+    ok(vote(office.lead, id, edits={"amount": 400}))
+    mark_restored(actor="test")
+    again = office.read(id)
+    assert (stages(again), again["proposal"]) == ([("leads", "pending", [])], None)
 
 
 def test_a_stage_is_reassigned_only_among_its_own_teams(office):

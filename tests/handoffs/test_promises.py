@@ -161,7 +161,7 @@ def test_of_two_resumers_one_gets_leave_to_act(web, api, agent, clerk):
 
     assert won.data["resume"]["payload"] == REFUND
     assert (lost.status_code, lost.data["code"]) == (409, "already_resumed")
-    assert first().data == won.data
+    assert first().data == won.data | {"repeat": True}
     assert post(api(agent), handoff, "resume")().status_code == 409
     assert events(handoff) == ["opened", "accepted", "resumed"]
 

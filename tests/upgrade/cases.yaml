@@ -101,3 +101,15 @@ studio:
   checker:
     beyond its tier: [{tool: Grep}, {tool: Write}, {to: Bash}, {to: Explore}]
     completion by another role than the owner: [{complete: true}]
+tiers:
+  payer:
+    each tier:
+      - {tool: refund, arguments: {amount: 100}}
+      - {tool: refund, arguments: {amount: 500}, vote: {outcome: approve}}
+      - {tool: refund, arguments: {amount: 2001}, vote: {outcome: approve}}
+    a value that no stage can read: [{tool: refund, arguments: {amount: "900"}}]
+    an edit into a higher tier:
+      - {tool: refund, arguments: {amount: 400}, vote: {outcome: approve, edits: {amount: 3000}}}
+    routing by value:
+      - {kind: contract, payload: {country: PT}, vote: {outcome: approve}}
+      - {kind: contract, payload: {country: CA}, vote: {outcome: approve}}

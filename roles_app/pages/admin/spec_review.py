@@ -7,7 +7,8 @@ from typing import NamedTuple
 from handoffs.accounts import queries
 from handoffs.accounts.models import Agent
 from handoffs.models import Version, Workflow
-from roles_app.actions.applying import Effects, effects_of, empty_teams
+from roles_app.actions.applying import empty_teams
+from roles_app.actions.open_work import Effects, at_stake, effects_of, settled_spec
 from roles_app.queries.replay import Replay, replay
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec, changes
@@ -49,7 +50,7 @@ def review(spec: Spec, source: str) -> Review:
         new_teams,
         empty_teams(spec),
         [(agent, lost) for agent in agents if (lost := lost_roles(agent, spec))],
-        effects_of(spec),
+        effects_of(spec, at_stake(spec, settled_spec(spec.workflow))),
     )
 
 

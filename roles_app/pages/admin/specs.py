@@ -21,6 +21,7 @@ from roles_app.pages.admin.spec_review import diff, review
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Report, changes, load
 
+_PATIENCE = 3  # seconds, well within the time that a request has
 _UNNAMED = "workflow"
 _DAMAGED = "It is damaged. Upload the spec again."
 
@@ -129,6 +130,7 @@ def apply(request: PageRequest) -> HttpResponse:
             actor=request.person,
             against=against,
             end_pending=form.cleaned_data["end_pending"],
+            patience=_PATIENCE,
         ).published
     except Conflict as refusal:
         return _review(request, data, name, stale=refusal.detail)

@@ -1,0 +1,11 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("handoffs", "0011_stages")]
+
+    operations = [
+        migrations.AddField(
+            "workflow", "unreviewed", models.BooleanField(default=False, db_default=False)
+        )
+    ]
