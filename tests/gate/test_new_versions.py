@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import transaction
 
+from handoffs import clock
 from handoffs.actions.opening import open_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.domain.requests import OpenRequest
 from handoffs.models import Handoff, Version, Workflow
+from handoffs.queries.kinds import kinds_of
 from roles_app.actions import open_work
 from roles_app.actions.applying import EndsPendingWork
 from roles_app.actions.tool_calls import check_tool_call
@@ -153,6 +155,47 @@ def test_a_forbidden_request_is_refused_at_its_vote_and_its_resume(office, eithe
     assert problem(refused) == (409, "approval_voided")
     assert "maximum of 100" in refused.data["detail"]
     assert ok(vote(office.clerk, small))["status"] == "accepted"
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+@pytest.mark.parametrize(
+    "spec",
+    [CAPPED, TO_BOARD, OFFICE.replace("handoff_id: sign", "handoff_id: countersign")],
+    ids=["a cap", "other people", "a dropped kind"],
+)
+def test_an_acceptance_that_no_longer_suffices_unlocks_no_step(office, spec, resumed):
+    def locked(text):
+        return text.replace("{id: pay, irreversible: false}", "{id: pay, irreversible: true}")
+
+    apply(locked(OFFICE))
+    first, second = office.sign(), office.sign()
+    for id in (first, second):
+        ok(vote(office.clerk, id))
+        if resumed:
+            ok(office.bot.resume(id))
+    assert office.bot.step("pay", {"total": 9000})["gate"] == first
+    apply(locked(spec), end_pending=True)
+    assert office.bot.step("pay", {"total": 9000})["verdict"] == "deny"
+    assert (office.read(first)["status"], office.read(first)["void"]) == ("accepted", None)
+
+
+def test_an_upgrade_adds_the_stages_that_the_last_release_did_not_ask_for(office):
+    id = office.bot.call("pay-wire", {"amount": 20_000})["handoff"]
+    # As 0.1 stored it: under the one rule that it chose, and accepted by a clerk alone.
+    version = Version.objects.get()
+    kind = kinds_of(version.id)["tool:pay-*"]["agent"]
+    decision = '{"outcome": "approve", "by": ["clerk@example.org"], "at": "2027-01-01T00:00:00Z"}'
+    Handoff.objects.update(
+        definition=kind.id,
+        route=None,
+        status="accepted",
+        awaited=True,
+        ended_at=clock.now(),
+        decision=decision,
+        voters=["clerk@example.org"],
+    )
+    open_work.bring_into_line(version.id, actor="test", ending=False)
+    assert stages(office.read(id)) == [("clerks", "accepted", ["clerk"]), ("board", "pending", [])]
 
 
 def test_a_forbidden_edit_is_dropped_and_the_request_stays(office):
