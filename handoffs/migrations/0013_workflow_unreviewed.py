@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("handoffs", "0011_stages")]
+    dependencies = [("handoffs", "0012_dismissed_alerts")]
 
     operations = [
         migrations.AddField(
