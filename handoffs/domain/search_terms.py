@@ -51,7 +51,7 @@ _CURRENCY_APART = re.compile(rf"(?<!\S){_CURRENCY} (?=[0-9])|(?<=[0-9]) {_CURREN
 _AMOUNTS = [
     re.compile(rf"([0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'][0-9]{{2,3}})*[{group}'][0-9]{{3}})"
                rf"(?:[{point}]([0-9]+))?")
-    for group, point in (",.", ".,")
+    for group, point in ((",", "."), (".", ","))
 ]  # fmt: skip
 
 

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import migrations, models
@@ -6,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 
-def start_counting(apps, schema_editor):
+def start_counting(apps: Any, schema_editor: Any) -> None:
     """From now, for those who have signed in through the provider and hold what a rule gives."""
     ruled = set(apps.get_model("accounts", "GroupRule").objects.values_list("team", flat=True))
     given = Q(admitted_by_group=True) | Q(teams__in=ruled - {None})
