@@ -6,11 +6,11 @@ import resource
 
 import click
 
-from benchmarks import crowds, features, idle, pages, peers
+from benchmarks import crowds, features, idle, pages, peers, sizes
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "pages", "features", "idle")
+PARTS = ("peers", "crowds", "pages", "features", "sizes", "idle")
 
 
 @click.command()
@@ -31,6 +31,7 @@ def main(parts, rounds, seconds, handoffs):
             "peers": peers.compare(cluster, rounds=rounds, seconds=seconds),
             "crowds": crowds.measure(cluster),
             "pages": pages.measure(cluster, handoffs),
+            "sizes": sizes.measure(cluster, seconds),
             "idle": idle.measure(cluster),
             "features": features.measure(cluster),
         }

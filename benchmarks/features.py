@@ -259,7 +259,7 @@ def _history(flow):
     yield Timed("CSV export of {size} handoffs (ms)", size, ms, 5000)
     yield Timed("Memory that exporting {size} adds at its peak (MiB)", size, peak - before, 30)
     ms = _ms(lambda: installation.command("audit", "verify"), 1)
-    events = installation.sql("SELECT count(*) FROM handoffs_event")
+    events = installation.sql("SELECT count(*) FROM handoffs_log")
     yield Timed("`audit verify`, {size} (ms)", f"{events:,} events", ms, 5000)
 
 

@@ -73,9 +73,11 @@ class Handrail(Caller):
     async def pending(self):
         return (await self.call("GET", "/api/v1/queue", None, self.person))["items"]
 
-    async def check_tool(self):
-        body = {"run_id": "checks", "tool": "lookup", "arguments": {"order": next(self.names)}}
-        answer = await self.call("POST", "/api/v1/tool-calls", body, self.agent)
+    async def check_tool(self, run_id="checks"):
+        name = next(self.names)
+        body = {"run_id": run_id, "tool": "lookup", "arguments": {"order": name}}
+        headers = self.agent | {"Idempotency-Key": name}
+        answer = await self.call("POST", "/api/v1/tool-calls", body, headers)
         assert answer["verdict"] == "allow", answer
 
 

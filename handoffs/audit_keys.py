@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 if TYPE_CHECKING:
-    from handoffs.models import Event
+    from handoffs.models import Event, LogEvent
 
 
 class Key:
@@ -45,16 +45,16 @@ def key_id(mark: str) -> str:
     return mark[:8]
 
 
-def is_marked_by(key: Key, event: "Event") -> bool:
+def is_marked_by(key: Key, event: "Event | LogEvent") -> bool:
     return hmac.compare_digest(_mark(key, event.mark[8:24], event).encode(), event.mark.encode())
 
 
-def _mark(key: Key, nonce: str, event: "Event") -> str:
+def _mark(key: Key, nonce: str, event: "Event | LogEvent") -> str:
     # `data` is left to the seal, which reads it as PostgreSQL has stored it.
     return key.id + nonce + key.sign(b"mark", nonce.encode(), identity(event))[:24]
 
 
-def identity(event: "Event") -> bytes:
+def identity(event: "Event | LogEvent") -> bytes:
     """No text in PostgreSQL holds a NUL, so it can part the fields."""
     named = (event.type, event.actor, event.handoff_id, event.subject, event.content_hash)
     parts = ["" if value is None else f"={value}" for value in named]

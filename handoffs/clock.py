@@ -32,6 +32,12 @@ def pretend(instant: datetime) -> Iterator[None]:
         _pretended.reset(token)
 
 
+def first_id(instant: datetime) -> UUID:
+    """Sorts after every id that was made before then, and before the others."""
+    with pretend(instant):
+        return UUID(int=new_id().int >> 64 << 64)
+
+
 def new_id() -> UUID:
     """A version 7 UUID: ids sort by age, so indexes on them grow at one end."""
     instant = now()

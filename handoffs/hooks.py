@@ -12,14 +12,17 @@ from uuid import UUID
 from handoffs.domain.errors import Conflict
 
 if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
     from handoffs.actions.changes import Change
     from handoffs.actions.opening import Opened
+    from handoffs.audit.retention import Expired
     from handoffs.domain.callers import AgentCaller
     from handoffs.domain.kinds import Rules
     from handoffs.domain.requests import OpenRequest
     from handoffs.domain.requirements import Judge
     from handoffs.domain.stages import Stage
-    from handoffs.models import Handoff
+    from handoffs.models import Handoff, Run
     from handoffs.queries.kinds import StoredKind
 
 
@@ -70,7 +73,7 @@ class Hook:
 class RecordsHook:
     """An app's part in erasure, retention, restores and `audit verify`, for its own tables.
 
-    Its methods run inside the caller's transaction.
+    Its methods run inside the caller's transaction, apart from `delete_expired`.
     """
 
     def erase_handoffs(self, ids: Sequence[UUID]) -> None:
@@ -93,6 +96,20 @@ class RecordsHook:
 
     def erase_before(self, cutoff: datetime) -> None:
         """Retention: blanks the content of its own finished records that are older than this."""
+
+    def delete_expired(self, expired: "Expired") -> None:
+        """Retention: deletes its old records that need not wait for their run."""
+
+    def runs_in_use(self, runs: "QuerySet[Run]", cutoff: datetime) -> Iterable[int]:
+        """Those that retention must keep, for something in them that is open, owed or recent."""
+        return ()
+
+    def events_of(self, runs: Sequence["Run"]) -> Iterable[tuple[int, int]]:
+        """The run's and the event's id, for each event of the records that `delete_runs` takes."""
+        return ()
+
+    def delete_runs(self, runs: Sequence["Run"], expired: "Expired") -> None:
+        """Retention: deletes what it holds of these runs."""
 
     def lists_attachment(self, id: UUID) -> bool:
         """Whether one of its records still shows this file."""

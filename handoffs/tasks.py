@@ -1,11 +1,11 @@
 """The work that is due is in PostgreSQL, never in a message."""
 
-from handoffs import db
 from handoffs.actions.indexing import update_index
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.timekeeping import keep_time
 from handoffs.periodic import every, note_newest_event
+from handoffs.queries.events import newest_event_id
 
 
 @every(1, queue="sweeps")
@@ -20,7 +20,7 @@ def keep_sweepers_time() -> None:
 
 @every(1, queue="chores")
 def notice_changes() -> None:
-    note_newest_event(db.query("SELECT coalesce(max(id), 0) FROM handoffs_event")[0][0])
+    note_newest_event(newest_event_id())
 
 
 @every(5, queue="chores")

@@ -1,4 +1,7 @@
-"""Idempotency keys: one request makes one record, however often it is sent."""
+"""Idempotency keys: one request makes one record, however often it is sent.
+
+Raw SQL, because an open and a tool check build it into their own statements.
+"""
 
 from typing import Any
 from uuid import UUID
@@ -27,27 +30,29 @@ _INSERT = insert_receipt()
 _FIND = f"SELECT record_id, request_hash FROM {MATCHING}"
 
 
+def key_reused() -> Invalid:
+    message = "This key was used with a different body. Use a new key for a new request."
+    return Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")
+
+
 class Attempt:
     """One try at making a record of type `what`. `request` is any JSON value."""
 
     def __init__(self, actor: AgentCaller, what: str, key: str | None, request: Any) -> None:
         self.key = key
         self._request = request
-        key_hash = key and salted_hash(f"{actor.id}:", key)[:32]
-        self._scope = {"agent": actor.id, "what": what, "key": key, "key_hash": key_hash}
+        self.key_hash = key and salted_hash(f"{actor.id}:", key)[:32]
+        self.scope = {"agent": actor.id, "what": what, "key": key, "key_hash": self.key_hash}
 
     def params(self, record_id: UUID) -> dict[str, Any]:
         request_hash = self._hash(record_id) if self.key else None
-        return {**self._scope, "record": record_id, "request_hash": request_hash}
+        return {**self.scope, "record": record_id, "request_hash": request_hash}
 
     def earlier(self) -> UUID | None:
         """The record that this key already made. The same key with another body is refused."""
-        for record_id, request_hash in db.query(_FIND, self._scope) if self.key else ():
+        for record_id, request_hash in db.query(_FIND, self.scope) if self.key else ():
             if request_hash not in ("", self._hash(record_id)):
-                message = (
-                    "This key was used with a different body. Use a new key for a new request."
-                )
-                raise Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")
+                raise key_reused()
             return record_id
         return None
 

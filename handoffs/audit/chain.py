@@ -2,6 +2,7 @@
 
 Each seal is signed with a key that is not in the database, and covers the seal before it. The
 newest, the head, is also written to a file, because a chain with its end cut off is still a chain.
+Every event passes through here, so they are read in raw SQL.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from django.db import transaction
 from handoffs import audit_keys, db
 from handoffs.actions.alerts import raise_alert
 from handoffs.audit.models import Seal
-from handoffs.models import Event
+from handoffs.models import Event, LogEvent
 from handoffs.queries.events import newest_event_id, writers_finish
 
 EVENTS_IN_A_SEAL = 1000
@@ -26,7 +27,7 @@ LINK = struct.Struct(">q32s")
 # `data` is read as text, so that its hash does not depend on a parser.
 EVENT_COLUMNS = db.columns(Event, "e").replace('e."data"', "e.data::text")
 _EVENTS = f"""
-    SELECT {EVENT_COLUMNS} FROM handoffs_event e
+    SELECT {EVENT_COLUMNS} FROM handoffs_log e
     WHERE id > %s AND id <= %s ORDER BY id LIMIT %s"""
 
 
@@ -43,10 +44,15 @@ class Head(NamedTuple):
         return cls(int(number), signature)
 
     def is_in_chain(self) -> bool:
-        return Seal.objects.filter(number=self.number, signature=self.signature).exists()
+        """Or was, until retention deleted its seal."""
+        seal = Seal.objects.filter(number__gte=self.number).order_by("number").first()
+        if seal is None or seal.number == self.number:
+            return seal is not None and seal.signature == self.signature
+        key = audit_keys.known().get(seal.key_id)
+        return bool(key and number_before(seal) < self.number and is_signed(key, seal, ""))
 
 
-def event_hash(event: Event) -> bytes:
+def event_hash(event: Event | LogEvent) -> bytes:
     """For an event that was read with EVENT_COLUMNS."""
     rest = f"\0{event.id}\0{event.mark}\0{event.data}"
     return hashlib.sha256(audit_keys.identity(event) + rest.encode()).digest()
@@ -57,15 +63,39 @@ def signature(key: audit_keys.Key, seal: Seal, previous: str) -> str:
     return key.sign(b"seal", previous.encode(), numbers, bytes(seal.links))
 
 
+def pruned_signature(key: audit_keys.Key, seal: Seal) -> str:
+    numbers = struct.pack(">qqq", number_before(seal), seal.number, seal.last_event)
+    return key.sign(b"pruned", seal.signature.encode(), numbers, bytes(seal.links))
+
+
+def is_signed(key: audit_keys.Key, seal: Seal, previous: str) -> bool:
+    if seal.follows is not None:
+        return pruned_signature(key, seal) == seal.pruned
+    return signature(key, seal, previous) == seal.signature
+
+
+def number_before(seal: Seal) -> int:
+    return seal.number - 1 if seal.follows is None else seal.follows
+
+
+def links_of(seal: Seal) -> Iterator[tuple[int, bytes]]:
+    links = bytes(seal.links)
+    return LINK.iter_unpack(links[: len(links) - len(links) % LINK.size])
+
+
 def newest_seal() -> Seal | None:
     return Seal.objects.defer("links").order_by("number").last()
 
 
+def lock() -> None:
+    """Until the commit, nobody else seals, prunes or moves the head."""
+    db.lock("handrail.seal")
+
+
 @contextmanager
 def locked() -> Iterator[None]:
-    """A transaction in which nobody else seals or moves the head."""
     with transaction.atomic():
-        db.query("SELECT pg_advisory_xact_lock(hashtext('handrail.seal'))::text")
+        lock()
         yield
 
 

@@ -4,11 +4,10 @@ Who decided what, and when, stays: so do the figures in reports.
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -17,7 +16,6 @@ from handoffs.actions import indexing
 from handoffs.actions.audit import record
 from handoffs.actions.locking import lock_run
 from handoffs.domain import jsontext, run_ids, votes
-from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.states import PENDING
 from handoffs.models import (
@@ -58,7 +56,7 @@ def erase_handoffs(ids: Sequence[UUID], *, actor: object, reason: str) -> int:
 
 
 def forget_requests(records: Iterable[Any]) -> None:
-    """A receipt's hash would give a small payload away. This reads every receipt."""
+    """The hash in an idempotency record would give a small payload away."""
     IdempotencyRecord.objects.filter(record_id__in=records).exclude(request_hash="").update(
         request_hash=""
     )
@@ -85,7 +83,7 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
             data = {"reason": reason}
             record(HANDOFF_ERASED, actor=actor, handoff_id=handoff.id, data=data, batch=batch)
     batch.save()
-    db.query("DELETE FROM handoffs_content WHERE handoff_id = ANY(%s)", [list(ids)])
+    db.delete(contents)
     indexing.forget(ids)
     _erase_said(Event.objects.filter(handoff__in=ids))
     attachments = [id for listed in files.values() for id in listed]
@@ -118,6 +116,7 @@ def erase_attachments(attachments: QuerySet[Attachment]) -> None:
         listing = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
         if not (listing.exists() or any(hook.lists_attachment(id) for hook in hooks.records)):
             Attachment.objects.filter(id=id).only("id").delete()
+            IdempotencyRecord.objects.filter(record_id=id).delete()
 
 
 @transaction.atomic
@@ -182,11 +181,6 @@ def erase_before(cutoff: datetime, *, actor: object, reason: str) -> int:
             data = {"before": cutoff, "handoffs": count, "reason": reason}
             record("retention.applied", actor=actor, subject=RETENTION, data=data)
     return count
-
-
-def apply_retention() -> None:
-    if days := settings.RETENTION_DAYS:
-        erase_before(clock.now() - timedelta(days), actor=SYSTEM, reason=f"kept for {days} days")
 
 
 def last_cutoff() -> datetime | None:

@@ -7,15 +7,17 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, TextField, When
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Coalesce
 
 from handoffs import hooks
 from handoffs.domain import jsontext, run_ids
 from handoffs.domain.errors import Invalid
 from handoffs.domain.jsontext import Raw
-from handoffs.models import Content, Event, EventContent, Handoff, Run, Workflow
+from handoffs.models import Content, EventContent, Handoff, LogEvent, Run, Workflow
 
 _BATCH = 200
+# An annotation cannot take the name of a field.
+_RENAMED = {"details": "data", "said": "content", "run_key": "run_id"}
 
 
 def select_events(
@@ -26,7 +28,7 @@ def select_events(
     workflow: str | None = None,
     run_id: str | None = None,
     actor: str | None = None,
-) -> QuerySet[Event]:
+) -> QuerySet[LogEvent]:
     # A mistyped name must not answer a records request with "there is nothing".
     if workflow is not None and not Workflow.objects.filter(name=workflow).exists():
         raise Invalid.one("--workflow", f"There is no workflow '{workflow}'.")
@@ -38,7 +40,7 @@ def select_events(
         "handoff": handoff,
         "actor__iexact": actor,
     }
-    events = Event.objects.filter(**{name: v for name, v in filters.items() if v is not None})
+    events = LogEvent.objects.filter(**{name: v for name, v in filters.items() if v is not None})
     if run_id is not None:
         return events.filter(_of_run(run_id, workflow))
     if workflow is not None:
@@ -51,18 +53,20 @@ def _of_run(run_id: str, workflow: str | None) -> Q:
     """Its handoffs, calls, steps and delegations, erased or not, in each workflow that has it."""
     handoffs: list[UUID] = []
     subjects: list[str] = []
+    runs: list[int] = []
     for name in [workflow] if workflow else Workflow.objects.values_list("name", flat=True):
         ids = [run_id, run_ids.erased(name, run_id)]
-        if Run.objects.filter(workflow=name, key__in=ids).exists():
+        if found := Run.objects.filter(workflow=name, key__in=ids).values_list("id", flat=True):
+            runs += found
             own = Handoff.objects.filter(workflow=name, run_id__in=ids)
             handoffs += own.values_list("id", flat=True)
             subjects += run_ids.subjects(name, run_id)
     if not subjects:
         raise Invalid.one("--run", f"There is no run '{run_id}'.")
-    return Q(handoff__in=handoffs) | Q(subject__in=subjects)
+    return Q(handoff__in=handoffs) | Q(run__in=runs) | Q(run=None, subject__in=subjects)
 
 
-def lines(events: QuerySet[Event], *, content: bool = True) -> Iterator[bytes]:
+def lines(events: QuerySet[LogEvent], *, content: bool = True) -> Iterator[bytes]:
     """Inside a transaction. An opening carries what the agent sent, apart from its own `state`."""
     said = EventContent.objects.filter(hash=OuterRef("content_hash"))
     sent = Content.objects.filter(handoff=OuterRef("handoff_id"))
@@ -71,16 +75,17 @@ def lines(events: QuerySet[Event], *, content: bool = True) -> Iterator[bytes]:
     def on_opening(rows: QuerySet[Content] | QuerySet[Handoff], name: str) -> Case:
         return Case(When(type="handoff.opened", then=Subquery(rows.values(name))))
 
-    plain = {name: on_opening(handoff, name) for name in ("workflow", "run_id", "kind")}
-    texts: dict[str, Cast | Case | Subquery] = {"details": Cast("data", TextField())}
+    plain = {name: on_opening(handoff, name) for name in ("workflow", "kind")}
+    plain["run_key"] = on_opening(handoff, "run_id")
+    texts: dict[str, Cast | Case | Coalesce] = {"details": Cast("data", TextField())}
     if content:
-        texts["content"] = Subquery(said.values("text"))
+        texts["said"] = Coalesce(Subquery(said.values("text")), "content")
         texts |= {name: on_opening(sent, name) for name in ("payload", "evidence")}
         plain["attachments"] = on_opening(sent, "attachments")
     names = ("id", "at", "type", "actor", "handoff", "subject", "content_hash")
     for row in _with_runs(events.order_by("id").values(*names, **plain, **texts).iterator(_BATCH)):
         line = {
-            "data" if name == "details" else name: Raw(value) if name in texts else value
+            _RENAMED.get(name, name): Raw(value) if name in texts else value
             for name, value in row.items()
             if value is not None
         }
@@ -96,5 +101,5 @@ def _with_runs(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         runs = {id: run for hook in hooks.records for id, run in hook.run_ids(asked).items()}
         for row, id in zip(in_runs, records, strict=True):
             row["workflow"] = row["subject"].removeprefix("run:").partition("/")[0]
-            row["run_id"] = runs.get(id)
+            row["run_key"] = runs.get(id)
         yield from batch

@@ -4,7 +4,7 @@ from django.db import connection
 
 from handoffs import db
 from handoffs.audit.chain import seal_events
-from handoffs.audit.erasure import apply_retention
+from handoffs.audit.retention import apply_retention
 from handoffs.periodic import every
 
 

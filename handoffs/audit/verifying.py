@@ -1,4 +1,7 @@
-"""Checks the log against its seals, and content against the log, a few rows at a time."""
+"""Checks the log against its seals, and content against the log, a few rows at a time.
+
+It is a report over every event, so it is raw SQL.
+"""
 
 import hashlib
 import json
@@ -27,7 +30,7 @@ _EVENTS = f"""
           OR EXISTS (SELECT FROM handoffs_event x
                      WHERE x.subject = e.subject AND x.type = '{erasure.SUBJECT_ERASED}'
                        AND x.id > e.id) END
-    FROM handoffs_event e
+    FROM handoffs_log e
     LEFT JOIN LATERAL (
         SELECT * FROM handoffs_eventcontent WHERE hash = e.content_hash LIMIT 1) said ON true
     LEFT JOIN LATERAL (
@@ -35,7 +38,7 @@ _EVENTS = f"""
         WHERE e.type = 'handoff.opened' AND handoff_id = e.handoff_id LIMIT 1) c ON true
     ORDER BY e.id"""
 _COPIES = """
-    SELECT min(id), max(id) FROM handoffs_event
+    SELECT min(id), max(id) FROM handoffs_log
     WHERE mark <> '' GROUP BY mark HAVING count(*) > 1"""
 _WIDTH = len(db.attnames(Event))
 
@@ -63,7 +66,10 @@ class Verification:
     def __init__(self, heads: Sequence[Head]) -> None:
         self.events = self.unsealed = 0
         self.head: Head | None = None
+        self.pruned_to = 0  # the last seal from which retention has deleted events
+        self.whole_since: datetime | None = None  # the first event after that seal
         self._heads = heads
+        self._pruned_to_event = 0
         self._keys = audit_keys.known()
         self._strangers: Counter[str] = Counter()
         self._sealed_to = 0
@@ -80,6 +86,8 @@ class Verification:
                 link = next(links, None)
             if link and link[0] == event.id:
                 fault = self._sealed_fault(event, link[1])
+                if event.id > self._pruned_to_event:
+                    self.whole_since = self.whole_since or event.at
                 link = next(links, None)
             elif event.id <= self._sealed_to:
                 fault = "was inserted: no seal covers it"
@@ -103,20 +111,22 @@ class Verification:
         for row in rows(f"SELECT {db.columns(Seal, 's')} FROM audit_seal s ORDER BY number", 10):
             seal = db.build(Seal, row)
             key = self._keys.get(seal.key_id)
-            if seal.number != previous.number + 1:
+            if chain.number_before(seal) != previous.number:
                 self._faults.append(
                     f"The seals between {previous.number} and {seal.number} are gone."
                 )
             elif key is None:
                 self._strangers[seal.key_id] += 1
-            elif chain.signature(key, seal, previous.signature) != seal.signature:
+            elif not chain.is_signed(key, seal, previous.signature):
                 self._faults.append(
                     f"Seal {seal.number} was altered: its signature does not match."
                 )
             self.head = previous = Head(seal.number, seal.signature)
             self._sealed_to = seal.last_event
-            links = bytes(seal.links)
-            yield from chain.LINK.iter_unpack(links[: len(links) - len(links) % chain.LINK.size])
+            if seal.follows is not None:
+                self.pruned_to, self._pruned_to_event = seal.number, seal.last_event
+                self.whole_since = None
+            yield from chain.links_of(seal)
 
     def _sealed_fault(self, event: Event, sealed_hash: bytes) -> str | None:
         if chain.event_hash(event) != sealed_hash:

@@ -10,8 +10,12 @@ _ERASED = "erased-"
 _LENGTH = 32
 
 
+def is_erased(run_id: str) -> bool:
+    return run_id.startswith(_ERASED) and len(run_id) == len(_ERASED) + _LENGTH
+
+
 def hashed(workflow: str, run_id: str) -> str:
-    if run_id.startswith(_ERASED) and len(run_id) == len(_ERASED) + _LENGTH:
+    if is_erased(run_id):
         return run_id.removeprefix(_ERASED)
     return hashlib.sha256(f"{workflow}/{run_id}".encode()).hexdigest()[:_LENGTH]
 

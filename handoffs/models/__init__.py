@@ -1,7 +1,7 @@
 """The tables. They hold no logic: every write goes through `handoffs.actions`."""
 
 from handoffs.models.attachments import Attachment, AttachmentChunk
-from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent
+from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent, LogEvent
 from handoffs.models.handoffs import Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
 from handoffs.models.search import SearchEntry, SearchProgress
@@ -21,6 +21,7 @@ __all__ = [
     "Handoff",
     "IdempotencyRecord",
     "Kind",
+    "LogEvent",
     "Notice",
     "Run",
     "SearchEntry",

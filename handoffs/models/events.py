@@ -1,12 +1,14 @@
 from django.db import models
 from django.db.models import Q
+from django.db.models.fields.json import KeyTextTransform
 
 # Changes to the site and sign-ins, which are few among the events of agents' work.
 ADMINISTRATIVE = Q(subject__regex=r"^(site|user|team|agent|endpoint|workflow)(:|$)")
+RECORD_ID = KeyTextTransform("id", "data")  # of the call or step that an event is about
 
 
 class Event(models.Model):
-    """The audit log. The database refuses to change or delete it, so it holds no content."""
+    """The audit log. Nothing changes it and only retention deletes from it: it has no content."""
 
     at = models.DateTimeField()
     type = models.TextField()
@@ -29,7 +31,31 @@ class Event(models.Model):
             models.Index("handoff", condition=Q(handoff__isnull=False), name="event_handoff"),
             models.Index("subject", "id", condition=Q(subject__isnull=False), name="event_subject"),
             models.Index("id", condition=ADMINISTRATIVE, name="event_administrative"),
+            models.Index(RECORD_ID, condition=Q(type="tool.result"), name="event_result"),
         ]
+
+
+class LogEvent(models.Model):
+    """The whole log, as a view: each Event, and the events that the app above keeps in less space.
+
+    Those are of allowed tool calls. No index finds them by `subject`, so filter them by `run`.
+    """
+
+    at = models.DateTimeField()
+    type = models.TextField()
+    actor = models.TextField()
+    handoff = models.ForeignKey("Handoff", models.DO_NOTHING, null=True, related_name="+")
+    subject = models.TextField(null=True)
+    data = models.JSONField()
+    content_hash = models.TextField(null=True)
+    mark = models.TextField()
+    # Null for an Event
+    run = models.ForeignKey("Run", models.DO_NOTHING, null=True, related_name="+")
+    content = models.TextField(null=True)  # JSON
+
+    class Meta:
+        managed = False
+        db_table = "handoffs_log"
 
 
 class EventContent(models.Model):

@@ -73,3 +73,4 @@ class IdempotencyRecord(models.Model):
 
     class Meta:
         db_table = "handoffs_receipt"
+        indexes = [models.Index("record_id", name="receipt_record")]

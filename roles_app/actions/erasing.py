@@ -1,25 +1,26 @@
 """This app's part in erasure, retention, restores and `audit verify`."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models import BinaryField, Case, F, Func, Q, QuerySet, TextField, Value, When
 
+from handoffs import db
 from handoffs.actions.audit import record
 from handoffs.audit.erasure import RETENTION, erase_attachments, forget_requests
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import PENDING
 from handoffs.hooks import RecordsHook
-from handoffs.models import Alert, Attachment, Handoff
+from handoffs.models import Alert, Attachment, Handoff, Run
 from handoffs.queries.kinds import rules_of
 from roles_app.actions.delegating import run_link
-from roles_app.models import Anomaly, Delegation, Entry, InboxItem, Restore
+from roles_app.models import AllowedCall, Anomaly, Delegation, Entry, InboxItem, Restore
+from roles_app.models.allowed_calls import DAY
 from roles_app.queries.delegations import ACTIVE
-from roles_app.queries.history import history_of
+from roles_app.queries.history import owes_handoff
 from roles_app.queries.integrity import entry_faults
-from roles_app.queries.specs import current_spec
 
 
 class RolesRecords(RecordsHook):
@@ -43,27 +44,37 @@ class RolesRecords(RecordsHook):
             )
             raise Conflict("still_pending", detail)
         _blank(Entry.objects.filter(**own))
+        _blank_calls(AllowedCall.objects.filter(run__workflow=workflow, run__key=run_id))
         InboxItem.objects.filter(**own).update(body=None)
         return ()
 
     def owes_handoff(self, workflow: str, run_id: str) -> bool:
-        history, spec = history_of(workflow, run_id), current_spec(workflow)
-        return bool([*history.debts(spec), *history.unreported(spec)])
+        return owes_handoff(workflow, run_id)
 
     def rename_run(self, workflow: str, old: str, new: str) -> None:
         for model in (Entry, Delegation, InboxItem):
             model.objects.filter(workflow=workflow, run_id=old).update(run_id=new)
+        # If the same id was erased before, that run's row is about to be deleted.
+        run = Run.objects.get(workflow=workflow, key=old)
+        earlier = Run.objects.filter(workflow=workflow, key=new).select_for_update().first()
+        if earlier:
+            db.allow_rewriting()
+            AllowedCall.objects.filter(run=earlier).update(run=run)
         Alert.objects.filter(link=run_link(workflow, old)).update(link=run_link(workflow, new))
 
     def run_ids(self, records: Sequence[str]) -> dict[str, str]:
         found = Entry.objects.filter(id__in=records).values_list("id", "run_id")
-        return {str(id): run_id for id, run_id in found}
+        calls = AllowedCall.objects.filter(id__in=records).values_list("id", "run__key")
+        return {str(id): run_id for id, run_id in (*found, *calls)}
 
     def erase_before(self, cutoff: datetime) -> None:
         active = Delegation.objects.filter(status__in=ACTIVE).values("entry")
         old = Entry.objects.filter(at__lt=cutoff, expires_at=None).exclude(id__in=active)
         old = old.exclude(handoff__status=PENDING).exclude(handoff__awaited=True)
-        if count := _blank(old.exclude(about__in=active)):
+        calls = AllowedCall.objects.alias(day=DAY).filter(
+            day__lte=cutoff.astimezone(UTC).date(), at__lt=cutoff
+        )
+        if count := _blank(old.exclude(about__in=active)) + _blank_calls(calls):
             data = {"before": cutoff, "records": count}
             record("records.erased", actor=SYSTEM, subject=RETENTION, data=data)
         InboxItem.objects.filter(done_at__lt=cutoff, body__isnull=False).update(body=None)
@@ -78,6 +89,19 @@ class RolesRecords(RecordsHook):
     def restored(self, at: datetime) -> None:
         Restore.objects.create(at=at, limits_used_up=True)
         InboxItem.objects.filter(done_at=None).update(restored=True)
+
+
+def _blank_calls(calls: QuerySet[AllowedCall]) -> int:
+    db.allow_rewriting()
+    sealed = ("salt", "request", "tool", "digest")
+    return calls.filter(salt__isnull=False).update(
+        digest=Func(*sealed, function="handrail_call_digest", output_field=BinaryField()),
+        tool=Case(When(coined=True, then=Value("", TextField())), default=F("tool")),
+        salt=None,
+        request=None,
+        result=None,
+        advice=None,
+    )
 
 
 def _blank(entries: QuerySet[Entry]) -> int:

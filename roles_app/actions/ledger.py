@@ -12,7 +12,7 @@ from django.db import transaction
 
 from handoffs import clock, db
 from handoffs.actions.audit import new_salt, record, salted_hash
-from handoffs.actions.idempotency import Attempt
+from handoffs.actions.idempotency import Attempt, key_reused
 from handoffs.actions.locking import lock_run
 from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller
@@ -22,6 +22,8 @@ from roles_app.gate import judge
 from roles_app.gate.requests import InRole, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, RUN_COMPLETED, Ruling, deny, judge_role, listed
 from roles_app.models import Entry
+from roles_app.queries.allowed_calls import find_call
+from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import spawners
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
@@ -33,7 +35,6 @@ HELD = deny(
     "Try again later.",
 )
 _PARTICIPLES = {"allow": "allowed", "deny": "denied", "pending": "pending"}
-_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))"
 
 
 class DomainEvent(NamedTuple):
@@ -48,7 +49,7 @@ _listeners: list[Listener] = []
 def listen(listener: Listener) -> None:
     """Calls `listener` inside each action's transaction, with the run locked and its rows written.
 
-    What it adds to the batch is saved with the action. It hears all but `tool.allowed`, which has
+    What it adds to the batch is saved with the action. It does not hear `tool.allowed`, which has
     no transaction to join.
     """
     _listeners.append(listener)
@@ -56,7 +57,7 @@ def listen(listener: Listener) -> None:
 
 def lock_role(workflow: str, role: str) -> None:
     """Count only in a later statement: this one's snapshot is from before the wait."""
-    db.query(_LOCK, [f"{workflow}\n{role}"])
+    db.lock(f"{workflow}\n{role}")
 
 
 def _audit(
@@ -100,7 +101,7 @@ class Work:
     def finish(self) -> None:
         self.batch.save()
         for event in self.events:
-            for listener in _listeners if event.name != "tool.allowed" else ():
+            for listener in _listeners:
                 listener(event, self.batch)
         self.batch.save()
 
@@ -153,7 +154,7 @@ class Draft:
         self.actor, self.spec = actor, spec_of(actor.version_id)
         self.role = request.role or role or acting_role(actor, self.spec, None)
         sent, id = request.model_dump(exclude_unset=True), clock.new_id()
-        about_id = about.id if about else None
+        self.sent, about_id = sent, about.id if about else None
         meant = key and [request.model_dump(exclude_defaults=True), about_id, run_id]
         self.attempt = Attempt(actor, type, key, meant)
         # Repeats that race must name one run, or the losers would leave empty ones behind.
@@ -198,14 +199,28 @@ class Draft:
 
     def begin(self, rejoined: Callable[[], Entry | None] = lambda: None) -> Entry | None:
         """First thing under the run's lock: the earlier entry that this repeats or rejoins."""
+        is_call = self.entry.type == Entry.Type.TOOL
+        if is_call and (allowed := self._allowed_earlier()):
+            return allowed
         if earlier := self.attempt.earlier():
             return _repeated(earlier)
         if self.role not in self.actor.roles:
             self._require_spawned()
         equal = rejoined()
+        if is_call and not equal:
+            return None  # where its key is kept depends on its verdict
         if earlier := self.attempt.reserve((equal or self.entry).id):
             return _repeated(earlier)
         return equal
+
+    def _allowed_earlier(self) -> Entry | None:
+        """Locks a tool call's key, and finds the call that was allowed under it."""
+        if not (key := self.attempt.key_hash):
+            return None
+        db.lock(key)
+        if (earlier := find_call(key=key)) and _meant(_unerased(earlier)) != _meant(self.entry):
+            raise key_reused()
+        return earlier
 
     def _require_spawned(self) -> None:
         parents = spawners(self.actor, self.role, self.run_id, self._parent)
@@ -258,9 +273,16 @@ class Draft:
         return hash([self.actor.id, self.role, self.run_id, self.entry.type, *parts])
 
 
+def _meant(call: Entry) -> str:
+    return jsontext.fingerprint(request_of(call, ToolCall).model_dump(exclude_defaults=True))
+
+
 def _repeated(id: UUID) -> Entry:
+    return _unerased(Entry.objects.get(id=id))
+
+
+def _unerased(entry: Entry) -> Entry:
     """Once a request is erased, nothing shows that a repeat asks for the same thing."""
-    entry = Entry.objects.get(id=id)
     if entry.request is None:
         message = "The request that used this key has been erased. Use a new key."
         raise Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")

@@ -23,7 +23,7 @@ from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate.requests import StepRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling
 from roles_app.gate.steps import judge_turn
-from roles_app.models import Delegation, Entry
+from roles_app.models import AllowedCall, Delegation, Entry
 from roles_app.queries.checks import refusal_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.requirements import call_with
@@ -89,8 +89,12 @@ def _role_at_work(actor: AgentCaller, run_id: str | None) -> str:
     roles = live_roles(actor) or actor.roles
     if len(roles) > 1 and run_id:
         own = Entry.objects.filter(workflow=actor.workflow, run_id=run_id, agent=actor.id)
-        if last := own.filter(role__in=roles).order_by("id").values_list("role").last():
-            return last[0]
+        calls = AllowedCall.objects.filter(run__workflow=actor.workflow, run__key=run_id)
+        acts = (rows.filter(role__in=roles) for rows in (own, calls.filter(agent=actor.id)))
+        if last := [
+            act for rows in acts for act in rows.order_by("-id").values_list("id", "role")[:1]
+        ]:
+            return max(last)[1]
     return roles[0]
 
 

@@ -1,8 +1,4 @@
-"""Checking a tool call.
-
-A call that is plainly allowed is the busiest write of all. It takes no lock and no transaction:
-one round trip makes the run if need be, takes the idempotency key, and inserts the entry and event.
-"""
+"""Checking a tool call. One that is plainly allowed takes no transaction: see `allowed_calls`."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -12,15 +8,14 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Q
 
-from handoffs import db
-from handoffs.actions.idempotency import insert_receipt
 from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
-from handoffs.domain import jsontext, run_ids, states
+from handoffs.domain import jsontext, states
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.requests import Evidence
 from handoffs.models import Handoff
+from roles_app.actions.allowed_calls import record_allowed, try_to_record
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
@@ -29,31 +24,11 @@ from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny
 from roles_app.gate.tools import waits_for_debts
-from roles_app.models import Entry, InboxItem
+from roles_app.models import AllowedCall, Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
 from roles_app.queries.history import may_owe_somewhere, owed_by
 from roles_app.spec import ToolRule
 
-_RUN = "handoffs_run WHERE workflow = %(workflow)s AND key"
-# The key is taken after the run is made, which is the order of every other action.
-_GUARD = db.guard(
-    f"""
-    known AS (
-        SELECT completed_at FROM {_RUN} = %(run_id)s
-        UNION ALL
-        SELECT completed_at FROM {_RUN} = {run_ids.ERASED_SQL} AND completed_at IS NOT NULL
-        LIMIT 1),
-    run AS (
-        INSERT INTO handoffs_run (workflow, key, started_at)
-        SELECT %(workflow)s, %(run_id)s, %(now)s WHERE NOT EXISTS (TABLE known)
-        ON CONFLICT DO NOTHING RETURNING 1),
-    live AS (
-        SELECT WHERE (SELECT count(*) FROM run) >= 0
-          AND NOT EXISTS (SELECT FROM known WHERE completed_at IS NOT NULL)),
-    receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND EXISTS (TABLE live)")}),
-    go AS (SELECT FROM live WHERE %(key)s IS NULL OR EXISTS (TABLE receipt))
-    """
-)
 _RUN_ID_REQUIRED = deny(
     "run_id_required", "This call waits while its run owes a handoff. Send the `run_id`."
 )
@@ -71,12 +46,9 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         return deny_while_held(draft)
     entry, ruling = draft.entry, judge(draft.spec, draft.role, call)
     may_wait = ruling.verdict != DENY and waits_for_debts(draft.spec, draft.role, call.tool)
-    if ruling.verdict == ALLOW and not (ruling.meters or may_wait) and draft.role in actor.roles:
-        batch = db.Batch()
-        draft.write(batch, ruling)
-        params = {"workflow": entry.workflow, "run_id": entry.run_id, "now": entry.at}
-        if batch.save_if(_GUARD, params | draft.attempt.params(entry.id), order=entry.run_id)[0]:
-            return entry
+    is_plain = ruling.verdict == ALLOW and not (ruling.meters or may_wait)
+    if is_plain and draft.role in actor.roles and try_to_record(draft, ruling):
+        return entry
 
     with in_run(entry.workflow, entry.run_id) as work:
         rejoins = call.rejoin and ruling.verdict != DENY and not work.completed
@@ -89,6 +61,9 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )
+        if ruling.verdict == ALLOW:
+            return record_allowed(draft, ruling)
+        draft.attempt.reserve(entry.id)
         if ruling.verdict == PENDING and (void := work_ended(entry)):
             ruling = deny(void.cause, void.detail)
         if ruling.verdict == PENDING:
@@ -191,7 +166,7 @@ def report_call(id: UUID, result: ToolResult, *, actor: AgentCaller) -> Entry:
     if entry.agent_id != actor.id:
         raise NotFound("tool call")
     with in_run(entry.workflow, entry.run_id) as work:
-        entry.refresh_from_db()
+        entry = get_tool_call(actor, id)
         if entry.verdict != ALLOW:
             where = f" Report to /handoffs/{entry.handoff_id}/result." if entry.handoff_id else ""
             raise Conflict("not_allowed", f"Only a call that was allowed has a result.{where}")
@@ -200,5 +175,10 @@ def report_call(id: UUID, result: ToolResult, *, actor: AgentCaller) -> Entry:
                 "tool.result", entry, actor=actor, ok=result.ok, digest=add_result(entry, said)
             )
             entry.finished_at = work.now
-            entry.save(update_fields=["salt", "result", "finished_at"])
+            changes = {"result": entry.result, "finished_at": work.now}
+            if not (
+                AllowedCall.objects.filter(id=id).update(salt=bytes.fromhex(entry.salt), **changes)
+                or Entry.objects.filter(id=id).update(salt=entry.salt, **changes)
+            ):
+                raise NotFound("tool call")  # retention has just deleted it
         return entry

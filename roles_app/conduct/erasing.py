@@ -1,12 +1,15 @@
-"""This app's part in erasure and retention. A metric's numbers stay, as the reports' figures do."""
+"""This app's part in erasure and retention. Erasure leaves a metric's numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from handoffs.audit.erasure import forget_requests
+from handoffs.audit.retention import IN_RUN, Expired
 from handoffs.hooks import RecordsHook
+from handoffs.models import Run
 from roles_app.conduct.models import Announcement, Firing, Sample
 
 
@@ -28,6 +31,26 @@ class ConductRecords(RecordsHook):
     def erase_before(self, cutoff: datetime) -> None:
         old = Announcement.objects.filter(needed_until__lt=cutoff)
         _blank(old, Sample.objects.filter(at__lt=cutoff))
+
+    def delete_expired(self, expired: Expired) -> None:
+        after, cutoff = expired.after_id, expired.cutoff
+        for samples in expired.batches(Sample.objects.all(), after):
+            with transaction.atomic():
+                expired.delete_records(Sample, list(samples.values_list("id", flat=True)))
+        ahead = Q(status=Firing.Status.SCHEDULED) | Q(
+            item__created_at__isnull=False, item__done_at=None
+        )
+        for firings in expired.batches(Firing.objects.all(), after, at="due_at"):
+            expired.delete(firings.exclude(id__in=firings.filter(ahead).values("id")))
+        unused = ~Exists(Firing.objects.filter(announcement=OuterRef("id")))
+        for events in expired.batches(Announcement.objects.all(), after, at="announced_at"):
+            with transaction.atomic():
+                over = events.filter(unused, needed_until__lt=cutoff)
+                expired.delete_records(Announcement, list(over.values_list("id", flat=True)))
+
+    def runs_in_use(self, runs: QuerySet[Run], cutoff: datetime) -> Iterable[int]:
+        scheduled = Firing.objects.filter(status=Firing.Status.SCHEDULED, **IN_RUN)
+        return runs.filter(Exists(scheduled)).values_list("id", flat=True)
 
 
 def _blank(announcements: QuerySet[Announcement], samples: QuerySet[Sample]) -> None:

@@ -177,7 +177,7 @@ def _invocation(
     asking: Sequence[tuple[ToolRule, str]],
     values: dict[str, Any],
 ) -> Ruling:
-    ruling = Ruling(ALLOW, "allowed", f"You may call '{tool}'.")
+    ruling = allowed(tool)
     if confirming := [rule for rule in rules if rule.invocation == "confirm"]:
         ruling = _confirmation(tool, confirming, values)
     if ruling.verdict == DENY or not asking:
@@ -254,3 +254,7 @@ def needs_confirmation(supervisor: str, tool: str) -> str:
         f"The role '{supervisor}' must confirm this call of '{tool}'. "
         "Do not run it yet: wait for the confirmation."
     )
+
+
+def allowed(tool: str) -> Ruling:
+    return Ruling(ALLOW, "allowed", f"You may call '{tool}'.")

@@ -1,6 +1,7 @@
 """The tables. They hold no logic: every write goes through `roles_app.actions`."""
 
+from roles_app.models.allowed_calls import AllowedCall
 from roles_app.models.entries import Anomaly, Entry, Restore, Use
 from roles_app.models.work import Delegation, InboxItem
 
-__all__ = ["Anomaly", "Delegation", "Entry", "InboxItem", "Restore", "Use"]
+__all__ = ["AllowedCall", "Anomaly", "Delegation", "Entry", "InboxItem", "Restore", "Use"]

@@ -10,6 +10,7 @@ from handoffs.models.fields import UNCHECKED
 class Entry(models.Model):
     """One thing that a role did or tried in a run. It changes only under the run's lock.
 
+    A tool call that is allowed at once is an `AllowedCall` instead, unless 0.1.0 recorded it.
     All that an agent wrote is in `request` and `result`, whose salted hashes are in the audit log.
     Erasure removes those two, `salt`, `fingerprint`, `reason`, and a `subject` that is `coined`.
     """
@@ -61,7 +62,7 @@ class Entry(models.Model):
     )
     supervisor = models.TextField(null=True)  # the role that was asked to confirm it
     expires_at = models.DateTimeField(null=True)  # while that role has yet to answer
-    shared = models.BooleanField(default=False)  # sent with `rejoin`, so only a resume is leave
+    shared = models.BooleanField(default=False)  # sent with `rejoin`, so only a resume permits it
     collected_at = models.DateTimeField(null=True)  # the first resume, once it had its answer
     resume_key = models.TextField(null=True)
 
@@ -144,7 +145,7 @@ class Use(models.Model):
     number = models.BigIntegerField()
     at = models.DateTimeField()
     until = models.DateTimeField(null=True)  # when no window holds it any more; null for a run's
-    entry = models.ForeignKey(Entry, models.PROTECT, db_constraint=False)
+    entry = models.ForeignKey(Entry, models.PROTECT, db_constraint=False)  # or an AllowedCall
 
     class Meta:
         indexes = [

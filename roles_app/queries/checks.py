@@ -25,6 +25,7 @@ from roles_app.gate.rulings import (
     sentences,
 )
 from roles_app.models import Entry
+from roles_app.queries.allowed_calls import find_call
 from roles_app.queries.lifetimes import Asker, ending, state_of
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of
@@ -49,6 +50,7 @@ def request_of(entry: Entry, type: type[R]) -> R:
 def get_tool_call(actor: AgentCaller, id: UUID) -> Entry:
     """An agent sees its own calls, and those that one of its roles was asked to confirm."""
     entry = Entry.objects.filter(id=id, type=Entry.Type.TOOL, workflow=actor.workflow).first()
+    entry = entry or find_call(id=id, agent=actor.id)
     if entry and (entry.agent_id == actor.id or entry.supervisor in live_roles(actor)):
         return entry
     # It has confirmed the call, which then went on to a second supervisor.

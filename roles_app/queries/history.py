@@ -24,6 +24,7 @@ from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
+from roles_app.queries.specs import current_spec
 from roles_app.spec import Spec, Step
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
@@ -118,6 +119,12 @@ def history_of(
     accepted = {kind: at for kind, status, at in answers if status == ACCEPTED}
     answered = {kind: at for kind, _, at in sorted(answers, key=itemgetter(2))}
     return History(taken, tuple(firings.values()), accepted, answered)
+
+
+def owes_handoff(workflow: str, run_id: str) -> bool:
+    """Whether the run has yet to put something to a person, or to report what would show that."""
+    history, spec = history_of(workflow, run_id), current_spec(workflow)
+    return bool([*history.debts(spec), *history.unreported(spec)])
 
 
 def owed_by(spec: Spec, role: str, run_id: str) -> list[str]:

@@ -1,6 +1,10 @@
-"""Compares the entries with what the audit log says of them, for `audit verify`."""
+"""Compares the entries with what the audit log says of them, for `audit verify`.
+
+It is a report over every entry, so it is raw SQL.
+"""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from handoffs.audit import erasure
 from handoffs.audit.verifying import rows
@@ -36,7 +40,9 @@ _ERASED = f"""
 _FAULTS = f"""
     SELECT * FROM (
         SELECT coalesce(n.id, logged.id), n.at, CASE
-            WHEN n.id IS NULL THEN 'removed'
+            WHEN n.id IS NULL THEN
+                CASE WHEN NOT EXISTS (SELECT FROM roles_app_allowedcall WHERE id = logged.id)
+                THEN 'removed' END
             WHEN logged.id IS NULL THEN 'inserted'
             WHEN NOT ({_IN_ITS_RUN})
               OR (f.data->>'role', f.data->>'name')
@@ -63,6 +69,24 @@ _FAULTS = f"""
         LEFT JOIN handoffs_event r ON r.id = logged.reported
         FULL JOIN roles_app_entry n ON n.id = logged.id) compared
     WHERE fault IS NOT NULL"""
+# An allowed call is its own event, so the seals vouch for all of it but its result.
+_CALL_FAULTS = f"""
+    SELECT * FROM (
+        SELECT n.id, n.at, CASE
+            WHEN n.result IS NOT NULL AND r.digest IS DISTINCT FROM encode(
+                    sha256(convert_to(encode(n.salt, 'hex') || n.result, 'UTF8')), 'hex')
+              OR (n.result IS NULL AND n.request IS NOT NULL AND r.digest IS NOT NULL)
+                THEN 'altered'
+            WHEN n.request IS NULL AND NOT EXISTS (
+                SELECT FROM handoffs_event x
+                WHERE x.subject = (SELECT subject FROM handoffs_log WHERE id = n.event_id LIMIT 1)
+                  AND x.id > n.event_id AND x.type = '{erasure.SUBJECT_ERASED}')
+                THEN 'emptied' END AS fault
+        FROM roles_app_allowedcall n LEFT JOIN (
+            SELECT DISTINCT ON (1) data->>'id' AS id, data->>'digest' AS digest
+            FROM handoffs_event e WHERE type = 'tool.result' ORDER BY 1, e.id DESC
+        ) r ON r.id = n.id::text) compared
+    WHERE fault IS NOT NULL"""
 _WORDS = {
     "removed": "was removed",
     "inserted": "was inserted: no event records it",
@@ -73,6 +97,6 @@ _WORDS = {
 
 def entry_faults() -> Iterator[str]:
     cutoff = erasure.last_cutoff()
-    for id, at, fault in rows(_FAULTS):
+    for id, at, fault in chain(rows(_FAULTS), rows(_CALL_FAULTS)):
         if not (fault == "emptied" and cutoff and at < cutoff):
             yield f"The run record {id} {_WORDS[fault]}."

@@ -19,13 +19,15 @@ from handoffs import clock
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Stage
-from handoffs.models import Handoff
+from handoffs.models import Handoff, Version
 from handoffs.queries.kinds import rules_by_id
 from roles_app.gate import judge
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
 from roles_app.gate.stages import Unroutable, stages_of
-from roles_app.models import Delegation, Entry
+from roles_app.models import AllowedCall, Delegation, Entry
+from roles_app.models.allowed_calls import DAY
+from roles_app.queries.allowed_calls import as_entries
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
 from roles_app.queries.history import attempt_of, history_for
@@ -77,16 +79,11 @@ class Replay(NamedTuple):
 
 
 def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
-    own = Entry.objects.filter(workflow=spec.workflow, type__in=_CHECKS).exclude(request=None)
-    # A person's step is asked for through a handoff, and not through a check.
-    own = own.exclude(Q(type=Entry.Type.STEP, handoff__kind__startswith="step:"))
-    latest = own.exclude(code__in=_NOT_THE_SPECS).order_by("-id").values_list("id", "at")[:limit]
     since = clock.now() - timedelta(days=days)
-    ids = [id for id, at in latest if at >= since]
-    entries = Entry.objects.filter(id__in=ids).select_related("delegation").order_by("id")
+    ids = _latest(spec.workflow, since, limit)
     old, new = _Simulation(), _Simulation()
     changes: dict[tuple[str, ...], Changed] = {}
-    for entry in entries.iterator(chunk_size=50):
+    for entry in _entries(ids):
         for type, before, after, reason in _differences(entry, spec, old, new):
             fresh = Changed(
                 type=type, role=entry.role, name=entry.subject, before=before, after=after
@@ -106,6 +103,31 @@ def replay(spec: Spec, *, limit: int = LIMIT, days: int = DAYS) -> Replay:
             change.reason, change.id = reason, handoff.id
             change.run_id, change.at = handoff.run_id, handoff.opened_at
     return Replay(replayed, sorted(changes.values(), key=lambda change: -change.count))
+
+
+def _latest(workflow: str, since: datetime, limit: int) -> list[UUID]:
+    own = Entry.objects.filter(workflow=workflow, type__in=_CHECKS).exclude(request=None)
+    # A person's step is asked for through a handoff, and not through a check.
+    own = own.exclude(Q(type=Entry.Type.STEP, handoff__kind__startswith="step:"))
+    versions = list(Version.objects.filter(workflow=workflow).values_list("id", flat=True))
+    calls = AllowedCall.objects.alias(day=DAY).filter(
+        day__gte=since.date(), version__in=versions, salt__isnull=False, request__isnull=False
+    )
+    latest = (
+        row
+        for rows in (own.exclude(code__in=_NOT_THE_SPECS), calls)
+        for row in rows.order_by("-id").values_list("id", "at")[:limit]
+    )
+    return sorted(id for id, at in latest if at >= since)[-limit:]
+
+
+def _entries(ids: Sequence[UUID]) -> Iterator[Entry]:
+    """A few at a time, because a request may be a megabyte."""
+    for start in range(0, len(ids), 50):
+        some = Q(id__in=ids[start : start + 50])
+        entries = Entry.objects.filter(some).select_related("delegation")
+        calls = as_entries(AllowedCall.objects.filter(some))
+        yield from sorted([*entries, *calls], key=lambda entry: entry.id)
 
 
 def _differences(

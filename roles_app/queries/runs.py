@@ -13,6 +13,7 @@ from handoffs.queries.handoffs import can_see, visible
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.steps import INVENTED
 from roles_app.models import Delegation, Entry
+from roles_app.queries.allowed_calls import as_entries, calls_of
 from roles_app.queries.checks import sent
 from roles_app.queries.history import history_of
 from roles_app.queries.roles import live_roles
@@ -57,6 +58,7 @@ def _sees(caller: Caller, run: Run) -> bool:
     return bool(roles) and (
         spec_of(caller.version_id).completion_owner in roles
         or Entry.objects.filter(own, agent=caller.id, role__in=roles).exists()
+        or calls_of(run).filter(agent=caller.id, role__in=roles).exists()
         or Delegation.objects.filter(own, to__in=roles, entry__verdict=ALLOW).exists()
         or visible(caller).filter(own).exists()
     )
@@ -104,9 +106,12 @@ def provenance(
     limit: int = PAGE_SIZE,
     entries: Q | None = None,
     handoffs: Q | None = None,
+    calls: Q | None = None,
 ) -> Provenance:
-    """It holds no arguments, facts, briefs or payloads. Ids sort by age, in both tables."""
-    own = Q(workflow=run.workflow, run_id=run.key) & (Q(id__gt=after) if after else Q())
+    """It holds no arguments, facts, briefs or payloads. Ids sort by age, in all three tables."""
+    later = Q(id__gt=after) if after else Q()
+    own = Q(workflow=run.workflow, run_id=run.key) & later
+    allowed = calls_of(run).filter(later, calls or Q()).order_by("id")[: limit + 1]
     done = Entry.objects.filter(own, entries or Q()).select_related("handoff", "delegation")
     # A call's arguments may be a megabyte, and only a step's request is read here.
     steps = Case(When(type=Entry.Type.STEP, then="request"))
@@ -116,6 +121,7 @@ def provenance(
     versions = dict(kinds.values_list("id", "version"))
     records = [
         *(_entry_record(e, e.step_request, reader) for e in done.order_by("id")[: limit + 1]),
+        *(_entry_record(call, None, reader) for call in as_entries(allowed, requests=False)),
         *(_handoff_record(handoff, versions[handoff.definition_id]) for handoff in asked),
     ]
     records.sort(key=lambda record: record["id"])
@@ -134,7 +140,7 @@ def _entry_record(entry: Entry, step_request: str | None, reader: Caller) -> dic
     named = trusted or entry.code != INVENTED or (entry.handoff and can_see(reader, entry.handoff))
     asked = jsontext.loads(step_request) if step_request and trusted else {}
     handoff = None if entry.is_anomaly else entry.handoff
-    delegation = getattr(entry, "delegation", None)
+    delegation = getattr(entry, "delegation", None) if entry.type == Entry.Type.DELEGATION else None
     decided = handoff is not None and handoff.outcome is not None
     status = delegation.status if delegation else handoff.status if handoff else None
     result = jsontext.loads(entry.result) if entry.result else {}

@@ -19,6 +19,7 @@ from tests.client import test_what_runs as table
 from tests.client.mcp_support import TOKEN, UPSTREAM, answer, asynchronous, names, refusal, served
 from tests.client.support import COMMAND, PATIENT, REFUND, SHOP, Background, environment, payload_of
 from tests.harness import eventually
+from tests.records import recorded
 
 PURGE = {"folder": "mail"}
 ANY_EDIT = SHOP.replace("editable: [trip]", "editable: [keep_days, options]")
@@ -143,7 +144,7 @@ async def test_nobody_is_asked_about_a_call_that_would_not_run_as_shown(
     async with gateway() as (client, ran):
         assert words in await refusal(client, tool, arguments)
         assert not ran
-    assert not Entry.objects.exists()
+    assert not recorded()
 
 
 # The table's other cases are about validators, which run inside the upstream and out of sight.

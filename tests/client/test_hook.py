@@ -11,10 +11,11 @@ import pytest
 from handoffs.models import Handoff
 from handrail import Handrail
 from handrail.claude_code.options import Options
-from roles_app.models import Delegation, Entry
+from roles_app.models import Delegation
 from roles_app.spec.importing.draft import role_id
 from tests.cast import apply
 from tests.client.support import COMMAND, PATIENT, TEAM, TEAM_ROLES, Background, environment
+from tests.records import recorded
 
 PUSH = {"command": "git push --force", "timeout": 1500}
 
@@ -209,14 +210,14 @@ def test_an_allowed_call_imports_almost_nothing_and_is_recorded_once(team):
         assert (done.returncode, '"allow"' in done.stdout) == (0, True)
         assert "handrail.claude_code.fast_path" in imported
         assert not imported & {"re", "enum", "typing", "json", "socket", "argparse", "site"}
-    assert Entry.objects.filter(type="tool").count() == 3
+    assert len(recorded(type="tool")) == 3
 
 
 def test_a_call_that_the_fast_path_leaves_is_recorded_once(team):
     denied(hook(event("WebFetch", {"url": "é😀", "n": [1, None, True]})))
     assert hook(event("Read", {"ratio": 0.1})) == {}
     assert hook(event("Read"), "--role=lead") == {}
-    assert Entry.objects.count() == 3
+    assert len(recorded()) == 3
 
 
 def test_a_reworded_description_asks_nobody_again(team, reviewer):

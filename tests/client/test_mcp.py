@@ -5,10 +5,11 @@ from decimal import Decimal
 
 from handoffs.models import Handoff
 from handrail import AsyncHandrail, Handrail
-from roles_app.models import Delegation, Entry
+from roles_app.models import Delegation
 from tests.cast import apply
 from tests.client.mcp_support import answer, asynchronous, names, refusal
 from tests.client.support import REFUND, SHOP, TEAM, TEAM_ROLES
+from tests.records import recorded
 
 PAPER = """
 workflow: paper
@@ -166,7 +167,7 @@ async def test_a_team_does_all_its_work_through_its_servers(connect):
             await twice(writer, "deliver", draft)
         assert (await answer(lead, "read_deliverable", handle))["by"] == "writer"
         await twice(lead, "send_result", {"result": "Revised"})
-        assert Entry.objects.values("run_id").distinct().count() == 1
+        assert len({entry.run_id for entry in recorded()}) == 1
         assert list(Delegation.objects.order_by("entry").values_list("depth", flat=True)) == [1, 2]
 
         # The next task is a new run, and a worker asks people within it.

@@ -18,9 +18,9 @@ from pydantic import (
 from handoffs.domain.errors import Invalid
 from handoffs.models import Content, Handoff
 from handrail import HandrailError
-from roles_app.models import Entry
 from tests.client.frameworks import FRAMEWORKS, VARIANTS
 from tests.client.support import Background
+from tests.records import recorded
 
 pytestmark = pytest.mark.usefixtures("shop")
 # The agent named "langgraph" has no tools: its nodes ask.
@@ -148,7 +148,7 @@ def test_the_tool_gets_exactly_what_was_shown_and_approved(name, case, reviewer)
     assert len(seen) == (shown is not None)
     assert [{key: each[key] for key in shown} for each in seen] == [shown] * len(seen)
     assert [ran] * bool(ran) == RAN
-    stored = [*Entry.objects.values_list("request"), *Content.objects.values_list("evidence")]
+    stored = [*(entry.request for entry in recorded()), *Content.objects.values_list("evidence")]
     assert "hunter2" not in str(stored)
 
 
@@ -290,4 +290,4 @@ def test_an_agent_with_a_tool_that_is_not_gated_does_not_start(
 @each_agent
 def test_a_tool_that_is_named_as_ungated_runs_unchecked(name):
     FRAMEWORKS[name]([("notes", {})], RAN, functions=[tip], bare=[notes], ungated=["notes"])
-    assert (RAN, Entry.objects.count()) == ([("noted",)], 0)
+    assert (RAN, len(recorded())) == ([("noted",)], 0)

@@ -7,6 +7,7 @@ from tests.cast import make_user
 from tests.conduct.examples import EXAMPLES, Example
 from tests.gate.helpers import ok, vote
 from tests.harness import eventually
+from tests.records import recorded
 
 # Each example's refusals in order, the handoffs that reach people, and words that it must print.
 STORIES = {
@@ -70,13 +71,14 @@ def test_the_airlines_booking_is_signed_by_two_teams_in_turn(web, api):
 
 def test_the_paymaster_pays_the_amount_that_a_person_edited(web, api):
     Example("grant-awards", web, api).play({"award-grant": {"edits": {"amount": 700}}})
-    assert '"amount":700' in Entry.objects.get(subject="pay-grant", verdict="allow").request
+    [paid] = recorded(subject="pay-grant", verdict="allow")
+    assert '"amount":700' in paid.request
 
 
 def test_a_rejection_stops_an_example_before_its_gate(web, api):
     no = {"outcome": "reject", "rationale": "Too dim"}
     assert "stops here" in Example("museum-exhibit", web, api).play({"approve-display": no})
-    assert not Entry.objects.filter(subject="print-label").exists()
+    assert not recorded(subject="print-label")
 
 
 def test_a_loop_that_restarts_leaves_one_handoff_waiting(web, api):

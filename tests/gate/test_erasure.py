@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from handoffs import clock, db
 from handoffs.audit import erasure, exporting
 from handoffs.domain.errors import Conflict, Invalid
-from handoffs.models import Attachment, Event
+from handoffs.models import Attachment, Event, LogEvent
 from handoffs.reports import rollups
 from roles_app.actions.sweeping import sweep_roles
 from roles_app.models import Entry
@@ -75,7 +75,7 @@ def do_everything(writer, checker, editor):
 @pytest.mark.parametrize("way", ["run", "retention"])
 def test_erasure_removes_all_that_agents_wrote_and_keeps_who_did_what(writer, checker, editor, way):
     work = do_everything(writer, checker, editor)
-    assert SECRET not in str(list(Event.objects.values()))
+    assert SECRET not in str([*Event.objects.values(), *LogEvent.objects.values("data")])
     if way == "run":
         with pytest.raises(Conflict, match="open delegation"):
             erase(way)
@@ -118,10 +118,10 @@ def test_a_name_that_the_spec_does_not_have_is_content_too(writer, checker, edit
     assert writer.send("/tool-calls", tool="search", role=SECRET).status_code == 403
     assert writer.answer(writer.delegate(SECRET), "failure", reason="No").status_code == 403
 
-    assert SECRET not in str(list(Event.objects.values()))
+    assert SECRET not in str([*Event.objects.values(), *LogEvent.objects.values("data")])
     assert f"find_{SECRET}" in [r["name"] for r in ok(writer.get("/runs/r"))["records"]]
     with transaction.atomic():
-        assert f"find_{SECRET}".encode() in b"".join(exporting.lines(Event.objects.all()))
+        assert f"find_{SECRET}".encode() in b"".join(exporting.lines(exporting.select_events()))
     assert faults() == []
     erase(way)
     assert tables_with_the_secret() == []

@@ -6,11 +6,11 @@ import pytest
 
 from handoffs.models import Handoff
 from handoffs.queries.documents import page_path
-from roles_app.models import Entry
 from tests.cast import apply, make_user
 from tests.desk.forms import approved, form_of, send, words
 from tests.gate.helpers import Bot, ok, vote
 from tests.harness import browser_of
+from tests.records import recorded
 
 SPEC = """
 workflow: files
@@ -146,4 +146,4 @@ def test_a_schema_that_refers_to_itself_or_needs_backtracking_still_opens(api, b
 
 def test_an_allowed_call_does_not_store_its_schema(bot):
     assert bot.call("list", input_schema=SCHEMA)["verdict"] == "allow"
-    assert "Days to keep" not in Entry.objects.get().request
+    assert "Days to keep" not in recorded()[0].request

@@ -13,7 +13,7 @@ from tests.gate.helpers import Bot, ok, vote
 from tests.gate.test_steps import CLAIMS, assessed
 
 TOOLS = """    tool_authorities:
-      - {tool_id: search, invocation_rule: auto}
+      - {tool_id: search, invocation_rule: confirm, confirmed_by: checker}
       - {tool_id: wire, invocation_rule: human-approval}
     hitl_handoffs:"""
 
@@ -21,13 +21,14 @@ TOOLS = """    tool_authorities:
 @pytest.fixture
 def wired(api):
     """Fills a run, and returns the handoff of its tool approval."""
-    apply(CLAIMS.replace("    hitl_handoffs:", TOOLS))
+    apply(CLAIMS.replace("    hitl_handoffs:", TOOLS) + "  - {role_id: checker}\n")
     bot, desk = Bot(api, "claims", "handler"), api(make_user("clerk@example.org", "finance"))
     ok(vote(desk, assessed(bot)))
     bot.take("pay")
     ok(vote(desk, bot.ask("step:close", {}), "done"))
     bot.call("unlisted")
-    search = bot.call("search", {"q": "café"})
+    search, supervisor = bot.call("search", {"q": "café"}), Bot(api, "claims", "checker")
+    ok(supervisor.post(f"/tool-calls/{search['id']}/confirmation", {"confirmed": True}))
     for worked in (False, True):
         ok(bot.post(f"/tool-calls/{search['id']}/result", {"ok": worked}))
     handoff = bot.call("wire")["handoff"]
@@ -59,7 +60,7 @@ def test_each_change_to_an_entry_is_found(wired):
         ("assess", {"branch": None}),
         ("pay", {"gate": None}),
     ]:
-        entry = Entry.objects.get(subject=subject)
+        entry = Entry.objects.exclude(type="confirmation").get(subject=subject)
         Entry.objects.filter(id=entry.id).update(**change)
         assert [str(entry.id) in fault for fault in faults()] == [True], change
         entry.save()

@@ -8,9 +8,10 @@ from threading import Barrier
 import pytest
 
 from roles_app.actions.rate_limits import prune_uses
-from roles_app.models import Entry, Use
+from roles_app.models import Use
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, later, ok, problem, ruling, vote
+from tests.records import recorded
 
 
 def policy(type, *rules, mode=None, id="house-rules", **fields):
@@ -85,7 +86,7 @@ def test_each_type_of_policy_acts_in_each_mode(bot, type, its_rule, fields, mode
     assert (check["verdict"], check["handoff"] is not None) == (verdict, mode == "confirm")
     told = " ".join([check["reason"], *check["warnings"]])
     assert ("House rule. Ask the desk." in told) == (mode != "audit")
-    assert Entry.objects.get(id=check["id"]).flags == [f"{mode}:house-rules:rule-1"]
+    assert recorded(id=check["id"])[0].flags == [f"{mode}:house-rules:rule-1"]
     untouched = bot.call("fetch", reads=[], operation="get")
     assert (untouched["verdict"], untouched["warnings"]) == ("allow", [])
 

@@ -7,10 +7,11 @@ import pytest
 
 from handoffs.db.pipeline import Pipeline
 from handoffs.domain import run_ids
-from handoffs.models import Event, Handoff
+from handoffs.models import Handoff, LogEvent
 from roles_app.models import Entry
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, later, ok, problem, ruling, vote
+from tests.records import recorded
 
 SHOP = """
 workflow: shop
@@ -97,7 +98,7 @@ def test_each_call_gets_the_verdict_of_its_strictest_rule_and_is_recorded(
     [record] = [r for r in ok(bot.get("/runs/r"))["records"] if r["type"] == "tool"]
     assert (record["id"], record["name"], *ruling(record)) == (check["id"], tool, *expected)
     assert (
-        Event.objects.filter(subject=run_ids.subject("shop", "r"), data__id=check["id"]).count()
+        LogEvent.objects.filter(subject=run_ids.subject("shop", "r"), data__id=check["id"]).count()
         == 1
     )
 
@@ -142,14 +143,14 @@ def test_a_repeat_gets_the_same_check_and_another_body_is_refused(bot, tool):
     assert bot.call(tool, {"n": 1}, key="k", run_id=None) == first
     other = bot.send("/tool-calls", "k", tool=tool, arguments={"n": 2})
     assert problem(other) == (422, "idempotency_key_reused")
-    assert Entry.objects.count() == 1
+    assert len(recorded()) == 1
 
 
 @pytest.mark.parametrize("tool", ["order-lookup", "ship_box"])
 def test_twenty_concurrent_repeats_make_one_check(web, bot, tool):
     with ThreadPoolExecutor(20) as pool:
         checks = list(pool.map(lambda _: bot.call(tool, key="k", run_id=None), range(20)))
-    assert len({check["id"] for check in checks}) == Entry.objects.count() == 1
+    assert len({check["id"] for check in checks}) == len(recorded()) == 1
     assert Handoff.objects.count() == (tool == "ship_box")
 
 
@@ -363,4 +364,4 @@ def test_an_allowed_call_reports_how_it_went(bot):
 def test_a_bad_call_is_refused_by_field_and_stores_nothing(bot, body, field):
     response = bot.post("/tool-calls", body)
     assert (response.status_code, response.data["errors"][0]["field"]) == (422, field)
-    assert not Entry.objects.exists()
+    assert not recorded()

@@ -8,7 +8,7 @@ from django.db import connection
 from handoffs import clock
 from handoffs.actions.attachments import add_attachment
 from handoffs.actions.audit import record
-from handoffs.audit import chain, erasure
+from handoffs.audit import chain, erasure, retention
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.models import Attachment, Content, Endpoint, Event, Handoff, IdempotencyRecord
 from handoffs.reports import rollups
@@ -139,15 +139,15 @@ def test_retention_erases_nothing_by_default_and_then_only_what_is_old_and_finis
     with ago(days=29):
         recent = decide(clerk, opened(agent), "reject", rationale="No receipt")
 
-    erasure.apply_retention()
+    retention.apply_retention()
     assert Content.objects.count() == 8
 
     settings.RETENTION_DAYS = 30
-    erasure.apply_retention()
+    retention.apply_retention()
     assert {each.handoff for each in Content.objects.all()} == {unresumed, pending, recent}
     assert tables_holding(WORD) == set()
     assert tables_holding("No receipt")
     assert faults() == []
     events = Event.objects.count()
-    erasure.apply_retention()
+    retention.apply_retention()
     assert Event.objects.count() == events

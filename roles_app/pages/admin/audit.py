@@ -6,13 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, Q, QuerySet, TextField
+from django.db.models.expressions import RawSQL
 from django.http import HttpResponse
 from django.utils import timezone
 
 from handoffs.accounts.models import Agent, Team, User
 from handoffs.domain import run_ids
-from handoffs.models import Workflow
+from handoffs.models import Run, Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
 from roles_app.pages.admin.audit_log import WINDOW, search
@@ -71,7 +72,8 @@ def _about(text: str) -> Q:
         return Q()
     if text.startswith("run:"):  # the log shows a hash of the run's id, and this takes either
         workflow, _, run_id = text.removeprefix("run:").partition("/")
-        return Q(subject__in=run_ids.subjects(workflow, run_id))
+        subjects = run_ids.subjects(workflow, run_id)
+        return Q(run=None, subject__in=subjects) | Q(run__in=_runs(workflow, run_id))
     with suppress(ValueError):
         return Q(handoff=UUID(text))
     subjects = [
@@ -82,7 +84,15 @@ def _about(text: str) -> Q:
         *(agent.subject for agent in _named(Agent, text, "name")),
         *(f"workflow:{workflow.name}" for workflow in _named(Workflow, text, "name")),
     ]
-    return Q(subject__in=subjects)
+    return Q(run=None, subject__in=subjects)
+
+
+def _runs(workflow: str, id_or_hash: str) -> list[int]:
+    """No index has the hashes, so the workflow's runs are read only if no run has this id."""
+    runs = Run.objects.filter(workflow=workflow)
+    named = runs.filter(key__in=[id_or_hash, run_ids.erased(workflow, id_or_hash)])
+    hashed = runs.alias(hash=RawSQL(run_ids.hashed_sql("workflow", "key"), [], TextField()))
+    return [run.id for run in named or hashed.filter(hash=id_or_hash)]
 
 
 def _named(model: type[Model], text: str, *fields: str) -> QuerySet[Any]:

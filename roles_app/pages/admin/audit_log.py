@@ -1,17 +1,19 @@
 """The audit log, as administrators read it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Max, Q
+from django.db.models import Q
 
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import WEEKDAYS
 from handoffs.domain.hours import format_period
 from handoffs.domain.kinds import humanize
-from handoffs.models import ADMINISTRATIVE, Event
+from handoffs.models import ADMINISTRATIVE, Event, LogEvent
+from handoffs.queries.events import newest_event_id
 from handoffs.queries.timeline import entries
 from handoffs.wording import times
 
@@ -50,19 +52,18 @@ def recent_changes() -> list[Line]:
 
 def search(where: Q, *, before: int | None, everything: bool, indexed: bool = False) -> Found:
     """Newest first. `indexed` says that `where` names one subject or one handoff."""
-    top = before or (Event.objects.aggregate(last=Max("id"))["last"] or 0) + 1
+    top = before or newest_event_id() + 1
     floor = max(0, top - WINDOW) if everything and not indexed else 0
-    events = Event.objects.filter(where, id__lt=top, id__gte=floor)
-    if not (everything or indexed):
-        events = events.filter(ADMINISTRATIVE)
+    log = LogEvent.objects if everything or indexed else Event.objects.filter(ADMINISTRATIVE)
+    events = log.filter(where, id__lt=top, id__gte=floor)
     rows = list(events.order_by("-id")[: PAGE + 1])
     if len(rows) > PAGE:
         return Found(_lines(rows[:PAGE]), rows[PAGE - 1].id, cut_short=False)
-    more = bool(floor) and Event.objects.filter(id__lt=floor).exists()
+    more = bool(floor) and log.filter(id__lt=floor).exists()
     return Found(_lines(rows), floor if more else None, cut_short=more)
 
 
-def _lines(events: list[Event]) -> list[Line]:
+def _lines(events: Sequence[Event | LogEvent]) -> list[Line]:
     """What was written about an agent's work stays with the work, for those who may see it."""
     own = Event.objects.filter(ADMINISTRATIVE, id__in=[event.id for event in events])
     whole = {entry.id: entry.data for entry in entries(own)}

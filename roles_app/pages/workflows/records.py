@@ -29,12 +29,13 @@ class View(NamedTuple):
     label: str
     entries: Q
     handoffs: Q = NONE
+    calls: Q = NONE  # the allowed tool calls
 
 
 VIEWS = {
-    "all": View("All", Q(), Q()),
+    "all": View("All", Q(), Q(), Q()),
     "steps": View("Steps", Q(type__in=["step", "branch"])),
-    "tools": View("Tool calls", Q(type__in=["tool", "confirmation"])),
+    "tools": View("Tool calls", Q(type__in=["tool", "confirmation"]), calls=Q()),
     "delegations": View("Delegations", Q(type__in=_DELEGATING)),
     "handoffs": View("Handoffs", NONE, Q()),
     "refused": View("Refused", REFUSED, Q(~Exists(_ASKING_FOR_IT), status=REJECTED)),

@@ -23,9 +23,10 @@ from handoffs.pages.paging import whole_number
 from handoffs.queries.handoffs import visible
 from roles_app.conduct.access import may_read, workflows_for
 from roles_app.conduct.models import Firing
-from roles_app.models import Entry
+from roles_app.models import AllowedCall, Entry
 from roles_app.pages.workflows.records import NONE, REFUSED, VIEWS, rows_of, sort_of
 from roles_app.pages.workflows.versions import home_of
+from roles_app.queries.allowed_calls import calls_of, find_call
 from roles_app.queries.checks import sent
 from roles_app.queries.history import history_of
 from roles_app.queries.runs import get_run, only_entry, provenance
@@ -77,15 +78,17 @@ def _with_counts(runs: list[Run]) -> list[dict[str, Any]]:
         cases = (When(condition, then=Value(flag)) for flag, condition in flags.items())
         return ArraySubquery(own.values(flag=Case(*cases, default=Value("")))[:MOST_COUNTED])
 
+    calls = AllowedCall.objects.filter(run=OuterRef("id")).values("run")[:MOST_COUNTED]
     flagged = Run.objects.filter(id__in=[run.id for run in runs]).annotate(
         entries=first(Entry.objects.all(), refused=REFUSED),
+        calls=ArraySubquery(calls),
         handoffs=first(Handoff.objects.all(), refused=VIEWS["refused"].handoffs, **_WAITS),
     )
     return [
         {
             "run": run,
-            "state": _state(run, len(run.entries), Counter(run.handoffs)),
-            "records": len(run.entries),
+            "state": _state(run, len(run.entries + run.calls), Counter(run.handoffs)),
+            "records": min(len(run.entries + run.calls), MOST_COUNTED),
             "handoffs": len(run.handoffs),
             "refused": (run.entries + run.handoffs).count("refused"),
         }
@@ -112,15 +115,23 @@ def _run_page(request: PageRequest, run: Run) -> HttpResponse:
     entries, handoffs = Entry.objects.filter(**own), Handoff.objects.filter(**own)
     waits = handoffs.aggregate(**{key: Count("id", filter=q) for key, q in _WAITS.items()})
     recorded = _count_views(entries, {key: each.entries for key, each in VIEWS.items()})
+    recorded += _count_views(calls_of(run), {key: each.calls for key, each in VIEWS.items()})
     counts = recorded + _count_views(handoffs, {key: each.handoffs for key, each in VIEWS.items()})
     pages = Paginator(range(counts[name]), RECORDS_A_PAGE)
     page, after = pages.get_page(request.GET.get("page")), None
     if page.has_previous():
         ids = entries.filter(view.entries).values_list("id")
-        ids = ids.union(handoffs.filter(view.handoffs).values_list("id"), all=True).order_by("id")
+        others = (handoffs.filter(view.handoffs), calls_of(run).filter(view.calls))
+        ids = ids.union(*(rows.values_list("id") for rows in others), all=True).order_by("id")
         after = ids[page.start_index() - 2][0]
     found = provenance(
-        run, person, after=after, limit=RECORDS_A_PAGE, entries=view.entries, handoffs=view.handoffs
+        run,
+        person,
+        after=after,
+        limit=RECORDS_A_PAGE,
+        entries=view.entries,
+        handoffs=view.handoffs,
+        calls=view.calls,
     )
     debts = history_of(run.workflow, run.key).debts(spec)
     context = {
@@ -158,7 +169,8 @@ def _task_and_result(run: Run) -> list[tuple[str, Any]]:
 @require_safe
 @managers_only
 def record_page(request: PageRequest, workflow: str, id: UUID) -> HttpResponse:
-    if (entry := Entry.objects.filter(workflow=workflow, id=id).first()) is None:
+    entry = Entry.objects.filter(workflow=workflow, id=id).first()
+    if (entry := entry or find_call(id=id, run__workflow=workflow)) is None:
         raise NotFound("record")
     # An agent's state is its own: no person is ever shown it.
     said = {key: v for key, v in sent(entry).items() if key not in ("state", "run_id", "role")}

@@ -46,6 +46,11 @@ def verify(head: str | None) -> None:
         f", {verification.unsealed:,} of them not sealed yet" if verification.unsealed else ""
     )
     click.echo(f"The audit log is intact: {verification.events:,} events{unsealed}.")
+    if verification.pruned_to:
+        since = verification.whole_since
+        click.echo(f"Retention has deleted events from before {since or 'now'}.")
+        if head and heads[0].number <= verification.pruned_to:
+            click.echo("Your --head is older than that, so it vouches for nothing.", err=True)
     if verification.head:
         click.echo(f"Head: {verification.head}")
 

@@ -15,7 +15,7 @@ from handoffs.accounts.models import User
 from handoffs.actions.timekeeping import keep_time
 from handoffs.audit import chain
 from handoffs.delivery import health
-from handoffs.models import Alert, Endpoint, Event
+from handoffs.models import Alert, Endpoint, LogEvent
 from handoffs.queries.site import site_state
 from roles_app.queries.specs import faults_in_use
 from roles_app.site.operations import faults, keys, monitor, secrets
@@ -25,7 +25,7 @@ from roles_app.site.settings import deployment
 # A note is a choice or a state that may well be meant.
 Level = Literal["ok", "note", "warning", "problem"]
 
-_GUARDED = ("handoffs_event", "audit_seal")
+_GUARDED = ("handoffs_event", "audit_seal", "roles_app_allowedcall")
 
 
 class Finding(NamedTuple):
@@ -129,7 +129,7 @@ def audit() -> Iterator[Finding]:
     head = chain.kept_head()
     cut = "The end of the log is missing. Run: handrail audit verify"
     yield _verdict(not head or head.is_in_chain(), "Nothing is cut from its end.", "problem", cut)
-    marks = Event.objects.order_by("-id").values_list("mark", flat=True)[:1000]
+    marks = LogEvent.objects.order_by("-id").values_list("mark", flat=True)[:1000]
     if {audit_keys.key_id(mark) for mark in marks} - set(audit_keys.known()):
         message = "Recent events bear another key. Give every machine the same HANDRAIL_AUDIT_KEY."
         yield Finding("problem", message)

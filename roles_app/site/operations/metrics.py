@@ -19,7 +19,7 @@ from handoffs import clock, db
 from handoffs.audit.chain import newest_seal
 from handoffs.db import outages
 from handoffs.domain.states import PENDING
-from handoffs.models import Alert, Event, Handoff, Notice, Webhook
+from handoffs.models import Alert, Handoff, LogEvent, Notice, Webhook
 from handoffs.queries.site import site_state
 from roles_app.site.operations import faults
 
@@ -137,7 +137,7 @@ def _background(now: datetime) -> Iterator[Metric]:
         "held": ("1 while the site is held after a restore.", int(bool(site.held_since))),
         "audit_unsealed_events": (
             "Events that the chain does not cover yet.",
-            Event.objects.filter(id__gt=seal.last_event if seal else 0).count(),
+            LogEvent.objects.filter(id__gt=seal.last_event if seal else 0).count(),
         ),
     }
     for name, (text, value) in values.items():

@@ -11,6 +11,8 @@ ENCRYPTION_KEY = deployment.key("HANDRAIL_ENCRYPTION_KEY")
 OLD_ENCRYPTION_KEYS = deployment.old_keys("HANDRAIL_OLD_ENCRYPTION_KEYS")
 
 RETENTION_DAYS = env.number("RETENTION_DAYS", 0, most=365_000)  # 0 keeps everything
+RECORD_DAYS = env.number("RECORD_DAYS", RETENTION_DAYS, most=365_000)
+DELETES_OLDER_RECORDS = bool(env.text("RECORD_DAYS"))  # those that 0.1.0 wrote
 METRICS_TOKEN = env.text("METRICS_TOKEN")
 ACCESS_LOG = env.flag("ACCESS_LOG")
 LOG_ERROR_TEXT = env.flag("LOG_ERROR_TEXT")
