@@ -87,6 +87,7 @@ def _handoff(spec: Spec, kind: Rules) -> dict[str, Any]:
         "description": (trigger and trigger.description) or kind.acceptance_condition,
         "trigger": str(trigger.condition) if trigger and trigger.condition else None,
         "team": kind.sla.team,
+        "teams": list(dict.fromkeys(stage.team for stage in kind.all_stages)),
         "judgment": kind.judgment,
         "payload_schema": schema_of(kind.fields, closed=not kind.any_payload),
         "answers_schema": schema_of(kind.answers),

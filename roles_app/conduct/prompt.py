@@ -118,7 +118,7 @@ def _handoff(spec: Spec, kind: Rules) -> str:
         when = "every time"
     after = f" after {' or '.join(trigger.steps)}," if trigger.steps else ""
     return f"{kind.id}: " + sentences(
-        f"Ask {kind.sla.team}{after} {when}",
+        f"Ask {'people' if kind.stages else kind.sla.team}{after} {when}",
         f"Send {_fields(kind.fields)}",
         "Add your recommendation and your sources, each with a confidence band" * kind.judgment,
         f"An acceptance resumes {' or '.join(trigger.branches)}" if trigger.branches else "",

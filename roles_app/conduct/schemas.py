@@ -53,6 +53,7 @@ class CardHandoff(Out):
     description: str
     trigger: str | None
     team: str
+    teams: list[str] = Field(description="Those of all its stages, in order.")
     judgment: bool = Field(description="It needs a recommendation or candidates, and a source.")
     payload_schema: Object
     answers_schema: Object

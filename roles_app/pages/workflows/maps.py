@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.stages import Stage
 from handoffs.wording.names import team_label
 from roles_app.conduct.holdings import rules_for
 from roles_app.pages.workflows.drawing.diagrams import MOST_BOXES, Drawing, Link, Node, draw
@@ -37,7 +38,15 @@ def process_map(spec: Spec) -> list[Drawing]:
         trigger, id = spec.triggers[kind.id], f"handoff {kind.id}"
         nodes.append(_handoff_node(spec, kind, id))
         links += (Link(step, id, dashed=not trigger.mandatory) for step in trigger.steps)
-        links += (Link(id, step) for step in trigger.branches)
+        last = _add_stages(spec, kind, id, nodes, links)
+        links += (Link(last, step) for step in trigger.branches)
+    for role in spec.roles.values():
+        for rule in role.tool_rules:
+            if rule.kind and rule.runs and rule.kind.stages:
+                id = f"tool {role.id} {rule.id}"
+                when = _briefly(f"When {rule.ask_when}") if rule.ask_when else "Every call"
+                nodes.append(Node(id, "agent", role.name, rule.kind.name, when))
+                _add_stages(spec, rule.kind, id, nodes, links)
     return draw(nodes, links)
 
 
@@ -67,8 +76,44 @@ def _step_node(spec: Spec, step: Step) -> Node:
 def _handoff_node(spec: Spec, kind: Rules, id: str) -> Node:
     trigger = spec.triggers[kind.id]
     when = f"When {trigger.condition}" if trigger.condition else "When the agent sees fit"
-    who = f"{team_name(spec, kind.sla.team)} · {duration_text(kind.sla.within)}"
+    who = "In stages" if kind.stages else _who(spec, kind.all_stages[0])
     return Node(id, "gate", who, kind.name, "Mandatory gate" if trigger.mandatory else when)
+
+
+def _who(spec: Spec, stage: Stage) -> str:
+    return f"{team_name(spec, stage.team)} · {duration_text(stage.sla.within)}"
+
+
+def stage_condition(stage: Stage) -> str:
+    return (
+        "if no other applies"
+        if stage.otherwise
+        else f"when `{stage.when}`"
+        if stage.when
+        else "always"
+    )
+
+
+def _briefly(condition: str) -> str:
+    """For a box, which has two short lines. The gate inventory gives it in full."""
+    return condition.replace("`", "").replace("arguments.", "")
+
+
+def _add_stages(spec: Spec, kind: Rules, id: str, nodes: list[Node], links: list[Link]) -> str:
+    """Chains its stages after the box `id`, with a dashed line to each that may be passed over.
+
+    Returns the id of the last box.
+    """
+    last = id
+    for number, stage in enumerate(kind.stages, 1):
+        note = _briefly(stage_condition(stage))
+        note = note[0].upper() + note[1:]
+        name = f"{number}. {stage.name or humanize(stage.id)}"
+        name += f" ({stage.approvals} people)" if stage.approvals > 1 else ""
+        nodes.append(Node(box := f"{id} stage {stage.id}", "gate", _who(spec, stage), name, note))
+        links.append(Link(last, box, dashed=bool(stage.when or stage.otherwise)))
+        last = box
+    return last
 
 
 def step_rows(spec: Spec) -> Iterator[dict[str, Any]]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import Rules
+from handoffs.domain.stages import Stage
 from roles_app.conduct import holdings, wording
 from roles_app.gate.prohibitions import is_forbidden, try_example
 from roles_app.gate.rulings import sentences
-from roles_app.pages.workflows.maps import team_name
+from roles_app.pages.workflows.maps import stage_condition, team_name
 from roles_app.spec import Condition, Policy, PolicyRule, Role, Spec, idle
 from roles_app.spec.notation import duration_text
 
@@ -49,18 +50,27 @@ class Restriction(NamedTuple):
 
 
 def _gate(spec: Spec, kind: Rules, role: Role | None, when: str) -> Gate:
-    team = team_name(spec, kind.sla.team)
-    return Gate(kind.name, kind.id, role, when, ENFORCED, team, [*_terms(spec, kind)], kind)
+    teams = ", ".join(dict.fromkeys(team_name(spec, stage.team) for stage in kind.all_stages))
+    terms = [*_stage_terms(spec, kind)] or [*_terms(spec, kind, kind.all_stages[0])]
+    return Gate(kind.name, kind.id, role, when, ENFORCED, teams, terms, kind)
 
 
-def _terms(spec: Spec, kind: Rules) -> Iterator[str]:
-    sla = kind.sla
+def _stage_terms(spec: Spec, kind: Rules) -> Iterator[str]:
+    for number, stage in enumerate(kind.stages, 1):
+        teams = " or ".join(team_name(spec, team) for team in stage.teams)
+        yield ". ".join(
+            [f"Stage {number}, {stage_condition(stage)}: {teams}", *_terms(spec, kind, stage)]
+        )
+
+
+def _terms(spec: Spec, kind: Rules, stage: Stage) -> Iterator[str]:
+    sla = stage.sla
     clock = " of the site's working time"
     if sla.calendar:
         clock = f" on the calendar {sla.calendar.name}" if sla.calendar.name else ""
     yield f"Within {duration_text(sla.within)}{clock}"
-    if kind.approvals > 1:
-        yield f"{kind.approvals} different people"
+    if stage.approvals > 1:
+        yield f"{stage.approvals} different people"
     for step in sla.escalate:
         late = f"{duration_text(step.after)} late" if step.after else "Once late"
         yield f"{late}: also {team_name(spec, step.to)}"

@@ -80,7 +80,10 @@ def command(file: Path, id: str, start: datetime, zone: str, as_json: bool) -> N
 
 
 def _find(spec: Spec, id: str) -> Sla:
-    known = {"oversight": spec.oversight, **{k.id: k.sla for k in spec.kinds}, **spec.slas}
+    # A staged handoff has a deadline for each stage, and none of its own.
+    plain = {kind.id: kind.sla for kind in spec.kinds if not kind.stages}
+    staged = {f"{kind.id}/{each.id}": each.sla for kind in spec.kinds for each in kind.stages}
+    known = {"oversight": spec.oversight, **plain, **staged, **spec.slas}
     if id in known:
         return known[id]
     for name, sla in known.items():
