@@ -21,6 +21,7 @@ TOOLS = ["pay_out", "pay_in", "mail", "Bash", "Read", "Edit"]
 PATTERNS = ["pay_out", "pay_*", "*_out", "*", "mail", "Bash", "Read", "Write", "PAY_*"]
 DATA = ["orders", "ledger", "staff"]
 TASKS = ["fix-dev", "fix-prod", "ship-prod", "FIX-PROD", "tidy", None]
+OPERATIONS = ["list", "delete"]
 LIMITS = [100, 500, 2000]
 # Values on both sides of every literal that a condition uses.
 HONEST = {
@@ -115,18 +116,22 @@ def policy_rule(rng, kind, name, action):
     target = {"type": "tool", "pattern": rng.choice([*PATTERNS, *["*", "pay_*"] * 3])}
     if kind == "data_access":
         target = {"type": "data", "pattern": rng.choice([*DATA, "*", "LEDGER"])}
+    elif kind == "action_limit":
+        target = {"type": "operation", "pattern": rng.choice([*OPERATIONS, "DELETE", "pay_*"])}
     target |= maybe(rng, 0.8 if kind == "rate_limit" else 0.1, attributes=limit(rng))
     rule = {"id": name, "action": action, "target": target}
     return rule | maybe(rng, 0.6, condition=condition(rng))
 
 
 def policy(rng, name):
-    kind = rng.choice(["tool_access", "rate_limit", "data_access", "confirmation_required"])
+    kind = rng.choice(
+        ["tool_access", "rate_limit", "data_access", "action_limit", "confirmation_required"]
+    )
     actions = [rng.choice(["allow", "deny"]) for _ in range(rng.randint(0, 2))] + ["deny"]
     if kind == "confirmation_required":
         actions = ["deny"] * len(actions)
     rules = [policy_rule(rng, kind, f"r{n}", action) for n, action in enumerate(actions)]
-    if kind == "rate_limit":
+    if kind in ("rate_limit", "action_limit"):
         rules[-1]["target"]["attributes"] = limit(rng)
     mode = rng.choice(["block", "confirm", "confirm", "warn"])
     return (
@@ -162,6 +167,11 @@ def delegation_rule(rng, name):
     } | maybe(rng, 0.3, condition=Condition.of(amount_test(rng)))
 
 
+def tool(rng, name):
+    targets, operations = some(rng, ["orders"], 0, 1), some(rng, OPERATIONS, 1)
+    return {"id": name, "effect": "write", "targets": targets, "operations": operations}
+
+
 def spec(rng):
     """`lead` delegates to `worker`, which calls tools and takes the steps."""
     worker = {
@@ -180,6 +190,7 @@ def spec(rng):
     return {
         "workflow": "generated",
         "oversight": "overseers - 8 h",
+        "tools": [tool(rng, name) for name in some(rng, ["pay_out", "mail"], 0, 1)],
         "steps": [{"id": "assess", "next": ["pay"]}, {"id": "pay"}],
         "agent_roles": [worker, lead, *({"role_id": name} for name in SUPERVISORS)],
     }
@@ -264,6 +275,7 @@ def honest_call(rng):
         "tool": rng.choice(TOOLS),
         "arguments": {name: rng.choice(values) for name, values in HONEST.items()},
         "run_id": rng.choice(["run-1", "run-1", "run-2"]),
+        "operation": rng.choice(OPERATIONS),
         "reads": some(rng, ["orders", "ledger"]),
         "writes": some(rng, ["orders"], 0, 1),
     }
@@ -285,4 +297,6 @@ def call(rng, sloppiness=0.1):
         sent[rng.choice(["reads", "writes"])] = [rng.choice(DATA)]
     if rng.random() < sloppiness:
         del sent["run_id"]
+    if rng.random() < sloppiness:
+        del sent["operation"]
     return sent

@@ -87,7 +87,7 @@ def vote(rng, world):
     if request.stage and rng.random() < 0.9:
         people = [p for p in people if request.stage.teams & PEOPLE[p]]
     approve = rng.random() < 0.96
-    edits = amount(rng) if approve and not request.to and rng.random() < 0.2 else {}
+    edits = amount(rng) if approve and not request.to and rng.random() < 0.3 else {}
     return {"number": number, "person": rng.choice(people), "approve": approve, "edits": edits}
 
 

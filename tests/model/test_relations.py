@@ -80,7 +80,12 @@ def test_law_2_a_value_left_out_allows_no_more_than_any_honest_one():
 def test_law_2_a_call_that_names_no_run_or_targets_allows_no_more():
     for seed, rng, spec, compiled in cases(30):
         for _ in range(30):
-            call, names = generate.honest_call(rng), rng.choice([["run_id"], ["reads", "writes"]])
+            call, names = (
+                generate.honest_call(rng),
+                rng.choice([["run_id"], ["reads", "writes"], ["operation"]]),
+            )
+            if any(tool["id"] == call["tool"] for tool in spec["tools"]):
+                continue  # The spec then says what an honest call does.
             rest = {key: value for key, value in call.items() if key not in names}
             without, honest = (
                 evaluator.tool_call(compiled, "worker", each, limits_reached=True)

@@ -144,6 +144,8 @@ def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
         return Needs("unlisted")
     if any("deny_when" in r and holds(r["deny_when"], values) is not False for r in rules):
         return Needs("deny_when")
+    if listed := find(spec["tools"], "id", tool.lower()):
+        call = with_listed(call, listed)
     writable = set(role.get("write_targets", []))
     readable = writable | set(role.get("read_only_sources", []))
     if set(call.get("writes", [])) - writable or set(call.get("reads", [])) - readable:
@@ -190,6 +192,13 @@ def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
     return Needs(min(refusals)) if refusals else needs
 
 
+def with_listed(call, tool):
+    """What `tools` says stands in for what the call leaves out. Every generated tool writes."""
+    named = set(call.get("writes", [])) & set(tool["targets"])
+    writes = call.get("writes", []) + ([] if named else tool["targets"])
+    return call | {"writes": writes, "operations": tool["operations"]}
+
+
 def breaks(policy, call, reached):
     """How the call breaks the policy, and the limits that it counts against."""
     broken, limits = set(), []
@@ -231,11 +240,23 @@ def applies(rule, call, name, *, restricts):
     target = rule["target"]
     if name is UNKNOWN:
         named = UNKNOWN
+    elif target["type"] == "operation":
+        named = does(target["pattern"], call, restricts=restricts)
     elif target["type"] == "tool" and restricts:
         named = covers(target["pattern"], name, restricts=True)
     else:
         named = matches(target["pattern"], name, restricts=restricts)
     return both([named, holds(rule.get("condition"), call["arguments"])])
+
+
+def does(pattern, call, *, restricts):
+    operations = call.get("operations", [])
+    if named := call.get("operation"):
+        operations = [named] if named in operations else [named, *operations]
+    answers = [matches(pattern, name, restricts=restricts) for name in operations] or [UNKNOWN]
+    if restricts:
+        return either([*answers, matches(pattern, call["tool"], restricts=True)])
+    return both(answers)
 
 
 def handoff(spec, role_id, kind, values):

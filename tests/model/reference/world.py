@@ -6,6 +6,7 @@ tests/model/site.py has the same methods, and does them to the real gate.
 
 from tests.model.reference import rules, steps
 from tests.model.reference.approvals import Request, copy
+from tests.model.reference.conditions import is_number
 from tests.model.reference.rules import Needs
 
 
@@ -104,7 +105,9 @@ class World:
         if not approve:
             request.status, request.counted = "rejected", set()
             return "ok"
-        if set(edits) - (request.opening.editable & request.sent.keys()):
+        if any(
+            n not in request.opening.editable or not is_number(request.sent.get(n)) for n in edits
+        ):
             return "refused"
         if (values := request.values | edits) != request.values:
             counted = self._recounted(request, values)
@@ -179,7 +182,7 @@ class World:
         requests = self._in(run)
         busy = any(request.status == "pending" or request.work == "open" for request in requests)
         owed = self._run(run).owed(self.spec, "worker", requests, ("accepted", "rejected"))
-        if busy or owed or run in self.completed:
+        if (busy or owed) and run not in self.completed:
             return "refused"
         self.completed.add(run)
         self._end(requests)
