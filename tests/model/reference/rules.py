@@ -222,7 +222,9 @@ def breaks(policy, call, reached):
                 break
             if exempts:
                 excused.append(pattern)
-            spared = "condition" not in rule and any(fnmatchcase(own, pattern) for own in excused)
+            spared = "condition" not in rule and any(
+                matches(pattern, own, restricts=True) for own in excused
+            )
             if rule["action"] == "deny" and not limit and not spared:
                 broken.add("policy")
     return broken, limits
