@@ -6,11 +6,11 @@ import resource
 
 import click
 
-from benchmarks import crowds, features, idle, pages, peers, sizes
+from benchmarks import crowds, features, idle, pages, peers, runaway, sizes
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "pages", "features", "sizes", "idle")
+PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "idle")
 
 
 @click.command()
@@ -30,6 +30,7 @@ def main(parts, rounds, seconds, handoffs):
         runs = {
             "peers": peers.compare(cluster, rounds=rounds, seconds=seconds),
             "crowds": crowds.measure(cluster),
+            "runaway": runaway.measure(cluster),
             "pages": pages.measure(cluster, handoffs),
             "sizes": sizes.measure(cluster, seconds),
             "idle": idle.measure(cluster),

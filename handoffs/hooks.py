@@ -69,6 +69,9 @@ class Hook:
     def follow_up(self, change: "Change") -> None:
         """Runs when the handoff has ended, whatever its status."""
 
+    def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
+        """In place of `follow_up`, for many that were cancelled at once. No run is locked."""
+
 
 class RecordsHook:
     """An app's part in erasure, retention, restores and `audit verify`, for its own tables.

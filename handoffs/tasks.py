@@ -1,5 +1,6 @@
 """The work that is due is in PostgreSQL, never in a message."""
 
+from handoffs.actions.clearing import finish_clearing
 from handoffs.actions.indexing import update_index
 from handoffs.actions.monitoring import watch
 from handoffs.actions.sweeping import sweep
@@ -31,6 +32,11 @@ def keep_couriers_time() -> None:
 @every(3, queue="chores", follows_changes=True)
 def watch_conditions() -> None:
     watch()
+
+
+@every(1, queue="chores", follows_changes=True)
+def clear_paused_work() -> None:
+    finish_clearing()
 
 
 @every(1, queue="chores", follows_changes=True)

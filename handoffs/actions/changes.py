@@ -12,7 +12,9 @@ from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
 from handoffs.queries.documents import document
+from handoffs.queries.handoffs import is_held_back
 from handoffs.queries.kinds import calendar_of, rules_of
+from handoffs.queries.pauses import activity_of
 
 # For a statement in which `h` is a handoff.
 ENDPOINTS = (
@@ -89,9 +91,13 @@ class Change:
 
     def publish(self, verb: str) -> None:
         """Queues a webhook that shows the handoff as it is at this point."""
-        if self.endpoints:
+        if self.endpoints and not self._is_held_back():
             data, id = document(self.handoff), self.handoff.id
             queue_webhooks(self.batch, self.endpoints, f"handoff.{verb}", data, handoff_id=id)
+
+    def _is_held_back(self) -> bool:
+        """Lifting the pause will announce it. This asks afresh, in case that has just happened."""
+        return is_held_back(self.handoff) and activity_of(self.handoff).is_paused()
 
     def working_seconds(self) -> float:
         return max(calendar_of(self.handoff).between(self.handoff.opened_at, self.now), 0)

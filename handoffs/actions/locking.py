@@ -52,8 +52,14 @@ _LOCK_RUN = upsert_run()
 
 def lock_run(workflow: str, run_id: str) -> Run:
     """Inside a transaction. The run is made if it is new."""
+    return lock_run_and_read(workflow, run_id)[0]
+
+
+def lock_run_and_read(workflow: str, run_id: str, *reads: db.Call) -> tuple[Run, list[db.Rows]]:
+    """`reads` run just after the run is locked, in the same round trip."""
     params = {"workflow": workflow, "run_id": run_id, "now": clock.now()}
-    return db.build(Run, db.query(_LOCK_RUN, params)[0])
+    rows, *read = db.together((_LOCK_RUN, params), *reads)
+    return db.build(Run, rows[0]), read
 
 
 @contextmanager
@@ -82,8 +88,8 @@ def _change(rows: db.Rows, *read: db.Rows) -> Change:
 
 
 @contextmanager
-def as_agent(id: UUID, actor: AgentCaller) -> Iterator[Change]:
-    with changing(id) as change:
+def as_agent(id: UUID, actor: AgentCaller, *reads: db.Call) -> Iterator[Change]:
+    with changing(id, *reads) as change:
         if not can_see(actor, change.handoff):
             raise NotFound("handoff")
         yield change

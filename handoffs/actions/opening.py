@@ -18,11 +18,11 @@ from handoffs import clock, db, hooks
 from handoffs.actions.approvals import review_each
 from handoffs.actions.audit import new_salt, record
 from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
-from handoffs.actions.locking import lock_run, upsert_run
+from handoffs.actions.locking import lock_run_and_read, upsert_run
 from handoffs.actions.rejoining import find_earlier
 from handoffs.actions.routing import lose_fallback, save_route, stage_columns
 from handoffs.actions.timers import schedule
-from handoffs.domain import input_schemas, jsontext, payloads
+from handoffs.domain import input_schemas, jsontext, pauses, payloads
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
 from handoffs.domain.requests import OpenRequest, request_errors
@@ -32,12 +32,14 @@ from handoffs.models import Attachment, Content, Handoff, Notice
 from handoffs.queries.documents import shown_digest
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.kinds import StoredKind, kinds_of
+from handoffs.queries.pauses import IS_STOPPED, LOOKS_STOPPED, activity_of
 
 _GUARD = db.guard(
     f"""
-    run AS ({upsert_run(f"NOT EXISTS (SELECT FROM {MATCHING})")}),
+    run AS ({upsert_run(f"NOT EXISTS (SELECT FROM {MATCHING}) AND NOT {LOOKS_STOPPED}")}),
     verdict AS (
         SELECT CASE
+            WHEN {IS_STOPPED} THEN '{pauses.CODE}'
             WHEN completed_at IS NOT NULL THEN 'run_completed'
             WHEN %(most_rejections)s <= (
                 SELECT count(*) FROM handoffs_handoff
@@ -49,10 +51,11 @@ _GUARD = db.guard(
     receipt AS ({insert_receipt("%(key)s::text IS NOT NULL AND (TABLE verdict) = 'open'")}),
     go AS (SELECT WHERE (TABLE verdict) = 'open' AND (%(key)s IS NULL OR EXISTS (TABLE receipt)))
     """,
-    "(TABLE verdict)",
+    f"coalesce((TABLE verdict), '{pauses.CODE}')",
     "handrail_current_version(%(workflow)s)",
 )
 _REFUSALS = {
+    pauses.CODE: pauses.DETAIL,
     "run_completed": "This run has been completed. Use a new run_id.",
     "rejected_too_often": "People have rejected this same request in this run too often."
     " Do not ask again: change it as their reasons say, or stop.",
@@ -228,7 +231,11 @@ def attachment_errors(ids: list[UUID], actor: AgentCaller) -> list[FieldError]:
 def _rejoin_or_insert(
     request: OpenRequest, handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
 ) -> Opened:
-    lock_run(handoff.workflow, handoff.run_id)
+    _, [[(paused,)]] = lock_run_and_read(
+        handoff.workflow, handoff.run_id, activity_of(handoff).question
+    )
+    if paused:
+        raise pauses.refusal()
     equal, handoff.similar_to = find_earlier(handoff, request)
     if equal:
         return Opened(get_handoff(actor, attempt.reserve(equal.id) or equal.id), False)
@@ -245,6 +252,7 @@ def _insert(
         "now": handoff.opened_at,
         "fingerprint": handoff.fingerprint,
         "most_rejections": settings.MAX_REJECTIONS,
+        **activity_of(handoff).params,
         **attempt.params(handoff.id),
     }
     # The run's id comes first, so that this sorts with the tool calls that may make the run.

@@ -12,7 +12,8 @@ from handoffs.domain.errors import Conflict
 from handoffs.domain.requirements import Void
 from handoffs.domain.states import ACCEPTED, CANCELLED, PENDING
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import content_of, get_handoff
+from handoffs.queries import pauses
+from handoffs.queries.handoffs import content_of, get_handoff, is_held_back
 
 
 class Resumed(NamedTuple):
@@ -21,12 +22,13 @@ class Resumed(NamedTuple):
 
 
 def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Resumed:
-    """If it returns an accepted handoff, this caller, and no other, has permission to act."""
+    """An accepted handoff is permission for this caller alone, unless it `is_held_back`."""
     handoff = get_handoff(actor, id)
     if handoff.status == PENDING and (handoff.next_at is None or handoff.next_at > clock.now()):
         return Resumed(handoff)  # Waiting agents ask often, and a mere read needs no lock.
     while True:
-        with as_agent(id, actor) as change:
+        with as_agent(id, actor, pauses.question_about(id)) as change:
+            [[(change.handoff.paused,)]] = change.read
             if resumed := _resume(change, actor, key):
                 return resumed
 
@@ -34,6 +36,8 @@ def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> R
 def _resume(change: Change, actor: AgentCaller, key: str | None) -> Resumed | None:
     """None where it was reopened or voided just now, which must commit before any refusal."""
     handoff = change.handoff
+    if is_held_back(handoff):
+        return Resumed(handoff)
     if handoff.status != ACCEPTED:
         if handoff.status != PENDING and handoff.collected_at is None:
             handoff.collected_at = change.now

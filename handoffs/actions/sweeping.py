@@ -17,7 +17,7 @@ from handoffs.actions.locking import changing
 from handoffs.actions.timers import catch_up, schedule
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
-from handoffs.queries.handoffs import SIZE
+from handoffs.queries.handoffs import OWN_COLUMNS, SIZE, from_own_row
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ BATCH = 200
 POSTPONE = timedelta(seconds=30)
 
 _DUE = f"""
-    SELECT {db.columns(Handoff, "h")}, {ENDPOINTS} FROM handoffs_handoff h
+    SELECT {OWN_COLUMNS}, {ENDPOINTS} FROM handoffs_handoff h
     WHERE next_at <= %s ORDER BY next_at LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED"""
 # Each webhook holds a copy of the content, so a batch of large ones would fill the memory.
 _LARGE = f"""
@@ -64,7 +64,7 @@ def _sweep_batch() -> int:
             rows = db.query(_DUE, [clock.now()])
             due = [row[0] for row in rows]
             batch = db.Batch()
-            changes = [Change(db.build(Handoff, row), row[-1], batch) for row in rows]
+            changes = [Change(from_own_row(row), row[-1], batch) for row in rows]
             alone = [change.handoff.id for change in changes if _needs_other_locks(change)]
             if published := [change.handoff.id for change in changes if change.endpoints]:
                 alone += [id for (id,) in db.query(_LARGE, [published]) if id not in alone]

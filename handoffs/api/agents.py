@@ -19,11 +19,12 @@ from handoffs.api.http import (
     responses,
 )
 from handoffs.api.problems import field_error
-from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer
+from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer, while_pending
 from handoffs.domain.errors import Invalid
 from handoffs.domain.requests import OpenRequest, Prose, Strict
 from handoffs.domain.states import PENDING, Status
-from handoffs.queries.documents import document
+from handoffs.queries.documents import document, document_for
+from handoffs.queries.handoffs import is_held_back
 from handoffs.queries.lists import list_handoffs
 
 router = Router(tags=["Handoffs: the agent's side"])
@@ -60,7 +61,7 @@ def open_a_handoff(
 ) -> ApiResponse:
     """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
     handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
-    return ApiResponse(document(handoff), 201 if created else 200)
+    return ApiResponse(document_for(request.auth, handoff), 201 if created else 200)
 
 
 @router.get("/handoffs", response=responses({200: schemas.Handoffs}))
@@ -88,8 +89,8 @@ def resume(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """202 while it is pending, and 200 once it has ended. One caller takes an acceptance."""
     actor, key = agent_of(request), idempotency_key(request)
     handoff, repeat = resuming.resume_handoff(id, actor=actor, key=key)
-    if handoff.status == PENDING:
-        return ApiResponse(document(handoff) | {"repeat": False}, 202).waiting(wait, id)
+    if handoff.status == PENDING or is_held_back(handoff):
+        return while_pending(document_for(actor, handoff) | {"repeat": False}, wait, 202)
     return ApiResponse(document(handoff, resuming=True) | {"repeat": repeat})
 
 

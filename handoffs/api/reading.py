@@ -1,15 +1,16 @@
 """Handoffs: what agents and people may both read."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from ninja import Query, Router
 
 from handoffs.api import schemas
 from handoffs.api.http import ApiResponse, Request, Wait, responses
+from handoffs.domain.pauses import LIFTED
 from handoffs.domain.states import PENDING
 from handoffs.downloads import Download, handoff_attachment
-from handoffs.queries.documents import document
+from handoffs.queries.documents import document_for
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.lists import Page
 from handoffs.queries.timeline import timeline_for
@@ -25,11 +26,18 @@ def page_answer(page: Page) -> ApiResponse:
     return ApiResponse(page._asdict())
 
 
+def while_pending(document: dict[str, Any], wait: float, status: int = 200) -> ApiResponse:
+    """An answer that waits while it has only `pending` to say."""
+    topics = [document["id"], *([LIFTED] if document["paused"] else [])]
+    seconds = wait if document["status"] == PENDING else 0
+    return ApiResponse(document, status).waiting(seconds, *topics)
+
+
 @router.get("/handoffs/{uuid:id}", response=HANDOFF)
 def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """Reading does not use up an approval: only /resume gives permission to act."""
     handoff = get_handoff(request.auth, id)
-    return ApiResponse(document(handoff)).waiting(wait if handoff.status == PENDING else 0, id)
+    return while_pending(document_for(request.auth, handoff), wait)
 
 
 @router.get("/handoffs/{uuid:id}/events", response=responses({200: schemas.Events}))

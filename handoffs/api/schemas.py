@@ -111,6 +111,7 @@ class Handoff(Out):
     resume: Resume | None = Field(description="Null unless it was accepted.")
     result: Result | None
     erased: bool
+    paused: bool = Field(description="A pause covers it. Its agent reads an acceptance as pending.")
 
 
 class Resumed(Handoff):

@@ -6,14 +6,18 @@ from typing import Any, Final, Literal, NamedTuple
 from handoffs.domain.errors import Conflict
 from handoffs.domain.stages import Stage
 
-Cause = Literal["spec_changed", "run_completed", "delegation_ended", "agent_revoked", "restored"]
+Cause = Literal[
+    "spec_changed", "run_completed", "delegation_ended", "agent_revoked", "restored", "cleared"
+]
 SPEC_CHANGED: Final = "spec_changed"
+CLEARED: Final = "cleared"
 
 CAUSES: dict[str, str] = {
     SPEC_CHANGED: "The current spec no longer allows this.",
     "run_completed": "Its run has been completed.",
     "delegation_ended": "The delegated work that it was part of has ended.",
     "agent_revoked": "Its agent was revoked, or lost the role in which it asked.",
+    CLEARED: "A manager paused this work, and cancelled all that it had pending.",
     "restored": "Handrail was restored from a backup since this was approved.",
 }
 

@@ -4,6 +4,7 @@ from handoffs.models.attachments import Attachment, AttachmentChunk
 from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent, LogEvent
 from handoffs.models.handoffs import Content, Handoff
 from handoffs.models.outbox import Endpoint, Notice, Webhook
+from handoffs.models.pauses import Pause
 from handoffs.models.search import SearchEntry, SearchProgress
 from handoffs.models.site import Site, SiteHours
 from handoffs.models.workflows import CompiledSpec, IdempotencyRecord, Kind, Run, Version, Workflow
@@ -23,6 +24,7 @@ __all__ = [
     "Kind",
     "LogEvent",
     "Notice",
+    "Pause",
     "Run",
     "SearchEntry",
     "SearchProgress",

@@ -95,6 +95,8 @@ class Handoff(models.Model):
     agreement = models.TextField(null=True)  # unchanged, edited or overruled
     edited_fields = ArrayField(models.TextField(), default=list)  # with `*` for row numbers
 
+    paused = False  # not a column: whether a pause covered it, as `queries.handoffs` read it
+
     class Meta:
         indexes = [
             models.Index("next_at", condition=Q(next_at__isnull=False), name="handoff_sweep"),

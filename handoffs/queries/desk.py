@@ -12,13 +12,13 @@ from handoffs.domain.callers import Person
 from handoffs.domain.requirements import SPEC_CHANGED
 from handoffs.domain.states import PENDING
 from handoffs.models import Attachment, Content, Event, Handoff
-from handoffs.queries.handoffs import can_see
+from handoffs.queries.handoffs import OWN_COLUMNS, can_see, from_own_row
 from handoffs.queries.kinds import route_of
 from handoffs.queries.timeline import Entry, entries
 
 SHORT_PAYLOAD = 16 * 1024
 
-_BY_IDS = f"SELECT {db.columns(Handoff, 'h')} FROM handoffs_handoff h WHERE id = ANY(%s::uuid[])"
+_BY_IDS = f"SELECT {OWN_COLUMNS} FROM handoffs_handoff h WHERE id = ANY(%s::uuid[])"
 
 
 class Standing:
@@ -49,7 +49,7 @@ class Standing:
 
 def by_ids(person: Person, ids: Sequence[UUID]) -> list[Handoff]:
     """Those that the person may see, in the order given and without their content."""
-    found = {row[0]: db.build(Handoff, row) for row in db.query(_BY_IDS, [list(ids)])}
+    found = {row[0]: from_own_row(row) for row in db.query(_BY_IDS, [list(ids)])}
     return [found[id] for id in ids if id in found and can_see(person, found[id])]
 
 

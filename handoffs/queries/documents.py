@@ -5,11 +5,12 @@ from typing import Any
 from django.conf import settings
 
 from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.jsontext import Raw
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES, SKIPPED, WAITING
 from handoffs.models import Content, Handoff
-from handoffs.queries.handoffs import approved_payload, content_of
+from handoffs.queries.handoffs import approved_payload, content_of, is_held_back
 from handoffs.queries.kinds import route_of, rules_by_id
 
 _ERASED = (
@@ -76,7 +77,17 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
         if handoff.result_ok is None
         else {"ok": handoff.result_ok, "detail": handoff.result},
         "erased": content is None,
+        "paused": handoff.paused and (pending or handoff.awaited or is_held_back(handoff)),
     }
+
+
+def document_for(caller: Caller, handoff: Handoff) -> dict[str, Any]:
+    found = document(handoff)
+    if isinstance(caller, AgentCaller) and is_held_back(handoff):
+        last = found["stages"][-1]
+        last["status"] = found["status"] = PENDING
+        found |= {"stage": last["id"], "decision": None, "resume": None, "ended_at": None}
+    return found
 
 
 def stage_documents(handoff: Handoff) -> list[dict[str, Any]]:

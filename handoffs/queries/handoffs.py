@@ -10,11 +10,15 @@ from handoffs import db
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import NotFound
+from handoffs.domain.states import ACCEPTED
 from handoffs.models import Content, Handoff
+from handoffs.queries.pauses import HANDOFF_IS_PAUSED
 
-_WIDTH = len(db.attnames(Handoff))
+_NAMES = (*db.attnames(Handoff), "paused")
+_WIDTH = len(_NAMES)
 
-COLUMNS = f"{db.columns(Handoff, 'h')}, {db.columns(Content, 'c')}"
+OWN_COLUMNS = f"{db.columns(Handoff, 'h')}, {HANDOFF_IS_PAUSED}"
+COLUMNS = f"{OWN_COLUMNS}, {db.columns(Content, 'c')}"
 TABLES = "handoffs_handoff h LEFT JOIN handoffs_content c ON c.handoff_id = h.id"
 # The size of `c`, read without fetching it.
 SIZE = "coalesce(octet_length(c.payload) + octet_length(c.evidence) + octet_length(c.state), 0)"
@@ -25,9 +29,14 @@ _BY_IDS = f"""
     ORDER BY place"""
 
 
+def from_own_row(row: Sequence[Any]) -> Handoff:
+    """A handoff without its content, from OWN_COLUMNS."""
+    return db.build(Handoff, row, _NAMES)
+
+
 def from_row(row: Sequence[Any]) -> Handoff:
     """A handoff with its content, from COLUMNS."""
-    handoff = db.build(Handoff, row)
+    handoff = from_own_row(row)
     # After a wait for the lock only the handoff's own row is read again, so content that was
     # erased meanwhile is still in `row`. Erasure blanks the fingerprint.
     kept = row[_WIDTH] and handoff.fingerprint
@@ -50,6 +59,13 @@ def approved_payload(handoff: Handoff) -> dict[str, Any]:
     """The payload with the edits of its decision, or of its standing proposal."""
     edits = votes.read_decision(handoff.decision).edits if handoff.decision else {}
     return votes.edited(jsontext.loads(handoff.content.payload), edits)
+
+
+def is_held_back(handoff: Handoff) -> bool:
+    """An unused acceptance under a pause. To its agent it reads as pending."""
+    if not handoff.paused or handoff.status != ACCEPTED:
+        return False
+    return handoff.awaited or (handoff.kind == "delegation" and handoff.collected_at is None)
 
 
 def may_decide(person: Person | None, handoff: Handoff) -> bool:

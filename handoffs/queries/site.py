@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from handoffs import clock, db
 from handoffs.models import Site
+from handoffs.queries import pauses
 
 STALLED_AFTER = timedelta(seconds=30)
 
@@ -11,7 +12,17 @@ _SITE = f"SELECT {db.columns(Site, 's')} FROM handoffs_site s"
 
 
 def site_state() -> Site:
-    return next((db.build(Site, row) for row in db.query(_SITE)), Site(id=1))
+    return _site(db.query(_SITE))
+
+
+def site_and_pauses() -> tuple[Site, list[pauses.Listed]]:
+    """For every page's banners. It is one round trip while nothing is paused."""
+    rows, [(any_paused,)] = db.together((_SITE, ()), (pauses.ANY_IN_FORCE, ()))
+    return _site(rows), pauses.in_force() if any_paused else []
+
+
+def _site(rows: db.Rows) -> Site:
+    return db.build(Site, rows[0]) if rows else Site(id=1)
 
 
 def sweep_has_stalled(site: Site | None = None) -> bool:

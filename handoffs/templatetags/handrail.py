@@ -17,14 +17,16 @@ from handoffs.domain.kinds import humanize
 from handoffs.pages import text
 from handoffs.pages.icons import icon
 from handoffs.pages.values.render import show
-from handoffs.queries.site import site_state, sweep_has_stalled
+from handoffs.queries.site import site_and_pauses, sweep_has_stalled
 from handoffs.wording import times
+from handoffs.wording.pauses import what_is_paused
 
 register = template.Library()
 NOTHING = "–"
 
 register.filter("visible", text.visible)
 register.filter("plain", text.plain)
+register.filter(what_is_paused)
 register.simple_tag(icon)
 register.simple_tag(show, name="show_value")
 
@@ -83,9 +85,11 @@ def draft(context: template.Context, form: str, handoff: UUID) -> str:
 
 @register.inclusion_tag("parts/banners.html")
 def site_banners(person: Person) -> dict[str, Any]:
-    site = site_state()
+    site, pauses = site_and_pauses()
     return {
         "is_admin": person.is_admin,
+        "may_pause": person.is_manager or person.is_admin,
+        "pauses": pauses,
         "demo": settings.DEMO,
         "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(site),
         "held_since": site.held_since,

@@ -11,10 +11,12 @@ from handoffs.actions.idempotency import MATCHING
 from handoffs.audit_keys import new_mark
 from handoffs.domain import jsontext, run_ids
 from handoffs.models import Event
+from handoffs.queries.pauses import IS_STOPPED
 from roles_app.actions.ledger import Draft, rule
 from roles_app.gate.rulings import Ruling
 from roles_app.gate.tools import allowed
 from roles_app.models import AllowedCall, Entry
+from roles_app.queries.pauses import activity_of
 
 _RUN = "handoffs_run r WHERE r.workflow = %(workflow)s AND r.key"
 # The key is taken after the run is made, which is the order of every other action.
@@ -25,7 +27,8 @@ _PREPARE = f"""
         WHERE NOT EXISTS (SELECT FROM {_RUN} = %(run_id)s)
           AND NOT EXISTS (SELECT FROM {_RUN} = %(erased)s AND completed_at IS NOT NULL)
         ON CONFLICT DO NOTHING RETURNING 1)
-    SELECT set_config('handrail.go', coalesce({db.try_lock_sql("%(key_hash)s")}, true)::text, true)
+    SELECT set_config('handrail.go',
+        (NOT {IS_STOPPED} AND coalesce({db.try_lock_sql("%(key_hash)s")}, true))::text, true)
     FROM (SELECT count(*) FROM made) waited"""
 _GIVEN = [name for name in db.attnames(AllowedCall) if name not in ("event_id", "run_id")]
 
@@ -47,8 +50,8 @@ _INSERT_IF_NEW = f"{_insert(_IS_NEW)} ON CONFLICT DO NOTHING RETURNING 1"
 
 
 def try_to_record(draft: Draft, ruling: Ruling) -> bool:
-    """In one round trip and a shared commit. False if the run is completed or the key is in use."""
-    params = _params(draft, ruling) | draft.attempt.scope
+    """In one round trip and a shared commit. False if it is paused, or its run or key is used."""
+    params = _params(draft, ruling) | draft.attempt.scope | activity_of(draft.entry).params
     params |= {"now": draft.entry.at, "erased": run_ids.erased(params["workflow"], draft.run_id)}
     calls = (_PREPARE, params), (_INSERT_IF_NEW, params)
     if len(params["row"]) > db.GROUP_LENGTH:

@@ -4,6 +4,7 @@ from uuid import UUID
 
 from handoffs import clock
 from handoffs.actions.approvals import take_once
+from handoffs.domain import pauses
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
 from roles_app.actions.inbox import close_items
@@ -16,6 +17,7 @@ from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
 from roles_app.gate.tools import needs_confirmation
 from roles_app.models import Entry
 from roles_app.queries.checks import get_tool_call, request_of, unconfirmed, work_ended
+from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_again
 
 
@@ -47,7 +49,9 @@ def confirm_tool_call(
         raise Conflict("not_waiting", "This call asked no role for a confirmation.")
     type, role = Entry.Type.CONFIRMATION, entry.supervisor
     draft = Draft(type, entry.subject, answer, actor=actor, key=key, role=role, about=entry)
-    with in_run(entry.workflow, entry.run_id) as work:
+    call = activity_of(entry)
+    confirming = call._replace(agent=actor.id, roles=[role])
+    with in_run(entry.workflow, entry.run_id, call, confirming) as work:
         _catch_up(work, entry)
         if draft.begin():
             return entry
@@ -57,6 +61,8 @@ def confirm_tool_call(
         draft.require_standing(work)
         if entry.expires_at is None:
             raise Conflict("already_ended", "This call has been answered, or has timed out.")
+        if work.paused and answer.confirmed:
+            draft.refuse(pauses.refusal())
         work.add(draft, name="confirmation.given")
         if answer.confirmed:
             ruling = _confirmed(work, entry, draft)
@@ -125,10 +131,12 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
     if entry.agent_id != actor.id:
         raise NotFound("tool call")
     if entry.supervisor and entry.verdict != PENDING:
-        with in_run(entry.workflow, entry.run_id) as work:
+        with in_run(entry.workflow, entry.run_id, activity_of(entry)) as work:
             entry.refresh_from_db()
             # A call with a result has been run, whether or not anyone resumed it.
             entry.collected_at = entry.collected_at or entry.finished_at
+            if work.paused and entry.verdict == ALLOW and entry.collected_at is None:
+                return entry, False
             if entry.collected_at is None:
                 work.log("tool.resumed", entry, actor=actor)
             if entry.verdict != DENY or entry.collected_at is None:

@@ -1,6 +1,7 @@
 """Giving work to another role: the check, the start, timeouts and retries."""
 
 from datetime import timedelta
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from handoffs.domain.errors import Conflict, Invalid, NotFound
 from handoffs.queries.handoffs import with_content
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import close_items, post_item
-from roles_app.actions.ledger import HELD, Draft, Work, in_run, lock_role
+from roles_app.actions.ledger import HELD, PAUSED, Draft, Work, in_run, lock_role
 from roles_app.gate import judge
 from roles_app.gate.delegations import alarms, judge_budget, require_contract
 from roles_app.gate.requests import DelegationRequest
@@ -23,6 +24,7 @@ from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.checks import request_of, sent
 from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spending_of, working_on
+from roles_app.queries.pauses import activity_of
 from roles_app.queries.restores import restored_since
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Budget, RetryPolicy, Spec
@@ -40,15 +42,15 @@ def delegate(
     entry, spec = draft.entry, draft.spec
     if parent and (parent.to, parent.run_id) != (draft.role, draft.run_id):
         raise Invalid.one("parent", "This is not a delegation to this role in this run.")
-    with in_run(actor.workflow, draft.run_id) as work:
+    with in_run(actor.workflow, draft.run_id, activity_of(entry)) as work:
         parent = parent or working_on(actor.workflow, request.run_id, draft.role, work.now)
         depth = parent.depth + 1 if parent else 1
         if parent and parent.run_id != draft.run_id:
             parent = None  # It names no run, and the gate denies it.
         ruling = judge(spec, draft.role, request, Situation(completed=work.completed, depth=depth))
         rejoins = request.rejoin and ruling.verdict == PENDING
-        if actor.held:
-            ruling = HELD
+        if actor.held or work.paused:
+            ruling = HELD if actor.held else PAUSED
         elif earlier := draft.begin(lambda: _rejoinable(draft, request) if rejoins else None):
             denied = earlier.verdict == DENY
             return (
@@ -248,7 +250,11 @@ def _correction(delegation: Delegation) -> str | None:
 def catch_up(work: Work, delegation: Delegation) -> Delegation:
     """The delegation as it is under the run's lock, with any timeout applied."""
     delegation = Delegation.objects.select_related("entry", "latest").get(pk=delegation.pk)
-    if delegation.expires_at and delegation.expires_at <= work.now:
+    overdue = delegation.expires_at and delegation.expires_at <= work.now
+    if overdue and activity_of(delegation.entry).is_paused():  # nobody could have done it
+        delegation.expires_at = work.now + timedelta(seconds=delegation.timeout)
+        delegation.save(update_fields=["expires_at"])
+    elif overdue:
         work.log("delegation.timed_out", delegation.entry, actor=SYSTEM, attempt=delegation.attempt)
         delegation.latest = None
         retry_or_fail(work, delegation)
@@ -270,22 +276,34 @@ def read_delegation(id: UUID, *, actor: Caller) -> Delegation:
     return delegation
 
 
-def resume_delegation(
-    id: UUID, *, actor: AgentCaller, key: str | None = None
-) -> tuple[Delegation, bool]:
-    """Takes a person's answer, for a host that runs the sub-agent itself and must run just one.
+class Resumed(NamedTuple):
+    delegation: Delegation
+    repeat: bool = False  # the same request has taken this approval before
+    held_back: bool = False  # a pause kept it from being taken
 
-    Also returns whether this request is a repeat.
-    """
+
+def is_held_back(delegation: Delegation) -> bool:
+    """Approved, not yet taken, and paused. To an agent it reads as pending."""
+    entry = delegation.entry
+    is_unused = entry.handoff_id and delegation.status == Status.OPEN and not entry.collected_at
+    return bool(is_unused) and activity_of(entry).is_paused()
+
+
+def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Resumed:
+    """Takes a person's answer, for a host that runs the sub-agent itself and must run just one."""
     delegation, repeat = read_delegation(id, actor=actor), False
     entry = delegation.entry
     if entry.agent_id != actor.id:
         raise NotFound("delegation")
     if entry.handoff_id and delegation.status != Status.PENDING:
         if entry.verdict == ALLOW:
-            repeat = resume_handoff(entry.handoff_id, actor=actor, key=key).repeat
+            if is_held_back(delegation):
+                return Resumed(delegation, held_back=True)
+            approval, repeat = resume_handoff(entry.handoff_id, actor=actor, key=key)
+            if approval.collected_at is None:  # a pause came first
+                return Resumed(delegation, held_back=True)
         if not repeat and entry.collected_at is None:
             with in_run(delegation.workflow, delegation.run_id) as work:
                 Entry.objects.filter(id=id, collected_at=None).update(collected_at=work.now)
                 work.log("delegation.resumed", entry, actor=actor)
-    return delegation, repeat
+    return Resumed(delegation, repeat)

@@ -10,6 +10,7 @@ import msgspec
 
 from handoffs.actions.opening import attachment_errors
 from handoffs.actions.resuming import cancel_handoff
+from handoffs.domain import pauses
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from roles_app.actions import delegating
@@ -19,6 +20,7 @@ from roles_app.gate.requests import Deliverable, Failure, InRole, Return, Spent,
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import sent
 from roles_app.queries.delegations import ACTIVE, PARENT_CANCELLED, Status, spending_of
+from roles_app.queries.pauses import activity_of
 from roles_app.queries.specs import spec_of
 
 R = TypeVar("R", bound=InRole)
@@ -94,6 +96,8 @@ def _fail(work: Work, delegation: Delegation, draft: Draft, request: Failure) ->
 def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -> None:
     """The work is under way again, so it must fit the current spec and the budget."""
     _require(delegation, Status.DELIVERED)
+    if activity_of(delegation.entry)._replace(agent=draft.actor.id).is_paused():
+        draft.refuse(pauses.refusal())
     if sent(delegation.entry).get("parent"):
         delegating.require_live_parent(draft, delegation.parent_id)
     budget = draft.spec.roles[draft.role].delegation.budget

@@ -10,6 +10,7 @@ from handoffs import clock, db
 from handoffs.actions.audit import record
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, NotFound
+from handoffs.queries.pauses import Activity, any_in_force, covers
 from roles_app.actions.delegating import may_be_leased
 from roles_app.actions.inbox import topic
 from roles_app.gate.rulings import listed
@@ -19,13 +20,19 @@ from roles_app.queries.roles import live_roles
 DEFAULT_SECONDS = 300
 BRIEF = InboxItem.Type.BRIEF
 
+# Work waits while the agent that asks for it is paused, and while whoever gave it is.
+_ASKER = covers("%(workflow)s", "%(agent)s", "ARRAY[wanted.role]")
+_GIVER = covers("e.workflow", "e.agent_id", "ARRAY[e.role]", "e.type || ':' || e.subject")
+_FROM_PAUSED = f"""EXISTS (
+    SELECT FROM roles_app_entry e WHERE e.id = i.ref AND e.type <> 'finding' AND {_GIVER})"""
 # One probe for each role, so that a long backlog is never sorted.
-_FREE = """
+_FREE = f"""
     SELECT item.id, wanted.role FROM unnest(%(roles)s::text[]) AS wanted(role), LATERAL (
-        SELECT id, available_at FROM roles_app_inboxitem
+        SELECT id, available_at FROM roles_app_inboxitem i
         WHERE workflow = %(workflow)s AND role = wanted.role AND done_at IS NULL
           AND available_at <= %(now)s AND type = ANY(%(types)s::text[])
           AND not_for IS DISTINCT FROM %(agent)s
+          AND NOT {any_in_force(_ASKER)} AND NOT {any_in_force(_FROM_PAUSED)}
         ORDER BY available_at LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED) item
     ORDER BY item.available_at, item.id"""
 _LEASE = f"""
@@ -76,7 +83,9 @@ def _lease(
         "limit": limit,
         "now": now,
     }
-    if not (free := db.query(_FREE, params)):
+    # The first statement is only for its lock, which a new pause waits for.
+    _, free = db.together(Activity(actor.workflow, actor.id, roles).question, (_FREE, params))
+    if not free:
         return []
     params["until"] = now + timedelta(seconds=seconds or DEFAULT_SECONDS)
     params |= {"whole": seconds is None, "ids": [id for id, _ in free[:limit]]}

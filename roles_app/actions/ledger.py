@@ -13,11 +13,12 @@ from django.db import transaction
 from handoffs import clock, db
 from handoffs.actions.audit import new_salt, record, salted_hash
 from handoffs.actions.idempotency import Attempt, key_reused
-from handoffs.actions.locking import lock_run
-from handoffs.domain import jsontext, run_ids
+from handoffs.actions.locking import lock_run_and_read
+from handoffs.domain import jsontext, pauses, run_ids
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
 from handoffs.models import Run
+from handoffs.queries.pauses import Activity
 from roles_app.gate import judge
 from roles_app.gate.requests import InRole, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, RUN_COMPLETED, Ruling, deny, judge_role, listed
@@ -34,6 +35,7 @@ HELD = deny(
     "Handrail was restored from a backup, and allows nothing until an administrator releases it. "
     "Try again later.",
 )
+PAUSED = deny(pauses.CODE, pauses.DETAIL)
 _PARTICIPLES = {"allow": "allowed", "deny": "denied", "pending": "pending"}
 
 
@@ -82,8 +84,9 @@ def rule(entry: Entry, ruling: Ruling) -> None:
 class Work:
     """One transaction on one locked run."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, paused: bool) -> None:
         self.run = run
+        self.paused = paused  # whether a pause stops what it was opened for
         self.completed = run.completed_at is not None
         self.batch = db.Batch()
         self.now = clock.now()
@@ -112,10 +115,11 @@ class _Refused(Exception):
 
 
 @contextmanager
-def in_run(workflow: str, run_id: str) -> Iterator[Work]:
+def in_run(workflow: str, run_id: str, *doing: Activity) -> Iterator[Work]:
     try:
         with transaction.atomic():
-            work = Work(lock_run(workflow, run_id))
+            run, answers = lock_run_and_read(workflow, run_id, *(each.question for each in doing))
+            work = Work(run, paused=any(paused for [(paused,)] in answers))
             yield work
             work.finish()
     except _Refused as refused:

@@ -1,12 +1,15 @@
 """The hooks for the reserved kinds of handoff. What may be approved is for `evaluator` to say."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from handoffs import db, hooks
 from handoffs.actions.approvals import take_once
 from handoffs.actions.changes import Change
 from handoffs.actions.opening import Opened, open_handoff
+from handoffs.domain import pauses
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, TooMany
 from handoffs.domain.requests import OpenRequest
@@ -26,6 +29,7 @@ from roles_app.gate.steps import judge_turn
 from roles_app.models import AllowedCall, Delegation, Entry
 from roles_app.queries.checks import refusal_of
 from roles_app.queries.delegations import Status
+from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import current_spec
@@ -83,6 +87,11 @@ class ToolApproval(hooks.Hook):
             for entry in Entry.objects.filter(handoff=change.handoff.id):
                 give_back(entry)
 
+    def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
+        counted = Entry.objects.filter(handoff__in=ids, use__isnull=False).distinct()
+        for entry in counted.only("workflow", "role").order_by("role", "-id"):
+            give_back(entry)
+
 
 def _role_at_work(actor: AgentCaller, run_id: str | None) -> str:
     """Of a key's several roles, the one in which it last acted in this run."""
@@ -111,10 +120,12 @@ class HumanStep(hooks.Hook):
         asked = StepRequest(step=step, role=role, run_id=request.run_id, facts=request.payload)
         draft = Draft(Entry.Type.STEP, step, asked, actor=actor, key=key)
         request = request.model_copy(update={"run_id": draft.run_id})
-        with in_run(actor.workflow, draft.run_id) as work:
+        with in_run(actor.workflow, draft.run_id, activity_of(draft.entry)) as work:
             opened = open_handoff(request, actor=actor, key=key, kind=kind)
             if not opened.created:
                 return opened
+            if work.paused:
+                draft.refuse(pauses.refusal())
             draft.require_standing(work)
             turn = partial(judge_turn, draft.spec, draft.spec.steps[step], asked)
             ruling, _ = judge_and_unlock(work, draft, turn)

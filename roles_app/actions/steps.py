@@ -9,9 +9,10 @@ from handoffs.actions.approvals import objection, use_approval
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from handoffs.queries import pauses
 from handoffs.queries.handoffs import with_content
 from roles_app.actions.anomalies import report_anomaly
-from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
+from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
 from roles_app.gate import judge
 from roles_app.gate.history import History
 from roles_app.gate.locks import GATE_SHUT, NOT_AS_APPROVED
@@ -20,6 +21,7 @@ from roles_app.gate.results import Attempt, owed_by_attempt
 from roles_app.gate.rulings import ALLOW, Ruling, Situation, judge_role
 from roles_app.models import Entry
 from roles_app.queries.history import attempt_of, history_for
+from roles_app.queries.pauses import activity_of
 
 # A run that pays its approved cases in order never has to read the whole backlog of acceptances.
 ACCEPTANCES_TRIED_FIRST = 8
@@ -30,7 +32,9 @@ def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = No
     if actor.held:
         return deny_while_held(draft)
     spec, entry = draft.spec, draft.entry
-    with in_run(actor.workflow, draft.run_id) as work:
+    with in_run(actor.workflow, draft.run_id, activity_of(entry)) as work:
+        if work.paused:
+            return work.add(draft, PAUSED)
         if earlier := draft.begin():
             return earlier
 
@@ -80,6 +84,9 @@ def _with_good_approvals(
         ids = (ruling.gate, *(ruling.other_gates or ())) if ruling.gate else ruling.tried
         picked = with_content(list(ids))
         void = {handoff.id: why for handoff in picked if (why := objection(handoff))}
+        # The acceptance may be another agent's, so the step's own check does not cover it.
+        if not void and any(h.awaited and pauses.activity_of(h).is_paused() for h in picked):
+            return PAUSED, history
         if not void:
             denied = ruling.verdict != ALLOW
             return ruling.with_(reason=ruling.reason + cause) if denied else ruling, history

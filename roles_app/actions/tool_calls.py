@@ -18,7 +18,7 @@ from handoffs.models import Handoff
 from roles_app.actions.allowed_calls import record_allowed, try_to_record
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import post_item
-from roles_app.actions.ledger import Draft, Work, add_result, deny_while_held, in_run
+from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
 from roles_app.actions.rate_limits import judge_and_count
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
@@ -27,6 +27,7 @@ from roles_app.gate.tools import waits_for_debts
 from roles_app.models import AllowedCall, Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
 from roles_app.queries.history import may_owe_somewhere, owed_by
+from roles_app.queries.pauses import activity_of
 from roles_app.spec import ToolRule
 
 _RUN_ID_REQUIRED = deny(
@@ -50,7 +51,9 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
     if is_plain and draft.role in actor.roles and try_to_record(draft, ruling):
         return entry
 
-    with in_run(entry.workflow, entry.run_id) as work:
+    with in_run(entry.workflow, entry.run_id, activity_of(entry)) as work:
+        if work.paused:  # before the idempotency key, so that a repeat is denied too
+            return work.add(draft, PAUSED)
         rejoins = call.rejoin and ruling.verdict != DENY and not work.completed
         if earlier := draft.begin(lambda: _rejoinable(draft, call) if rejoins else None):
             return earlier

@@ -14,6 +14,7 @@ from handoffs.api.http import (
     responses,
 )
 from handoffs.domain.callers import AgentCaller
+from handoffs.domain.pauses import CODE, LIFTED
 from roles_app.actions import confirmations, steps, tool_calls
 from roles_app.api import schemas
 from roles_app.gate.requests import Confirmation, StepRequest, StepResult, ToolCall, ToolResult
@@ -34,7 +35,8 @@ def _in_full(
     undecided = body["verdict"] == "pending" and body["code"] not in ("approved", "confirmed")
     if entry.handoff_id and (entry.supervisor or resuming):
         undecided = False  # what there is to say is that the caller must turn to the handoff
-    return ApiResponse(body).waiting(wait if undecided else 0, entry.handoff_id or entry.id)
+    topics = [entry.handoff_id or entry.id, *([LIFTED] if body["code"] == CODE else [])]
+    return ApiResponse(body).waiting(wait if undecided else 0, *topics)
 
 
 @router.post("/tool-calls", response=responses({200: schemas.ToolCheck}), openapi_extra=IDEMPOTENT)

@@ -1,6 +1,6 @@
 """Delegations and findings."""
 
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from ninja import Router
@@ -15,7 +15,9 @@ from handoffs.api.http import (
     responses,
 )
 from handoffs.api.reading import PAGE_SIZE, Limit
+from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import NotFound
+from handoffs.domain.pauses import CODE, DETAIL, LIFTED
 from handoffs.downloads import Download, attachment_response
 from roles_app.actions import delegating, delivering
 from roles_app.actions.findings import send_finding
@@ -28,6 +30,7 @@ from roles_app.gate.requests import (
     Return,
     Withdrawal,
 )
+from roles_app.gate.rulings import PENDING
 from roles_app.models import Delegation
 from roles_app.queries.checks import check_document
 from roles_app.queries.delegations import (
@@ -44,8 +47,16 @@ RESUMED = responses({200: schemas.ResumedDelegation})
 DELEGATION = responses({200: schemas.Delegation})
 
 
+_HELD_BACK = {"status": Status.PENDING, "verdict": PENDING, "code": CODE, "reason": DETAIL}
+
+
+def _document(request: Request, delegation: Delegation) -> dict[str, Any]:
+    is_held_back = isinstance(request.auth, AgentCaller) and delegating.is_held_back(delegation)
+    return delegation_document(delegation, request.auth) | (_HELD_BACK if is_held_back else {})
+
+
 def _answer(request: Request, delegation: Delegation) -> ApiResponse:
-    return ApiResponse(delegation_document(delegation, request.auth))
+    return ApiResponse(_document(request, delegation))
 
 
 @router.post("/delegations", response=DELEGATION, openapi_extra=IDEMPOTENT)
@@ -69,7 +80,7 @@ def list_the_delegations(
     given = {"run_id": run_id, "role": role, "to": to, "status": status, "entry__lt": cursor}
     found = visible_delegations(request.auth).filter(**{k: v for k, v in given.items() if v})
     rows = list(found.order_by("-entry")[: limit + 1])
-    items = [delegation_document(row, request.auth) for row in rows[:limit]]
+    items = [_document(request, row) for row in rows[:limit]]
     return ApiResponse({"items": items, "next": rows[limit - 1].pk.hex if rows[limit:] else None})
 
 
@@ -78,19 +89,19 @@ def read_a_delegation(
     request: Request, id: UUID, wait: Wait = 0, until: Literal["ended", "started"] = "ended"
 ) -> ApiResponse:
     """Waits for the deliverable or, with `until=started`, only for a person's approval."""
-    delegation = delegating.read_delegation(id, actor=request.auth)
-    unfinished = delegation.status in (ACTIVE if until == "ended" else [Status.PENDING])
-    return _answer(request, delegation).waiting(wait if unfinished else 0, id)
+    body = _document(request, delegating.read_delegation(id, actor=request.auth))
+    unfinished = body["status"] in (ACTIVE if until == "ended" else [Status.PENDING])
+    return ApiResponse(body).waiting(wait if unfinished else 0, id, LIFTED)
 
 
 @router.post("/delegations/{uuid:id}/resume", response=RESUMED, openapi_extra=IDEMPOTENT)
 def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     """Waits for a person's answer and takes it, for a host that runs the sub-agent itself."""
     actor, key = agent_of(request), idempotency_key(request)
-    delegation, repeat = delegating.resume_delegation(id, actor=actor, key=key)
-    return ApiResponse(delegation_document(delegation, actor) | {"repeat": repeat}).waiting(
-        wait if delegation.status == Status.PENDING else 0, id
-    )
+    delegation, repeat, held_back = delegating.resume_delegation(id, actor=actor, key=key)
+    body = delegation_document(delegation, actor) | {"repeat": repeat}
+    body |= _HELD_BACK if held_back else {}
+    return ApiResponse(body).waiting(wait if body["status"] == Status.PENDING else 0, id, LIFTED)
 
 
 @router.post("/delegations/{uuid:id}/deliverable", response=DELEGATION, openapi_extra=IDEMPOTENT)

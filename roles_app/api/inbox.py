@@ -8,6 +8,7 @@ from pydantic import Field
 
 from handoffs.api.http import ApiResponse, Request, Wait, agent_of, responses
 from handoffs.domain.jsontext import Raw
+from handoffs.domain.pauses import LIFTED
 from handoffs.domain.requests import Name, Strict
 from roles_app.actions import inbox, leases
 from roles_app.api import schemas
@@ -54,7 +55,7 @@ def lease_work(request: Request, body: Leasing | None = None, wait: Wait = 0) ->
     )
     topics = (inbox.topic(actor.workflow, role) for role in roles)
     answer = ApiResponse({"items": [_document(item) for item in items], "next": None})
-    return answer.waiting(0 if items else wait, *topics)
+    return answer.waiting(0 if items else wait, LIFTED, *topics)
 
 
 @router.post("/inbox/{uuid:id}/ack", response=responses({200: schemas.Item}))

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from handoffs.domain import jsontext, votes
+from handoffs.domain import jsontext, pauses, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.requirements import CAUSES, Void
@@ -27,12 +27,14 @@ from roles_app.gate.rulings import (
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
 from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.pauses import activity_of
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of
 
 R = TypeVar("R", bound=BaseModel)
 
 ERASED = "The reason has been erased."
+_HELD_BACK = Ruling(PENDING, pauses.CODE, pauses.DETAIL)
 _CALL = ("arguments", "facts", "reads", "writes", "operation", "context")
 
 
@@ -111,12 +113,16 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
     if entry.verdict == DENY or entry._state.adding:
         return None
     if entry.handoff_id:
-        return _of_handoff(Handoff.objects.get(id=entry.handoff_id))
+        return _of_handoff(entry, Handoff.objects.get(id=entry.handoff_id))
     if entry.verdict != ALLOW:
         return None
     if entry.version_id != actor.version_id and (advice := _objection(entry, actor.version_id)):
         return deny("voided", f"The spec has changed since this check. {advice}")
-    return _of_confirmation(entry, actor, resuming) if entry.supervisor else None
+    if entry.supervisor:
+        return _of_confirmation(entry, actor, resuming)
+    if entry.finished_at is None and activity_of(entry).is_paused():
+        return deny(pauses.CODE, pauses.DETAIL)
+    return None
 
 
 def _objection(entry: Entry, version_id: int) -> str | None:
@@ -136,6 +142,9 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
         return RUN_COMPLETED
     if void := work_ended(entry, done=bool(ended or entry.finished_at)):
         return deny("voided", void.detail)
+    # A resume that has not taken it was stopped by a pause, even if that has just been lifted.
+    if not used and (resuming or activity_of(entry).is_paused()):
+        return _HELD_BACK
     if entry.shared and not resuming:
         if entry.collected_at:
             return deny("used", "This confirmation has been used. To call again, ask again.")
@@ -143,7 +152,7 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
     return None
 
 
-def _of_handoff(handoff: Handoff) -> Ruling | None:
+def _of_handoff(entry: Entry, handoff: Handoff) -> Ruling | None:
     if handoff.status == UNDECIDED:
         return None
     if handoff.status != ACCEPTED:
@@ -152,6 +161,8 @@ def _of_handoff(handoff: Handoff) -> Ruling | None:
         return deny("voided", CAUSES[handoff.void_cause])
     if handoff.collected_at:
         return deny("used", "This approval has been used. To call again, ask again.")
+    if activity_of(entry).is_paused():
+        return _HELD_BACK
     return Ruling(PENDING, "approved", f"Approved. Take it at /handoffs/{handoff.id}/resume.")
 
 

@@ -137,6 +137,9 @@ def _oversight(w):
     yield Address(f"/dashboard/alerts/{w.alert}/dismiss/", post=MANAGER)
 
     setters, team = MANAGER | ADMIN, "/notices/teams/finance/"
+    yield Address("/pauses/", setters, setters, {"what": "claims/claims-bot"})
+    yield Address(f"/pauses/{w.pause}/lift/", post=setters)
+    yield Address(f"/pauses/{w.pause}/cancel-pending/", post=setters)
     yield Address("/notices/", PEOPLE)
     yield Address("/notices/?topic=alert", PEOPLE)
     yield Address("/notices/badge/", PEOPLE)
@@ -221,6 +224,10 @@ def _handoff_calls(w):
     yield Address("/handoffs", known, ROLE, {"kind": "approve-claim", "payload": CLAIM})
     yield Address("/attachments", post=AGENTS, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)
+    overseers = MANAGER | ADMIN
+    yield Address("/pauses", overseers, overseers, {"workflow": "claims", "reason": "Looping"})
+    yield Address(f"/pauses/{w.pause}", overseers)
+    yield Address(f"/pauses/{w.pause}/cancel-pending", post=overseers)
     yield Address("/reports/sla", PEOPLE)
     yield Address("/specs", post=ADMIN, body=DEPLOYED)
     yield Address("/reports/sla?team=finance", TEAM)

@@ -12,6 +12,7 @@ from handoffs.delivery.notices.choices import add_channel
 from handoffs.delivery.notices.dispatch import dispatch
 from handoffs.encryption import decrypt, encrypt
 from handoffs.models import Alert, Endpoint, Site
+from roles_app.actions.pausing import pause_work
 from tests.admin.helpers import give_second_factor, with_password
 from tests.admin.world import furnish
 from tests.cast import REFUNDS, ago, apply, caller, key_of, make_agent, make_user, opened
@@ -96,6 +97,9 @@ def _site(world):
     world.link = password_link(make_user("new@example.org").email, actor="test").split("/")[-2]
     raise_alert("test", about="test", message=planted("alert"))
     world.alert = Alert.objects.get(type="test").id
+    opened(make_agent("runaway"))
+    manager = caller(world.manager)
+    world.pause = pause_work("refunds", agent="runaway", reason=MARKUP, actor=manager)[0].id
     give_second_factor(make_user("careful@example.org"))
 
 

@@ -90,6 +90,20 @@ def test_it_stands_in_for_steps_delegations_and_metrics(fake):
     assert [(path, body["value"]) for path, body in fake.sent] == [("/metrics", 2)]
 
 
+def test_it_can_be_paused():
+    with FakeHandrail() as fake:
+        client = Handrail()
+        fake.approve("approve-refund")
+        handoff, fake.paused = client.open("approve-refund", REFUND), True
+        assert client.get(handoff).paused
+        assert client.resume(handoff, timeout=0).status == "pending"
+        assert client.check_tool("lookup", {}).verdict == "deny"
+        with pytest.raises(HandrailError, match="409 paused"):
+            client.open("approve-refund", REFUND)
+        fake.paused = False
+        assert client.resume(handoff).accepted
+
+
 def test_it_can_be_down_and_leaves_nothing_behind():
     with FakeHandrail() as fake:
         fake.down = True

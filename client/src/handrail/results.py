@@ -33,6 +33,11 @@ class Handoff:
         """Each stage's `id`, `team`, `status` and `by`."""
         return self.data.get("stages") or []
 
+    @property
+    def paused(self) -> bool:
+        """A manager has paused its agent. Until that is lifted, an acceptance reads as pending."""
+        return bool(self.data.get("paused"))
+
     @classmethod
     def read(cls, data: Json) -> "Handoff":
         names = {name: data[name] for name in ("id", "kind", "run_id", "status", "url")}

@@ -50,6 +50,8 @@ class FakeHandrail:
         self.asked: list[Asked] = []
         self.sent: list[tuple[str, Json]] = []  # the path and body of each metric, event, ...
         self.down = False  # while true, every call raises `Unreachable`
+        # While true, opens are refused, checks are denied and unused acceptances read as pending.
+        self.paused = False
         self._script: dict[str, list[Json]] = defaultdict(list)
         self._records: dict[str, tuple[Asked, Json]] = {}
         self._by_key: dict[str, Json] = {}
@@ -116,6 +118,10 @@ class FakeHandrail:
             answer = self._note(request.method, path, body)
         elif id:
             answer = self._follow_up(id, action, body, key)
+        elif request.method == "POST" and self.paused:
+            if collection == "handoffs":
+                raise Refused(409, "paused", _PAUSED["reason"], [])
+            answer = _check(str(uuid4())) | _PAUSED
         elif request.method == "POST":
             answer = self._by_key.get(key) or self._ask(collection, body)
             self._by_key[key] = answer
@@ -157,6 +163,8 @@ class FakeHandrail:
         if id not in self._records:
             raise Refused(404, "not_found", "There is no such record.", [])
         asked, record = self._records[id]
+        if self.paused and record.get("status") == "accepted" and id not in self._taken:
+            return record | {"status": "pending", "decision": None, "paused": True}
         if action == "result":
             asked.result = values.natural(body)
         elif action == "cancel":
@@ -173,6 +181,14 @@ class FakeHandrail:
         return record
 
 
+_PAUSED = {
+    "verdict": "deny",
+    "status": "denied",
+    "code": "paused",
+    "reason": "A manager has paused this work.",
+    "owes": [],
+    "deliverable": None,
+}
 # The fields that hold the name and the payload of each kind of request.
 _ASKING = {
     "handoffs": ("kind", "payload"),

@@ -106,6 +106,8 @@ def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
             found.append(("danger", "Agent revoked"))
         if handoff.restored_at:
             found.append(("danger", "Restored"))
+    if handoff.paused and (handoff.status == PENDING or handoff.awaited):
+        found.append(("warn", "Agent paused"))
     if handoff.edited_fields:
         found.append(("info", "Edited"))
     if handoff.revises_id:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from handoffs.domain import paths
 from handoffs.domain.kinds import Rules, humanize
-from handoffs.domain.requirements import SPEC_CHANGED
+from handoffs.domain.requirements import CLEARED, SPEC_CHANGED
 from handoffs.pages.values.nodes import path_label
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
@@ -114,7 +114,10 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         ),
         "accepted": chose,
         "rejected": chose,
-        "cancelled": lambda: "It was ended" if data.get("cause") else f"{who} cancelled it",
+        "cancelled": lambda: {
+            None: f"{who} cancelled it",
+            CLEARED: f"{who} cancelled it, with all else that its paused agent had pending",
+        }.get(data.get("cause"), "It was ended"),
         "resumed": lambda: f"{who} resumed at {data['branch']}",
         "result": lambda: f"{who} reported that the action {'worked' if data['ok'] else 'failed'}",
         "erased": lambda: f"{who} erased its content",

@@ -23,6 +23,7 @@ ROUTERS = [
     "roles_app.api.delegations",
     "roles_app.api.runs",
     "roles_app.api.inbox",
+    "roles_app.api.pauses",
     "handoffs.api.reading",
     "handoffs.api.reports",
     "roles_app.api.conduct",

@@ -18,6 +18,7 @@ urlpatterns = [
     path("", include("handoffs.pages.notices.urls")),
     path("", include("handoffs.pages.dashboard.urls")),
     path("", include("roles_app.pages.workflows.urls")),
+    path("pauses/", include("roles_app.pages.pauses")),
     path("admin/", include("roles_app.pages.admin.urls")),
 ]
 if settings.DEMO:

@@ -1,0 +1,10 @@
+"""A pause in words."""
+
+from handoffs.models import Pause
+
+
+def what_is_paused(pause: Pause) -> str:
+    """As in `the tool refund for the agent bot in airline-desk`."""
+    named = (("tool", pause.tool), ("role", pause.role), ("agent", pause.agent))
+    parts = [f"the {sort} {name}" for sort, name in named if name]
+    return f"{' for '.join(parts)} in {pause.workflow}" if parts else f"all of {pause.workflow}"
