@@ -64,7 +64,7 @@ def _pause(request: PageRequest) -> HttpResponse:
 
 def _workflows(in_force: list[pauses.Pause]) -> list[dict[str, Any]]:
     """The workflow and the agent with the most pending come first: that is the likely runaway."""
-    counted = Handoff.objects.filter(status=PENDING).values_list("agent").annotate(Count("*"))
+    counted = Handoff.objects.filter(status=PENDING).values_list("agent").annotate(n=Count("*"))
     pending, whole = dict(counted), [p for p in in_force if not (p.role or p.tool)]
     stopped = {(pause.workflow, pause.agent_id) for pause in whole}
     agents: dict[str, list[dict[str, Any]]] = {name: [] for name in workflow_names()}

@@ -147,6 +147,16 @@ def erase(rng, world):
     return numbered(pick(rng, world, lambda r: r.unused, lambda r: r.stages and not r.to))
 
 
+@event(2)
+def pause(rng, world):
+    return None if world.paused else {"role": "worker"}
+
+
+@event(20)
+def lift(rng, world):
+    return {"clear": rng.random() < 0.3} if world.paused else None
+
+
 @event(1)
 def restore(rng, world):
     return {}

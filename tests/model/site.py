@@ -125,6 +125,15 @@ class Site:
         deactivate_agent(self.agents[role].id, actor=SYSTEM)
         self.bots[role] = self.api(reactivate_agent(self.agents[role].id, actor=SYSTEM))
 
+    def pause(self, role):
+        body = {"workflow": self.workflow, "role": role, "reason": "Looping"}
+        self.paused = f"/pauses/{self.reader.post('/pauses', body).data['id']}"
+
+    def lift(self, clear):
+        if clear:
+            self.reader.post(f"{self.paused}/cancel-pending").raise_for_status()
+        self.reader.request("DELETE", self.paused).raise_for_status()
+
     def erase(self, number):
         try:
             erase_handoffs([UUID(self.handoffs[number])], actor=SYSTEM, reason="Asked for")

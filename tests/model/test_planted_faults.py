@@ -4,6 +4,7 @@ import pytest
 
 from handoffs.actions import resuming
 from handoffs.domain.stages import Route
+from handoffs.queries.pauses import Activity
 from roles_app.gate import policies, tools
 from roles_app.spec.cel import sizes
 from roles_app.spec.conditions import Condition, Evaluation
@@ -56,6 +57,10 @@ def an_approval_can_be_used_twice(patch):
     patch(resuming, "take_once", lambda row, key, now: bool(setattr(row, "collected_at", now)))
 
 
+def a_step_ignores_a_pause(patch):
+    patch("roles_app.actions.steps.activity_of", lambda entry: Activity("", 0, []))
+
+
 def a_new_version_moves_nothing(patch):
     patch(Route, "under", lambda route, *_: route)
 
@@ -105,7 +110,13 @@ def test_a_sub_agent_that_escapes_its_parents_rules_is_found(monkeypatch, api):
 
 
 @pytest.mark.parametrize(
-    "plant", [an_approval_can_be_used_twice, a_new_version_moves_nothing, an_edit_removes_any_stage]
+    "plant",
+    [
+        an_approval_can_be_used_twice,
+        a_step_ignores_a_pause,
+        a_new_version_moves_nothing,
+        an_edit_removes_any_stage,
+    ],
 )
 def test_a_fault_in_the_life_of_an_approval_is_found(monkeypatch, play, plant):  # noqa: F811
     plant(monkeypatch.setattr)

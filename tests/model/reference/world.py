@@ -16,6 +16,7 @@ class World:
         self.requests = {}  # By the number that the history gave them.
         self.runs = {}
         self.completed = set()
+        self.paused = None  # A role.
 
     def state(self):
         """What anyone could read of each handoff."""
@@ -63,6 +64,8 @@ class World:
         given = [r for r in self._in(request.run) if r.to == request.role]
         works = [r.work for r in given if r.work]
         orphaned = "open" not in works and works[-1:] == ["cancel"]
+        if self.paused in (request.role, request.to):
+            return "deny"
         if needs.denied or request.run in self.completed or (orphaned and needs.verdict != "allow"):
             return "deny"
         request.parents = [r for r in given if r.work in ("", "open")]
@@ -130,7 +133,7 @@ class World:
     def resume(self, number):
         """The values that it may act on, or None."""
         request = self.requests[number]
-        if not request.unused:
+        if not request.unused or request.role == self.paused:
             return None
         counted = self._recounted(request, request.values)
         if counted.denied == "wait":
@@ -144,7 +147,7 @@ class World:
         return request.values
 
     def assess(self, role, run, facts):
-        if run in self.completed:
+        if run in self.completed or role == self.paused:
             return "deny"
         return self._run(run).assess(self.spec, role, facts, self._in(run))
 
@@ -154,7 +157,7 @@ class World:
             needs = self._needs(request, request.values)
             return not (request.spent or needs.denied or request.under(needs).stage)
 
-        if run in self.completed:
+        if run in self.completed or role == self.paused:
             return "deny"
         requests = self._in(run)
         good = [r for r in requests if r.kind and r.status == "accepted" and is_good(r)]
@@ -191,6 +194,15 @@ class World:
     def revoke(self, role):
         """The role's agent is revoked, and then reactivated."""
         self._end(request for request in self.requests.values() if request.role == role)
+
+    def pause(self, role):
+        self.paused = role
+
+    def lift(self, clear):
+        """With `clear`, the manager first cancels what the paused role has pending."""
+        pending = [r for r in self.requests.values() if r.status == "pending"]
+        self._end(request for request in pending if clear and request.role == self.paused)
+        self.paused = None
 
     def _end(self, requests):
         for request in requests:
