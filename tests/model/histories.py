@@ -137,7 +137,7 @@ def complete(rng, world):
     return {"run": run} if any(r.run == run for r in world.requests.values()) else None
 
 
-@event(0.5)
+@event(1)
 def revoke(rng, world):
     return {"role": "worker"}
 
