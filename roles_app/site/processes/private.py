@@ -1,6 +1,5 @@
 """The PostgreSQL and Redis that Handrail runs for itself where none is configured."""
 
-import os
 import shutil
 import socket
 import subprocess
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from roles_app.site.processes import programs
+from roles_app.site.processes import memory, programs
 from roles_app.site.processes.shared import Account, Server
 from roles_app.site.settings import deployment
 
@@ -66,13 +65,14 @@ class Postgres(Server):
 
 
 def _tuning() -> dict[str, object]:
-    megabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+    megabytes = memory.usable_bytes() // 2**20
     return {
         "max_connections": 300,
-        "shared_buffers": f"{min(max(megabytes // 8, 128), 1024)}MB",
+        # The kernel caches the rest, and unlike PostgreSQL gives that memory back when asked.
+        "shared_buffers": f"{min(max(megabytes // 8, 128), 384)}MB",
         "effective_cache_size": f"{megabytes // 2}MB",
         "work_mem": "32MB",
-        "maintenance_work_mem": "256MB",
+        "maintenance_work_mem": f"{min(max(megabytes // 16, 16), 256)}MB",
         "random_page_cost": 1.1,
         "max_wal_size": "2GB",
         "checkpoint_timeout": "15min",
