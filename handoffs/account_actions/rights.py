@@ -14,8 +14,6 @@ Actor = Person | str
 
 VISITOR = "visitor"  # on the record: someone who is not signed in
 
-_LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('handrail.accounts'))"
-
 
 @contextmanager
 def accounts_locked() -> Iterator[None]:
@@ -24,7 +22,7 @@ def accounts_locked() -> Iterator[None]:
     Two administrators can then never remove each other, nor two people use one link.
     """
     with transaction.atomic():
-        db.query(_LOCK)
+        db.lock("handrail.accounts")
         yield
 
 

@@ -1,4 +1,7 @@
-"""Making keys, and finding out whose a key is."""
+"""Making keys, and finding out whose a key is.
+
+It uses raw SQL, because every request and every vote looks up rights.
+"""
 
 import hashlib
 import secrets

@@ -1,3 +1,8 @@
+"""Deletes expired sessions, links and counters.
+
+It uses raw SQL, because Django's cache table has no model.
+"""
+
 from django.conf import settings
 from django.contrib.sessions.models import Session
 

@@ -3,25 +3,26 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from handoffs import clock, db
+from handoffs import clock
 from handoffs.actions.audit import record
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.errors import Forbidden
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Alert, Notice
 
-_RAISE = """
-    INSERT INTO handoffs_alert (key, type, message, link, raised_at) VALUES (%s, %s, %s, %s, %s)
-    ON CONFLICT (key) WHERE resolved_at IS NULL DO NOTHING RETURNING id"""
-
 
 @transaction.atomic(savepoint=False)
 def raise_alert(type: str, *, about: str, message: str, link: str = "") -> None:
     """Does nothing while an alert of this type about the same thing is open."""
     key, now = f"{type}:{about}", clock.now()
-    for (id,) in db.query(_RAISE, [key, type, message, link, now]):
-        Notice.objects.create(at=now, topic=Notice.Topic.ALERT, alert_id=id, teams=[MANAGERS])
-        record("alert.raised", actor=SYSTEM, subject=f"alert:{id}", data={"message": message})
+    alert, is_new = Alert.objects.get_or_create(
+        key=key,
+        resolved_at=None,
+        defaults={"type": type, "message": message, "link": link, "raised_at": now},
+    )
+    if is_new:
+        Notice.objects.create(at=now, topic=Notice.Topic.ALERT, alert=alert, teams=[MANAGERS])
+        record("alert.raised", actor=SYSTEM, subject=f"alert:{alert.id}", data={"message": message})
 
 
 @transaction.atomic

@@ -84,7 +84,7 @@ def claim_first(ids: Iterable[UUID], *, actor: Person) -> Handoff | None:
     for id in ids:
         try:
             with suppress(Conflict, Forbidden, NotFound), transaction.atomic():
-                db.query("SELECT set_config('lock_timeout', %s, true)", [_BUSY_AFTER])
+                db.limit_lock_wait(_BUSY_AFTER)
                 return claim_handoff(id, actor=actor)
         except OperationalError as error:
             if not isinstance(error.__cause__, LockNotAvailable):

@@ -1,5 +1,7 @@
 """Keeps the search index, in the background. It follows the audit log, so an open does no work
 for it. Handoffs from before the index began are added in between, the newest first.
+
+It uses raw SQL, because it runs every second and reads every handoff that is opened.
 """
 
 from collections.abc import Sequence
@@ -18,8 +20,7 @@ EVENTS_IN_A_BATCH = 4000
 OLDER_IN_A_BATCH = 1000
 _IN_MEMORY = 50  # payloads, which can each be a megabyte
 
-# Raw SQL, because this runs every second and for each open, and the ORM has no advisory locks.
-_LOCK = "hashtext('handrail.search')"
+_LOCK = "handrail.search"
 _IS_CURRENT = """
     SELECT 1 FROM handoffs_searchprogress
     WHERE older_than IS NULL AND last_event >= (SELECT coalesce(max(id), 0) FROM handoffs_event)"""
@@ -43,7 +44,7 @@ def update_index() -> None:
     has_more = True
     while has_more:
         with transaction.atomic():
-            if not db.query(f"SELECT pg_try_advisory_xact_lock({_LOCK})")[0][0]:
+            if not db.try_lock(_LOCK):
                 return
             if (progress := SearchProgress.objects.first() or _start()) is None:
                 return
@@ -54,7 +55,7 @@ def update_index() -> None:
 
 def forget(ids: Sequence[UUID]) -> None:
     """For erasure. The lock keeps a batch that has read the content from writing it back."""
-    db.query(f"SELECT pg_advisory_xact_lock_shared({_LOCK})::text")
+    db.lock(_LOCK, shared=True)
     SearchEntry.objects.filter(handoff__in=ids).delete()
 
 

@@ -1,4 +1,7 @@
-"""Taking locks, always in one order: the run, the handoff, then any other row."""
+"""Taking locks, always in one order: the run, the handoff, then any other row.
+
+It uses raw SQL, because every decision and resume takes these locks in one round trip.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,7 @@
-"""Alerts on conditions that last: raised while they hold, and resolved when they clear."""
+"""Alerts on conditions that last: raised while they hold, and resolved when they clear.
+
+It uses raw SQL, because it counts every agent's pending handoffs every few seconds.
+"""
 
 from datetime import timedelta
 from urllib.parse import urlencode

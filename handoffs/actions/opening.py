@@ -5,6 +5,8 @@ the run, takes the idempotency key, counts earlier rejections and inserts every 
 
 The same statement reads the current version, under a shared lock that `apply` must wait for. So
 either `apply` sees the new handoff, or the open sees the new version and reviews the handoff.
+
+It uses raw SQL, because the ORM would cost more than the database.
 """
 
 import time

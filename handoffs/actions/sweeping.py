@@ -1,6 +1,8 @@
 """The sweep: applies overdue steps to the handoffs that no action has touched.
 
 Any number of sweeps may run at once, since each takes only rows that nobody has locked.
+
+It uses raw SQL, because it runs every second, and may meet thousands of deadlines at once.
 """
 
 import logging

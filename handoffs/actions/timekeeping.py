@@ -4,6 +4,8 @@ Each process compares its time with the database's every few seconds, so skew be
 no effect. If the database's clock has jumped, the first process to notice stores an offset that
 undoes the jump. The sweep then works the offset off as slowly as NTP would, unless an operator
 accepts the new time at once.
+
+It uses raw SQL, because it reads the database's clock.
 """
 
 import logging

@@ -38,7 +38,7 @@ def hold_opens(name: str) -> None:
 
     The other side of this lock is the SQL function `handrail_current_version`.
     """
-    db.query("SELECT pg_advisory_xact_lock(hashtextextended('handrail.apply ' || %s, 0))", [name])
+    db.lock(f"handrail.apply {name}")
 
 
 @transaction.atomic

@@ -6,7 +6,7 @@ Rows are still model instances, and column lists still come from the models.
 from handoffs.db.batches import CHANNEL, GROUP_LENGTH, Batch, guard
 from handoffs.db.deleting import allow_rewriting, delete
 from handoffs.db.listener import Listener, listening
-from handoffs.db.locks import lock, try_lock, try_lock_sql
+from handoffs.db.locks import limit_lock_wait, lock, run_exclusively, try_lock, try_lock_sql
 from handoffs.db.outages import raise_if_outage, report_outage
 from handoffs.db.pipeline import Call, Rows
 from handoffs.db.rows import attnames, build, columns, new
@@ -30,6 +30,7 @@ __all__ = [
     "delete",
     "drop_dead_connection",
     "guard",
+    "limit_lock_wait",
     "limit_waits",
     "listening",
     "lock",
@@ -37,6 +38,7 @@ __all__ = [
     "query",
     "raise_if_outage",
     "report_outage",
+    "run_exclusively",
     "together",
     "try_lock",
     "try_lock_sql",

@@ -1,4 +1,8 @@
-"""Advisory locks by name, in raw SQL because the ORM has none. They last until the commit."""
+"""Advisory locks and lock timeouts, in raw SQL because the ORM has neither."""
+
+from collections.abc import Callable
+
+from django.db import connection
 
 from handoffs.db.statements import query
 
@@ -9,10 +13,26 @@ def try_lock_sql(name: str) -> str:
 
 
 def lock(name: str, *, shared: bool = False) -> None:
-    """Read only in a later statement: this one's snapshot is from before the wait."""
+    """Waits for the lock, and holds it until the transaction ends."""
     kind = "_shared" if shared else ""
     query(f"SELECT pg_advisory_xact_lock{kind}(hashtextextended(%s, 0))::text", [name])
 
 
 def try_lock(name: str) -> bool:
     return query(f"SELECT {try_lock_sql('%s')}", [name])[0][0]
+
+
+def limit_lock_wait(duration: str) -> None:
+    """For the rest of the transaction. `duration` is such as `200ms`."""
+    query("SELECT set_config('lock_timeout', %s, true)", [duration])
+
+
+def run_exclusively(work: Callable[[], None]) -> None:
+    """Does nothing while another process runs `work`, which may take many transactions."""
+    if query("SELECT pg_try_advisory_lock(hashtext(%s))", [work.__name__])[0][0]:
+        try:
+            work()
+        except Exception:
+            connection.close()  # Frees the lock, whatever state the connection is in.
+            raise
+        query("SELECT pg_advisory_unlock(hashtext(%s))", [work.__name__])

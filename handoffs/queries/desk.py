@@ -1,4 +1,7 @@
-"""What the reviewers' pages show beside a handoff."""
+"""What the reviewers' pages show beside a handoff.
+
+It uses raw SQL, because every view of the queue loads its rows here.
+"""
 
 from collections.abc import Sequence
 from uuid import UUID

@@ -1,11 +1,16 @@
-"""For work that follows the audit log in the order of its ids.
+"""Following the audit log in the order of its ids, and finding the runs that it names.
 
 Raw SQL, because it runs every second and reads PostgreSQL's own tables.
 """
 
 import time
 
+from django.db.models import TextField
+from django.db.models.expressions import RawSQL
+
 from handoffs import db
+from handoffs.domain import run_ids
+from handoffs.models import Run
 
 _WRITERS = """
     SELECT virtualtransaction FROM pg_locks
@@ -29,3 +34,11 @@ def writers_finish(patience: float) -> bool:
         time.sleep(0.02)
         writers &= set(db.query(_WRITERS))
     return not writers
+
+
+def runs_named(workflow: str, id_or_hash: str) -> list[int]:
+    """No index has the hashes, so the workflow's runs are read only if no run has this id."""
+    runs = Run.objects.filter(workflow=workflow)
+    named = runs.filter(key__in=[id_or_hash, run_ids.erased(workflow, id_or_hash)])
+    hashed = runs.alias(hash=RawSQL(run_ids.hashed_sql("workflow", "key"), [], TextField()))
+    return [run.id for run in named or hashed.filter(hash=id_or_hash)]

@@ -1,4 +1,7 @@
-"""Finding handoffs, and who may see them."""
+"""Finding handoffs, and who may see them.
+
+It uses raw SQL, because agents poll and resume through here.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,7 @@
-"""Pages of handoffs for the API. A cursor names the last row, so no page repeats or skips one."""
+"""Pages of handoffs for the API. A cursor names the last row, so no page repeats or skips one.
+
+It uses raw SQL, because agents and reviewers' programs poll these lists.
+"""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,7 @@
-"""The state of the installation."""
+"""The state of the installation.
+
+It uses raw SQL, because every page and every sweep reads it.
+"""
 
 from datetime import timedelta
 

@@ -1,4 +1,7 @@
-"""Counting a measure: whole days from the rollups and the journal, the rest from the handoffs."""
+"""Counting a measure: whole days from the rollups and the journal, the rest from the handoffs.
+
+It uses raw SQL, because a report adds up to a million rows in one round trip.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

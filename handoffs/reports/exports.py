@@ -1,4 +1,7 @@
-"""Exports: CSV files, written as they are sent, and workbooks, whose cells keep their types."""
+"""Exports: CSV files, written as they are sent, and workbooks, whose cells keep their types.
+
+It uses raw SQL, because a report may stream a million rows.
+"""
 
 import codecs
 import csv

@@ -1,4 +1,7 @@
-"""The handoffs behind a figure."""
+"""The handoffs behind a figure.
+
+It uses raw SQL, because it shares the reports' definitions of their measures.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -7,6 +7,8 @@ transaction. In any snapshot, rollups + journal = handoffs: a late chore costs t
 
 Rollups are kept for the site's days, and for aligned runs of days so that a long period needs few.
 Under another time zone or other definitions they are not used until they have been made again.
+
+It uses raw SQL, because it shares the reports' definitions of their measures.
 """
 
 import hashlib

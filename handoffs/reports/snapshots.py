@@ -1,4 +1,7 @@
-"""Statements that see the database as it was at one instant."""
+"""Statements that see the database as it was at one instant.
+
+It uses raw SQL, because the ORM cannot set a report's isolation level.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

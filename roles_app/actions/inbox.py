@@ -1,4 +1,7 @@
-"""The inbox: work for a role. Agents take it out in `leases`."""
+"""The inbox: work for a role. Agents take it out in `leases`.
+
+It uses raw SQL, because the sweep announces items in bulk.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -8,16 +11,14 @@ from uuid import UUID
 from django.db import transaction
 
 from handoffs import clock, db
+from handoffs.accounts.models import Agent
 from handoffs.actions.changes import queue_webhooks
 from handoffs.domain import jsontext
+from handoffs.models import Endpoint
 from roles_app.models import InboxItem
 
 ANNOUNCED_AT_ONCE = 1000
 
-_ENDPOINTS = """
-    SELECT e.id FROM handoffs_endpoint e JOIN accounts_agent a ON a.id = e.agent_id
-    WHERE a.workflow = %s AND %s = ANY(a.roles) AND a.is_active AND e.disabled_at IS NULL
-      AND a.id IS DISTINCT FROM %s"""
 _ANNOUNCE = f"""
     UPDATE roles_app_inboxitem i SET announced = true
     WHERE id = ANY(ARRAY(
@@ -71,7 +72,11 @@ def post_item(
 
 def _announce(batch: db.Batch, item: InboxItem, public: Mapping[str, Any] | None = None) -> None:
     batch.wake(topic(item.workflow, item.role))
-    endpoints = [id for (id,) in db.query(_ENDPOINTS, [item.workflow, item.role, item.not_for])]
+    holders = Agent.objects.filter(
+        workflow=item.workflow, roles__contains=[item.role], is_active=True
+    ).exclude(id=item.not_for)
+    working = Endpoint.objects.filter(agent__in=holders, disabled_at=None)
+    endpoints = list(working.values_list("id", flat=True))
     names = ("id", "type", "workflow", "role", "run_id", "ref", "created_at")
     data = {**(public or {}), **{name: getattr(item, name) for name in names}}
     queue_webhooks(batch, endpoints, f"inbox.{item.type}", data)

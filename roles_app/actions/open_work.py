@@ -2,6 +2,8 @@
 
 They are reviewed after the version commits, one at a time, so that nothing waits for long. Until
 then a vote or a resume reviews its own handoff first, so only the queues can lag behind.
+
+It uses raw SQL, because the sweep keeps asking whether a review is unfinished.
 """
 
 import time

@@ -2,6 +2,8 @@
 
 A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
 One that has waited for longer than a limit's window counts again when it is given permission.
+
+It uses raw SQL, because every tool check under a limit is counted here.
 """
 
 from datetime import datetime, timedelta

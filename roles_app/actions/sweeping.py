@@ -1,4 +1,7 @@
-"""Timeouts that no request has come across. Each is applied under its run's lock, so once."""
+"""Timeouts that no request has come across. Each is applied under its run's lock, so once.
+
+It uses raw SQL, because it asks every second whether anything is due.
+"""
 
 import logging
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Recording a metric's values, and judging them off the request path."""
+"""Recording a metric's values, and judging them off the request path.
+
+It uses raw SQL, because agents record samples in bulk.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta

@@ -1,4 +1,7 @@
-"""A metric's figures, computed from its samples."""
+"""A metric's figures, computed from its samples.
+
+It uses raw SQL, because these reports take percentiles over every sample.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -1,4 +1,7 @@
-"""Fires scheduled behaviors. Each is a row that one tick locks, fires and moves on, so once."""
+"""Fires scheduled behaviors. Each is a row that one tick locks, fires and moves on, so once.
+
+It uses raw SQL, because it asks every second whether anything is due.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +29,6 @@ _OUTDATED = """
     SELECT w.name FROM handoffs_workflow w LEFT JOIN conduct_plan p ON p.workflow = w.name
     WHERE w.current_id IS NOT NULL
       AND (p.version_id, p.time_zone) IS DISTINCT FROM (w.current_id, %s::text)"""
-# Nearly every tick finds nothing, and this costs a fraction of building the ORM's queries.
 _ANY_DUE = f"""
     SELECT WHERE EXISTS (SELECT FROM conduct_timer WHERE next_at <= %(now)s) OR EXISTS (
         SELECT FROM conduct_firing

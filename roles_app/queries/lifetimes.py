@@ -1,4 +1,7 @@
-"""Whether the work that asked for a permission still lives: its agent, run and delegation."""
+"""Whether the work that asked for a permission still lives: its agent, run and delegation.
+
+It uses raw SQL, because every vote and every resume asks this.
+"""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -10,7 +13,6 @@ from roles_app.models import Delegation, InboxItem
 
 Status = Delegation.Status
 
-# Raw SQL, because every vote and every resume asks this.
 _STATE = """
     SELECT w.current_id, a.is_active AND %(role)s = ANY(a.roles), a.reactivated_at,
         (SELECT completed_at FROM handoffs_run WHERE workflow = w.name AND key = %(run_id)s),

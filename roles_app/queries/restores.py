@@ -1,11 +1,13 @@
-"""Whether a backup has been restored, which puts all that was unfinished in doubt."""
+"""Whether a backup has been restored, which puts all that was unfinished in doubt.
+
+It uses raw SQL, because each call under a limit reads it.
+"""
 
 from datetime import datetime
 
 from handoffs import db
 from roles_app.models import Restore
 
-# Raw SQL, because each call under a limit reads it.
 _LIMITS_USED_UP = "SELECT max(at) FROM roles_app_restore WHERE limits_used_up"
 
 

@@ -1,4 +1,7 @@
-"""Compiled specs. Only `migrate` changes what a version means, so each process reads it once."""
+"""Compiled specs. Only `migrate` changes what a version means, so each process reads it once.
+
+It uses raw SQL, because votes, resumes and steps each ask for the current version.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple

@@ -6,6 +6,8 @@ then commit in the order of their numbers, and one number can stand for all that
 
 A message that has not been tried yet takes in the notices that follow it. The first after a quiet
 spell is due at once, and each later one a set time after the last.
+
+It uses raw SQL, because every open makes a notification.
 """
 
 from collections import defaultdict
@@ -47,7 +49,6 @@ ROUTINE, DUE_SOON, PRESSING, URGENT = "routine", "due_soon", "pressing", "urgent
 ROUTINE_PAUSES = 20  # An arrival is routine if the time to its deadline is at least so many pauses.
 
 _WAITING = "SELECT id FROM handoffs_notice WHERE NOT dispatched ORDER BY id LIMIT"
-_LOCK = "SELECT pg_try_advisory_xact_lock(hashtext('handrail.dispatch'))"
 # LIMIT keeps each look-up an index probe: a join could be planned over all the handoffs.
 _TAKE = f"""
     WITH taken AS (
@@ -102,7 +103,7 @@ def dispatch() -> None:
     """Takes a backlog in full, and leaves what arrives meanwhile to the next tick."""
     while waiting := db.query(f"SELECT count(*) FROM ({_WAITING} {BATCH}) AS n")[0][0]:
         with transaction.atomic():
-            if not db.query(_LOCK)[0][0]:
+            if not db.try_lock("handrail.dispatch"):
                 return
             now = clock.now()
             if news := list(_take(now)):

@@ -1,4 +1,7 @@
-"""A person's notices in the app."""
+"""A person's notices in the app.
+
+It uses raw SQL, because every page counts them, with a lateral join that the ORM lacks.
+"""
 
 from datetime import datetime
 from typing import NamedTuple

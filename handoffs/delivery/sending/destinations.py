@@ -1,4 +1,7 @@
-"""The destinations: an endpoint, the mail server or a chat channel. None waits for another."""
+"""The destinations: an endpoint, the mail server or a chat channel. None waits for another.
+
+It uses raw SQL, because the sender polls them, and leases every webhook here.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator

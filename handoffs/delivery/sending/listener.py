@@ -7,17 +7,14 @@ to look now: the courier finds all that is due without it.
 from contextlib import AbstractContextManager
 
 from handoffs import db
+from handoffs.models import Endpoint
 
 CHANNEL = "handrail_webhooks"
-
-_WANTED = """
-    SELECT FROM handoffs_endpoint e JOIN accounts_agent a ON a.id = e.agent_id
-    WHERE e.disabled_at IS NULL AND a.is_active LIMIT 1"""
 
 
 def is_wanted() -> bool:
     """Every NOTIFY in a database wakes each of its listeners, whatever their channel."""
-    return bool(db.query(_WANTED))
+    return Endpoint.objects.filter(disabled_at=None, agent__is_active=True).exists()
 
 
 def listening() -> AbstractContextManager[db.Listener]:

@@ -1,4 +1,7 @@
-"""Recording how attempts went: the log, the next try, a destination's pause and its alerts."""
+"""Recording how attempts went: the log, the next try, a destination's pause and its alerts.
+
+It uses raw SQL, because every webhook that is sent passes through here.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

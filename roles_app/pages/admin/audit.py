@@ -6,16 +6,16 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Model, Q, QuerySet, TextField
-from django.db.models.expressions import RawSQL
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse
 from django.utils import timezone
 
 from handoffs.accounts.models import Agent, Team, User
 from handoffs.domain import run_ids
-from handoffs.models import Run, Workflow
+from handoffs.models import Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
+from handoffs.queries.events import runs_named
 from roles_app.pages.admin.audit_log import WINDOW, search
 
 
@@ -73,7 +73,7 @@ def _about(text: str) -> Q:
     if text.startswith("run:"):  # the log shows a hash of the run's id, and this takes either
         workflow, _, run_id = text.removeprefix("run:").partition("/")
         subjects = run_ids.subjects(workflow, run_id)
-        return Q(run=None, subject__in=subjects) | Q(run__in=_runs(workflow, run_id))
+        return Q(run=None, subject__in=subjects) | Q(run__in=runs_named(workflow, run_id))
     with suppress(ValueError):
         return Q(handoff=UUID(text))
     subjects = [
@@ -85,14 +85,6 @@ def _about(text: str) -> Q:
         *(f"workflow:{workflow.name}" for workflow in _named(Workflow, text, "name")),
     ]
     return Q(run=None, subject__in=subjects)
-
-
-def _runs(workflow: str, id_or_hash: str) -> list[int]:
-    """No index has the hashes, so the workflow's runs are read only if no run has this id."""
-    runs = Run.objects.filter(workflow=workflow)
-    named = runs.filter(key__in=[id_or_hash, run_ids.erased(workflow, id_or_hash)])
-    hashed = runs.alias(hash=RawSQL(run_ids.hashed_sql("workflow", "key"), [], TextField()))
-    return [run.id for run in named or hashed.filter(hash=id_or_hash)]
 
 
 def _named(model: type[Model], text: str, *fields: str) -> QuerySet[Any]:

@@ -1,6 +1,8 @@
 """A backup is a zip of a manifest, which holds the keys, and pg_dump's SQL.
 
 Attachments are rows, so the dump's one snapshot has everything, while Handrail goes on running.
+
+It uses raw SQL, because it works on the database itself, whatever its tables.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""What `doctor` looks at."""
+"""What `doctor` looks at.
+
+It uses raw SQL, because it reads PostgreSQL's own settings and catalog.
+"""
 
 import os
 import resource

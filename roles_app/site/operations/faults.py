@@ -1,4 +1,7 @@
-"""What is wrong with the installation now, for health checks, metrics, alerts and `doctor`."""
+"""What is wrong with the installation now, for health checks, metrics, alerts and `doctor`.
+
+It uses raw SQL, because it reads PostgreSQL's own clock, state and locks.
+"""
 
 import shutil
 import socket
@@ -9,6 +12,7 @@ from typing import NamedTuple
 
 from handoffs import clock, db
 from handoffs.db import outages
+from handoffs.models import Notice
 from handoffs.queries.site import site_state, sweep_has_stalled
 from roles_app.site.settings import deployment
 
@@ -125,8 +129,8 @@ def workers() -> Iterator[Fault]:
         swept_at = site_state().swept_at
         last = f"since {swept_at:%Y-%m-%d %H:%M:%S} UTC" if swept_at else "yet"
         yield Fault("sweep_stalled", f"No sweep {last}, so nothing escalates. {advice}")
-    waiting = "SELECT at FROM handoffs_notice WHERE NOT dispatched ORDER BY id LIMIT 1"
-    if any(clock.now() - at > LATE_NOTICE for (at,) in db.query(waiting)):
+    waiting = Notice.objects.filter(dispatched=False).order_by("id").values_list("at")[:1]
+    if any(clock.now() - at > LATE_NOTICE for (at,) in waiting):
         yield Fault("deliveries_stalled", f"Notifications are waiting to be sent. {advice}")
 
 

@@ -58,8 +58,8 @@ class Monitor:
         for fault in now.values():
             if fault.type not in (outages.UNREACHABLE.type, outages.READ_ONLY.type):
                 raise_alert(fault.type, about=fault.about, message=fault.message)
-        sql = "SELECT id, key, type, raised_at FROM handoffs_alert WHERE resolved_at IS NULL"
-        for id, key, type, raised_at in db.query(sql):
+        unresolved = Alert.objects.filter(resolved_at=None)
+        for id, key, type, raised_at in unresolved.values_list("id", "key", "type", "raised_at"):
             is_ours = type in faults.TYPES and key.endswith((":site", f":{socket.gethostname()}"))
             is_past = type in (OUTAGE, RESTART) and clock.now() - raised_at > PAST_FOR
             # Another process may see a fault that this one cannot, and would only raise it again.

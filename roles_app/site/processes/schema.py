@@ -1,4 +1,7 @@
-"""Brings the database's tables up to date, once, however many processes ask together."""
+"""Brings the database's tables up to date, once, however many processes ask together.
+
+It uses raw SQL, because it runs before the models' tables exist.
+"""
 
 from collections.abc import Collection
 
