@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from handoffs.actions.changes import Change
     from handoffs.actions.opening import Opened
     from handoffs.audit.retention import Expired
-    from handoffs.domain.callers import AgentCaller
+    from handoffs.domain.callers import AgentCaller, Person
     from handoffs.domain.kinds import Rules
     from handoffs.domain.requests import OpenRequest
     from handoffs.domain.requirements import Judge
@@ -40,6 +40,22 @@ class Evaluator(ABC):
     @abstractmethod
     def require_live_work(self, handoff: "Handoff", version_id: int) -> None:
         """Before an open. Raises Conflict where nobody's answer could be used."""
+
+
+class Autonomy(ABC):
+    """Keeps the counts behind spot checks and standing approvals, for the kinds that have them."""
+
+    @abstractmethod
+    def opened(self, handoff: "Handoff", request: "OpenRequest", actor: "AgentCaller") -> None:
+        """In the transaction that opened a declared handoff. It may accept it at once."""
+
+    @abstractmethod
+    def check_grant(self, change: "Change", person: "Person") -> None:
+        """Raises Invalid where this person's approval cannot cover later calls."""
+
+    @abstractmethod
+    def recorded(self, change: "Change", verb: str, data: dict[str, Any]) -> None:
+        """Hears each event of such a handoff, as it is recorded."""
 
 
 class Hook:
@@ -127,6 +143,7 @@ class RecordsHook:
 
 
 evaluator: Evaluator
+autonomy: Autonomy
 records: list[RecordsHook] = []
 # The addresses of pages that the app above serves, and that pages and alerts here link to.
 page_urls: dict[Literal["admin", "agent", "run"], Callable[..., str]] = {}

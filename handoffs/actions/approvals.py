@@ -22,7 +22,7 @@ from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.requirements import SPEC_CHANGED, Judge, Requirements, Void
 from handoffs.domain.stages import Route
-from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, PENDING
+from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, PENDING
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.kinds import route_of, rules_of
@@ -62,8 +62,8 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     fallback = rules_of(handoff).outcome(route.on_expiry or "")
     if fallback is None or required.fallback != (fallback.id, fallback.branch):
         route = replace(route, on_expiry=None)
-    if handoff.origin == BY_FALLBACK:
-        if route.on_expiry:
+    if handoff.origin in (BY_FALLBACK, EARNED):
+        if required.earned if handoff.origin == EARNED else route.on_expiry:
             return Standing(route, False)
         route = route.unsigned()
     elif handoff.status == ACCEPTED and not required.stages:
@@ -110,7 +110,8 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
         proposal = None
     routing.set_proposal(handoff, proposal)
     if handoff.status == ACCEPTED:
-        routing.reopen(change, actor=actor, cause=SPEC_CHANGED)
+        cause = "plan_restarted" if handoff.origin == EARNED else SPEC_CHANGED
+        routing.reopen(change, actor=actor, cause=cause)
         routing.begin_stage(change, replace(route, on_expiry=None), actor=actor, cause=SPEC_CHANGED)
         return
     if before.on_expiry and not route.on_expiry:

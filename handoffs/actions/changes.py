@@ -9,6 +9,7 @@ from handoffs import clock, hooks
 from handoffs.actions.audit import record
 from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
+from handoffs.domain.kinds import REVIEW
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
 from handoffs.queries.documents import document
@@ -18,7 +19,8 @@ from handoffs.queries.pauses import activity_of
 
 # For a statement in which `h` is a handoff.
 ENDPOINTS = (
-    "ARRAY(SELECT id FROM handoffs_endpoint WHERE agent_id = h.agent_id AND disabled_at IS NULL)"
+    "ARRAY(SELECT id FROM handoffs_endpoint WHERE agent_id = h.agent_id AND disabled_at IS NULL"
+    f" AND NOT starts_with(h.kind, '{REVIEW}'))"
 )
 
 
@@ -76,6 +78,8 @@ class Change:
             content=content,
             batch=self.batch,
         )
+        if self.rules.has_plan or self.rules.grants or self.rules.hook == "review":
+            hooks.autonomy.recorded(self, verb, data | (content or {}))
 
     def notify(self, topic: str, *, teams: Sequence[str] = (), person: str | None = None) -> None:
         self.batch.insert(

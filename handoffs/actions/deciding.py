@@ -26,17 +26,17 @@ from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 
 
-def decide_handoff(id: UUID, vote: Vote, *, actor: Person) -> Handoff:
+def decide_handoff(id: UUID, vote: Vote, *, actor: Person, bulk: bool = False) -> Handoff:
     """Ends the handoff, or leaves it pending with a proposal while it needs more votes."""
     while True:
         with as_person(id, actor) as (change, person):
             require_pending(change.handoff)
             if judge := review(change):
-                _decide(change, person, vote, judge)
+                _decide(change, person, vote, judge, bulk)
                 return change.handoff
 
 
-def _decide(change: Change, person: Person, vote: Vote, judge: Judge) -> None:
+def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool) -> None:
     handoff = change.handoff
     require_reviewer(person, handoff)
     require_unheld(person, handoff)
@@ -53,6 +53,8 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge) -> None:
     )
     said = {"rationale": decision.rationale, "edits": decision.edits, "answers": decision.answers}
     decision.by, decision.at = [person.email], change.now
+    if bulk and change.rules.has_plan:
+        decision.bulk = True
     if outcome.accepts:
         if proposal and votes.confirms(decision, proposal, payload, evidence):
             route = _confirmed(handoff, person)
@@ -63,6 +65,11 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge) -> None:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)
         _require_enough_people(route, person)
+        if vote.grant:
+            if bulk or not route.agreed or route.signers != [person.email]:
+                message = "Only a single decision that needs nobody else can cover later calls."
+                raise Invalid.one("grant", message)
+            hooks.autonomy.check_grant(change, person)
         decision.by = route.signers or decision.by
         if not route.agreed:
             _go_on(change, person, replace(route, on_expiry=None), decision, said)

@@ -27,6 +27,7 @@ from handoffs.actions.timers import schedule
 from handoffs.domain import input_schemas, jsontext, pauses, payloads
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
+from handoffs.domain.kinds import REVIEW
 from handoffs.domain.requests import OpenRequest, request_errors
 from handoffs.domain.stages import Route
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
@@ -85,6 +86,7 @@ def open_handoff(
     attempt = Attempt(
         actor, "handoff", key, request.model_dump(exclude_defaults=True) if key else 0
     )
+    is_direct = kind is None
     try:
         if kind is None:
             kind = _declared_kind(request.kind, request.role, actor)
@@ -94,6 +96,8 @@ def open_handoff(
         handoff.similar_to = similar_to
         if request.run_id:
             hooks.evaluator.require_live_work(handoff, actor.version_id)
+        if is_direct and kind.rules.has_plan:
+            return _open_under_plan(request, handoff, batch, attempt, actor)
         if request.rejoin:
             return _rejoin_or_insert(request, handoff, batch, attempt, actor)
         return _insert(handoff, batch, attempt, actor, by_check=route is not None)
@@ -102,6 +106,11 @@ def open_handoff(
         if earlier := attempt.earlier():
             return Opened(get_handoff(actor, earlier), False)
         raise
+
+
+def open_review(request: OpenRequest, *, actor: AgentCaller, kind: StoredKind) -> None:
+    """A review after the fact, under its run's lock. No limit applies: an agent could fill one."""
+    _prepare(request, actor, kind, None, None)[1].save()
 
 
 def payload_errors(kind: str, payload: dict[str, Any], *, actor: AgentCaller) -> list[FieldError]:
@@ -230,6 +239,21 @@ def attachment_errors(ids: list[UUID], actor: AgentCaller) -> list[FieldError]:
 
 
 @transaction.atomic
+def _open_under_plan(
+    request: OpenRequest, handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
+) -> Opened:
+    """The draw comes after all that could refuse it, so that no refusal undoes a pick."""
+    if request.rejoin:
+        opened = _rejoin_or_insert(request, handoff, batch, attempt, actor)
+    else:
+        opened = _insert(handoff, batch, attempt, actor)
+    if not opened.created:
+        return opened
+    hooks.autonomy.opened(opened.handoff, request, actor)
+    return Opened(get_handoff(actor, handoff.id), True)
+
+
+@transaction.atomic
 def _rejoin_or_insert(
     request: OpenRequest, handoff: Handoff, batch: db.Batch, attempt: Attempt, actor: AgentCaller
 ) -> Opened:
@@ -274,7 +298,9 @@ def _insert(
 # For each agent: how many more it may open before this process counts its pending handoffs again,
 # and the earliest time for that. Counting on every open would slow as the backlog grew.
 _allowances: dict[int, tuple[int, float]] = {}
-_PENDING = f"SELECT count(*) FROM handoffs_handoff WHERE agent_id = %s AND status = '{PENDING}'"
+_PENDING = f"""
+    SELECT count(*) FROM handoffs_handoff
+    WHERE agent_id = %s AND status = '{PENDING}' AND NOT starts_with(kind, '{REVIEW}')"""
 
 
 def _spend_allowance(actor: AgentCaller) -> None:

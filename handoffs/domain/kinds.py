@@ -8,11 +8,15 @@ from typing import Any, Literal
 
 import msgspec
 
+from handoffs.domain.grants import GrantTerms
 from handoffs.domain.slas import Sla
 from handoffs.domain.stages import Stage
 
 # The id of a workflow, role, step, kind or team.
 ID = re.compile(r"\w[\w.-]{0,99}")
+
+# A review after the fact has a kind that starts so. Its agent never sees it.
+REVIEW = "review:"
 
 Display = Literal["auto", "text", "markdown", "code", "diff", "link"]
 
@@ -63,6 +67,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     judgment: bool = False  # needs a recommendation or candidates, and a source
     on_expiry: str | None = None  # the outcome to fall back to
     unclear_outcomes: tuple[str, ...] = ()  # they may mean yes or no, so nobody can choose them
+    has_plan: bool = False  # an agent can earn spot checks
+    grants: GrantTerms | None = None  # a reviewer may also approve later calls
     hook: str | None = None  # for a reserved kind, its name in `handoffs.hooks`
     direct: bool = True  # an agent may open it itself, and not only through the gate
 

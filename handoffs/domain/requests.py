@@ -66,6 +66,9 @@ class Evidence(Strict):
     sources: list[Source] = Field(default_factory=list, max_length=200)
     context: Any = Field(None, description="Shown to the reviewer; never part of the resume.")
     provenance_ref: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    agent_version: Name | None = Field(
+        None, description="The model or prompt. A new one must earn its spot checks again."
+    )
     # Only a handoff keeps it. The record of each allowed call would be several times larger.
     input_schema: dict[str, Any] | None = Field(
         None,

@@ -37,6 +37,7 @@ class Requirements(NamedTuple):
     declared: tuple[Stage, ...] = ()  # all that its rules could ask for, whatever the values
     fallback: tuple[str, str | None] | None = None  # the outcome and branch that silence may give
     refusals: frozenset[str] = frozenset()  # the outcomes that do not accept
+    earned: bool = False  # the spot-check plan that accepted it has not started again since
 
 
 # For one handoff, given its payload with any edits. It raises Void.

@@ -14,9 +14,11 @@ StageStatus = Literal[Status, "waiting", "skipped"]
 WAITING: Final = "waiting"
 SKIPPED: Final = "skipped"
 
-Origin = Literal["agent", "human-override", "fallback", "escalation"]
+Origin = Literal["agent", "human-override", "fallback", "escalation", "earned", "granted"]
 BY_PERSON: Final = "human-override"
 BY_FALLBACK: Final = "fallback"
+EARNED: Final = "earned"
+GRANTED: Final = "granted"
 
 Priority = Literal["urgent", "high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)  # stored as the position in this list

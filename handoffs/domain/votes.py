@@ -23,6 +23,7 @@ class Vote(Strict):
     candidate: int | Name | None = Field(
         None, description="A candidate's position (from 0), id or outcome."
     )
+    grant: bool = Field(False, description="Also approves later calls, as the rule's `grants` say.")
     digest: Name | None = Field(
         None, description="The handoff's digest as it was shown. Confirms a standing proposal."
     )
@@ -40,6 +41,9 @@ class Decision(msgspec.Struct, kw_only=True):
     edits: dict[str, Any] = {}
     condition: str | None = None
     candidate: int | str | None = None
+    # These two are stored only where they are true.
+    grant: bool | msgspec.UnsetType = msgspec.UNSET
+    bulk: bool | msgspec.UnsetType = msgspec.UNSET
 
     def substance(self) -> list[Any]:
         """What voters must agree on."""
@@ -90,6 +94,11 @@ def judge(
         candidate=base.candidate if vote.candidate is None else vote.candidate,
     )
     errors = []
+    if vote.grant and outcome.accepts and rules.grants:
+        decision.grant = True
+    elif vote.grant:
+        why = "Only an approval" if rules.grants else "Only a call whose one rule has `grants`"
+        errors.append(FieldError("grant", f"{why} can cover later calls."))
     if not decision.rationale and (rules.rationale_required or not outcome.accepts):
         errors.append(FieldError("rationale", "Give a reason for this decision."))
     if outcome.accepts:

@@ -13,6 +13,7 @@ from handoffs import db
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import AgentCaller, Caller, Person
 from handoffs.domain.errors import NotFound
+from handoffs.domain.kinds import REVIEW
 from handoffs.domain.states import ACCEPTED
 from handoffs.models import Content, Handoff
 from handoffs.queries.pauses import HANDOFF_IS_PAUSED
@@ -77,7 +78,7 @@ def may_decide(person: Person | None, handoff: Handoff) -> bool:
 
 def can_see(caller: Caller, handoff: Handoff) -> bool:
     if isinstance(caller, AgentCaller):
-        return handoff.agent_id == caller.id
+        return handoff.agent_id == caller.id and not handoff.kind.startswith(REVIEW)
     earlier = getattr(handoff, "earlier_teams", None) or ()  # a list's rows do not have them
     return caller.is_manager or not caller.teams.isdisjoint([*handoff.teams, *earlier])
 
@@ -85,7 +86,7 @@ def can_see(caller: Caller, handoff: Handoff) -> bool:
 def visible(caller: Caller) -> QuerySet[Handoff]:
     """The handoffs for which `can_see` holds."""
     if isinstance(caller, AgentCaller):
-        return Handoff.objects.filter(agent=caller.id)
+        return Handoff.objects.filter(agent=caller.id).exclude(kind__startswith=REVIEW)
     if caller.is_manager:
         return Handoff.objects.all()
     teams = sorted(caller.teams)

@@ -9,9 +9,10 @@ from handoffs.accounts.keys import active_people
 from handoffs.actions.versions import Compiled, Published, hold_opens, publish_version
 from handoffs.domain.errors import Conflict, FieldError, Invalid
 from handoffs.models import Version, Workflow
+from roles_app.actions import grants, plans
 from roles_app.actions.open_work import Effects, at_stake, bring_into_line, effects_of, settled_spec
 from roles_app.actions.spec_alerts import resolve_fault_alert
-from roles_app.queries.specs import check_stored, spec_of
+from roles_app.queries.specs import check_stored, current_spec, spec_of
 from roles_app.spec import Report, Spec, storing
 from roles_app.spec.counters import carry_counters
 
@@ -65,6 +66,8 @@ def apply_spec(
                 effects = Effects(*(a + b for a, b in zip(effects, since, strict=True)))
                 if effects.lost:
                     raise EndsPendingWork(effects)
+    plans.restart_changed(current := current_spec(spec.workflow))
+    grants.revoke_changed(current)
     if previous == version and not end_pending:
         return Applied(published, Effects([], [], [], []))
     settled = None if previous == version else settled

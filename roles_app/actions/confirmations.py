@@ -10,6 +10,7 @@ from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
 from roles_app.actions.inbox import close_items
 from roles_app.actions.ledger import Draft, Work, in_run
 from roles_app.actions.rate_limits import give_back, judge_and_count
+from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.actions.tool_calls import ask_for_approval, ask_supervisor
 from roles_app.gate.policies import RESUME
 from roles_app.gate.requests import Confirmation, ToolCall
@@ -96,11 +97,12 @@ def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
         rules = tuple(rule for rule in ruling.supervisors if rule.confirmed_by in missing)
         return ruling.with_(reason=needs_confirmation(missing[0], entry.subject), supervisors=rules)
     said = f"The role '{entry.supervisor}' confirmed this call."
-    if ruling.kind is None:
-        return Ruling(ALLOW, "confirmed", f"{said} Call '{entry.subject}' with these arguments.")
     caller = AgentCaller(
         entry.agent_id, entry.agent_name, entry.workflow, (entry.role,), entry.version_id
     )
+    if ruling.kind is None:
+        open_reviews(draw_reviews(spec, entry), spec, entry, call, caller)
+        return Ruling(ALLOW, "confirmed", f"{said} Call '{entry.subject}' with these arguments.")
     try:
         ask_for_approval(ruling, entry, call, actor=caller)
     except Refusal as refusal:

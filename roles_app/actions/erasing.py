@@ -15,6 +15,7 @@ from handoffs.domain.states import PENDING
 from handoffs.hooks import RecordsHook
 from handoffs.models import Alert, Attachment, Handoff, Run
 from handoffs.queries.kinds import rules_of
+from roles_app.actions import grants, plans
 from roles_app.actions.delegating import run_link
 from roles_app.models import AllowedCall, Anomaly, Delegation, Entry, InboxItem, Restore
 from roles_app.models.allowed_calls import DAY
@@ -32,6 +33,7 @@ class RolesRecords(RecordsHook):
             Handoff.objects.filter(id=handoff.id).update(kind=rules_of(handoff).id)
         _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))
         InboxItem.objects.filter(ref__in=asked).update(body=None)
+        grants.erase(ids)
         Anomaly.objects.filter(handoff__in=ids).update(step=None)
 
     def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
@@ -88,6 +90,8 @@ class RolesRecords(RecordsHook):
 
     def restored(self, at: datetime) -> None:
         Restore.objects.create(at=at, limits_used_up=True)
+        plans.restart_all()
+        grants.revoke_all()
         InboxItem.objects.filter(done_at=None).update(restored=True)
 
 

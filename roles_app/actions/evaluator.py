@@ -44,7 +44,7 @@ class SpecEvaluator(hooks.Evaluator):
         spec = spec_of(state.version_id)
         entry = Entry.objects.get(id=state.entry_id) if state.entry_id else None
         # Notifications outlive their work. Where the role is gone, `requirements` says so.
-        notifies = rules_by_id(handoff.definition_id).hook in ("anomaly", "finding")
+        notifies = rules_by_id(handoff.definition_id).hook in ("anomaly", "finding", "review")
         if not notifies and not judge_role(spec, handoff.role):
             void = ending(
                 asker,

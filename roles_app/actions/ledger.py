@@ -261,6 +261,7 @@ class Draft:
             "gate": entry.gate_id,
             "other_gates": entry.other_gates,
             "owes": entry.owes,
+            "granted_by": entry.person if entry.code == "granted" else None,
         }
         data: dict[str, Any] = {field: value for field, value in extras.items() if value}
         data["digest"], content = salted_hash(entry.salt, entry.request or ""), None

@@ -2,6 +2,7 @@
 
 A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
 One that has waited for longer than a limit's window counts again when it is given permission.
+Under a cap on a sum, the amount that a reviewer approves replaces the one that was asked for.
 
 It uses raw SQL, because every tool check under a limit is counted here.
 """
@@ -15,7 +16,7 @@ from handoffs.actions.audit import record
 from handoffs.domain import jsontext
 from handoffs.models import Run
 from roles_app.actions.ledger import lock_role
-from roles_app.gate import judge
+from roles_app.gate import judge, sums
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
@@ -32,6 +33,13 @@ _READ = """
             SELECT meter FROM roles_app_use
             WHERE entry_id = %(entry)s AND (until IS NULL OR until > %(now)s)))
     FROM (SELECT max(number) AS last FROM roles_app_use WHERE meter = %(meter)s) numbers"""
+_ADD_UP = """
+    SELECT coalesce(sum(amount) FILTER (WHERE entry_id <> %(entry)s), 0),
+        max(amount) FILTER (WHERE entry_id = %(entry)s)
+    FROM roles_app_use WHERE meter = %(meter)s AND (until IS NULL OR until > %(now)s)"""
+_DROP_AMOUNTS = """
+    DELETE FROM roles_app_use
+    WHERE entry_id = %s AND amount IS NOT NULL AND meter <> ALL(%s::text[]) RETURNING 1"""
 _DROP = "DELETE FROM roles_app_use WHERE entry_id = %s RETURNING meter, number"
 _CLOSE_GAP = "UPDATE roles_app_use SET number = number - 1 WHERE meter = %s AND number > %s"
 _PRUNE = f"""
@@ -53,27 +61,50 @@ def judge_and_count(
     lock_role(entry.workflow, entry.role)
     now, restored = clock.now(), limits_used_up_at()
     full: dict[Meter, float | None] = {}
-    uses = []
+    uses, unchanged = [], []
     for meter in dict.fromkeys(ruling.meters):
         limit = meter.limit
         role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
         counter = counter_of(spec, role, policy, rule, per)
-        name = jsontext.fingerprint([entry.workflow, role, *counter, per, run_id])[:32]
+        group = [meter.group] if limit.sum else []
+        name = jsontext.fingerprint([entry.workflow, role, *counter, per, run_id, *group])[:32]
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
+        until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
+        if limit.sum:
+            [(others, own)] = db.query(_ADD_UP, params)
+            if own == meter.amount:
+                unchanged.append(name)
+                continue
+            lowered = own is not None and meter.amount < own
+            passes = not lowered and sums.exceeds(limit.sum, [others, meter.amount])
+            if passes or (restored and _is_lost(meter, entry, restored)):
+                full[meter] = None
+            use = Use(meter=name, number=0, at=now, until=until, entry_id=entry.id)
+            use.amount = meter.amount
+            uses.append(use)
+            continue
         [(last, oldest, counted)] = db.query(_READ, params)
         if counted:
             continue
         if restored and (limit.seconds or _began_before(entry, restored)):
             oldest = max(oldest or restored, restored)
         full |= meter.fullness(oldest, now)
-        until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
         uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
     if full:
         ruling = judge(spec, entry.role, call, Situation(full=full, owed=owed))
     if batch and ruling.verdict != DENY:
+        if not entry._state.adding:
+            db.query(_DROP_AMOUNTS, [entry.id, unchanged])
         for use in {use.meter: use for use in uses}.values():
             batch.insert(use)
     return ruling
+
+
+def _is_lost(meter: Meter, entry: Entry, restored: datetime) -> bool:
+    """Whether a restore may have lost part of this sum."""
+    if seconds := meter.limit.seconds:
+        return clock.now() < restored + timedelta(seconds=seconds)
+    return _began_before(entry, restored)
 
 
 def _began_before(entry: Entry, instant: datetime) -> bool:

@@ -19,10 +19,12 @@ from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import StoredKind, route_of
 from roles_app.actions import delegating
+from roles_app.actions.autonomy import SpecAutonomy
 from roles_app.actions.evaluator import SpecEvaluator, review_after
 from roles_app.actions.ledger import Draft, in_run, listen, rule
 from roles_app.actions.rate_limits import give_back, judge_and_count
 from roles_app.actions.steps import judge_and_unlock
+from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling
 from roles_app.gate.steps import judge_turn
@@ -43,6 +45,8 @@ def register_hooks() -> None:
     hooks.register("delegation", DelegationApproval())
     hooks.register("anomaly", AnomalyReview())
     hooks.register("finding", Notification())
+    hooks.register("review", Notification())
+    hooks.autonomy = SpecAutonomy()
     hooks.evaluator = SpecEvaluator()
     listen(review_after)
 
@@ -83,9 +87,17 @@ class ToolApproval(hooks.Hook):
         counting.save()
 
     def follow_up(self, change: Change) -> None:
-        if change.handoff.status != ACCEPTED:
-            for entry in Entry.objects.filter(handoff=change.handoff.id):
+        handoff = change.handoff
+        if handoff.status != ACCEPTED:
+            for entry in Entry.objects.filter(handoff=handoff.id):
                 give_back(entry)
+        elif handoff.edited_fields:  # a cap on a sum counts the edited value from now on
+            entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+            call = call_with(entry, approved_payload(handoff))
+            if any(meter.limit.sum for meter in judge(spec, entry.role, call).meters):
+                ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
+                if route_of(handoff).under(ruling.stages, ()).agreed:
+                    judge_and_count(spec, entry, call, completed=False, batch=change.batch)
 
     def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
         counted = Entry.objects.filter(handoff__in=ids, use__isnull=False).distinct()

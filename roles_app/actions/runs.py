@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import MOST_ERRORS, Conflict, FieldError, Forbidden, NotFound
+from handoffs.domain.kinds import REVIEW
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
 from roles_app.actions.ledger import Draft, Work, in_run
@@ -78,6 +79,7 @@ def _open_work(work: Work, spec: Spec) -> Iterator[FieldError]:
     own = {"workflow": work.run.workflow, "run_id": work.run.key}
     # An anomaly is a question about the spec, and many runs share it.
     pending = Handoff.objects.filter(**own, status=PENDING).exclude(hooked=True, kind="anomaly")
+    pending = pending.exclude(kind__startswith=REVIEW)
     for id, kind in pending.values_list("id", "kind")[:MOST_ERRORS]:
         yield FieldError("handoffs", f"The handoff {id} ({kind}) is pending: wait, or cancel it.")
     delegations = under_way(work.now).filter(**own).values_list("entry", "role", "to")

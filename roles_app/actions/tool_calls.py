@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, cast
 from uuid import UUID
 
@@ -17,9 +18,11 @@ from handoffs.domain.requests import Evidence
 from handoffs.models import Handoff
 from roles_app.actions.allowed_calls import record_allowed, try_to_record
 from roles_app.actions.asking import ask_a_person
+from roles_app.actions.autonomy import allow_or_ask, may_stand_in
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
 from roles_app.actions.rate_limits import judge_and_count
+from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny
@@ -47,7 +50,8 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         return deny_while_held(draft)
     entry, ruling = draft.entry, judge(draft.spec, draft.role, call)
     may_wait = ruling.verdict != DENY and waits_for_debts(draft.spec, draft.role, call.tool)
-    is_plain = ruling.verdict == ALLOW and not (ruling.meters or may_wait)
+    reviews = draw_reviews(draft.spec, entry) if ruling.verdict != DENY else []
+    is_plain = ruling.verdict == ALLOW and not (ruling.meters or may_wait or reviews)
     if is_plain and draft.role in actor.roles and try_to_record(draft, ruling):
         return entry
 
@@ -65,24 +69,34 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )
         if ruling.verdict == ALLOW:
+            open_reviews(reviews, draft.spec, entry, call, actor)
             return record_allowed(draft, ruling)
         draft.attempt.reserve(entry.id)
         if ruling.verdict == PENDING and (void := work_ended(entry)):
             ruling = deny(void.cause, void.detail)
         if ruling.verdict == PENDING:
-            fingerprint = _equality(draft, call)
-            if _count_waiting(fingerprint) < settings.MAX_EQUAL_CALLS:
-                entry.fingerprint, entry.shared = fingerprint, call.rejoin
-            else:
-                ruling = _ASKED_TOO_OFTEN
-        if ruling.supervisor:
-            ask_supervisor(work, entry, ruling.supervisor)
-        elif ruling.kind:
+            ask = partial(_ask, work, draft, call, ruling)
             try:
-                ask_for_approval(ruling, entry, call, actor=actor)
+                relaxed = may_stand_in(draft, ruling)
+                ruling = allow_or_ask(work, draft, call, ruling, ask) if relaxed else ask()
             except Conflict as refusal:
                 draft.refuse(refusal)
+        if ruling.verdict == ALLOW:
+            open_reviews(reviews, draft.spec, entry, call, actor)
         return work.add(draft, ruling)
+
+
+def _ask(work: Work, draft: Draft, call: ToolCall, ruling: Ruling) -> Ruling:
+    """Sends a call to its supervisor, or else to people."""
+    entry, fingerprint = draft.entry, _equality(draft, call)
+    if _count_waiting(fingerprint) >= settings.MAX_EQUAL_CALLS:
+        return _ASKED_TOO_OFTEN
+    entry.fingerprint, entry.shared = fingerprint, call.rejoin
+    if ruling.supervisor:
+        ask_supervisor(work, entry, ruling.supervisor)
+    elif ruling.kind:
+        ask_for_approval(ruling, entry, call, actor=draft.actor)
+    return ruling
 
 
 def _equality(

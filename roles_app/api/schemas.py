@@ -34,6 +34,7 @@ class ToolCheck(Check):
     tool: str
     supervisor: str | None = Field(description="The role that was asked to confirm it.")
     runs: bool = Field(description="False where a person's answers stand in for the tool.")
+    granted_by: str | None = Field(None, description="With the code `granted`: whose approval.")
 
 
 class ToolCheckInFull(ToolCheck):
@@ -106,6 +107,7 @@ class ProvenanceRecord(Out):
     status: str | None = Field(description="Of the delegation or the handoff.")
     flags: list[str] = Field(description="The policies that it broke, as `mode:policy:rule`.")
     decision_origin: Origin
+    granted_by: str | None = None
     accountable: Attribution
     by: list[str] = Field(description="The people who decided.")
     handoff: UUID | None

@@ -55,7 +55,7 @@ def policy_rule(policy: Policy, rule: PolicyRule) -> str:
         subject = f"any {rule.target_type}"
     when = f" when `{rule.condition}`" if rule.condition else ""
     if rule.limits:
-        limits = " or ".join(f"{limit.count} per {limit.per}" for limit in rule.limits)
+        limits = " or ".join(map(str, rule.limits))
         return f"Past {limits}, use of {subject} {MODES[policy.mode]}{when}."
     if not rule.restricts:
         return f"Use of {subject} is exempt from this policy's later rules{when}."

@@ -42,7 +42,7 @@ class Acceptance(msgspec.Struct, frozen=True):
 
     id: UUID
     kind: str
-    by_fallback: bool = False
+    by_fallback: bool = False  # or under a spot-check plan: no person decided it
     resumed: bool = False  # by the agent that is asking
     condition: str | None = None  # the branch that the reviewer picked
     values: Mapping[Path, Any] = {}  # as approved; MISSING for a field that the payload left out

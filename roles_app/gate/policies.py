@@ -9,9 +9,10 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from roles_app.gate import sums
 from roles_app.gate.access import Access
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
-from roles_app.spec import Policy, PolicyRule, Role
+from roles_app.spec import Limit, Policy, PolicyRule, Role
 from roles_app.spec.model.tools import glob_matches
 
 RESUME = "Do not run it yet: resume the handoff, and run only the arguments that come back."
@@ -42,6 +43,7 @@ class Violation(NamedTuple):
     code: str
     cause: str
     retry_after: int | None = None
+    uncountable: bool = False
 
     def __str__(self) -> str:
         policy = self.policy
@@ -50,9 +52,9 @@ class Violation(NamedTuple):
 
     @property
     def denies(self) -> bool:
-        # A person cannot make up for a missing run: the call would never be counted.
+        # A person cannot make up for a missing run or amount: the call would never be counted.
         mode = self.policy.mode
-        return mode == "block" or (mode == "confirm" and self.code == "run_id_required")
+        return mode == "block" or (mode == "confirm" and self.uncountable)
 
 
 def narrow(
@@ -68,13 +70,18 @@ def narrow(
             if not rule.limits:
                 broken.append(_forbidden(policy, rule, access, unknown))
             for limit in rule.limits:
-                meter = Meter(policy.id, rule.id, limit)
                 if limit.per == "run" and access.run_id is None:
-                    broken.append(_no_run(policy, rule, limit.count))
+                    broken.append(_no_run(policy, rule, limit))
+                    continue
+                try:
+                    meter = _meter(policy, rule, limit, values)
+                except sums.Uncountable as error:
+                    cause = f"The policy '{policy.id}' has a limit of {limit}. {error}"
+                    broken.append(Violation(policy, rule, "unevaluable", cause, uncountable=True))
                     continue
                 meters.append(meter)
-                if meter in situation.full:
-                    broken.append(_past_limit(policy, rule, meter, situation.full[meter]))
+                if meter in situation.full or (limit.sum and meter.amount > limit.sum.value):
+                    broken.append(_past_limit(policy, rule, meter, situation.full.get(meter)))
     flags = tuple(dict.fromkeys(f"{v.policy.mode}:{v.policy.id}:{v.rule.id}" for v in broken))
     warnings = tuple(str(v) for v in broken if v.policy.mode == "warn")
     if blocks := [v for v in broken if v.denies]:
@@ -94,6 +101,12 @@ def narrow(
         return ruling
     reason = f"A person must confirm this call. {ask} {RESUME}"
     return ruling.with_(verdict=PENDING, code="needs_approval", reason=reason)
+
+
+def _meter(policy: Policy, rule: PolicyRule, limit: Limit, values: dict[str, Any]) -> Meter:
+    if (cap := limit.sum) is None:
+        return Meter(policy.id, rule.id, limit)
+    return Meter(policy.id, rule.id, limit, sums.amount_of(cap, values), sums.group_of(cap, values))
 
 
 def _restrictions(
@@ -172,17 +185,19 @@ def _forbidden(
     return Violation(policy, rule, "policy", cause)
 
 
-def _no_run(policy: Policy, rule: PolicyRule, count: int) -> Violation:
+def _no_run(policy: Policy, rule: PolicyRule, limit: Limit) -> Violation:
     cause = (
-        f"The policy '{policy.id}' has a limit of {count} per run, and this call names no run. "
+        f"The policy '{policy.id}' has a limit of {limit}, and this call names no run. "
         "Send the same `run_id` with every call of one job."
     )
-    return Violation(policy, rule, "run_id_required", cause)
+    return Violation(policy, rule, "run_id_required", cause, uncountable=True)
 
 
 def _past_limit(policy: Policy, rule: PolicyRule, meter: Meter, wait: float | None) -> Violation:
     limit = meter.limit
-    cause = f"The policy '{policy.id}' has reached its limit of {limit.count} per {limit.per}."
+    cause = f"The policy '{policy.id}' has reached its limit of {limit}."
+    if limit.sum:
+        cause = f"With this call, the policy '{policy.id}' would pass its limit of {limit}."
     if wait is None or policy.mode != "block":
         return Violation(policy, rule, "limit", cause)
     seconds = max(math.ceil(wait), 1)

@@ -27,11 +27,13 @@ class Meter(msgspec.Struct, frozen=True):
     policy: str
     rule: str
     limit: Limit
+    amount: Decimal = Decimal(0)  # for a cap on a sum: what this call adds
+    group: str = ""  # and whose sum it adds to, where the cap has a `by`
 
     def key(self, role: str, run_id: str) -> tuple[str, ...]:
         """The count is no part of it, so a version that changes a limit keeps what was used."""
-        per = self.limit.per
-        return role, self.policy, self.rule, per, run_id if per == "run" else ""
+        run = run_id if self.limit.per == "run" else ""
+        return role, self.policy, self.rule, self.limit.slot, run
 
     def fullness(self, oldest: datetime | None, now: datetime) -> "dict[Meter, float | None]":
         """For `Situation.full`. Under a limit of N, `oldest` is the time of the Nth latest use."""
@@ -71,6 +73,7 @@ class Ruling(msgspec.Struct, frozen=True):
     kind: Rules | None = None  # people must approve it, on this form
     route: Route | None = None  # for a tool call: the stages of all the rules that ask
     asked_by: str = ""  # the name of the policy that asks for that person, if one does
+    sole_rule: ToolRule | None = None  # the one rule that asks for a person, if nothing else does
     supervisors: tuple[ToolRule, ...] = ()  # roles must confirm it, before any person is asked
     meters: tuple[Meter, ...] = ()  # the limits that it counts towards
     gate: UUID | None = None  # the acceptance that it uses up

@@ -15,6 +15,7 @@ from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
 from roles_app.gate.stages import Unroutable, debt_stage, editable_by_all, policy_stage, rule_stages
 from roles_app.spec import Role, Spec, ToolRule
+from roles_app.spec.model.autonomy import ReviewSample
 from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation, glob_matches
 from roles_app.spec.notation import is_glob
 
@@ -25,12 +26,7 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     rules = _rules_for(role, call.tool)
     if refusal := _unheld(role, call.tool, rules):
         return refusal
-    values = call.facts | {
-        "facts": call.facts,
-        "arguments": call.arguments,
-        "tool": call.tool,
-        "role": role.id,
-    }
+    values = values_of(call, role.id)
     access = access_of(spec, call)
     if refusal := _over_ceiling(rules, values) or _out_of_bounds(role, access.reads, access.writes):
         return refusal
@@ -218,7 +214,20 @@ def _with_route(
         # Silence may answer for a rule that says so, and never for another.
         on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not (by_policy or by_debt) else None,
     )
-    return ruling.with_(route=route)
+    alone = len(asking) == 1 and not (by_policy or by_debt or ruling.supervisors)
+    return ruling.with_(route=route, sole_rule=asking[0] if alone else None)
+
+
+def review_samples(spec: Spec, role_id: str, tool: str) -> list[ReviewSample]:
+    """Those of every rule that matches."""
+    rules = spec.roles[role_id].tool_rules
+    return [r.review_sample for r in rules if r.review_sample and r.matches(tool, forbids=True)]
+
+
+def values_of(call: ToolCall, role: str) -> dict[str, Any]:
+    """What a condition on a call can read."""
+    own = {"facts": call.facts, "arguments": call.arguments, "tool": call.tool, "role": role}
+    return call.facts | own
 
 
 def declared_stages(spec: Spec, role_id: str, tool: str) -> tuple[Stage, ...]:

@@ -4,6 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
+from handoffs.domain.states import EARNED, GRANTED
 from handoffs.models.fields import UNCHECKED
 
 
@@ -77,7 +78,7 @@ class Entry(models.Model):
     other_gates = ArrayField(models.UUIDField(), null=True)  # where several had to sign for it
     finished_at = models.DateTimeField(null=True)
     awaits_result = models.BooleanField(null=True)  # a decision node whose triggers need one
-    person = models.TextField(null=True)  # who did a step that is a person's
+    person = models.TextField(null=True)  # who did a person's step, or whose grant allowed a call
     branch = models.TextField(null=True)
     # The kinds that a step's result or denial made owed, or that a tool call had to wait for.
     owes = ArrayField(models.TextField(), default=list)
@@ -111,6 +112,11 @@ class Entry(models.Model):
             models.Index("workflow", "id", condition=~Q(owes=[]), name="entry_owing"),
             models.Index("workflow", "id", name="entry_workflow"),
             models.Index("workflow", "role", "id", name="entry_role"),
+            models.Index(
+                *("workflow", "role", "subject", "id"),
+                condition=Q(code__in=["earned", "granted"]),
+                name="entry_unreviewed",
+            ),
             models.Index("handoff", condition=Q(handoff__isnull=False), name="entry_handoff"),
             models.Index("about", condition=Q(about__isnull=False), name="entry_about"),
             models.Index(
@@ -130,9 +136,23 @@ class Entry(models.Model):
         return self.code == "invented_step" or (self.code == "not_owner" and bool(self.handoff_id))
 
     @property
+    def origin(self) -> str:
+        """Its `decision_origin`, where no handoff decided it."""
+        if self.type == Entry.Type.TOOL and self.code in (EARNED, GRANTED):
+            return self.code
+        return "escalation" if self.is_anomaly else "agent"
+
+    @property
     def gates(self) -> list[UUID]:
         """Every acceptance that it used up."""
         return [self.gate_id, *(self.other_gates or ())] if self.gate_id else []
+
+
+class ExactNumber(models.Field):  # type: ignore[type-arg]
+    """A decimal with any number of digits."""
+
+    def db_type(self, connection: object) -> str:
+        return "numeric"
 
 
 class Use(models.Model):
@@ -142,7 +162,8 @@ class Use(models.Model):
     """
 
     meter = models.TextField()
-    number = models.BigIntegerField()
+    number = models.BigIntegerField()  # 0 under a cap on a sum, which has `amount` instead
+    amount = ExactNumber(null=True)
     at = models.DateTimeField()
     until = models.DateTimeField(null=True)  # when no window holds it any more; null for a run's
     entry = models.ForeignKey(Entry, models.PROTECT, db_constraint=False)  # or an AllowedCall

@@ -9,7 +9,7 @@ from handoffs.domain import jsontext, pauses, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.requirements import CAUSES, Void
-from handoffs.domain.states import ACCEPTED, EXPIRED
+from handoffs.domain.states import ACCEPTED, EARNED, EXPIRED, GRANTED
 from handoffs.domain.states import PENDING as UNDECIDED
 from handoffs.models import Handoff, Run
 from roles_app.gate import judge
@@ -96,7 +96,7 @@ def check_document(entry: Entry, now: Ruling | None = None) -> dict[str, Any]:
         "handoff": entry.handoff_id,
         "run_id": entry.run_id,
         "role": entry.sub_agent or entry.role,
-        "decision_origin": "escalation" if entry.is_anomaly else "agent",
+        "decision_origin": entry.origin,
     }
 
 
@@ -105,6 +105,7 @@ def tool_document(entry: Entry, actor: AgentCaller, *, resuming: bool = False) -
         "tool": entry.subject,
         "supervisor": entry.supervisor,
         "runs": entry.code != "stand_in",
+        **({"granted_by": entry.person} if entry.code == GRANTED else {}),
     }
 
 
@@ -132,6 +133,10 @@ def _objection(entry: Entry, version_id: int) -> str | None:
     ruling = judge(spec_of(version_id), entry.role, request_of(entry, ToolCall))
     if ruling.verdict == DENY:
         return ruling.reason
+    if entry.code in (EARNED, GRANTED) and ruling.sole_rule:
+        rule = entry.role, f"tool:{entry.subject}"
+        digests = {spec_of(id).rule_digests.get(rule) for id in (entry.version_id, version_id)}
+        return None if len(digests) == 1 else "Ask again."
     return "Ask again." if ruling.kind or unconfirmed(entry, ruling) else None
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from handoffs import db
 from handoffs.domain import jsontext, paths, votes
 from handoffs.domain.kinds import NEEDS_INFO
-from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EXPIRED, REJECTED
+from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
@@ -203,7 +203,7 @@ def _acceptance(handoff: Handoff, agent_id: int, before: datetime) -> Acceptance
     return Acceptance(
         id=handoff.id,
         kind=handoff.kind,
-        by_fallback=handoff.origin == BY_FALLBACK,
+        by_fallback=handoff.origin in (BY_FALLBACK, EARNED),
         resumed=handoff.agent_id == agent_id and (handoff.collected_at or _NEVER) < before,
         condition=decision.condition,
         values=values,

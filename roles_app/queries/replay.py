@@ -21,7 +21,7 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Stage
 from handoffs.models import Handoff, Version
 from handoffs.queries.kinds import rules_by_id
-from roles_app.gate import judge
+from roles_app.gate import judge, sums
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
 from roles_app.gate.stages import Unroutable, stages_of
@@ -194,7 +194,7 @@ class _Simulation:
     """Limits and budgets as they would have filled up, had the calls met one spec."""
 
     def __init__(self) -> None:
-        self.uses: dict[tuple[object, ...], list[datetime]] = defaultdict(list)
+        self.uses: dict[tuple[object, ...], list[tuple[datetime, Decimal]]] = defaultdict(list)
         self.accounts: dict[str, _Account] = defaultdict(_Account)
 
     def judge(self, spec: Spec, entry: Entry) -> Ruling:
@@ -213,15 +213,21 @@ class _Simulation:
     def _tool(self, spec: Spec, entry: Entry) -> Ruling:
         call = request_of(entry, ToolCall)
         ruling = judge(spec, entry.role, call)
-        counts = {meter: self.uses[meter.key(entry.role, entry.run_id)] for meter in ruling.meters}
+        counts = {m: self.uses[*m.key(entry.role, entry.run_id), m.group] for m in ruling.meters}
         full: dict[Meter, float | None] = {}
         for meter, uses in counts.items():
-            most = meter.limit.count
-            full |= meter.fullness(uses[-most] if 0 < most <= len(uses) else None, entry.at)
+            most, window = meter.limit.count or 0, meter.limit.seconds
+            if cap := meter.limit.sum:
+                live = (
+                    n for at, n in uses if not window or (entry.at - at).total_seconds() < window
+                )
+                full |= {meter: None} if sums.exceeds(cap, [meter.amount, *live]) else {}
+                continue
+            full |= meter.fullness(uses[-most][0] if 0 < most <= len(uses) else None, entry.at)
         if full:
             ruling = judge(spec, entry.role, call, Situation(full=full))
-        for uses in counts.values() if ruling.verdict != DENY else ():
-            uses.append(entry.at)
+        for meter, uses in counts.items() if ruling.verdict != DENY else ():
+            uses.append((entry.at, meter.amount))
         return ruling
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from handoffs.domain import paths, payloads
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requirements import SPEC_CHANGED, Requirements, Void
+from handoffs.domain.states import EARNED
 from handoffs.models import Handoff
 from handoffs.queries.kinds import rules_by_id
 from roles_app.gate import judge
@@ -16,6 +17,7 @@ from roles_app.gate.rulings import DENY, Ruling, Situation, judge_role
 from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.gate.tools import declared_stages
 from roles_app.models import Entry
+from roles_app.queries.autonomy import is_still_earned
 from roles_app.queries.checks import request_of, unconfirmed
 from roles_app.spec import Spec
 
@@ -31,6 +33,8 @@ def requirements(
     if opened.hook in ("anomaly", "finding"):
         kind = spec.anomaly_kind if opened.hook == "anomaly" else spec.finding_kind
         return Requirements(kind.all_stages)
+    if opened.hook == "review":
+        return Requirements((spec.kind(opened.role, opened.id) or opened).all_stages)
     _require_allowed(judge_role(spec, handoff.role))
     if opened.hook == "step":
         step = spec.steps.get(opened.steps[0])
@@ -38,7 +42,8 @@ def requirements(
             raise Void(SPEC_CHANGED, f"It has no step '{opened.steps[0]}' for a person.")
         return Requirements(step.kind.all_stages)
     if opened.hook is None:
-        return _of_declared(spec, opened, entry, payload)
+        earned = handoff.origin == EARNED and is_still_earned(spec, handoff)
+        return _of_declared(spec, opened, entry, payload)._replace(earned=earned)
     if entry is None:
         raise Void(SPEC_CHANGED, "No check asked for this handoff.")
     if opened.hook == "delegation":

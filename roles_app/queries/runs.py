@@ -8,6 +8,7 @@ from django.db.models import Case, Q, When
 from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import Invalid, NotFound
+from handoffs.domain.kinds import REVIEW
 from handoffs.models import Handoff, Kind, Run, Workflow
 from handoffs.queries.handoffs import can_see, visible
 from roles_app.gate.rulings import ALLOW
@@ -116,7 +117,10 @@ def provenance(
     # A call's arguments may be a megabyte, and only a step's request is read here.
     steps = Case(When(type=Entry.Type.STEP, then="request"))
     done = done.defer("request").annotate(step_request=steps)
-    asked = list(Handoff.objects.filter(own, handoffs or Q()).order_by("id")[: limit + 1])
+    hidden = Q(kind__startswith=REVIEW) if isinstance(reader, AgentCaller) else Q()
+    asked = list(
+        Handoff.objects.filter(own, handoffs or Q()).exclude(hidden).order_by("id")[: limit + 1]
+    )
     kinds = Kind.objects.filter(id__in={handoff.definition_id for handoff in asked})
     versions = dict(kinds.values_list("id", "version"))
     records = [
@@ -158,8 +162,11 @@ def _entry_record(entry: Entry, step_request: str | None, reader: Caller) -> dic
         "code": entry.code,
         "status": status,
         "flags": entry.flags,
-        "decision_origin": "escalation" if entry.is_anomaly else origin or "agent",
-        "accountable": "human" if entry.person else _accountable(entry.version_id, entry.role),
+        "decision_origin": origin or entry.origin,
+        **({"granted_by": entry.person} if entry.origin == "granted" else {}),
+        "accountable": "human"
+        if entry.person and entry.origin != "granted"
+        else _accountable(entry.version_id, entry.role),
         "by": handoff.voters if handoff and decided else [],
         "handoff": entry.handoff_id,
         "gate": entry.gate_id,

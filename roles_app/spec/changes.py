@@ -11,12 +11,14 @@ import msgspec
 
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import WEEKDAYS, Calendar
+from handoffs.domain.grants import GrantTerms
 from handoffs.domain.hours import format_period
 from handoffs.domain.kinds import Field, Rules
 from handoffs.domain.slas import Escalation, Sla
 from handoffs.domain.stages import Stage
 from roles_app.spec.conditions import Condition
 from roles_app.spec.findings import visible
+from roles_app.spec.model.autonomy import Plan, ReviewSample, percent
 from roles_app.spec.model.conduct import Limit, Schedule
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.workflow import Spec
@@ -169,7 +171,7 @@ def _role_layout(role: Role) -> Iterator[tuple[Subject, Values]]:
 
 def _asks(kind: Rules | None) -> Values:
     """The part of a reserved kind that the author sets."""
-    keys = ("sla", "title", "editable", "approvals", "stages")
+    keys = ("sla", "title", "editable", "approvals", "stages", "grants")
     return dict(_labelled({key: getattr(kind, key) for key in keys})) if kind else {}
 
 
@@ -183,11 +185,21 @@ def _key(item: Any) -> str:
 
 
 def _labelled(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    whole = Sla | Calendar | Condition | Schedule | Escalation | Limit
+    whole = (
+        Sla
+        | Calendar
+        | Condition
+        | Schedule
+        | Escalation
+        | Limit
+        | Plan
+        | ReviewSample
+        | GrantTerms
+    )
     for key, value in fields.items():
         label = _LABELS.get(key, key.replace("_", " "))
         members = value if isinstance(value, tuple) else (value,)
-        if key in _DERIVED or (value in (None, "", (), {}) and key != "calendar"):
+        if key in (*_DERIVED, "has_plan") or (value in (None, "", (), {}) and key != "calendar"):
             continue
         if not isinstance(members[0], msgspec.Struct) or isinstance(members[0], whole):
             yield label, _text(key, value)
@@ -220,8 +232,16 @@ def _text(key: str, value: Any) -> str:
             return f"'{value.text}'"
         case Escalation():
             return f"{value.to} after {duration_text(value.after)}"
+        case Plan():
+            when = f" when '{value.when}'" if value.when else ""
+            return f"{percent(value.sample)} reviewed after {value.after} in a row{when}"
+        case ReviewSample():
+            return f"{percent(value.rate)} under '{value.kind.sla.id}'"
+        case GrantTerms():
+            free = f"any {_text('', value.any)}, at most {_text('', value.at_most)}"
+            return f"{value.max_uses} uses in {duration_text(value.max_time)} ({free})"
         case Limit():
-            return f"{value.count} per {value.per}"
+            return str(value)
         case tuple():
             items = (item if isinstance(item, str) else _text("", item) for item in value)
             return f"[{squeeze(', '.join(items))}]"

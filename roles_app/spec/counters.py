@@ -59,7 +59,10 @@ def _limits(spec: Spec) -> Iterator[tuple[_Place, tuple[Hashable, ...]]]:
         for policy in role.policies:
             for rule in policy.rules:
                 for limit in rule.limits:
-                    yield _Place(role.id, policy.id, rule.id, limit.per), _likeness(policy.id, rule)
+                    yield (
+                        _Place(role.id, policy.id, rule.id, limit.slot),
+                        _likeness(policy.id, rule),
+                    )
 
 
 def _likeness(policy: str, rule: PolicyRule) -> tuple[Hashable, ...]:

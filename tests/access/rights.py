@@ -272,6 +272,10 @@ def _gate_calls(w):
     yield Address("/runs", post=leads, body=lead)
     yield Address("/runs/idle/completion", post=ROLE)
     yield Address(f"/runs/{quote(RUN)}", WORKFLOW | TEAM)
+    yield Address("/autonomy", AGENTS | PEOPLE)
+    yield Address("/autonomy/lookup/reset")  # it has no plan
+    yield Address("/grants", AGENTS | PEOPLE)
+    yield Address(f"/grants/{w.pending}/revoke")  # it is no grant
     yield Address("/inbox/lease", post=CHECKER, idle=leads)
     for verb in ("ack", "renew"):
         yield Address(

@@ -39,6 +39,8 @@ def behavior(trigger="manual", action="{message: m}"):
 
 ERRORS = [
     ("no-roles", "agent_roles", "agent_roles: []"),
+    ("bad-autonomy", "autonomy", tools("t auto, autonomy: {after: 5, sample: 10%}")),
+    ("bad-grants", "grants", tools("t auto, grants: {any: [x]}")),
     ("missing-key", "name: x", "agent_roles:\n  - name: x"),
     ("duplicate-id", "{role_id: a}", role() + "  - {role_id: a}"),
     ("duplicate-id", "{handoff_id: h}", handoff() + B + "    hitl_handoffs: [{handoff_id: h}]"),

@@ -36,6 +36,7 @@ class Evidence(Scope, total=False):
     context: Any
     priority: Literal["low", "normal", "high", "urgent"]
     rejoin: bool
+    agent_version: str
 
 
 class HandoffOptions(Evidence, total=False):

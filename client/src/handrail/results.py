@@ -234,6 +234,8 @@ def _sentence(status: Status, decision: Json, branch: str) -> str:
         parts = [
             f"Nobody decided in time, so the workflow's fallback '{decision['outcome']}' applies."
         ]
+    elif decision["decision_origin"] == "earned":
+        parts = ["This agent has earned spot checks, so this was accepted with no review."]
     elif decision["outcome"] == "approve":
         parts = ["A person approved this."]
     else:

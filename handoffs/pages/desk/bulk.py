@@ -145,7 +145,9 @@ def _decide(review: Review, outcome_id: str) -> Result:
     if why := review.is_pending and _why_by_itself(review):
         return Result(review, "refused", why)
     try:
-        handoff = decide_handoff(review.handoff.id, review.vote(outcome_id), actor=review.person)
+        handoff = decide_handoff(
+            review.handoff.id, review.vote(outcome_id), actor=review.person, bulk=True
+        )
     except Refusal as refusal:
         return Result(review, "refused", refusal.detail)
     label = outcome_label(review.rules, outcome_id)

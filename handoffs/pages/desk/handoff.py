@@ -71,11 +71,13 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     listing, review = Listing.of(request), _review(request, id, posted=True)
     if request.htmx and review.posted.get("editing", review.editing) != review.editing:
         return HttpResponseClientRefresh()  # new values must not appear in an old page
-    outcome_id = review.posted.get("confirmed") or review.posted.get("outcome")
+    pressed = review.posted.get("confirmed") or review.posted.get("outcome") or ""
+    outcome_id = pressed.removesuffix("+grant")
     if not outcome_id:
         return handoff_page(request, review)
     try:
         vote, outcome = review.vote(outcome_id), review.rules.outcome(outcome_id)
+        vote.grant = pressed != outcome_id
         if outcome and outcome.irreversible and review.can_decide and not review.is_stale:
             # A confirmation covers exactly what it was asked about.
             confirms = jsontext.fingerprint(vote.model_dump(exclude={"rationale"}))

@@ -29,6 +29,7 @@ from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
+from handoffs.wording.grants import coverage
 from handoffs.wording.names import Names
 
 _MOST_EQUAL = 3
@@ -81,6 +82,9 @@ def handoff_page(
     }
     if review.is_pending and (review.can_decide or takes_over or person.is_manager):
         context["recipients"] = _recipients(handoff, names)
+    decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
+    if rules.grants and review.can_decide and decides_alone and rules.sla.team in person.teams:
+        context["grant_covers"] = coverage(rules.grants, handoff.agent_name)
     if review.content:
         context |= _evidence(review) | _revision(review) | _form(review) | _values(review)
     return render(request, "desk/handoff.html", context | extra, status=status)

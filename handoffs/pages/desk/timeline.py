@@ -66,6 +66,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         label = outcome_label(rules, data.get("outcome"))
         if data.get("origin") == "fallback":
             return f"Nobody decided in time, so it fell back to “{label}”"
+        if data.get("origin") == "earned":
+            return f"The agent has earned spot checks, so it got “{label}” with no review"
         edited = edited_labels(data, rules)
         return f"{who} chose “{label}”{f', and changed {edited}' if edited else ''}"
 
@@ -108,9 +110,17 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "voted": voted,
         "moved": moved,
         "reopened": lambda: (
-            "A new version of the spec asks for more than this unused approval has"
+            "Spot checks ended before this was used, so it needs a person"
+            if data.get("cause") == "plan_restarted"
+            else "A new version of the spec asks for more than this unused approval has"
             if data.get("cause")
             else "It was restored from a backup, so its unused approval needs confirming again"
+        ),
+        "granted": lambda: f"{who} also approved up to {data['max_uses']} later calls like it",
+        "grant_revoked": lambda: (
+            f"{who} revoked the approval of later calls"
+            if data["cause"] == "revoked"
+            else f"The approval of later calls ended: {humanize(data['cause']).lower()}"
         ),
         "accepted": chose,
         "rejected": chose,

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from handoffs.domain.hours import format_period
-from handoffs.domain.states import ACCEPTED, BY_FALLBACK, PENDING, REJECTED
+from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, PENDING, REJECTED
 from handoffs.models import Handoff
 from handoffs.pages.icons import icon
 from handoffs.queries.decisions import outcome_label
@@ -94,6 +94,9 @@ def _next_step(handoff: Handoff, names: Names) -> SafeString:
     return format_html('<span class="comma">, </span>{}', words)
 
 
+_NO_PERSON = {BY_FALLBACK: " by fallback", EARNED: " with no review"}
+
+
 def _ending(handoff: Handoff) -> SafeString:
     outcome = outcome_label(rules_of(handoff), handoff.outcome) if handoff.outcome else ""
     is_void = handoff.status == ACCEPTED and handoff.void_cause
@@ -101,7 +104,7 @@ def _ending(handoff: Handoff) -> SafeString:
         '<span class="badge ended {}">{}{}</span> <span class="then">{}{}{}</span>',
         "warn" if is_void else TONES.get(handoff.status, ""),
         handoff.status.capitalize(),
-        ", now void" if is_void else " by fallback" if handoff.origin == BY_FALLBACK else "",
+        ", now void" if is_void else _NO_PERSON.get(handoff.origin or "", ""),
         f"{outcome}, " if outcome else "",
         times.instant(handoff.ended_at or handoff.due_at),
         ", late" if handoff.breached_at else "",

@@ -68,6 +68,8 @@ _ORIGINS = {
     "agent": "",
     "human-override": "",
     "fallback": "The spec's fallback",
+    "earned": "Earned: no person saw it",
+    "granted": "A standing approval",
     "escalation": "Raised as an anomaly",
 }
 _ACCOUNTABLE = {"agent": "The agent", "shared": "Agent and people", "human": "A person"}

@@ -7,6 +7,7 @@ from handoffs.domain import jsontext
 from roles_app.gate.cases import Result, run_cases, unreached
 from roles_app.site.commands._reading import FILE, counted, report_on
 from roles_app.spec import MAX_BYTES, Spec, Step, changes
+from roles_app.spec.autonomy import plan_documents, plan_id
 from roles_app.spec.findings import Unreadable, visible
 
 _OWNERSHIP = {
@@ -31,7 +32,10 @@ def command(file: Path, as_json: bool, cases: Path | None) -> None:
     if as_json:
         told = [{"name": r.name, "line": r.line, "misses": r.misses} for r in results]
         tested = {"cases": told, "unreached": idle} if cases else {}
-        click.echo(jsontext.dumps({"ok": ok, **tested, "findings": report.findings}))
+        plans = (
+            {"autonomy": plan_documents(report.spec)} if report.spec and report.spec.plans else {}
+        )
+        click.echo(jsontext.dumps({"ok": ok, **tested, **plans, "findings": report.findings}))
     else:
         for finding in report.findings:
             click.echo(f"{file}:{finding}")
@@ -67,6 +71,9 @@ def _account(cases: Path, results: list[Result], idle: list[str]) -> Iterator[st
 def _summary(spec: Spec) -> Iterator[str]:
     yield f"\nWorkflow {spec.workflow}"
     yield from (f"  {sentence}" for sentence in changes(None, spec))
+    for (role, kind), plan in spec.plans.items():
+        yield f"\nSpot checks on {plan_id(kind)}, for {role}"
+        yield from (f"  {sentence}" for sentence in (plan.terms, *plan.limits))
     if any(step.owner or step.classification for step in spec.steps.values()):
         yield "\nOwnership"
         width = max(map(len, spec.steps))

@@ -24,6 +24,7 @@ ROUTERS = [
     "roles_app.api.runs",
     "roles_app.api.inbox",
     "roles_app.api.pauses",
+    "roles_app.api.autonomy",
     "handoffs.api.reading",
     "handoffs.api.reports",
     "roles_app.api.conduct",

@@ -1,5 +1,6 @@
 """The rules of `check`. They run on a compiled spec, and never on a stored version."""
 
+from roles_app.spec.checks.autonomy import check_autonomy
 from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.conduct import check_conduct
 from roles_app.spec.checks.handoffs import check_handoffs
@@ -32,3 +33,4 @@ def check(doc: Workflow, spec: Spec, found: Findings) -> None:
         for rules in (check_handoffs, check_steps, check_tools, check_conduct, check_teams):
             rules(checker)
         check_stages(checker)
+        check_autonomy(checker)

@@ -78,5 +78,6 @@ def compile_spec(doc: Workflow, name: str, found: Findings) -> Spec:
 def _reserved_kinds(role: Role) -> Iterator[Rules]:
     yield from (rule.kind for rule in role.tool_rules if rule.kind and rule.runs)
     yield from (rule.kind for rule in role.delegation.rules if rule.kind)
+    yield from (rule.review_sample.kind for rule in role.tool_rules if rule.review_sample)
     if role.confirmation_kind:
         yield role.confirmation_kind

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
+from roles_app.spec.compiler.autonomy import compile_plan
 from roles_app.spec.compiler.common import condition, unique
 from roles_app.spec.compiler.json_schemas import standard
 from roles_app.spec.compiler.slas import SlaBook
@@ -73,6 +74,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 judgment=not judgment.isdisjoint(trigger.steps),
                 on_expiry=None if node.on_expiry in unclear else node.on_expiry,
                 unclear_outcomes=unclear,
+                has_plan=node.autonomy is not None,
                 direct=not role.human,
             )
             compiled.append((rules, trigger))
@@ -134,5 +136,6 @@ def _trigger(
         branches=unique([o.branch for o in outcomes if o.branch and o.branch != stand_in]),
         description=node.description,
         nodes=unique([id for id in decided if id not in gated and id not in role.owned_units]),
+        autonomy=compile_plan(node.autonomy, found),
         branch_note=split_note(node.resume_branch or "")[1],
     )

@@ -1,17 +1,21 @@
 """A role's policies, with their limits read out of `attributes`."""
 
+import re
+from decimal import Decimal
 from typing import Any
 
 from msgspec.structs import replace
 
 from roles_app.spec.compiler.common import condition, named
 from roles_app.spec.findings import Findings
-from roles_app.spec.model.conduct import Limit, Mode, Policy, PolicyRule
+from roles_app.spec.model.conduct import Limit, Mode, Policy, PolicyRule, Sum
 from roles_app.spec.model.tools import globs_overlap
 from roles_app.spec.schema import conduct as written
 
 _WINDOWS: dict[Any, int | None] = {"minute": 60, "hour": 3600, "day": 86400, "run": None}
-LIMITS = {f"max_per_{per}": per for per in _WINDOWS}
+_COUNTS = {f"max_per_{per}": per for per in _WINDOWS}
+LIMITS = dict.fromkeys([*_COUNTS, "max_sum"])
+_CALL_PATH = re.compile(r"(arguments|facts)(\.[\w-]+)+")
 
 
 def compile_policies(nodes: tuple[written.Policy, ...], found: Findings) -> tuple[Policy, ...]:
@@ -69,13 +73,15 @@ def _rule(
 ) -> PolicyRule:
     target = node.target or written.PolicyTarget()
     limits = []
-    for key, per in LIMITS.items():
+    for key, per in _COUNTS.items():
         count = target.attributes.get(key)
         if type(count) is int and 0 <= count <= 10**15:
             limits.append(Limit(per=per, count=count, seconds=_WINDOWS[per]))
         elif key in target.attributes:
             message = f"'{key}' is not a count. Write a whole number, such as 10."
             found.error("bad-value", target.line("attributes", key), message)
+    if "max_sum" in target.attributes and (cap := _cap(target, found)):
+        limits.append(cap)
     return PolicyRule(
         **named(node.id or f"rule-{number}", node),
         action=node.action,
@@ -86,3 +92,28 @@ def _rule(
         condition=condition(node, "condition", found),
         reason=node.reason,
     )
+
+
+def _cap(target: written.PolicyTarget, found: Findings) -> Limit | None:
+    given = target.attributes["max_sum"]
+    keys = given if isinstance(given, dict) else {}
+    of, by, value = keys.get("of"), keys.get("by"), keys.get("value")
+    per: Any = str(keys.get("per")).strip().lower()
+    faults = {
+        "It takes only 'of', 'value', 'per' and 'by'": keys.keys() - {"of", "value", "per", "by"},
+        "'of' must name an argument or a fact": not _CALL_PATH.fullmatch(str(of)),
+        "'value' must be a number, 0 or more": not (
+            type(value) in (int, Decimal)
+            and Decimal(str(value)).is_finite()
+            and 0 <= Decimal(str(value)) <= 10**30
+        ),
+        "'per' must be run, minute, hour or day": per not in _WINDOWS,
+        "'by' must name an argument or a fact": "by" in keys and not _CALL_PATH.fullmatch(str(by)),
+    }
+    if fault := next((text for text, holds in faults.items() if holds), None):
+        example = "{of: arguments.amount, value: 300, per: day, by: arguments.user_id}"
+        message = f"'max_sum' cannot be read. {fault}, as in {example}."
+        found.error("bad-value", target.line("attributes", "max_sum"), message)
+        return None
+    cap = Sum(of=str(of), value=Decimal(str(value)), by=by or "")
+    return Limit(per=per, seconds=_WINDOWS[per], sum=cap)

@@ -4,6 +4,7 @@ from typing import Any
 
 from handoffs.domain.kinds import NEEDS_INFO, Field, Outcome, Rules, humanize
 from handoffs.domain.slas import Sla
+from roles_app.spec.compiler.autonomy import compile_grants
 from roles_app.spec.notation import is_glob, squeeze
 from roles_app.spec.schema.workflow import ToolAuthority
 
@@ -32,6 +33,8 @@ def tool_kind(role: str, node: ToolAuthority, *, irreversible: bool, **deciders:
         any_payload=True,
         editable=node.editable,
         acceptance_condition=node.scope_constraint,
+        has_plan=node.autonomy is not None,
+        grants=compile_grants(node.grants),
         hook="tool",
         direct=False,
     )

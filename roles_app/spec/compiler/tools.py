@@ -5,6 +5,7 @@ from typing import get_args
 
 from handoffs.domain.kinds import Rules
 from roles_app.spec.compiler import reserved
+from roles_app.spec.compiler.autonomy import compile_plan, compile_review
 from roles_app.spec.compiler.common import condition
 from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.compiler.stages import compile_deciders
@@ -51,6 +52,8 @@ def compile_tool_rules(
                 timeout=node.timeout,
                 kind=kind,
                 runs=not (asks and node.handoff),
+                autonomy=compile_plan(node.autonomy, found) if kind and kind.hook else None,
+                review_sample=compile_review(role.role_id, node, book),
             )
         )
     rules += granted(TIER_TOOLS[role.tier] if role.tier else ())

@@ -28,10 +28,30 @@ class Named(msgspec.Struct, frozen=True, kw_only=True):
     description: str = ""
 
 
+class Sum(msgspec.Struct, frozen=True, kw_only=True):
+    of: str  # a path, as a condition names it
+    value: Decimal
+    by: str = ""  # each value at this path has a sum of its own
+
+
 class Limit(msgspec.Struct, frozen=True, kw_only=True):
+    """The most calls in a window or, with `sum`, the most that their amounts may add up to."""
+
     per: Literal["minute", "hour", "day", "run"]
-    count: int
+    count: int | None = None
     seconds: int | None  # the window; None for a run
+    sum: Sum | None = None
+
+    def __str__(self) -> str:
+        if self.sum is None:
+            return f"{self.count} per {self.per}"
+        each = f" for each {self.sum.by}" if self.sum.by else ""
+        return f"{self.sum.value:f} in total of {self.sum.of} per {self.per}{each}"
+
+    @property
+    def slot(self) -> str:
+        """Tells it from the other limits of its rule."""
+        return f"sum-{self.per}" if self.sum else self.per
 
 
 class PolicyRule(Named, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ import msgspec
 
 from handoffs.domain.kinds import Rules
 from roles_app.spec.conditions import Condition
+from roles_app.spec.model.autonomy import Plan, ReviewSample
 from roles_app.spec.notation import is_glob
 
 Effect = Literal["read", "transform", "write", "irreversible"]
@@ -87,6 +88,8 @@ class ToolRule(msgspec.Struct, frozen=True, kw_only=True):
     timeout: int = DEFAULT_TIMEOUT  # for that role's confirmation
     kind: Rules | None = None  # what `human-approval` opens; None in a human role
     runs: bool = True  # False where `kind` is a declared handoff whose answers are the result
+    autonomy: Plan | None = None
+    review_sample: ReviewSample | None = None
 
     def matches(self, tool: str, *, forbids: bool = False) -> bool:
         forbids = forbids or self.invocation == "blocked"

@@ -12,6 +12,7 @@ from handoffs.domain.calendars import Calendar
 from handoffs.domain.kinds import Rules
 from handoffs.domain.slas import Sla
 from roles_app.spec.conditions import Condition
+from roles_app.spec.model.autonomy import Plan
 from roles_app.spec.model.conduct import Named
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import EDIT_TOOLS, Tool
@@ -35,6 +36,7 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
     description: str = ""
     branch_note: str = ""
     nodes: tuple[str, ...] = ()  # its role's decision nodes, on which it is evaluated too
+    autonomy: Plan | None = None
 
     @property
     def can_fire(self) -> bool:
@@ -126,6 +128,30 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def _kinds(self) -> dict[tuple[str, str], Rules]:
         return {(kind.role, kind.id): kind for kind in self.kinds}
+
+    @cached_property
+    def plans(self) -> dict[tuple[str, str], Plan]:
+        """By role and kind."""
+        rules = (rule for role in self.roles.values() for rule in role.tool_rules)
+        of_tools = {(r.kind.role, r.kind.id): r.autonomy for r in rules if r.kind and r.autonomy}
+        return of_tools | {
+            (t.role, t.kind): t.autonomy for t in self.triggers.values() if t.autonomy
+        }
+
+    @cached_property
+    def rule_digests(self) -> dict[tuple[str, str], str]:
+        """A hash of each rule that has a plan or grants, which lapse when it changes."""
+        return {
+            (kind.role, kind.id): jsontext.fingerprint(self._rule_of(kind))[:32]
+            for kind in self.kinds
+            if kind.has_plan or kind.grants
+        }
+
+    def _rule_of(self, kind: Rules) -> object:
+        if kind.hook is None:
+            return kind, self.triggers[kind.id]
+        rule = next(rule for rule in self.roles[kind.role].tool_rules if rule.kind == kind)
+        return rule, self.tools.get(rule.id)
 
     def tool(self, name: str) -> Tool | None:
         """The declared tool of this name, in any letter case."""

@@ -52,6 +52,18 @@ def _periods(value: Any) -> Any:
     return () if value is None else value
 
 
+def _rate(value: Any) -> float:
+    """A bare number above 1 could be a count, or one in so many."""
+    text = str(value).strip()
+    try:
+        if (rate := _share(text)) >= 0.0001 and (text.endswith("%") or Decimal(text) < 1):
+            return rate
+    except ValueError:
+        pass
+    raise ValueError(f"'{value}' is not a share of the calls. Write it as 10%, from 0.01% to 100%.")
+
+
+Rate = Annotated[float, BeforeValidator(_rate), WithJsonSchema({"type": ["string", "number"]})]
 Share = Annotated[float, BeforeValidator(_share), WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -125,6 +137,14 @@ class Stage(Node):
     also: Many[Name] = ()
 
 
+class Autonomy(Node):
+    """Once `after` calls in a row were approved unchanged, people review only a `sample`."""
+
+    when: Text = ""
+    after: Annotated[Integer, Field(ge=1, le=1_000_000)]
+    sample: Rate
+
+
 class Handoff(Node):
     """A decision that the role hands to people."""
 
@@ -142,3 +162,4 @@ class Handoff(Node):
     sla_ref: Text = ""
     stages: tuple[Stage, ...] = ()
     on_expiry: Id | None = None
+    autonomy: Autonomy | None = None

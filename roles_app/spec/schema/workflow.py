@@ -20,7 +20,15 @@ from roles_app.spec.schema.base import (
     Timeout,
     choice,
 )
-from roles_app.spec.schema.handoffs import Calendar, Handoff, PayloadField, Sla, Stage
+from roles_app.spec.schema.handoffs import (
+    Autonomy,
+    Calendar,
+    Handoff,
+    PayloadField,
+    Rate,
+    Sla,
+    Stage,
+)
 
 
 class Step(Node):
@@ -48,6 +56,22 @@ class OwnedBranch(Node):
     condition_id: Name
 
 
+class Grants(Node):
+    """Lets a reviewer also approve later calls like this one, by that agent in that run."""
+
+    any: Many[Name] = ()
+    at_most: Many[Name] = ()
+    max_uses: Annotated[Integer, Field(ge=1, le=1_000_000)] = 20
+    max_time: Timeout = 3600
+
+
+class ReviewSample(Node):
+    """People review this share of the calls that nobody saw, after they were allowed."""
+
+    rate: Rate
+    sla_ref: Text = ""
+
+
 class ToolAuthority(Node):
     """How the role may call the tools that `tool_id` matches. Every match counts."""
 
@@ -65,6 +89,9 @@ class ToolAuthority(Node):
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
     stages: tuple[Stage, ...] = ()
     handoff: Id | None = None
+    autonomy: Autonomy | None = None
+    grants: Grants | None = None
+    review_sample: ReviewSample | None = None
 
 
 class Edge(Node):

@@ -1,0 +1,52 @@
+"""What a standing approval covers. The struct is stored with its kind."""
+
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import msgspec
+
+from handoffs.domain import paths
+
+
+class GrantTerms(msgspec.Struct, frozen=True, kw_only=True):
+    any: tuple[str, ...] = ()  # paths of arguments that are free; `*` is any row
+    at_most: tuple[str, ...] = ()
+    max_uses: int
+    max_time: int
+
+
+class Parts(NamedTuple):
+    """A call's arguments, without those that are free."""
+
+    fixed: dict[str, Any]
+    ceilings: dict[str, int | Decimal]  # by path
+
+
+def split(terms: GrantTerms, arguments: dict[str, Any]) -> Parts:
+    """A value under `at_most` that is no number cannot be ordered, so it is fixed."""
+    free, capped = ([paths.split(name) for name in names] for names in (terms.any, terms.at_most))
+    ceilings: dict[str, int | Decimal] = {}
+
+    def is_among(patterns: list[paths.Path], path: paths.Path) -> bool:
+        return any(len(each) == len(path) and paths.covers(each, path) for each in patterns)
+
+    def rest(value: Any, at: paths.Path) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        kept = {}
+        for key, item in paths.children(value):
+            path = (*at, key)
+            if is_among(capped, path) and type(item) in (int, Decimal):
+                ceilings[paths.join(path)] = item
+            elif is_among(capped, path) or not is_among(free, path):
+                deeper = any(len(each) > len(path) for each in (*free, *capped))
+                kept[key] = rest(item, path) if deeper else item
+        if isinstance(value, dict):
+            return kept
+        return [kept.get(key) for key, _ in paths.children(value)]
+
+    return Parts(rest(arguments, ()), ceilings)
+
+
+def is_within(ceilings: dict[str, int | Decimal], approved: dict[str, int | Decimal]) -> bool:
+    return ceilings.keys() == approved.keys() and all(n <= approved[k] for k, n in ceilings.items())

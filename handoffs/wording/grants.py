@@ -1,0 +1,21 @@
+"""What a standing approval covers, in words."""
+
+from handoffs.domain.grants import GrantTerms
+from handoffs.domain.kinds import humanize
+from handoffs.wording import times
+
+
+def coverage(terms: GrantTerms, agent: str) -> str:
+    def named(paths: tuple[str, ...]) -> str:
+        return " and ".join(f"“{humanize(path.replace('.*', ''))}”" for path in paths)
+
+    said = [
+        f"Up to {terms.max_uses:,} more such calls by {agent} in this run go ahead with nobody "
+        f"asked, for {times.duration(terms.max_time)}."
+    ]
+    if terms.any:
+        said.append(f"{named(terms.any)} can be anything.")
+    if terms.at_most:
+        said.append(f"{named(terms.at_most)} can be no larger than you approve here.")
+    said.append(f"{'All else' if said[1:] else 'Everything'} must be exactly the same.")
+    return " ".join(said)

@@ -1,0 +1,201 @@
+"""Where a plan or a grant stands in for a person, and what people's decisions do to them.
+
+It uses raw SQL, because each call that a plan or a grant allows comes through here.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+
+from handoffs import db, hooks
+from handoffs.actions.changes import Change
+from handoffs.actions.locking import changing
+from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import SYSTEM, AgentCaller, Person
+from handoffs.domain.errors import Refusal
+from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
+from handoffs.domain.requests import OpenRequest
+from handoffs.domain.states import (
+    ACCEPTED,
+    BY_PERSON,
+    CANCELLED,
+    EARNED,
+    EDITED,
+    EXPIRED,
+    GRANTED,
+    OVERRULED,
+    PENDING,
+    REJECTED,
+)
+from handoffs.models import Handoff, Notice
+from handoffs.queries.kinds import rules_of
+from roles_app.actions import grants, plans, reviews
+from roles_app.actions.ledger import Draft, Work, lock_role
+from roles_app.actions.rate_limits import give_back
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.rulings import ALLOW, DENY, Ruling, deny
+from roles_app.gate.tools import values_of
+from roles_app.models import Entry, Grant, PlannedHandoff
+from roles_app.queries.specs import current_spec, spec_of
+from roles_app.spec.autonomy import may_be_earned, obstacle
+
+_SENT_BACK = f"""
+    SELECT WHERE EXISTS (
+        SELECT FROM handoffs_handoff
+        WHERE run_id = %s AND workflow = %s AND fingerprint = %s AND status = '{REJECTED}')"""
+_ENDINGS = (ACCEPTED, REJECTED, EXPIRED, CANCELLED)
+_TAKEN_BACK = ("withdrawn", "corrected")
+
+
+def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
+    """For a call that waits. Only its own rule may be asking, and only for one person."""
+    kind = ruling.sole_rule and ruling.sole_rule.kind
+    if not (kind and (kind.has_plan or kind.grants) and kind.id == f"tool:{draft.entry.subject}"):
+        return False
+    return obstacle(draft.spec, kind) is None
+
+
+def _was_sent_back(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> bool:
+    """What a person has refused in this run goes to a person again."""
+    fingerprint = jsontext.value_fingerprint([kind, payload])[:32]
+    return bool(db.query(_SENT_BACK, [entry.run_id, entry.workflow, fingerprint]))
+
+
+def allow_or_ask(
+    work: Work, draft: Draft, call: ToolCall, ruling: Ruling, ask: Callable[[], Ruling]
+) -> Ruling:
+    """`ask` sends the call to people. It may deny it, or raise a Refusal."""
+    entry, spec, kind = draft.entry, draft.spec, f"tool:{call.tool}"
+    lock_role(entry.workflow, entry.role)
+    needs_person = bool(call.revises) or _was_sent_back(entry, kind, call.arguments)
+    stage = ruling.stages[0]
+    if not needs_person and (grant := grants.use(spec, entry, call.arguments, stage, work.batch)):
+        entry.person = grant.granted_by
+        reason = f"A person's standing approval covers this call. Call '{call.tool}'."
+        return Ruling(ALLOW, GRANTED, reason, ruling.warnings, ruling.flags)
+    plan = spec.plans.get((entry.role, kind))
+    if plan is None or not plan.covers(values_of(call, entry.role)):
+        return ask()
+    draw = plans.Draw(spec, entry.role, kind, draft.actor, call.agent_version)
+    draw.is_earned &= not needs_person
+    if draw.is_earned:
+        draw.count_unreviewed(work.batch)
+        reason = f"This agent has earned spot checks, and no person saw this. Call '{call.tool}'."
+        return Ruling(ALLOW, EARNED, reason, ruling.warnings, ruling.flags)
+    ruling = _ask_about_pick(ask) if draw.is_sampling else ask()
+    if ruling.verdict == DENY:
+        entry.fingerprint = entry.handoff_id = None
+        work.batch.save()
+        give_back(entry)
+        plans.fall_behind(draw.state, plan.after)
+    else:
+        draw.follow(entry.handoff_id, work.batch)
+    return ruling
+
+
+def _ask_about_pick(ask: Callable[[], Ruling]) -> Ruling:
+    """An error would undo the pick, and an agent could then draw again for free."""
+    try:
+        with transaction.atomic():
+            return ask()
+    except Refusal as refusal:
+        said = (f"{field}: {message}" for field, message in refusal.errors)
+        return deny(refusal.code, " ".join(said) or refusal.detail)
+
+
+class SpecAutonomy(hooks.Autonomy):
+    def opened(self, handoff: Handoff, request: OpenRequest, actor: AgentCaller) -> None:
+        spec, rules = spec_of(actor.version_id), rules_of(handoff)
+        plan, outcome = spec.plans[handoff.role, handoff.kind], _advised(rules, request)
+        if not (outcome and may_be_earned(spec, outcome) and plan.covers(request.payload)):
+            return
+        rule = handoff.role, handoff.kind
+        if handoff.status != PENDING or obstacle(spec, rules) or actor.held:
+            return
+        if current_spec(spec.workflow).rule_digests.get(rule) != spec.rule_digests[rule]:
+            return
+        with changing(handoff.id) as change:
+            lock_role(handoff.workflow, handoff.role)
+            draw = plans.Draw(spec, *rule, actor, request.agent_version)
+            draw.is_earned = draw.is_earned and not _is_second_try(handoff, request)
+            draw.follow(handoff.id, change.batch)
+            if draw.is_earned:
+                draw.count_unreviewed(change.batch)
+                _accept(change, outcome)
+
+    def check_grant(self, change: Change, person: Person) -> None:
+        grants.check_grant(change, person)
+
+    def recorded(self, change: Change, verb: str, data: dict[str, Any]) -> None:
+        handoff, rules = change.handoff, change.rules
+        if rules.hook == "review":
+            if verb == REJECTED or (verb == "corrected" and handoff.status == ACCEPTED):
+                reviews.found_wrong(handoff)
+            return
+        decision = votes.read_decision(handoff.decision) if handoff.decision else None
+        if rules.grants and verb == ACCEPTED and decision and decision.grant is True:
+            lock_role(handoff.workflow, handoff.role)
+            grants.give(change, rules.grants)
+        elif rules.grants and verb in (*_TAKEN_BACK, "reopened", "voided"):
+            grants.revoke_each(Grant.objects.filter(handoff=handoff.id), verb)
+        is_answer = verb in (*_ENDINGS, "voted") and handoff.origin != EARNED
+        if rules.has_plan and (is_answer or verb in _TAKEN_BACK):
+            _count(handoff, verb, data, decision)
+
+
+def _advised(rules: Rules, request: OpenRequest) -> Outcome | None:
+    advice = request.recommendation
+    outcome = rules.outcome(advice.outcome) if advice else None
+    return None if outcome is None or outcome.id in rules.unclear_outcomes else outcome
+
+
+def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
+    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
+    return bool(
+        request.revises
+        or _was_sent_back(handoff, handoff.kind, request.payload)
+        or in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
+    )
+
+
+def _accept(change: Change, outcome: Outcome) -> None:
+    handoff = change.handoff
+    Notice.objects.filter(dispatched=False, handoff=handoff.id).delete()  # nobody has been asked
+    decision = votes.Decision(outcome=outcome.id, decision_origin=EARNED, at=change.now)
+    handoff.decision = jsontext.dumps(decision)
+    handoff.outcome, handoff.branch, handoff.origin = outcome.id, outcome.branch, EARNED
+    change.end(ACCEPTED, actor=SYSTEM, outcome=outcome.id, branch=outcome.branch, origin=EARNED)
+
+
+def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
+    """A vote counts before it is final, or an agent could cancel to escape it."""
+    if verb in (*_TAKEN_BACK, REJECTED):
+        return verb
+    if data.get("rejects") or (verb == ACCEPTED and handoff.agreement == OVERRULED):
+        return REJECTED
+    return EDITED if data.get("edits") or (verb == ACCEPTED and handoff.edited_fields) else None
+
+
+def _count(
+    handoff: Handoff, verb: str, data: dict[str, Any], decision: votes.Decision | None
+) -> None:
+    lock_role(handoff.workflow, handoff.role)
+    planned = PlannedHandoff.objects.filter(handoff=handoff.id).select_related("state").first()
+    if planned is None:
+        return
+    state, is_first_end = planned.state, verb in _ENDINGS and not planned.counted
+    by_person = is_first_end and handoff.origin == BY_PERSON
+    state.reviewed += by_person
+    plan = current_spec(handoff.workflow).plans.get((state.role, state.kind))
+    is_single = decision is not None and True not in (decision.bulk, decision.grant)
+    if cause := _mistake(handoff, verb, data):
+        plans.restart(state, cause)
+    elif plan and by_person and is_single and planned.restarts >= state.counts_from:
+        plans.count_approval(state, plan.after)
+    elif plan and is_first_end and planned.picked and not by_person:
+        plans.fall_behind(state, plan.after)
+    if is_first_end:
+        state.save(update_fields=["reviewed"])
+        planned.counted = True
+        planned.save(update_fields=["counted"])

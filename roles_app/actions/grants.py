@@ -1,0 +1,142 @@
+"""Standing approvals: giving, using and revoking them, under the role's lock.
+
+A call that a grant covers is a hot call, so finding the grant is raw SQL.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from handoffs import clock, db
+from handoffs.accounts.keys import active_people
+from handoffs.actions.audit import record
+from handoffs.actions.changes import Change
+from handoffs.domain import grants, jsontext
+from handoffs.domain.callers import SYSTEM, Person
+from handoffs.domain.errors import Forbidden, Invalid, NotFound
+from handoffs.domain.grants import GrantTerms
+from handoffs.domain.stages import Stage
+from handoffs.domain.states import ACCEPTED
+from handoffs.queries.handoffs import approved_payload, get_handoff
+from handoffs.queries.kinds import rules_by_id
+from roles_app.actions.ledger import lock_role
+from roles_app.models import Entry, Grant
+from roles_app.queries.autonomy import unrevoked_grants
+from roles_app.queries.checks import parent_of
+from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.specs import current_spec, spec_of
+from roles_app.spec import Spec
+
+_COVERING = f"""
+    SELECT {db.columns(Grant, "g")}, h.opened_at
+    FROM roles_app_grant g JOIN handoffs_handoff h ON h.id = g.handoff_id
+    WHERE g.fixed = %s AND g.revoked_at IS NULL AND g.expires_at > %s AND g.uses < g.max_uses
+      AND g.rule_digest = %s AND h.status = '{ACCEPTED}' AND h.void_cause IS NULL
+    ORDER BY g.expires_at"""
+
+
+def _parts(terms: GrantTerms, entry: Entry, arguments: dict[str, Any]) -> tuple[str, Any]:
+    fixed, ceilings = grants.split(terms, arguments)
+    whose = [entry.agent_id, entry.role, entry.sub_agent, entry.run_id, entry.subject]
+    return jsontext.value_fingerprint([*whose, fixed]), ceilings
+
+
+def check_grant(change: Change, person: Person) -> None:
+    """A grant that could cover nothing is refused, so that nobody believes that it does."""
+    handoff = change.handoff
+    entry, rule = Entry.objects.get(handoff=handoff.id), (handoff.role, handoff.kind)
+    digest = spec_of(entry.version_id).rule_digests.get(rule)
+    if digest is None or digest != current_spec(handoff.workflow).rule_digests.get(rule):
+        raise Invalid.one("grant", "Its rule has changed since. Approve this call alone.")
+    if (team := rules_by_id(handoff.definition_id).sla.team) not in person.teams:
+        message = f"Later calls go to {team}, so only its members can approve them ahead."
+        raise Invalid.one("grant", message)
+
+
+def give(change: Change, terms: GrantTerms) -> None:
+    handoff = change.handoff
+    entry = Entry.objects.get(handoff=handoff.id)
+    fixed, ceilings = _parts(terms, entry, approved_payload(handoff))
+    grant = Grant(
+        handoff_id=handoff.id,
+        entry_id=entry.id,
+        rule_digest=spec_of(entry.version_id).rule_digests[handoff.role, handoff.kind],
+        fixed=fixed,
+        ceilings=jsontext.dumps(ceilings),
+        granted_by=str(handoff.decided_by),
+        granted_at=change.now,
+        expires_at=change.now + timedelta(seconds=terms.max_time),
+        max_uses=terms.max_uses,
+    )
+    grant.save()
+    change.record(
+        "granted", actor=grant.granted_by, max_uses=grant.max_uses, until=grant.expires_at
+    )
+
+
+def use(
+    spec: Spec, entry: Entry, arguments: dict[str, Any], stage: Stage, batch: db.Batch
+) -> Grant | None:
+    """Takes one use of a grant that covers this call, if any does. The role must be locked."""
+    kind = spec.kind(entry.role, f"tool:{entry.subject}")
+    if kind is None or kind.grants is None:
+        return None
+    fixed, ceilings = _parts(kind.grants, entry, arguments)
+    for row in db.query(_COVERING, [fixed, clock.now(), spec.rule_digests[kind.role, kind.id]]):
+        grant = db.build(Grant, row[:-1])
+        if not grants.is_within(ceilings, jsontext.loads(grant.ceilings)):
+            continue
+        giver = active_people([grant.granted_by]).get(grant.granted_by)
+        if giver and not giver.teams.isdisjoint(stage.teams) and _work_lives(grant, entry, row[-1]):
+            grant.uses += 1
+            batch.update(grant, ("uses",))
+            return grant
+    return None
+
+
+def _work_lives(grant: Grant, entry: Entry, asked_at: Any) -> bool:
+    """A grant ends with the work that asked for it, as any approval does."""
+    asker = Asker(entry.workflow, entry.run_id, entry.agent_id, entry.role, asked_at)
+    state = state_of(asker)
+    parent = parent_of(Entry.objects.get(id=grant.entry_id)) if state.has_delegations else None
+    given_at = grant.granted_at
+    return not ending(asker, state, given_at=given_at, sub_agent=entry.sub_agent, parent=parent)
+
+
+def revoke_grant(id: UUID, *, actor: Person) -> Grant:
+    """Revoking twice is no error."""
+    get_handoff(actor, id)
+    own = Grant.objects.filter(handoff=id).select_related("handoff")
+    if (grant := own.first()) is None:
+        raise NotFound("grant")
+    if not (actor.is_manager or actor.email == grant.granted_by):
+        raise Forbidden("not_eligible", "Only its giver or a manager can revoke it.")
+    revoke_each(own, "revoked", actor)
+    return own.get()
+
+
+def revoke_each(found: QuerySet[Grant], cause: str, actor: object = SYSTEM) -> None:
+    names = ("handoff__workflow", "handoff__role", "handoff")
+    for workflow, role, id in found.filter(revoked_at=None).order_by(*names).values_list(*names):
+        with transaction.atomic():
+            lock_role(workflow, role)
+            if Grant.objects.filter(handoff=id, revoked_at=None).update(revoked_at=clock.now()):
+                record("handoff.grant_revoked", actor=actor, handoff_id=id, data={"cause": cause})
+
+
+def revoke_all() -> None:
+    """After a restore, which may have lost a revocation, or some uses."""
+    revoke_each(unrevoked_grants(), "restored")
+
+
+def revoke_changed(spec: Spec) -> None:
+    own = unrevoked_grants().filter(handoff__workflow=spec.workflow)
+    revoke_each(own.exclude(rule_digest__in=spec.rule_digests.values()), "rule_changed")
+
+
+def erase(handoffs: Sequence[UUID]) -> None:
+    Grant.objects.filter(handoff__in=handoffs).update(fixed="", ceilings="{}", max_uses=0)

@@ -1,0 +1,158 @@
+"""The counts behind spot checks. They are read and changed only under the role's lock.
+
+An agent gains nothing by dodging a pick. While one waits, every later call is picked. One that ends
+with no person's decision costs as many reviewed calls as earning the plan did, which is what keeps
+a dodging agent within `Plan.worst_limit`. The draw is a hot call, so it is raw SQL.
+"""
+
+from random import SystemRandom
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from handoffs import clock, db
+from handoffs.actions.audit import record
+from handoffs.domain import jsontext
+from handoffs.domain.callers import SYSTEM, AgentCaller, Person
+from handoffs.domain.errors import Forbidden, NotFound
+from handoffs.domain.states import PENDING
+from roles_app.actions.ledger import lock_role
+from roles_app.models import PlannedHandoff, PlanState
+from roles_app.queries.autonomy import Standing, standings
+from roles_app.spec import Spec
+from roles_app.spec.autonomy import plan_id
+
+_STATE = f"""
+    SELECT {db.columns(PlanState, "s")}, (
+        SELECT (SELECT status FROM handoffs_handoff WHERE id = p.handoff_id)
+        FROM roles_app_plannedhandoff p WHERE p.state_id = s.id AND picked AND NOT counted LIMIT 1)
+    FROM roles_app_planstate s WHERE agent_id = %s AND role = %s AND kind = %s"""
+# After these, the calls that are still waiting say nothing about the agent or the rule of today.
+_NEW_START = ("rule_changed", "agent_version", "restored", "reset")
+_random = SystemRandom()
+
+
+def is_drawn(share: float) -> bool:
+    return _random.random() < share
+
+
+class Draw:
+    """Whether one call needs a person. Make it with the role locked, and commit what follows."""
+
+    def __init__(
+        self, spec: Spec, role: str, kind: str, actor: AgentCaller, agent_version: str | None
+    ) -> None:
+        self.plan, digest = spec.plans[role, kind], spec.rule_digests[role, kind]
+        version = jsontext.fingerprint([actor.id, agent_version])[:32]
+        if rows := db.query(_STATE, [actor.id, role, kind]):
+            self.state, pick_status = db.build(PlanState, rows[0][:-1]), rows[0][-1]
+        else:
+            names = {"workflow": spec.workflow, "role": role, "kind": kind, "agent_id": actor.id}
+            self.state = PlanState.objects.create(
+                **names, rule_digest=digest, agent_version=version
+            )
+            pick_status = None
+        state = self.state
+        if (state.rule_digest, state.agent_version) != (digest, version):
+            cause = "rule_changed" if state.rule_digest != digest else "agent_version"
+            state.rule_digest, state.agent_version = digest, version
+            restart(state, cause)
+        if pick_status not in (None, PENDING):  # it was ended in bulk, without an event of its own
+            picks = PlannedHandoff.objects.filter(state=state, picked=True, counted=False)
+            picks.exclude(handoff__status=PENDING).update(counted=True)
+            fall_behind(state, self.plan.after)
+        self.is_sampling = state.streak >= self.plan.after
+        is_behind = pick_status is not None or state.to_catch_up > 0
+        self.is_earned = self.is_sampling and not is_behind and not is_drawn(self.plan.sample)
+
+    def count_unreviewed(self, batch: db.Batch) -> None:
+        self.state.unreviewed += 1
+        batch.update(self.state, ("unreviewed",))
+
+    def follow(self, handoff_id: object, batch: db.Batch) -> None:
+        batch.insert(
+            db.new(
+                PlannedHandoff,
+                handoff_id=handoff_id,
+                state_id=self.state.id,
+                restarts=self.state.restarts,
+                picked=self.is_sampling and not self.is_earned,
+                earned=self.is_earned,
+                counted=self.is_earned,
+            )
+        )
+
+
+def count_approval(state: PlanState, after: int) -> None:
+    state.streak += 1
+    state.to_catch_up = max(state.to_catch_up - 1, 0)
+    state.save()
+    if state.streak == after:
+        _record("autonomy.earned", state, SYSTEM, after=after)
+
+
+def fall_behind(state: PlanState, after: int) -> None:
+    """A pick has ended with no person's decision."""
+    if state.streak >= after:
+        if not state.to_catch_up:
+            _record("autonomy.pick_missed", state, SYSTEM)
+        state.to_catch_up = after
+        state.save()
+
+
+def restart(state: PlanState, cause: str, actor: object = SYSTEM) -> None:
+    if state.streak or cause == "reset":
+        _record("autonomy.restarted", state, actor, cause=cause, streak=state.streak)
+    state.streak = state.to_catch_up = 0
+    state.restarts += 1
+    state.restarted_at, state.restart_cause = clock.now(), cause
+    if cause in _NEW_START:
+        state.counts_from = state.restarts
+    state.save()
+
+
+def restart_each(states: QuerySet[PlanState], cause: str, actor: object = SYSTEM) -> None:
+    for state in states.order_by("workflow", "role"):
+        with transaction.atomic():
+            lock_role(state.workflow, state.role)
+            state.refresh_from_db()
+            restart(state, cause, actor)
+
+
+def restart_all() -> None:
+    """After a restore, which may have lost a mistake."""
+    restart_each(PlanState.objects.all(), "restored")
+
+
+def restart_changed(spec: Spec) -> None:
+    """The next call would see the change too, unless a later version had undone it by then."""
+    for state in PlanState.objects.filter(workflow=spec.workflow):
+        if state.rule_digest != (digest := spec.rule_digests.get((state.role, state.kind), "")):
+            with transaction.atomic():
+                lock_role(state.workflow, state.role)
+                state.refresh_from_db()
+                if state.rule_digest != digest:
+                    state.rule_digest = digest
+                    restart(state, "rule_changed")
+
+
+def reset_plan(id: str, *, actor: Person, **narrowed: str | None) -> list[Standing]:
+    """Back to full review. `narrowed` may name a `workflow`, a `role` and an `agent`."""
+    if not actor.is_manager:
+        raise Forbidden("managers_only", "Only a manager can reset a plan.")
+
+    def is_meant(each: Standing) -> bool:
+        state = each.state
+        own = {"workflow": each.spec.workflow, "role": state.role, "agent": state.agent.name}
+        named = id in (state.kind, plan_id(state.kind))
+        return named and all(name in (None, own[key]) for key, name in narrowed.items())
+
+    if not (found := list(filter(is_meant, standings(actor)))):
+        raise NotFound("plan")
+    restart_each(PlanState.objects.filter(id__in=[s.state.id for s in found]), "reset", actor)
+    return list(filter(is_meant, standings(actor)))
+
+
+def _record(type: str, state: PlanState, actor: object, **data: object) -> None:
+    names = {"agent": state.agent.name, "role": state.role, "kind": state.kind}
+    record(type, actor=actor, subject=f"workflow:{state.workflow}", data=names | data)

@@ -1,0 +1,68 @@
+"""Plans, grants and reviews after the fact: each must be safe, and must be able to count."""
+
+from handoffs.domain.kinds import Rules
+from roles_app.spec.autonomy import obstacle
+from roles_app.spec.checks.common import Checker, listed
+from roles_app.spec.checks.fields import check_path
+from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.model.roles import Role
+from roles_app.spec.schema.handoffs import Autonomy, Handoff
+from roles_app.spec.schema.workflow import Grants, ToolAuthority
+
+
+def check_autonomy(checker: Checker) -> None:
+    for role_node, role in checker.roles():
+        for node in role_node.tool_authorities:
+            _check_rule(checker, node, role)
+        for handoff in role_node.hitl_handoffs:
+            kind = checker.spec.kind(role.id, handoff.handoff_id)
+            if handoff.autonomy and kind:
+                _check_kind(checker, handoff, "autonomy", kind)
+                names = {field.name.partition(".")[0] for field in kind.fields}
+                _check_when(checker, handoff.autonomy, names)
+
+
+def _check_rule(checker: Checker, node: ToolAuthority, role: Role) -> None:
+    found, kind = checker.found, checker.spec.kind(role.id, f"tool:{node.tool_id}")
+    for key in (key for key in ("autonomy", "grants") if getattr(node, key)):
+        if node.invocation_rule != "human-approval" or node.handoff or kind is None:
+            message = (
+                f"'{key}' stands in for a person who approves the call, so it needs an agent's "
+                "'human-approval' rule with no 'handoff'. Change the rule, or remove it."
+            )
+            found.error(f"bad-{key}", node.line(key), message)
+        else:
+            _check_kind(checker, node, key, kind)
+    if node.autonomy:
+        _check_when(checker, node.autonomy, set(CALL_NAMES))
+    if node.grants:
+        _check_paths(checker, node.grants)
+    unseen = node.ask_when or node.autonomy or node.grants
+    asks = node.invocation_rule == "human-approval"
+    if node.review_sample and (node.invocation_rule == "blocked" or (asks and not unseen)):
+        message = "No call passes this rule without a person, so 'review_sample' finds none."
+        found.warning("unused-key", node.line("review_sample"), message)
+
+
+def _check_kind(checker: Checker, node: ToolAuthority | Handoff, key: str, kind: Rules) -> None:
+    if why := obstacle(checker.spec, kind):
+        message = f"'{kind.id}' cannot have '{key}': {why}. Change that, or remove '{key}'."
+        checker.found.error(f"bad-{key}", node.line(key), message)
+
+
+def _check_when(checker: Checker, node: Autonomy, names: set[str]) -> None:
+    if node.has("when") and not node.when:
+        checker.found.error(
+            "bad-value", node.line("when"), "'when' is empty. Fill it in or remove it."
+        )
+    check_formula(checker, node, "when", names)
+
+
+def _check_paths(checker: Checker, node: Grants) -> None:
+    for key in ("any", "at_most"):
+        for path, line in listed(node, key):
+            check_path(checker, path, line)
+    for path, line in listed(node, "at_most"):
+        if any(f"{path}.".startswith(f"{free}.") for free in node.any):
+            message = f"'any' makes '{path}' free, and 'at_most' limits it. Keep one of the two."
+            checker.found.error("bad-grants", line, message)

@@ -1,0 +1,78 @@
+from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
+
+import pytest
+
+from handoffs.accounts.models import User
+from handoffs.audit.erasure import erase_handoffs
+from handoffs.audit.restoring import mark_restored, release_hold
+from tests import cast
+from tests.autonomy.airline import AIRLINE, ASKS, GRANTED, bags
+from tests.gate.helpers import Bot, later, ok, ruling, vote
+
+FIRST = {"path": "a.txt", "content": "one", "size": 10}
+
+
+@pytest.fixture
+def granted(bot, desk):
+    handoff = bot.call("save", FIRST | {"size": 99})["handoff"]
+    ok(vote(desk, handoff, grant=True, edits={"size": 10}))
+    ok(bot.resume(handoff))
+    return handoff
+
+
+def test_a_grant_covers_only_what_it_says(api, bot, desk, granted):
+    check = bot.call("save", FIRST | {"content": "two", "size": 9})
+    assert (ruling(check), check["decision_origin"]) == (GRANTED, "granted")
+    assert check["granted_by"] == "desk@example.org"
+    for other in (
+        {"path": "b.txt"},
+        {"size": 11},
+        {"size": "9"},
+        {"size": True},
+        {"size": None},
+        {"x": 1},
+    ):
+        assert ruling(bot.call("save", FIRST | other)) == ASKS, other
+    assert ruling(bot.call("save", {"path": "a.txt"})) == ASKS
+    assert ruling(bot.call("save", FIRST, run_id="other")) == ASKS
+    assert ruling(Bot(api, "airline", "agent").call("save", FIRST)) == ASKS
+    assert [(g["id"], g["uses"]) for g in ok(desk.get("/grants"))["items"]] == [(granted, 1)]
+    with later(minutes=61):
+        assert ruling(bot.call("save", FIRST)) == ASKS
+
+
+@pytest.mark.parametrize("how", ["giver", "manager", "left", "rule", "restore", "erase"])
+def test_a_grant_ends(how, api, bot, desk, manager, granted):
+    if how in ("giver", "manager"):
+        colleague = api(cast.make_user("colleague@example.org", "desk"))
+        assert colleague.post(f"/grants/{granted}/revoke").status_code == 403
+        ok((desk if how == "giver" else api(manager)).post(f"/grants/{granted}/revoke"))
+    elif how == "left":
+        User.objects.get(email="desk@example.org").teams.clear()
+    elif how == "rule":
+        cast.apply(AIRLINE.replace("max_uses: 5", "max_uses: 6"))
+        cast.apply(AIRLINE)
+    elif how == "restore":
+        mark_restored(actor="test")
+        release_hold(actor="test")
+    else:
+        erase_handoffs([UUID(granted)], actor="test", reason="Asked to")
+    assert ruling(bot.call("save", FIRST)) == ASKS
+
+
+def test_a_grant_that_could_cover_nothing_is_refused(bot, desk):
+    assert vote(desk, bags(bot)["handoff"], grant=True).status_code == 422
+    handoff = bot.call("save", FIRST)["handoff"]
+    assert vote(desk, handoff, "reject", grant=True).status_code == 422
+    cast.apply(AIRLINE.replace("any: [content]", "any: [content, path]"))
+    assert vote(desk, handoff, grant=True).status_code == 422
+    ok(vote(desk, handoff))
+    assert ruling(bot.call("save", FIRST)) == ASKS
+
+
+@pytest.mark.usefixtures("web")
+def test_its_uses_are_exact_under_parallel_calls(bot, granted):
+    with ThreadPoolExecutor(6) as pool:
+        checks = pool.map(lambda n: bot.call("save", FIRST | {"content": n}), range(12))
+    assert list(map(ruling, checks)).count(GRANTED) == 5

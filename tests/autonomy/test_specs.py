@@ -1,0 +1,43 @@
+import pytest
+
+from roles_app.spec import load
+from roles_app.spec.model.autonomy import Plan
+from tests.autonomy.airline import AIRLINE
+
+
+@pytest.mark.parametrize(("after", "limit", "worst"), [(21, 0.0499, 0.29), (110, 0.0099, 0.075)])
+def test_the_limits_are_those_of_dodges_tables(after, limit, worst):
+    plan = Plan(after=after, sample=0.1)
+    assert (plan.outgoing_limit, plan.worst_limit) == pytest.approx((limit, worst), rel=0.01)
+
+
+def test_the_limit_is_said_in_plain_words_with_what_it_assumes():
+    steady, worse, _ = Plan(after=100, sample=0.1).limits
+    assert "1 call in 90 is both wrong and unreviewed, if reviewers" in steady
+    assert "1 call in 12" in worse
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("add-bags, effect: write", "add-bags, effect: irreversible", "bad-autonomy"),
+        ("  - {id: add-bags, effect: write}\n", "", "bad-autonomy"),
+        ("tool_id: add-bags", "tool_id: add-*", "bad-autonomy"),
+        ("editable: [bags]", "approvals: 2", "bad-autonomy"),
+        ("editable: [size]", "approvals: 2", "bad-grants"),
+        ("save, effect: write", "save, effect: irreversible", "bad-grants"),
+        ("any: [content]", "any: [size]", "bad-grants"),
+        ("{id: rebook, irreversible: false}", "{id: rebook}", "bad-autonomy"),
+        ("resume_branch: rebook", "resume_branch: rebook\n        trigger: always", "bad-autonomy"),
+        ("resume_branch: rebook", "resume_branch: rebook\n        answers: [why]", "bad-autonomy"),
+        ("after: 3, sample: 10%", "after: 3, sample: 0%", "bad-value"),
+        ("after: 3, sample: 10%", "after: 3, sample: 10", "bad-value"),
+        ("after: 3,", "after: 0,", "bad-value"),
+        ("of: arguments.amount", "of: amount", "bad-value"),
+        ("per: day", "per: week", "bad-value"),
+        ("value: 300", "value: -1", "bad-value"),
+    ],
+)
+def test_check_refuses(old, new, code):
+    assert load(AIRLINE.encode(), name="x").ok
+    assert code in [e.code for e in load(AIRLINE.replace(old, new).encode(), name="x").errors]

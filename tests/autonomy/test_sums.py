@@ -1,0 +1,70 @@
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+
+from tests import cast
+from tests.autonomy.airline import AIRLINE, ASKS
+from tests.gate.helpers import later, ok, problem, ruling, vote
+
+ALLOWED, CAPPED = ("allow", "allowed"), ("deny", "limit")
+
+
+def give(bot, amount, user="ann"):
+    return bot.call("certificate", {"amount": amount, "user_id": user})
+
+
+def test_amounts_add_exactly_for_each_person_until_the_window_passes(bot):
+    assert [ruling(give(bot, Decimal("99.9"))) for _ in range(3)] == [ALLOWED] * 3
+    assert ruling(give(bot, -500)) == ALLOWED
+    assert ruling(give(bot, Decimal("0.3" + "0" * 40 + "1"))) == CAPPED
+    assert ruling(give(bot, Decimal("0.3"))) == ALLOWED
+    assert [ruling(give(bot, 1, name)) for name in ("ann", " ANN", "bob")] == [
+        CAPPED,
+        CAPPED,
+        ALLOWED,
+    ]
+    assert ruling(give(bot, 301, "cy")) == CAPPED
+    with later(hours=25):
+        assert ruling(give(bot, 99)) == ALLOWED
+
+
+def test_a_call_that_cannot_be_counted_is_denied(bot):
+    for arguments in ({"amount": 5}, {"amount": 5, "user_id": None}, {"amount": "5", "user_id": 1}):
+        assert ruling(bot.call("certificate", arguments)) == ("deny", "unevaluable")
+    give(bot, 250, 1001)
+    assert ruling(give(bot, 99, "1001")) == CAPPED
+
+
+def test_the_edited_value_counts_and_a_rejection_gives_it_back(bot, desk):
+    handoff = give(bot, 250)["handoff"]
+    assert ruling(give(bot, 99)) == CAPPED
+    assert problem(vote(desk, handoff, edits={"amount": 301})) == (422, "edit_denied")
+    ok(vote(desk, handoff, edits={"amount": 120}))
+    raised = give(bot, 100)["handoff"]
+    ok(vote(desk, raised, edits={"amount": 180}))
+    assert ruling(give(bot, 1)) == CAPPED
+    assert [ok(bot.resume(id))["status"] for id in (handoff, raised)] == ["accepted"] * 2
+    ok(vote(desk, give(bot, 300, "bob")["handoff"], "reject"))
+    assert ruling(give(bot, 99, "bob")) == ALLOWED
+
+
+def test_in_confirm_mode_a_person_is_asked_past_the_cap_and_a_new_version_keeps_the_sum(
+    bot, api, manager
+):
+    for _ in range(3):
+        give(bot, 99)
+    cast.apply(AIRLINE.replace("enforcement: block", "enforcement: confirm"))
+    check = give(bot, 99)
+    assert ruling(check) == ASKS
+    ok(vote(api(manager), check["handoff"]))
+    assert ok(bot.resume(check["handoff"]))["status"] == "accepted"
+
+
+@pytest.mark.usefixtures("web")
+def test_the_cap_holds_under_parallel_calls(bot):
+    def call(n):
+        return bot.call("certificate", {"amount": 7, "user_id": "ann"}, run_id=f"r{n}")["verdict"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(call, range(60))).count("allow") == 42
