@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from handoffs.audit.retention import Expired
     from handoffs.domain.callers import AgentCaller, Person
     from handoffs.domain.kinds import Rules
+    from handoffs.domain.reasons import Reason
     from handoffs.domain.requests import OpenRequest
     from handoffs.domain.requirements import Judge
     from handoffs.domain.stages import Stage
@@ -36,6 +37,10 @@ class Evaluator(ABC):
     @abstractmethod
     def judge_of(self, handoff: "Handoff") -> "Judge":
         """Raises Void where the work that asked for the handoff has ended."""
+
+    @abstractmethod
+    def reasons_for(self, handoff: "Handoff") -> Sequence["Reason"]:
+        """Why people are asked. The handoff has not been erased."""
 
     @abstractmethod
     def require_live_work(self, handoff: "Handoff", version_id: int) -> None:

@@ -28,7 +28,7 @@ from handoffs.domain import input_schemas, jsontext, pauses, payloads
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
 from handoffs.domain.kinds import REVIEW
-from handoffs.domain.requests import OpenRequest, request_errors
+from handoffs.domain.requests import GateRequest, OpenRequest, request_errors
 from handoffs.domain.stages import Route
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
 from handoffs.models import Attachment, Content, Handoff, Notice
@@ -155,14 +155,15 @@ def _prepare(
     run_id = (
         request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"
     )
-    title = payloads.title(rules, request.payload)
+    evidence = _evidence(request, id)
+    title = payloads.title(rules, request.payload, evidence)
     advice = request.recommendation
     content = db.new(
         Content,
         handoff_id=id,
         salt=new_salt(),
         payload=jsontext.dumps(request.payload),
-        evidence=jsontext.dumps(_evidence(request, id)),
+        evidence=jsontext.dumps(evidence),
         state=jsontext.dumps(request.state if "state" in request.model_fields_set else {}),
         attachments=list(dict.fromkeys(request.attachments)),
     )
@@ -213,6 +214,7 @@ def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
         "candidates": [sent(candidate) for candidate in request.candidates],
         "sources": [sent(source) for source in request.sources],
         "context": request.context,
+        **({"facts": request.facts} if isinstance(request, GateRequest) and request.facts else {}),
         "provenance_ref": request.provenance_ref or f"urn:uuid:{id}",
         **input_schemas.to_store(request.input_schema, request.masked, request.payload),
     }

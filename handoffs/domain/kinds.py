@@ -58,6 +58,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     any_payload: bool = False  # takes fields besides the declared ones, as a tool's arguments do
     editable: tuple[str, ...] = ()  # paths besides the editable fields; `*` is any row
     acceptance_condition: str = ""
+    shows: tuple[str, ...] = ()  # the kinds whose decisions in the same run are on its page
     answers: tuple[Field, ...] = ()
     rationale_required: bool = False
     approvals: int = 1

@@ -10,7 +10,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from handoffs.domain import jsontext, paths
+from handoffs.domain import jsontext, masking, paths
 from handoffs.domain.errors import MOST_ERRORS, FieldError, Invalid
 from handoffs.domain.kinds import Field, Rules
 from handoffs.domain.paths import MISSING, Path
@@ -180,8 +180,11 @@ def _changes_type(payload: Any, path: Path, after: Any, schemas: Mapping[Path, A
     )
 
 
-def title(rules: Rules, payload: Mapping[str, Any]) -> str:
+def title(rules: Rules, payload: Mapping[str, Any], evidence: Mapping[str, Any]) -> str:
     """Plain substitution: `str.format` would let a template reach attributes."""
+    payload = masking.hidden(payload, evidence)
+    if facts := evidence.get("facts"):
+        payload = {**payload, "facts": masking.hidden(facts, evidence)}
 
     def fill(match: re.Match[str]) -> str:
         value = paths.get(payload, paths.split(match[1].strip()))

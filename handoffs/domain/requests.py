@@ -92,6 +92,12 @@ class OpenRequest(Evidence):
     rejoin: bool = False
 
 
+class GateRequest(OpenRequest):
+    """One that the gate makes for a call. An agent cannot send these fields to open a handoff."""
+
+    facts: dict[str, Any] | None = None
+
+
 def request_errors(rules: Rules, request: OpenRequest) -> list[FieldError]:
     errors = payloads.field_errors(
         rules.fields, request.payload, at="payload", closed=not rules.any_payload

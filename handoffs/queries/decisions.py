@@ -68,7 +68,7 @@ def summarize(handoff: Handoff, payload: dict[str, Any], evidence: dict[str, Any
         return summary
     rules = rules_by_id(handoff.definition_id)
     if decision.edits and rules.title:
-        title = payloads.title(rules, votes.edited(payload, decision.edits))
+        title = payloads.title(rules, votes.edited(payload, decision.edits), evidence)
         summary = summary._replace(title=title)
     labels = {field.name: field.label for field in rules.fields}
     edits = [

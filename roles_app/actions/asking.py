@@ -8,7 +8,7 @@ import msgspec
 from handoffs.actions.opening import open_handoff
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.kinds import Rules
-from handoffs.domain.requests import OpenRequest
+from handoffs.domain.requests import GateRequest
 from handoffs.domain.stages import Route
 from handoffs.models import Handoff
 from handoffs.queries.kinds import kinds_of
@@ -33,7 +33,7 @@ def ask_a_person(
         kind = kind._replace(rules=msgspec.structs.replace(kind.rules, title=title))
     # A tool call is itself the agent's proposal, even where it opens a judgment step's handoff.
     kind = kind._replace(rules=msgspec.structs.replace(kind.rules, judgment=False))
-    request = OpenRequest.model_construct(
+    request = GateRequest.model_construct(
         kind=name or rules.id, payload=payload, run_id=entry.run_id, role=entry.role, **fields
     )
     opened = open_handoff(request, actor=actor, kind=kind, route=route, similar_to=similar_to)

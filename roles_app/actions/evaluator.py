@@ -8,6 +8,7 @@ from handoffs.actions.approvals import is_unused, review_each, review_unused
 from handoffs.domain import paths
 from handoffs.domain.errors import Conflict, Invalid
 from handoffs.domain.kinds import Rules
+from handoffs.domain.reasons import Reason
 from handoffs.domain.requirements import Judge
 from handoffs.domain.stages import Stage
 from handoffs.models import Handoff
@@ -18,6 +19,7 @@ from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.models import Entry
 from roles_app.queries.checks import parent_of
 from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.reasons import reasons_for
 from roles_app.queries.requirements import requirements
 from roles_app.queries.specs import current, spec_of
 
@@ -57,6 +59,9 @@ class SpecEvaluator(hooks.Evaluator):
             if void:
                 raise void
         return partial(requirements, spec, handoff, entry)
+
+    def reasons_for(self, handoff: Handoff) -> list[Reason]:
+        return reasons_for(handoff)
 
     def require_live_work(self, handoff: Handoff, version_id: int) -> None:
         """Only a role that can be given delegated work pays for the query."""

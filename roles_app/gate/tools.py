@@ -3,7 +3,7 @@
 So any denial denies, each supervisor must confirm, and the people asked are the union of stages.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -41,6 +41,10 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     if ruling.kind is None:
         return ruling
     return _with_route(spec, role, ruling, [rule for rule, _ in asking], owed, values)
+
+
+def asking_rules(role: Role, tool: str, values: Mapping[str, Any]) -> list[ToolRule]:
+    return [rule for rule, _ in _asking(_rules_for(role, tool), dict(values))]
 
 
 def waits_for_debts(spec: Spec, role_id: str, tool: str) -> bool:

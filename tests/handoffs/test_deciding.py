@@ -109,7 +109,7 @@ def test_edits_cannot_nest_a_payload_past_the_limit(agent, clerk):
 def test_a_title_is_plain_substitution(agent):
     rules = rules_of(opened(agent))
     odd = msgspec.structs.replace(rules, title="{a.__class__} {b} {c}")
-    assert payloads.title(odd, {"a": 1, "b": "{c}\n!", "c": [1, {"d": "x"}]}) == "– {c} ! 1, x"
+    assert payloads.title(odd, {"a": 1, "b": "{c}\n!", "c": [1, {"d": "x"}]}, {}) == "– {c} ! 1, x"
 
 
 @pytest.mark.parametrize(

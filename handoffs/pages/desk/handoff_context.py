@@ -17,11 +17,12 @@ from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.desk import drafts, rows, stages, timers
+from handoffs.pages.desk.background import background
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
 from handoffs.pages.paging import whole_number
-from handoffs.pages.values import prose
+from handoffs.pages.values import chat, prose
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
@@ -87,6 +88,7 @@ def handoff_page(
         context["grant_covers"] = coverage(rules.grants, handoff.agent_name)
     if review.content:
         context |= _evidence(review) | _revision(review) | _form(review) | _values(review)
+        context |= background(review)
     return render(request, "desk/handoff.html", context | extra, status=status)
 
 
@@ -102,8 +104,8 @@ def _values(review: Review) -> dict[str, Any]:
     if not review.can_decide:
         form = review.to_read("edits", review.shown, rules.fields)
     found: dict[str, Any] = {"payload": Renderer(form).html()}
-    if review.evidence["context"] not in (None, {}, [], ""):
-        form = review.to_read("context", review.evidence["context"])
+    if (context := chat.split(review.evidence["context"])[1]) not in (None, {}, [], ""):
+        form = review.to_read("context", context)
         # It goes wherever there is room on the first screen.
         found["is_long"] = len(jsontext.encode(review.shown)) > _SHORT_REQUEST
         found["agent_context"] = Renderer(form, chatty=True).html(_CONTEXT_BUDGET)

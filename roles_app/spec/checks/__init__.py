@@ -4,6 +4,7 @@ from roles_app.spec.checks.autonomy import check_autonomy
 from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.conduct import check_conduct
 from roles_app.spec.checks.handoffs import check_handoffs
+from roles_app.spec.checks.sign_offs import check_shows
 from roles_app.spec.checks.stages import check_stages
 from roles_app.spec.checks.steps import check_steps
 from roles_app.spec.checks.teams import check_teams
@@ -34,3 +35,4 @@ def check(doc: Workflow, spec: Spec, found: Findings) -> None:
             rules(checker)
         check_stages(checker)
         check_autonomy(checker)
+        check_shows(checker)

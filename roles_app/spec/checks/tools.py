@@ -18,7 +18,7 @@ from roles_app.spec.schema import workflow as written
 _CONDITIONS = ("deny_when", "ask_when", "confirm_when")
 _BELONGS = {
     **dict.fromkeys(("ask_when", "handoff", "approvals", "stages"), "human-approval"),
-    **dict.fromkeys(("sla_ref", "title", "editable"), "human-approval"),
+    **dict.fromkeys(("sla_ref", "title", "editable", "shows"), "human-approval"),
     **dict.fromkeys(("confirm_when", "confirmed_by", "timeout"), "confirm"),
 }
 # Ignoring one of these would let a call through that its author meant to stop.
@@ -38,6 +38,7 @@ def check_tools(checker: Checker) -> None:
             checker.pattern(authority.tool_id, authority.line("tool_id"))
             _check_keys(checker, authority)
             _check_references(checker, authority, role)
+            _check_facts(checker, authority, role)
             check_prose(checker, authority, "scope_constraint")
             twin = folded.get(authority.tool_id.casefold())
             if twin and authority.tool_id not in tools:
@@ -101,8 +102,28 @@ def _check_keys(checker: Checker, node: written.ToolAuthority) -> None:
         _check_placeholder(checker, path.strip(), node.line("title"))
 
 
+def _check_facts(checker: Checker, node: written.ToolAuthority, role: Role) -> None:
+    """No spec declares a call's facts, so its conditions are the only sign of their names."""
+    shown = [path.strip() for path in PLACEHOLDER.findall(node.title)]
+    if not (shown := [path[6:] for path in shown if path.startswith("facts.")]):
+        return
+    conditions = [
+        *(getattr(rule, key) for rule in role.tool_rules for key in _CONDITIONS),
+        *(rule.condition for policy in role.policies for rule in policy.rules),
+    ]
+    read = {name.removeprefix("facts.") for each in conditions if each for name in each.names}
+    staged = " ".join(stage.when for stage in node.stages)
+    for name in shown:
+        if name not in read and name not in re.findall(r"(?:facts\.)?([\w.]+)", staged):
+            message = (
+                f"The title uses {{facts.{name}}}, which no condition of this role reads. "
+                "Check its spelling, or name it in a condition such as 'ask_when' or 'deny_when'."
+            )
+            checker.found.error("unknown-field", node.line("title"), message)
+
+
 def _check_placeholder(checker: Checker, path: str, line: int) -> None:
-    meant = re.sub(r"^(arguments|args|facts)\.", "", re.sub(r"\[([0-9]+)\]", r".\1", path))
+    meant = re.sub(r"^(arguments|args)\.", "", re.sub(r"\[([0-9]+)\]", r".\1", path))
     if meant != path or re.search(r"[:|*(\[]", path):
         name = re.sub(r"\s*[:|(\[].*|\.?\*.*", "", meant) or "amount"
         message = (

@@ -67,6 +67,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 steps=trigger.steps,
                 fields=compile_fields(node.payload_to_human),
                 acceptance_condition=node.acceptance_condition,
+                shows=unique(node.shows),
                 answers=compile_fields(node.answers),
                 rationale_required=node.rationale == "required",
                 conditions=() if node.outcomes else owned.get(resumes, every),

@@ -32,6 +32,7 @@ def tool_kind(role: str, node: ToolAuthority, *, irreversible: bool, **deciders:
         title=squeeze(node.title),
         any_payload=True,
         editable=node.editable,
+        shows=tuple(dict.fromkeys(node.shows)),
         acceptance_condition=node.scope_constraint,
         has_plan=node.autonomy is not None,
         grants=compile_grants(node.grants),

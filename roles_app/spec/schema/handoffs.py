@@ -154,6 +154,7 @@ class Handoff(Node):
     trigger: Text = ""
     payload_to_human: Many[PayloadField] = ()
     acceptance_condition: Text = ""
+    shows: Many[Name] = ()
     answers: Many[PayloadField] = ()
     rationale: Annotated[Rationale, choice(Rationale), BeforeValidator(_rationale)] = "optional"
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1

@@ -86,6 +86,7 @@ class ToolAuthority(Node):
     sla_ref: Text = ""
     title: Text = ""
     editable: Many[Name] = ()
+    shows: Many[Name] = ()
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
     stages: tuple[Stage, ...] = ()
     handoff: Id | None = None

@@ -1,0 +1,40 @@
+"""What a reviewer is shown around the request: why they are asked, and what led up to it."""
+
+from typing import Any
+
+from handoffs import hooks
+from handoffs.domain import masking
+from handoffs.domain.paths import MISSING
+from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.sign_offs import sign_offs
+from handoffs.pages.values import chat
+from handoffs.pages.values.render import Renderer, show
+
+_VALUES_A_READING = 12
+_FACTS_BUDGET = 200
+
+
+def background(review: Review) -> dict[str, Any]:
+    """For a handoff that has not been erased."""
+    messages, _ = chat.split(review.evidence["context"])
+    found = {
+        "reasons": reasons(review),
+        "sign_offs": sign_offs(review),
+        "chat": chat.chat(messages, review.evidence),
+    }
+    if facts := review.evidence.get("facts"):
+        form = review.to_read("facts", masking.hidden(facts, review.evidence))
+        found["claimed_facts"] = Renderer(form).html(_FACTS_BUDGET)
+    return found
+
+
+def reasons(review: Review) -> list[Any]:
+    """Each with its readings, and those with their HTML: None for a value that was not sent."""
+
+    def drawn(value: Any) -> str | None:
+        return None if value is MISSING else show(value, budget=_VALUES_A_READING)
+
+    return [
+        (reason, [(reading, drawn(reading.value)) for reading in reason.readings])
+        for reason in hooks.evaluator.reasons_for(review.handoff)
+    ]
