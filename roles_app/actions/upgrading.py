@@ -1,6 +1,7 @@
 """Bringing stored versions to today's format. Nothing else changes what a version means."""
 
 from django.db.models import Max
+from msgspec.structs import replace
 
 from handoffs.actions.versions import upgrade_version
 from handoffs.domain.callers import SYSTEM
@@ -9,7 +10,7 @@ from handoffs.models import CompiledSpec, Version, Workflow
 from roles_app.actions.applying import compiled_form
 from roles_app.actions.open_work import bring_into_line
 from roles_app.actions.spec_alerts import alert_on_faults
-from roles_app.spec import Unreadable, restore, storing
+from roles_app.spec import Policy, Spec, Unreadable, restore, storing
 
 
 def outdated_versions() -> dict[int, int]:
@@ -37,6 +38,8 @@ def upgrade_versions() -> list[str]:
         except Unreadable as error:
             message = f"This Handrail cannot read {name}, so it cannot upgrade it: {error.message}"
             raise Conflict("unreadable_version", message) from error
+        if format == 1 or version.kinds.filter(format=1).exists():
+            spec = _without_rate_limit_exemptions(spec)
         for earlier in CompiledSpec.objects.filter(version=id, format=format):
             spec = storing.with_counters_of(earlier.spec, spec)
         upgrade_version(version, compiled_form(spec), from_format=format)
@@ -48,3 +51,17 @@ def upgrade_versions() -> list[str]:
     for version_id in current if names else ():
         bring_into_line(version_id, actor=SYSTEM, ending=False)
     return names
+
+
+def _without_rate_limit_exemptions(spec: Spec) -> Spec:
+    """0.1.0 ignored a plain `allow` in a `rate_limit` policy, and an upgrade lifts no limit."""
+
+    def as_it_was(policy: Policy) -> Policy:
+        kept = (rule for rule in policy.rules if rule.restricts or policy.type != "rate_limit")
+        return replace(policy, rules=tuple(kept))
+
+    roles = {
+        id: replace(role, policies=tuple(map(as_it_was, role.policies)))
+        for id, role in spec.roles.items()
+    }
+    return replace(spec, roles=roles)

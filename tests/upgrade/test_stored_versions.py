@@ -10,6 +10,7 @@ from roles_app.actions.upgrading import upgrade_versions
 from roles_app.queries.specs import applied, spec_of
 from roles_app.spec import loading, storing
 from tests.cast import REFUNDS, apply, decide, opened
+from tests.gate.helpers import Bot
 from tests.upgrade.stored import store_source
 
 
@@ -89,3 +90,23 @@ def test_a_version_that_cannot_be_read_stops_the_upgrade_and_is_named(db):
 def test_any_value_that_a_spec_can_hold_is_read_back(db, value):
     text = f"agent_roles: [{{role_id: a, metadata: {{value: {value}}}}}]"
     assert spec_of(store_source("odd", text).id) == loading.restore(text, name="odd")
+
+
+def test_an_allow_that_the_release_ignored_lifts_no_limit_until_the_file_is_applied_again(api):
+    text = """
+workflow: mail
+agent_roles:
+  - role_id: sender
+    tool_authorities: [{tool_id: "send-*", invocation_rule: auto}]
+    policies:
+      - id: few
+        type: rate_limit
+        rules:
+          - {action: allow, target: {pattern: send-text}}
+          - target: {attributes: {max_per_day: 1}}
+"""
+    store_source("mail", text)
+    sender = Bot(api, "mail", "sender")
+    assert [sender.call("send-text")["code"] for _ in range(2)] == ["allowed", "limit"]
+    assert apply(text).number == 2
+    assert sender.call("send-text")["code"] == "allowed"
