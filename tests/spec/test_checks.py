@@ -74,6 +74,7 @@ ERRORS = [
     ("unreachable-rule", "deny", policy("tool_access", "action: allow", "action: deny")),
     ("idle-rule", "rules", role("delegation: {rules: [{id: r, target_roles: []}]}")),
     ("unclear-outcome", "rechazar", handoff("outcomes: [rechazar, {id: aprobar, accepts: true}]")),
+    ("unclear-outcome", "reject", handoff("outcomes: [approve, {id: reject, resume_branch: go}]")),
     ("unclear-outcome", "fraud", handoff("outcomes: [approve, fraud]")),
     ("unclear-outcome", "pay", handoff("outcomes: [pay, reject]")),
     *(

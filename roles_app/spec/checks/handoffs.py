@@ -5,7 +5,7 @@ from handoffs.domain.kinds import NEEDS_INFO, Rules
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_fields
 from roles_app.spec.checks.formulas import check_formula, check_prose
-from roles_app.spec.compiler.kinds import is_unstated
+from roles_app.spec.compiler.kinds import is_contradictory, is_unstated
 from roles_app.spec.compiler.reserved import RESERVED_IDS
 from roles_app.spec.notation import duration_text
 from roles_app.spec.schema.handoffs import Handoff
@@ -110,6 +110,12 @@ def _check_stated(checker: Checker, node: Handoff) -> None:
             message = (
                 f"Nothing says whether '{outcome.id}' lets the agent go ahead. Write "
                 f"{{id: {outcome.id}, accepts: true}} or {{id: {outcome.id}, accepts: false}}."
+            )
+            checker.found.error("unclear-outcome", node.line("outcomes", row), message)
+        elif is_contradictory(outcome):
+            message = (
+                f"'{outcome.id}' reads as a refusal, but a 'resume_branch' would tell the agent "
+                "that it was accepted. Remove the branch, or add 'accepts: true' if that is meant."
             )
             checker.found.error("unclear-outcome", node.line("outcomes", row), message)
 

@@ -88,6 +88,12 @@ def is_unstated(outcome: written.Outcome) -> bool:
     return not (said or outcome.id.lower() in _ACCEPTANCES or _REFUSAL.fullmatch(outcome.id))
 
 
+def is_contradictory(outcome: written.Outcome) -> bool:
+    """Its id refuses and its branch accepts. `check` refuses that; in a stored spec it accepts."""
+    refuses = _REFUSAL.fullmatch(outcome.id)
+    return outcome.accepts is None and bool(outcome.resume_branch and refuses)
+
+
 def _unclear(node: written.Handoff, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
     """In `[approve, fraud]` both would resume the same step, and one of them surely means no."""
     branches = [outcome.branch for outcome in outcomes if outcome.accepts]
