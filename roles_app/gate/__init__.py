@@ -11,10 +11,12 @@ from roles_app.gate.steps import judge_step
 from roles_app.gate.sub_agents import judge_sub_agent
 from roles_app.gate.tools import judge_tool
 from roles_app.spec import Spec
+from roles_app.spec.cel.values import sharing_a_budget
 
 _FRESH = Situation()
 
 
+@sharing_a_budget()
 def judge(spec: Spec, role: str, request: Attempted, situation: Situation = _FRESH) -> Ruling:
     if refusal := judge_role(spec, role, completed=situation.completed):
         return refusal

@@ -13,7 +13,7 @@ from handoffs.domain.paths import MISSING
 from roles_app.spec import translation
 from roles_app.spec.cel import evaluator, library
 from roles_app.spec.cel.tree import Node, read_tree
-from roles_app.spec.cel.values import Missing, TooCostly, Unknown, truth
+from roles_app.spec.cel.values import MOST_WORK, Missing, TooCostly, Unknown, shared_work, truth
 from roles_app.spec.notation import split_note, squeeze
 
 LONGEST = 4000
@@ -157,8 +157,11 @@ class _Program:
         return read_tree(parsed, {slot: name for name, slot in self.slots.items()})
 
     def run(self, values: Mapping[str, Any]) -> Evaluation:
+        left = shared_work.get()
+        work = MOST_WORK if left is None else min(left, MOST_WORK)
+        scope = evaluator.Scope(values, work)
         try:
-            return Evaluation(truth(self.step(evaluator.Scope(values))))
+            return Evaluation(truth(self.step(scope)))
         except Unknown as unknown:
             missing = isinstance(unknown, Missing) and self._missing(dict(values))
             return Evaluation(None, missing or f"{unknown.about or 'it'} {unknown}")
@@ -166,6 +169,9 @@ class _Program:
             return Evaluation(None, str(error))
         except (RuntimeError, ValueError, TypeError, OverflowError):
             return Evaluation(None, "it was given a value that it cannot read")
+        finally:
+            if left is not None:
+                shared_work.set(left - work + max(scope.work, 0))
 
     def _missing(self, values: dict[str, Any]) -> str:
         names = [paths.join(path) for path in self.reads if paths.get(values, path) is MISSING]

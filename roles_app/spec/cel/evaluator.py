@@ -15,8 +15,8 @@ _OBJECTS = (Node("name", "arguments"), Node("name", "facts"))
 
 
 class Scope(Budget):
-    def __init__(self, names: Mapping[str, Any]) -> None:
-        super().__init__()
+    def __init__(self, names: Mapping[str, Any], work: int) -> None:
+        super().__init__(work)
         self.names = names
         self.items: dict[str, Any] = {}  # the variables of the macros that are running
         # While sizes are compared again: each value to unwrap, and whether it may be text.

@@ -3,13 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 MOST_ITERATIONS = 10_000
 MOST_WORK = 200_000  # about one for each operation, item, or short stretch of text
+MOST_SHARED_WORK = 10 * MOST_WORK
 
 _EXACT = Context(prec=700)  # enough to add any doubles without rounding
 _INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -55,11 +58,25 @@ TYPE_NAMES: dict[type, str] = {
 NUMBERS = (int, float, Unsigned)
 
 
+# The work that the conditions of the current request may still do between them.
+shared_work: ContextVar[int | None] = ContextVar("shared_work", default=None)
+
+
+@contextmanager
+def sharing_a_budget() -> Iterator[None]:
+    """So that a large request does not cost the most once for each of many rules."""
+    token = shared_work.set(MOST_SHARED_WORK)
+    try:
+        yield
+    finally:
+        shared_work.reset(token)
+
+
 class Budget:
     """What one evaluation may still do."""
 
-    def __init__(self) -> None:
-        self.work, self.iterations = MOST_WORK, MOST_ITERATIONS
+    def __init__(self, work: int = MOST_WORK) -> None:
+        self.work, self.iterations = work, MOST_ITERATIONS
         self.folded: dict[str, str] = {}  # so that several tests of a long text pay for it once
 
     def spend(self, work: int) -> None:
