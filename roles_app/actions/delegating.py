@@ -214,26 +214,41 @@ def retry_or_fail(work: Work, delegation: Delegation) -> None:
 def _cannot_go_on(work: Work, delegation: Delegation) -> str | None:
     if objection(delegation):
         return NO_LONGER_ALLOWED
-    # It has its place in the other two budgets already.
-    budget = current_spec(delegation.workflow).roles[delegation.role].delegation.budget
-    budget = replace(budget, max_concurrent=None, max_daily=None)
     delegation.save()  # so that what this attempt spent counts
-    denial = judge_budget(
-        budget, spending_of(delegation.workflow, delegation.role, budget, work.now)
-    )
+    denial = over_budget(delegation)
     return denial.reason if denial else None
 
 
-def may_be_leased(id: UUID) -> bool:
-    """Whether a brief is still to be done. One that the current spec denies is called off."""
+def over_budget(delegation: Delegation) -> Ruling | None:
+    """Why no attempt may begin, if the budget for tokens or cost has been spent meanwhile."""
+    if (role := current_spec(delegation.workflow).roles.get(delegation.role)) is None:
+        return None
+    # It has its place in the other two budgets already.
+    budget = replace(role.delegation.budget, max_concurrent=None, max_daily=None)
+    if budget == Budget(currency=budget.currency):
+        return None
+    return judge_budget(budget, spending_of(delegation.workflow, role.id, budget, clock.now()))
+
+
+def _cannot_be_leased(delegation: Delegation, *, begun: bool) -> str | None:
+    if objection(delegation):
+        return NO_LONGER_ALLOWED
+    denial = None if begun else over_budget(delegation)
+    return denial.reason if denial else None
+
+
+def may_be_leased(id: UUID, *, begun: bool) -> bool:
+    """Whether a brief is still to be done. One that the spec or the budget denies is called off."""
     delegation = Delegation.objects.select_related("entry").get(pk=id)
     overdue = delegation.expires_at and delegation.expires_at <= clock.now()
-    if delegation.status == Status.OPEN and not overdue and not objection(delegation):
+    is_open = delegation.status == Status.OPEN and not overdue
+    if is_open and not _cannot_be_leased(delegation, begun=begun):
         return True
     with in_run(delegation.workflow, delegation.run_id) as work:
         delegation = catch_up(work, delegation)
-        if delegation.status == Status.OPEN and objection(delegation):
-            delegation.cause = NO_LONGER_ALLOWED
+        is_open = delegation.status == Status.OPEN
+        if is_open and (cause := _cannot_be_leased(delegation, begun=begun)):
+            delegation.cause = cause
             end(work, delegation, Status.CANCELLED)
             delegation.save()
             work.log("delegation.cancelled", delegation.entry, actor=SYSTEM)

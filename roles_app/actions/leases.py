@@ -61,9 +61,13 @@ def lease_items(
     """With no `seconds`, a brief is held for its whole attempt, so slow work is not done twice."""
     while items := not actor.held and _lease(roles, actor, types, limit, seconds):
         # Only now, because calling a brief off locks its run, which comes before its item.
-        if live := [i for i in items if not (i.ref and i.type == BRIEF) or may_be_leased(i.ref)]:
+        if live := list(filter(_is_live, items)):
             return live
     return []
+
+
+def _is_live(item: InboxItem) -> bool:
+    return not (item.ref and item.type == BRIEF) or may_be_leased(item.ref, begun=item.tries > 1)
 
 
 @transaction.atomic

@@ -175,6 +175,8 @@ class DelegationApproval(hooks.Hook):
         entry = delegation.entry
         if delegation.status != Status.OPEN:
             raise Conflict("not_open", f"This delegation is {delegation.status}.")
+        if entry.collected_at is None and (denial := delegating.over_budget(delegation)):
+            raise Conflict(denial.code, denial.reason)
         take_once(entry, None, change.now)
         entry.save(update_fields=["collected_at"])
 
@@ -185,7 +187,12 @@ class DelegationApproval(hooks.Hook):
                 entry__handoff=handoff.id, status=Status.PENDING
             ):
                 entry = delegation.entry
-                if handoff.status == ACCEPTED:
+                name = "approved" if handoff.status == ACCEPTED else "rejected"
+                if handoff.status == ACCEPTED and (denial := delegating.over_budget(delegation)):
+                    name = "denied"
+                    rule(entry, denial)
+                    delegating.end(work, delegation, Status.DENIED)
+                elif handoff.status == ACCEPTED:
                     rule(entry, Ruling(ALLOW, "approved", f"Delegated to '{delegation.to}'."))
                     delegating.offer(work, delegation)
                     work.batch.wake(entry.id)
@@ -194,10 +201,7 @@ class DelegationApproval(hooks.Hook):
                     delegating.end(work, delegation, Status.REJECTED)
                 entry.save()
                 delegation.save()
-                name = (
-                    "delegation.approved" if handoff.status == ACCEPTED else "delegation.rejected"
-                )
-                work.log(name, entry, actor=_decider(handoff))
+                work.log(f"delegation.{name}", entry, actor=_decider(handoff))
 
 
 class Notification(hooks.Hook):
