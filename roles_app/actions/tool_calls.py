@@ -61,10 +61,10 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
         rejoins = call.rejoin and ruling.verdict != DENY and not work.completed
         if earlier := draft.begin(lambda: _rejoinable(draft, call) if rejoins else None):
             return earlier
-        if may_wait and call.run_id:
-            entry.owes = owed_by(draft.spec, draft.role, call.run_id)
-        elif may_wait and may_owe_somewhere(draft.spec, draft.role):
+        if may_wait and not call.run_id and may_owe_somewhere(draft.spec, draft.role):
             return work.add(draft, _RUN_ID_REQUIRED)
+        if may_wait and (call.run_id or call.facts):
+            entry.owes = owed_by(draft.spec, draft.role, entry.run_id, call.facts)
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )

@@ -26,6 +26,7 @@ router = Router(tags=["Roles: tool calls and steps"])
 IN_FULL = responses({200: schemas.ToolCheckInFull})
 RESUMED = responses({200: schemas.ResumedToolCheck})
 STEP = responses({200: schemas.StepCheck})
+RECORDED_STEP = responses({200: schemas.RecordedStep})
 
 
 def _in_full(
@@ -76,12 +77,13 @@ def report_a_tool_call(request: Request, id: UUID, body: ToolResult) -> ApiRespo
     return _in_full(tool_calls.report_call(id, body, actor=actor), actor)
 
 
-@router.post("/steps", response=STEP, openapi_extra=IDEMPOTENT)
+@router.post("/steps", response=RECORDED_STEP, openapi_extra=IDEMPOTENT)
 def check_a_step(request: Request, body: StepRequest) -> ApiResponse:
     """Checks and records a step, before the agent takes it."""
     actor = agent_of(request)
     entry = steps.check_step(body, actor=actor, key=idempotency_key(request))
-    return ApiResponse(step_document(entry, actor))
+    repeat = not entry._state.adding  # it was read back, and not made by this request
+    return ApiResponse(step_document(entry, actor) | {"repeat": repeat})
 
 
 @router.post("/steps/{uuid:id}/result", response=STEP)

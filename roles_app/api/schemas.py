@@ -61,6 +61,10 @@ class StepCheck(Check):
     owes: list[str] = Field(description="The kinds of handoff whose triggers its result fired.")
 
 
+class RecordedStep(StepCheck):
+    repeat: Repeat
+
+
 class Delegation(Check):
     status: DelegationStatus
     to: str

@@ -63,6 +63,15 @@ def mentions(trigger: Trigger, facts: Facts) -> bool:
     return any(path[0] in names for path in paths_read(trigger))
 
 
+def surely_fires(trigger: Trigger, facts: Facts) -> bool:
+    """Whether these facts fire it, whatever is added to them later."""
+    facts = merged(facts)
+    if not mentions(trigger, facts):
+        return False
+    value = evaluate(trigger, facts).value
+    return value is True or (value is None and MISSING not in values_read(trigger, facts))
+
+
 def approved_facts(acceptance: Acceptance) -> dict[str, Any]:
     given = ((path, value) for path, value in acceptance.values.items() if value is not MISSING)
     return merged(*(nested(path, value) for path, value in given))
@@ -70,9 +79,37 @@ def approved_facts(acceptance: Acceptance) -> dict[str, Any]:
 
 def differences(acceptance: Acceptance, facts: Facts) -> Iterator[str]:
     """The facts that contradict the approved values. Null agrees with a field that was left out."""
+    whole = merged(facts)
     for path, approved in acceptance.values.items():
         shown = None if approved is MISSING else approved
-        if any(not jsontext.same(fact, shown) for fact in _given(facts, path)):
+        stated = (*_given(facts, path), *_in_any_spelling(whole, path))
+        if any(not jsontext.same(fact, shown) for fact in stated):
+            yield ".".join(path)
+
+
+def _in_any_spelling(value: Any, path: Path) -> Iterator[Any]:
+    """What is sent for a path in any letter case, or in place of an object on the way to it."""
+    if not path or not isinstance(value, dict | list):
+        yield value
+    elif isinstance(value, dict):
+        # Two fields may differ only in case, and each is then compared with its own.
+        alike = (name for name in value if name.strip().casefold() == path[0].casefold())
+        for name in path[:1] if path[0] in value else alike:
+            yield from _in_any_spelling(value[name], path[1:])
+    elif (row := paths.get(value, path[:1])) is not MISSING:
+        yield from _in_any_spelling(row, path[1:])
+    else:
+        yield value
+
+
+def changes_left_out(
+    acceptance: Acceptance, trigger: Trigger, earlier: Facts, facts: Facts
+) -> Iterator[str]:
+    """What the trigger read, where people approved another value and the step states neither."""
+    approved, stated = approved_facts(acceptance), merged(facts)
+    for path in paths_read(trigger):
+        values = paths.get(earlier, path), paths.get(approved, path)
+        if MISSING not in values and not jsontext.same(*values) and not _given(stated, path):
             yield ".".join(path)
 
 

@@ -8,6 +8,7 @@ the step needs an unused acceptance of that handoff, for the same values.
 from collections.abc import Sequence
 from typing import Any
 
+from handoffs.domain import paths
 from handoffs.domain.paths import MISSING
 from roles_app.gate import facts as fact
 from roles_app.gate.facts import Facts
@@ -52,6 +53,7 @@ def judge_lock(spec: Spec, step: Step, facts: Facts, history: History) -> Ruling
     unused = [a for a in history.unused if not (a.by_fallback and step.gated)]
     used: list[Acceptance] = []
     known = fact.merged(facts)
+    in_doubt: Ruling | None = None
     while True:
         left = [kind for kind in step.resumed_by if all(kind != a.kind for a in used)]
         due = {
@@ -62,7 +64,7 @@ def judge_lock(spec: Spec, step: Step, facts: Facts, history: History) -> Ruling
         if due:
             offered = [a for a in unused if a.kind in due]
         elif any(a.resumed or not unowned for a in used):
-            return _opened(step, used)
+            return in_doubt or _opened(step, used)
         else:
             # Even a step that needs none uses up an acceptance that fits it.
             offered = [a for a in unused if a.kind in left and (a.resumed or not unowned)]
@@ -77,6 +79,19 @@ def judge_lock(spec: Spec, step: Step, facts: Facts, history: History) -> Ruling
         used.append(min(fitting, key=lambda a: (not _picks(a, step), unowned and not a.resumed)))
         if used[-1] not in mended:
             known = fact.merged(fact.approved_facts(used[-1]), known)
+            if due:
+                in_doubt = in_doubt or _left_in_doubt(spec, step, used, facts, history)
+
+
+def _left_in_doubt(
+    spec: Spec, step: Step, used: Sequence[Acceptance], facts: Facts, history: History
+) -> Ruling | None:
+    """An agent that assessed one value and had another approved must say which it will use."""
+    trigger = spec.triggers[used[-1].kind]
+    assessed = inherited(trigger, step, history)
+    if names := list(fact.changes_left_out(used[-1], trigger, assessed, facts)):
+        return not_as_approved(used[-1], names).with_(tried=tuple(a.id for a in used))
+    return None
 
 
 def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: History) -> str | None:
@@ -92,7 +107,7 @@ def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: Hist
             return f"`{trigger.condition}` fired at '{id}'"
         if id in history.taken and id != step.id and history.lacks_result(id, trigger):
             return f"'{id}' has reported no result"
-    if value is False or _left_to_result(step, trigger, facts, history):
+    if value is False or _left_to_result(spec, step, trigger, facts, history):
         return None
     return f"{cause_of(trigger, problem)}. Send the facts that it reads with this step"
 
@@ -104,12 +119,21 @@ def cause_of(trigger: Trigger, problem: str = "") -> str:
     return "it is always needed" if always else f"`{trigger.condition}`"
 
 
-def _left_to_result(step: Step, trigger: Trigger, facts: Facts, history: History) -> bool:
+def _left_to_result(
+    spec: Spec, step: Step, trigger: Trigger, facts: Facts, history: History
+) -> bool:
     """A decision node, or a trigger's first step, finds the facts out. Its result is evaluated."""
     finds_them = step.id in (*trigger.steps[:1], *trigger.nodes)
     asked = any(acceptance.kind == trigger.kind for acceptance in history.unused)
     missing = any(value is MISSING for value in fact.values_read(trigger, facts))
-    return finds_them and missing and not asked
+    return finds_them and missing and not asked and not _reads_an_input(spec, trigger)
+
+
+def _reads_an_input(spec: Spec, trigger: Trigger) -> bool:
+    """A value that a reviewer may edit is one that the step acts on, and not one that it finds."""
+    kind = spec.kind(trigger.role, trigger.kind)
+    editable = [paths.split(field.name) for field in kind.fields if field.editable] if kind else []
+    return any(read[: len(own)] == own for read in fact.paths_read(trigger) for own in editable)
 
 
 def _on_route(spec: Spec, step: Step, trigger: Trigger, history: History) -> bool:

@@ -19,7 +19,7 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import merged
+from roles_app.gate.facts import Facts, merged, surely_fires
 from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.results import Attempt
@@ -127,10 +127,26 @@ def owes_handoff(workflow: str, run_id: str) -> bool:
     return bool([*history.debts(spec), *history.unreported(spec)])
 
 
-def owed_by(spec: Spec, role: str, run_id: str) -> list[str]:
-    """The kinds of handoff that a role owes in a run."""
-    debts = history_of(spec.workflow, run_id).debts(spec)
-    return sorted({debt.kind for debt in debts if spec.triggers[debt.kind].role == role})
+def owed_by(spec: Spec, role: str, run_id: str, facts: Facts | None = None) -> list[str]:
+    """The kinds of handoff that a role owes in a run, or is sure to owe on what it has stated.
+
+    `facts` are those of the tool call that is being checked.
+    """
+    history = history_of(spec.workflow, run_id)
+    kinds = {debt.kind for debt in history.debts(spec)}
+    unreported = {history.taken[id].id: own for id, own in history.unreported(spec).items()}
+    for entry in Entry.objects.filter(id__in=unreported):
+        if fired := {
+            t.kind for t in unreported[entry.id] if surely_fires(t, _facts(entry.request))
+        }:
+            kinds |= (
+                fired & attempt_of(spec, spec.steps[entry.subject], entry).owed(None, {}).keys()
+            )
+    unaccepted = (
+        t for t in spec.triggers.values() if t.can_fire and t.kind not in history.accepted
+    )
+    kinds |= {t.kind for t in unaccepted if facts and t.role == role and surely_fires(t, facts)}
+    return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
 
 
 def may_owe_somewhere(spec: Spec, role: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from roles_app.spec import load
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, problem, ruling, vote
 
@@ -140,3 +141,8 @@ def test_the_manuals_letter_is_sent_only_as_the_clerk_edited_and_signed_it(api):
     approved = ok(drafter.resume(handoff))["resume"]["payload"]
     ok(vote(post, ok(send(approved), 201)["id"], "done"))
     assert problem(send(approved)) == (409, "gate_shut")
+
+
+def test_check_says_that_nothing_orders_the_persons_send_and_names_the_line_to_add():
+    [finding] = [f for f in load(TREES.encode(), name="t").findings if f.code == "unordered-step"]
+    assert "{id: letter-gate, next: [send-letter]}" in finding.message

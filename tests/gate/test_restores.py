@@ -44,7 +44,7 @@ def test_the_gate_allows_nothing_until_the_hold_is_released(api, lead):
     assert {ruling(check) for check in checks()} == {("deny", "held")}
     assert aide.lease() == []
     release_hold(actor="test")
-    assert checks() == before
+    assert checks() == [before[0], before[1] | {"repeat": True}, before[2]]
     assert lead.call("read")["verdict"] == "allow"
     assert aide.lease()[0]["restored"]
 

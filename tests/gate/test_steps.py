@@ -170,7 +170,7 @@ def test_one_acceptance_opens_one_gate_once_for_its_branch_and_values(bot, desk)
     assert "amount" in stale["reason"]
     paid = bot.step("pay", {"amount": 400, "note": "free"}, key="k")
     assert (paid["verdict"], paid["gate"]) == ("allow", handoff)
-    assert bot.step("pay", {"amount": 400, "note": "free"}, key="k") == paid
+    assert bot.step("pay", {"amount": 400, "note": "free"}, key="k") == paid | {"repeat": True}
     assert ruling(bot.step("pay", {"amount": 400})) == ("deny", "gate_shut")
 
 

@@ -3,6 +3,8 @@
 See "Steps" in docs/build/roles.md.
 """
 
+import re
+
 from tests.model.reference.conditions import holds
 from tests.model.reference.rules import role_of
 
@@ -37,7 +39,7 @@ class Run:
         """`good` are the acceptances that it could use, oldest first."""
         if not self.assessed or self.owed(spec, role, requests):
             return "deny"
-        used, known = [], facts
+        used, known, in_doubt = [], facts, False
         while True:
             left = {
                 k: t for k, t in triggers(spec, role).items() if k not in {r.kind for r in used}
@@ -51,12 +53,22 @@ class Run:
                 break
             used.append(fitting[0])
             known = fitting[0].values | known
-        if due:
+            if due:
+                in_doubt |= self._in_doubt(fitting[0], left[fitting[0].kind], facts)
+        if due or in_doubt:
             return "deny"
         for request in used:
             request.resumed = request.spent = True
         self.facts = {}
         return "allow"
+
+    def _in_doubt(self, request, trigger, facts):
+        """The step leaves out a value that the trigger read, and that was approved as another."""
+        read = re.findall(r"\w+", trigger)
+        return any(
+            name in read and name not in facts and self.facts.get(name, value) != value
+            for name, value in request.values.items()
+        )
 
 
 def fits(request, facts, known):
