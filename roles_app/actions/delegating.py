@@ -215,19 +215,24 @@ def _cannot_go_on(work: Work, delegation: Delegation) -> str | None:
     if objection(delegation):
         return NO_LONGER_ALLOWED
     delegation.save()  # so that what this attempt spent counts
-    denial = over_budget(delegation)
+    denial = over_budget(delegation, reported_only=False)
     return denial.reason if denial else None
 
 
-def over_budget(delegation: Delegation) -> Ruling | None:
-    """Why no attempt may begin, if the budget for tokens or cost has been spent meanwhile."""
+def over_budget(delegation: Delegation, *, reported_only: bool = True) -> Ruling | None:
+    """Why no attempt may begin, if the budget for tokens or cost has been spent meanwhile.
+
+    By default only reported spending counts, so that a restore cancels no waiting work.
+    """
     if (role := current_spec(delegation.workflow).roles.get(delegation.role)) is None:
         return None
     # It has its place in the other two budgets already.
     budget = replace(role.delegation.budget, max_concurrent=None, max_daily=None)
     if budget == Budget(currency=budget.currency):
         return None
-    return judge_budget(budget, spending_of(delegation.workflow, role.id, budget, clock.now()))
+    now = clock.now()
+    spent = spending_of(delegation.workflow, role.id, budget, now, reported_only=reported_only)
+    return judge_budget(budget, spent)
 
 
 def _cannot_be_leased(delegation: Delegation, *, begun: bool) -> str | None:

@@ -113,13 +113,15 @@ def working_on(workflow: str, run_id: str | None, role: str, now: datetime) -> D
     return (own.filter(run_id=run_id) if run_id else own).order_by("depth", "entry").last()
 
 
-def spending_of(workflow: str, role: str, budget: Budget, now: datetime) -> Spending:
-    """Reads only what the budget limits."""
+def spending_of(
+    workflow: str, role: str, budget: Budget, now: datetime, *, reported_only: bool = False
+) -> Spending:
+    """Reads only what the budget limits. A restore uses it all up, unless `reported_only`."""
     own, since = Q(workflow=workflow, role=role), now - BUDGET_PERIOD
     used: dict[str, Any] = {}
     if budget.max_concurrent is not None:
         used["concurrent"] = under_way(now).filter(own).count()
-    if (restored := limits_used_up_at()) and restored > since:
+    if not reported_only and (restored := limits_used_up_at()) and restored > since:
         most = {"daily": budget.max_daily, "tokens": budget.max_tokens, "cost": budget.max_cost}
         used |= {name: amount for name, amount in most.items() if amount is not None}
         return Spending(**used)
