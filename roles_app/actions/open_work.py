@@ -65,6 +65,7 @@ def at_stake(spec: Spec, settled: Spec | None = None) -> list[UUID]:
     if settled:
         read_by_the_gate = ("roles", "tools", "steps", "oversight", "max_depth")
         same_gate = all(getattr(spec, key) == getattr(settled, key) for key in read_by_the_gate)
+        same_gate = same_gate and _first_stages(spec) == _first_stages(settled)
         stand_ins = {
             rule.kind.id
             for role in (*spec.roles.values(), *settled.roles.values())
@@ -75,6 +76,11 @@ def at_stake(spec: Spec, settled: Spec | None = None) -> list[UUID]:
         found = found.exclude(hooked=False, kind__in=set(same) - stand_ins)
         found = found.exclude(hooked=True) if same_gate else found
     return list(found.values_list("id", flat=True))
+
+
+def _first_stages(spec: Spec) -> list[object]:
+    """Those that a call waits for while its run owes their handoff."""
+    return [(kind.role, kind.id, kind.all_stages[0]) for kind in spec.declared_kinds]
 
 
 def effects_of(spec: Spec, ids: Sequence[UUID]) -> Effects:

@@ -1,0 +1,30 @@
+"""Open work waits in the queue of the people whom today's spec asks for."""
+
+from tests.cast import apply
+from tests.gate.office import Office
+
+SPEC = """
+workflow: office
+agent_roles:
+  - role_id: agent
+    owned_units: [assess, pay]
+    tool_authorities: [{tool_id: send, invocation_rule: confirm}]
+    hitl_handoffs:
+      - handoff_id: claim
+        step: assess
+        trigger: amount > 100
+        payload_to_human: [amount]
+        resume_branch: pay
+        stages: [{id: clerk, sla_ref: Clerks - 1 h}, {id: lead, sla_ref: Leads - 1 h}]
+  - role_id: boss
+"""
+LEADS_ALONE = SPEC.replace("{id: clerk, sla_ref: Clerks - 1 h}, ", "")
+
+
+def test_a_call_that_waits_for_an_owed_handoffs_team_moves_with_that_handoff(api):
+    office = Office(api, SPEC)
+    office.bot.take("assess", {"amount": 900})
+    id = office.bot.call("send")["handoff"]
+    assert office.queue(office.clerk) == [id]
+    apply(LEADS_ALONE)
+    assert (office.queue(office.clerk), office.queue(office.lead)) == ([], [id])
