@@ -6,7 +6,7 @@ calendars:
   office:
     time_zone: America/Chicago
     hours: {mon-fri: ["08:00-12:00", "13:00-17:00"]}
-    holidays: {country: US}
+    holidays: {country: US, subdivision: none}
 
 slas:
   counter:

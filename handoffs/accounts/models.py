@@ -34,6 +34,8 @@ class User(AbstractBaseUser):
     # only a sign-in shows that they are still in those groups.
     groups_trusted_until = models.DateTimeField(null=True)
     session_salt = models.TextField(blank=True, db_default="", default="")  # a new one signs out
+    away_until = models.DateTimeField(null=True)
+    cover = models.TextField(null=True)  # the email of whoever took over their claims
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 

@@ -20,10 +20,11 @@ from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
-from handoffs.domain.requirements import SPEC_CHANGED, Judge, Requirements, Void
+from handoffs.domain.requirements import NOT_BY, SPEC_CHANGED, Judge, Requirements, Void
 from handoffs.domain.stages import Route
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, PENDING
 from handoffs.models import Handoff
+from handoffs.queries.eligibility import barred_from
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.timeline import timeline
@@ -38,6 +39,7 @@ class Standing(NamedTuple):
     route: Route
     changed: bool  # it needs other people or more votes, or has lost its fallback
     keeps_proposal: bool = True
+    cause: str = SPEC_CHANGED
 
 
 def is_unused(handoff: Handoff) -> bool:
@@ -50,14 +52,14 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     decision = votes.read_decision(handoff.decision) if handoff.decision else None
     keeps_proposal = True
     try:
-        required = judge(approved_payload(handoff))
+        required = judge(values := approved_payload(handoff))
         if decision:
             require_accepting(required, decision.outcome)
     except Void:
         if handoff.status != PENDING or decision is None:
             raise
         # Only a reviewer's proposal may be forbidden, and not what the agent asked for.
-        required = judge(jsontext.loads(handoff.content.payload))
+        required = judge(values := jsontext.loads(handoff.content.payload))
         route, keeps_proposal = route.unsigned(), False
     fallback = rules_of(handoff).outcome(route.on_expiry or "")
     if fallback is None or required.fallback != (fallback.id, fallback.branch):
@@ -69,10 +71,14 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
     route = route.under(required.stages, required.declared)
+    for field, _ in route.unknown_people(values):
+        raise Void(SPEC_CHANGED, f"It must name an email address as '{field}'. Ask again.")
+    signers, route = route.signers, route.without(barred_from(handoff, route))
+    cause = SPEC_CHANGED if route.signers == signers else NOT_BY
     if handoff.status == ACCEPTED:
-        return Standing(route, not route.agreed)
+        return Standing(route, not route.agreed, cause=cause)
     same = (route.people, route.on_expiry) == (before.people, before.on_expiry)
-    return Standing(route, not (same and keeps_proposal), keeps_proposal)
+    return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
 
 
 def require_accepting(required: Requirements, outcome: str) -> None:
@@ -110,16 +116,18 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
         proposal = None
     routing.set_proposal(handoff, proposal)
     if handoff.status == ACCEPTED:
-        cause = "plan_restarted" if handoff.origin == EARNED else SPEC_CHANGED
+        cause = "plan_restarted" if handoff.origin == EARNED else standing.cause
         routing.reopen(change, actor=actor, cause=cause)
-        routing.begin_stage(change, replace(route, on_expiry=None), actor=actor, cause=SPEC_CHANGED)
+        routing.begin_stage(
+            change, replace(route, on_expiry=None), actor=actor, cause=standing.cause
+        )
         return
     if before.on_expiry and not route.on_expiry:
         change.record("fallback_lost", actor=actor, cause=SPEC_CHANGED)
     if route.people == before.people:
         routing.save_route(handoff, route)
     else:
-        routing.reroute(change, route, actor=actor, cause=SPEC_CHANGED)
+        routing.reroute(change, route, actor=actor, cause=standing.cause)
 
 
 def make_void(change: Change, void: Void, *, actor: object = SYSTEM) -> None:

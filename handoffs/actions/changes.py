@@ -119,6 +119,7 @@ class Change:
         if handoff.outcome is None:
             handoff.decision, handoff.voters = None, []  # a proposal that fell short is no decision
         self.drop_claim()
+        handoff.barred = None
         self.record(status, actor=actor, content=content, **data)
         self.publish(status)
         self.batch.wake(handoff.id)

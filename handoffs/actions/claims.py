@@ -25,6 +25,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
+from handoffs.queries.eligibility import away, why_barred
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import route_of
 
@@ -131,6 +132,10 @@ def reassign_handoff(
             errors.append(FieldError("team", "There is no such team."))
         elif team and route.is_staged and team not in (own := reassignable_to(route.current.stage)):
             errors.append(FieldError("team", f"This stage can go only to: {', '.join(own)}."))
+        elif person and why_barred(handoff, person):
+            errors.append(FieldError("person", "The spec bars them from deciding this one."))
+        elif person and away().filter(email=person).exists():
+            errors.append(FieldError("person", "They are away. Choose someone else."))
         elif person and not may_decide(active_people([person]).get(person), handoff):
             message = f"Choose an active member of {', '.join(handoff.teams)}."
             errors.append(FieldError("person", message))

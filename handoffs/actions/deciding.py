@@ -1,6 +1,7 @@
 """A person's decision."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -10,18 +11,19 @@ from msgspec.structs import replace
 from handoffs import hooks
 from handoffs.accounts.keys import active_people
 from handoffs.actions import routing
-from handoffs.actions.approvals import require_accepting, review
+from handoffs.actions.approvals import require_accepting, review, review_unused
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import as_person, require_pending, require_reviewer, require_unheld
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
-from handoffs.domain.errors import Conflict, Invalid
+from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from handoffs.domain.kinds import Outcome
 from handoffs.domain.requirements import Judge, Void
-from handoffs.domain.stages import Progress, Route
+from handoffs.domain.stages import Progress, Route, Stage
 from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
 from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
+from handoffs.queries.eligibility import Barred, barred_from, explain, kinds_that_bar_deciders
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 
@@ -33,7 +35,12 @@ def decide_handoff(id: UUID, vote: Vote, *, actor: Person, bulk: bool = False) -
             require_pending(change.handoff)
             if judge := review(change):
                 _decide(change, person, vote, judge, bulk)
-                return change.handoff
+                break
+    handoff = change.handoff
+    # After the commit, as a transaction locks only one handoff. Each vote and use checks anyway.
+    if handoff.kind in kinds_that_bar_deciders(handoff.definition_id):
+        review_unused(workflow=handoff.workflow, run_id=handoff.run_id)
+    return handoff
 
 
 def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool) -> None:
@@ -64,7 +71,7 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)
-        _require_enough_people(route, person)
+        _require_enough_people(route, person, barred_from(handoff, route))
         if vote.grant:
             if bulk or not route.agreed or route.signers != [person.email]:
                 message = "Only a single decision that needs nobody else can cover later calls."
@@ -136,16 +143,28 @@ def _proposed(
         message = f"The edited request is not allowed. {void.reason}"
         raise Invalid.one("edits", message, code="edit_denied") from None
     require_accepting(required, outcome.id)
-    route = before.edited(required.stages, person.teams) if is_edit else before.unsigned()
+    could = partial(_may_sign, person, barred_from(handoff, before))
+    route = before.edited(required.stages, could) if is_edit else before.unsigned()
+    if unknown := route.unknown_people(values):
+        raise Invalid(error._replace(field=f"edits.{error.field}") for error in unknown)
+    barred = barred_from(handoff, route, values)
     # They may decide the present stage even if it came to them by escalation or reassignment.
     present = route.find(before.current.stage)
+    if present is not None and (
+        rule := barred.get(route.stages[present].stage.key, {}).get(person.email)
+    ):
+        raise Forbidden("not_eligible", explain(rule))
     for position, progress in enumerate(route.stages):
-        if position == present or not person.teams.isdisjoint(progress.stage.teams):
+        if position == present or _may_sign(person, barred, progress.stage):
             return route.signed(position, [person.email])
     return route
 
 
-def _require_enough_people(route: Route, person: Person) -> None:
+def _may_sign(person: Person, barred: Barred, stage: Stage) -> bool:
+    return not (person.teams.isdisjoint(stage.teams) or person.email in barred.get(stage.key, ()))
+
+
+def _require_enough_people(route: Route, person: Person, barred: Barred) -> None:
     """Nobody signs two stages, so a vote must not use up someone whom another stage needs."""
     others = [p for p in route.stages if not p.agreed and person.email not in p.by]
     wanting = [p.stage for p in others if not person.teams.isdisjoint(p.stage.teams)]
@@ -153,7 +172,9 @@ def _require_enough_people(route: Route, person: Person) -> None:
         return
     rest = replace(route, stages=tuple(others))
     free = {e: p.teams for e, p in active_people().items() if e not in route.signers}
-    if rest.seats_filled(free) < rest.seats_filled(free | {person.email: person.teams}):
+    if rest.seats_filled(free, barred) < rest.seats_filled(
+        free | {person.email: person.teams}, barred
+    ):
         detail = (
             f"Nobody signs two stages, and the team {wanting[-1].team} would have too few people "
             "left for its own. Leave this stage to someone else."

@@ -19,6 +19,7 @@ from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
+from handoffs.queries.eligibility import why_barred
 from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
 
 # Only a reserved kind's hooks reach into the run, so only then is the run locked.
@@ -122,9 +123,11 @@ def require_pending(handoff: Handoff) -> None:
 
 
 def require_reviewer(person: Person, handoff: Handoff) -> None:
-    """That it is pending, and that the person is in one of its teams."""
+    """That it is pending, and that the person is in one of its teams and is not barred."""
     require_pending(handoff)
-    if not may_decide(person, handoff):
+    if reason := why_barred(handoff, person.email):
+        raise Forbidden("not_eligible", reason)
+    if person.teams.isdisjoint(handoff.teams):
         teams = ", ".join(handoff.teams)
         raise Forbidden("not_eligible", f"Only members of {teams} can work on this handoff.")
 

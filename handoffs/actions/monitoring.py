@@ -15,10 +15,13 @@ from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.timers import UNRESUMED, raise_unresumed
 from handoffs.domain.states import PENDING
 from handoffs.models import Alert, Handoff, Kind
-from handoffs.queries.kinds import rules_of
+from handoffs.queries.documents import page_path
+from handoffs.queries.handoffs import may_decide
+from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.queue import all_groups
 
 UNSTAFFED = "unstaffed"
+TOO_FEW_ELIGIBLE = "too_few_eligible"
 MOST_READ = 500
 SURGE_WINDOW = timedelta(minutes=10)
 
@@ -40,6 +43,7 @@ _AGENTS = f"""
 
 def watch() -> None:
     _watch_staffing()
+    _watch_barred()
     _watch_agents()
 
 
@@ -101,3 +105,24 @@ def _watch_staffing() -> None:
         raise_alert(UNSTAFFED, about=team, message=message, link=link)
     keys = [f"{UNSTAFFED}:{team}" for team in short]
     resolve_alerts(Alert.objects.filter(type=UNSTAFFED).exclude(key__in=keys))
+
+
+def _watch_barred() -> None:
+    """Finds pending handoffs that `not_by` has left with too few people. It names one a team."""
+    some = list(Handoff.objects.filter(barred__isnull=False).order_by("team", "id")[:MOST_READ])
+    people, short = active_people().values() if some else (), {}
+    for handoff in some:
+        stage = route_of(handoff).current
+        free = sum(
+            may_decide(each, handoff) and each.email not in handoff.voters for each in people
+        )
+        if free < max(stage.stage.approvals - len(stage.by), 1):
+            short.setdefault(handoff.team, handoff)
+    for team, handoff in short.items():
+        message = (
+            f"A handoff of the team {team} has too few people who may decide it, because the spec"
+            " bars some of them. Reassign it, or add someone to the team."
+        )
+        raise_alert(TOO_FEW_ELIGIBLE, about=team, message=message, link=page_path(handoff))
+    keys = [f"{TOO_FEW_ELIGIBLE}:{team}" for team in short]
+    resolve_alerts(Alert.objects.filter(type=TOO_FEW_ELIGIBLE).exclude(key__in=keys))

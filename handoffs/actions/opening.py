@@ -22,17 +22,25 @@ from handoffs.actions.audit import new_salt, record
 from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
 from handoffs.actions.locking import lock_run_and_read, upsert_run
 from handoffs.actions.rejoining import find_earlier
-from handoffs.actions.routing import lose_fallback, save_route, stage_columns
+from handoffs.actions.routing import (
+    announced_to,
+    begun,
+    hold_until_due,
+    lose_fallback,
+    save_route,
+    stage_columns,
+)
 from handoffs.actions.timers import schedule
 from handoffs.domain import input_schemas, jsontext, pauses, payloads
-from handoffs.domain.callers import AgentCaller
+from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
-from handoffs.domain.kinds import REVIEW
+from handoffs.domain.kinds import REVIEW, Rules
 from handoffs.domain.requests import GateRequest, OpenRequest, request_errors
 from handoffs.domain.stages import Route
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
 from handoffs.models import Attachment, Content, Handoff, Notice
 from handoffs.queries.documents import shown_digest
+from handoffs.queries.eligibility import assignee
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.kinds import StoredKind, kinds_of
 from handoffs.queries.pauses import IS_STOPPED, LOOKS_STOPPED, activity_of
@@ -151,6 +159,10 @@ def _prepare(
         raise Invalid(errors)
     if route is None and rules.stages:
         route = Route.of(hooks.evaluator.stages_of(rules, request.payload))
+    given = route
+    route = begun(route or Route.of(rules.all_stages, on_expiry=rules.on_expiry), now)
+    if errors := _exclusion_errors(request, rules, route):
+        raise Invalid(errors)
     # Repeats that race must name one run, or the losers would leave empty ones behind.
     run_id = (
         request.run_id or f"run-{jsontext.fingerprint([actor.id, key])[:32] if key else id.hex}"
@@ -186,23 +198,39 @@ def _prepare(
         revises_id=request.revises,
         opened_at=now,
         digest=shown_digest(content),
-        **stage_columns((route.current.stage if route else rules.all_stages[0]), now),
+        **stage_columns(route, now),
     )
-    if route:
+    handoff._state.fields_cache["content"] = content
+    if given or route.began_closed or rules.not_by:
         save_route(handoff, route)
     if request.revises and rules.on_expiry:  # a person has sent it back
         lose_fallback(handoff)
-    handoff._state.fields_cache["content"] = content
+    if person := assignee(handoff, route):
+        hold_until_due(handoff, person, now)
     schedule(handoff)
     batch = db.Batch()
     batch.insert(handoff)
     batch.insert(content)
-    batch.insert(
-        db.new(Notice, at=now, topic=Notice.Topic.ARRIVAL, handoff_id=id, teams=[handoff.team])
-    )
+    topic = Notice.Topic.ASSIGNMENT if person else Notice.Topic.ARRIVAL
+    teams = [] if person else announced_to(handoff, route)
+    batch.insert(db.new(Notice, at=now, topic=topic, handoff_id=id, teams=teams, person=person))
     data = {"team": handoff.team, "due_at": handoff.due_at, "digest": handoff.digest}
     record("handoff.opened", actor=actor, handoff_id=id, data=data, batch=batch)
+    if person:
+        data = {"person": person, "cause": "assign_to"}
+        record("handoff.assigned", actor=SYSTEM, handoff_id=id, data=data, batch=batch)
     return handoff, batch
+
+
+def _exclusion_errors(request: OpenRequest, rules: Rules, route: Route) -> list[FieldError]:
+    """`not_by` must be able to tell whom it bars."""
+    errors = [e._replace(field=f"payload.{e.field}") for e in route.unknown_people(request.payload)]
+    if not request.run_id and any(
+        r.deciders_of for stage in rules.all_stages for r in stage.not_by
+    ):
+        message = "Who may decide this depends on who decided earlier in its run. Name the run."
+        errors.append(FieldError("run_id", message))
+    return errors
 
 
 def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:

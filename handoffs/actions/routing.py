@@ -1,23 +1,27 @@
 """Moving a handoff between its stages: its teams, its clock and its notifications."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from msgspec.structs import replace
 
 from handoffs.actions.changes import Change
 from handoffs.domain import jsontext, votes
 from handoffs.domain.calendars import OutOfReach
+from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.stages import Route, Stage
 from handoffs.domain.states import MET, PENDING
 from handoffs.models import Handoff, Notice, Webhook
 from handoffs.queries.documents import shown_digest
+from handoffs.queries.eligibility import assignee, barred_accounts
 from handoffs.queries.kinds import (
     calendar_of,
     current_site_hours_id,
     plain_route,
     route_of,
+    site_calendar,
     site_hours,
 )
 
@@ -28,6 +32,7 @@ def save_route(handoff: Handoff, route: Route) -> None:
     again = route.current.by if route.current.needs_fresh_vote else ()
     handoff.voters = [email for email in route.signers if email not in again]
     handoff.route = None if route == plain_route(handoff) else jsontext.dumps(route)
+    handoff.barred = barred_accounts(handoff, route) if handoff.status == PENDING else None
 
 
 def lose_fallback(handoff: Handoff) -> None:
@@ -35,16 +40,24 @@ def lose_fallback(handoff: Handoff) -> None:
     save_route(handoff, replace(route_of(handoff), on_expiry=None))
 
 
-def stage_columns(stage: Stage, now: datetime) -> dict[str, Any]:
-    """A handoff's teams and deadlines, for a stage that begins now."""
-    sla = stage.sla
+def begun(route: Route, at: datetime) -> Route:
+    """With the SLA whose clock counts, if its current stage begins at that instant."""
+    sla = route.current.stage.sla
+    if sla.outside_hours and not (sla.calendar or site_calendar()).is_open(at):
+        return replace(route, sla=sla.outside_hours, began_closed=True)
+    return replace(route, sla=sla, began_closed=False)
+
+
+def stage_columns(route: Route, now: datetime) -> dict[str, Any]:
+    """A handoff's teams and deadlines, for a route that has `begun` its current stage now."""
+    sla = route.sla
     hours_id = None if sla.calendar else current_site_hours_id()
     try:
         deadlines = sla.deadlines(now, sla.calendar or site_hours(hours_id))
     except OutOfReach:
         detail = f"The SLA '{sla.id}' would never be due. Its working hours are too few."
         raise Conflict("deadline_out_of_reach", f"{detail} Tell an administrator.") from None
-    teams = {"team": stage.team, "escalated_to": list(stage.also)}
+    teams = {"team": route.current.stage.team, "escalated_to": route.other_teams}
     return {**teams, "site_hours_id": hours_id, **deadlines._asdict()}
 
 
@@ -57,16 +70,38 @@ def stop_clock(change: Change) -> None:
 
 def begin_stage(change: Change, route: Route, *, actor: object, cause: str) -> None:
     """Hands it to the route's current stage, on a new clock."""
-    handoff, stage, before = change.handoff, route.current.stage, change.handoff.team
+    handoff, before, route = change.handoff, change.handoff.team, begun(route, change.now)
     _keep_result(handoff)
-    for name, value in stage_columns(stage, change.now).items():
+    for name, value in stage_columns(route, change.now).items():
         setattr(handoff, name, value)
     handoff.stage_began_at, handoff.warned, handoff.escalation_level = change.now, False, 0
     handoff.breached_at = handoff.sla_result = handoff.sla_at = handoff.sla_team = None
-    save_route(handoff, replace(route, sla=stage.sla))
+    save_route(handoff, route)
     change.drop_claim()
-    change.notify(Notice.Topic.ARRIVAL, teams=[handoff.team])
     _announce(change, route, before, actor, cause)
+    hand_to(change, assignee(handoff, route))
+
+
+def hand_to(
+    change: Change, email: str | None, *, actor: object = SYSTEM, cause: str = "assign_to"
+) -> None:
+    """To a person, who holds it until its deadline, or else to its team. It tells them."""
+    handoff = change.handoff
+    if email is None:
+        change.notify(Notice.Topic.ARRIVAL, teams=announced_to(handoff, route_of(handoff)))
+        return
+    hold_until_due(handoff, email, change.now)
+    change.record("assigned", actor=actor, person=email, cause=cause)
+    change.notify(Notice.Topic.ASSIGNMENT, person=email)
+
+
+def hold_until_due(handoff: Handoff, email: str, now: datetime) -> None:
+    handoff.claimed_by = email
+    handoff.claimed_until = max(handoff.due_at, now + timedelta(seconds=settings.CLAIM_SECONDS))
+
+
+def announced_to(handoff: Handoff, route: Route) -> list[str]:
+    return list(dict.fromkeys([handoff.team, *([route.night.team] if route.night else [])]))
 
 
 def _keep_result(handoff: Handoff) -> None:
@@ -83,13 +118,14 @@ def reroute(change: Change, route: Route, *, actor: object, cause: str) -> None:
     handoff, stage, before = change.handoff, route.current.stage, change.handoff.team
     old = route_of(handoff)
     moved = stage.team != old.current.stage.team
-    if moved or stage.sla.escalates_to != old.sla.escalates_to:
+    sla = route.night or stage.sla
+    if moved or sla.escalates_to != old.sla.escalates_to:
         # Those to whom the old SLA escalated have no say in this stage.
-        calendar, steps = calendar_of(handoff), stage.sla.escalate
+        calendar, steps = calendar_of(handoff), sla.escalate
         handoff.escalate_at = [calendar.add(handoff.due_at, step.after) for step in steps]
         handoff.escalation_level = 0
         route = replace(route, sla=replace(old.sla, team=stage.team, escalate=steps))
-    handoff.escalated_to = [*stage.also, *route.sla.escalates_to[: handoff.escalation_level]]
+    handoff.escalated_to = [*route.other_teams, *route.sla.escalates_to[: handoff.escalation_level]]
     if moved or (route.is_staged and handoff.team not in reassignable_to(stage)):
         handoff.team = stage.team
     save_route(handoff, route)

@@ -146,3 +146,15 @@ class Channel(models.Model):
     @property
     def destination(self) -> str:
         return channel_destination(self.id)
+
+
+class Rota(models.Model):
+    """A team's iCalendar file or feed, and the shifts that were last read from it."""
+
+    team = models.TextField(unique=True)
+    url = models.TextField(blank=True)  # encrypted; blank for a file
+    file = models.BinaryField(default=b"")
+    shifts = models.TextField(default="[]")  # JSON: a list of domain.ical.Event
+    error = models.TextField(blank=True)  # why the last reading failed
+    read_at = models.DateTimeField(null=True)
+    next_at = models.DateTimeField()

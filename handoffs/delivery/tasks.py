@@ -3,6 +3,7 @@ from typing import Any
 from celery import signals
 
 from handoffs.delivery.notices.dispatch import dispatch
+from handoffs.delivery.notices.rotas import refresh_due
 from handoffs.delivery.pruning import prune
 from handoffs.delivery.sending import courier
 from handoffs.periodic import every
@@ -19,6 +20,11 @@ def deliver(*, stay: bool = False) -> None:
 @every(1, queue="deliveries", at_once=2)
 def keep_delivering() -> None:
     deliver(stay=True)
+
+
+@every(10, queue="chores")
+def read_rotas() -> None:
+    refresh_due()
 
 
 @every(60, queue="chores")

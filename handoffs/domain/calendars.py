@@ -7,6 +7,7 @@ period that runs past midnight belongs to the day on which it starts, holidays i
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 import holidays
@@ -18,8 +19,9 @@ HORIZON_YEARS = 10
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 Period = tuple[datetime, datetime]
-# Monday first. Each day lists (opens, closes) in minutes after midnight; past 1440 is the next day.
-Week = tuple[tuple[tuple[int, int], ...], ...]
+# One day's (opens, closes), in minutes after midnight. Past 1440 is the next day.
+Hours = tuple[tuple[int, int], ...]
+Week = tuple[Hours, ...]  # Monday first
 
 
 class OutOfReach(ValueError):
@@ -35,6 +37,8 @@ class Calendar(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     country: str | None = None
     subdivision: str | None = None
     dates: tuple[date, ...] = ()
+    # Half days and make-up working days. Their hours count, whatever else would say.
+    special_days: tuple[tuple[date, Hours], ...] = ()
 
     def periods(self, start: datetime) -> Iterator[Period]:
         """The working time from `start` up to the horizon, in order and without overlap."""
@@ -52,6 +56,9 @@ class Calendar(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
                 if closes > cursor:
                     yield max(opens, cursor), closes
                     cursor = closes
+
+    def is_open(self, at: datetime) -> bool:
+        return any(opens <= at for opens, _ in islice(self.periods(at), 1))
 
     def add(self, start: datetime, seconds: float) -> datetime:
         """When `seconds` of working time have passed. Filling a period ends at its close."""
@@ -78,6 +85,8 @@ class Calendar(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
 
     def holiday(self, day: date) -> str | None:
         """The name of the holiday on that day, if it is one."""
+        if day in dict(self.special_days):
+            return None
         if day in self.dates:
             return "Holiday"
         if self.country is None:
@@ -99,7 +108,8 @@ def _periods_on(calendar: Calendar, day: date) -> tuple[Period, ...]:
         # first of a repeated one.
         return (midnight + timedelta(minutes=minutes)).astimezone(UTC)
 
-    periods = ((instant(opens), instant(closes)) for opens, closes in calendar.week[day.weekday()])
+    hours = dict(calendar.special_days).get(day, calendar.week[day.weekday()])
+    periods = ((instant(opens), instant(closes)) for opens, closes in hours)
     return tuple(sorted(period for period in periods if period[0] < period[1]))
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from handoffs.domain.exclusions import Exclusion
 from handoffs.domain.grants import GrantTerms
 from handoffs.domain.slas import Sla
 from handoffs.domain.stages import Stage
@@ -63,6 +64,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     rationale_required: bool = False
     approvals: int = 1
     stages: tuple[Stage, ...] = ()  # as declared; `sla` and `approvals` are then the first one's
+    not_by: tuple[Exclusion, ...] = ()  # where it has `stages`, each has these two instead
+    assign_to: str = ""
     conditions: tuple[str, ...] = ()  # the role's branch conditions that a reviewer may pick
     condition_required: bool = False
     judgment: bool = False  # needs a recommendation or candidates, and a source
@@ -78,7 +81,15 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
         """The declared ones, or else the single stage that its SLA and quorum make."""
         if self.stages:
             return self.stages
-        return (Stage(id=self.id, sla=self.sla, approvals=self.approvals, rule=self.id),)
+        stage = Stage(
+            id=self.id,
+            sla=self.sla,
+            approvals=self.approvals,
+            not_by=self.not_by,
+            assign_to=self.assign_to,
+            rule=self.id,
+        )
+        return (stage,)
 
     def outcome(self, id: str) -> Outcome | None:
         return next((outcome for outcome in self.outcomes if outcome.id == id), None)

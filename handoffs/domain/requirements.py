@@ -10,6 +10,7 @@ Cause = Literal[
     "spec_changed", "run_completed", "delegation_ended", "agent_revoked", "restored", "cleared"
 ]
 SPEC_CHANGED: Final = "spec_changed"
+NOT_BY: Final = "not_by"  # a cause for moving a handoff, and never for ending it
 CLEARED: Final = "cleared"
 
 CAUSES: dict[str, str] = {

@@ -36,6 +36,7 @@ class Sla(msgspec.Struct, frozen=True, kw_only=True):
     warn_at: float = 0.75  # the share of `within`
     escalate: tuple[Escalation, ...] = ()  # in order of `after`
     expire_after: int | None = None  # from the breach
+    outside_hours: "Sla | None" = None  # counts instead, for a stage that begins while closed
 
     @property
     def escalates_to(self) -> list[str]:

@@ -5,12 +5,14 @@ its own SLA and quorum. These structs are stored as JSON, so a new field needs a
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from handoffs.domain.errors import FieldError
+from handoffs.domain.exclusions import Exclusion, unknown_people
 from handoffs.domain.slas import Sla
 
 
@@ -22,6 +24,8 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
     sla: Sla
     approvals: int = 1
     also: tuple[str, ...] = ()  # other teams that may decide it
+    not_by: tuple[Exclusion, ...] = ()
+    assign_to: str = ""  # the path of an email in the payload
     when: str = ""  # a condition, which the evaluator reads
     otherwise: bool = False
     rule: str = ""  # the id of the kind, tool rule or policy that asks for it
@@ -46,9 +50,13 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
 
     def merged(self, other: "Stage") -> "Stage":
         """The stricter of two stages of one team, in each respect."""
+        sla = min(self.sla, other.sla, key=lambda sla: sla.within)
+        nights = {each.outside_hours and each.outside_hours.team for each in (self.sla, other.sla)}
         return replace(
             self,
-            sla=min(self.sla, other.sla, key=lambda sla: sla.within),
+            sla=sla if len(nights) == 1 else replace(sla, outside_hours=None),
+            not_by=tuple(dict.fromkeys([*self.not_by, *other.not_by])),
+            assign_to=self.assign_to or other.assign_to,
             approvals=max(self.approvals, other.approvals),
             also=tuple(team for team in self.also if team in other.also),
         )
@@ -89,6 +97,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     sla: Sla  # what the running deadlines count by
     on_expiry: str | None = None
     editable: tuple[str, ...] | None = None  # what all of several rules allow
+    began_closed: bool = False  # its current stage began outside its working hours
 
     @classmethod
     def of(cls, stages: Sequence[Stage], **fields: Any) -> "Route":
@@ -109,6 +118,34 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         return self.stages[self.position]
 
     @property
+    def night(self) -> Sla | None:
+        """The `outside_hours` SLA, where that counts for the current stage."""
+        return self.current.stage.sla.outside_hours if self.began_closed else None
+
+    @property
+    def other_teams(self) -> list[str]:
+        """Those who may decide the current stage from its start, besides its own team."""
+        stage = self.current.stage
+        night = [self.night.team] if self.night and self.night.team not in stage.teams else []
+        return [*stage.also, *night]
+
+    def exclusions(self, stage: Stage) -> list[Exclusion]:
+        shared = (rule for p in self.stages for rule in p.stage.not_by if rule.every_stage)
+        return [*stage.not_by, *shared]
+
+    def unknown_people(self, payload: dict[str, Any]) -> list[FieldError]:
+        return unknown_people((rule for p in self.stages for rule in p.stage.not_by), payload)
+
+    def without(self, barred: Mapping[tuple[str, str], Collection[str]]) -> "Route":
+        """Without the votes of those who are barred, who are listed by each stage's key."""
+        stages = []
+        for progress in self.stages:
+            by = tuple(e for e in progress.by if e not in barred.get(progress.stage.key, ()))
+            agreed = progress.agreed and (by == progress.by or len(by) >= progress.stage.approvals)
+            stages.append(replace(progress, by=by, agreed=agreed))
+        return replace(self, stages=tuple(stages))
+
+    @property
     def signers(self) -> list[str]:
         return [email for progress in self.stages for email in progress.by]
 
@@ -127,10 +164,11 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def people(self) -> list[object]:
         """Equal for two routes that wait for the same people and have the same votes."""
-        return [
+        stages = [
             (p.stage.teams, p.stage.sla.escalates_to, p.stage.approvals, p.by, p.agreed)
             for p in self.stages
         ]
+        return [*stages, self.night and (self.night.team, self.night.escalates_to)]
 
     def find(self, stage: Stage) -> int | None:
         """The position of the stage that continues `stage`."""
@@ -145,10 +183,10 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         """For a new proposal, to which every stage must agree."""
         return replace(self, stages=tuple(Progress(p.stage, kept=p.kept) for p in self.stages))
 
-    def edited(self, required: Sequence[Stage], editor_teams: Collection[str]) -> "Route":
+    def edited(self, required: Sequence[Stage], may_decide: Callable[[Stage], bool]) -> "Route":
         """For a proposal with other values. Only a stage's own people can remove or relax it."""
         stages = [progress.stage for progress in self.stages]
-        protected = [stage for stage in stages if set(stage.teams).isdisjoint(editor_teams)]
+        protected = [stage for stage in stages if not may_decide(stage)]
         found = _with_kept(required, protected, _pairs(protected, required))
         return replace(self, stages=tuple(found or [Progress(self.current.stage, kept=True)]))
 
@@ -177,10 +215,19 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
             found[-1] = replace(found[-1], agreed=False)
         return replace(self, stages=tuple(found))
 
-    def seats_filled(self, people: Mapping[str, Collection[str]]) -> int:
+    def seats_filled(
+        self,
+        people: Mapping[str, Collection[str]],
+        barred: Mapping[tuple[str, str], Collection[str]],
+    ) -> int:
         """How many of the votes still needed these people, with their teams, could give."""
         seats = [
-            [email for email, teams in people.items() if not set(p.stage.teams).isdisjoint(teams)]
+            [
+                email
+                for email, teams in people.items()
+                if not set(p.stage.teams).isdisjoint(teams)
+                and email not in barred.get(p.stage.key, ())
+            ]
             for p in self.stages
             for _ in range(p.stage.approvals - len(p.by))
         ]

@@ -66,6 +66,8 @@ class Handoff(models.Model):
     claimed_by = models.TextField(null=True)
     claimed_until = models.DateTimeField(null=True)
     voters = ArrayField(models.TextField(), default=list)
+    # The people whom `not_by` bars from its current stage, for the queue. Actions work it out anew.
+    barred = ArrayField(models.TextField(), null=True)
     decision = models.TextField(null=True)  # domain.votes.Decision; while pending, the proposal
     restored_at = models.DateTimeField(null=True)  # it was unfinished in a restored backup
 
@@ -103,6 +105,7 @@ class Handoff(models.Model):
             models.Index(
                 "claimed_by", condition=Q(claimed_by__isnull=False), name="handoff_claimed"
             ),
+            models.Index("team", condition=Q(barred__isnull=False), name="handoff_barred"),
             models.Index("agent", "id", condition=IS_PENDING, name="handoff_agent_pending"),
             models.Index("agent", "id", name="handoff_agent"),
             models.Index("team", "id", name="handoff_team"),

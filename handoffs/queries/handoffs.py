@@ -73,7 +73,9 @@ def is_held_back(handoff: Handoff) -> bool:
 
 
 def may_decide(person: Person | None, handoff: Handoff) -> bool:
-    return person is not None and not person.teams.isdisjoint(handoff.teams)
+    if person is None or person.email in (handoff.barred or ()):
+        return False
+    return not person.teams.isdisjoint(handoff.teams)
 
 
 def can_see(caller: Caller, handoff: Handoff) -> bool:

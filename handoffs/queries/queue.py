@@ -77,7 +77,7 @@ CHOSEN = """chosen AS MATERIALIZED (
         rank smallint, warned boolean, latest timestamptz))"""
 IN_GROUP = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
-_NOT_VOTED = "%(voter)s <> ALL(h.voters)"
+_NOT_VOTED = "%(voter)s <> ALL(h.voters || h.barred)"
 
 
 _SURGING = f"""
@@ -202,7 +202,7 @@ def urgency(
 def most_urgent(
     chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> Found:
-    """In the queue's order, without what `voter` has voted on or, if `free`, another holds."""
+    """In the queue's order, without what `voter` cannot vote on or, if `free`, another holds."""
     if not chosen:
         return Found([], False)
     statement = urgency(chosen, voter=voter, after=after, limit=limit, free=free)

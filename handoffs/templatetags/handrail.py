@@ -84,12 +84,13 @@ def draft(context: template.Context, form: str, handoff: UUID) -> str:
 
 
 @register.inclusion_tag("parts/banners.html")
-def site_banners(person: Person) -> dict[str, Any]:
+def site_banners(person: Person, away_until: datetime | None = None) -> dict[str, Any]:
     site, pauses = site_and_pauses()
     return {
         "is_admin": person.is_admin,
         "may_pause": person.is_manager or person.is_admin,
         "pauses": pauses,
+        "away_until": away_until if away_until and away_until > clock.now() else None,
         "demo": settings.DEMO,
         "stalled": (person.is_manager or person.is_admin) and sweep_has_stalled(site),
         "held_since": site.held_since,

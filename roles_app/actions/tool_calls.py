@@ -15,6 +15,7 @@ from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Invalid, NotFound
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.requests import Evidence
+from handoffs.domain.stages import Route
 from handoffs.models import Handoff
 from roles_app.actions.allowed_calls import record_allowed, try_to_record
 from roles_app.actions.asking import ask_a_person
@@ -35,6 +36,9 @@ from roles_app.spec import ToolRule
 
 _RUN_ID_REQUIRED = deny(
     "run_id_required", "This call waits while its run owes a handoff. Send the `run_id`."
+)
+_DECIDERS_NEED_A_RUN = deny(
+    "run_id_required", "Who may approve this call depends on its run. Send the `run_id`."
 )
 _ASKED_TOO_OFTEN = deny(
     "asked_too_often",
@@ -72,6 +76,8 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
             open_reviews(reviews, draft.spec, entry, call, actor)
             return record_allowed(draft, ruling)
         draft.attempt.reserve(entry.id)
+        if ruling.route and not call.run_id and _depends_on_run(ruling.route):
+            ruling = _DECIDERS_NEED_A_RUN
         if ruling.verdict == PENDING and (void := work_ended(entry)):
             ruling = deny(void.cause, void.detail)
         if ruling.verdict == PENDING:
@@ -97,6 +103,10 @@ def _ask(work: Work, draft: Draft, call: ToolCall, ruling: Ruling) -> Ruling:
     elif ruling.kind:
         ask_for_approval(ruling, entry, call, actor=draft.actor)
     return ruling
+
+
+def _depends_on_run(route: Route) -> bool:
+    return any(rule.deciders_of for each in route.stages for rule in each.stage.not_by)
 
 
 def _equality(

@@ -11,6 +11,7 @@ import msgspec
 
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import WEEKDAYS, Calendar
+from handoffs.domain.exclusions import Exclusion
 from handoffs.domain.grants import GrantTerms
 from handoffs.domain.hours import format_period
 from handoffs.domain.kinds import Field, Rules
@@ -131,7 +132,10 @@ def _layout(spec: Spec) -> dict[Subject, Values]:
     for name, calendar in spec.calendars.items():
         days = zip(WEEKDAYS, calendar.week or (), strict=False)
         hours = {f"{day} hours": ", ".join(map(format_period, ps)) for day, ps in days if ps}
-        layout[f"calendar {name}",] = _values(calendar, "week") | hours
+        hours |= {
+            f"hours on {d}": ", ".join(map(format_period, ps)) for d, ps in calendar.special_days
+        }
+        layout[f"calendar {name}",] = _values(calendar, "week", "special_days") | hours
     for id, sla in spec.slas.items():
         layout[f"SLA {id}",] = _values(sla)
     for kind in spec.declared_kinds:
@@ -171,7 +175,7 @@ def _role_layout(role: Role) -> Iterator[tuple[Subject, Values]]:
 
 def _asks(kind: Rules | None) -> Values:
     """The part of a reserved kind that the author sets."""
-    keys = ("sla", "title", "editable", "approvals", "stages", "grants")
+    keys = ("sla", "title", "editable", "approvals", "stages", "grants", "not_by", "assign_to")
     return dict(_labelled({key: getattr(kind, key) for key in keys})) if kind else {}
 
 
@@ -195,6 +199,7 @@ def _labelled(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         | Plan
         | ReviewSample
         | GrantTerms
+        | Exclusion
     )
     for key, value in fields.items():
         label = _LABELS.get(key, key.replace("_", " "))

@@ -1,6 +1,7 @@
 """Who may read and who may post to each address, and who may come across each planted word."""
 
 import base64
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -28,6 +29,8 @@ ANYONE = AGENTS | PEOPLE | UNKNOWN
 LEDGER = {"handoffs_event", "handoffs_run", "roles_app_entry"}
 
 DEPLOYED = {"workflow": "deployed", "agent_roles": [{"role_id": "reader"}]}
+
+_SOON = datetime.now(UTC) + timedelta(days=7)
 
 READERS = {
     "canary-title": AGENT | TEAM,
@@ -115,6 +118,10 @@ def _accounts(w):
     yield Address("/accounts/2fa/recovery-codes/generate/", PEOPLE)
     yield Address("/me/", PEOPLE, PEOPLE, {"name": "Renamed"})
     yield Address("/me/security/", PEOPLE)
+    yield Address(
+        "/me/away/", PEOPLE, PEOPLE, {"person": "clerk@example.org", "until": _SOON.date()}
+    )
+    yield Address("/me/back/", post=MANAGER, body={"person": "careful@example.org"})
     yield Address("/me/password/", PEOPLE, PEOPLE, new_password(current=PASSWORD))
     yield Address("/me/sign-out-elsewhere/", post=PEOPLE)
     yield Address("/me/tokens/", PEOPLE, PEOPLE, {"label": "Script", "days": 7})
@@ -148,6 +155,8 @@ def _oversight(w):
     yield Address("/notices/teams/", setters)
     yield Address("/notices/test-mail/")  # there is no mail server
     yield Address(team, setters, setters, {"send_titles": "on"})
+    feed = {"do": "feed", "url": "http://127.0.0.1:9/rota.ics"}
+    yield Address(f"{team}rota/", setters, ADMIN, feed)
     channel = {"name": "New", "address": "json://127.0.0.1:9/"}
     yield Address(f"{team}channels/", post=ADMIN, body=channel)
     yield Address(f"{team}channels/{w.channel.id}/", post=setters)
@@ -224,6 +233,9 @@ def _handoff_calls(w):
     yield Address("/handoffs", known, ROLE, {"kind": "approve-claim", "payload": CLAIM})
     yield Address("/attachments", post=AGENTS, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)
+    absence = {"until": _SOON.isoformat()}
+    yield Address("/me/away", post=PEOPLE, body=absence)
+    yield Address("/people/clerk@example.org/away", post=TEAM, body=absence)
     overseers = MANAGER | ADMIN
     yield Address("/pauses", overseers, overseers, {"workflow": "claims", "reason": "Looping"})
     yield Address(f"/pauses/{w.pause}", overseers)

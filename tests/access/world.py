@@ -1,5 +1,6 @@
 """A site with one of everything, in which all that is private holds a word found nowhere else."""
 
+from datetime import timedelta
 from types import SimpleNamespace
 
 from allauth.mfa.models import Authenticator
@@ -100,7 +101,7 @@ def _site(world):
     opened(make_agent("runaway"))
     manager = caller(world.manager)
     world.pause = pause_work("refunds", agent="runaway", reason=MARKUP, actor=manager)[0].id
-    give_second_factor(make_user("careful@example.org"))
+    give_second_factor(make_user("careful@example.org", away_until=clock.now() + timedelta(days=1)))
 
 
 def secrets(world):

@@ -249,6 +249,7 @@ ERRORS = [
 DATA = "read_only_sources: db\npolicies: [{id: p, type: data_access, rules: [{target: {%s}}]}]"
 
 WARNINGS = [
+    ("no-subdivision", "country", calendar("holidays: {country: DE}")),
     ("missing-targets", "policies", tools("t auto", keys=DATA % "pattern: db")),
     (
         "missing-operations",

@@ -11,7 +11,7 @@ It uses raw SQL, because every open makes a notification.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -38,9 +38,12 @@ from handoffs.delivery.notices.groups import (
     read_digest,
     read_group,
 )
+from handoffs.delivery.notices.rotas import on_duty_by_team
 from handoffs.domain import jsontext
+from handoffs.domain.callers import Person
 from handoffs.domain.states import PRIORITIES
 from handoffs.models import Notice
+from handoffs.queries.eligibility import away
 
 BATCH = 5000
 
@@ -79,10 +82,19 @@ class News(NamedTuple):
     at: datetime
     time_left: timedelta | None  # to the nearest deadline; None for alerts
     group: Group
+    on_duty: Mapping[str, list[str]] = {}  # for each team whose rota says whom to tell
+
+    def teams_of(self, person: Person) -> set[str]:
+        """Those for whose sake the person is told."""
+        own = person.teams.intersection(self.about)
+        return {team for team in own if person.email in self.on_duty.get(team, [person.email])}
 
     @property
     def audiences(self) -> list[str]:
-        return [*dict.fromkeys(self.teams), *([audience_of(self.person)] if self.person else [])]
+        people = [email for team in self.teams for email in self.on_duty.get(team, ())]
+        people += [self.person] if self.person else []
+        teams = (team for team in self.teams if team not in self.on_duty)
+        return list(dict.fromkeys([*teams, *map(audience_of, people)]))
 
     @property
     def key(self) -> str:
@@ -106,7 +118,7 @@ def dispatch() -> None:
             if not db.try_lock("handrail.dispatch"):
                 return
             now = clock.now()
-            if news := list(_take(now)):
+            if news := _with_rotas(list(_take(now)), now):
                 _post(news)
                 _queue(news, now)
         if waiting < BATCH:
@@ -121,6 +133,13 @@ def _take(now: datetime) -> Iterator[News]:
         count -= len(ids) - len(once)
         group = Group(topic=topic, kind_id=kind_id, urgent=urgent, count=count, ids=once)
         yield News(teams, person, about, at, time_left, group)
+
+
+def _with_rotas(news: list[News], now: datetime) -> list[News]:
+    """Only arrivals follow a rota. If nobody acts, the warning reaches the whole team."""
+    arrival = Notice.Topic.ARRIVAL
+    on_duty = on_duty_by_team({t for n in news if n.group.topic == arrival for t in n.teams}, now)
+    return [n._replace(on_duty=on_duty) if n.group.topic == arrival else n for n in news]
 
 
 def _post(news: Sequence[News]) -> None:
@@ -152,9 +171,10 @@ def _readers(news: Sequence[News]) -> Iterator[tuple[str, str, News]]:
         return
     usual = dict(TeamPreferences.objects.values_list("team", "mail"))
     chosen = dict(Preferences.objects.exclude(mail={}).values_list("user__email", "mail"))
+    absent = set(away().values_list("email", flat=True))
     for email, person in active_people().items():
-        for item in news:
-            topic, teams = item.group.topic, person.teams.intersection(item.about)
+        for item in () if email in absent else news:
+            topic, teams = item.group.topic, item.teams_of(person)
             if item.person == email if item.person else teams:
                 default = any(topic in usual.get(team, TOPICS) for team in teams)
                 if chosen.get(email, {}).get(topic, default):

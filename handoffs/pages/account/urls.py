@@ -6,7 +6,7 @@ from allauth.mfa.recovery_codes import views as codes
 from allauth.mfa.totp import views as totp
 from django.urls import include, path, re_path
 
-from handoffs.pages.account import links, me, signin
+from handoffs.pages.account import away, links, me, signin
 from handoffs.pages.signin import sso
 
 ours = [
@@ -15,6 +15,8 @@ ours = [
     path("me/", me.profile, name="me"),
     path("me/password/", me.password, name="password"),
     path("me/sign-out-elsewhere/", me.sign_out_elsewhere, name="sign_out_elsewhere"),
+    path("me/away/", away.absences, name="away"),
+    path("me/back/", away.back, name="back"),
     path("me/tokens/", me.my_tokens, name="tokens"),
     path("me/tokens/<int:id>/revoke/", me.revoke_token, name="revoke_token"),
 ]

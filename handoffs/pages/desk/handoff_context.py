@@ -27,6 +27,7 @@ from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
+from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
@@ -43,7 +44,7 @@ def handoff_page(
 ) -> HttpResponse:
     handoff, person, rules = review.handoff, request.person, review.rules
     names = Names(person)
-    takes_over = review.is_held_by_another and may_take_over(person, handoff)
+    takes_over = review.is_held_by_another and review.is_eligible and may_take_over(person, handoff)
     standing = desk.Standing([handoff])
     before = whole_number(request, "before")
     entries, has_earlier = latest(handoff, before=before)
@@ -170,8 +171,9 @@ def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str
     members = Q(teams__in=handoff.teams)
     if MANAGERS in handoff.teams:
         members |= Q(is_manager=True)
-    unable = [handoff.claimed_by or "", *handoff.voters]
+    unable = [handoff.claimed_by or "", *handoff.voters, *(handoff.barred or ())]
     people = User.objects.filter(members, is_active=True).exclude(email__in=unable)
+    people = people.exclude(id__in=away())
     listed = people.order_by("email").distinct().values_list("email", "name")
     route = route_of(handoff)
     allowed = reassignable_to(route.current.stage) if route.is_staged else [*names.teams, MANAGERS]

@@ -21,7 +21,8 @@ from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import summarize
-from handoffs.queries.handoffs import content_of, may_decide
+from handoffs.queries.eligibility import why_barred
+from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import rules_of
 
 _LABELS = {
@@ -43,7 +44,9 @@ class Review:
         self.decision = votes.read_decision(handoff.decision) if handoff.decision else None
         self.shown = votes.edited(self.original, self.decision.edits if self.decision else {})
         self.is_pending = handoff.status == PENDING
-        self.is_eligible = self.is_pending and may_decide(person, handoff)
+        self.why_barred = why_barred(handoff, person.email) if self.is_pending else None
+        in_team = not person.teams.isdisjoint(handoff.teams)
+        self.is_eligible = self.is_pending and in_team and not self.why_barred
         # A claim that has run out stops nobody, whether or not the sweep has noticed.
         is_held = handoff.claimed_until is not None and handoff.claimed_until > clock.now()
         self.holder = handoff.claimed_by if is_held else None

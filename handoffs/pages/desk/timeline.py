@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from handoffs.domain import paths
 from handoffs.domain.kinds import Rules, humanize
-from handoffs.domain.requirements import CLEARED, SPEC_CHANGED
+from handoffs.domain.requirements import CLEARED, NOT_BY, SPEC_CHANGED
 from handoffs.pages.values.nodes import path_label
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
@@ -83,6 +83,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         was, now = names.team(data["from_team"]), names.team(data["team"])
         if data["cause"] == "vote":
             return f"It went on to {now}" if was != now else f"It stays with {now}"
+        if data["cause"] == NOT_BY:
+            return f"A vote no longer counts, because the spec bars its voter. It is with {now}"
         cause = "A new version of the spec" if data["cause"] == SPEC_CHANGED else "A restore"
         if was == now:
             return f"{cause} changed who must agree, and it is with {now}"
@@ -91,6 +93,7 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
     def released() -> str:
         return {
             "idle": f"The claim of {data['holder']} lapsed",
+            "away": f"{data['holder']} is away, so their claim ended",
             "ineligible": f"{data['holder']} can no longer decide it, so their claim ended",
         }.get(data["cause"], f"{who} released it")
 
@@ -105,6 +108,11 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "reassigned": lambda: (
             f"{who} reassigned it to {data['person'] or names.team(data['team'])}"
         ),
+        "assigned": lambda: (
+            f"It passed to {data['person']}, as cover"
+            if data["cause"] == "cover"
+            else f"It was assigned to {data['person']}, whom it names"
+        ),
         "commented": lambda: f"{who} commented",
         "escalated": lambda: f"It was escalated to {names.team(data['to'])}",
         "voted": voted,
@@ -112,6 +120,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "reopened": lambda: (
             "Spot checks ended before this was used, so it needs a person"
             if data.get("cause") == "plan_restarted"
+            else "Its unused approval was given by someone whom the spec now bars"
+            if data.get("cause") == NOT_BY
             else "A new version of the spec asks for more than this unused approval has"
             if data.get("cause")
             else "It was restored from a backup, so its unused approval needs confirming again"

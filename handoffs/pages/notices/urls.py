@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from handoffs.pages.notices import personal, teams
+from handoffs.pages.notices import personal, rota, teams
 
 _CHANNEL = "teams/<str:team>/channels/<int:id>/"
 _pages = [
@@ -11,6 +11,7 @@ _pages = [
     path("test-mail/", teams.try_mail, name="try-mail"),
     path("teams/", teams.teams, name="teams"),
     path("teams/<str:team>/", teams.team, name="team"),
+    path("teams/<str:team>/rota/", rota.rota, name="rota"),
     path("teams/<str:team>/channels/", teams.add_channel, name="add-channel"),
     path(_CHANNEL, teams.change_channel, name="change-channel"),
     path(_CHANNEL + "test/", teams.try_channel, name="try-channel"),

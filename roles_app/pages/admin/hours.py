@@ -17,6 +17,7 @@ from holidays.registry import COUNTRIES
 from handoffs import clock
 from handoffs.actions.versions import set_site_hours
 from handoffs.domain.calendars import WEEKDAYS, Calendar, OutOfReach
+from handoffs.domain.days import parse_range
 from handoffs.domain.hours import format_period, parse_week, require_plain
 from handoffs.domain.kinds import humanize
 from handoffs.pages.access import PageRequest
@@ -58,7 +59,7 @@ class HoursForm(Form):
         label="Other days off (optional)",
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text="One a line, as year-month-day: 2027-12-24.",
+        help_text="One a line, as year-month-day: 2027-12-24, or 2027-12-27 to 2027-12-31.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -73,10 +74,12 @@ class HoursForm(Form):
         return [self[day] for day in WEEKDAYS]
 
     def clean_dates(self) -> tuple[date, ...]:
-        texts = self.cleaned_data["dates"].replace(",", " ").split()
-        if len(texts) > _MOST_DATES:
+        typed = re.sub(r"\s+to\s+", "..", self.cleaned_data["dates"])
+        texts = typed.replace(",", " ").split()[: _MOST_DATES + 1]
+        days = {day for text in texts for day in _dates(text)}
+        if max(len(texts), len(days)) > _MOST_DATES:
             raise forms.ValidationError(f"List at most {_MOST_DATES} days.")
-        return tuple(sorted(set(map(_date, texts))))
+        return tuple(sorted(days))
 
     def clean_subdivision(self) -> str | None:
         typed, country = self.cleaned_data["subdivision"], self.cleaned_data.get("country")
@@ -113,9 +116,9 @@ class HoursForm(Form):
             _require_reachable(workflow, self.calendar)
 
 
-def _date(text: str) -> date:
+def _dates(text: str) -> tuple[date, ...]:
     try:
-        return date.fromisoformat(text)
+        return parse_range(text) if ".." in text else (date.fromisoformat(text),)
     except ValueError:
         raise forms.ValidationError(f"'{text[:40]}' is not a date such as 2027-12-24.") from None
 

@@ -1,9 +1,13 @@
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 
 from handoffs.domain import jsontext
+from handoffs.domain.calendars import DAY, Calendar
+from handoffs.domain.hours import format_period
 from roles_app.gate.cases import Result, run_cases, unreached
 from roles_app.site.commands._reading import FILE, counted, report_on
 from roles_app.spec import MAX_BYTES, Spec, Step, changes
@@ -78,6 +82,18 @@ def _summary(spec: Spec) -> Iterator[str]:
         yield "\nOwnership"
         width = max(map(len, spec.steps))
         yield from (f"  {step.id:{width}}  {_ownership(step)}" for step in spec.steps.values())
+    for name, calendar in spec.calendars.items():
+        if days := list(_coming_days(calendar)):
+            yield f"\nDays off in the next year, on the calendar {name}"
+            yield from days
+
+
+def _coming_days(calendar: Calendar) -> Iterator[str]:
+    today, special = datetime.now(ZoneInfo(calendar.time_zone)).date(), dict(calendar.special_days)
+    for day in (today + ahead * DAY for ahead in range(366)):
+        hours = ", ".join(map(format_period, special.get(day, ())))
+        if words := calendar.holiday(day) or (hours and f"Open {hours}"):
+            yield f"  {day:%a %Y-%m-%d}  {words}"
 
 
 def _ownership(step: Step) -> str:

@@ -62,7 +62,11 @@ def command(file: Path, id: str, start: datetime, zone: str, as_json: bool) -> N
             click.echo(f"{file}:{finding}", err=True)
         raise click.ClickException(f"{file} has errors. Mend them first.")
     sla = _find(report.spec, id)
-    calendar = sla.calendar or msgspec.structs.replace(DEFAULT_SITE_HOURS, time_zone=zone)
+    site = msgspec.structs.replace(DEFAULT_SITE_HOURS, time_zone=zone)
+    if sla.outside_hours and not (sla.calendar or site).is_open(start):
+        sla = sla.outside_hours
+        click.echo(f"That is outside working hours, so the SLA {sla.id} counts.", err=True)
+    calendar = sla.calendar or site
     if sla.calendar is None:
         click.echo(
             f"This SLA counts on the site's working hours, taken here as Monday to Friday, "

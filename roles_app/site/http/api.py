@@ -19,6 +19,7 @@ from handoffs.domain.jsontext import Raw
 ROUTERS = [
     "handoffs.api.agents",
     "handoffs.api.people",
+    "handoffs.api.absences",
     "roles_app.api.checks",
     "roles_app.api.delegations",
     "roles_app.api.runs",

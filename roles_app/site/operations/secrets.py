@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from handoffs import encryption
 from handoffs.actions.audit import record
-from handoffs.delivery.models import Channel, Message
+from handoffs.delivery.models import Channel, Message, Rota
 from handoffs.models import Endpoint
 
 _MOST_NAMED = 5
@@ -39,6 +39,7 @@ def _lasting() -> Iterator[_Secret]:
     yield from _in_column(endpoints, "url", "a webhook address of the agent {}", "agent__name")
     yield from _in_column(endpoints, "secret", "a webhook secret of the agent {}", "agent__name")
     yield from _in_column(channels, "address", "the channel {} of the team {}", "name", "team")
+    yield from _in_column(Rota.objects.all(), "url", "the rota feed of the team {}", "team")
     for id, email, data in Authenticator.objects.values_list("id", "user__email", "data"):
         row = Authenticator.objects.filter(id=id, data=data)
         stored = data.get("secret") or data["seed"]

@@ -3,6 +3,7 @@
 from roles_app.spec.checks.autonomy import check_autonomy
 from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.conduct import check_conduct
+from roles_app.spec.checks.duties import check_duties
 from roles_app.spec.checks.handoffs import check_handoffs
 from roles_app.spec.checks.sign_offs import check_shows
 from roles_app.spec.checks.stages import check_stages
@@ -36,3 +37,4 @@ def check(doc: Workflow, spec: Spec, found: Findings) -> None:
         check_stages(checker)
         check_autonomy(checker)
         check_shows(checker)
+        check_duties(checker)

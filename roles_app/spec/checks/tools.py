@@ -17,12 +17,12 @@ from roles_app.spec.schema import workflow as written
 
 _CONDITIONS = ("deny_when", "ask_when", "confirm_when")
 _BELONGS = {
-    **dict.fromkeys(("ask_when", "handoff", "approvals", "stages"), "human-approval"),
-    **dict.fromkeys(("sla_ref", "title", "editable", "shows"), "human-approval"),
+    **dict.fromkeys(("ask_when", "handoff", "approvals", "stages", "not_by"), "human-approval"),
+    **dict.fromkeys(("sla_ref", "title", "editable", "shows", "assign_to"), "human-approval"),
     **dict.fromkeys(("confirm_when", "confirmed_by", "timeout"), "confirm"),
 }
 # Ignoring one of these would let a call through that its author meant to stop.
-_GUARDS = (*_CONDITIONS, "confirmed_by", "handoff", "approvals", "stages")
+_GUARDS = (*_CONDITIONS, "confirmed_by", "handoff", "approvals", "stages", "not_by")
 
 
 def check_tools(checker: Checker) -> None:

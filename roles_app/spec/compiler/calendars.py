@@ -1,29 +1,78 @@
 """Calendars: time zones, working hours and holidays."""
 
+from datetime import date
 from functools import cache
+from itertools import chain
 from zoneinfo import available_timezones
 
 import holidays
 
-from handoffs.domain.calendars import MINUTES_A_DAY, Calendar, Week
+from handoffs.domain.calendars import MINUTES_A_DAY, Calendar, Hours, Week
+from handoffs.domain.days import days_in_file, parse_range
 from handoffs.domain.hours import parse_days, parse_period, parse_week, require_plain
 from roles_app.spec.findings import Findings
 from roles_app.spec.schema import handoffs as written
 
 WHOLE_WEEK: Week = (((0, MINUTES_A_DAY),),) * 7
+_SAMPLE_YEAR = 2027
 
 
 def compile_calendar(name: str, node: written.Calendar, found: Findings) -> Calendar:
     days_off = node.holidays or written.Holidays()
     country, subdivision = _region(days_off, found)
+    zone, week = time_zone(node.time_zone, node.line("time_zone"), found), _week(node, found)
     return Calendar(
         name=name,
-        time_zone=time_zone(node.time_zone, node.line("time_zone"), found),
-        week=_week(node, found),
+        time_zone=zone,
+        week=week,
         country=country,
         subdivision=subdivision,
-        dates=tuple(sorted(set(days_off.dates))),
+        dates=tuple(sorted({*chain(*days_off.dates), *_from_file(days_off, zone, found)})),
+        special_days=_special_days(days_off, week, found),
     )
+
+
+def _from_file(node: written.Holidays, zone: str, found: Findings) -> set[date]:
+    if not node.icalendar:
+        return set()
+    try:
+        return days_in_file(node.icalendar.encode(), zone)
+    except ValueError as error:
+        message = f"'icalendar' cannot be used. {error}"
+        if "\n" not in node.icalendar:
+            message = (
+                f"The file '{node.icalendar}' was not read. The commands look beside the spec "
+                "for a UTF-8 file. In a spec that you upload, paste its text here."
+            )
+        found.error("bad-holidays", node.line("icalendar"), message)
+        return set()
+
+
+def _special_days(
+    node: written.Holidays, week: Week, found: Findings
+) -> tuple[tuple[date, Hours], ...]:
+    """A make-up day has the hours of the week's first working day."""
+    special = dict.fromkeys(chain(*node.working_days), next(filter(None, week)))
+    for text, periods in node.half_days.items():
+        try:
+            hours = tuple(sorted(set(map(require_plain, periods))))
+            special |= dict.fromkeys(parse_range(text), hours)
+        except ValueError as error:
+            found.error("bad-holidays", node.line("half_days", text), str(error))
+    for day in sorted(special.keys() & set(chain(*node.dates)))[:1]:
+        message = f"{day} is a day off under 'dates', and also has hours. Remove one of the two."
+        found.error("bad-holidays", node.line("dates"), message)
+    return tuple(sorted(special.items()))
+
+
+@cache
+def _depends_on_subdivision(country: str) -> bool:
+    national = holidays.country_holidays(country, years=_SAMPLE_YEAR)
+    regional = (
+        holidays.country_holidays(country, subdiv=code, years=_SAMPLE_YEAR)
+        for code in national.subdivisions
+    )
+    return any(days.keys() != national.keys() for days in regional)
 
 
 @cache
@@ -80,7 +129,13 @@ def _region(node: written.Holidays, found: Findings) -> tuple[str | None, str | 
         return None, None
     names = {**{code: code for code in known.subdivisions}, **known.subdivisions_aliases}
     subdivision = {n.casefold(): c for n, c in names.items()}.get(node.subdivision.casefold())
-    if node.subdivision and subdivision is None:
+    if not node.subdivision and _depends_on_subdivision(country):
+        message = (
+            f"Days off in {country} differ by region, and this counts only the national ones. Add "
+            f"a 'subdivision', such as {known.subdivisions[0]}, or write 'subdivision: none'."
+        )
+        found.warning("no-subdivision", node.line("country"), message)
+    if node.subdivision.casefold() not in ("", "none") and subdivision is None:
         fix = found.hint(node.subdivision, names) or " Remove it."
         message = f"{country} has no subdivision '{node.subdivision}'.{fix}"
         found.error("bad-holidays", node.line("subdivision"), message)

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from handoffs.domain.calendars import ALWAYS, HORIZON_YEARS, Calendar, Week
 from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import DEFAULT_SITE_HOURS, MANAGERS, Escalation, Sla
@@ -36,6 +38,10 @@ class SlaBook:
         self.slas = dict(self.named)
         self._by_slug = {notation.slug(id): sla for id, sla in self.named.items()}
         self.oversight = self.for_team(MANAGERS, 1)
+        # Each is resolved before any is replaced, so an `outside_hours` SLA has none of its own.
+        self.named |= {id: self._with_night(id, node) for id, node in doc.slas.items()}
+        self.slas |= self.named
+        self._by_slug = {notation.slug(id): sla for id, sla in self.named.items()}
         self.oversight = self.resolve(doc, "oversight")
 
     def resolve(self, node: Node, key: str = "sla_ref") -> Sla:
@@ -75,6 +81,21 @@ class SlaBook:
             expire_after=node.expire_after,
         )
         return self._within_reach(sla, node.line("within"))
+
+    def _with_night(self, id: str, node: written.Sla) -> Sla:
+        sla, line = self.named[id], node.line("outside_hours")
+        if not node.outside_hours:
+            return sla
+        night = self.resolve(node, "outside_hours")
+        if night is sla:
+            self.found.error("bad-value", line, "Name another SLA, whose team works those hours.")
+        elif sla.calendar and sla.calendar.week is None:
+            message = (
+                f"The clock of '{id}' never stops, so 'outside_hours' would never count. "
+                "Give it a 'calendar'."
+            )
+            self.found.error("unused-key", line, message)
+        return replace(sla, outside_hours=night)
 
     def _inline(self, name: str, time: str, note: str, line: int) -> Sla:
         try:

@@ -2,21 +2,28 @@
 
 from typing import Any
 
+from handoffs.domain.exclusions import Exclusion
 from handoffs.domain.stages import Stage
 from roles_app.spec.compiler.common import condition, unique
 from roles_app.spec.compiler.slas import SlaBook
 from roles_app.spec.findings import Findings
 from roles_app.spec.notation import squeeze
-from roles_app.spec.schema.handoffs import Handoff
+from roles_app.spec.schema.handoffs import Handoff, NotBy
 from roles_app.spec.schema.workflow import ToolAuthority
 
 
 def compile_deciders(
     kind: str, node: Handoff | ToolAuthority, book: SlaBook, found: Findings
 ) -> dict[str, Any]:
-    """The fields `sla`, `approvals` and `stages` of its rules."""
+    """The fields of its rules that say who decides."""
+    not_by = _exclusions(node.not_by, every_stage=True)
     if not node.stages:
-        return {"sla": book.resolve(node), "approvals": node.approvals}
+        return {
+            "sla": book.resolve(node),
+            "approvals": node.approvals,
+            "not_by": not_by,
+            "assign_to": node.assign_to,
+        }
     stages = []
     for position, stage in enumerate(node.stages):
         sla, when = book.resolve(stage), condition(stage, "when", found)
@@ -28,6 +35,8 @@ def compile_deciders(
                 sla=sla,
                 approvals=stage.approvals,
                 also=unique([team for team in also if team != sla.team]),
+                not_by=(*_exclusions(stage.not_by), *not_by),
+                assign_to=stage.assign_to or node.assign_to,
                 when="" if when is None or when.always else stage.when,
                 otherwise=stage.otherwise,
                 rule=kind,
@@ -35,3 +44,12 @@ def compile_deciders(
             )
         )
     return {"sla": stages[0].sla, "approvals": stages[0].approvals, "stages": tuple(stages)}
+
+
+def _exclusions(node: NotBy | None, *, every_stage: bool = False) -> tuple[Exclusion, ...]:
+    if node is None:
+        return ()
+    return (
+        *(Exclusion(field=path, every_stage=every_stage) for path in node.fields),
+        *(Exclusion(deciders_of=kind, every_stage=every_stage) for kind in node.deciders_of),
+    )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from handoffs.domain.days import parse_range
 from handoffs.domain.kinds import Display
 from roles_app.spec.schema.base import (
     Allowance,
@@ -26,12 +27,8 @@ from roles_app.spec.schema.base import (
 Rationale = Literal["required", "optional"]
 
 
-def _day(value: Any) -> date:
-    parts = re.fullmatch(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})", str(value).strip())
-    try:
-        return date(*map(int, parts.groups() if parts else (0, 0, 0)))
-    except ValueError:
-        raise ValueError(f"'{value}' is not a date. Write a real day as YYYY-MM-DD.") from None
+def _days(value: Any) -> tuple[date, ...]:
+    return parse_range(str(value))
 
 
 def _share(value: Any) -> float:
@@ -64,6 +61,7 @@ def _rate(value: Any) -> float:
 
 
 Rate = Annotated[float, BeforeValidator(_rate), WithJsonSchema({"type": ["string", "number"]})]
+Days = Annotated[tuple[date, ...], BeforeValidator(_days), WithJsonSchema({"type": "string"})]
 Share = Annotated[float, BeforeValidator(_share), WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -72,7 +70,10 @@ class Holidays(Node):
 
     country: Text = ""
     subdivision: Text = ""
-    dates: Many[Annotated[date, BeforeValidator(_day)]] = ()
+    dates: Many[Days] = ()
+    half_days: dict[Name, Many[Text]] = {}
+    working_days: Many[Days] = ()
+    icalendar: str = ""
 
 
 class Calendar(Node):
@@ -99,6 +100,7 @@ class Sla(Node):
     warn_at: Share = 0.75
     escalate: tuple[Escalation, ...] = ()
     expire_after: WorkingTime | None = None
+    outside_hours: Text = ""
 
 
 class PayloadField(Node):
@@ -126,6 +128,13 @@ class Outcome(Node):
     resume_branch: Branch | None = None
 
 
+class NotBy(Node):
+    """Who may not decide: those whom the payload names, and those who decided other handoffs."""
+
+    fields: Many[Name] = ()
+    deciders_of: Many[Name] = ()
+
+
 class Stage(Node):
     """A team that must agree, in its turn, where `when` holds."""
 
@@ -135,6 +144,8 @@ class Stage(Node):
     sla_ref: Text = ""
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
     also: Many[Name] = ()
+    not_by: NotBy | None = None
+    assign_to: Text = ""
 
 
 class Autonomy(Node):
@@ -162,5 +173,7 @@ class Handoff(Node):
     resume_branch: Branch | None = None
     sla_ref: Text = ""
     stages: tuple[Stage, ...] = ()
+    not_by: NotBy | None = None
+    assign_to: Text = ""
     on_expiry: Id | None = None
     autonomy: Autonomy | None = None

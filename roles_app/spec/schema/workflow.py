@@ -24,6 +24,7 @@ from roles_app.spec.schema.handoffs import (
     Autonomy,
     Calendar,
     Handoff,
+    NotBy,
     PayloadField,
     Rate,
     Sla,
@@ -89,6 +90,8 @@ class ToolAuthority(Node):
     shows: Many[Name] = ()
     approvals: Annotated[Integer, Field(ge=1, le=100)] = 1
     stages: tuple[Stage, ...] = ()
+    not_by: NotBy | None = None
+    assign_to: Text = ""
     handoff: Id | None = None
     autonomy: Autonomy | None = None
     grants: Grants | None = None

@@ -1,0 +1,80 @@
+"""Reading the events of an iCalendar file. Libraries parse it and expand what repeats."""
+
+from datetime import UTC, date, datetime, time
+from itertools import islice
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from handoffs.domain.exclusions import addresses
+
+MOST_BYTES = 2 * 1024 * 1024
+MOST_EVENTS = 5000
+MOST_SERIES = 200
+
+
+class BadCalendar(ValueError):
+    """Its text is for whoever gave the file."""
+
+
+class Event(NamedTuple):
+    start: datetime
+    end: datetime
+    summary: str
+    attendees: list[str]
+
+
+def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) -> list[Event]:
+    """In order of their starts. A day, or a time with no zone, is taken as in `zone`."""
+    if len(data) > MOST_BYTES:
+        raise BadCalendar(f"It is larger than {MOST_BYTES // 1024**2} MiB.")
+    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if data[:15].upper() != b"BEGIN:VCALENDAR" or b"\0" in data:
+        raise BadCalendar("It is not iCalendar text, which starts with BEGIN:VCALENDAR.")
+    # Only here, because few sites need them and every process would pay for the import.
+    import icalendar
+    import recurring_ical_events
+
+    try:
+        calendar = icalendar.Calendar.from_ical(data)
+        _require_bounded(calendar.walk("VEVENT"))
+        found = []
+        for each in islice(recurring_ical_events.of(calendar).after(start), MOST_EVENTS + 1):
+            event = _event(each, zone)
+            if event.start >= end:
+                break
+            found.append((event, str(each.get("STATUS")).upper() != "CANCELLED"))
+    except BadCalendar:
+        raise
+    except Exception as error:  # the libraries raise many types for a broken file
+        raise BadCalendar("It has an event that cannot be read, or it is cut short.") from error
+    if len(found) > MOST_EVENTS:
+        raise BadCalendar(f"It has more than {MOST_EVENTS:,} events.")
+    return [event for event, stands in found if stands]
+
+
+def _require_bounded(events: list[Any]) -> None:
+    """A library would work through every repeat since the first."""
+    series = [(event, rule) for event in events for rule in _listed(event.get("RRULE"))]
+    if len(series) > MOST_SERIES:
+        raise BadCalendar(f"It has more than {MOST_SERIES} repeating events.")
+    for event, rule in series:
+        often = {"SECONDLY", "MINUTELY"} & {*rule["FREQ"]}
+        if often or any(len(rule.get(part, ())) > 1 for part in ("BYMINUTE", "BYSECOND")):
+            raise BadCalendar("It has an event that repeats more than once an hour.")
+        if event["DTSTART"].dt.year < 2000 and "YEARLY" not in rule["FREQ"]:
+            raise BadCalendar("It has an event that has repeated since before the year 2000.")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _event(component: Any, zone: ZoneInfo) -> Event:
+    start, end = (_instant(component[name].dt, zone) for name in ("DTSTART", "DTEND"))
+    attendees = [email for each in _listed(component.get("ATTENDEE")) for email in addresses(each)]
+    return Event(start, end, str(component.get("SUMMARY", ""))[:200], attendees)
+
+
+def _instant(value: date, zone: ZoneInfo) -> datetime:
+    at = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return (at if at.tzinfo else at.replace(tzinfo=zone)).astimezone(UTC)

@@ -1,0 +1,90 @@
+"""Whom `not_by` bars from a handoff, whom `assign_to` gives it to, and who is away."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from django.db.models import QuerySet
+
+from handoffs import clock
+from handoffs.accounts.keys import active_people
+from handoffs.accounts.models import User
+from handoffs.domain import jsontext
+from handoffs.domain.exclusions import Exclusion, emails_at
+from handoffs.domain.kinds import humanize
+from handoffs.domain.stages import Route
+from handoffs.models import Handoff, Kind
+from handoffs.queries.handoffs import approved_payload, may_decide
+from handoffs.queries.kinds import kinds_of, route_of
+
+# For each stage's key: the people who may not decide it, each with the rule that says so.
+Barred = dict[tuple[str, str], dict[str, Exclusion]]
+
+
+def barred_from(handoff: Handoff, route: Route, *edited: dict[str, Any]) -> Barred:
+    """By the payload as it was sent, as it stands and as `edited`. Empty without `not_by`."""
+    rules = {p.stage.key: route.exclusions(p.stage) for p in route.stages}
+    if not (distinct := {rule for own in rules.values() for rule in own}):
+        return {}
+    payloads = [jsontext.loads(handoff.content.payload), approved_payload(handoff), *edited]
+    named = {rule: list(_named_by(rule, handoff, payloads)) for rule in distinct}
+    return {key: {e: rule for rule in own for e in named[rule]} for key, own in rules.items()}
+
+
+def _named_by(rule: Exclusion, handoff: Handoff, payloads: list[dict[str, Any]]) -> Iterator[str]:
+    if rule.field:
+        yield from (email for payload in payloads for email in emails_at(payload, rule.field))
+        return
+    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
+    others = in_run.filter(kind=rule.deciders_of).exclude(id=handoff.id).exclude(voters=[])
+    for other in others.only("definition", "route", "voters", "status"):
+        yield from (*other.voters, *route_of(other).signers)
+
+
+def barred_accounts(handoff: Handoff, route: Route) -> list[str] | None:
+    """The value of `Handoff.barred`. It keeps no address of someone who has no account."""
+    if not (emails := barred_from(handoff, route).get(route.current.stage.key)):
+        return None
+    accounts = User.objects.filter(email__in=list(emails)).order_by("email")
+    return list(accounts.values_list("email", flat=True)) or None
+
+
+def why_barred(handoff: Handoff, email: str) -> str | None:
+    """For a pending handoff, as things are now."""
+    route = route_of(handoff)
+    rule = barred_from(handoff, route).get(route.current.stage.key, {}).get(email)
+    return explain(rule) if rule else None
+
+
+def explain(rule: Exclusion) -> str:
+    if rule.field:
+        return f"You may not decide this, because it names you, as “{humanize(rule.field)}”."
+    return (
+        f"You may not decide this, because you decided “{humanize(rule.deciders_of)}” in its run."
+    )
+
+
+@lru_cache(maxsize=8192)
+def kinds_that_bar_deciders(kind_id: int) -> frozenset[str]:
+    """The kinds that some `deciders_of` names, in the version that this stored kind is from."""
+    by_id = kinds_of(Kind.objects.get(id=kind_id).version_id)
+    stages = (s for roles in by_id.values() for k in roles.values() for s in k.rules.all_stages)
+    return frozenset(rule.deciders_of for stage in stages for rule in stage.not_by)
+
+
+def away() -> QuerySet[User]:
+    return User.objects.filter(away_until__gt=clock.now())
+
+
+def can_take(handoff: Handoff, email: str) -> bool:
+    """Whether it may be given to them."""
+    if email in handoff.voters or not may_decide(active_people([email]).get(email), handoff):
+        return False
+    return not away().filter(email=email).exists()
+
+
+def assignee(handoff: Handoff, route: Route) -> str | None:
+    """The person with whom its current stage starts, if it is not the team."""
+    field = route.current.stage.assign_to
+    named = emails_at(approved_payload(handoff), field)[:1] if field else []
+    return next((email for email in named if can_take(handoff, email)), None)
