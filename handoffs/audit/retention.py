@@ -122,7 +122,7 @@ def _delete_other_events(expired: Expired) -> None:
 
 def _idle(runs: QuerySet[Run], cutoff: datetime) -> QuerySet[Run]:
     unsent = Webhook.objects.filter(handoff=OuterRef("id"), next_at__isnull=False)
-    live = Q(ended_at=None) | Q(ended_at__gte=cutoff) | Q(awaited=True) | Exists(unsent)
+    live = Q(ended_at=None) | Q(ended_at__gte=cutoff) | Q(awaited=True) | Q(Exists(unsent))
     live |= Q(next_at__isnull=False)  # the sweep has something left to do
     runs = runs.filter(~Exists(Handoff.objects.filter(live, **IN_RUN)))
     for hook in hooks.records:
@@ -169,6 +169,6 @@ def _delete_handoffs(ids: Sequence[UUID], expired: Expired) -> None:
     db.delete(Webhook.objects.filter(handoff__in=ids))
     for relation in Handoff._meta.get_fields(include_hidden=True):
         if isinstance(relation, ManyToOneRel) and not relation.field.null:
-            rows = relation.related_model._default_manager
+            rows = relation.field.model._default_manager
             db.delete(rows.filter(**{f"{relation.field.name}__in": ids}))
     expired.delete_records(Handoff, ids)

@@ -1,8 +1,11 @@
 """Reads allowed tool calls as entries, so that pages and documents need know only those."""
 
+from typing import cast
+
 from django.db.models import QuerySet
 
 from handoffs import db
+from handoffs.accounts.models import Agent
 from handoffs.domain import jsontext
 from handoffs.models import Run
 from roles_app.gate.rulings import ALLOW
@@ -25,20 +28,21 @@ def find_call(**which: object) -> Entry | None:
 
 
 def _entry(call: AllowedCall, with_request: bool) -> Entry:
+    run, agent = cast(Run, call.run), cast(Agent, call.agent)
     usual, request = allowed(call.tool), None
     reason, warnings = jsontext.loads(call.advice) if call.advice else (usual.reason, [])
     if with_request and call.request is not None:
-        run = {"run_id": call.run.key} if call.names_run else {}
-        request = jsontext.dumps({**run, "tool": call.tool, **jsontext.loads(call.request)})
+        named = {"run_id": run.key} if call.names_run else {}
+        request = jsontext.dumps({**named, "tool": call.tool, **jsontext.loads(call.request)})
     entry = db.new(
         Entry,
         id=call.id,
         at=call.at,
-        workflow=call.run.workflow,
-        run_id=call.run.key,
+        workflow=run.workflow,
+        run_id=run.key,
         version_id=call.version_id,
         agent_id=call.agent_id,
-        agent_name=call.agent.name,
+        agent_name=agent.name,
         role=call.role,
         sub_agent=call.sub_agent,
         type=Entry.Type.TOOL,

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from handoffs.domain import jsontext
 from handoffs.domain.calendars import WEEKDAYS
@@ -54,7 +54,9 @@ def search(where: Q, *, before: int | None, everything: bool, indexed: bool = Fa
     """Newest first. `indexed` says that `where` names one subject or one handoff."""
     top = before or newest_event_id() + 1
     floor = max(0, top - WINDOW) if everything and not indexed else 0
-    log = LogEvent.objects if everything or indexed else Event.objects.filter(ADMINISTRATIVE)
+    log: QuerySet[Any] = LogEvent.objects.all()
+    if not (everything or indexed):
+        log = Event.objects.filter(ADMINISTRATIVE)
     events = log.filter(where, id__lt=top, id__gte=floor)
     rows = list(events.order_by("-id")[: PAGE + 1])
     if len(rows) > PAGE:

@@ -59,12 +59,12 @@ class Monitor:
             if fault.type not in (outages.UNREACHABLE.type, outages.READ_ONLY.type):
                 raise_alert(fault.type, about=fault.about, message=fault.message)
         unresolved = Alert.objects.filter(resolved_at=None)
-        for id, key, type, raised_at in unresolved.values_list("id", "key", "type", "raised_at"):
-            is_ours = type in faults.TYPES and key.endswith((":site", f":{socket.gethostname()}"))
+        for id, name, type, raised_at in unresolved.values_list("id", "key", "type", "raised_at"):
+            is_ours = type in faults.TYPES and name.endswith((":site", f":{socket.gethostname()}"))
             is_past = type in (OUTAGE, RESTART) and clock.now() - raised_at > PAST_FOR
             # Another process may see a fault that this one cannot, and would only raise it again.
-            was_seen = self._held is None or key in self._held
-            if is_past or (is_ours and was_seen and key not in holding):
+            was_seen = self._held is None or name in self._held
+            if is_past or (is_ours and was_seen and name not in holding):
                 resolve_alerts(Alert.objects.filter(id=id))
         self._held = holding
 
