@@ -20,6 +20,7 @@ READ_ONLY = Outage("database_read_only", "The database is read-only, as after a 
 FULL = Outage("disk_full", "The database's disk is full.")
 LOCKED = Outage("database_locked", "Another transaction holds a lock that this needs.")
 SLOW = Outage("database_slow", "The database took too long.")
+ALL = (UNREACHABLE, READ_ONLY, FULL, LOCKED, SLOW)
 
 _BY_STATE = {"25006": READ_ONLY, "53100": FULL, "55P03": LOCKED, "40P01": LOCKED, "57014": SLOW}
 _LOST = (db.OperationalError, db.InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)

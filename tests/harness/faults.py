@@ -121,17 +121,21 @@ def read_only_database():
 
 @contextmanager
 def full_disk():
-    """Every change adds an event, and PostgreSQL refuses those as it would on a full disk."""
+    """PostgreSQL refuses new tables, and the event that every change adds, as on a full disk."""
     with outsider() as link:
-        link.execute("""
-            CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device';
-            END $$;
-            CREATE TRIGGER no_room BEFORE INSERT ON handoffs_event EXECUTE FUNCTION no_room()""")
+        refuse = """LANGUAGE plpgsql AS $$ BEGIN
+            RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device';
+        END $$"""
+        link.execute(f"""
+            CREATE FUNCTION no_room() RETURNS trigger {refuse};
+            CREATE TRIGGER no_room BEFORE INSERT ON handoffs_event EXECUTE FUNCTION no_room();
+            CREATE FUNCTION no_table() RETURNS event_trigger {refuse};
+            CREATE EVENT TRIGGER no_table ON ddl_command_start
+                WHEN TAG IN ('CREATE TABLE', 'CREATE TABLE AS') EXECUTE FUNCTION no_table()""")
         try:
             yield
         finally:
-            link.execute("DROP FUNCTION no_room CASCADE")
+            link.execute("DROP FUNCTION no_room, no_table CASCADE")
 
 
 class DatabaseClock:

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 import yaml
 from django.db import OperationalError
@@ -18,7 +19,7 @@ from roles_app.site.processes import broker, jobs, private
 from roles_app.site.settings import deployment
 from tests.cast import ago, opened
 from tests.harness import CHECKOUT, folders, handrail
-from tests.harness.faults import outsider
+from tests.harness.faults import full_disk, outsider
 
 
 @contextmanager
@@ -74,7 +75,16 @@ def migration(patch, agent):
         row.delete()
 
 
+@contextmanager
+def no_key(patch, agent):
+    with patch.context() as patch:
+        patch.setitem(deployment.KEYS, "HANDRAIL_AUDIT_KEY", "moved-away.key")
+        patch.delenv("HANDRAIL_AUDIT_KEY", raising=False)
+        yield
+
+
 CAUSES = {
+    "key_missing": no_key,
     "disk_full": lambda patch, _: free_space(patch, 0),
     "disk_low": lambda patch, _: free_space(patch, 2**29),
     "clock_skew": skew,
@@ -151,6 +161,59 @@ def test_an_outage_raises_its_alert_afterwards_once_and_for_an_hour(healthy):
         watcher.look()
     watcher.report()
     assert "database_outage" not in open_alerts()
+
+
+def test_a_second_outage_brings_the_open_alert_up_to_date_and_keeps_it_for_its_own_hour(healthy):
+    watcher = monitor.Monitor()
+    messages = set()
+    for minutes in (61, 5):
+        with ago(minutes=minutes):
+            db.report_outage(OperationalError("connection refused"))
+            watcher.report()
+        messages.add(Alert.objects.get().message)
+    watcher.look()
+    assert (len(messages), "database_outage" in open_alerts()) == (2, True)
+
+
+def test_a_statement_that_took_too_long_shows_in_the_metrics_and_an_alert(healthy, client):
+    watcher = monitor.Monitor()
+    db.report_outage(psycopg.errors.QueryCanceled())
+    watcher.report()
+    metrics = client.get("/metrics", headers={"Authorization": "Bearer token"}).text
+    assert 'handrail_fault{type="database_slow"} 1' in metrics
+    assert "took too long" in Alert.objects.get(type="database_outage").message
+
+
+def test_doctor_fails_when_only_the_databases_disk_is_full(healthy):
+    assert [level for level, _ in checks.postgres()] == ["ok"]
+    with full_disk():
+        assert ("problem", outages.FULL.message) in list(checks.postgres())
+
+
+def test_the_alert_about_a_lock_names_a_session_that_still_holds_one(healthy, monkeypatch):
+    watcher = monitor.Monitor()
+    for _ in range(2):
+        with lock(monkeypatch, None):
+            watcher.look()
+            [fault] = faults.find(faults.locks)
+        assert Alert.objects.get().message == fault.message
+
+
+def test_a_fault_is_not_called_over_when_the_database_kept_it_from_being_checked(
+    healthy, agent, monkeypatch, caplog
+):
+    def blocked():
+        raise psycopg.errors.LockNotAvailable
+
+    caplog.set_level("INFO", monitor.log.name)
+    watcher = monitor.Monitor()
+    with no_sweeper(monkeypatch, agent), lock(monkeypatch, agent):
+        watcher.look()
+        monkeypatch.setattr(faults, "clocks", blocked)
+        watcher.look()
+    assert sorted(open_alerts()) == ["database_locked", "sweep_stalled"]
+    assert "pg_terminate_backend" in Alert.objects.get(type="database_locked").message
+    assert "is over" not in caplog.text
 
 
 def test_a_worker_counts_as_hung_when_a_job_makes_no_progress_or_no_tick_comes(monkeypatch):

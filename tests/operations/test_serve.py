@@ -149,12 +149,13 @@ def test_it_restarts_children_that_hang_and_says_so_in_the_log_and_an_alert(serv
 
         # Each child has been heard from by the time that it reports its earlier death.
         eventually(lambda: alerts().count("killed by SIGKILL") == 4, timeout=60)
+        eventually(lambda: all(f"{name} on " in alerts() for name in ("PostgreSQL", "Redis")))
         victims = [server.named(word)[0] for word in words]
         for victim in victims:
             victim.suspend()
         eventually(lambda: not alive(victims) and all(map(server.named, words)), timeout=150)
         wait_for_new_sweep(served)
-        eventually(lambda: "was hung" in alerts())
+        eventually(lambda: alerts().count("was hung") == 3)
     assert server.output().count("was hung for 20 s") == 3
 
 

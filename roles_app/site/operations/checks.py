@@ -6,12 +6,13 @@ It uses raw SQL, because it reads PostgreSQL's own settings and catalog.
 import os
 import resource
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import psycopg
 from django.conf import settings
 from django.core import checks as django_checks
-from django.db import connection
+from django.db import ProgrammingError, connection, transaction
 
 from handoffs import audit_keys, db
 from handoffs.accounts.models import User
@@ -63,6 +64,14 @@ def data_folder() -> Iterator[Finding]:
         yield Finding("warning", f"A process may open {most} files, and each waiting agent is one.")
 
 
+def _try_a_write() -> Iterator[faults.Fault]:
+    """Reads go on working on a full disk, which may be another machine's."""
+    with suppress(ProgrammingError), transaction.atomic():  # The role may lack the permission.
+        db.query("CREATE TEMPORARY TABLE handrail_doctor AS SELECT 1")
+        transaction.set_rollback(True)
+    yield from ()
+
+
 def postgres() -> Iterator[Finding]:
     version = _value("SELECT current_setting('server_version')").split()[0]
     recent = _value("SELECT current_setting('server_version_num')::int") >= 150000
@@ -70,7 +79,7 @@ def postgres() -> Iterator[Finding]:
     for name in ("fsync", "synchronous_commit", "full_page_writes"):
         if _value("SELECT current_setting(%s)", name) == "off":
             yield Finding("problem", f"{name} is off, so a crash can lose acknowledged work.")
-    yield from _findings(faults.find(faults.locks))
+    yield from _findings(faults.find(faults.locks, _try_a_write))
     with psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener:
         listener.execute("LISTEN handrail_doctor")
         _value("SELECT pg_notify('handrail_doctor', '')::text")

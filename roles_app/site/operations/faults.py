@@ -23,17 +23,19 @@ TYPES = {
     "schema_changed": "The database was migrated after this process started.",
     "disk_full": "A disk is full.",
     "disk_low": "The data folder's disk is nearly full.",
+    "key_missing": "A key's file has gone from the data folder.",
     "sweep_stalled": "No worker has swept the deadlines lately.",
     "deliveries_stalled": "Notifications are not being sent.",
     "clock_skew": "A machine's clock differs from the database's.",
     "clock_stepped": "The database's clock has stepped.",
 }
-URGENT = TYPES.keys() - {"disk_low", "deliveries_stalled", "clock_skew", "clock_stepped"}
+_CAN_WAIT = {"disk_low", "key_missing", "deliveries_stalled", "clock_skew", "clock_stepped"}
+URGENT = TYPES.keys() - _CAN_WAIT
 
 LOW_BYTES, FULL_BYTES = 2**30, 2**24
 CLOCK_SECONDS = 5
 LOCK_SECONDS = 10
-FULL_SECONDS = 30  # for which a refused write counts, since reads go on working
+RECENT_SECONDS = 30  # for which a failed statement counts, since others go on working
 LATE_NOTICE = timedelta(minutes=1)
 
 # Reading and vacuuming block no change. Of another role's session, PostgreSQL shows no state.
@@ -74,15 +76,30 @@ def clock_skew() -> float:
     return min(max(0, before - theirs), time.time() - theirs)
 
 
+def was_seen_lately(outage: outages.Outage) -> bool:
+    """By this process."""
+    seen_at = outages.last_seen.get(outage)
+    return seen_at is not None and time.monotonic() - seen_at < RECENT_SECONDS
+
+
 def disk() -> Iterator[Fault]:
     free = free_bytes()
     if free < LOW_BYTES:
         where = f"{deployment.data_dir()} on {socket.gethostname()}"
         message = f"The disk of {where} has {free // 2**20:,} MiB free. Make room."
         yield Fault("disk_full" if free < FULL_BYTES else "disk_low", message, is_local=True)
-    refused_at = outages.last_seen.get(outages.FULL)
-    if refused_at is not None and time.monotonic() - refused_at < FULL_SECONDS:
+    if was_seen_lately(outages.FULL):
         yield Fault("disk_full", f"{outages.FULL.message} Make room.")
+
+
+def key_files() -> Iterator[Fault]:
+    """A running process has its keys in memory, so nothing else shows this until a restart."""
+    if missing := [file for name, file in deployment.GENERATED.items() if not deployment.key(name)]:
+        message = (
+            f"Missing or empty in {deployment.data_dir()} on {socket.gethostname()}:"
+            f" {', '.join(missing)}. Put each back, or Handrail will not start again."
+        )
+        yield Fault("key_missing", message, is_local=True)
 
 
 def schema() -> Iterator[Fault]:
@@ -138,7 +155,7 @@ def find(*checks: Callable[[], Iterator[Fault]]) -> list[Fault]:
     """With no argument, by every check. If the database fails, that is the last fault."""
     found: list[Fault] = []
     try:
-        for check in checks or (disk, schema, locks, clocks, workers):
+        for check in checks or (disk, key_files, schema, locks, clocks, workers):
             found += check()
     except Exception as error:
         if not (outage := db.report_outage(error)):
@@ -147,3 +164,8 @@ def find(*checks: Callable[[], Iterator[Fault]]) -> list[Fault]:
         else:
             found.append(Fault(*outage))
     return found
+
+
+def was_cut_short(found: list[Fault]) -> bool:
+    """Whether the database failed in `find`, so that a fault which is not listed may remain."""
+    return any((fault.type, fault.message) in outages.ALL for fault in found)

@@ -46,6 +46,8 @@ class _Database(Collector):
     def collect(self) -> Iterator[Metric]:
         """Without a database, it still gives the faults and the disk."""
         found = {fault.type for fault in faults.find()}
+        if faults.was_seen_lately(outages.SLOW):
+            found.add(outages.SLOW.type)
         try:
             if not found & {outages.UNREACHABLE.type, outages.READ_ONLY.type}:
                 now = clock.now()

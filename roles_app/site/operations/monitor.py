@@ -9,6 +9,7 @@ import logging
 import os
 import socket
 import time
+from contextlib import suppress
 from datetime import timedelta
 from threading import Thread
 
@@ -25,18 +26,19 @@ from roles_app.site.processes import watchdog
 
 log = logging.getLogger(__name__)
 
+# Set for the process that looks for faults: a pipe, with a line for each private server's restart.
 LOOKS = "_HANDRAIL_LOOKS_FOR_FAULTS"
 RESTARTED = "_HANDRAIL_RESTARTED"  # the sentence that says why
 OUTAGE, RESTART = "database_outage", "process_restarted"
 EVERY_SECONDS = 5
 STARTING_SECONDS = 30  # in which the workers have yet to catch up
-PAST_FOR = timedelta(hours=1)  # how long an alert about something that is over stays open
+PAST_FOR = timedelta(hours=1)  # how long an alert stays open after it last happened
 
 
 class Monitor:
     def __init__(self) -> None:
         self._started_at = time.monotonic()
-        self._restart = os.environ.get(RESTARTED)
+        self._restarts = os.environ.get(RESTARTED, "").splitlines()
         self._reported = dict(outages.last_seen)
         self._held: set[str] | None = None
         self._logged: set[tuple[str, str]] = set()
@@ -46,18 +48,23 @@ class Monitor:
         is_starting = time.monotonic() - self._started_at < STARTING_SECONDS
         now = {
             (fault.type, fault.about): fault
-            for fault in found
+            for fault in reversed(found)  # The first of each type says the most.
             if not (is_starting and fault.type.endswith("_stalled"))
         }
         for key in now.keys() - self._logged:
             log.error("%s", now[key].message, extra={"fields": {"fault": key[0]}})
-        for type, _ in self._logged - now.keys():
-            log.info("The fault %s is over.", type)
-        self._logged = set(now)
+        self._logged |= now.keys()
+        if is_complete := not faults.was_cut_short(found):
+            for type, _ in self._logged - now.keys():
+                log.info("The fault %s is over.", type)
+            self._logged = set(now)
         holding = {f"{fault.type}:{fault.about}" for fault in found}
         for fault in now.values():
             if fault.type not in (outages.UNREACHABLE.type, outages.READ_ONLY.type):
-                raise_alert(fault.type, about=fault.about, message=fault.message)
+                _raise_or_update(fault.type, fault.about, fault.message)
+        if not is_complete:
+            self._held = None if self._held is None else self._held | holding
+            return
         unresolved = Alert.objects.filter(resolved_at=None)
         for id, name, type, raised_at in unresolved.values_list("id", "key", "type", "raised_at"):
             is_ours = type in faults.TYPES and name.endswith((":site", f":{socket.gethostname()}"))
@@ -69,15 +76,18 @@ class Monitor:
         self._held = holding
 
     def report(self) -> None:
-        if self._restart:
-            about = self._restart.partition(",")[0]  # so that one that keeps dying is one alert
-            raise_alert(RESTART, about=about, message=self._restart)
-            self._restart = None
-        for outage in (outages.UNREACHABLE, outages.READ_ONLY, outages.FULL):
+        if LOOKS in os.environ:
+            with suppress(BlockingIOError):
+                self._restarts += os.read(int(os.environ[LOOKS]), 2**16).decode().splitlines()
+        while self._restarts:
+            about = self._restarts[0].partition(",")[0]  # so that one that keeps dying is one alert
+            _raise_or_update(RESTART, about, self._restarts[0], raised_at=clock.now())
+            del self._restarts[0]
+        for outage in (outages.UNREACHABLE, outages.READ_ONLY, outages.FULL, outages.SLOW):
             if (at := outages.last_seen.get(outage)) and at != self._reported.get(outage):
                 when = clock.now() - timedelta(seconds=time.monotonic() - at)
                 message = f"Work failed until {when:%H:%M:%S} UTC, with the cause: {outage.message}"
-                raise_alert(OUTAGE, about=outage.type, message=message)
+                _raise_or_update(OUTAGE, outage.type, message, raised_at=clock.now())
                 self._reported[outage] = at
 
     def run(self, *, looks: bool) -> None:
@@ -93,6 +103,13 @@ class Monitor:
                     log.exception("Could not look for faults.")
             if not looks:
                 connection.close()
+
+
+def _raise_or_update(type: str, about: str, message: str, **fields: object) -> None:
+    """An alert that is already open must not go on naming an old session, size or time."""
+    raise_alert(type, about=about, message=message)
+    fields["message"] = message
+    Alert.objects.filter(key=f"{type}:{about}", resolved_at=None).exclude(**fields).update(**fields)
 
 
 def start() -> None:

@@ -37,6 +37,10 @@ class ProcessManager:
         self._started_at: dict[str, float] = {}
         self._due: dict[str, float] = {}
         self._ending: dict[str, str] = {}
+        # This process must never wait for the database, so a child raises the servers' alerts.
+        self._news_out, self._news_in = os.pipe()
+        for end in (self._news_out, self._news_in):
+            os.set_blocking(end, False)
         self.early_deaths: Counter[str] = Counter()
 
     def add(self, *new: Child) -> None:
@@ -44,7 +48,8 @@ class ProcessManager:
 
         for child in new:
             if child.is_ours and not self._pipes:
-                child = replace(child, env={**child.env, monitor.LOOKS: "1"})
+                env = {**child.env, monitor.LOOKS: str(self._news_out)}
+                child = replace(child, env=env, pass_fds=[*child.pass_fds, self._news_out])
             self._children[child.name] = child
             self._start(child.name)
 
@@ -86,9 +91,7 @@ class ProcessManager:
         self._silence[name] = -_STARTING_SECONDS
         env = {**child.env, watchdog.VARIABLE: str(write_end)}
         if ending := self._ending.pop(name, None):
-            env[monitor.RESTARTED] = (
-                f"{name} on {socket.gethostname()} {ending}, and was restarted."
-            )
+            env[monitor.RESTARTED] = _restarted(name, ending)
         connections.close_all()
         try:
             child = replace(child, env=env, pass_fds=[*child.pass_fds, write_end])
@@ -111,6 +114,9 @@ class ProcessManager:
                 server.start()
             except (deployment.CannotRun, OSError) as error:
                 log.error("%s", error)
+            else:
+                with suppress(BlockingIOError):
+                    os.write(self._news_in, f"{_restarted(name, self._ending[name])}\n".encode())
 
     def _is_silent(self, name: str, was_heard: bool, seconds: float) -> bool:
         self._silence[name] = 0 if was_heard else self._silence.get(name, 0) + seconds
@@ -141,6 +147,10 @@ def _has_reported(pipe: int) -> bool:
         return bool(os.read(pipe, 4096))
     except BlockingIOError:
         return False
+
+
+def _restarted(name: str, ending: str) -> str:
+    return f"{name} on {socket.gethostname()} {ending}, and was restarted."
 
 
 def _ending(code: int) -> str:
