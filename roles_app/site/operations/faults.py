@@ -131,7 +131,7 @@ def clocks() -> Iterator[Fault]:
     if abs(skew := clock_skew()) > CLOCK_SECONDS:
         way = "ahead of" if skew > 0 else "behind"
         message = f"The clock of {socket.gethostname()} is {abs(skew):,.0f} s {way} the database's."
-        yield Fault("clock_skew", f"{message} Synchronize it.", is_local=True)
+        yield Fault("clock_skew", f"{message} Synchronize both.", is_local=True)
     if abs(offset := site_state().clock_offset) > CLOCK_SECONDS:
         message = (
             f"The database's clock has stepped by {-offset:+,.0f} s, and deadlines have not"
