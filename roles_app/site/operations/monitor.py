@@ -51,8 +51,8 @@ class Monitor:
             for fault in reversed(found)  # The first of each type says the most.
             if not (is_starting and fault.type.endswith("_stalled"))
         }
-        for key in now.keys() - self._logged:
-            log.error("%s", now[key].message, extra={"fields": {"fault": key[0]}})
+        for type, about in now.keys() - self._logged:
+            log.error("%s", now[type, about].message, extra={"fields": {"fault": type}})
         self._logged |= now.keys()
         if is_complete := not faults.was_cut_short(found):
             for type, _ in self._logged - now.keys():
