@@ -15,6 +15,7 @@ from handoffs.hooks import RecordsHook
 from handoffs.models import Event, Handoff, Run
 from handoffs.models.events import RECORD_ID
 from roles_app.models import AllowedCall, Delegation, Entry, InboxItem, Use
+from roles_app.models.autonomy import Grant
 from roles_app.queries.delegations import ACTIVE
 from roles_app.queries.history import owes_handoff
 
@@ -49,12 +50,14 @@ class RolesRetention(RecordsHook):
         unfinished = Q(status__in=ACTIVE) | Q(ended_at__gte=cutoff) | Q(spent_at__gte=cutoff)
         # An anomaly is shared by every run that tried the same step.
         sharing = Entry.objects.filter(handoff=OuterRef("id")).exclude(run_id=OuterRef("run_id"))
+        standing = Grant.objects.filter(handoff=OuterRef("id"), expires_at__gte=cutoff)
         busy = runs.filter(
             Exists(AllowedCall.objects.filter(recent, run=OuterRef("id")))
             | Exists(Entry.objects.filter(recent, **IN_RUN))
             | Exists(Entry.objects.filter(waiting, **IN_RUN))
             | Exists(Delegation.objects.filter(unfinished, **IN_RUN))
             | Exists(InboxItem.objects.filter(done_at=None, **IN_RUN))
+            | Exists(Handoff.objects.filter(Exists(standing), hooked=True, **IN_RUN))
             | Exists(Handoff.objects.filter(Exists(sharing), hooked=True, **IN_RUN))
         )
         in_use = list(busy.values_list("id", flat=True))
