@@ -35,8 +35,9 @@ class Download(StreamingHttpResponse):
 
 
 def handoff_attachment(caller: Caller, handoff_id: UUID, id: UUID) -> Download:
-    content = content_of(get_handoff(caller, handoff_id))
-    if content is None or id not in content.attachments:
+    handoff = get_handoff(caller, handoff_id)
+    content = content_of(handoff)
+    if content is None or id not in (*content.attachments, *(handoff.answer_files or ())):
         raise NotFound("attachment")
     return attachment_response(id)
 

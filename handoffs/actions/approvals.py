@@ -102,7 +102,7 @@ def review(change: Change, *, actor: object = SYSTEM) -> Judge | None:
     if standing.changed:
         _move(change, standing, actor)
         return None
-    if handoff.status == PENDING:  # a stage that has not begun takes today's SLA
+    if handoff.status == PENDING and not handoff.final_at:  # later stages take today's SLAs
         routing.save_route(handoff, standing.route)
     return judge
 
@@ -115,6 +115,8 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
     else:
         proposal = None
     routing.set_proposal(handoff, proposal)
+    if not (route.agreed or handoff.rejection):  # its last vote is no longer enough
+        handoff.final_at = None
     if handoff.status == ACCEPTED:
         cause = "plan_restarted" if handoff.origin == EARNED else standing.cause
         routing.reopen(change, actor=actor, cause=cause)
@@ -160,6 +162,8 @@ def objection(handoff: Handoff) -> Conflict | None:
         return Conflict("not_accepted", f"This handoff is {handoff.status}.")
     if content_of(handoff) is None:
         return Conflict("erased", "This handoff has been erased. Open a new one.")
+    if handoff.corrected_at:
+        return Conflict(Void.CODE, "People have since marked this approval as wrong. Ask again.")
     if handoff.void_cause:
         said = [event.data for event in timeline(handoff) if event.type == "handoff.voided"]
         return Conflict(Void.CODE, said[-1]["reason"])

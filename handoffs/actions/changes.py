@@ -7,14 +7,16 @@ from uuid import UUID
 
 from handoffs import clock, hooks
 from handoffs.actions.audit import record
+from handoffs.actions.clocks import stop_waiting
 from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import REVIEW
 from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
 from handoffs.models import Handoff, Notice, Webhook
+from handoffs.queries.clocks import running_calendar
 from handoffs.queries.documents import document
 from handoffs.queries.handoffs import is_held_back
-from handoffs.queries.kinds import calendar_of, rules_of
+from handoffs.queries.kinds import rules_of
 from handoffs.queries.pauses import activity_of
 
 # For a statement in which `h` is a handoff.
@@ -103,8 +105,10 @@ class Change:
         """Lifting the pause will announce it. This asks afresh, in case that has just happened."""
         return is_held_back(self.handoff) and activity_of(self.handoff).is_paused()
 
-    def working_seconds(self) -> float:
-        return max(calendar_of(self.handoff).between(self.handoff.opened_at, self.now), 0)
+    def working_seconds(self, until: datetime | None = None) -> float:
+        """Since it opened, without the time for which it was held."""
+        calendar = running_calendar(self.handoff)
+        return max(calendar.between(self.handoff.opened_at, until or self.now), 0)
 
     def drop_claim(self) -> None:
         self.handoff.claimed_by = self.handoff.claimed_until = None
@@ -120,6 +124,7 @@ class Change:
             handoff.decision, handoff.voters = None, []  # a proposal that fell short is no decision
         self.drop_claim()
         handoff.barred = None
+        stop_waiting(handoff, self.now)
         self.record(status, actor=actor, content=content, **data)
         self.publish(status)
         self.batch.wake(handoff.id)

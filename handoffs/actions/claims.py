@@ -18,6 +18,7 @@ from handoffs.actions.locking import (
     changing,
     require_pending,
     require_reviewer,
+    require_undecided,
     require_unheld,
 )
 from handoffs.actions.routing import reassignable_to
@@ -67,6 +68,12 @@ def _hold(change: Change, email: str) -> None:
     if change.handoff.claim_seconds is None:
         change.handoff.claim_seconds = change.working_seconds()
     change.handoff.claimed_until = max(until, change.handoff.claimed_until or until)
+
+
+def assign(change: Change, email: str) -> None:
+    """They hold it until its deadline, and at least as long as a claim."""
+    change.handoff.claimed_until = change.handoff.due_at
+    _hold(change, email)
 
 
 def release_handoff(id: UUID, *, actor: Person) -> Handoff:
@@ -119,7 +126,7 @@ def reassign_handoff(
     person = person.strip().lower() if person else None
     with as_person(id, actor) as (change, sender):
         handoff = change.handoff
-        require_pending(handoff)
+        require_undecided(handoff)
         if not (sender.is_manager or may_take_over(sender, handoff)):
             require_unheld(sender, handoff)
         if not (sender.is_manager or may_decide(sender, handoff)):  # an earlier stage only reads
@@ -145,8 +152,7 @@ def reassign_handoff(
             raise Invalid(errors)
         change.drop_claim()
         if person:
-            handoff.claimed_until = handoff.due_at
-            _hold(change, person)
+            assign(change, person)
         moves = {"from_team": before, "team": handoff.team, "person": person}
         change.record("reassigned", actor=sender, content={"reason": reason.strip()}, **moves)
         change.notify(
@@ -166,6 +172,12 @@ def comment_on_handoff(id: UUID, *, actor: Person, text: str) -> Handoff:
             _hold(change, person.email)
         change.record("commented", actor=person, content={"text": text.strip()})
         return change.handoff
+
+
+def require_text(field: str, text: str) -> str:
+    if errors := _text_errors(field, text):
+        raise Invalid(errors)
+    return text.strip()
 
 
 def _text_errors(field: str, text: str) -> list[FieldError]:

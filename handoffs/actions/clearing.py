@@ -48,7 +48,7 @@ _PLAIN = f"""{_LEFT} AND coalesce(h.next_at > %(now)s, true)
 _CANCEL = f"""
     UPDATE handoffs_handoff h SET status = '{CANCELLED}', ended_at = %(now)s, next_at = NULL,
         void_cause = '{CLEARED}', decision = NULL, voters = '{{}}', claimed_by = NULL,
-        claimed_until = NULL, barred = NULL
+        claimed_until = NULL, barred = NULL, held_until = NULL, questions = NULL, rejection = NULL
     WHERE id = ANY(ARRAY(SELECT h.id {_PLAIN} LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id, hooked, {ENDPOINTS}, pg_notify('{db.CHANNEL}', id::text)::text"""
 _UNDER_WAY = "SELECT id FROM handoffs_pause WHERE clearing_since IS NOT NULL"

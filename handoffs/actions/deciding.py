@@ -1,6 +1,7 @@
 """A person's decision."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -13,6 +14,7 @@ from handoffs.accounts.keys import active_people
 from handoffs.actions import routing
 from handoffs.actions.approvals import require_accepting, review, review_unused
 from handoffs.actions.changes import Change
+from handoffs.actions.concluding import conclude
 from handoffs.actions.locking import as_person, require_pending, require_reviewer, require_unheld
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
@@ -20,7 +22,6 @@ from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from handoffs.domain.kinds import Outcome
 from handoffs.domain.requirements import Judge, Void
 from handoffs.domain.stages import Progress, Route, Stage
-from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
 from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
 from handoffs.queries.eligibility import Barred, barred_from, explain, kinds_that_bar_deciders
@@ -81,28 +82,31 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
         if not route.agreed:
             _go_on(change, person, replace(route, on_expiry=None), decision, said)
             return
+    agreed = route if outcome.accepts else None
+    if change.rules.undo_window:
+        _open_undo_window(change, person, agreed, decision, said)
+    else:
+        conclude(change, decision, agreed, by=person.email, content=said)
 
-    handoff.decision = jsontext.dumps(decision)
-    handoff.outcome, handoff.origin, handoff.decided_by = outcome.id, BY_PERSON, person.email
-    handoff.branch = outcome.branch if outcome.accepts else None
-    handoff.agreement = votes.agreement(change.rules, evidence, decision)
-    handoff.edited_fields = votes.edited_fields(payload, decision.edits)
-    handoff.decide_seconds = change.working_seconds()
-    routing.stop_clock(change)
-    if outcome.accepts:
-        handoff.status = ACCEPTED
-        routing.save_route(handoff, route)
-    handoff.voters = decision.by
-    change.end(
-        ACCEPTED if outcome.accepts else REJECTED,
-        actor=person,
-        content=said,
-        outcome=outcome.id,
-        branch=handoff.branch,
-        condition=decision.condition,
-        by=decision.by,
-        digest=handoff.digest,
+
+def _open_undo_window(
+    change: Change, person: Person, agreed: Route | None, decision: Decision, said: dict[str, Any]
+) -> None:
+    """The handoff stays pending, and its timers conclude it. Until then it is only a vote."""
+    handoff = change.handoff
+    handoff.final_at = change.now + timedelta(seconds=change.rules.undo_window)
+    route = replace(agreed or route_of(handoff), on_expiry=None)
+    _record_vote(
+        change, person, route, decision, said, final_at=handoff.final_at, rejects=not agreed
     )
+    change.drop_claim()
+    if agreed:
+        routing.set_proposal(handoff, decision)
+    else:  # The standing proposal and its votes are kept, for an undo to come back to.
+        handoff.rejection = jsontext.dumps(decision)
+    # Stored even if it is plain, because `voters` alone would read as approvals.
+    handoff.route = jsontext.dumps(route)
+    handoff.voters = list(dict.fromkeys([*route.signers, person.email]))
 
 
 def _confirmed(handoff: Handoff, person: Person) -> Route:
@@ -187,25 +191,30 @@ def _go_on(
 ) -> None:
     """Records a vote that does not end the handoff, and hands it to whoever is next."""
     handoff, before = change.handoff, route_of(change.handoff)
-    signed = next((p for p in route.stages if person.email in p.by), None)
-    change.record(
-        "voted",
-        actor=person,
-        content=said,
-        outcome=proposal.outcome,
-        stage=route.ids[route.stages.index(signed)] if signed else None,
-        votes=len(signed.by) if signed else 0,
-        needed=(signed or route.current).stage.approvals,
-    )
+    _record_vote(change, person, route, proposal, said)
     routing.set_proposal(handoff, proposal)
     change.drop_claim()
     if route.find(before.current.stage) != route.position:
-        handoff.earlier_teams = list(
-            dict.fromkeys([*(handoff.earlier_teams or ()), *handoff.teams])
-        )
+        routing.keep_readers(handoff)
         routing.stop_clock(change)
         routing.begin_stage(change, route, actor=person, cause="vote")
     elif route.unsigned().people != before.unsigned().people:
         routing.reroute(change, route, actor=person, cause="vote")
     else:
         routing.save_route(handoff, route)
+
+
+def _record_vote(
+    change: Change, person: Person, route: Route, vote: Decision, said: dict[str, Any], **data: Any
+) -> None:
+    signed = next((p for p in route.stages if person.email in p.by), None)
+    change.record(
+        "voted",
+        actor=person,
+        content=said,
+        outcome=vote.outcome,
+        stage=route.ids[route.stages.index(signed)] if signed else None,
+        votes=len(signed.by) if signed else 0,
+        needed=(signed or route.current).stage.approvals,
+        **data,
+    )

@@ -19,6 +19,7 @@ from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
+from handoffs.queries.decisions import status_words
 from handoffs.queries.eligibility import why_barred
 from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
 
@@ -118,13 +119,20 @@ def require_pending(handoff: Handoff) -> None:
         by = votes.read_decision(handoff.decision).by if handoff.decision else []
         who = f" by {' and '.join(by)} ({handoff.outcome})" if by else ""
         why = f" {CAUSES[handoff.void_cause]}" if handoff.void_cause else ""
-        detail = f"This handoff has ended: it was {handoff.status}{who}.{why}"
+        detail = f"This handoff has ended: it was {status_words(handoff)}{who}.{why}"
         raise Conflict("already_ended", detail)
+
+
+def require_undecided(handoff: Handoff) -> None:
+    require_pending(handoff)
+    if handoff.final_at:
+        detail = "This has just been decided. Its voter or a manager can still undo that."
+        raise Conflict("undo_window", detail)
 
 
 def require_reviewer(person: Person, handoff: Handoff) -> None:
     """That it is pending, and that the person is in one of its teams and is not barred."""
-    require_pending(handoff)
+    require_undecided(handoff)
     if reason := why_barred(handoff, person.email):
         raise Forbidden("not_eligible", reason)
     if person.teams.isdisjoint(handoff.teams):

@@ -17,6 +17,7 @@ from django.conf import settings
 from django.db import transaction
 
 from handoffs import clock, db, hooks
+from handoffs.actions import clocks
 from handoffs.actions.approvals import review_each
 from handoffs.actions.audit import new_salt, record
 from handoffs.actions.idempotency import MATCHING, Attempt, insert_receipt
@@ -29,12 +30,13 @@ from handoffs.actions.routing import (
     lose_fallback,
     save_route,
     stage_columns,
+    start_clock,
 )
 from handoffs.actions.timers import schedule
 from handoffs.domain import input_schemas, jsontext, pauses, payloads
 from handoffs.domain.callers import SYSTEM, AgentCaller
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, Refusal, TooMany
-from handoffs.domain.kinds import REVIEW, Rules
+from handoffs.domain.kinds import NEEDS_INFO, REVIEW, Rules
 from handoffs.domain.requests import GateRequest, OpenRequest, request_errors
 from handoffs.domain.stages import Route
 from handoffs.domain.states import PENDING, PRIORITIES, REJECTED
@@ -42,7 +44,7 @@ from handoffs.models import Attachment, Content, Handoff, Notice
 from handoffs.queries.documents import shown_digest
 from handoffs.queries.eligibility import assignee
 from handoffs.queries.handoffs import get_handoff
-from handoffs.queries.kinds import StoredKind, kinds_of
+from handoffs.queries.kinds import StoredKind, kinds_of, route_of
 from handoffs.queries.pauses import IS_STOPPED, LOOKS_STOPPED, activity_of
 
 _GUARD = db.guard(
@@ -55,7 +57,8 @@ _GUARD = db.guard(
             WHEN %(most_rejections)s <= (
                 SELECT count(*) FROM handoffs_handoff
                 WHERE run_id = %(run_id)s AND workflow = %(workflow)s
-                  AND fingerprint = %(fingerprint)s AND status = '{REJECTED}')
+                  AND fingerprint = %(fingerprint)s AND status = '{REJECTED}'
+                  AND outcome <> '{NEEDS_INFO.id}')
             THEN 'rejected_too_often'
             ELSE 'open' END AS word
         FROM run),
@@ -161,7 +164,8 @@ def _prepare(
         route = Route.of(hooks.evaluator.stages_of(rules, request.payload))
     given = route
     route = begun(route or Route.of(rules.all_stages, on_expiry=rules.on_expiry), now)
-    if errors := _exclusion_errors(request, rules, route):
+    errors = _exclusion_errors(request, rules, route)
+    if errors := errors + clocks.due_from_errors(rules, route, request.payload):
         raise Invalid(errors)
     # Repeats that race must name one run, or the losers would leave empty ones behind.
     run_id = (
@@ -196,6 +200,7 @@ def _prepare(
         band=(advice.confidence_band or "unknown") if advice else None,
         fingerprint=jsontext.value_fingerprint([request.kind, request.payload])[:32],
         revises_id=request.revises,
+        answers_questions=request.answers_questions or None,
         opened_at=now,
         digest=shown_digest(content),
         **stage_columns(route, now),
@@ -205,6 +210,10 @@ def _prepare(
         save_route(handoff, route)
     if request.revises and rules.on_expiry:  # a person has sent it back
         lose_fallback(handoff)
+    if request.revises:
+        clocks.carry_on(handoff, Handoff.objects.get(id=request.revises))
+    if handoff.clock or route.sla.due_from or route.current.stage.sla.due_from:
+        route = start_clock(handoff, route_of(handoff), now)
     if person := assignee(handoff, route):
         hold_until_due(handoff, person, now)
     schedule(handoff)

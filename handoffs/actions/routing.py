@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from msgspec.structs import replace
 
+from handoffs.actions import clocks
 from handoffs.actions.changes import Change
 from handoffs.domain import jsontext, votes
 from handoffs.domain.calendars import OutOfReach
@@ -14,10 +15,10 @@ from handoffs.domain.errors import Conflict
 from handoffs.domain.stages import Route, Stage
 from handoffs.domain.states import MET, PENDING
 from handoffs.models import Handoff, Notice, Webhook
+from handoffs.queries.clocks import running_calendar
 from handoffs.queries.documents import shown_digest
 from handoffs.queries.eligibility import assignee, barred_accounts
 from handoffs.queries.kinds import (
-    calendar_of,
     current_site_hours_id,
     plain_route,
     route_of,
@@ -61,25 +62,35 @@ def stage_columns(route: Route, now: datetime) -> dict[str, Any]:
     return {**teams, "site_hours_id": hours_id, **deadlines._asdict()}
 
 
-def stop_clock(change: Change) -> None:
+def stop_clock(change: Change, at: datetime | None = None) -> None:
     """Its team has answered. That meets the SLA, unless it was already breached."""
     handoff = change.handoff
     if handoff.sla_result is None:
-        handoff.sla_result, handoff.sla_at, handoff.sla_team = MET, change.now, handoff.team
+        handoff.sla_result, handoff.sla_at, handoff.sla_team = MET, at or change.now, handoff.team
 
 
 def begin_stage(change: Change, route: Route, *, actor: object, cause: str) -> None:
-    """Hands it to the route's current stage, on a new clock."""
-    handoff, before, route = change.handoff, change.handoff.team, begun(route, change.now)
-    _keep_result(handoff)
-    for name, value in stage_columns(route, change.now).items():
-        setattr(handoff, name, value)
+    """Hands it to the route's current stage, on a new clock unless it has an old one."""
+    handoff, before = change.handoff, change.handoff.team
+    clocks.leave_stage(handoff, _keep_result(handoff), change.now)
     handoff.stage_began_at, handoff.warned, handoff.escalation_level = change.now, False, 0
     handoff.breached_at = handoff.sla_result = handoff.sla_at = handoff.sla_team = None
-    save_route(handoff, route)
+    route = start_clock(handoff, route, change.now, withdrawn=cause == "withdrawn")
     change.drop_claim()
     _announce(change, route, before, actor, cause)
     hand_to(change, assignee(handoff, route))
+
+
+def start_clock(handoff: Handoff, route: Route, now: datetime, *, withdrawn: bool = False) -> Route:
+    """Gives it this route, and the teams and deadlines of the route's current stage."""
+    old = clocks.old_clock(handoff, route.current.stage, withdrawn=withdrawn)
+    started_at = old.started_at if old else now
+    route = begun(route, started_at)
+    for name, value in stage_columns(route, started_at).items():
+        setattr(handoff, name, value)
+    save_route(handoff, route)
+    clocks.enter_stage(handoff, old, now)
+    return route
 
 
 def hand_to(
@@ -104,13 +115,21 @@ def announced_to(handoff: Handoff, route: Route) -> list[str]:
     return list(dict.fromkeys([handoff.team, *([route.night.team] if route.night else [])]))
 
 
-def _keep_result(handoff: Handoff) -> None:
+def _keep_result(handoff: Handoff) -> str | None:
     """The reports go on counting a stage's clock after the next has taken its columns."""
-    if handoff.sla_at is not None:
-        parts = [handoff.sla_at.isoformat(), handoff.sla_result, handoff.sla_team]
-        if handoff.escalation_level:
-            parts += [handoff.escalate_at[0].isoformat(), handoff.escalated_to[-1]]
-        handoff.stage_results = [*(handoff.stage_results or ()), "|".join(map(str, parts))]
+    if handoff.sla_at is None:
+        return None
+    parts = [handoff.sla_at.isoformat(), handoff.sla_result, handoff.sla_team]
+    if handoff.escalation_level:
+        parts += [handoff.escalate_at[0].isoformat(), handoff.escalated_to[-1]]
+    result = "|".join(map(str, parts))
+    handoff.stage_results = [*(handoff.stage_results or ()), result]
+    return result
+
+
+def keep_readers(handoff: Handoff) -> None:
+    """Those who have it now may still read it once it has gone to another stage."""
+    handoff.earlier_teams = list(dict.fromkeys([*(handoff.earlier_teams or ()), *handoff.teams]))
 
 
 def reroute(change: Change, route: Route, *, actor: object, cause: str) -> None:
@@ -121,7 +140,7 @@ def reroute(change: Change, route: Route, *, actor: object, cause: str) -> None:
     sla = route.night or stage.sla
     if moved or sla.escalates_to != old.sla.escalates_to:
         # Those to whom the old SLA escalated have no say in this stage.
-        calendar, steps = calendar_of(handoff), sla.escalate
+        calendar, steps = running_calendar(handoff), sla.escalate
         handoff.escalate_at = [calendar.add(handoff.due_at, step.after) for step in steps]
         handoff.escalation_level = 0
         route = replace(route, sla=replace(old.sla, team=stage.team, escalate=steps))
@@ -149,16 +168,21 @@ def reassignable_to(stage: Stage) -> list[str]:
 
 def set_proposal(handoff: Handoff, proposal: votes.Decision | None) -> None:
     handoff.decision = jsontext.dumps(proposal) if proposal else None
-    handoff.digest = shown_digest(handoff.content, proposal)
+    handoff.digest = shown_digest(handoff.content, proposal, handoff.answer_count or 0)
 
 
 def reopen(change: Change, *, actor: object, **data: Any) -> None:
     """Makes an unused acceptance pending again. The caller sets its proposal and its route."""
     handoff = change.handoff
     change.record("reopened", actor=actor, outcome=handoff.outcome, by=handoff.voters, **data)
+    make_pending(handoff)
+
+
+def make_pending(handoff: Handoff) -> None:
     Webhook.objects.filter(handoff=handoff, type="handoff.accepted").update(next_at=None)
     handoff.status = PENDING
     handoff.outcome = handoff.origin = handoff.branch = None
     handoff.ended_at = handoff.decided_by = handoff.decide_seconds = handoff.agreement = None
+    handoff.final_at = handoff.held_seconds = None
     handoff.edited_fields = []
     handoff.awaited = handoff.stalled = False

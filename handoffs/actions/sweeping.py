@@ -90,7 +90,7 @@ def _needs_other_locks(change: Change) -> bool:
     """A follow-up needs the run's lock first, and an alert its own row's."""
     handoff = change.handoff
     expiring = handoff.expires_at is not None and handoff.expires_at <= change.now
-    return handoff.status != PENDING or (handoff.hooked and expiring)
+    return handoff.status != PENDING or bool(handoff.final_at) or (handoff.hooked and expiring)
 
 
 def _sweep_one(id: UUID) -> None:

@@ -12,11 +12,20 @@ from django.db.models import Q
 
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.changes import Change, queue_rank
+from handoffs.actions.concluding import close_undo_window
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.slas import MANAGERS
-from handoffs.domain.states import ACCEPTED, BREACHED, BY_FALLBACK, EXPIRED, PENDING, REJECTED
+from handoffs.domain.states import (
+    ACCEPTED,
+    BREACHED,
+    BY_FALLBACK,
+    CANCELLED,
+    EXPIRED,
+    PENDING,
+    REJECTED,
+)
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
 from handoffs.queries.kinds import calendar_of
@@ -30,7 +39,11 @@ Step = tuple[datetime, Callable[[Change], None]]
 
 def next_step(handoff: Handoff) -> Step | None:
     steps: list[Step] = []
-    if handoff.status == PENDING:
+    if handoff.status == PENDING and handoff.final_at:  # people have answered, so no deadline runs
+        steps.append((handoff.final_at, close_undo_window))
+    elif handoff.status == PENDING:
+        if handoff.held_until:
+            steps.append((handoff.held_until, _end_hold))
         if not handoff.warned:
             steps.append((handoff.warn_at, _warn))
         if handoff.breached_at is None:
@@ -61,6 +74,12 @@ def catch_up(change: Change) -> bool:
         step[1](change)
         applied = True
     return applied
+
+
+def _end_hold(change: Change) -> None:
+    """The deadlines have counted on this since the hold began."""
+    change.record("hold_ended", actor=SYSTEM, scheduled_at=change.handoff.held_until)
+    change.handoff.held_until = None
 
 
 def _warn(change: Change) -> None:
@@ -121,7 +140,9 @@ def _was_sent_back(handoff: Handoff) -> bool:
     """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
     same = Q(fingerprint=handoff.fingerprint) | Q(kind=handoff.kind, outcome=NEEDS_INFO.id)
     in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
-    return in_run.filter(same, status=REJECTED).exists()
+    # Nor by cancelling one whose decision was still in its undo window.
+    cut_short = Q(fingerprint=handoff.fingerprint, status=CANCELLED, final_at__isnull=False)
+    return in_run.filter(same & Q(status=REJECTED) | cut_short).exists()
 
 
 def _grace(change: Change, site: Site) -> datetime | None:

@@ -86,10 +86,14 @@ def list_the_handoffs(
     openapi_extra=IDEMPOTENT,
 )
 def resume(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
-    """202 while it is pending, and 200 once it has ended. One caller takes an acceptance."""
+    """202 while it is pending, and 200 once it has ended. One caller takes an acceptance.
+
+    It does not wait while there is a `question` to answer.
+    """
     actor, key = agent_of(request), idempotency_key(request)
     handoff, repeat = resuming.resume_handoff(id, actor=actor, key=key)
     if handoff.status == PENDING or is_held_back(handoff):
+        wait = 0 if handoff.questions else wait
         return while_pending(document_for(actor, handoff) | {"repeat": False}, wait, 202)
     return ApiResponse(document(handoff, resuming=True) | {"repeat": repeat})
 

@@ -71,6 +71,18 @@ class Void(Out):
     reason: str
 
 
+class Question(Out):
+    id: UUID
+    text: str
+    by: str
+
+
+class Correction(Out):
+    by: str
+    at: datetime
+    reason: str | None = Field(description="Null if erased.")
+
+
 class Handoff(Out):
     id: UUID
     url: str = Field(description="The reviewer's page.")
@@ -109,6 +121,11 @@ class Handoff(Out):
     escalation_level: int
     teams: list[str]
     claimed_by: str | None
+    answers_questions: bool
+    question: Question | None = Field(description="The oldest that the agent has yet to answer.")
+    held_until: datetime | None = Field(description="When its hold ends, if it is on hold.")
+    final_at: datetime | None = Field(description="When the undo window of its `proposal` closes.")
+    correction: Correction | None = Field(description="People marked its decision as wrong.")
     proposal: Decision | None = Field(description="The votes so far, while more are needed.")
     decision: Decision | None
     resume: Resume | None = Field(description="Null unless it was accepted.")

@@ -42,6 +42,10 @@ _ERASED_FIELDS = (
     "decision",
     "edited_fields",
     "result",
+    "correction",
+    "questions",
+    "rejection",
+    "answer_files",
     "awaited",
     "next_at",
 )
@@ -78,6 +82,7 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
     batch = db.Batch()
     for handoff in handoffs:
         if handoff.id in files:
+            files[handoff.id] += handoff.answer_files or []
             _blank(handoff)
             batch.update(handoff, _ERASED_FIELDS)
             data = {"reason": reason}
@@ -99,6 +104,9 @@ def _blank(handoff: Handoff) -> None:
     handoff.awaited, handoff.next_at, handoff.resume_key = False, None, None
     # Below a field's own name, a key can itself be data, such as an address.
     handoff.edited_fields = sorted({path.partition(".")[0] for path in handoff.edited_fields})
+    handoff.questions = handoff.rejection = handoff.answer_files = None
+    if handoff.correction:
+        handoff.correction = jsontext.dumps(jsontext.loads(handoff.correction) | {"reason": None})
     if handoff.decision:
         decision = votes.read_decision(handoff.decision)
         decision.rationale, decision.candidate = None, None
@@ -114,7 +122,9 @@ def erase_attachments(attachments: QuerySet[Attachment]) -> None:
     """Those that nothing lists any more."""
     for id in attachments.values_list("id", flat=True):
         listing = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
-        if not (listing.exists() or any(hook.lists_attachment(id) for hook in hooks.records)):
+        answers = Handoff.objects.filter(answer_files__isnull=False, answer_files__contains=[id])
+        is_listed = listing.exists() or answers.exists()
+        if not (is_listed or any(hook.lists_attachment(id) for hook in hooks.records)):
             Attachment.objects.filter(id=id).only("id").delete()
             IdempotencyRecord.objects.filter(record_id=id).delete()
 

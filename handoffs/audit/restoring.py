@@ -17,6 +17,7 @@ from handoffs.actions.approvals import review
 from handoffs.actions.audit import record
 from handoffs.actions.changes import Change
 from handoffs.actions.timers import schedule
+from handoffs.domain import votes
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, MET, PENDING
 from handoffs.models import Alert, Handoff, Notice, Site
@@ -70,9 +71,13 @@ def _mark(change: Change, actor: object) -> None:
     handoff.restored_at = change.now
     if handoff.status == PENDING:
         change.record("restored", actor=actor)
-        return
-    route, had_edits = route_of(handoff).unsigned(), bool(handoff.edited_fields)
-    routing.reopen(change, actor=actor)
+        if not handoff.final_at:
+            return
+    route = route_of(handoff).unsigned()
+    had_edits = handoff.decision and votes.read_decision(handoff.decision).edits
+    if handoff.status == ACCEPTED:
+        routing.reopen(change, actor=actor)
+    handoff.final_at = handoff.rejection = None  # it may have been undone since the backup
     routing.set_proposal(handoff, None)
     if route.is_staged:
         routing.begin_stage(change, route, actor=actor, cause="restored")

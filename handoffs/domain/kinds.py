@@ -70,6 +70,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     condition_required: bool = False
     judgment: bool = False  # needs a recommendation or candidates, and a source
     on_expiry: str | None = None  # the outcome to fall back to
+    undo_window: int = 0  # the seconds for which a decision is only a vote
     unclear_outcomes: tuple[str, ...] = ()  # they may mean yes or no, so nobody can choose them
     has_plan: bool = False  # an agent can earn spot checks
     grants: GrantTerms | None = None  # a reviewer may also approve later calls

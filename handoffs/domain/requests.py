@@ -90,6 +90,7 @@ class OpenRequest(Evidence):
     attachments: list[Id] = Field(default_factory=list, max_length=50)
     revises: Id | None = Field(None, description="A rejected handoff that this one corrects.")
     rejoin: bool = False
+    answers_questions: bool = Field(False, description="Reviewers may ask this agent questions.")
 
 
 class GateRequest(OpenRequest):

@@ -37,6 +37,8 @@ class Sla(msgspec.Struct, frozen=True, kw_only=True):
     escalate: tuple[Escalation, ...] = ()  # in order of `after`
     expire_after: int | None = None  # from the breach
     outside_hours: "Sla | None" = None  # counts instead, for a stage that begins while closed
+    max_hold: int = 0  # the most that holds and questions may stop its clock, in all
+    due_from: str | None = None  # the path of an instant in the payload, which may come sooner
 
     @property
     def escalates_to(self) -> list[str]:

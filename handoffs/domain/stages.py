@@ -98,6 +98,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     on_expiry: str | None = None
     editable: tuple[str, ...] | None = None  # what all of several rules allow
     began_closed: bool = False  # its current stage began outside its working hours
+    undo_window: int | None = None  # the longest of several rules
 
     @classmethod
     def of(cls, stages: Sequence[Stage], **fields: Any) -> "Route":

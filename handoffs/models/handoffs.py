@@ -16,7 +16,8 @@ IS_ESCALATED = Q(escalation_level__gt=0)
 class Handoff(models.Model):
     """People are named by email and teams by slug, so that lists and reports need no join.
 
-    `title`, `fingerprint`, `decision`, `result` and the `content` row are what erasure removes.
+    Erasure removes `title`, `fingerprint`, `result`, `answer_files`, the `content` row, and what
+    people wrote in `decision` and `correction`.
     """
 
     # Set when it opens
@@ -38,6 +39,7 @@ class Handoff(models.Model):
         "self", models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
     )
     similar_to = models.UUIDField(null=True)  # what `rejoin` would have joined, but for a detail
+    answers_questions = models.BooleanField(null=True)  # its agent can
     opened_at = models.DateTimeField()
 
     # The clock of its current stage
@@ -48,6 +50,7 @@ class Handoff(models.Model):
     warn_at = models.DateTimeField()
     due_at = models.DateTimeField()
     escalate_at = ArrayField(models.DateTimeField())
+    clock = models.TextField(null=True)  # domain.clocks.Clock; null while its SLA says it all
 
     # While it is pending
     status = models.TextField(default=PENDING)
@@ -69,6 +72,12 @@ class Handoff(models.Model):
     # The people whom `not_by` bars from its current stage, for the queue. Actions work it out anew.
     barred = ArrayField(models.TextField(), null=True)
     decision = models.TextField(null=True)  # domain.votes.Decision; while pending, the proposal
+    final_at = models.DateTimeField(null=True)  # the end of its decision's undo window
+    rejection = models.TextField(null=True)  # a Decision that does not accept, in that window
+    held_until = models.DateTimeField(null=True)
+    questions = models.TextField(null=True)  # the open ones: a list of domain.questions.Question
+    answer_count = models.SmallIntegerField(null=True)  # null until somebody asks
+    answer_files = ArrayField(models.UUIDField(), null=True)  # the answers' attachments
     restored_at = models.DateTimeField(null=True)  # it was unfinished in a restored backup
 
     # Once it has ended
@@ -85,6 +94,7 @@ class Handoff(models.Model):
     step_at = models.DateTimeField(null=True)  # when the step that it unlocks was taken
     result_ok = models.BooleanField(null=True)
     result = models.TextField(null=True)
+    correction = models.TextField(null=True)  # JSON: who marked it as wrong, when and why
 
     # For reports. Durations are working seconds from the opening.
     sla_result = models.TextField(null=True)  # met or breached
@@ -94,6 +104,9 @@ class Handoff(models.Model):
     stage_results = ArrayField(models.TextField(), null=True)
     claim_seconds = models.FloatField(null=True)
     decide_seconds = models.FloatField(null=True)
+    held_seconds = models.FloatField(null=True)  # which the two above leave out
+    withdrawn_at = models.DateTimeField(null=True)  # the latest time that a vote was taken back
+    corrected_at = models.DateTimeField(null=True)
     agreement = models.TextField(null=True)  # unchanged, edited or overruled
     edited_fields = ArrayField(models.TextField(), default=list)  # with `*` for row numbers
 
@@ -148,6 +161,18 @@ class Handoff(models.Model):
                 "stage_began_at", condition=Q(stage_began_at__isnull=False), name="handoff_staged"
             ),
             models.Index("ended_at", condition=Q(result_ok=False), name="handoff_failed"),
+            models.Index("ended_at", condition=Q(held_seconds__isnull=False), name="handoff_held"),
+            models.Index(
+                "withdrawn_at", condition=Q(withdrawn_at__isnull=False), name="handoff_withdrawn"
+            ),
+            models.Index(
+                "corrected_at", condition=Q(corrected_at__isnull=False), name="handoff_corrected"
+            ),
+            GinIndex(
+                fields=["answer_files"],
+                condition=Q(answer_files__isnull=False),
+                name="handoff_answer_files",
+            ),
             # The desk's views, filters and search each read a few groups: see queries.queue.
             models.Index(
                 *("status", "workflow", "kind", "team", "escalated_to", "rank", "warned"),

@@ -46,6 +46,7 @@ class Notice(models.Model):
     class Topic(models.TextChoices):
         ARRIVAL = "arrival"
         ASSIGNMENT = "assignment"
+        ANSWER = "answer"
         WARNING = "warning"
         BREACH = "breach"
         ESCALATION = "escalation"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from handoffs.domain import jsontext, paths, payloads, votes
-from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
 from handoffs.domain.states import OVERRULED
 from handoffs.models import Content, Handoff
 from handoffs.queries.kinds import rules_by_id
@@ -86,6 +86,11 @@ def summarize(handoff: Handoff, payload: dict[str, Any], evidence: dict[str, Any
         else candidate_label(rules, evidence["candidates"][position]),
         advised=_advice(handoff, evidence, position) if handoff.agreement == OVERRULED else "",
     )
+
+
+def status_words(handoff: Handoff) -> str:
+    """To the agent, `needs-info` is a rejection. To people it is not."""
+    return "sent back" if handoff.outcome == NEEDS_INFO.id else handoff.status
 
 
 def candidate_label(rules: Rules, option: dict[str, Any]) -> str:

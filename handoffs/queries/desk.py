@@ -12,6 +12,7 @@ from handoffs import db
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.queries import live_keys
 from handoffs.domain.callers import Person
+from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.requirements import SPEC_CHANGED
 from handoffs.domain.states import PENDING
 from handoffs.models import Attachment, Content, Event, Handoff
@@ -70,6 +71,7 @@ def equal_in_run(person: Person, handoff: Handoff, *, limit: int) -> list[Handof
     same = Handoff.objects.filter(
         run_id=handoff.run_id, workflow=handoff.workflow, fingerprint=handoff.fingerprint
     ).exclude(id=handoff.id)
+    same = same.exclude(id=handoff.revises_id, outcome=NEEDS_INFO.id)  # people asked for this one
     rows = same.exclude(status=PENDING, opened_at__gte=handoff.opened_at)
     # Decided ones come first: among a looping agent's repeats, those are what matter.
     ids = rows.order_by(F("ended_at").desc(nulls_last=True)).values_list("id", flat=True)

@@ -10,6 +10,7 @@ from handoffs.domain.jsontext import Raw
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES, SKIPPED, WAITING
 from handoffs.models import Content, Handoff
+from handoffs.queries.clocks import open_questions
 from handoffs.queries.handoffs import approved_payload, content_of, is_held_back
 from handoffs.queries.kinds import route_of, rules_by_id
 
@@ -23,9 +24,10 @@ def page_path(handoff: Handoff) -> str:
     return f"/handoffs/{handoff.id}/"
 
 
-def shown_digest(content: Content, proposal: votes.Decision | None = None) -> str:
-    """Covers all that the reviewer is shown."""
+def shown_digest(content: Content, proposal: votes.Decision | None = None, answers: int = 0) -> str:
+    """Covers all that the reviewer is shown. `answers` counts the questions that have one."""
     standing = [jsontext.dumps(proposal.substance())] if proposal else []
+    standing += [f"{answers} answers"] if answers else []
     files = map(str, content.attachments)
     return votes.digest(content.salt, content.payload, content.evidence, *files, *standing)
 
@@ -34,7 +36,8 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
     """Only `resuming` adds the approved payload and the state: nothing else permits acting."""
     content = content_of(handoff)
     pending = handoff.status == PENDING
-    decision = Raw(handoff.decision) if handoff.decision else None
+    chosen = (pending and handoff.rejection) or handoff.decision
+    decision = Raw(chosen) if chosen else None
     stages = stage_documents(handoff)
     return {
         "id": handoff.id,
@@ -71,6 +74,11 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
         "escalation_level": handoff.escalation_level,
         "teams": handoff.teams,
         "claimed_by": handoff.claimed_by,
+        "answers_questions": bool(handoff.answers_questions),
+        "question": next(iter(open_questions(handoff)), None),
+        "held_until": handoff.held_until if pending else None,
+        "final_at": handoff.final_at if pending else None,
+        "correction": Raw(handoff.correction) if handoff.correction else None,
         "proposal": decision if pending else None,
         "decision": None if pending else decision,
         "resume": _resume(handoff, resuming) if handoff.status == ACCEPTED else None,
@@ -102,7 +110,7 @@ def stage_documents(handoff: Handoff) -> list[dict[str, Any]]:
     for position, (id, progress) in enumerate(zip(route.ids, route.stages, strict=True)):
         team, by = progress.stage.team, list(progress.by)
         status = ACCEPTED if progress.agreed else WAITING if handoff.status == PENDING else SKIPPED
-        if position == route.position and not progress.agreed:
+        if position == route.position and (handoff.status == PENDING or not progress.agreed):
             team, status = handoff.team, handoff.status
             by = by if status == PENDING else handoff.voters
         state = {"approvals": progress.stage.approvals, "status": status, "by": by}

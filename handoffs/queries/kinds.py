@@ -55,6 +55,8 @@ def rules_of(handoff: Handoff) -> Rules:
     if route.editable is not None:
         fields = tuple(replace(field, editable=False) for field in rules.fields)
         rules = replace(rules, fields=fields, editable=route.editable)
+    if route.undo_window:
+        rules = replace(rules, undo_window=route.undo_window)
     approvals = route.current.stage.approvals
     return replace(rules, sla=route.sla, approvals=approvals, on_expiry=route.on_expiry)
 

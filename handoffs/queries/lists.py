@@ -34,6 +34,7 @@ _SHOWN = (
     *("breached_at", "expires_at", "ended_at", "restored_at", "escalation_level", "team"),
     *("escalated_to", "claimed_by", "decision", "branch", "collected_at", "result_ok", "result"),
     *("definition_id", "route", "voters", "void_cause", "similar_to", "awaited", "paused"),
+    *("answers_questions", "questions", "held_until", "final_at", "rejection", "correction"),
     *("payload", "evidence", "attachments"),
 )
 _Row: Any = msgspec.defstruct(

@@ -89,7 +89,8 @@ _SURGING = f"""
             SELECT FROM handoffs_handoff WHERE agent_id = a.id AND status = '{PENDING}'
             ORDER BY id LIMIT 1) h
         WHERE a.id NOT IN (TABLE surging) LIMIT 1)"""
-_TAKEABLE = f"{_NOT_VOTED} AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true))"
+_TAKEABLE = f"""{_NOT_VOTED} AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true)
+    AND num_nonnulls(h.held_until, h.questions, h.final_at) = 0)"""
 
 
 def _from_groups(condition: str) -> str:
@@ -202,7 +203,7 @@ def urgency(
 def most_urgent(
     chosen: Sequence[Group], *, voter: str, after: Position | None, limit: int, free: bool = False
 ) -> Found:
-    """In the queue's order, without what `voter` cannot vote on or, if `free`, another holds."""
+    """In the queue's order, without what `voter` cannot vote on or, if `free`, cannot take now."""
     if not chosen:
         return Found([], False)
     statement = urgency(chosen, voter=voter, after=after, limit=limit, free=free)

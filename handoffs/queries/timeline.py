@@ -11,6 +11,7 @@ from handoffs.models import Event, EventContent, Handoff
 
 PAGE_ENTRIES = 100
 PAGE_CHARACTERS = 60_000
+_REASON_FOR_COLLEAGUES = [f"handoff.{v}" for v in ("reassigned", "held", "extended", "withdrawn")]
 
 
 class Entry(NamedTuple):
@@ -60,7 +61,7 @@ def timeline_for(caller: Caller, handoff: Handoff) -> list[Entry]:
         return timeline(handoff)
     return [
         entry._replace(data=entry.data | {"reason": None})
-        if entry.type == "handoff.reassigned"
+        if entry.type in _REASON_FOR_COLLEAGUES
         else entry
         for entry in timeline(handoff)
         if entry.type != "handoff.commented"

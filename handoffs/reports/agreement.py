@@ -47,6 +47,8 @@ def judge(
     # An agreed action that then failed is no evidence for less review.
     if wilson(max(row.unchanged - row.failed, 0), row.decisions)[0] < RELAX_ABOVE:
         return "keep", "People nearly always agree, but approved actions went on to fail."
+    if wilson(max(row.unchanged - row.failed - row.corrected, 0), row.decisions)[0] < RELAX_ABOVE:
+        return "keep", "People nearly always agree, but later marked decisions as wrong."
     if any(outcome.irreversible for kind in rules for outcome in kind.outcomes):
         return "keep", "People nearly always agree, but the step cannot be undone."
     if any(kind.answers or kind.stages or kind.approvals > 1 for kind in rules):

@@ -62,6 +62,8 @@ _PRIVATE = {
     "edited_fields": "array_to_string(edited_fields, ' ')",
     "awaiting_resume": "awaited",
     "result_ok": "result_ok",
+    "seconds_held": "round(held_seconds * 1000) / 1000",
+    **{name: name for name in ("withdrawn_at", "corrected_at")},
 }
 _DECIDED = ("edits", "route", "candidate")
 
@@ -148,7 +150,7 @@ def figure_rows(report: SlaReport) -> Iterator[Sequence[Any]]:
 
 def _flat(row: Totals) -> dict[str, Any]:
     cells = row.model_dump(include={*Totals.model_fields, "attainment"})
-    for name in ("time_to_claim", "time_to_decide"):
+    for name in ("time_to_claim", "time_to_decide", "time_held"):
         times = cells.pop(name)
         cells |= {f"{name}_{which}_seconds": times[which] for which in ("p50", "p90")}
     return cells

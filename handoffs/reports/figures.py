@@ -27,8 +27,14 @@ _FLOWS = {
     measures.ENDED: ("how",),
     measures.ESCALATED: (),
 }
-_TOTALS = {**_FLOWS, measures.FAILED: (), measures.UNRESUMED: ()}
-_TIMES = {"time_to_claim": measures.CLAIM_TIME, "time_to_decide": measures.DECIDE_TIME}
+_TOTALS = _FLOWS | dict.fromkeys(
+    (measures.FAILED, measures.UNRESUMED, measures.WITHDRAWN, measures.CORRECTED), ()
+)
+_TIMES = {
+    "time_to_claim": measures.CLAIM_TIME,
+    "time_to_decide": measures.DECIDE_TIME,
+    "time_held": measures.HELD_TIME,
+}
 _STATES = {measures.AT_RISK: "at_risk", measures.OVERDUE: "overdue"}
 
 
@@ -47,6 +53,7 @@ def statements(counts: Counts) -> dict[Any, Call]:
         "advised": counts.select(measures.ADVISED, *banded, "agreement"),
         "edits": counts.select(measures.EDITS, *banded, "field"),
         "failed": counts.select(measures.FAILED, *banded),
+        "corrected": counts.select(measures.CORRECTED, *banded),
     }
 
 
@@ -157,6 +164,7 @@ def _agreement(counted: Counted, kinds: Kinds) -> Iterator[schemas.Agreement]:
     for *key, name, handoffs, _ in counted["edits"]:
         fields[tuple(key)].append((-handoffs, name))
     failed = {row[:3]: row[3] for row in counted["failed"]}
+    corrected = {row[:3]: row[3] for row in counted["corrected"]}
 
     for workflow, kind in sorted({key[:2] for key in counts_by_band}):
         rows = []
@@ -167,6 +175,7 @@ def _agreement(counted: Counted, kinds: Kinds) -> Iterator[schemas.Agreement]:
                     **kinds.names(workflow, kind),
                     band=band,
                     failed=failed.get((workflow, kind, band), 0),
+                    corrected=corrected.get((workflow, kind, band), 0),
                     edited_fields=[schemas.EditedField(field=f, handoffs=-n) for n, f in most],
                 ).model_copy(update=found)
                 row.unchanged_low, row.unchanged_high = agreement.wilson(

@@ -123,6 +123,17 @@ DECIDE_TIME = Measure(
     facets={"bin": bin_sql("decide_seconds")},
     seconds="decide_seconds",
 )
+HELD_TIME = Measure(
+    "held-time",
+    "held_seconds IS NOT NULL AND ended_at IS NOT NULL",
+    "ended_at",
+    facets={"bin": bin_sql("held_seconds")},
+    seconds="held_seconds",
+)
+WITHDRAWN = Measure("withdrawn", "withdrawn_at IS NOT NULL", "withdrawn_at")
+CORRECTED = Measure(
+    "corrected", "corrected_at IS NOT NULL", "corrected_at", facets={"band": "coalesce(band, '')"}
+)
 ESCALATED = Measure(
     "escalated",
     "escalation_level > 0",
@@ -177,5 +188,6 @@ MEASURES = {
     for measure in (
         *(OPENED, SLA, ENDED, CLAIM_TIME, DECIDE_TIME, ESCALATED, VOTES),
         *(ADVISED, EDITS, FAILED, UNRESUMED, BACKLOG, UPCOMING),
+        *(HELD_TIME, WITHDRAWN, CORRECTED),
     )
 }

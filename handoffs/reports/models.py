@@ -33,6 +33,9 @@ class JournalEntry(models.Model):
     stage_results = ArrayField(models.TextField(), null=True)
     claim_seconds = models.FloatField(null=True)
     decide_seconds = models.FloatField(null=True)
+    held_seconds = models.FloatField(null=True)
+    withdrawn_at = models.DateTimeField(null=True)
+    corrected_at = models.DateTimeField(null=True)
     agreement = models.TextField(null=True)
     edited_fields = ArrayField(models.TextField())
 

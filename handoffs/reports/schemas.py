@@ -38,11 +38,16 @@ class Totals(Flow):
     overdue: int = Field(0, description="Pending now, past the deadline.")
     unresumed: int = Field(0, description="Accepted, and not resumed as of now.")
     failed: int = Field(0, description="Accepted in the period, and reported as failed.")
+    withdrawn: int = Field(0, description="Counted once, when a vote was last taken back.")
+    corrected: int = Field(0, description="Marked as wrong in the period.")
     expired: int = 0
     cancelled: int = 0
     fallback: int = 0
     time_to_claim: Durations = Field(default_factory=Durations)
     time_to_decide: Durations = Field(default_factory=Durations)
+    time_held: Durations = Field(
+        default_factory=Durations, description="For holds and questions. The others leave it out."
+    )
 
 
 class WorkflowTotals(Totals):
@@ -112,6 +117,7 @@ class Agreement(BaseModel):
     edited: int = 0
     overruled: int = 0
     failed: int = 0
+    corrected: int = 0
     unchanged_low: float = Field(0, description="The 95% Wilson interval of the share unchanged.")
     unchanged_high: float = 1
     edited_fields: list[EditedField] = Field([], description="The ten most edited.")

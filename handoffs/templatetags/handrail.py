@@ -17,6 +17,7 @@ from handoffs.domain.kinds import humanize
 from handoffs.pages import text
 from handoffs.pages.icons import icon
 from handoffs.pages.values.render import show
+from handoffs.queries.decisions import status_words
 from handoffs.queries.site import site_and_pauses, sweep_has_stalled
 from handoffs.wording import times
 from handoffs.wording.pauses import what_is_paused
@@ -27,6 +28,7 @@ NOTHING = "–"
 register.filter("visible", text.visible)
 register.filter("plain", text.plain)
 register.filter(what_is_paused)
+register.filter("status", status_words)
 register.simple_tag(icon)
 register.simple_tag(show, name="show_value")
 

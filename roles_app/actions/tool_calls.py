@@ -45,7 +45,10 @@ _ASKED_TOO_OFTEN = deny(
     "This same call is already waiting for an answer many times over in this run. Do not ask"
     " again: wait for those answers.",
 )
-_FOR_THE_REVIEWER = (*Evidence.model_fields, "priority", "state", "attachments", "revises", "facts")
+_FOR_THE_REVIEWER = (
+    *Evidence.model_fields,
+    *("priority", "state", "attachments", "revises", "facts", "answers_questions"),
+)
 
 
 def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = None) -> Entry:

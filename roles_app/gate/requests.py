@@ -55,6 +55,7 @@ class ToolCall(InRun, Evidence):
     attachments: Annotated[list[Id], Field(max_length=50)] = []
     revises: Id | None = Field(None, description="A rejected handoff that this call corrects.")
     rejoin: bool = False
+    answers_questions: bool = Field(False, description="Reviewers may ask this agent questions.")
 
 
 class Confirmation(InRole):

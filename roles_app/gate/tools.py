@@ -215,6 +215,7 @@ def _with_route(
         union([*by_rule, *by_policy, *by_debt]),
         # A policy has no `editable`, so it has no say in this.
         editable=editable_by_all(kinds) if kinds[1:] else None,
+        undo_window=max(kind.undo_window for kind in kinds) if kinds[1:] else None,
         # Silence may answer for a rule that says so, and never for another.
         on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not (by_policy or by_debt) else None,
     )

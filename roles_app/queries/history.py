@@ -74,7 +74,7 @@ _ANSWERS = f"""{_distinct("kind, status", _ENDED)}
         ORDER BY opened_at DESC LIMIT 1) latest"""
 
 
-def _unused(unused: str) -> str:
+def _unused(unused: str, lock: str = "") -> str:
     """An acceptance that 0.1.0 used has no `step_at`, so the entries are asked too."""
     return f"""
         SELECT id FROM unnest(%(kinds)s::text[]) AS wanted(kind), LATERAL (
@@ -84,10 +84,11 @@ def _unused(unused: str) -> str:
               AND fingerprint <> '' AND void_cause IS NULL
               AND NOT EXISTS (
                   SELECT FROM roles_app_entry WHERE gate_id = h.id AND at < %(before)s OFFSET 0)
-            ORDER BY id LIMIT %(most)s) oldest"""
+            ORDER BY id LIMIT %(most)s {lock}) oldest"""
 
 
-_UNUSED = _unused("step_at IS NULL")
+# Locked, so that none is withdrawn between being judged and being used.
+_UNUSED = _unused("step_at IS NULL", "FOR NO KEY UPDATE OF h")
 _UNUSED_THEN = _unused("(step_at IS NULL OR step_at >= %(before)s)")
 
 
@@ -162,12 +163,12 @@ def history_for(
     spec: Spec, entry: Entry, *, before: datetime = _NEVER, most: int | None = None
 ) -> History:
     """All that the check of an entry's step needs. `most` limits the acceptances of each kind."""
-    history = history_of(entry.workflow, entry.run_id, before=before)
     if (step := spec.steps.get(entry.subject)) is None:
-        return history
+        return history_of(entry.workflow, entry.run_id, before=before)
     params = {"workflow": entry.workflow, "run_id": entry.run_id, "before": before, "most": most}
     params |= {"step": step.id, "kinds": list(step.resumed_by)}
     [rows] = _in_index_order((_UNUSED if before == _NEVER else _UNUSED_THEN, params))
+    history = history_of(entry.workflow, entry.run_id, before=before)
     unused = _acceptances(sorted(id for (id,) in rows), entry.agent_id, before)
     return replace(_with_facts(spec, step, history), unused=unused)
 

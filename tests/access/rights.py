@@ -31,6 +31,7 @@ LEDGER = {"handoffs_event", "handoffs_run", "roles_app_entry"}
 DEPLOYED = {"workflow": "deployed", "agent_roles": [{"role_id": "reader"}]}
 
 _SOON = datetime.now(UTC) + timedelta(days=7)
+WHY = {"reason": "On second thoughts"}
 
 READERS = {
     "canary-title": AGENT | TEAM,
@@ -41,6 +42,7 @@ READERS = {
     "canary-file": AGENT | TEAM,
     "canary-reason": AGENT | TEAM,
     "canary-edit": AGENT | TEAM,
+    "canary-question": AGENT | TEAM,
     "canary-comment": TEAM,
     "canary-state": AGENT,
     "canary-run": WORKFLOW | TEAM,
@@ -86,7 +88,7 @@ def _desk(w):
     ticked = {"outcome": "approve", f"digest:{w.pending}": digest}
     yield Address(f"/handoffs/bulk/?pick={w.pending}", TEAM, CLERK, ticked, idle=MANAGER)
     yield Address(f"{one}/", TEAM, CLERK, {"outcome": "approve", "digest": digest})
-    for id in (w.late, w.resumed):
+    for id in (w.late, w.held, w.resumed):
         yield Address(f"/handoffs/{id}/", TEAM)
     yield Address(f"{one}/live/", TEAM)
     yield Address(f"{one}/skip/", TEAM)
@@ -96,6 +98,12 @@ def _desk(w):
     yield Address(f"/handoffs/{w.held}/release/", post=CLERK, idle=MANAGER)
     yield Address(f"{one}/comment/", post=TEAM, body={"text": "Seen"})
     yield Address(f"{one}/reassign/", post=TEAM, body={"to": "team:support", "reason": "Theirs"})
+    yield Address(f"{one}/ask/", post=CLERK, body={"text": "Why?"})
+    yield Address(f"{one}/hold/", post=TEAM, body=WHY)
+    yield Address(f"/handoffs/{w.held}/end-hold/", post=TEAM)
+    yield Address(f"{one}/extend/", post=MANAGER, body=WHY | {"by": "1 h"})
+    yield Address(f"/handoffs/{w.accepted}/withdraw/", post=TEAM, body=WHY)
+    yield Address(f"/handoffs/{w.resumed}/correct/", post=TEAM, body=WHY)
     yield Address(f"{one}/attachments/{w.file}/", TEAM)
     yield Address(f"{one}/attachments/{w.report}/")
 
@@ -243,7 +251,7 @@ def _handoff_calls(w):
     yield Address("/reports/sla", PEOPLE)
     yield Address("/specs", post=ADMIN, body=DEPLOYED)
     yield Address("/reports/sla?team=finance", TEAM)
-    for id in (w.pending, w.resumed):
+    for id in (w.pending, w.held, w.resumed):
         yield Address(f"/handoffs/{id}", AGENT | TEAM)
         yield Address(f"/handoffs/{id}/events", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.file}", AGENT | TEAM)
@@ -256,6 +264,13 @@ def _handoff_calls(w):
     yield Address(f"{one}/decision", post=CLERK, body={"outcome": "approve"})
     yield Address(f"{one}/reassign", post=TEAM, body={"team": "support", "reason": "Theirs"})
     yield Address(f"{one}/comments", post=TEAM, body={"text": "Seen"})
+    yield Address(f"{one}/questions", post=CLERK, body={"text": "Why?"})
+    answer = f"/handoffs/{w.held}/questions/{w.question}/answer"
+    yield Address(answer, post=AGENT, body={"text": "Because"})
+    yield Address(f"{one}/hold", post=TEAM, body=WHY)
+    yield Address(f"{one}/extend", post=MANAGER, body=WHY | {"by": "1 h"})
+    yield Address(f"/handoffs/{w.accepted}/withdraw", post=TEAM, body=WHY)
+    yield Address(f"/handoffs/{w.resumed}/correction", post=TEAM, body=WHY)
 
 
 def _gate_calls(w):

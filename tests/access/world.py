@@ -23,6 +23,7 @@ CLAIMS = """
 workflow: claims
 completion_owner: lead
 oversight: Finance - 1 h
+slas: {finance: {team: finance, within: 1 h, max_hold: 1 h}}
 agent_roles:
   - role_id: lead
     instructions: canary-spec"><x-planted>
@@ -41,7 +42,7 @@ agent_roles:
         title: "Claim by {customer}"
         payload_to_human: [customer, {name: note, editable: true}]
         resume_branch: pay
-        sla_ref: Finance - 1 h
+        sla_ref: finance
   - role_id: checker
 """
 # It has roles of the same names, so that only the workflow tells its agent from ours.
@@ -126,6 +127,7 @@ def _handoffs(world, api):
         "state": {"memory": planted("state")},
         "context": planted("context"),
         "attachments": [world.file],
+        "answers_questions": True,
         "recommendation": {"outcome": "approve", "rationale": planted("advice")},
         "sources": [{"name": planted("source"), "confidence_band": "low"}],
     }
@@ -139,6 +141,9 @@ def _handoffs(world, api):
     ok(clerk.post(f"/handoffs/{world.late}/comments", {"text": planted("comment")}))
     ok(clerk.post(f"/handoffs/{world.pending}/comments", {"text": planted("comment")}))
     ok(clerk.post(f"/handoffs/{world.held}/claim"))
+    asked = clerk.post(f"/handoffs/{world.held}/questions", {"text": planted("question")})
+    world.question = ok(asked, 201)["id"]
+    ok(clerk.post(f"/handoffs/{world.held}/hold", {"reason": planted("comment")}))
     vote = {
         "outcome": "approve",
         "rationale": planted("reason"),

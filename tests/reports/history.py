@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 from handoffs import clock
-from handoffs.actions import claims, resuming
+from handoffs.actions import claims, resuming, withdrawing
 from handoffs.actions.sweeping import sweep
 from handoffs.actions.versions import set_site_hours
 from handoffs.domain.calendars import Calendar
@@ -116,8 +116,14 @@ def _life(chance, agent, staff, manager):
                 edits = edits if outcome == "approve" else None
                 cast.decide(person, handoff, outcome, rationale="Checked", edits=edits)
     yield chance.expovariate(1 / 3000)
+    if handoff.opened_at.minute % 10 == 1:
+        with suppress(Conflict):
+            withdrawing.withdraw_vote(id, actor=cast.caller(manager), reason="A slip")
     with suppress(Conflict):
         resuming.resume_handoff(id, actor=bot)
         for _ in range(2):
             yield chance.expovariate(1 / 3000)
             resuming.report_result(id, actor=bot, ok=chance.random() < 0.6)
+    if handoff.opened_at.minute % 5 == 0:
+        with suppress(Conflict):
+            withdrawing.correct_decision(id, actor=cast.caller(manager), reason="Wrong")

@@ -40,6 +40,9 @@ def _facts(h, events, now):
         yield "breached", h.due_at, None, team_at(h.due_at)
     elif decision:
         yield "met", h.ended_at, None
+    for verb in ("withdrawn", "corrected"):
+        if of(verb):
+            yield verb, of(verb)[-1].at, None
     if of("claimed"):
         yield "time_to_claim", h.opened_at, worked(of("claimed")[0].at)
     if steps := of("escalated"):
@@ -103,8 +106,10 @@ def flow(facts):
 def totals(facts):
     count = Counter(fact[0] for fact in facts)
     names = ("pending", "at_risk", "overdue", "unresumed", "failed", "expired", "cancelled")
-    figures = flow(facts) | {name: count[name] for name in (*names, "fallback")}
-    for name in ("time_to_claim", "time_to_decide"):
+    figures = flow(facts) | {
+        name: count[name] for name in (*names, "fallback", "withdrawn", "corrected")
+    }
+    for name in ("time_to_claim", "time_to_decide", "time_held"):
         values = sorted(details(facts, name).elements())
         figures[name] = {"count": len(values), "p50": near(values, 50), "p90": near(values, 90)}
     return figures

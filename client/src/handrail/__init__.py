@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         Refused,
         Unreachable,
     )
+    from handrail.questions import ReviewerQuestion
     from handrail.results import Decision, Delegation, Handoff, Verdict, Work
     from handrail.webhooks import Webhook, verify_webhook
 else:
@@ -41,6 +42,7 @@ __all__ = [
     "Handrail",
     "HandrailError",
     "Refused",
+    "ReviewerQuestion",
     "Unreachable",
     "Verdict",
     "Webhook",

@@ -1,6 +1,6 @@
 """Putting questions to people and to the gate, and taking each answer once."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -8,6 +8,7 @@ from typing import Any
 
 from handrail import values
 from handrail.errors import HandrailError, Refused
+from handrail.questions import OnQuestion, ReviewerQuestion, send_answer
 from handrail.results import Decision, Verdict, id_of
 from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, warn
 
@@ -22,9 +23,27 @@ def is_pending(handoff: Json) -> bool:
     return bool(handoff["status"] == "pending")
 
 
-def resume(session: Session, id: str, key: str | None = None) -> Flow[Json]:
-    path = f"/handoffs/{segment(id)}/resume"
-    handoff = yield from session.poll("POST", path, is_pending, key=key or new_key())
+def _waits_for_people(handoff: Json) -> bool:
+    return is_pending(handoff) and not handoff.get("question")
+
+
+def resume(
+    session: Session, id: str, key: str | None = None, on_question: OnQuestion | None = None
+) -> Flow[Json]:
+    """Without `on_question`, a question ends the wait, and the handoff comes back pending."""
+    path, own_key = f"/handoffs/{segment(id)}/resume", key or new_key()
+    while True:
+        handoff = yield from session.poll("POST", path, _waits_for_people, key=own_key)
+        if not (on_question and (question := ReviewerQuestion.read(handoff))):
+            break
+        answer: Any = on_question(question)
+        if isinstance(answer, Awaitable):
+            answer = yield answer
+        try:
+            yield from send_answer(Session(session.patience), id, question.id, answer)
+        except Refused as refusal:  # people may have decided, or a twin answered, meanwhile
+            if refusal.code not in ("already_ended", "already_answered"):
+                raise
     if key is None:  # nobody else has this key, so a repeat is a retry whose answer was lost
         handoff["repeat"] = False
     return handoff
@@ -73,7 +92,10 @@ class Question:
 
     path = "/handoffs"
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, on_question: OnQuestion | None = None) -> None:
+        self.on_question = on_question
+        if on_question:
+            body = {**body, "answers_questions": True}
         self.body = values.plain({"rejoin": True, **body, "input_schema": None}, "request")
         del self.body["input_schema"]
         with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
@@ -108,7 +130,7 @@ class Question:
             yield from self.put(session)
 
     def _take_once(self, session: Session) -> Flow[Any]:
-        return resume(session, self.record["id"])
+        return resume(session, self.record["id"], on_question=self.on_question)
 
 
 class ToolCall(Question):
@@ -116,8 +138,8 @@ class ToolCall(Question):
 
     path = "/tool-calls"
 
-    def __init__(self, body: Json) -> None:
-        super().__init__(body)
+    def __init__(self, body: Json, on_question: OnQuestion | None = None) -> None:
+        super().__init__(body, on_question)
         self.sent = body["arguments"]
         self.may_run = False  # what `watch` saw, which only `take` makes a permission
         self.by: list[str] = []
@@ -154,7 +176,7 @@ class ToolCall(Question):
         check = self.record
         if not check["handoff"]:
             return Verdict.read(check, values.restore(self.body["arguments"], self.sent))
-        resumed = yield from resume(session, check["handoff"])
+        resumed = yield from resume(session, check["handoff"], on_question=self.on_question)
         try:
             decision = Decision.read(resumed, self.sent)
         except (ValueError, TypeError) as error:

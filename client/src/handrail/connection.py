@@ -5,6 +5,7 @@ httpx2 and asyncio are imported at the first request, so that making a client co
 
 import os
 import threading
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
 from handrail import wire
@@ -41,6 +42,8 @@ class Connection:
         for step in (steps := wire.Steps(flow)):
             if isinstance(step, Request):
                 steps.reply = await self.asend(step)
+            elif isinstance(step, Awaitable):
+                steps.reply = await step
             else:
                 await asyncio.sleep(step)
         return steps.result

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from handrail import asking, signatures, values
 from handrail.errors import Denied
 from handrail.options import ToolOptions
+from handrail.questions import OnQuestion
 from handrail.results import Verdict
 from handrail.wire import Flow, Json, Session
 
@@ -28,6 +29,7 @@ def gate_function(
     ignore: Collection[str],
     for_model: bool,
     timeout: float | None,
+    on_question: OnQuestion | None,
     options: ToolOptions,
 ) -> Callable[..., Any]:
     signature = inspect.signature(function)
@@ -47,7 +49,7 @@ def gate_function(
 
     def check(call: inspect.BoundArguments) -> Flow[Verdict]:
         call.apply_defaults()
-        question = client.tool_call(name, _shown(call, hidden), described())
+        question = client.tool_call(name, _shown(call, hidden), described(), on_question)
         verdict: Verdict
         [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
         if verdict.edited and verdict.allowed:

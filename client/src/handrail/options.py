@@ -45,6 +45,7 @@ class HandoffOptions(Evidence, total=False):
     provenance_ref: str
     attachments: Sequence[str]
     revises: str
+    answers_questions: bool
 
 
 class ToolOptions(Evidence, total=False):

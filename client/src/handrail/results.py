@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from handrail import values
+from handrail.questions import ReviewerQuestion
 from handrail.wire import Json
 
 Status = Literal["pending", "accepted", "rejected", "expired", "cancelled"]
@@ -38,6 +39,16 @@ class Handoff:
         """A manager has paused its agent. Until that is lifted, an acceptance reads as pending."""
         return bool(self.data.get("paused"))
 
+    @property
+    def question(self) -> ReviewerQuestion | None:
+        """The oldest of the reviewers' questions that has no answer."""
+        return ReviewerQuestion.read(self.data)
+
+    @property
+    def correction(self) -> Json | None:
+        """Where people have marked its decision as wrong: `by`, `at` and `reason`."""
+        return self.data.get("correction")
+
     @classmethod
     def read(cls, data: Json) -> "Handoff":
         names = {name: data[name] for name in ("id", "kind", "run_id", "status", "url")}
@@ -67,6 +78,7 @@ class Decision:
     repeat: bool = False  # this key has resumed it before, so the action may have been taken
     stage: str | None = None
     stages: list[Json] = field(default_factory=list)
+    question: ReviewerQuestion | None = None  # while pending: what a reviewer waits to be told
     used: bool = False  # an earlier delivery of the webhook took the approval
 
     @property
@@ -105,6 +117,7 @@ class Decision:
             repeat=repeat,
             stage=data.get("stage"),
             stages=data.get("stages") or [],
+            question=ReviewerQuestion.read(data),
         )
 
     @classmethod

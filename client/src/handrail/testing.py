@@ -8,7 +8,7 @@ import copy
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self
 from unittest import mock
@@ -18,6 +18,7 @@ from uuid import uuid4
 from handrail import values
 from handrail.connection import Connection
 from handrail.errors import Refused, Unreachable
+from handrail.results import id_of
 from handrail.wire import Json, Reply, Request
 
 
@@ -37,6 +38,7 @@ class Asked:
     run_id: str | None
     request: Json
     result: Json | None = None  # what the agent reported afterwards
+    answers: list[str] = field(default_factory=list)  # to the reviewer's questions
 
 
 class FakeHandrail:
@@ -54,6 +56,8 @@ class FakeHandrail:
         self.paused = False
         self._script: dict[str, list[Json]] = defaultdict(list)
         self._records: dict[str, tuple[Asked, Json]] = {}
+        self._questions: dict[str, list[str]] = defaultdict(list)
+        self._unanswered: dict[str, list[Json]] = {}
         self._by_key: dict[str, Json] = {}
         self._taken: dict[str, str] = {}
         self._patch = mock.patch.multiple(Connection, send=self._send, asend=self._asend)
@@ -84,6 +88,15 @@ class FakeHandrail:
 
     def reject(self, name: str, rationale: str, *, outcome: str = "reject") -> None:
         self._script[name].append({"status": "rejected", "decision": _decision(outcome, rationale)})
+
+    def question(self, name: str, text: str) -> None:
+        """A reviewer asks this about the next such request, and decides once it is answered."""
+        self._questions[name].append(text)
+
+    def correct(self, handoff: object, reason: str) -> None:
+        """People mark the decision of this handoff as wrong."""
+        correction = {"by": "reviewer@example.org", "at": datetime.now(UTC), "reason": reason}
+        self._records[id_of(handoff)][1]["correction"] = correction
 
     def expire(self, name: str) -> None:
         self._script[name].append({"status": "expired"})
@@ -155,8 +168,19 @@ class FakeHandrail:
             status = "denied" if answer["verdict"] == "deny" else "delivered"
             record = _check(id) | {"status": status, "deliverable": None} | answer
         self._records[id] = (asked, record)
+        if by_person and (texts := self._questions.pop(name, None)):
+            if not body.get("answers_questions"):
+                raise Unscripted(f"The agent takes no questions on '{name}'. Give it on_question.")
+            by = "reviewer@example.org"
+            self._unanswered[id] = [{"id": str(uuid4()), "text": t, "by": by} for t in texts]
         if collection == "tool-calls" and by_person:
             return _check(id) | {"verdict": "pending", "handoff": id}
+        return self._as_it_stands(record)
+
+    def _as_it_stands(self, record: Json) -> Json:
+        if questions := self._unanswered.get(record["id"]):
+            waiting = {"status": "pending", "decision": None, "question": questions[0]}
+            return record | waiting | _stages(record["kind"], {"status": "pending"})
         return record
 
     def _follow_up(self, id: str, action: str, body: Json, key: str) -> Json:
@@ -165,7 +189,16 @@ class FakeHandrail:
         asked, record = self._records[id]
         if self.paused and record.get("status") == "accepted" and id not in self._taken:
             return record | {"status": "pending", "decision": None, "paused": True}
-        if action == "result":
+        if action == "questions":
+            if not self._unanswered.get(id):
+                raise Refused(409, "already_answered", "No question is open.", [])
+            del self._unanswered[id][0]
+            asked.answers.append(body["text"])
+        elif self._unanswered.get(id):
+            if action == "cancel":
+                del self._unanswered[id]
+                record |= {"status": "cancelled", "decision": None}
+        elif action == "result":
             asked.result = values.natural(body)
         elif action == "cancel":
             if record["status"] not in ("pending", "cancelled"):
@@ -178,7 +211,7 @@ class FakeHandrail:
             payload = _edited(record["payload"], record["decision"]["edits"])
             resume = {"branch": record["branch"], "payload": payload, "state": record["state"]}
             return record | {"resume": resume, "repeat": repeat}
-        return record
+        return self._as_it_stands(record)
 
 
 _PAUSED = {

@@ -7,7 +7,7 @@ retries and waiting are written once.
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -42,7 +42,8 @@ class Reply(NamedTuple):
     retry_after: str = ""
 
 
-Flow = Generator[Request | float, Any, T]
+Step = Request | float | Awaitable[Any]  # the last only from an agent's own async function
+Flow = Generator[Step, Any, T]
 
 
 class Upload(NamedTuple):
@@ -171,13 +172,13 @@ class Session:
 class Steps(Generic[T]):
     """A flow as a loop. Set `reply` after each request; at the end there is a `result`."""
 
-    reply: Reply | None = None
+    reply: Any = None
     result: T
 
     def __init__(self, flow: Flow[T]) -> None:
         self._flow = flow
 
-    def __iter__(self) -> Iterator[Request | float]:
+    def __iter__(self) -> Iterator[Step]:
         try:
             while True:
                 yield self._flow.send(self.reply)
@@ -190,6 +191,9 @@ def drive(flow: Flow[T], send: Callable[[Request], Reply]) -> T:
     for step in (steps := Steps(flow)):
         if isinstance(step, Request):
             steps.reply = send(step)
+        elif isinstance(step, Awaitable):
+            getattr(step, "close", bool)()  # or Python would also warn that it was never awaited
+            raise TypeError("This call blocks, so its `on_question` cannot be async.")
         else:
             time.sleep(step)
     return steps.result

@@ -19,6 +19,7 @@ from handoffs.delivery.notices.plain import plain
 from handoffs.domain.callers import Person
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING
+from handoffs.queries.decisions import status_words
 from handoffs.queries.documents import page_path
 from handoffs.queries.kinds import kind_name
 
@@ -109,7 +110,7 @@ def _lines(seen: Seen, titled: Collection[str], most: int) -> Iterator[Line]:
         if handoff.team in titled and summary.title not in ("", kind_name(handoff)):
             words += f" — “{plain(summary.title)}”"
         if handoff.status != PENDING:
-            words += f" (since {handoff.status})"
+            words += f" (since {status_words(handoff)})"
         listed.append(_line(words, page_path(handoff)))
     yield from listed
     if rest := seen.count - len(listed):

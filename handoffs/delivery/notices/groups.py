@@ -21,6 +21,7 @@ _HEADINGS: dict[str, tuple[str, str]] = {
     Notice.Topic.ESCALATION: ("Escalated to your team", "{} escalated to your team"),
     Notice.Topic.BREACH: ("Overdue", "{} overdue"),
     Notice.Topic.WARNING: ("Due soon", "{} due soon"),
+    Notice.Topic.ANSWER: ("Answered", "{} answered"),
     Notice.Topic.ASSIGNMENT: ("Assigned", "{} assigned"),
     Notice.Topic.ARRIVAL: ("New", "{} new"),
 }

@@ -41,6 +41,8 @@ _DATED = {
     "opened_at": "Opened",
     "ended_at": "Ended",
     "due_at": "Due",
+    "withdrawn_at": "Withdrawn",
+    "corrected_at": "Marked as wrong",
     measures.SLA.at: "Met or breached",
     measures.ESCALATED.at: "Escalated",
 }

@@ -21,7 +21,7 @@ from handoffs.pages.desk.stages import what_follows
 from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer, show
 from handoffs.queries import desk
-from handoffs.queries.decisions import outcome_label
+from handoffs.queries.decisions import outcome_label, status_words
 from handoffs.queries.handoffs import can_see, with_content
 from handoffs.queries.kinds import kind_name
 from handoffs.wording.names import Names
@@ -99,7 +99,9 @@ def _check_form(reviews: list[Review], outcome_id: str) -> None:
 
 def _obstacle(review: Review) -> str | None:
     if not review.is_pending:
-        return f"It has ended: it was {review.handoff.status}."
+        return f"It has ended: it was {status_words(review.handoff)}."
+    if review.handoff.final_at:
+        return "It has just been decided."
     if review.is_held_by_another:
         return f"{review.handoff.claimed_by} holds it."
     if not review.is_eligible:
@@ -153,5 +155,7 @@ def _decide(review: Review, outcome_id: str) -> Result:
     label = outcome_label(review.rules, outcome_id)
     if handoff.status != PENDING:
         return Result(review, "decided", label)
+    if handoff.final_at:
+        return Result(review, "decided", f"{label}. You can undo that on its page for a moment.")
     follows = what_follows(review.handoff, handoff, Names(review.person))
     return Result(review, "voted", f"{label}. {follows}")

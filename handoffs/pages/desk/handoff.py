@@ -30,7 +30,10 @@ from handoffs.pages.values.form import Problem
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import outcome_label, summaries
 from handoffs.queries.handoffs import get_handoff
+from handoffs.wording import times
 from handoffs.wording.names import Names
+
+UNDOABLE = messages.SUCCESS + 1  # it has no tag, so desk/base.html gives it an Undo button
 
 
 def _review(request: PageRequest, id: UUID, *, posted: bool = False) -> Review:
@@ -89,7 +92,8 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
         decided = decide_handoff(id, vote, actor=request.person)
     except (Invalid, Conflict, Forbidden) as refusal:
         return _refused(request, review, refusal, outcome_id)
-    messages.success(request, _receipt(review, decided, outcome_id), extra_tags=f"decision:{id}")
+    level = UNDOABLE if decided.final_at else messages.SUCCESS
+    messages.add_message(request, level, _receipt(review, decided, outcome_id), f"decision:{id}")
     # Someone who works by claiming gets the next one claimed. Anyone else is only shown it.
     following = next_for(listing, claim=review.holder == request.person.email)
     return _back(request, following) if following else redirect("/" + listing.query())
@@ -112,6 +116,8 @@ def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
     chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
     if decided.status != PENDING:
         return chosen
+    if decided.final_at:
+        return f"{chosen} You have {times.duration(review.rules.undo_window)} to undo that."
     others = set(review.handoff.voters) - {review.person.email}
     if others and others.isdisjoint(decided.voters):
         chosen += " The earlier votes do not count towards it."
@@ -133,6 +139,7 @@ def live(request: PageRequest, id: UUID) -> HttpResponse:
         "handoff": found,
         "timer": timer(found, clock.now(), Names(request.person)),
         "has_changed": state_of(found) != request.GET.get("state"),
+        "is_answered": str(found.answer_count or 0) != request.GET.get("answers", "0"),
         "query": Listing.of(request).query(),
     }
     return render(request, "desk/handoff_live.html", context)

@@ -21,6 +21,7 @@ from handoffs.pages.desk.background import background
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
+from handoffs.pages.desk.waiting_context import waiting_context
 from handoffs.pages.paging import whole_number
 from handoffs.pages.values import chat, prose
 from handoffs.pages.values.changes import changes
@@ -82,7 +83,9 @@ def handoff_page(
             for other in desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
         ],
     }
-    if review.is_pending and (review.can_decide or takes_over or person.is_manager):
+    context |= waiting_context(review, names)
+    is_undecided = review.is_pending and not handoff.final_at
+    if is_undecided and (review.can_decide or takes_over or person.is_manager):
         context["recipients"] = _recipients(handoff, names)
     decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
     if rules.grants and review.can_decide and decides_alone and rules.sla.team in person.teams:
@@ -96,7 +99,8 @@ def handoff_page(
 def state_of(handoff: Handoff) -> str:
     """Differs once an open page needs reloading."""
     seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams, handoff.voters]
-    return jsontext.fingerprint(seen)[:16]
+    waits = [handoff.held_until, handoff.final_at, handoff.questions]
+    return jsontext.fingerprint([*seen, *(str(each) for each in waits if each)])[:16]
 
 
 def _values(review: Review) -> dict[str, Any]:
@@ -163,8 +167,16 @@ def _revision(review: Review) -> dict[str, Any]:
             found["revised_decision"] = votes.read_decision(earlier.decision)
             before = jsontext.loads(content.payload)
             found["revision"] = changes(before, review.original, review.rules.fields)
+            was, now = jsontext.loads(content.evidence)["context"], review.evidence["context"]
+            found["revised_context"] = changes(_as_object(was), _as_object(now), ())
         return found
     return {}
+
+
+def _as_object(context: Any) -> dict[str, Any]:
+    if context is None:
+        return {}
+    return context if isinstance(context, dict) else {"context": context}
 
 
 def _recipients(handoff: Handoff, names: Names) -> dict[str, list[tuple[str, str]]]:

@@ -52,8 +52,9 @@ class Review:
         self.holder = handoff.claimed_by if is_held else None
         self.is_held_by_another = self.holder not in (None, person.email)
         self.has_voted = self.is_pending and person.email in handoff.voters
-        self.can_decide = self.is_eligible and not self.is_held_by_another
-        self.has_decided = not self.is_pending and person.email in handoff.voters
+        self.can_decide = self.is_eligible and not (self.is_held_by_another or handoff.final_at)
+        is_decided = not self.is_pending or handoff.final_at is not None
+        self.has_decided = is_decided and person.email in handoff.voters
         self.keeps_draft = content is not None and not self.has_decided
         # What a page's form was drawn for. It is blank for a form that cannot be sent.
         self.editing = handoff.digest if self.can_decide else ""

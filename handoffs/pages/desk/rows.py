@@ -84,6 +84,8 @@ def why_not_in_bulk(handoff: Handoff) -> str | None:
         return "It leads to a step that cannot be undone, so it is decided by itself."
     if rules.condition_required or any(not answer.optional for answer in rules.answers):
         return "It needs answers, so it is decided by itself."
+    if handoff.held_until or handoff.answer_count is not None:
+        return "It is on hold, or the agent was asked about it, so it is decided by itself."
     if handoff.restored_at:
         return "It was restored from a backup and may already be done, so it is decided by itself."
     return None
@@ -100,14 +102,25 @@ def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
         route = route_of(handoff)
         if number := stage_number(route):
             found.append(("info", number))
-        if (voters := standing.voters(handoff)) and not route.current.needs_fresh_vote:
+        voters = [] if handoff.final_at else standing.voters(handoff)
+        if voters and not route.current.needs_fresh_vote:
             found.append(("info", f"{len(voters)} of {route.current.stage.approvals} agree"))
+        if handoff.held_until:
+            found.append(("info", "On hold"))
+        if handoff.questions:
+            found.append(("info", "Agent asked"))
+        elif handoff.answer_count:
+            found.append(("ok", "Agent answered"))
+        if handoff.withdrawn_at and not handoff.decision and not handoff.final_at:
+            found.append(("warn", "Vote withdrawn"))
         if standing.is_revoked(handoff):
             found.append(("danger", "Agent revoked"))
         if handoff.restored_at:
             found.append(("danger", "Restored"))
     if handoff.paused and (handoff.status == PENDING or handoff.awaited):
         found.append(("warn", "Agent paused"))
+    if handoff.corrected_at:
+        found.append(("danger", "Marked as wrong"))
     if handoff.edited_fields:
         found.append(("info", "Edited"))
     if handoff.revises_id:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from handoffs.domain import paths
-from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
 from handoffs.domain.requirements import CLEARED, NOT_BY, SPEC_CHANGED
 from handoffs.pages.values.nodes import path_label
 from handoffs.queries.decisions import outcome_label
@@ -21,6 +21,8 @@ _TONES = {
     "voided": "warn",
     "restored": "warn",
     "reopened": "warn",
+    "withdrawn": "warn",
+    "corrected": "danger",
     "breached": "danger",
     "rejected": "danger",
     "stalled": "danger",
@@ -52,6 +54,11 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
         sentence = _FIXED.get(verb) or _sentence(verb, names.actor(entry.actor), data, rules, names)
         quote = next((str(data[name]) for name in _QUOTED if data.get(name)), "")
         tone = "danger" if data.get("ok") is False else _TONES.get(verb, "")
+        if verb == "rejected" and data["outcome"] == NEEDS_INFO.id:
+            tone = "warn"
+        # The questions have a card of their own, and a vote has shown its reason already.
+        if verb.startswith("question_") or data.get("after_undo_window"):
+            quote = ""
         lines.append(Line(entry.at, sentence, quote, tone))
     return lines
 
@@ -68,10 +75,16 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             return f"Nobody decided in time, so it fell back to “{label}”"
         if data.get("origin") == "earned":
             return f"The agent has earned spot checks, so it got “{label}” with no review"
+        if data.get("after_undo_window"):
+            return f"“{label}” became final"
+        if data.get("outcome") == NEEDS_INFO.id:
+            return f"{who} sent it back for more information"
         edited = edited_labels(data, rules)
         return f"{who} chose “{label}”{f', and changed {edited}' if edited else ''}"
 
     def voted() -> str:
+        if data.get("final_at"):
+            return f"{chose()}, with time to undo it"
         if not data["votes"]:
             return f"{chose()}. The change sent it to other people"
         stages = {stage.id: stage.name or humanize(stage.id) for stage in rules.stages}
@@ -85,6 +98,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             return f"It went on to {now}" if was != now else f"It stays with {now}"
         if data["cause"] == NOT_BY:
             return f"A vote no longer counts, because the spec bars its voter. It is with {now}"
+        if data["cause"] == "withdrawn":
+            return f"It went back to {now}"
         cause = "A new version of the spec" if data["cause"] == SPEC_CHANGED else "A restore"
         if was == now:
             return f"{cause} changed who must agree, and it is with {now}"
@@ -96,6 +111,19 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             "away": f"{data['holder']} is away, so their claim ended",
             "ineligible": f"{data['holder']} can no longer decide it, so their claim ended",
         }.get(data["cause"], f"{who} released it")
+
+    def withdrawn() -> str:
+        what = "approval" if data["was"] == "accepted" else "vote"
+        if data["voter"] is None:
+            return f"{who} took back the approval, which no person had given"
+        if names.actor(data["voter"]) != who:
+            return f"{who} took back the {what} of {data['voter']}"
+        return (
+            f"{who} undid that" if data["was"] == "undo_window" else f"{who} took back the {what}"
+        )
+
+    def when(name: str) -> str:
+        return times.instant(datetime.fromisoformat(data[name]))
 
     sentences: dict[str, Callable[[], str]] = {
         "opened": lambda: f"{who} opened it for {names.team(data['team'])}",
@@ -132,6 +160,17 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             if data["cause"] == "revoked"
             else f"The approval of later calls ended: {humanize(data['cause']).lower()}"
         ),
+        "question_asked": lambda: f"{who} asked the agent a question",
+        "question_answered": lambda: f"{who} answered",
+        "held": lambda: f"{who} put it on hold until {when('until')}",
+        "hold_ended": lambda: (
+            "The hold ran out" if "scheduled_at" in data else f"{who} ended the hold"
+        ),
+        "extended": lambda: (
+            f"{who} moved the deadline from {when('was_due_at')} to {when('due_at')}"
+        ),
+        "withdrawn": withdrawn,
+        "corrected": lambda: f"{who} marked the decision as wrong",
         "accepted": chose,
         "rejected": chose,
         "cancelled": lambda: {
@@ -141,9 +180,6 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "resumed": lambda: f"{who} resumed at {data['branch']}",
         "result": lambda: f"{who} reported that the action {'worked' if data['ok'] else 'failed'}",
         "erased": lambda: f"{who} erased its content",
-        "grace_given": lambda: (
-            f"After downtime, expiry was put off until "
-            f"{times.instant(datetime.fromisoformat(data['until']))}"
-        ),
+        "grace_given": lambda: f"After downtime, expiry was put off until {when('until')}",
     }
     return sentences[verb]() if verb in sentences else f"{humanize(verb)}: {who}"

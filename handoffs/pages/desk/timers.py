@@ -8,11 +8,15 @@ from zoneinfo import ZoneInfo
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from handoffs import clock
+from handoffs.domain.clocks import HOLD
 from handoffs.domain.hours import format_period
+from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, PENDING, REJECTED
 from handoffs.models import Handoff
 from handoffs.pages.icons import icon
-from handoffs.queries.decisions import outcome_label
+from handoffs.queries.clocks import clock_of, clock_start, running_calendar
+from handoffs.queries.decisions import outcome_label, status_words
 from handoffs.queries.kinds import calendar_of, rules_of
 from handoffs.wording import times
 from handoffs.wording.names import Names
@@ -25,6 +29,10 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
     """`data-left` and `data-runs` let the page count down until the clock next stops."""
     if handoff.status != PENDING:
         return _ending(handoff)
+    if handoff.final_at:
+        return format_html(
+            '<span class="timer">{}<b>Decided, not yet final</b></span>', icon("check")
+        )
     if now >= handoff.due_at:
         late = (now - handoff.due_at).total_seconds()
         return format_html(
@@ -36,8 +44,10 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
             _next_step(handoff, names),
         )
     calendar = calendar_of(handoff)
-    left = calendar.between(now, handoff.due_at)
-    opens, closes = next(calendar.periods(now))
+    # No hold stops the time to a deadline that the payload set.
+    running = calendar if handoff.due_at == clock_of(handoff).due_by else running_calendar(handoff)
+    left = running.between(now, handoff.due_at)
+    opens, closes = next(running.periods(now))
     paused, at_risk = opens > now, now >= handoff.warn_at
     pause = format_html('<span class="paused">, paused until {}</span>', times.instant(opens))
     return format_html(
@@ -57,12 +67,12 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
 
 def _after_the_deadline(handoff: Handoff, names: Names) -> str:
     sla = rules_of(handoff).sla
-    if sla.escalate:
-        step = sla.escalate[0]
+    if ahead := sla.escalate[handoff.escalation_level :]:
+        step = ahead[0]
         return f"goes to {names.team(step.to)}{_later(step.after)}"
     if sla.expire_after is not None:
         return _expiry(handoff) + _later(sla.expire_after)
-    return "the managers are told"
+    return "it is overdue again" if handoff.breached_at else "the managers are told"
 
 
 def _later(seconds: int) -> str:
@@ -99,13 +109,14 @@ _NO_PERSON = {BY_FALLBACK: " by fallback", EARNED: " with no review"}
 
 def _ending(handoff: Handoff) -> SafeString:
     outcome = outcome_label(rules_of(handoff), handoff.outcome) if handoff.outcome else ""
+    is_sent_back = handoff.outcome == NEEDS_INFO.id
     is_void = handoff.status == ACCEPTED and handoff.void_cause
     return format_html(
         '<span class="badge ended {}">{}{}</span> <span class="then">{}{}{}</span>',
-        "warn" if is_void else TONES.get(handoff.status, ""),
-        handoff.status.capitalize(),
+        "warn" if is_void or is_sent_back else TONES.get(handoff.status, ""),
+        status_words(handoff).capitalize(),
         ", now void" if is_void else _NO_PERSON.get(handoff.origin or "", ""),
-        f"{outcome}, " if outcome else "",
+        f"{outcome}, " if outcome and not is_sent_back else "",
         times.instant(handoff.ended_at or handoff.due_at),
         ", late" if handoff.breached_at else "",
     )
@@ -119,19 +130,24 @@ class Working(NamedTuple):
     lines: list[tuple[str, str, str]]  # the day, its hours or holiday, and what they count for
     is_cut: bool
     ahead: list[tuple[datetime, str]]
+    start: datetime
+    changes: list[str]  # whatever else has moved it
 
 
 def working(handoff: Handoff, names: Names) -> Working:
     calendar = calendar_of(handoff)
     allowed = times.duration(rules_of(handoff).sla.within, days=not calendar.week)
-    ahead = _steps_ahead(handoff, names) if handoff.status == PENDING else []
+    ahead = (
+        _steps_ahead(handoff, names) if handoff.status == PENDING and not handoff.final_at else []
+    )
+    began, changes = clock_start(handoff), _changes(handoff)
     if calendar.week is None:
-        return Working(allowed, None, [], False, ahead)
+        return Working(allowed, None, [], False, ahead, began, changes)
     zone, lines = ZoneInfo(calendar.time_zone), []
     periods = list(
-        islice(calendar.worked(handoff.clock_started_at, handoff.due_at), MOST_PERIODS + 1)
+        islice(running_calendar(handoff).worked(began, handoff.due_at), MOST_PERIODS + 1)
     )
-    day = handoff.clock_started_at.astimezone(zone).date()
+    day = began.astimezone(zone).date()
     for opens, closes in periods[:MOST_PERIODS]:
         start, end = opens.astimezone(zone), closes.astimezone(zone)
         while day < start.date():
@@ -140,4 +156,29 @@ def working(handoff: Handoff, names: Names) -> Working:
             day += timedelta(days=1)
         hours = format_period((start.hour * 60 + start.minute, end.hour * 60 + end.minute))
         lines.append((times.day_name(start), hours, times.duration(closes - opens)))
-    return Working(allowed, calendar.time_zone, lines, len(periods) > MOST_PERIODS, ahead)
+    is_cut = len(periods) > MOST_PERIODS
+    return Working(allowed, calendar.time_zone, lines, is_cut, ahead, began, changes)
+
+
+def _changes(handoff: Handoff) -> list[str]:
+    own, calendar, began = clock_of(handoff), calendar_of(handoff), clock_start(handoff)
+    found = []
+    if began < handoff.opened_at:
+        found.append("It carries on the clock of the request that was sent back.")
+    for pause in (pause for pause in own.pauses if pause.end > began):
+        length = times.duration(calendar.between(pause.start, pause.end), days=False)
+        span = f"from {times.instant(pause.start)} to {times.instant(pause.end)}"
+        cause = "A hold" if pause.cause == HOLD else "A question to the agent"
+        if pause.end > clock.now():
+            found.append(f"{cause} stops the clock {span} at the latest: up to {length}.")
+        else:
+            found.append(f"{cause} stopped the clock {span}: {length}.")
+    if own.due_by:
+        found.append(
+            f"The request itself says {times.instant(own.due_by)}. "
+            "The earlier of the two counts, and no hold moves this one."
+        )
+    for each in own.extensions:
+        length = times.duration(each.seconds, days=not calendar.week)
+        found.append(f"A manager added {length}, {times.instant(each.at)}.")
+    return found

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from handoffs.pages.desk import bulk, handoff, queue
+from handoffs.pages.desk import bulk, handoff, queue, waiting
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
@@ -15,5 +15,11 @@ urlpatterns = [
     path("handoffs/<uuid:id>/release/", handoff.release),
     path("handoffs/<uuid:id>/comment/", handoff.comment),
     path("handoffs/<uuid:id>/reassign/", handoff.reassign),
+    path("handoffs/<uuid:id>/ask/", waiting.ask),
+    path("handoffs/<uuid:id>/hold/", waiting.hold),
+    path("handoffs/<uuid:id>/end-hold/", waiting.end_hold),
+    path("handoffs/<uuid:id>/extend/", waiting.extend),
+    path("handoffs/<uuid:id>/withdraw/", waiting.withdraw),
+    path("handoffs/<uuid:id>/correct/", waiting.correct),
     path("handoffs/<uuid:id>/attachments/<uuid:attachment_id>/", handoff.attachment),
 ]

@@ -20,6 +20,7 @@ TOPICS = {
     for topic in (
         Topic(_T.ARRIVAL, "New", "An agent opens a handoff for the team", "inbox", "info"),
         Topic(_T.ASSIGNMENT, "Assigned", "Someone passes a handoff on", "user", "info"),
+        Topic(_T.ANSWER, "Answered", "An agent answers your question", "message-square", "info"),
         Topic(_T.WARNING, "Due soon", "A deadline is near", "clock", "warn"),
         Topic(_T.BREACH, "Overdue", "A deadline has passed", "triangle-alert", "danger"),
         Topic(

@@ -20,6 +20,7 @@ ROUTERS = [
     "handoffs.api.agents",
     "handoffs.api.people",
     "handoffs.api.absences",
+    "handoffs.api.waiting",
     "roles_app.api.checks",
     "roles_app.api.delegations",
     "roles_app.api.runs",

@@ -36,6 +36,7 @@ def check_handoffs(checker: Checker) -> None:
             _check_outcomes(checker, node, kind)
             _check_stated(checker, node)
             _check_steps(checker, node, kind)
+            _check_due_from(checker, node, kind)
             if kind.on_expiry:
                 _check_fallback(checker, node, kind)
     _check_slas(checker)
@@ -128,6 +129,18 @@ def _check_title(checker: Checker, node: Handoff, names: list[str]) -> None:
             checker.found.error("unknown-field", node.line("title"), message)
 
 
+def _check_due_from(checker: Checker, node: Handoff, kind: Rules) -> None:
+    names = [field.name for field in kind.fields]
+    for sla in {stage.sla.id: stage.sla for stage in kind.all_stages}.values():
+        if sla.due_from and not any(f"{sla.due_from}.".startswith(f"{name}.") for name in names):
+            fix = checker.found.hint(sla.due_from, names) or " Add it to 'payload_to_human'."
+            message = (
+                f"The SLA '{sla.id}' takes its deadline from '{sla.due_from}', which is not in "
+                f"the payload of '{kind.id}'.{fix}"
+            )
+            checker.found.error("unknown-field", node.line("payload_to_human"), message)
+
+
 def _check_steps(checker: Checker, node: Handoff, kind: Rules) -> None:
     found, steps, trigger = checker.found, checker.spec.steps, checker.spec.triggers[kind.id]
     for id, line in listed(node, "step"):
@@ -185,6 +198,7 @@ def _check_fallback(checker: Checker, node: Handoff, kind: Rules) -> None:
             checker.spec.triggers[kind.id].mandatory or (step and step.gated)
         ),
         "it has stages, to each of which a person must agree": kind.stages,
+        "its deadline comes from the payload, so the agent could make it expire": kind.sla.due_from,
         f"it needs {kind.approvals} approvals, and silence is none": kind.approvals > 1,
         "it has answers, which only a reviewer can give": kind.answers,
         "the reviewer must pick the branch's condition": kind.condition_required,
@@ -222,6 +236,12 @@ def _check_slas(checker: Checker) -> None:
             )
             checker.found.warning("unused-key", calendar.line(), message)
     for sla in checker.doc.slas.values():
+        if (path := sla.due_from or "").startswith(("arguments.", "facts.")):
+            message = (
+                "'due_from' is a path in the payload, which for a tool is its arguments. "
+                f"If that is what you mean, write {path.partition('.')[2]}."
+            )
+            checker.found.warning("unknown-field", sla.line("due_from"), message)
         for step in sla.escalate:
             if sla.expire_after is not None and step.after >= sla.expire_after:
                 message = (

@@ -19,6 +19,7 @@ _CONDITIONS = ("deny_when", "ask_when", "confirm_when")
 _BELONGS = {
     **dict.fromkeys(("ask_when", "handoff", "approvals", "stages", "not_by"), "human-approval"),
     **dict.fromkeys(("sla_ref", "title", "editable", "shows", "assign_to"), "human-approval"),
+    "undo_window": "human-approval",
     **dict.fromkeys(("confirm_when", "confirmed_by", "timeout"), "confirm"),
 }
 # Ignoring one of these would let a call through that its author meant to stop.

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from croniter import croniter
 
+from handoffs.domain import durations
 from roles_app.spec import notation
 from roles_app.spec.compiler.calendars import time_zone
 from roles_app.spec.compiler.common import condition, named
@@ -77,7 +78,7 @@ def _schedule(node: written.BehaviorTrigger, zone: str | None, found: Findings) 
         found.error("bad-schedule", line, message)
         return Schedule(text=text)
     try:
-        offset = notation.whole_seconds(length)
+        offset = durations.whole_seconds(length)
     except ValueError as error:
         found.error("bad-schedule", line, str(error))
         return Schedule(text=text)

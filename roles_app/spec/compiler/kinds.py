@@ -74,6 +74,7 @@ def compile_handoffs(doc: Workflow, book: SlaBook, found: Findings) -> list[tupl
                 condition_required=not node.outcomes and resumes in owned,
                 judgment=not judgment.isdisjoint(trigger.steps),
                 on_expiry=None if node.on_expiry in unclear else node.on_expiry,
+                undo_window=node.undo_window,
                 unclear_outcomes=unclear,
                 has_plan=node.autonomy is not None,
                 direct=not role.human,

@@ -33,6 +33,7 @@ def tool_kind(role: str, node: ToolAuthority, *, irreversible: bool, **deciders:
         any_payload=True,
         editable=node.editable,
         shows=tuple(dict.fromkeys(node.shows)),
+        undo_window=node.undo_window,
         acceptance_condition=node.scope_constraint,
         has_plan=node.autonomy is not None,
         grants=compile_grants(node.grants),

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from handoffs.domain import durations
 from handoffs.domain.calendars import ALWAYS, HORIZON_YEARS, Calendar, Week
 from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import DEFAULT_SITE_HOURS, MANAGERS, Escalation, Sla
@@ -79,6 +80,8 @@ class SlaBook:
             warn_at=node.warn_at,
             escalate=tuple(sorted(steps, key=lambda step: step.after)),
             expire_after=node.expire_after,
+            max_hold=node.max_hold,
+            due_from=node.due_from,
         )
         return self._within_reach(sla, node.line("within"))
 
@@ -99,7 +102,7 @@ class SlaBook:
 
     def _inline(self, name: str, time: str, note: str, line: int) -> Sla:
         try:
-            within = notation.whole_seconds(_BUSINESS.sub("", time), days=False, least=1)
+            within = durations.whole_seconds(_BUSINESS.sub("", time), days=False, least=1)
         except ValueError as error:
             self.found.error("bad-value", line, str(error))
             return self.oversight
@@ -142,7 +145,8 @@ class SlaBook:
 
     def _within_reach(self, sla: Sla, line: int) -> Sla:
         reach = _reach((sla.calendar or DEFAULT_SITE_HOURS).week)
-        if max(sla.within, sla.expire_after or 0, *(step.after for step in sla.escalate)) > reach:
+        later = (sla.expire_after or 0, *(step.after for step in sla.escalate))
+        if max(sla.within, *later) + sla.max_hold > reach:
             message = (
                 f"On its calendar, the SLA '{sla.id}' would run for over {HORIZON_YEARS // 2} "
                 "years. Shorten it, or add working hours."

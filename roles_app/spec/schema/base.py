@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from handoffs.domain import durations
 from handoffs.domain.kinds import ID
 from handoffs.domain.payloads import suggestion
 from roles_app.spec import notation
@@ -97,7 +98,7 @@ def choice(literal: Any) -> BeforeValidator:
 
 def duration(*, days: bool = True, least: int = 0) -> BeforeValidator:
     def parse(value: Any) -> int:
-        return notation.whole_seconds(str(_text(value)), days=days, least=least)
+        return durations.whole_seconds(str(_text(value)), days=days, least=least)
 
     return BeforeValidator(parse)
 
@@ -122,7 +123,8 @@ Many = Annotated[
 Timeout = Annotated[int, duration(least=1), _DURATION]
 WorkingTime = Annotated[int, duration(days=False), _DURATION]
 Allowance = Annotated[int, duration(days=False, least=1), _DURATION]
-Delay = Annotated[float, BeforeValidator(lambda value: notation.seconds(str(value))), _DURATION]
+Window = Annotated[int, duration(), Field(le=24 * 3600), _DURATION]
+Delay = Annotated[float, BeforeValidator(lambda value: durations.seconds(str(value))), _DURATION]
 
 
 class Node(BaseModel):

@@ -20,6 +20,7 @@ from roles_app.spec.schema.base import (
     Name,
     Node,
     Text,
+    Window,
     WorkingTime,
     choice,
 )
@@ -101,6 +102,8 @@ class Sla(Node):
     escalate: tuple[Escalation, ...] = ()
     expire_after: WorkingTime | None = None
     outside_hours: Text = ""
+    max_hold: WorkingTime = 0
+    due_from: Name | None = None
 
 
 class PayloadField(Node):
@@ -177,3 +180,4 @@ class Handoff(Node):
     assign_to: Text = ""
     on_expiry: Id | None = None
     autonomy: Autonomy | None = None
+    undo_window: Window = 0

@@ -18,6 +18,7 @@ from roles_app.spec.schema.base import (
     Object,
     Text,
     Timeout,
+    Window,
     choice,
 )
 from roles_app.spec.schema.handoffs import (
@@ -92,6 +93,7 @@ class ToolAuthority(Node):
     stages: tuple[Stage, ...] = ()
     not_by: NotBy | None = None
     assign_to: Text = ""
+    undo_window: Window = 0
     handoff: Id | None = None
     autonomy: Autonomy | None = None
     grants: Grants | None = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, ov
 from handrail import briefs, values
 from handrail.asking import ToolCall
 from handrail.connection import Connection
+from handrail.questions import OnQuestion
 from handrail.results import Work
 from handrail.wire import PATIENCE, Flow, Json, Session, T, given, new_key
 
@@ -119,8 +120,14 @@ class Client:
         role = options.get("role") or briefs.own_role(self.role) or (work and work.role)
         return given(**{**options, "run_id": str(run_id), "role": role})
 
-    def tool_call(self, tool: str, arguments: Json, options: Mapping[str, Any]) -> ToolCall:
-        return ToolCall({**self.scoped(options), "tool": tool, "arguments": arguments})
+    def tool_call(
+        self,
+        tool: str,
+        arguments: Json,
+        options: Mapping[str, Any],
+        on_question: OnQuestion | None = None,
+    ) -> ToolCall:
+        return ToolCall({**self.scoped(options), "tool": tool, "arguments": arguments}, on_question)
 
     def numbers(self, value: Any) -> Any:
         return value if self.decimals else values.natural(value)

@@ -1,12 +1,13 @@
 """Handoffs: asking a person."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from handrail import asking
 from handrail.calls.base import Client, operation
 from handrail.errors import Refused, Unreachable
 from handrail.options import HandoffOptions
+from handrail.questions import Answer, OnQuestion, ReviewerQuestion, send_answer
 from handrail.results import Decision, Handoff, Verdict, id_of
 from handrail.webhooks import DeliveryId
 from handrail.wire import Flow, Upload, given, new_key, segment, warn
@@ -22,13 +23,16 @@ class HandoffCalls(Client):
         payload: Mapping[str, Any],
         *,
         timeout: float | None = None,
+        on_question: OnQuestion | None = None,
         **options: Unpack[HandoffOptions],
     ) -> Flow[Decision]:
         """Opens a handoff, waits for a person, and resumes it.
 
         After `timeout` seconds the decision is `pending`, and the same `ask` rejoins the handoff.
+        With `on_question`, reviewers may ask questions meanwhile, and it returns each answer.
         """
-        question = asking.Question({**self.scoped(options), "kind": kind, "payload": payload})
+        body = {**self.scoped(options), "kind": kind, "payload": payload}
+        question = asking.Question(body, on_question)
         [resumed] = yield from asking.settle(self.session(timeout), [question])
         return Decision.read(resumed, payload, decimals=self.decimals)
 
@@ -47,7 +51,12 @@ class HandoffCalls(Client):
 
     @operation
     def resume(
-        self, handoff: Handoff | str, *, key: str | None = None, timeout: float | None = None
+        self,
+        handoff: Handoff | str,
+        *,
+        key: str | None = None,
+        timeout: float | None = None,
+        on_question: OnQuestion | None = None,
     ) -> Flow[Decision]:
         """Waits for the end, and takes an acceptance. Only the same `key` can take it again.
 
@@ -55,12 +64,12 @@ class HandoffCalls(Client):
         """
         session, id = self.session(timeout), id_of(handoff)
         if not isinstance(key, DeliveryId):
-            resumed = yield from asking.resume(session, id, key)
+            resumed = yield from asking.resume(session, id, key, on_question)
             return Decision.read(resumed, decimals=self.decimals)
         # Each delivery has a key of its own, which passes to the next only if it got no answer.
         own = _unanswered.pop(id, None) or new_key()
         try:
-            resumed = yield from asking.resume(session, id, own)
+            resumed = yield from asking.resume(session, id, own, on_question)
         except Unreachable:
             _unanswered[id] = own
             raise
@@ -72,6 +81,20 @@ class HandoffCalls(Client):
                 warn("A webhook came again for %s, which was resumed and has no result.", id)
             return Decision.already_used(record)
         return Decision.read(resumed | {"repeat": False}, decimals=self.decimals)
+
+    @operation
+    def answer(
+        self,
+        handoff: Handoff | Decision | str,
+        question: ReviewerQuestion | str,
+        text: str,
+        *,
+        attachments: Sequence[str] = (),
+    ) -> Flow[Handoff]:
+        """Answers a reviewer's question, which is the handoff's `question` or its id."""
+        answer = Answer(text=text, attachments=attachments)
+        sending = send_answer(self.session(), id_of(handoff), id_of(question), answer)
+        return Handoff.read((yield from sending))
 
     @operation
     def get(self, handoff: Handoff | str) -> Flow[Handoff]:

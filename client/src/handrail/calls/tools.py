@@ -6,6 +6,7 @@ from typing import Any, TypeVar, Unpack, overload
 from handrail import asking, gating
 from handrail.calls.base import Client, operation
 from handrail.options import ToolOptions
+from handrail.questions import OnQuestion
 from handrail.results import Verdict
 from handrail.wire import Flow
 
@@ -20,10 +21,11 @@ class ToolCalls(Client):
         arguments: Mapping[str, Any],
         *,
         timeout: float | None = None,
+        on_question: OnQuestion | None = None,
         **options: Unpack[ToolOptions],
     ) -> Flow[Verdict]:
         """Puts a call to the gate and waits for whoever must agree. Run `verdict.arguments`."""
-        question = self.tool_call(tool, dict(arguments), options)
+        question = self.tool_call(tool, dict(arguments), options, on_question)
         verdict: Verdict
         [verdict] = yield from asking.settle(self.session(timeout), [question])
         return verdict
@@ -39,6 +41,7 @@ class ToolCalls(Client):
         ignore: Collection[str] = (),
         for_model: bool = False,
         timeout: float | None = None,
+        on_question: OnQuestion | None = None,
         **options: Unpack[ToolOptions],
     ) -> Callable[[F], F]: ...
     def tool(
@@ -49,6 +52,7 @@ class ToolCalls(Client):
         ignore: Collection[str] = (),
         for_model: bool = False,
         timeout: float | None = None,
+        on_question: OnQuestion | None = None,
         **options: Unpack[ToolOptions],
     ) -> Any:
         """Gates a function, blocking or async: it runs only with approved arguments.
@@ -65,5 +69,6 @@ class ToolCalls(Client):
             ignore=ignore,
             for_model=for_model,
             timeout=timeout,
+            on_question=on_question,
             options=options,
         )

@@ -1,0 +1,51 @@
+"""Making people's decision final: at once, or when its undo window has passed."""
+
+from typing import Any
+
+from handoffs.actions import routing
+from handoffs.actions.changes import Change
+from handoffs.domain import jsontext, votes
+from handoffs.domain.stages import Route
+from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
+from handoffs.domain.votes import Decision
+from handoffs.models import Event
+from handoffs.queries.kinds import route_of
+
+
+def conclude(
+    change: Change, decision: Decision, route: Route | None, *, by: str, **event: Any
+) -> None:
+    """`route` has every stage agreed, and is None for a rejection. `by` is the last voter."""
+    handoff, at = change.handoff, decision.at or change.now
+    outcome = change.rules.outcome(decision.outcome)
+    payload, evidence = map(jsontext.loads, (handoff.content.payload, handoff.content.evidence))
+    handoff.decision = jsontext.dumps(decision)
+    handoff.outcome, handoff.origin, handoff.decided_by = decision.outcome, BY_PERSON, by
+    handoff.branch = outcome.branch if outcome and route else None
+    handoff.agreement = votes.agreement(change.rules, evidence, decision)
+    handoff.edited_fields = votes.edited_fields(payload, decision.edits)
+    handoff.decide_seconds = change.working_seconds(at)
+    routing.stop_clock(change, at)
+    if route:
+        handoff.status = ACCEPTED
+        routing.save_route(handoff, route)
+    handoff.voters = decision.by
+    change.end(
+        ACCEPTED if route else REJECTED,
+        actor=by,
+        outcome=decision.outcome,
+        branch=handoff.branch,
+        condition=decision.condition,
+        by=decision.by,
+        digest=handoff.digest,
+        **event,
+    )
+
+
+def close_undo_window(change: Change) -> None:
+    handoff = change.handoff
+    decision = votes.read_decision(str(handoff.rejection or handoff.decision))
+    last = Event.objects.filter(handoff=handoff, type="handoff.voted").latest("id")
+    route = None if handoff.rejection else route_of(handoff)
+    said = {"rationale": decision.rationale, "edits": decision.edits, "answers": decision.answers}
+    conclude(change, decision, route, by=last.actor, content=said, after_undo_window=True)

@@ -1,0 +1,62 @@
+"""Whose votes stand on a handoff, and who may take one back."""
+
+from itertools import takewhile
+
+from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import Person
+from handoffs.domain.states import ACCEPTED, PENDING, REJECTED
+from handoffs.models import Event, Handoff
+from handoffs.queries.handoffs import content_of
+from handoffs.queries.kinds import route_of
+from handoffs.queries.timeline import Entry, entries
+
+_TYPES = ("handoff.voted", "handoff.accepted", "handoff.withdrawn")
+
+
+def standing_votes(handoff: Handoff) -> list[Entry]:
+    """The votes behind its proposal or its acceptance, oldest first.
+
+    Where there are edits, the first is that of the person who made them, even if it signed no
+    stage.
+    """
+    if not handoff.decision:
+        return []
+    edits, signers = votes.read_decision(handoff.decision).edits, route_of(handoff).signers
+    events = Event.objects.filter(handoff=handoff, type__in=_TYPES).order_by("-id")
+    since = takewhile(lambda entry: not entry.data.get("proposal_dropped"), entries(events))
+    cast = [entry for entry in since if _is_approval(entry)]
+    alike = list(takewhile(lambda vote: jsontext.same(vote.data.get("edits", {}), edits), cast))
+    latest = {vote.actor: vote for vote in reversed(cast) if vote.actor in signers}
+    editor = alike[-1:] if edits else []
+    others = [vote for vote in latest.values() if not editor or vote.actor != editor[0].actor]
+    return [*editor, *sorted(others, key=lambda vote: vote.id)]
+
+
+def _is_approval(entry: Entry) -> bool:
+    if entry.type == "handoff.voted":
+        return not entry.data.get("rejects")
+    by_person = entry.type == "handoff.accepted" and not entry.data.get("origin")
+    return by_person and not entry.data.get("after_undo_window")
+
+
+def voters_of(handoff: Handoff) -> list[str]:
+    """Those who have a vote to take back, the latest last."""
+    found = [vote.actor for vote in standing_votes(handoff)]
+    return found + (votes.read_decision(handoff.rejection).by if handoff.rejection else [])
+
+
+def is_in_undo_window(handoff: Handoff) -> bool:
+    return handoff.status == PENDING and handoff.final_at is not None
+
+
+def was_acted_on(handoff: Handoff) -> bool:
+    """Whether its decision is past taking back, and can only be marked as wrong."""
+    if handoff.status != ACCEPTED:
+        return handoff.status == REJECTED
+    return not handoff.awaited and (handoff.collected_at is not None or not handoff.void_cause)
+
+
+def may_correct(person: Person, handoff: Handoff) -> bool:
+    is_theirs = person.is_manager or person.email in handoff.voters
+    is_open = handoff.corrected_at is None and content_of(handoff) is not None
+    return is_theirs and is_open and was_acted_on(handoff)
