@@ -1,10 +1,12 @@
 """Applying a spec, or trying it, with one account of the result for the command and the API."""
 
+from math import inf
 from typing import Any
 
 from handoffs.accounts.queries import team_names
 from handoffs.models import Workflow
-from roles_app.actions.applying import Effects, apply_spec, effects_of, empty_teams
+from roles_app.actions.applying import apply_spec, empty_teams
+from roles_app.actions.open_work import Effects, at_stake, effects_of, settled_spec
 from roles_app.queries.replay import replay
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Report, Spec, changes
@@ -12,9 +14,11 @@ from roles_app.spec import Report, Spec, changes
 MOST_IDS = 100
 
 
-def deploy(report: Report, spec: Spec, *, actor: object, end_pending: bool) -> dict[str, Any]:
+def deploy(
+    report: Report, spec: Spec, *, actor: object, end_pending: bool, patience: float = inf
+) -> dict[str, Any]:
     (version, previous, new_teams), effects = apply_spec(
-        report, actor=actor, end_pending=end_pending
+        report, actor=actor, end_pending=end_pending, patience=patience
     )
     before = spec_of(previous.id) if previous else None
     return _account(report, spec, before, effects) | {
@@ -29,9 +33,9 @@ def dry_run(report: Report, spec: Spec) -> dict[str, Any]:
     """It changes nothing. It names no run and no value, because it may go to a build's log."""
     workflow = Workflow.objects.filter(name=spec.workflow).first()
     current = workflow.current if workflow else None
-    found = replay(spec)
+    found, effects = replay(spec), effects_of(spec, at_stake(spec, settled_spec(spec.workflow)))
     shown = ("type", "role", "name", "before", "after", "count", "loosens")
-    return _account(report, spec, spec_of(current.id) if current else None, effects_of(spec)) | {
+    return _account(report, spec, spec_of(current.id) if current else None, effects) | {
         "applied": False,
         "version": current.number if current else None,
         "new_teams": sorted(spec.teams.keys() - team_names().keys()),

@@ -66,7 +66,7 @@ def apply_a_spec(
         return ApiResponse(deploying.dry_run(report, spec))
     if own and site_state().held_since:  # the token may have been revoked since the backup
         raise Conflict("held", "Handrail was restored from a backup, and has yet to be released.")
-    done = deploying.deploy(report, spec, actor=actor, end_pending=end_pending)
+    done = deploying.deploy(report, spec, actor=actor, end_pending=end_pending, patience=3)
     return ApiResponse(done, 201 if done["applied"] else 200)
 
 
