@@ -211,10 +211,11 @@ def _with_route(
     except Unroutable as error:
         return deny("unevaluable", str(error)).with_(flags=ruling.flags, warnings=ruling.warnings)
     kinds = [rule.kind for rule in asking if rule.kind]
+    # A policy has no `editable`. It may borrow the form of a rule for `*`, but not that rule's.
+    borrowed = not kinds and ruling.kind is not None and bool(ruling.kind.editable)
     route = Route.of(
         union([*by_rule, *by_policy, *by_debt]),
-        # A policy has no `editable`, so it has no say in this.
-        editable=editable_by_all(kinds) if kinds[1:] else None,
+        editable=editable_by_all(kinds) if kinds[1:] else () if borrowed else None,
         undo_window=max(kind.undo_window for kind in kinds) if kinds[1:] else None,
         # Silence may answer for a rule that says so, and never for another.
         on_expiry=kinds[0].on_expiry if len(kinds) == 1 and not (by_policy or by_debt) else None,

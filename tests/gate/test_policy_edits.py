@@ -1,0 +1,24 @@
+"""A policy lets a reviewer edit nothing, whatever form its call is shown on."""
+
+from tests.cast import apply, make_user
+from tests.gate.helpers import Bot, ok, problem, vote
+
+SPEC = """
+workflow: shop
+oversight: Overseers - 1 h
+agent_roles:
+  - role_id: agent
+    tool_authorities:
+      - {tool_id: "*", invocation_rule: human-approval, ask_when: arguments.amount > 500,
+         editable: [amount], sla_ref: Overseers - 1 h}
+    policies:
+      - {id: watched, type: confirmation_required, rules: [{target: {pattern: pay}}]}
+"""
+
+
+def test_a_rule_that_did_not_ask_makes_nothing_editable(api):
+    apply(SPEC)
+    bot, desk = Bot(api, "shop", "agent"), api(make_user("ann@example.org", "overseers"))
+    small, large = (bot.call("pay", {"amount": amount})["handoff"] for amount in (20, 900))
+    assert problem(vote(desk, small, edits={"amount": 400})) == (422, "invalid")
+    assert ok(vote(desk, large, edits={"amount": 400}))["status"] == "accepted"
