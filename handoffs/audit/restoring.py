@@ -17,7 +17,6 @@ from handoffs.actions.approvals import review
 from handoffs.actions.audit import record
 from handoffs.actions.changes import Change
 from handoffs.actions.timers import schedule
-from handoffs.domain import votes
 from handoffs.domain.errors import Conflict
 from handoffs.domain.states import ACCEPTED, MET, PENDING
 from handoffs.models import Alert, Handoff, Notice, Site
@@ -74,7 +73,6 @@ def _mark(change: Change, actor: object) -> None:
         if not handoff.final_at:
             return
     route = route_of(handoff).unsigned()
-    had_edits = handoff.decision and votes.read_decision(handoff.decision).edits
     if handoff.status == ACCEPTED:
         routing.reopen(change, actor=actor)
     handoff.final_at = handoff.rejection = None  # it may have been undone since the backup
@@ -86,8 +84,8 @@ def _mark(change: Change, actor: object) -> None:
         change.notify(Notice.Topic.ARRIVAL, teams=handoff.teams)
         if handoff.sla_result == MET:
             handoff.sla_result = handoff.sla_at = handoff.sla_team = None
-    if had_edits:  # The values as sent may need other people.
-        review(change, actor=actor)
+    # The values as sent, or a version that let the acceptance stand, may need other people.
+    review(change, actor=actor)
 
 
 @transaction.atomic

@@ -1,7 +1,10 @@
 """Open work waits in the queue of the people whom today's spec asks for."""
 
+from handoffs.audit.restoring import mark_restored
+from handoffs.domain.callers import SYSTEM
 from tests.cast import apply
-from tests.gate.office import Office
+from tests.gate.helpers import ok, vote
+from tests.gate.office import Office, stages
 
 SPEC = """
 workflow: office
@@ -28,3 +31,13 @@ def test_a_call_that_waits_for_an_owed_handoffs_team_moves_with_that_handoff(api
     assert office.queue(office.clerk) == [id]
     apply(LEADS_ALONE)
     assert (office.queue(office.clerk), office.queue(office.lead)) == ([], [id])
+
+
+def test_a_restore_asks_only_the_people_whom_the_current_version_asks(api):
+    office = Office(api, SPEC)
+    id = office.claim(900)
+    ok(vote(office.clerk, id))
+    ok(vote(office.lead, id))
+    apply(LEADS_ALONE)
+    mark_restored(actor=SYSTEM)
+    assert stages(office.read(id)) == [("leads", "pending", [])]
