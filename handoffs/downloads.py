@@ -13,9 +13,10 @@ from django.utils.http import content_disposition_header
 
 from handoffs import db
 from handoffs.actions.attachments import OPAQUE
-from handoffs.domain.callers import Caller
+from handoffs.domain import votes
+from handoffs.domain.callers import Caller, Person
 from handoffs.domain.errors import NotFound
-from handoffs.models import Attachment
+from handoffs.models import Attachment, Handoff
 from handoffs.models.attachments import CHUNK_BYTES
 from handoffs.queries.handoffs import content_of, get_handoff
 
@@ -37,9 +38,18 @@ class Download(StreamingHttpResponse):
 def handoff_attachment(caller: Caller, handoff_id: UUID, id: UUID) -> Download:
     handoff = get_handoff(caller, handoff_id)
     content = content_of(handoff)
-    if content is None or id not in (*content.attachments, *(handoff.answer_files or ())):
+    agents = (*content.attachments, *(handoff.answer_files or ())) if content else ()
+    if content is None or not (id in agents or _is_reviewers(caller, handoff, id)):
         raise NotFound("attachment")
     return attachment_response(id)
+
+
+def _is_reviewers(caller: Caller, handoff: Handoff, id: UUID) -> bool:
+    """The agent gets the files of the decision, and none of those on comments."""
+    if isinstance(caller, Person):
+        return Attachment.objects.filter(id=id, handoff_id=handoff.id, is_shared=True).exists()
+    decision = votes.read_decision(handoff.decision) if handoff.decision else None
+    return decision is not None and id in (decision.attachments or ())
 
 
 def attachment_response(id: UUID) -> Download:

@@ -1,4 +1,4 @@
-"""Storing an agent's files, a chunk at a time.
+"""Storing an agent's or a reviewer's files, a chunk at a time.
 
 In raw SQL: the ORM would put the bytes in the statement as hex, which is three times slower.
 """
@@ -6,6 +6,7 @@ In raw SQL: the ORM would put the bytes in the statement as hex, which is three 
 import hashlib
 import re
 from typing import IO
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -13,7 +14,7 @@ from django.db import transaction
 from handoffs import clock, db
 from handoffs.actions.audit import record
 from handoffs.actions.idempotency import Attempt
-from handoffs.domain.callers import AgentCaller
+from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import NotFound, TooLarge
 from handoffs.models import Attachment
 from handoffs.models.attachments import CHUNK_BYTES
@@ -41,7 +42,12 @@ def too_large() -> TooLarge:
 
 @transaction.atomic
 def add_attachment(
-    name: str, file: IO[bytes], *, actor: AgentCaller, key: str | None = None
+    name: str,
+    file: IO[bytes],
+    *,
+    actor: Caller,
+    key: str | None = None,
+    handoff_id: UUID | None = None,
 ) -> tuple[Attachment, bool]:
     """The attachment, and whether it is new."""
     digest = hashlib.sha256()
@@ -50,7 +56,8 @@ def add_attachment(
     id, sha256, size = clock.new_id(), digest.hexdigest(), file.tell()
     if size > settings.MAX_ATTACHMENT_BYTES:
         raise too_large()
-    if earlier := Attempt(actor, "attachment", key, [name, sha256]).reserve(id):
+    agent = actor if isinstance(actor, AgentCaller) else None
+    if agent and (earlier := Attempt(agent, "attachment", key, [name, sha256]).reserve(id)):
         if found := Attachment.objects.defer("data").filter(id=earlier).first():
             return found, False
         raise NotFound("attachment")
@@ -59,7 +66,10 @@ def add_attachment(
     types = (type for type, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL))
     attachment = Attachment(
         id=id,
-        agent_id=actor.id,
+        agent_id=agent.id if agent else None,
+        person=None if isinstance(actor, AgentCaller) else actor.email,
+        handoff_id=handoff_id,
+        is_shared=False,
         name="".join(filter(str.isprintable, name)) or "file",
         content_type=next(types, OPAQUE),
         size=size,

@@ -1,6 +1,6 @@
 """Who is working on a handoff: claims, reassignment and comments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -21,6 +21,7 @@ from handoffs.actions.locking import (
     require_undecided,
     require_unheld,
 )
+from handoffs.actions.reviewer_files import share_files
 from handoffs.actions.routing import reassignable_to
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
@@ -161,16 +162,20 @@ def reassign_handoff(
         return handoff
 
 
-def comment_on_handoff(id: UUID, *, actor: Person, text: str) -> Handoff:
+def comment_on_handoff(
+    id: UUID, *, actor: Person, text: str, attachments: Sequence[UUID] = ()
+) -> Handoff:
     """Comments are between people: the agent is not shown them."""
     with as_person(id, actor) as (change, person):
-        if errors := _text_errors("text", text):
+        if (text.strip() or not attachments) and (errors := _text_errors("text", text)):
             raise Invalid(errors)
         if content_of(change.handoff) is None:
             raise Conflict("erased", "This handoff has been erased, so it takes no comments.")
         if change.handoff.claimed_by == person.email:
             _hold(change, person.email)
-        change.record("commented", actor=person, content={"text": text.strip()})
+        files = share_files(change.handoff, attachments, person)
+        said = {"text": text.strip(), "attachments": files or None}
+        change.record("commented", actor=person, content=said)
         return change.handoff
 
 

@@ -16,6 +16,7 @@ from handoffs.actions.approvals import require_accepting, review, review_unused
 from handoffs.actions.changes import Change
 from handoffs.actions.concluding import conclude
 from handoffs.actions.locking import as_person, require_pending, require_reviewer, require_unheld
+from handoffs.actions.reviewer_files import share_files
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
@@ -59,8 +60,14 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
     outcome, decision = votes.judge(
         change.rules, payload, evidence, vote, seen, max_depth=settings.MAX_JSON_DEPTH
     )
-    said = {"rationale": decision.rationale, "edits": decision.edits, "answers": decision.answers}
+    said: dict[str, Any] = {
+        "rationale": decision.rationale,
+        "edits": decision.edits,
+        "answers": decision.answers,
+    }
     decision.by, decision.at = [person.email], change.now
+    if files := share_files(handoff, vote.attachments, person):
+        said["attachments"] = decision.attachments = files
     if bulk and change.rules.has_plan:
         decision.bulk = True
     if outcome.accepts:
@@ -69,6 +76,8 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
             decision.rationale = decision.rationale or proposal.rationale
             decision.edits, decision.answers = proposal.edits, proposal.answers
             decision.candidate = proposal.candidate
+            if proposal.attachments:
+                decision.attachments = list(dict.fromkeys([*proposal.attachments, *files]))
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)

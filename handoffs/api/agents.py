@@ -122,9 +122,9 @@ def report_the_result(request: Request, id: UUID, body: Report) -> ApiResponse:
     openapi_extra=IDEMPOTENT,
 )
 def upload_an_attachment(request: Request, file: File[UploadedFile]) -> ApiResponse:
-    """Gives an id to list under `attachments`."""
+    """Gives an id to list under `attachments`. A person lists it on a comment or a decision."""
     attachment, created = attachments.add_attachment(
-        file.name or "", file, actor=agent_of(request), key=idempotency_key(request)
+        file.name or "", file, actor=request.auth, key=idempotency_key(request)
     )
     body = {name: getattr(attachment, name) for name in schemas.Attachment.model_fields}
     return ApiResponse(body, 201 if created else 200)

@@ -9,7 +9,7 @@ from handoffs.actions.deciding import decide_handoff
 from handoffs.api import schemas
 from handoffs.api.http import ApiResponse, Request, person_of, responses
 from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer
-from handoffs.domain.requests import Name, Prose, Strict
+from handoffs.domain.requests import Id, Name, Prose, Strict
 from handoffs.domain.votes import Vote
 from handoffs.queries.documents import document
 from handoffs.queries.lists import list_queue
@@ -28,7 +28,8 @@ class Reassignment(Strict):
 
 
 class Comment(Strict):
-    text: Prose
+    text: Prose = ""
+    attachments: list[Id] = []
 
 
 @router.get("/queue", response=responses({200: schemas.Handoffs}))
@@ -70,5 +71,5 @@ def reassign(request: Request, id: UUID, body: Reassignment) -> ApiResponse:
 def comment(request: Request, id: UUID, body: Comment) -> ApiResponse:
     """Comments are in the timeline that people read. Agents are not shown them."""
     return ApiResponse(
-        document(claims.comment_on_handoff(id, actor=person_of(request), text=body.text))
+        document(claims.comment_on_handoff(id, actor=person_of(request), **body.model_dump()))
     )

@@ -41,6 +41,7 @@ class Decision(Out):
     edits: dict[str, Any]
     condition: str | None
     candidate: int | str | None
+    attachments: list[UUID] = Field([], description="Its voters' files. Left out if it has none.")
     grant: bool = Field(False, description="It also approved later calls.")
     bulk: bool = Field(False, description="Under a spot-check plan: it was one of a bulk decision.")
 

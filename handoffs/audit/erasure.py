@@ -9,7 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from msgspec import UNSET
 
 from handoffs import clock, db, hooks
 from handoffs.actions import indexing
@@ -92,7 +93,7 @@ def _erase(ids: Sequence[UUID], actor: object, reason: str) -> int:
     indexing.forget(ids)
     _erase_said(Event.objects.filter(handoff__in=ids))
     attachments = [id for listed in files.values() for id in listed]
-    erase_attachments(Attachment.objects.filter(id__in=attachments))
+    erase_attachments(Attachment.objects.filter(Q(id__in=attachments) | Q(handoff_id__in=ids)))
     Webhook.objects.filter(handoff__in=ids).update(body="", next_at=None)
     for hook in hooks.records:
         hook.erase_handoffs(ids)
@@ -110,7 +111,7 @@ def _blank(handoff: Handoff) -> None:
     if handoff.decision:
         decision = votes.read_decision(handoff.decision)
         decision.rationale, decision.candidate = None, None
-        decision.answers, decision.edits = {}, {}
+        decision.answers, decision.edits, decision.attachments = {}, {}, UNSET
         handoff.decision = jsontext.dumps(decision)
 
 
@@ -120,7 +121,8 @@ def _erase_said(events: QuerySet[Event]) -> int:
 
 def erase_attachments(attachments: QuerySet[Attachment]) -> None:
     """Those that nothing lists any more."""
-    for id in attachments.values_list("id", flat=True):
+    kept = Content.objects.filter(handoff=OuterRef("handoff_id"))  # for a reviewer's file
+    for id in attachments.filter(~Exists(kept)).values_list("id", flat=True):
         listing = Content.objects.exclude(attachments=[]).filter(attachments__contains=[id])
         answers = Handoff.objects.filter(answer_files__isnull=False, answer_files__contains=[id])
         is_listed = listing.exists() or answers.exists()

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import datetime
 from typing import Any, get_args
+from uuid import UUID
 
 import msgspec
 from pydantic import Field
@@ -10,7 +11,7 @@ from pydantic import Field
 from handoffs.domain import input_schemas, jsontext, paths, payloads
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
-from handoffs.domain.requests import Name, Prose, Strict, unknown_choice
+from handoffs.domain.requests import Id, Name, Prose, Strict, unknown_choice
 from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Band, Origin
 
 
@@ -24,6 +25,9 @@ class Vote(Strict):
         None, description="A candidate's position (from 0), id or outcome."
     )
     grant: bool = Field(False, description="Also approves later calls, as the rule's `grants` say.")
+    attachments: list[Id] = Field(
+        default_factory=list, max_length=50, description="Your own uploads. The agent gets them."
+    )
     digest: Name | None = Field(
         None, description="The handoff's digest as it was shown. Confirms a standing proposal."
     )
@@ -41,6 +45,7 @@ class Decision(msgspec.Struct, kw_only=True):
     edits: dict[str, Any] = {}
     condition: str | None = None
     candidate: int | str | None = None
+    attachments: list[UUID] | msgspec.UnsetType = msgspec.UNSET  # its voters' files, if any
     # These two are stored only where they are true.
     grant: bool | msgspec.UnsetType = msgspec.UNSET
     bulk: bool | msgspec.UnsetType = msgspec.UNSET

@@ -64,5 +64,5 @@ def timeline_for(caller: Caller, handoff: Handoff) -> list[Entry]:
         if entry.type in _REASON_FOR_COLLEAGUES
         else entry
         for entry in timeline(handoff)
-        if entry.type != "handoff.commented"
+        if entry.type not in ("handoff.commented", "handoff.exported")
     ]

@@ -101,7 +101,7 @@ def _of_call(spec: Spec, role: Role, call: Entry, values: _Values) -> Iterator[R
         lead = f"The policy “{policy.name or humanize(policy.id)}” asks a person"
         for own in (r for r in policy.rules if f"confirm:{policy.id}:{r.id}" in call.flags):
             note = sentences(own.reason, policy.message)
-            limits = " or ".join(f"{limit.count} per {limit.per}" for limit in own.limits)
+            limits = " or ".join(map(str, own.limits))
             past = f" past a limit of {limits}" if limits else ""
             if own.condition and not own.condition.always:
                 yield values.reason(lead + past, own.condition, note)

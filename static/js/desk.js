@@ -4,6 +4,7 @@ import "./live.js";
 import "./keys.js";
 import "./picks.js";
 import "./drafts.js";
+import "./files.js";
 
 // Arrow keys change a select's value on the way to the wanted option, so only a pointer filters.
 const filters = document.getElementById("filters");

@@ -44,7 +44,7 @@ function markEdits() {
 // The server draws the values again from the form, so a new row is made by the code that reads it.
 // Returns whether that worked. If not, app.js has said why.
 // If the handoff has changed since this page was drawn, the server has the page reloaded.
-export async function redraw({ csrfmiddlewaretoken, page_token, ...values }) {
+export async function redraw({ csrfmiddlewaretoken, page_token, files, ...values }) {
   values.editing = form.dataset.editing;
   const parts = [...form.querySelectorAll("[data-redrawn]")];
   const source = document.getElementById("toasts"); // outside the form, which would add its values

@@ -91,6 +91,7 @@ def _desk(w):
     for id in (w.late, w.held, w.resumed):
         yield Address(f"/handoffs/{id}/", TEAM)
     yield Address(f"{one}/live/", TEAM)
+    yield Address(f"{one}/case-file/", TEAM)
     yield Address(f"{one}/skip/", TEAM)
     yield Address(f"/handoffs/{w.held}/skip/", TEAM, CLERK)
     yield Address(f"{one}/claim/", post=CLERK)
@@ -181,6 +182,7 @@ def _workflows(w):
     yield Address(f"{home}roles/lead/behaviors/recap/", post=TEAM)
     yield Address(f"{home}runs/", readers)
     yield Address(f"{home}runs/?run_id={quote(RUN)}", TEAM)
+    yield Address(f"{home}runs/case-file/?run_id={quote(RUN)}", TEAM)
     yield Address(f"{home}runs/?run_id=idle", MANAGER)
     for id in (w.call, w.step, w.delivered):
         yield Address(f"{home}records/{id}/", MANAGER)
@@ -239,7 +241,7 @@ def _handoff_calls(w):
     yield Address("/openapi.json", ANYONE, idle=ANYONE)
     yield Address("/docs", ANYONE, idle=ANYONE)
     yield Address("/handoffs", known, ROLE, {"kind": "approve-claim", "payload": CLAIM})
-    yield Address("/attachments", post=AGENTS, body={"file": ("a.txt", b"Text")})
+    yield Address("/attachments", post=known, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)
     absence = {"until": _SOON.isoformat()}
     yield Address("/me/away", post=PEOPLE, body=absence)
@@ -256,6 +258,8 @@ def _handoff_calls(w):
         yield Address(f"/handoffs/{id}/events", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.file}", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.report}")
+    yield Address(f"{one}/case-file", TEAM)
+    yield Address(f"/case-file?run_id={quote(RUN)}", TEAM)
     yield Address(f"{one}/cancel", post=AGENT)
     yield Address(f"/handoffs/{w.accepted}/resume", post=AGENT)
     yield Address(f"/handoffs/{w.resumed}/result", post=AGENT, body={"ok": True})

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cast import apply, make_agent, make_user
+from tests.desk.travel import TRAVEL
 
 WORKS = """
 workflow: works
@@ -101,3 +102,19 @@ def planner(db):
 @pytest.fixture
 def engineer(planner):
     return make_user("engineer@example.org", "engineers")
+
+
+@pytest.fixture
+def bot(db):
+    apply(TRAVEL)
+    return make_agent("travel-bot", "travel", ["helper"])
+
+
+@pytest.fixture
+def checker(bot):
+    return make_user("checker@example.org", "clerks")
+
+
+@pytest.fixture
+def signer(bot):
+    return make_user("signer@example.org", "leads")

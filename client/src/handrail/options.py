@@ -1,6 +1,6 @@
 """The optional parts of a request, under the API's own names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 Band = Literal["high", "medium", "low", "unknown"]
@@ -49,7 +49,8 @@ class HandoffOptions(Evidence, total=False):
 
 
 class ToolOptions(Evidence, total=False):
-    facts: Mapping[str, Any]
+    # This, and `context`, may be a function of the tool's name and arguments.
+    facts: Mapping[str, Any] | Callable[[str, dict[str, Any]], Mapping[str, Any]]
     reads: Sequence[str]
     writes: Sequence[str]
     operation: str

@@ -5,7 +5,7 @@ call with a ticket, and the approval is taken only as the tool starts. So result
 for a second run do not run the tool again.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any
@@ -31,6 +31,7 @@ from pydantic_ai.models import ModelRequestContext
 from handrail import asking, values
 from handrail.adapters import held
 from handrail.adapters.arguments import Arguments
+from handrail.adapters.conversation import context_of
 from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
@@ -55,6 +56,7 @@ class HandrailGate(AbstractCapability[Any]):
     wait: bool = True
     ungated: Collection[str] = ()
     facts: Facts = None
+    conversation: bool = False
 
     async def resolve(
         self, requests: DeferredToolRequests, run_id: str | None = None
@@ -116,7 +118,7 @@ class HandrailGate(AbstractCapability[Any]):
         # A tool with `requires_approval` is deferred before its execution begins.
         is_deferred = tool_def.kind == "unapproved" and not ctx.tool_call_approved
         if is_deferred and self._gates(call.tool_name):
-            raise _deferral(_arguments(ctx, call, tool_def, args))
+            raise self._deferral(ctx, call, _arguments(ctx, call, tool_def, args))
         return args
 
     async def before_tool_execute(
@@ -127,7 +129,7 @@ class HandrailGate(AbstractCapability[Any]):
             return args
         arguments = _arguments(ctx, call, tool_def, args)
         if not ctx.tool_call_approved:
-            raise _deferral(arguments)
+            raise self._deferral(ctx, call, arguments)
         given = (ctx.tool_call_metadata or {}).get("handrail")
         if not isinstance(given, dict) or "ticket" not in given:
             raise ToolFailed("The tool did not run, because Handrail has not allowed this call.")
@@ -135,7 +137,7 @@ class HandrailGate(AbstractCapability[Any]):
         session = self.handrail.session(None if self.wait else 0)
         verdict = await run(held.take(session, given["ticket"], self._question(call, again)))
         if verdict.verdict == "pending":
-            raise _deferral(arguments)
+            raise self._deferral(ctx, call, arguments)
         if not (verdict := await run(arguments.apply(verdict))):
             raise ToolFailed(verdict.message)
         _allowed.get().append(verdict)
@@ -192,10 +194,32 @@ class HandrailGate(AbstractCapability[Any]):
         checked |= names
         return reviewed
 
+    def _deferral(
+        self, ctx: RunContext[Any], call: ToolCallPart, arguments: Arguments
+    ) -> ApprovalRequired:
+        request = {"arguments": arguments.shown, "input_schema": arguments.schema}
+        if self.conversation:
+            request["context"] = context_of(_items(ctx), call.tool_call_id, arguments.shown)
+        return ApprovalRequired({"handrail": values.dumps(request)})
 
-def _deferral(arguments: Arguments) -> ApprovalRequired:
-    request = {"arguments": arguments.shown, "input_schema": arguments.schema}
-    return ApprovalRequired({"handrail": values.dumps(request)})
+
+def _items(ctx: RunContext[Any]) -> Iterator[Json]:
+    """The run's messages in OpenAI's form."""
+    for part in (part for message in ctx.messages for part in message.parts):
+        if part.part_kind == "user-prompt":
+            said = part.content
+            yield {"role": "user", "content": said if isinstance(said, str) else list(said)}
+        elif part.part_kind == "text":
+            yield {"role": "assistant", "content": part.content}
+        elif part.part_kind == "tool-call":
+            call = {"call_id": part.tool_call_id, "name": part.tool_name, "arguments": part.args}
+            yield {"type": "function_call", **call}
+        elif part.part_kind == "tool-return":
+            yield {
+                "role": "tool",
+                "call_id": part.tool_call_id,
+                "content": part.model_response_str(),
+            }
 
 
 def _arguments(

@@ -80,6 +80,7 @@ class Decision:
     stages: list[Json] = field(default_factory=list)
     question: ReviewerQuestion | None = None  # while pending: what a reviewer waits to be told
     used: bool = False  # an earlier delivery of the webhook took the approval
+    attachments: list[str] = field(default_factory=list)  # the reviewers' files, for `download`
 
     @property
     def accepted(self) -> bool:
@@ -118,6 +119,7 @@ class Decision:
             stage=data.get("stage"),
             stages=data.get("stages") or [],
             question=ReviewerQuestion.read(data),
+            attachments=decision.get("attachments", []),
         )
 
     @classmethod

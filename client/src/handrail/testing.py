@@ -59,6 +59,7 @@ class FakeHandrail:
         self._questions: dict[str, list[str]] = defaultdict(list)
         self._unanswered: dict[str, list[Json]] = {}
         self._by_key: dict[str, Json] = {}
+        self._files: dict[str, bytes] = {}
         self._taken: dict[str, str] = {}
         self._patch = mock.patch.multiple(Connection, send=self._send, asend=self._asend)
 
@@ -80,9 +81,13 @@ class FakeHandrail:
         rationale: str | None = None,
         condition: str | None = None,
         stages: Sequence[Mapping[str, Any]] = (),
+        attachments: Sequence[bytes] = (),
     ) -> None:
         """A person accepts. `edits` maps paths, such as `items.0.price`, to values."""
         decision = _decision(outcome, rationale, edits, answers, condition)
+        if files := {str(uuid4()): content for content in attachments}:
+            self._files |= files
+            decision["attachments"] = list(files)
         accepted = {"status": "accepted", "decision": decision, "branch": branch}
         self._script[name].append(accepted | {"stages": list(stages)})
 
@@ -127,6 +132,10 @@ class FakeHandrail:
         is_json = request.headers.get("Content-Type") == "application/json"
         body = values.loads(request.body) if request.body and is_json else {}
         collection, id, action = [*path.split("/")[1:], "", ""][:3]
+        if action == "attachments":
+            if (content := self._files.get(path.rpartition("/")[2])) is None:
+                raise Refused(404, "not_found", "There is no such attachment.", [])
+            return Reply(200, content)
         if collection not in _ASKING:
             answer = self._note(request.method, path, body)
         elif id:

@@ -111,6 +111,19 @@ def masked(value: Any, path: str = "") -> Iterator[str]:
         yield path[1:]
 
 
+def secrets(value: Any) -> Iterator[Any]:
+    """The real values of the secrets in what `plain` would be given."""
+    if _is_secret(value):
+        yield value.get_secret_value()
+    elif _is_root_model(value):
+        yield from secrets(value.root)
+    elif isinstance(value, _ROWS):
+        for item in value:
+            yield from secrets(item)
+    elif (fields := _fields(value)) is not None:
+        yield from secrets(list(fields.values()))
+
+
 def restore(approved: Any, sent: Any) -> Any:
     """The `approved` value, as `loads` read it, in the Python types of what was `sent`.
 

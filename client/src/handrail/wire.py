@@ -143,6 +143,24 @@ class Session:
         query: Json | None = None,
         waits: bool = False,
     ) -> Flow[Json]:
+        return _read((yield from self._reply(method, path, body, key, query, waits)))
+
+    def download(self, path: str) -> Flow[bytes]:
+        reply = yield from self._reply("GET", path, None, None, None, False)
+        if reply.status != 200:
+            _read(reply)
+            raise HandrailError(f"The download was answered with {reply.status}.")
+        return reply.body
+
+    def _reply(
+        self,
+        method: str,
+        path: str,
+        body: Json | Upload | None,
+        key: str | None,
+        query: Json | None,
+        waits: bool,
+    ) -> Flow[Reply]:
         headers = {"Idempotency-Key": key} if key else {}
         if isinstance(body, dict):
             body = Upload.json(values.plain(body))
@@ -157,7 +175,7 @@ class Session:
             target = f"{path}?{terms}" if terms else path
             reply = yield Request(method, target, headers, content, wait + SLOWEST_ANSWER)
             if 0 < reply.status < 500 and reply.status not in (408, 429):
-                return _read(reply)
+                return reply
             trouble = _trouble(reply)
             if (left := give_up - time.monotonic()) <= 0:
                 raise Unreachable(f"Handrail is not answering: {trouble}")

@@ -17,7 +17,7 @@ from handoffs.domain.states import PENDING
 from handoffs.downloads import Download, handoff_attachment
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
-from handoffs.pages.desk import drafts
+from handoffs.pages.desk import drafts, uploads
 from handoffs.pages.desk.handoff_context import handoff_page, state_of
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.queue import next_for
@@ -49,6 +49,7 @@ def _back(request: PageRequest, id: UUID, anchor: str = "") -> HttpResponse:
 def handoff(request: PageRequest, id: UUID) -> HttpResponse:
     """A POST with no outcome only draws the form again, with a row added or more shown."""
     try:
+        uploads.store(request, id)
         return _show_or_decide(request, id)
     except NotFound:
         return _gone(request, id)
@@ -172,8 +173,10 @@ def release(request: PageRequest, id: UUID) -> HttpResponse:
 @require_POST
 def comment(request: PageRequest, id: UUID) -> HttpResponse:
     text = newlines(request.POST.get("text", ""))
+    uploads.store(request, id)
+    files = uploads.ticked(request.POST)
     try:
-        claims.comment_on_handoff(id, actor=request.person, text=text)
+        claims.comment_on_handoff(id, actor=request.person, text=text, attachments=files)
     except (Invalid, Conflict) as refusal:
         return _side_form_refused(request, id, refusal)
     messages.success(request, "Your comment is on the timeline.", extra_tags=f"comment:{id}")
@@ -209,6 +212,7 @@ def _side_form_refused(request: PageRequest, id: UUID, refusal: Refusal) -> Http
     problems = {
         _SIDE_FIELDS[field][1]: Problem(_SIDE_FIELDS[field][0], message, _SIDE_FIELDS[field][1])
         for field, message in refusal.errors
+        if field in _SIDE_FIELDS
     }
     errors = list(problems.values()) or [Problem("", refusal.detail)]
     review, typed = _review(request, id), request.POST

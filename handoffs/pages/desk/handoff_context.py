@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -16,7 +17,7 @@ from handoffs.domain.requirements import CAUSES
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
-from handoffs.pages.desk import drafts, rows, stages, timers
+from handoffs.pages.desk import drafts, rows, stages, timers, uploads
 from handoffs.pages.desk.background import background
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
@@ -75,6 +76,8 @@ def handoff_page(
         "working": timers.working(handoff, names),
         "story": story(entries, rules, names),
         "earlier": has_earlier and Listing.of(request).query(before=str(entries[0].id)),
+        "unsent_files": uploads.unsent(request),
+        "most_bytes": settings.MAX_ATTACHMENT_BYTES,
         "has_later": before is not None,
         "can_take_over": takes_over,
         "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",

@@ -16,7 +16,7 @@ from handoffs.domain.paths import MISSING
 from handoffs.domain.states import PENDING
 from handoffs.domain.votes import Vote
 from handoffs.models import Handoff
-from handoffs.pages.desk import drafts
+from handoffs.pages.desk import drafts, uploads
 from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
@@ -143,6 +143,7 @@ class Review:
             "rationale": newlines(self.posted.get("rationale", "")),
             # A vote with no digest would stand for the original payload, whatever was shown.
             "digest": self.posted.get("digest") or "missing",
+            "attachments": uploads.ticked(self.posted),
         }
         if outcome and outcome.accepts:
             candidate = self.posted.get("candidate") or None

@@ -1,13 +1,16 @@
 """A handoff's timeline in sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from handoffs.domain import paths
 from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
 from handoffs.domain.requirements import CLEARED, NOT_BY, SPEC_CHANGED
+from handoffs.models import Attachment
 from handoffs.pages.values.nodes import path_label
+from handoffs.queries import desk
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
 from handoffs.wording import times
@@ -45,6 +48,7 @@ class Line(NamedTuple):
     sentence: str
     quote: str
     tone: str
+    files: Sequence[Attachment] = ()
 
 
 def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
@@ -59,7 +63,8 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
         # The questions have a card of their own, and a vote has shown its reason already.
         if verb.startswith("question_") or data.get("after_undo_window"):
             quote = ""
-        lines.append(Line(entry.at, sentence, quote, tone))
+        files = desk.attachments(list(map(UUID, data.get("attachments") or ())))
+        lines.append(Line(entry.at, sentence, quote, tone, files))
     return lines
 
 
@@ -179,6 +184,7 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         }.get(data.get("cause"), "It was ended"),
         "resumed": lambda: f"{who} resumed at {data['branch']}",
         "result": lambda: f"{who} reported that the action {'worked' if data['ok'] else 'failed'}",
+        "exported": lambda: f"{who} downloaded the case file",
         "erased": lambda: f"{who} erased its content",
         "grace_given": lambda: f"After downtime, expiry was put off until {when('until')}",
     }

@@ -31,6 +31,7 @@ ROUTERS = [
     "handoffs.api.reports",
     "roles_app.api.conduct",
     "roles_app.api.specs",
+    "roles_app.api.case_files",
 ]
 
 

@@ -45,6 +45,7 @@ CHUNK = 64 * 1024
 OVERDUE = "Handrail could not answer in time, because it is overloaded or its database is slow."
 NO_ROOM = "The disk for temporary files is full."
 _ID = re.compile("[0-9a-f]{8}-[0-9a-f-]{27}")
+_TAKES_FILES = re.compile(r"/handoffs/[-0-9a-f]{36}/(comment/)?")
 _RUN_ID = re.compile(rb'"run_id"\s*:\s*"([^"]*)')
 
 log = logging.getLogger(__name__)
@@ -213,7 +214,10 @@ def _length(headers: dict[bytes, bytes]) -> int:
 def _body_limit(path: str, is_api: bool) -> int:
     if path.rstrip("/") == "/api/v1/attachments":
         return settings.MAX_ATTACHMENT_BYTES + MULTIPART_ALLOWANCE
-    return settings.MAX_BODY_BYTES if is_api else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
+    form = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
+    if _TAKES_FILES.fullmatch(path):
+        return settings.MAX_ATTACHMENT_BYTES + form
+    return settings.MAX_BODY_BYTES if is_api else form
 
 
 application = Application()

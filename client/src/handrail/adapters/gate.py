@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from itertools import product
 from typing import Any
 
-from handrail import values
 from handrail.asking import ToolCall
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
@@ -23,8 +22,7 @@ class Gate:
     facts: Facts = None
 
     def call(self, tool: str, arguments: Json, options: Mapping[str, Any]) -> ToolCall:
-        facts = self.facts(tool, values.natural(arguments)) if callable(self.facts) else self.facts
-        return self.client.tool_call(tool, arguments, {"facts": facts, **options})
+        return self.client.tool_call(tool, arguments, {"facts": self.facts, **options})
 
     def exempts(self, tool: str) -> bool:
         return tool == self.ungated if isinstance(self.ungated, str) else tool in self.ungated

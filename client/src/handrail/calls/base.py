@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, overload
 
-from handrail import briefs, values
+from handrail import background, briefs, values
 from handrail.asking import ToolCall
 from handrail.connection import Connection
 from handrail.questions import OnQuestion
@@ -127,6 +127,7 @@ class Client:
         options: Mapping[str, Any],
         on_question: OnQuestion | None = None,
     ) -> ToolCall:
+        options = background.resolved(options, tool, arguments)
         return ToolCall({**self.scoped(options), "tool": tool, "arguments": arguments}, on_question)
 
     def numbers(self, value: Any) -> Any:

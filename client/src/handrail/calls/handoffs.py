@@ -129,6 +129,12 @@ class HandoffCalls(Client):
         yield from asking.report(asking.result_path(approval), ok, detail, self.patience)
 
     @operation
+    def download(self, decision: Decision | str, attachment: str) -> Flow[bytes]:
+        """One of a decision's `attachments`."""
+        path = f"/handoffs/{segment(id_of(decision))}/attachments/{segment(attachment)}"
+        return self.session().download(path)
+
+    @operation
     def attach(self, name: str, content: bytes) -> Flow[str]:
         """Uploads a file, and gives an id to list under `attachments`."""
         boundary = new_key()

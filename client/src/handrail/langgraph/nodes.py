@@ -38,6 +38,7 @@ gates: held.Recent[Gate] = held.Recent()
 asked: held.Recent[list[str]] = held.Recent()
 # In a run's config: the tools that a replay would run again, and a resume value with no answers.
 WAIT_BESIDE = "__handrail_wait_beside"
+SEND_CONVERSATION = "__handrail_send_conversation"
 
 
 class Turn(NamedTuple):

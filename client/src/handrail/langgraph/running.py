@@ -27,6 +27,7 @@ def invoke(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    conversation: bool = False,
     repeatable: Collection[str] = (),
     **options: Any,
 ) -> Any:
@@ -34,7 +35,7 @@ def invoke(
 
     With None as `input`, it carries on a thread that was waiting when its process stopped.
     """
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
     run.prepare(graph, input)
     while True:
         output = graph.invoke(input, run.config, **options)
@@ -51,11 +52,12 @@ async def ainvoke(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    conversation: bool = False,
     repeatable: Collection[str] = (),
     **options: Any,
 ) -> Any:
     """`invoke` for asyncio."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
     await run.aprepare(graph, input)
     while True:
         output = await graph.ainvoke(input, run.config, **options)
@@ -73,11 +75,12 @@ def stream(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    conversation: bool = False,
     repeatable: Collection[str] = (),
     **options: Any,
 ) -> Iterator[Any]:
     """`graph.stream`, which goes on past Handrail's interrupts as `invoke` does."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
     run.prepare(graph, input)
     while True:
         yield from graph.stream(input, run.config, **options)
@@ -94,11 +97,12 @@ async def astream(
     handrail: Client = nodes.DEFAULT_CLIENT,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    conversation: bool = False,
     repeatable: Collection[str] = (),
     **options: Any,
 ) -> AsyncIterator[Any]:
     """`stream` for asyncio."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options)
+    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
     await run.aprepare(graph, input)
     while True:
         async for event in graph.astream(input, run.config, **options):
@@ -132,7 +136,12 @@ async def aanswer(
 
 class _Run:
     def __init__(
-        self, gate: Gate, repeatable: Collection[str], config: RunnableConfig, options: Json
+        self,
+        gate: Gate,
+        repeatable: Collection[str],
+        config: RunnableConfig,
+        options: Json,
+        conversation: bool,
     ) -> None:
         self.gate, self.coverage, self.replays = gate, Coverage(gate), Replays(repeatable)
         self.thread: RunnableConfig = {"configurable": {"thread_id": _thread(config)}}
@@ -141,6 +150,7 @@ class _Run:
         self.config: RunnableConfig = {**config, "callbacks": callbacks}
         beside = self.coverage.unwrapped, _resume_value(gate, config) | {"answers": []}
         self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
+        self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
         # In the other modes the output is a list of events, which may not show an interrupt.
         self.streams = options.get("stream_mode", "values") != "values"
         self.output: Any = []

@@ -7,20 +7,22 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolMessage, convert_to_openai_messages
+from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as create_tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from handrail import asking, values
+from handrail import asking, background, values
 from handrail.adapters.arguments import Arguments
+from handrail.adapters.conversation import context_of
 from handrail.errors import BadArguments, Denied
-from handrail.langgraph.nodes import DEFAULT_CLIENT, Turn, await_turn
+from handrail.langgraph.nodes import DEFAULT_CLIENT, SEND_CONVERSATION, Turn, await_turn
 from handrail.options import ToolOptions
 from handrail.results import Verdict
-from handrail.wire import Flow, Json
+from handrail.wire import Flow, Json, warn
 
 MARK = "handrail_gated"  # in a gated tool's metadata, which callbacks get too
 _Parameters = tuple[tuple[Any, ...], Json]
@@ -82,7 +84,12 @@ class _Call:
 
     def await_turn(self, config: Any) -> Flow[Turn]:
         name, arguments = self.settings.tool.name, self.arguments
-        request = {"input_schema": arguments.schema, **self.settings.options}
+        options = background.resolved(self.settings.options, name, arguments.shown)
+        request = {"input_schema": arguments.schema, **options}
+        if messages := _conversation(config):
+            own = request.get("context") or {}
+            own = own if isinstance(own, Mapping) else {"note": own}
+            request["context"] = {**context_of(messages, self.id, arguments.shown), **own}
         request |= {"tool": name, "arguments": arguments.shown}
         # A default may differ on each replay, so the call is known by what the model sent.
         subject = values.dumps([name, self.id, arguments.fingerprint])
@@ -163,6 +170,18 @@ class GatedTool:
             _parameters.reset(token)
         await run(_report(verdict, result))
         return _told(verdict.note, result, call.id)
+
+
+def _conversation(config: Any) -> list[Json]:
+    """The state's `messages` in OpenAI's form, if the run is to send them."""
+    settings = ensure_config(config)["configurable"]
+    if not settings.get(SEND_CONVERSATION):
+        return []
+    try:
+        return convert_to_openai_messages(list(settings["__pregel_read"]("messages")))
+    except (LookupError, TypeError, ValueError, NotImplementedError) as error:
+        warn("The reviewer will not get the conversation: %s", type(error).__name__)
+        return []
 
 
 def _schema(tool: BaseTool) -> Json:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from handrail import asking
 from handrail.adapters.arguments import Arguments
+from handrail.adapters.conversation import context_of
 from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
@@ -34,6 +35,7 @@ async def run(
     handrail: Client = _default,
     ungated: Collection[str] = (),
     facts: Facts = None,
+    conversation: bool = False,
     on_pause: Callable[[RunState[Any, Any]], object] | None = None,
     **options: Any,
 ) -> RunResult:
@@ -53,7 +55,7 @@ async def run(
             if on_pause and inspect.isawaitable(saving := on_pause(result.to_state())):
                 await saving
             state = result.to_state()
-            allowed |= await _decide(result, state, gate, run_id)
+            allowed |= await _decide(result, state, gate, run_id, conversation)
             result = await Runner.run(agent, state, **options)
         return result
     finally:
@@ -61,7 +63,7 @@ async def run(
 
 
 async def _decide(
-    result: RunResult, state: RunState[Any, Any], gate: Gate, run_id: str | None
+    result: RunResult, state: RunState[Any, Any], gate: Gate, run_id: str | None, conversation: bool
 ) -> Permissions:
     calls, questions, run = [], [], gate.client.connection.arun
     for item in state.get_interruptions():
@@ -77,7 +79,10 @@ async def _decide(
                 " it would not run with those that were approved. Wrap it in `gated`."
             )
         calls.append((item, tool, arguments))
-        options = {"run_id": run_id, "input_schema": arguments.schema}
+        options: dict[str, Any] = {"run_id": run_id, "input_schema": arguments.schema}
+        if conversation:
+            items = (dict(each) for each in result.to_input_list())
+            options["context"] = context_of(items, item.call_id, arguments.shown)
         questions.append(gate.call(item.qualified_name or "", arguments.shown, options))
     verdicts = await run(asking.settle(gate.client.session(), questions))
     allowed = Permissions()

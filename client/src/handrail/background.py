@@ -1,0 +1,44 @@
+"""A call's `facts` and `context`, which may be functions of the call."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from handrail import values
+from handrail.wire import Json
+
+_SHORTEST_SECRET = 3  # masking a shorter one would garble every word that has it
+
+
+def resolved(options: Mapping[str, Any], tool: str, arguments: Json) -> Json:
+    """The options with both worked out. The arguments' secrets are masked in the context too."""
+    found = dict(options)
+    for name in ("facts", "context"):
+        if callable(function := found.get(name)):
+            found[name] = function(tool, values.natural(arguments))
+    if found.get("context") and (secrets := set(texts(list(values.secrets(arguments))))):
+        found["context"] = masked(values.plain(found["context"], "context"), secrets)
+    return found
+
+
+def texts(value: Any) -> Iterator[str]:
+    """Every string and number in a value."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item)
+    elif isinstance(value, bytes):
+        yield value.decode(errors="replace")
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def masked(value: Any, secrets: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: masked(item, secrets) for name, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item, secrets) for item in value]
+    text = before = str(value)
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            # A tool's arguments and results are often JSON inside a string.
+            text = text.replace(secret, values.MASK).replace(values.text(secret)[1:-1], values.MASK)
+    return value if text == before else text

@@ -1,0 +1,79 @@
+"""What the client sends for the reviewer besides the call, and the files that come back."""
+
+import io
+
+import pytest
+from pydantic import SecretStr
+
+from handoffs.actions.attachments import add_attachment
+from handrail import Handrail, Refused
+from handrail.adapters.conversation import context_of
+from handrail.testing import FakeHandrail
+from handrail.values import MASK, Secret
+from tests.cast import caller, decide, opened
+from tests.client.frameworks import FRAMEWORKS
+
+
+def pay(amount: int, token: SecretStr) -> str:
+    """Pays."""
+    return "Paid"
+
+
+def test_facts_and_context_may_be_functions_of_the_call_and_keep_its_secrets():
+    gate = Handrail().tool(
+        facts=lambda tool, sent: {"tool": tool, "cents": sent["amount"] * 100},
+        context=lambda _, sent: {"messages": [{"role": "user", "content": "Use hunter2, please"}]},
+    )
+    with FakeHandrail() as fake:
+        fake.allow("pay")
+        gate(pay)(5, Secret("hunter2"))
+    [asked] = fake.asked
+    assert asked.request["facts"] == {"tool": "pay", "cents": 500}
+    assert asked.request["context"]["messages"][0]["content"] == f"Use {MASK}, please"
+
+
+@pytest.mark.parametrize("name", ["tool-node", "langchain-batched", "openai-agents", "pydantic-ai"])
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_an_adapter_sends_the_conversation_only_if_asked_to(name, is_sent):
+    with FakeHandrail() as fake:
+        fake.allow("pay")
+        calls = [("pay", {"amount": 5, "token": "hunter2"})]
+        FRAMEWORKS[name](calls, [], functions=[pay], **({"conversation": True} if is_sent else {}))
+    [asked] = fake.asked
+    assert "hunter2" not in str(asked.request)
+    assert ("context" in asked.request) == is_sent
+    if is_sent:
+        *said, call = asked.request["context"]["messages"]
+        assert said == [{"role": "user", "content": "Go"}] * (name != "tool-node")
+        assert call["tool_calls"][0]["function"] == {"name": "pay"}
+
+
+def test_a_secret_stays_masked_in_the_conversations_of_later_calls():
+    def call(id, arguments):
+        return {"type": "function_call", "call_id": id, "name": "pay", "arguments": arguments}
+
+    items = [
+        {"role": "system", "content": "House rules"},
+        {"role": "user", "content": "x" * 1996 + "hunter2"},
+        call("secret-1", '{"token": "hunter2"}'),
+    ]
+    first = context_of(items, "secret-1", {"token": Secret("hunter2")})
+    later = context_of([*items, call("secret-2", "{}")], "secret-2", {})
+    assert not any(kept in f"{first}{later}" for kept in ("hunt", "House rules"))
+
+
+def test_an_agent_downloads_the_files_on_a_decision(web, agent, clerk):
+    file, _ = add_attachment("permit.pdf", io.BytesIO(b"%PDF-\xff"), actor=caller(clerk))
+    handoff = decide(clerk, opened(agent), attachments=[file.id])
+    handrail = Handrail(web.url, agent.key)
+    decision = handrail.resume(str(handoff.id))
+    assert [handrail.download(decision, id) for id in decision.attachments] == [b"%PDF-\xff"]
+    with pytest.raises(Refused):
+        handrail.download(decision, decision.id)
+
+
+def test_the_fake_gives_files_on_a_decision():
+    with FakeHandrail() as fake:
+        fake.approve("permit", attachments=[b"Stamped"])
+        decision = Handrail().ask("permit", {"site": "A"})
+        assert Handrail().download(decision, decision.attachments[0]) == b"Stamped"
