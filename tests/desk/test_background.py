@@ -56,6 +56,7 @@ def test_a_call_says_its_rule_with_the_values_that_it_read(bot, signer):
     assert "Pin: **********" in why
     assert "Facts that the agent claims Amount 6178 Tier <b>gold</b>" in words(page)
     assert "<b>gold" not in page.text
+    assert "4711" not in words(page)
     assert handoff.title == "Cancel ZF4, refunding 6178"
     decide(signer, handoff, edits={"booking": "ZF5"})
     assert "Cancel ZF5, refunding 6178" in words(page_of(signer, handoff))

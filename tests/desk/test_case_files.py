@@ -120,6 +120,17 @@ def test_a_runs_case_file_has_what_its_reader_may_see(bot, checker, signer, mana
     assert [event.actor for event in readers] == [str(caller(signer)), str(caller(manager))]
 
 
+def test_questions_and_their_answers_are_in_the_case_file(api, bot, checker):
+    handoff = opened(bot, "first-check", {"booking": "A", "fee": 1}, answers_questions=True)
+    one = f"/handoffs/{handoff.id}"
+    asked = api(checker).post(f"{one}/questions", {"text": "Which fare?"}).data
+    answer = {"text": "Flexible", "attachments": [upload(bot, "rules.txt", b"Fare rules")]}
+    api(bot).post(f"{one}/questions/{asked['id']}/answer", answer)
+    page, files = unzipped(api(checker).get(f"{one}/case-file").content)
+    assert (page.count("Which fare?"), page.count("Flexible")) == (1, 1)
+    assert list(files.values()) == [b"Fare rules"]
+
+
 def test_a_handoffs_case_file_is_whole_and_on_the_record(api, web, bot, checker, signer):
     payload = {"booking": [f"Leg {n}" for n in range(3000)], "fee": 1}
     handoff = opened(bot, "first-check", payload, run_id="trip")
@@ -128,6 +139,7 @@ def test_a_handoffs_case_file_is_whole_and_on_the_record(api, web, bot, checker,
     assert [api(who).get(address).status_code for who in (signer, bot)] == [404, 403]
     page, _ = unzipped(api(checker).get(address).content)
     assert "Leg 2999" in page
+    assert "checker@example.org downloaded the case file" in page
     assert "cancel_booking" not in page
     shown = words(browser_of(checker).get(page_path(handoff)))
     assert shown.count("checker@example.org downloaded the case file") == 1

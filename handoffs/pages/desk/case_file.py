@@ -32,6 +32,13 @@ _WRITTEN = ("text", "rationale", "reason", "detail", "edits", "answers")
 _NAME_LENGTH = 60  # characters, so that the name fits in 255 bytes
 
 
+class _Names(Names):
+    """Others will read the file, so its reader is named like anyone else, and is not "You"."""
+
+    def actor(self, name: str) -> str:
+        return name if name == self.reader.email else super().actor(name)
+
+
 def whole(value: Any, fields: Sequence[Field] = ()) -> SafeString:
     """As labelled values if they all fit, and otherwise as JSON."""
     # Formatted text would hide how it was written, and a printed page cannot unfold it.
@@ -55,7 +62,7 @@ def listed(files: Iterable[Attachment]) -> list[tuple[Attachment, str]]:
 
 def handoff_section(handoff: Handoff, reader: Person) -> tuple[str, list[Attachment]]:
     """Its HTML and its files, for a reader who may see it."""
-    review, names, entries = Review(handoff, reader, {}), Names(reader), timeline(handoff)
+    review, names, entries = Review(handoff, reader, {}), _Names(reader), timeline(handoff)
     files = desk.attachments(review.content.attachments) if review.content else []
     context = {
         "review": review,

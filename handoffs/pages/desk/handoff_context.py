@@ -11,7 +11,7 @@ from handoffs import clock, hooks
 from handoffs.accounts.models import User
 from handoffs.actions.claims import may_take_over
 from handoffs.actions.routing import reassignable_to
-from handoffs.domain import jsontext, payloads, votes
+from handoffs.domain import jsontext, masking, payloads, votes
 from handoffs.domain.kinds import humanize
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.slas import MANAGERS
@@ -110,7 +110,7 @@ def _values(review: Review) -> dict[str, Any]:
     rules, decision = review.rules, review.decision
     form = review.payload
     if not review.can_decide:
-        form = review.to_read("edits", review.shown, rules.fields)
+        form = review.to_read("edits", masking.hidden(review.shown, review.evidence), rules.fields)
     found: dict[str, Any] = {"payload": Renderer(form).html()}
     if (context := chat.split(review.evidence["context"])[1]) not in (None, {}, [], ""):
         form = review.to_read("context", context)

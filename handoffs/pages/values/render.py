@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import Field
+from handoffs.domain.masking import MASK
 from handoffs.domain.paths import MISSING
 from handoffs.pages.text import UNSEEN, plain, visible
 from handoffs.pages.values import prose
@@ -67,6 +68,8 @@ class Renderer:
         return format_html('<div class="values">{}</div>', self._any(self.form.root, budget))
 
     def _any(self, node: Node, budget: int) -> SafeString:
+        if node.path in self.form.masked:
+            return self._problem(node, is_anchor=True) + prose.paragraphs(MASK)
         types = type_select(self.form, node) + self._replaced(node)
         if node.shape == "unset" and types:
             return self._problem(node, is_anchor=True) + types
