@@ -69,6 +69,8 @@ class Address(NamedTuple):
     idle: set = NOBODY
     # Words that all who may read it are shown.
     also: frozenset = frozenset()
+    # Reading it is itself put in the audit log.
+    is_recorded: bool = False
 
 
 def pages(world):
@@ -91,7 +93,7 @@ def _desk(w):
     for id in (w.late, w.held, w.resumed):
         yield Address(f"/handoffs/{id}/", TEAM)
     yield Address(f"{one}/live/", TEAM)
-    yield Address(f"{one}/case-file/", TEAM)
+    yield Address(f"{one}/case-file/", TEAM, is_recorded=True)
     yield Address(f"{one}/skip/", TEAM)
     yield Address(f"/handoffs/{w.held}/skip/", TEAM, CLERK)
     yield Address(f"{one}/claim/", post=CLERK)
@@ -182,7 +184,7 @@ def _workflows(w):
     yield Address(f"{home}roles/lead/behaviors/recap/", post=TEAM)
     yield Address(f"{home}runs/", readers)
     yield Address(f"{home}runs/?run_id={quote(RUN)}", TEAM)
-    yield Address(f"{home}runs/case-file/?run_id={quote(RUN)}", TEAM)
+    yield Address(f"{home}runs/case-file/?run_id={quote(RUN)}", TEAM, is_recorded=True)
     yield Address(f"{home}runs/?run_id=idle", MANAGER)
     for id in (w.call, w.step, w.delivered):
         yield Address(f"{home}records/{id}/", MANAGER)
@@ -258,8 +260,8 @@ def _handoff_calls(w):
         yield Address(f"/handoffs/{id}/events", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.file}", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.report}")
-    yield Address(f"{one}/case-file", TEAM)
-    yield Address(f"/case-file?run_id={quote(RUN)}", TEAM)
+    yield Address(f"{one}/case-file", TEAM, is_recorded=True)
+    yield Address(f"/case-file?run_id={quote(RUN)}", TEAM, is_recorded=True)
     yield Address(f"{one}/cancel", post=AGENT)
     yield Address(f"/handoffs/{w.accepted}/resume", post=AGENT)
     yield Address(f"/handoffs/{w.resumed}/result", post=AGENT, body={"ok": True})

@@ -31,7 +31,9 @@ def faults_in(answer, name, method, address, *, is_page):
         yield "let text become markup"
     may_change = method == "POST" and name in address.post
     is_noted = answer.status == 403 and name in rights.WORKFLOW and not is_page
-    if set(answer.changed) - (rights.LEDGER if is_noted else set()) and not may_change:
+    is_recorded = address.is_recorded and method == "GET" and name in address.get
+    expected = rights.LEDGER if is_noted else {"handoffs_event"} if is_recorded else set()
+    if set(answer.changed) - expected and not may_change:
         yield f"changed {answer.changed}"
     if may_change and name not in address.idle and (answer.is_refusal or not answer.changed):
         yield "did nothing"

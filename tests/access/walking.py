@@ -3,7 +3,9 @@
 from contextlib import contextmanager
 from functools import cache
 from http.cookies import SimpleCookie
+from io import BytesIO
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -88,6 +90,9 @@ class Walker:
         with _undone():
             writes = _writes()
             status, headers, content = send()
+            if content.startswith(b"PK") and headers["content-type"] == "application/zip":
+                archive = ZipFile(BytesIO(content))
+                content = b"".join(map(archive.read, archive.namelist()))
             after = self.before if _writes() == writes else _contents()
         to_sign_in = headers.get("Location", "").startswith("/accounts/login/?")
         return Observed(

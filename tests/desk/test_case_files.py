@@ -142,7 +142,7 @@ def test_a_handoffs_case_file_is_whole_and_on_the_record(api, web, bot, checker,
     assert "checker@example.org downloaded the case file" in page
     assert "cancel_booking" not in page
     shown = words(browser_of(checker).get(page_path(handoff)))
-    assert shown.count("checker@example.org downloaded the case file") == 1
+    assert shown.count("You downloaded the case file") == 1
     assert "exported" not in api(bot).get(f"/handoffs/{handoff.id}/events").text
 
     decide(checker, handoff, "reject", rationale="Too many legs")
@@ -169,7 +169,6 @@ def test_a_reviewer_reads_the_case_attaches_a_file_and_downloads_it_all(
     page.locator("#decision-files").set_input_files(scan)
     assert_accessible(page)
     assert_fits(page)
-    page.screenshot(path=f"/tmp/sees_{width}_a.png", full_page=True)
     button(page, "Reject").click()
     expect(page.get_by_role("checkbox", name="scan.bin")).to_be_checked()
     page.get_by_role("textbox", name="Reason").fill("See the scan")
@@ -177,7 +176,6 @@ def test_a_reviewer_reads_the_case_attaches_a_file_and_downloads_it_all(
     expect(page.get_by_text("You chose")).to_be_visible()
 
     page.goto(page_path(handoff))
-    page.screenshot(path=f"/tmp/sees_{width}_b.png", full_page=True)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download it").click()
     html, files = unzipped(download.value.path().read_bytes())
@@ -185,6 +183,5 @@ def test_a_reviewer_reads_the_case_attaches_a_file_and_downloads_it_all(
     (tmp_path / "case-file.html").write_text(html)
     page.goto((tmp_path / "case-file.html").as_uri())
     expect(page.get_by_text("See the scan")).to_be_visible()
-    page.screenshot(path=f"/tmp/sees_{width}_c.png", full_page=True)
     assert_accessible(page)
     assert_fits(page)
