@@ -6,11 +6,11 @@ import resource
 
 import click
 
-from benchmarks import crowds, features, idle, pages, peers, runaway, sizes
+from benchmarks import autonomy, crowds, features, idle, pages, peers, runaway, sizes
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "idle")
+PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "autonomy", "idle")
 
 
 @click.command()
@@ -18,7 +18,8 @@ PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "idle")
 @click.option("--rounds", default=3, show_default=True, help="Of the comparison with DBOS.")
 @click.option("--seconds", default=8.0, show_default=True, help="For each rate.")
 @click.option("--handoffs", default=1_000_000, show_default=True, help="Behind the pages.")
-def main(parts, rounds, seconds, handoffs):
+@click.option("--calls", default=6000, show_default=True, help="Of each simulated agent.")
+def main(parts, rounds, seconds, handoffs, calls):
     """Measure Handrail against DBOS, with 10,000 at once, its pages, and its other features."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -33,6 +34,7 @@ def main(parts, rounds, seconds, handoffs):
             "runaway": runaway.measure(cluster),
             "pages": pages.measure(cluster, handoffs),
             "sizes": sizes.measure(cluster, seconds),
+            "autonomy": autonomy.measure(cluster, calls),
             "idle": idle.measure(cluster),
             "features": features.measure(cluster),
         }

@@ -67,6 +67,8 @@ def allow_or_ask(
 ) -> Ruling:
     """`ask` sends the call to people. It may deny it, or raise a Refusal."""
     entry, spec, kind = draft.entry, draft.spec, f"tool:{call.tool}"
+    if ruling.route and ruling.route.unknown_people(call.arguments):
+        return ask()  # which refuses it: `not_by` cannot tell whom it bars
     lock_role(entry.workflow, entry.role)
     needs_person = bool(call.revises) or _was_sent_back(entry, kind, call.arguments)
     stage = ruling.stages[0]

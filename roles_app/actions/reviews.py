@@ -2,6 +2,7 @@
 
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.opening import open_review
+from handoffs.domain import masking
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.kinds import REVIEW, Rules, humanize
 from handoffs.domain.requests import OpenRequest
@@ -26,13 +27,12 @@ def open_reviews(
     kinds: list[Rules], spec: Spec, entry: Entry, call: ToolCall, actor: AgentCaller
 ) -> None:
     """With the run locked. It copies only what cannot make the opening fail."""
-    about = {"tool": entry.subject, "facts": call.facts or None, "agent_context": call.context}
     for rules in kinds:
         request = OpenRequest.model_construct(
             # A name that the spec lacks is the agent's own word, and a kind is never erased.
             kind=REVIEW + entry.subject if entry.subject in spec.names else rules.id,
-            payload=call.arguments,
-            context={name: value for name, value in about.items() if value is not None},
+            payload=masking.hidden(call.arguments, {"masked": call.masked}),
+            context=call.context if entry.subject in spec.names else [entry.subject, call.context],
             provenance_ref=f"urn:uuid:{entry.id}",
             run_id=entry.run_id,
             role=entry.role,

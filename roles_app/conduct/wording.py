@@ -37,6 +37,10 @@ def tool_terms(rule: ToolRule) -> str:
         elif rule.kind is None:
             terms = "A person uses it"
         terms += f" when `{rule.ask_when}`." if rule.ask_when else "."
+        if rule.autonomy:
+            terms += f" Spot checks can be earned: {rule.autonomy.terms}"
+        if rule.kind and rule.kind.grants:
+            terms += " One approval may also cover later calls in its run."
     elif rule.invocation == "auto":
         terms = "Runs without approval."
     elif rule.confirm_when:

@@ -3,7 +3,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import roles_app.models.entries
+import handoffs.models.fields
 
 
 class Migration(migrations.Migration):
@@ -87,7 +87,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="use",
             name="amount",
-            field=roles_app.models.entries.ExactNumber(null=True),
+            field=handoffs.models.fields.ExactNumber(null=True),
         ),
         migrations.AddIndex(
             model_name="entry",

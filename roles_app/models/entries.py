@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Q
 
 from handoffs.domain.states import EARNED, GRANTED
-from handoffs.models.fields import UNCHECKED
+from handoffs.models.fields import UNCHECKED, ExactNumber
 
 
 class Entry(models.Model):
@@ -146,13 +146,6 @@ class Entry(models.Model):
     def gates(self) -> list[UUID]:
         """Every acceptance that it used up."""
         return [self.gate_id, *(self.other_gates or ())] if self.gate_id else []
-
-
-class ExactNumber(models.Field):  # type: ignore[type-arg]
-    """A decimal with any number of digits."""
-
-    def db_type(self, connection: object) -> str:
-        return "numeric"
 
 
 class Use(models.Model):

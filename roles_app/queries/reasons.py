@@ -95,6 +95,10 @@ def _of_call(spec: Spec, role: Role, call: Entry, values: _Values) -> Iterator[R
     for rule in asking_rules(role, call.subject, values.real):
         if rule.ask_when and not rule.ask_when.always:
             yield values.reason(f"{tool} needs a person", rule.ask_when)
+        elif rule.autonomy:
+            yield Reason(f"{tool} needs a person until the agent earns trust, and in spot checks.")
+        elif rule.kind and rule.kind.grants:
+            yield Reason(f"{tool} needs a person, and no standing approval covers this call.")
         else:
             yield Reason(f"{tool} always needs a person.")
     for policy in role.policies:

@@ -145,6 +145,12 @@ def _oversight(w):
     yield Address("/metrics")
     yield Address("/dashboard/", PEOPLE)
     yield Address("/dashboard/?team=finance", TEAM)
+    yield Address("/autonomy/", MANAGER)
+    yield Address("/autonomy/grants/", PEOPLE)
+    # This workflow has no plan and no grant: tests/autonomy tries those that do.
+    yield Address("/autonomy/reset/")
+    yield Address("/autonomy/unreviewed/1/")
+    yield Address(f"/autonomy/grants/{w.pending}/revoke/")
     yield Address("/dashboard/figures.csv", PEOPLE)
     yield Address("/dashboard/figures.xlsx", PEOPLE)
     yield Address("/dashboard/handoffs.xlsx", PEOPLE)

@@ -61,6 +61,14 @@ def test_a_grant_ends(how, api, bot, desk, manager, granted):
     assert ruling(bot.call("save", FIRST)) == ASKS
 
 
+def test_withdrawing_the_approval_revokes_its_grant_for_good(bot, desk):
+    handoff = bot.call("save", FIRST)["handoff"]
+    ok(vote(desk, handoff, grant=True))
+    ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "Too wide"}))
+    ok(vote(desk, handoff))
+    assert ruling(bot.call("save", FIRST)) == ASKS
+
+
 def test_a_grant_that_could_cover_nothing_is_refused(bot, desk):
     assert vote(desk, bags(bot)["handoff"], grant=True).status_code == 422
     handoff = bot.call("save", FIRST)["handoff"]

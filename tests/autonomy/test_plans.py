@@ -144,9 +144,9 @@ def test_a_declared_handoff_is_accepted_at_once_and_asks_nobody(api, bot, desk, 
 
 
 def test_the_agent_never_sees_a_review_after_the_fact(bot, desk):
-    assert bot.call("look-up", {"name": "Ann"})["handoff"] is None
+    assert bot.call("look-up", {"pin": "1234"}, masked=["pin", "absent"])["handoff"] is None
     [review] = ok(desk.get("/queue"))["items"]
-    assert (review["kind"], review["payload"]) == ("review:look-up", {"name": "Ann"})
+    assert (review["kind"], review["payload"]) == ("review:look-up", {"pin": "*" * 10})
     assert ok(bot.get("/handoffs"))["items"] == []
     assert bot.post(f"/handoffs/{review['id']}/cancel").status_code == 404
     assert review["id"] not in bot.get("/runs/r").text

@@ -250,3 +250,35 @@ def test_a_command_does_not_run_when_claude_code_gives_up_on_the_hook(start, pro
     assert len(start(DOCUMENTED, script, change=impatient).result().errors()) == 1
     assert not (project / "pushed").exists()
     assert not Handoff.objects.exclude(status="pending").exists()
+
+
+def test_twenty_edits_of_one_file_need_one_grant_and_another_file_is_asked_about(
+    start, project, reviewer
+):
+    spec = """
+    workflow: coding
+    default_role: lead
+    tools: [{id: Edit, effect: write}]
+    agent_roles:
+      - role_id: lead
+        tier: implementation
+        tool_authorities:
+          - tool_id: Edit
+            invocation_rule: human-approval
+            sla_ref: Finance - 10 min
+            grants: {any: [old_string, new_string], max_uses: 20}
+    """
+    count, other = project / "count", project / "other"
+    for file in (count, other):
+        file.write_text("<0>")
+
+    def edit(file, n):
+        return call("Edit", file_path=str(file), old_string=f"<{n}>", new_string=f"<{n + 1}>")
+
+    reads = [call("Read", file_path=str(file)) for file in (count, other)]
+    running = start(spec, {"main": [reads, *(edit(count, n) for n in range(20)), edit(other, 0)]})
+    shown = reviewer.serve(running, {"grant": True})
+    running.result()
+    assert [asked["file_path"] for asked in shown] == [str(count), str(other)]
+    assert (count.read_text(), other.read_text()) == ("<20>", "<0>")
+    assert Entry.objects.filter(code="granted", person=reviewer.user.email).count() == 19

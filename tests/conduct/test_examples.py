@@ -69,6 +69,19 @@ def test_the_airlines_booking_is_signed_by_two_teams_in_turn(web, api):
     assert Run.objects.get().completed_at
 
 
+def test_the_baggage_agent_earns_spot_checks_and_loses_them(web, api):
+    example = Example("baggage-desk", web, api)
+
+    def plan():
+        return ok(example.desk.get("/autonomy"))["items"][0]
+
+    example.play()
+    assert plan()["state"] == "sampling"
+    no = {"tool:add_bags": {"outcome": "reject", "rationale": "Wrong booking"}}
+    eventually(lambda: "rejected" in example.play(no), timeout=120)
+    assert (plan()["state"], plan()["restart_cause"]) == ("reviewing", "rejected")
+
+
 def test_the_paymaster_pays_the_amount_that_a_person_edited(web, api):
     Example("grant-awards", web, api).play({"award-grant": {"edits": {"amount": 700}}})
     [paid] = recorded(subject="pay-grant", verdict="allow")

@@ -19,7 +19,8 @@ ACCOUNTS = (
         ("permit-clerks", "airline-clerks", "premium-desk"),
         "a clerk",
         "Approves letters and refunds. Leave the road closure for a minute, and it escalates."
-        " The airline booking has two stages: sign it, then switch to the engineer.",
+        " The airline booking has two stages: sign it, then switch to the engineer."
+        " Approve five requests for bags, and their agent earns spot checks.",
     ),
     Account(
         "engineer@example.org",

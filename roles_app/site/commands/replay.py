@@ -30,11 +30,15 @@ def command(file: Path, limit: int, days: int, as_json: bool) -> None:
     """Show which verdicts on recent calls a spec would change, without applying it."""
     _, spec = _specs.checked(file)
     with cli.database():
+        from roles_app.queries import attention
         from roles_app.queries.replay import replay
 
         found = replay(spec, limit=limit, days=days)
+        decisions = attention.recent_decisions(days=days, workflow=spec.workflow)
+        tried = [(p, attention.proposal_document(p)) for p in attention.proposals(spec, decisions)]
     if as_json:
-        click.echo(jsontext.dumps({"changed": found.changed, **found._asdict()}))
+        plans = {"autonomy": [document for _, document in tried]} if tried else {}
+        click.echo(jsontext.dumps({"changed": found.changed, **found._asdict(), **plans}))
         return
     for change in found.changes:
         what = f"{change.role}, {change.type} {change.name}: {change.before} -> {change.after}"
@@ -42,3 +46,15 @@ def command(file: Path, limit: int, days: int, as_json: bool) -> None:
         click.echo(visible(f"  {change.reason}"))
     calls = counted(found.replayed, "recorded call")
     click.echo(f"Replayed {calls} of {spec.workflow}: {found.changed or 'none'} would change.")
+    for proposal, said in tried:
+        whose = "Its plan" if proposal.is_in_spec else "A plan"
+        saved = f"{said['saved']:,} of {counted(said['decisions'], 'decision')}"
+        click.echo(visible(f"\n{whose} for {said['id']} would have saved about {saved}."))
+        for sentence in (proposal.trial.plan.terms, *proposal.trial.plan.limits):
+            click.echo(visible(f"  {sentence}"))
+        for call, chance in proposal.trial.let_through:
+            click.echo(
+                f"  {call.id} was {call.fault}, and had a {chance:.0%} chance to get through."
+            )
+        if not proposal.is_in_spec:
+            click.echo(proposal.lines)

@@ -19,6 +19,7 @@ urlpatterns = [
     path("", include("handoffs.pages.dashboard.urls")),
     path("", include("roles_app.pages.workflows.urls")),
     path("pauses/", include("roles_app.pages.pauses")),
+    path("", include("roles_app.pages.autonomy.urls")),
     path("admin/", include("roles_app.pages.admin.urls")),
 ]
 if settings.DEMO:

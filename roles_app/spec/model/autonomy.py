@@ -57,7 +57,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
             "unreviewed, if reviewers catch what they see and the agent's error rate is steady.",
             "If the agent goes wrong whenever checks relax, that rises to about "
             f"{one_in(self.worst_limit)}.",
-            "These bound an average, and never one action: any unreviewed call can be wrong.",
+            "Both limits are on an average, and never on one action: "
+            "any unreviewed call can be wrong.",
         )
 
 

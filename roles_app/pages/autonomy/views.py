@@ -1,0 +1,179 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from handoffs.domain import jsontext, masking
+from handoffs.domain.errors import NotFound
+from handoffs.domain.kinds import humanize
+from handoffs.domain.states import EARNED, GRANTED
+from handoffs.models import Handoff
+from handoffs.pages.access import PageRequest, managers_only
+from handoffs.pages.paging import paged
+from handoffs.queries.decisions import summaries
+from handoffs.queries.kinds import rules_by_id
+from handoffs.wording.grants import coverage
+from handoffs.wording.names import Names
+from roles_app.actions.grants import revoke_grant
+from roles_app.actions.plans import reset_plan
+from roles_app.models import Entry, PlannedHandoff, PlanState
+from roles_app.queries import attention, autonomy
+from roles_app.queries.attention import Proposal, Spent
+from roles_app.queries.autonomy import Standing
+from roles_app.queries.checks import sent
+from roles_app.spec import Spec
+from roles_app.spec.autonomy import obstacle, plan_id
+from roles_app.spec.model.autonomy import percent
+
+_ROWS = 50
+_CARDS = 20
+_LONGEST_SHOWN = 200
+
+
+@require_safe
+@managers_only
+def overview(request: PageRequest) -> HttpResponse:
+    specs = {spec.workflow: spec for spec in autonomy.current_specs()}
+    decisions, names = attention.recent_decisions(), Names(request.person)
+    spent = attention.time_spent(decisions)
+    found = (p for spec in specs.values() for p in attention.proposals(spec, decisions, own=False))
+    proposals = sorted(found, key=lambda proposal: -proposal.trial.seconds_saved)
+    live = list(autonomy.standings(request.person))
+    tables = {
+        "spent": paged(request, "spent", spent, _ROWS),
+        "live": paged(request, "live", live, _CARDS),
+        "proposed": paged(request, "proposed", proposals, _CARDS),
+    }
+    context = {
+        "pages": tables,
+        "days": attention.DAYS,
+        "quick_seconds": attention.QUICK_SECONDS,
+        "decisions": len(decisions),
+        "is_cut": len(decisions) == attention.MOST_DECISIONS,
+        "seconds": sum(row.seconds for row in spent),
+        "could_save": round(sum(proposal.trial.saved for proposal in proposals)),
+        "unreviewed": sum(each.state.unreviewed for each in live),
+        "grants": autonomy.live_grants(request.person).count(),
+        "spent": [_spent_row(row, specs[row.workflow], names) for row in tables["spent"].page],
+        "live": [_plan_card(each, spent) for each in tables["live"].page],
+        "proposals": [_proposal_card(each, spent) for each in tables["proposed"].page],
+    }
+    return render(request, "autonomy/overview.html", context)
+
+
+def _of_kind(spent: list[Spent], workflow: str, kind: str) -> list[Spent]:
+    return [row for row in spent if (row.workflow, row.kind) == (workflow, kind)]
+
+
+def _spent_row(row: Spent, spec: Spec, names: Names) -> dict[str, Any]:
+    kind = next((kind for kind in spec.kinds if kind.id == row.kind), None)
+    why = obstacle(spec, kind) if kind else "no rule names it exactly"
+    return {
+        "row": row,
+        "name": kind.name if kind else humanize(plan_id(row.kind)),
+        "workflow": spec.name,
+        "team": names.team(row.team),
+        "obstacle": why,
+    }
+
+
+def _plan_card(standing: Standing, spent: list[Spent]) -> dict[str, Any]:
+    spec, plan, state, _ = standing
+    own = _of_kind(spent, spec.workflow, state.kind)
+    each = sum(row.seconds for row in own) / max(sum(row.total for row in own), 1)
+    return standing._asdict() | {
+        "kind": spec.kind(state.role, state.kind),
+        "is_sampling": standing.is_sampling,
+        "to_go": plan.after - state.streak,
+        "sample": percent(plan.sample),
+        "seconds_saved": each * state.unreviewed,
+        "cause": autonomy.CAUSES.get(state.restart_cause),
+        "is_hurried": any(row.is_hurried for row in own),
+    }
+
+
+def _proposal_card(proposal: Proposal, spent: list[Spent]) -> dict[str, Any]:
+    spec, kind, trial, _ = proposal
+    found = Handoff.objects.filter(id__in=[call.id for call, _ in trial.let_through])
+    titles = summaries(list(found))
+    return proposal._asdict() | {
+        "plan": trial.plan,
+        "lines": proposal.lines,
+        "let_through": [
+            (call, titles[call.id].title, f"{chance:.0%}") for call, chance in trial.let_through
+        ],
+        "is_hurried": any(row.is_hurried for row in _of_kind(spent, spec.workflow, kind.id)),
+    }
+
+
+@require_POST
+@managers_only
+def reset(request: PageRequest) -> HttpResponse:
+    narrowed = {name: request.POST.get(name, "") for name in ("workflow", "role", "agent")}
+    reset_plan(request.POST.get("kind", ""), actor=request.person, **narrowed)
+    messages.success(request, f"People now review each of these calls by {narrowed['agent']}.")
+    return redirect("autonomy:overview")
+
+
+@require_safe
+@managers_only
+def unreviewed(request: PageRequest, id: int) -> HttpResponse:
+    state = PlanState.objects.select_related("agent").filter(id=id).first()
+    if state is None:
+        raise NotFound("plan")
+    if state.kind.startswith("tool:"):
+        own = {"workflow": state.workflow, "role": state.role, "agent": state.agent_id}
+        calls: Any = Entry.objects.filter(
+            **own, subject=plan_id(state.kind), code__in=[EARNED, GRANTED]
+        )
+        table = paged(request, "calls", calls.order_by("-id"), _ROWS)
+        rows = [
+            (e.at, reverse("roles:record", args=[e.workflow, e.id]), _arguments(e), e.run_id)
+            for e in table.page
+        ]
+    else:
+        earned: Any = PlannedHandoff.objects.filter(state=state, earned=True).order_by(
+            "-handoff_id"
+        )
+        table = paged(request, "calls", earned.select_related("handoff"), _ROWS)
+        handoffs = [planned.handoff for planned in table.page]
+        titles = summaries(handoffs)
+        rows = [(h.opened_at, f"/handoffs/{h.id}/", titles[h.id].title, h.run_id) for h in handoffs]
+    context = {"state": state, "name": humanize(plan_id(state.kind)), "rows": rows, "paged": table}
+    return render(request, "autonomy/unreviewed.html", context)
+
+
+def _arguments(entry: Entry) -> str:
+    if entry.request is None:
+        return "Erased"
+    asked = sent(entry)
+    values = masking.hidden(asked.get("arguments") or {}, asked)
+    said = ", ".join(
+        f"{humanize(name)}: {value if isinstance(value, str) else jsontext.dumps(value)}"
+        for name, value in values.items()
+    )
+    return said[:_LONGEST_SHOWN] + "…" * (len(said) > _LONGEST_SHOWN) or "No arguments"
+
+
+@require_safe
+def grants(request: PageRequest) -> HttpResponse:
+    live: Any = autonomy.live_grants(request.person)
+    table = paged(request, "grants", live, _ROWS)
+    titles = summaries([grant.handoff for grant in table.page])
+    rows = [
+        (grant, titles[grant.handoff_id].title, coverage(terms, grant.handoff.agent_name))
+        for grant in table.page
+        if (terms := rules_by_id(grant.handoff.definition_id).grants)
+    ]
+    return render(request, "autonomy/grants.html", {"rows": rows, "paged": table})
+
+
+@require_POST
+def revoke(request: PageRequest, id: UUID) -> HttpResponse:
+    revoke_grant(id, actor=request.person)
+    messages.success(request, "It is revoked. The next such call goes to a person.")
+    return redirect("autonomy:grants")

@@ -1,0 +1,177 @@
+"""Where people's time went, and what a spot-check plan would have saved of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from handoffs import clock
+from handoffs.domain import jsontext
+from handoffs.domain.kinds import Rules
+from handoffs.domain.states import BY_PERSON, OVERRULED, REJECTED, UNCHANGED
+from handoffs.models import Content, Handoff
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.tools import values_of
+from roles_app.gate.trials import PastCall, Trial, try_plan
+from roles_app.models import Entry
+from roles_app.queries.checks import request_of
+from roles_app.spec import Spec
+from roles_app.spec.autonomy import obstacle, plan_id
+from roles_app.spec.model.autonomy import Plan, percent
+
+DAYS = 30
+MOST_DECISIONS = 20_000
+QUICK_SECONDS = 3  # an approval in less was hardly read
+LONGEST_SECONDS = 300  # past this, the reviewer was probably doing something else
+PROPOSED = [Plan(after=after, sample=0.1) for after in (100, 50, 25)]  # the safest first
+
+_READ = (
+    *("id", "workflow", "role", "kind", "team", "agent_id", "hooked", "band", "status"),
+    *("opened_at", "ended_at", "decided_by", "voters", "agreement", "edited_fields"),
+    *("claim_seconds", "decide_seconds", "corrected_at"),
+)
+
+
+class Decided(NamedTuple):
+    row: Any  # the columns in _READ
+    call: PastCall
+
+
+@dataclass
+class Spent:
+    """One team's decisions on one kind."""
+
+    workflow: str
+    kind: str
+    team: str
+    total: int = 0
+    unchanged: int = 0
+    edited: int = 0
+    rejected: int = 0
+    corrected: int = 0
+    quick: int = 0  # of those approved unchanged
+    seconds: float = 0
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.quick >= 5 and self.quick * 4 >= self.unchanged
+
+
+class Proposal(NamedTuple):
+    spec: Spec
+    kind: Rules
+    trial: Trial
+    is_in_spec: bool
+
+    @property
+    def lines(self) -> str:
+        """To paste into the rule."""
+        plan, is_tool = self.trial.plan, self.kind.hook == "tool"
+        head = f"- {'tool_id' if is_tool else 'handoff_id'}: {plan_id(self.kind.id)}"
+        return f"{head}\n  autonomy: {{after: {plan.after}, sample: {percent(plan.sample)}}}"
+
+
+def recent_decisions(*, days: int = DAYS, workflow: str | None = None) -> list[Decided]:
+    """By people, oldest first.
+
+    Nothing records how long a page was open. So a decision's time counts from the latest of the
+    handoff's arrival, its claim, and that person's previous decision.
+    """
+    found = Handoff.objects.filter(origin=BY_PERSON, ended_at__gte=clock.now() - timedelta(days))
+    found = found.filter(workflow=workflow) if workflow else found
+    rows = list(found.order_by("-ended_at").values_list(*_READ, named=True)[:MOST_DECISIONS])
+    previous: dict[str, datetime] = {}
+    return [Decided(row, _as_call(row, previous)) for row in reversed(rows)]
+
+
+def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
+    since = max(row.opened_at, previous.get(row.decided_by, row.opened_at))
+    previous[row.decided_by] = row.ended_at
+    seconds = min((row.ended_at - since).total_seconds(), LONGEST_SECONDS)
+    # These two are in working seconds, so they are equal outside working hours.
+    if row.claim_seconds is not None and (row.decide_seconds or 0) > row.claim_seconds:
+        seconds = min(seconds, row.decide_seconds - row.claim_seconds)
+    faults = {
+        "rejected": row.status == REJECTED,
+        "edited": row.edited_fields,
+        "corrected": row.corrected_at,
+    }
+    fault = next((name for name, holds in faults.items() if holds), "")
+    return PastCall(row.id, row.agent_id, row.ended_at, fault, max(seconds, 0))
+
+
+def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
+    """The most time first."""
+    found: dict[tuple[str, str, str], Spent] = {}
+    for row, call in decisions:
+        key = row.workflow, row.kind, row.team
+        spent = found.get(key) or found.setdefault(key, Spent(*key))
+        is_unchanged = call.fault in ("", "corrected")
+        spent.total += 1
+        spent.unchanged += is_unchanged
+        spent.edited += call.fault == "edited"
+        spent.rejected += call.fault == "rejected"
+        spent.corrected += row.corrected_at is not None
+        spent.quick += is_unchanged and call.seconds < QUICK_SECONDS
+        spent.seconds += call.seconds
+    return sorted(found.values(), key=lambda spent: -spent.seconds)
+
+
+def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> Iterator[Proposal]:
+    """A plan for each kind that one would help, with its trial. `own` tries the spec's too."""
+    by_kind: dict[tuple[str, str], list[PastCall]] = defaultdict(list)
+    for row, call in decisions:
+        if row.workflow == spec.workflow and _could_be_planned(row):
+            overruled = row.agreement == OVERRULED and not call.fault
+            by_kind[row.role, row.kind].append(
+                call._replace(fault="rejected") if overruled else call
+            )
+    for key, calls in by_kind.items():
+        if (kind := spec.kind(*key)) is None or obstacle(spec, kind) or (kind.has_plan and not own):
+            continue
+        if plan := spec.plans.get(key):
+            yield Proposal(spec, kind, try_plan(plan, _covered(plan, kind, calls)), True)
+            continue
+        trials = (try_plan(plan, calls) for plan in PROPOSED)
+        if trial := next((trial for trial in trials if trial.saved >= len(calls) / 5), None):
+            yield Proposal(spec, kind, trial, False)
+
+
+def _could_be_planned(row: Any) -> bool:
+    """One person decided it and, if it is a declared handoff, the agent advised accepting it."""
+    advised_against = row.status == REJECTED and row.agreement == UNCHANGED
+    return len(row.voters) <= 1 and (row.hooked or (row.band and not advised_against))
+
+
+def _covered(plan: Plan, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
+    """Those that were erased cannot be tried against a condition, and are left out."""
+    if plan.when is None:
+        return calls
+    ids = [call.id for call in calls]
+    if kind.hook:
+        entries = Entry.objects.filter(handoff__in=ids).exclude(request=None).iterator(50)
+        seen = ((e.handoff_id, values_of(request_of(e, ToolCall), e.role)) for e in entries)
+    else:
+        contents = Content.objects.filter(handoff__in=ids).only("payload").iterator(50)
+        seen = ((c.handoff_id, jsontext.loads(c.payload)) for c in contents)
+    covered = {id for id, values in seen if plan.covers(values)}
+    return [call for call in calls if call.id in covered]
+
+
+def proposal_document(proposal: Proposal) -> dict[str, Any]:
+    trial = proposal.trial
+    return {
+        "id": plan_id(proposal.kind.id),
+        "role": proposal.kind.role,
+        "proposed": not proposal.is_in_spec,
+        "after": trial.plan.after,
+        "sample": trial.plan.sample,
+        "outgoing_limit": round(trial.plan.outgoing_limit, 9),
+        "decisions": trial.calls,
+        "saved": round(trial.saved),
+        "let_through": [
+            {"handoff": call.id, "was": call.fault, "chance": round(chance, 4)}
+            for call, chance in trial.let_through
+        ],
+    }

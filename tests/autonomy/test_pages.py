@@ -1,0 +1,100 @@
+from datetime import timedelta
+from random import Random
+
+import pytest
+from playwright.sync_api import expect
+
+from handoffs import clock
+from roles_app.gate.trials import PastCall, try_plan
+from roles_app.queries import attention
+from roles_app.spec import load
+from roles_app.spec.model.autonomy import Plan
+from tests import cast
+from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn
+from tests.gate.helpers import Bot, ok, ruling, vote
+from tests.harness import assert_accessible, assert_fits, browser_of
+
+
+def test_a_trial_is_the_average_of_many_runs_of_the_plan():
+    random, plan = Random(1), Plan(after=10, sample=0.2)
+    faults = [random.random() < 0.08 for _ in range(150)]
+    trial = try_plan(plan, (PastCall(n, 1, None, "edited" * f, 1) for n, f in enumerate(faults)))
+    saved = wrong = 0
+    for _ in range(3000):
+        streak = 0
+        for fault in faults:
+            if streak >= plan.after and random.random() >= plan.sample:
+                saved, wrong = saved + 1, wrong + fault
+            else:
+                streak = 0 if fault else streak + 1
+    assert (trial.saved, sum(chance for _, chance in trial.let_through)) == pytest.approx(
+        (saved / 3000, wrong / 3000), rel=0.03
+    )
+
+
+def look(page):
+    for width, scheme in ((360, "dark"), (1366, "light")):
+        page.set_viewport_size({"width": width, "height": 768})
+        page.emulate_media(color_scheme=scheme)
+        assert_accessible(page)
+        assert_fits(page)
+
+
+def test_a_manager_sees_a_proposal_and_a_live_plan_and_resets_it(api, manager, make_page, draws):
+    cast.apply(AIRLINE)
+    agent = Bot(api, "airline", "agent")
+    agent.api = here = cast.Api(agent.agent)  # in this process, where the clock and draws are ours
+    agent.get, agent.post = here.get, here.post
+    clerk = cast.make_user("desk@example.org", "desk")
+    desk, start = cast.Api(clerk), clock.now() - timedelta(days=2)
+    for n in range(40):
+        with clock.pretend(start + timedelta(minutes=n)):
+            handoff = agent.call("save", {"path": f"{n}.txt", "size": 1})["handoff"]
+        with clock.pretend(start + timedelta(minutes=n, seconds=30)):
+            ok(vote(desk, handoff, edits={"size": 2} if n == 30 else None))
+    earn(agent, desk)
+    assert ruling(bags(agent)) == EARNED
+
+    spec = load(AIRLINE.replace("bags <= 3", "bags > 3").encode(), name="x").spec
+    tried = map(
+        attention.proposal_document, attention.proposals(spec, attention.recent_decisions())
+    )
+    assert [(p["id"], p["decisions"], p["saved"]) for p in tried] == [
+        ("save", 40, 13),
+        ("add-bags", 0, 0),
+    ]
+
+    page = make_page(manager)
+    page.goto("/dashboard/")
+    page.get_by_role("link", name="Ask people less").click()
+    expect(page.get_by_text("About 13 of 40 decisions")).to_be_visible()
+    expect(page.get_by_text("was edited. It had a 90% chance")).to_be_visible()
+    expect(page.get_by_text("On spot checks", exact=True)).to_be_visible()
+    look(page)
+    page.get_by_role("link", name="See every call that nobody reviewed").click()
+    expect(page.get_by_role("link", name="Bags: 1")).to_be_visible()
+    assert_accessible(page)
+    assert browser_of(clerk).get(page.url).status_code == 403
+    page.go_back()
+    page.get_by_role("button", name="Reset Add bags").click()
+    expect(page.get_by_text("because a manager reset it")).to_be_visible()
+    assert ruling(bags(agent)) == ASKS
+
+
+def test_a_reviewer_gives_and_revokes_a_standing_approval(web, bot, make_page):
+    call = {"path": "a.txt", "content": "One", "size": 3}
+    handoff = bot.call("save", call)["handoff"]
+    page = make_page(cast.make_user("desk@example.org", "desk"))
+    page.goto(f"/handoffs/{handoff}/")
+    expect(page.get_by_text("“Content” can be anything. “Size” can be no larger")).to_be_visible()
+    look(page)
+    page.get_by_role("button", name="Approve, and later calls like it").click()
+    expect(page.get_by_text("You chose")).to_be_visible()
+    assert ruling(bot.call("save", call | {"content": "Two"})) == GRANTED
+    page.goto(f"/handoffs/{handoff}/")
+    page.get_by_role("link", name="See or revoke").click()
+    expect(page.get_by_text("1 of 5 used")).to_be_visible()
+    look(page)
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_text("None is live")).to_be_visible()
+    assert ruling(bot.call("save", call)) == ASKS
