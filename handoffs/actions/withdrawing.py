@@ -44,6 +44,7 @@ def withdraw_vote(
                 if reason.strip() or not (undo or is_in_undo_window(handoff)):
                     require_text("reason", reason)
                 _withdraw(change, person, whose, reason.strip(), judge)
+                review(change)  # without its edits, the spec may forbid it
                 catch_up(change)
                 return handoff
 
@@ -138,7 +139,7 @@ def _as_sent(handoff: Handoff, judge: Judge) -> Route:
     route = route_of(handoff)
     try:
         required = judge(jsontext.loads(handoff.content.payload)).stages
-    except Void:  # only the edit was allowed, so the next review ends it
+    except Void:  # only the edit was allowed, so it will be ended
         required = ()
     stages = required or [progress.stage for progress in route.stages]
     return replace(route, stages=tuple(map(Progress, stages)))

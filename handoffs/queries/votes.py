@@ -10,7 +10,7 @@ from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import route_of
 from handoffs.queries.timeline import Entry, entries
 
-_TYPES = ("handoff.voted", "handoff.accepted", "handoff.withdrawn")
+_TYPES = ("handoff.voted", "handoff.accepted", "handoff.withdrawn", "handoff.reopened")
 
 
 def standing_votes(handoff: Handoff) -> list[Entry]:
@@ -23,13 +23,18 @@ def standing_votes(handoff: Handoff) -> list[Entry]:
         return []
     edits, signers = votes.read_decision(handoff.decision).edits, route_of(handoff).signers
     events = Event.objects.filter(handoff=handoff, type__in=_TYPES).order_by("-id")
-    since = takewhile(lambda entry: not entry.data.get("proposal_dropped"), entries(events))
+    since = takewhile(lambda entry: not _drops_proposal(entry), entries(events))
     cast = [entry for entry in since if _is_approval(entry)]
     alike = list(takewhile(lambda vote: jsontext.same(vote.data.get("edits", {}), edits), cast))
     latest = {vote.actor: vote for vote in reversed(cast) if vote.actor in signers}
     editor = alike[-1:] if edits else []
     others = [vote for vote in latest.values() if not editor or vote.actor != editor[0].actor]
     return [*editor, *sorted(others, key=lambda vote: vote.id)]
+
+
+def _drops_proposal(entry: Entry) -> bool:
+    by_restore = entry.type == "handoff.reopened" and not entry.data.get("cause")
+    return by_restore or bool(entry.data.get("proposal_dropped"))
 
 
 def _is_approval(entry: Entry) -> bool:

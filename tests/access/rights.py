@@ -90,7 +90,7 @@ def _desk(w):
     ticked = {"outcome": "approve", f"digest:{w.pending}": digest}
     yield Address(f"/handoffs/bulk/?pick={w.pending}", TEAM, CLERK, ticked, idle=MANAGER)
     yield Address(f"{one}/", TEAM, CLERK, {"outcome": "approve", "digest": digest})
-    for id in (w.late, w.held, w.resumed):
+    for id in (w.late, w.waiting, w.resumed):
         yield Address(f"/handoffs/{id}/", TEAM)
     yield Address(f"{one}/live/", TEAM)
     yield Address(f"{one}/case-file/", TEAM, is_recorded=True)
@@ -103,7 +103,7 @@ def _desk(w):
     yield Address(f"{one}/reassign/", post=TEAM, body={"to": "team:support", "reason": "Theirs"})
     yield Address(f"{one}/ask/", post=CLERK, body={"text": "Why?"})
     yield Address(f"{one}/hold/", post=TEAM, body=WHY)
-    yield Address(f"/handoffs/{w.held}/end-hold/", post=TEAM)
+    yield Address(f"/handoffs/{w.waiting}/end-hold/", post=TEAM)
     yield Address(f"{one}/extend/", post=MANAGER, body=WHY | {"by": "1 h"})
     yield Address(f"/handoffs/{w.accepted}/withdraw/", post=TEAM, body=WHY)
     yield Address(f"/handoffs/{w.resumed}/correct/", post=TEAM, body=WHY)
@@ -261,7 +261,7 @@ def _handoff_calls(w):
     yield Address("/reports/sla", PEOPLE)
     yield Address("/specs", post=ADMIN, body=DEPLOYED)
     yield Address("/reports/sla?team=finance", TEAM)
-    for id in (w.pending, w.held, w.resumed):
+    for id in (w.pending, w.waiting, w.resumed):
         yield Address(f"/handoffs/{id}", AGENT | TEAM)
         yield Address(f"/handoffs/{id}/events", AGENT | TEAM)
     yield Address(f"{one}/attachments/{w.file}", AGENT | TEAM)
@@ -277,7 +277,7 @@ def _handoff_calls(w):
     yield Address(f"{one}/reassign", post=TEAM, body={"team": "support", "reason": "Theirs"})
     yield Address(f"{one}/comments", post=TEAM, body={"text": "Seen"})
     yield Address(f"{one}/questions", post=CLERK, body={"text": "Why?"})
-    answer = f"/handoffs/{w.held}/questions/{w.question}/answer"
+    answer = f"/handoffs/{w.waiting}/questions/{w.question}/answer"
     yield Address(answer, post=AGENT, body={"text": "Because"})
     yield Address(f"{one}/hold", post=TEAM, body=WHY)
     yield Address(f"{one}/extend", post=MANAGER, body=WHY | {"by": "1 h"})

@@ -141,9 +141,10 @@ def _handoffs(world, api):
     ok(clerk.post(f"/handoffs/{world.late}/comments", {"text": planted("comment")}))
     ok(clerk.post(f"/handoffs/{world.pending}/comments", {"text": planted("comment")}))
     ok(clerk.post(f"/handoffs/{world.held}/claim"))
-    asked = clerk.post(f"/handoffs/{world.held}/questions", {"text": planted("question")})
+    world.waiting = claim()
+    asked = clerk.post(f"/handoffs/{world.waiting}/questions", {"text": planted("question")})
     world.question = ok(asked, 201)["id"]
-    ok(clerk.post(f"/handoffs/{world.held}/hold", {"reason": planted("comment")}))
+    ok(clerk.post(f"/handoffs/{world.waiting}/hold", {"reason": planted("comment")}))
     vote = {
         "outcome": "approve",
         "rationale": planted("reason"),

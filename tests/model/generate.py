@@ -154,6 +154,7 @@ def handoff(rng, name):
         "trigger": "always" if rng.random() < 0.2 else when(),
         "payload_to_human": [amount],
         "resume_branch": "pay",
+        **maybe(rng, 0.35, undo_window="1 h"),
         **people(rng, when),
     }
 

@@ -103,6 +103,32 @@ def resume(rng, world):
     )
 
 
+@event(7)
+def withdraw(rng, world):
+    if (number := pick(rng, world, lambda r: r.live and (r.history or r.closing))) is None:
+        return None
+    request = world.requests[number]
+    return {
+        "number": number,
+        "person": rng.choice([*request.history, *request.closing[1:]] or list(PEOPLE)),
+    }
+
+
+@event(10)
+def wait(rng, world):
+    return (
+        {} if any(request.live and request.closing for request in world.requests.values()) else None
+    )
+
+
+@event(3)
+def correct(rng, world):
+    def was_resumed(request):
+        return request.kind and request.status == "accepted" and request.resumed
+
+    return numbered(pick(rng, world, was_resumed, was_resumed))
+
+
 @event(3)
 def assess(rng, world):
     facts = amount(rng) if rng.random() < 0.9 else {}

@@ -3,11 +3,14 @@
 from itertools import count
 from uuid import UUID
 
+from handoffs import clock
 from handoffs.account_actions.agents import deactivate_agent, reactivate_agent
+from handoffs.actions.sweeping import sweep
 from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
+from handoffs.models import Handoff
 from roles_app.actions.applying import EndsPendingWork, apply_spec
 from roles_app.actions.rate_limits import reset_limits
 from tests.cast import make_agent
@@ -90,6 +93,20 @@ class Site:
             "edits": edits,
         }
         return "ok" if self.post(person, f"{path}/decision", body) else "refused"
+
+    def withdraw(self, number, person):
+        path = f"/handoffs/{self.handoffs[number]}/withdraw"
+        return "ok" if self.post(person, path, {"reason": "A slip"}) else "refused"
+
+    def wait(self):
+        now = clock.now()
+        closing = Handoff.objects.filter(workflow=self.workflow, status="pending")
+        closing.exclude(final_at=None).update(final_at=now, next_at=now)
+        sweep()
+
+    def correct(self, number):
+        path = f"/handoffs/{self.handoffs[number]}/correction"
+        return "ok" if self.reader.post(path, {"reason": "Wrong"}).is_success else "refused"
 
     def resume(self, number):
         role = self.roles[number]

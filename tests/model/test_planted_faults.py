@@ -2,7 +2,7 @@
 
 import pytest
 
-from handoffs.actions import resuming
+from handoffs.actions import resuming, withdrawing
 from handoffs.domain.stages import Route
 from handoffs.queries.pauses import Activity
 from roles_app.gate import policies, tools
@@ -61,6 +61,10 @@ def a_step_ignores_a_pause(patch):
     patch("roles_app.actions.steps.activity_of", lambda entry: Activity("", 0, []))
 
 
+def a_withdrawal_leaves_the_vote(patch):
+    patch(withdrawing, "_withdraw", lambda *_: None)
+
+
 def a_new_version_moves_nothing(patch):
     patch(Route, "under", lambda route, *_: route)
 
@@ -116,6 +120,7 @@ def test_a_sub_agent_that_escapes_its_parents_rules_is_found(monkeypatch, api):
         a_step_ignores_a_pause,
         a_new_version_moves_nothing,
         an_edit_removes_any_stage,
+        a_withdrawal_leaves_the_vote,
     ],
 )
 def test_a_fault_in_the_life_of_an_approval_is_found(monkeypatch, play, plant):  # noqa: F811

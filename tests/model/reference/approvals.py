@@ -25,6 +25,10 @@ class Request:
     past_limit: set = field(default_factory=set)  # The policies whose limits sent it to a person.
     parents: list = field(default_factory=list)  # The delegations that it may be part of.
     work: str = ""  # For a delegation that started: open, cancel or deliverable.
+    history: tuple = ()  # Who has voted since its values last changed, in order.
+    undo_window: bool = False
+    closing: tuple = ()  # In that window: the status that it will get, and the last voter.
+    corrected: bool = False
     resumed: bool = False
     spent: bool = False  # It can unlock no step.
     erased: bool = False
@@ -46,6 +50,22 @@ class Request:
 
     def by(self, stage):
         return self.votes.get(stage.team, [])
+
+    @property
+    def editor(self):
+        return self.history[0] if self.values != self.sent else None
+
+    def without(self, person):
+        """With neither this vote nor those of later stages that followed it."""
+        latest = len(self.history) - self.history[::-1].index(person)
+        own = next(n for n, stage in enumerate(self.stages) if person in self.by(stage))
+        votes, agreed = dict(self.votes), set(self.agreed)
+        for n, stage in enumerate(self.stages):
+            gone = {person, *(self.history[latest:] if n > own else ())}
+            if gone & set(self.by(stage)):
+                votes[stage.team] = [name for name in self.by(stage) if name not in gone]
+                agreed.discard(stage.team)
+        return copy(self, votes=votes, agreed=agreed)
 
     def edited(self, values, required, teams):
         """A new proposal. `teams` are the editor's."""

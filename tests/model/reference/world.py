@@ -49,6 +49,8 @@ class World:
             return rules.handoff(spec, role, kind, values)
 
         request = Request(role, run, payload, judge, kind=kind)
+        written = rules.find(rules.role_of(self.spec, role)["hitl_handoffs"], "handoff_id", kind)
+        request.undo_window = "undo_window" in written
         return self._start(number, request, judge(self.spec, payload))
 
     def delegate(self, number, role, run, to, task, facts):
@@ -103,10 +105,12 @@ class World:
 
     def vote(self, number, person, approve, edits):
         request = after = self.requests[number]
-        if request.status != "pending" or not request.stage.teams & self.people[person]:
+        if request.status != "pending" or request.closing:
+            return "refused"
+        if not request.stage.teams & self.people[person]:
             return "refused"
         if not approve:
-            request.status, request.counted = "rejected", set()
+            self._decide(request, "rejected", person)
             return "ok"
         if any(
             n not in request.opening.editable or not is_number(request.sent.get(n)) for n in edits
@@ -119,13 +123,56 @@ class World:
             if needs.denied or counted.denied not in ("", "wait"):
                 return "refused"
             after = after.edited(values, needs.stages, self.people[person])
+            after.history = ()
         if (after := after.signed(person, self.people)) is None:
             return "refused"
         vars(request).update(vars(after))
+        request.history += (person,)
         if request.stage is None:
-            request.status = "accepted"
-            if request.to:
-                request.work, request.resumed = "open", True
+            self._decide(request, "accepted", person)
+        return "ok"
+
+    def _decide(self, request, status, person):
+        if request.undo_window and not request.closing:
+            request.closing = (status, person)
+            return
+        request.status, request.closing = status, ()
+        if status == "rejected":
+            request.counted = set()
+        elif request.to:
+            request.work, request.resumed = "open", True
+
+    def wait(self):
+        """Every undo window closes."""
+        for request in self.requests.values():
+            if request.closing and request.status == "pending":
+                self._decide(request, *request.closing)
+
+    def withdraw(self, number, person):
+        request = self.requests[number]
+        if not request.live:
+            return "refused"
+        if request.closing[:1] == ("rejected",):
+            if request.closing[1] != person:
+                return "refused"
+        elif person == request.editor:
+            stages = self._needs(request, request.sent).stages or request.stages
+            request.values, request.stages, request.kept = request.sent, stages, []
+            request.votes, request.agreed = {}, set()
+        elif any(person in request.by(stage) for stage in request.stages):
+            vars(request).update(vars(request.without(person)))
+        else:
+            return "refused"
+        request.status, request.closing = "pending", ()
+        self._review(request)
+        return "ok"
+
+    def correct(self, number):
+        """By a manager, of a declared handoff that was resumed."""
+        request = self.requests[number]
+        if request.erased or request.corrected:
+            return "refused"
+        request.corrected = request.spent = True
         return "ok"
 
     # The agent acts on the answer.
@@ -220,7 +267,8 @@ class World:
     def restore(self):
         """An administrator then releases the site, and resets its limits."""
         for request in self.requests.values():
-            if request.unused and request.stages:
+            if (request.unused and request.stages) or (request.live and request.closing):
+                request.closing = ()
                 request.status, request.values = "pending", request.sent
                 request.votes, request.agreed = {}, set()
                 self._review(request)
@@ -252,5 +300,7 @@ class World:
         needs = self._needs(request, request.values)
         if request.unused and not needs.stages:
             return
-        if (after := request.under(needs)).stage:
+        if (after := request.under(needs)).stage or request.closing:
             vars(request).update(vars(after), status="pending")
+        if request.stage and request.closing[:1] == ("accepted",):
+            request.closing = ()
