@@ -41,6 +41,7 @@ class Agent:
     def __init__(self, installation, http, name):
         added = installation.command("agent", "add", name, "--workflow", "simulation")
         self.key, self.token, self.http = added.split()[0], installation.token, http
+        self.name = name
         self.seen, self.allowed_ms, self._numbers = Counter(), [], count()
 
     def post(self, key, path, body=None):
@@ -53,7 +54,9 @@ class Agent:
         number = next(self._numbers)
         body = {"tool": tool, "arguments": arguments or {"number": number}, **fields}
         started = time.perf_counter()
-        check = self.post(self.key, "/tool-calls", body | {"run_id": run or f"run-{number}"})
+        check = self.post(
+            self.key, "/tool-calls", body | {"run_id": run or f"{self.name}-{number}"}
+        )
         if check["verdict"] == "allow":
             self.allowed_ms.append((time.perf_counter() - started) * 1000)
         return check
