@@ -23,7 +23,7 @@ from roles_app.actions import pausing
 from roles_app.actions.agents import workflow_names
 from roles_app.queries.specs import current_spec
 
-NO_REASON = "No reason was given."
+NO_REASON = "No reason given"
 MOST_AGENTS = 8  # that have a button of their own, in each workflow
 
 

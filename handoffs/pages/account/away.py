@@ -29,7 +29,7 @@ class AwayForm(Form):
     cover = forms.ChoiceField(
         label="Cover (optional)",
         required=False,
-        help_text="They get what is held, where they may decide it. It gives no new right.",
+        help_text="Claims pass to them where they may already decide the handoff.",
     )
 
     def __init__(self, *args: Any, reader: Person, **kwargs: Any) -> None:
