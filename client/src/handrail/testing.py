@@ -223,7 +223,7 @@ class FakeHandrail:
         return self._as_it_stands(record)
 
 
-_PAUSED = {
+_PAUSED: Json = {
     "verdict": "deny",
     "status": "denied",
     "code": "paused",
