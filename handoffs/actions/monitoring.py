@@ -110,7 +110,8 @@ def _watch_staffing() -> None:
 def _watch_barred() -> None:
     """Finds pending handoffs that `not_by` has left with too few people. It names one a team."""
     some = list(Handoff.objects.filter(barred__isnull=False).order_by("team", "id")[:MOST_READ])
-    people, short = active_people().values() if some else (), {}
+    people = active_people().values() if some else ()
+    short: dict[str, Handoff] = {}
     for handoff in some:
         stage = route_of(handoff).current
         free = sum(

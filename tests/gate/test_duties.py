@@ -233,6 +233,13 @@ def test_outside_hours_the_night_team_is_added_and_its_clock_counts(office):
         assert ok(vote(office.cy, id))["decision"]["by"] == ["owl@example.org", "cy@example.org"]
 
 
+def test_a_deadline_in_the_payload_still_counts_at_night(office):
+    apply(PERMITS.replace("calendar: office,", "calendar: office, due_from: owner,"))
+    with clock.pretend(SATURDAY):
+        id = office.bot.ask("leak", {"owner": "2027-01-09T12:10:00Z"})
+    assert office.read(id)["due_at"][:16] == "2027-01-09T12:10"
+
+
 def test_a_new_version_that_drops_the_night_team_takes_the_handoff_from_it(office):
     with clock.pretend(SATURDAY):
         id = office.bot.ask("leak", {"owner": STRANGER})

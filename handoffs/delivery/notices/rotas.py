@@ -151,10 +151,11 @@ def _fetch(stored_url: str) -> bytes:
         raise ical.BadCalendar("This machine lacks the key that encrypted its address.")
     data, until = b"", time.monotonic() + settings.DELIVERY_SECONDS
     is_local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
-    options = {"timeout": settings.DELIVERY_SECONDS, "trust_env": not is_local}
     headers = {"user-agent": "Handrail", "accept-encoding": "identity"}
     try:
-        with httpx2.stream("GET", url, headers=headers, **options) as response:
+        with httpx2.stream(
+            "GET", url, headers=headers, timeout=settings.DELIVERY_SECONDS, trust_env=not is_local
+        ) as response:
             if not response.is_success:
                 moved = " Redirects are not followed." if response.is_redirect else ""
                 raise ical.BadCalendar(f"The feed answered {response.status_code}.{moved}")

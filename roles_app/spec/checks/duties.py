@@ -15,8 +15,9 @@ def check_duties(checker: Checker) -> None:
         for handoff in role.hitl_handoffs:
             if kind := checker.spec.kind(role.role_id, handoff.handoff_id):
                 fields = {paths.split(field.name)[0] for field in kind.fields}
-                for node in (handoff, *handoff.stages):
-                    _check(checker, node, fields)
+                _check(checker, handoff, fields)
+                for stage in handoff.stages:
+                    _check(checker, stage, fields)
         for rule in role.tool_authorities:
             if rule.not_by and rule.grants:
                 message = (
@@ -24,8 +25,9 @@ def check_duties(checker: Checker) -> None:
                     "from. Remove one of the two."
                 )
                 checker.found.error("bad-value", rule.line("grants"), message)
-            for asking in (rule, *rule.stages):
-                _check(checker, asking, None)
+            _check(checker, rule, None)
+            for stage in rule.stages:
+                _check(checker, stage, None)
 
 
 def _check(

@@ -198,7 +198,8 @@ def _check_fallback(checker: Checker, node: Handoff, kind: Rules) -> None:
             checker.spec.triggers[kind.id].mandatory or (step and step.gated)
         ),
         "it has stages, to each of which a person must agree": kind.stages,
-        "its deadline comes from the payload, so the agent could make it expire": kind.sla.due_from,
+        "its deadline comes from the payload, so the agent could make it expire": kind.sla.due_from
+        or (kind.sla.outside_hours and kind.sla.outside_hours.due_from),
         f"it needs {kind.approvals} approvals, and silence is none": kind.approvals > 1,
         "it has answers, which only a reviewer can give": kind.answers,
         "the reviewer must pick the branch's condition": kind.condition_required,
