@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection, transaction
 
-from handoffs import clock
+from handoffs import clock, db
 from handoffs.actions import clearing
 from handoffs.audit.erasure import erase_before
 from handoffs.domain import jsontext
@@ -15,7 +15,7 @@ from roles_app.models import Use
 from tests.cast import ago, apply
 from tests.gate.helpers import Bot, later, ok, problem, ruling, vote
 from tests.gate.office import OFFICE, Office
-from tests.handoffs.racing import blocked, events, lined_up
+from tests.handoffs.racing import events, lined_up
 from tests.harness import eventually
 
 SPEC = OFFICE.replace(
@@ -217,6 +217,10 @@ def test_a_resume_that_was_waiting_when_the_pause_came_takes_nothing(web, office
         assert ok(waiter.result(30))["status"] == "accepted"
 
 
+# A group commit waits for a moment before its requests go alone, and does not count.
+WAITING = "SELECT count(*) FROM pg_locks WHERE waitstart < clock_timestamp() - interval '200 ms'"
+
+
 @contextmanager
 def held_up(sql, *contenders):
     """While a transaction that ran `sql` is open, each contender starts and comes to wait."""
@@ -226,8 +230,7 @@ def held_up(sql, *contenders):
         futures = []
         for contender in contenders:
             futures.append(pool.submit(contender))
-            # A group commit waits for a moment before its requests go alone.
-            eventually(lambda: all(blocked() == len(futures) for _ in range(100)))
+            eventually(lambda: db.query(WAITING)[0][0] == len(futures))
         yield futures
 
 
