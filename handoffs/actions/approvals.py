@@ -115,6 +115,8 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
     else:
         proposal = None
     routing.set_proposal(handoff, proposal)
+    if before.signers:  # who must still be able to take their votes back
+        routing.keep_readers(handoff)
     if not (route.agreed or handoff.rejection):  # its last vote is no longer enough
         handoff.final_at = None
     if handoff.status == ACCEPTED:

@@ -45,6 +45,8 @@ def _resume(change: Change, actor: AgentCaller, key: str | None) -> Resumed | No
     if handoff.collected_at:
         if content_of(handoff) is None:
             raise Conflict("erased", "This handoff has been erased. Open a new one.")
+        if handoff.corrected_at and (refusal := objection(handoff)):
+            raise refusal
         take_once(handoff, key, change.now)
         return Resumed(handoff, repeat=True)
     if handoff.awaited:

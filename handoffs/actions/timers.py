@@ -8,7 +8,6 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Q
 
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.changes import Change, queue_rank
@@ -21,7 +20,6 @@ from handoffs.domain.states import (
     ACCEPTED,
     BREACHED,
     BY_FALLBACK,
-    CANCELLED,
     EXPIRED,
     PENDING,
     REJECTED,
@@ -29,6 +27,7 @@ from handoffs.domain.states import (
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
 from handoffs.queries.kinds import calendar_of
+from handoffs.queries.objections import was_objected_to
 from handoffs.queries.site import site_state
 
 HELD_RECHECK = timedelta(minutes=1)
@@ -138,11 +137,10 @@ def _expire(change: Change) -> None:
 
 def _was_sent_back(handoff: Handoff) -> bool:
     """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
-    same = Q(fingerprint=handoff.fingerprint) | Q(kind=handoff.kind, outcome=NEEDS_INFO.id)
+    if was_objected_to(handoff.workflow, handoff.run_id, handoff.fingerprint):
+        return True
     in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
-    # Nor by cancelling one whose decision was still in its undo window.
-    cut_short = Q(fingerprint=handoff.fingerprint, status=CANCELLED, final_at__isnull=False)
-    return in_run.filter(same & Q(status=REJECTED) | cut_short).exists()
+    return in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
 
 
 def _grace(change: Change, site: Site) -> datetime | None:

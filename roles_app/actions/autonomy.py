@@ -1,14 +1,11 @@
-"""Where a plan or a grant stands in for a person, and what people's decisions do to them.
-
-It uses raw SQL, because each call that a plan or a grant allows comes through here.
-"""
+"""Where a plan or a grant stands in for a person, and what people's decisions do to them."""
 
 from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
 
-from handoffs import db, hooks
+from handoffs import hooks
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
@@ -30,20 +27,18 @@ from handoffs.domain.states import (
 )
 from handoffs.models import Handoff, Notice
 from handoffs.queries.kinds import rules_of
+from handoffs.queries.objections import was_objected_to
 from roles_app.actions import grants, plans, reviews
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.actions.rate_limits import give_back
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, Ruling, deny
 from roles_app.gate.tools import values_of
-from roles_app.models import Entry, Grant, PlannedHandoff
+from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
+from roles_app.queries.checks import request_of
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec.autonomy import may_be_earned, obstacle
 
-_SENT_BACK = f"""
-    SELECT WHERE EXISTS (
-        SELECT FROM handoffs_handoff
-        WHERE run_id = %s AND workflow = %s AND fingerprint = %s AND status = '{REJECTED}')"""
 _ENDINGS = (ACCEPTED, REJECTED, EXPIRED, CANCELLED)
 _TAKEN_BACK = ("withdrawn", "corrected")
 
@@ -57,9 +52,9 @@ def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
 
 
 def _was_sent_back(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> bool:
-    """What a person has refused in this run goes to a person again."""
+    """What a person has stopped in this run goes to a person again."""
     fingerprint = jsontext.value_fingerprint([kind, payload])[:32]
-    return bool(db.query(_SENT_BACK, [entry.run_id, entry.workflow, fingerprint]))
+    return was_objected_to(entry.workflow, entry.run_id, fingerprint)
 
 
 def allow_or_ask(
@@ -179,12 +174,24 @@ def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
     return EDITED if data.get("edits") or (verb == ACCEPTED and handoff.edited_fields) else None
 
 
+def _restart_if_covered(handoff: Handoff, cause: str) -> None:
+    """A call about which something else asked too adds nothing to the count, but can end it."""
+    plan = current_spec(handoff.workflow).plans.get((handoff.role, handoff.kind))
+    entry = Entry.objects.filter(handoff=handoff.id, type=Entry.Type.TOOL).first()
+    call = request_of(entry, ToolCall) if entry and entry.request else None
+    if plan and call and plan.covers(values_of(call, handoff.role)):
+        own = PlanState.objects.filter(agent=handoff.agent_id, role=handoff.role, kind=handoff.kind)
+        plans.restart_each(own, cause)
+
+
 def _count(
     handoff: Handoff, verb: str, data: dict[str, Any], decision: votes.Decision | None
 ) -> None:
     lock_role(handoff.workflow, handoff.role)
     planned = PlannedHandoff.objects.filter(handoff=handoff.id).select_related("state").first()
     if planned is None:
+        if cause := _mistake(handoff, verb, data):
+            _restart_if_covered(handoff, cause)
         return
     state, is_first_end = planned.state, verb in _ENDINGS and not planned.counted
     by_person = is_first_end and handoff.origin == BY_PERSON
