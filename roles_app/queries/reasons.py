@@ -39,9 +39,11 @@ def reasons_for(handoff: Handoff) -> list[Reason]:
     def readable(payload: dict[str, Any], *, as_call: bool) -> _Values:
         shown = masking.hidden(payload, evidence)
         if call and as_call:
-            facts = sent(call).get("facts", {})
+            facts = sent(call).get("facts") or evidence.get("facts", {})
             pairs = ((payload, facts), (shown, masking.hidden(facts, evidence)))
-            calls = (ToolCall(tool=call.subject, arguments=a, facts=f) for a, f in pairs)
+            calls = (
+                ToolCall.model_construct(tool=call.subject, arguments=a, facts=f) for a, f in pairs
+            )
             real, masked = (values_of(each, call.role) for each in calls)
             return _Values(rules, real, masked, claimed=True)
         return _Values(rules, payload, shown, claimed=False)
