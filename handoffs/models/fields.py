@@ -7,7 +7,7 @@ from django.db import models
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
-class ExactNumber(models.Field):  # type: ignore[type-arg]
+class ExactNumber(models.Field):
     """A decimal with any number of digits."""
 
     def db_type(self, connection: object) -> str:
