@@ -17,7 +17,7 @@ _FACTS_BUDGET = 200
 def background(review: Review) -> dict[str, Any]:
     """For a handoff that has not been erased."""
     messages, _ = chat.split(review.evidence["context"])
-    found = {
+    found: dict[str, Any] = {
         "reasons": reasons(review),
         "sign_offs": sign_offs(review),
         "chat": chat.chat(messages, review.evidence),
