@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from allauth.mfa.models import Authenticator
+from django.db import connection
 from django.db.models import QuerySet
 
 from handoffs import encryption
@@ -39,7 +40,9 @@ def _lasting() -> Iterator[_Secret]:
     yield from _in_column(endpoints, "url", "a webhook address of the agent {}", "agent__name")
     yield from _in_column(endpoints, "secret", "a webhook secret of the agent {}", "agent__name")
     yield from _in_column(channels, "address", "the channel {} of the team {}", "name", "team")
-    yield from _in_column(Rota.objects.all(), "url", "the rota feed of the team {}", "team")
+    # Keys are checked before an upgrade too, and older releases have no such table.
+    if Rota._meta.db_table in connection.introspection.table_names():
+        yield from _in_column(Rota.objects.all(), "url", "the rota feed of the team {}", "team")
     for id, email, data in Authenticator.objects.values_list("id", "user__email", "data"):
         row = Authenticator.objects.filter(id=id, data=data)
         stored = data.get("secret") or data["seed"]
