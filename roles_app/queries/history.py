@@ -62,7 +62,12 @@ def _latest_steps(which: str) -> str:
              ORDER BY at DESC, id DESC LIMIT 1)) latest"""
 
 
-_STEPS = _latest_steps("verdict = 'allow'")
+# A person's step that was marked as wrong counts as not done.
+_STEPS = _latest_steps(
+    """verdict = 'allow' AND (e.handoff_id IS NULL OR NOT EXISTS (
+        SELECT FROM handoffs_handoff
+        WHERE id = e.handoff_id AND corrected_at < %(before)s OFFSET 0))"""
+)
 _DENIED_STEPS = _latest_steps("verdict = 'deny' AND owes <> '{}'")
 _ENDED = f"""
     FROM handoffs_handoff
