@@ -36,6 +36,9 @@ function choose(button) {
   if (byId("armed")) byId("armed").textContent = button ? `“${label}” is chosen. Ctrl+Enter sends it, and Esc outside a box takes it back.` : "";
 }
 
+let focusedByKey = null;
+document.addEventListener("focusout", () => (focusedByKey = null));
+
 function arm(button) {
   if (button.name === "outcome") withdrawConfirmation();
   choose(button);
@@ -43,6 +46,7 @@ function arm(button) {
   const { reason } = button.dataset;
   const toReason = reason === "always" || (reason === "if-blank" && !byId("rationale").value.trim());
   (toReason ? byId("rationale") : button).focus();
+  focusedByKey = toReason ? null : button;
 }
 
 // A confirmation is for the values that it lists.
@@ -86,6 +90,24 @@ function press(key) {
   return true;
 }
 
+// Words that miss their box are not shortcuts: in "a copy", a would choose Approve and the space
+// would send it. From the first character that does nothing, all are ignored until a pause.
+const PAUSE = 1000;
+let wordsUntil = 0;
+
+function pressOnDecision(event) {
+  const { key, target, repeat } = event;
+  const [isLoading, isInWords] = [byId("decision").inert, Date.now() < wordsUntil];
+  if (key === " " && target !== focusedByKey && !isInWords) return; // it scrolls, ticks or presses
+  event.preventDefault();
+  if (repeat || (!isLoading && !isInWords && press(key))) return;
+  wordsUntil = Date.now() + PAUSE;
+  choose(null);
+  if (target.matches(OUTCOME)) target.blur();
+  const when = isLoading ? "while the form was loading" : "outside a box";
+  byId("armed")?.replaceChildren(`What you typed ${when} was ignored. No outcome is chosen.`);
+}
+
 document.addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
   if (event.isComposing || document.querySelector("dialog[open]")) return;
@@ -93,11 +115,13 @@ document.addEventListener("keydown", (event) => {
     // In a text box it only leaves the box.
     if (!target.matches(TEXT)) choose(null);
     target.blur();
+    wordsUntil = 0;
   } else if (key === "Enter" && (ctrlKey || metaKey) && !target.matches("a")) {
     event.preventDefault();
     if (target.form && target.form.id !== "decision") target.matches("button") || target.form.requestSubmit();
-    else if (!event.repeat) armed()?.click();
+    else if (!event.repeat && !byId("decision")?.inert) armed()?.click();
   } else if (!(ctrlKey || metaKey || altKey || target.matches(TEXT)) && byId("keys-on").checked) {
+    if (byId("decision") && key.length === 1) return pressOnDecision(event);
     const moves = "jk".includes(key) && document.querySelector(".queue");
     if ((moves || !event.repeat) && press(key)) event.preventDefault();
   }

@@ -105,7 +105,7 @@ def _obstacle(review: Review) -> str | None:
     if review.is_held_by_another:
         return f"{review.handoff.claimed_by} holds it."
     if not review.is_eligible:
-        return "It belongs to a team that you are not in."
+        return review.why_barred or "It belongs to a team that you are not in."
     return _why_by_itself(review)
 
 

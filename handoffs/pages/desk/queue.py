@@ -127,6 +127,7 @@ def take_next(request: PageRequest) -> HttpResponse:
     if id := next_for(listing, claim=True):
         return redirect(f"/handoffs/{id}/{listing.query()}")
     where = " under these filters" if listing.is_filtered or listing.view == "escalated" else ""
+    where += " in these search results" if listing.text else ""
     messages.info(request, f"There is nothing for you to take{where}.")
     return redirect("/" + listing.query())
 
