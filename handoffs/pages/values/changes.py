@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import islice
+from functools import cache
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from django.utils.html import format_html
@@ -64,16 +65,47 @@ def _differences(
             )
     elif isinstance(old, list) and isinstance(new, list):
         for gone, come in _unequal_rows(old, new):
-            for offset in range(max(len(gone), len(come))):
-                was = old[gone[offset]] if offset < len(gone) else MISSING
-                now = new[come[offset]] if offset < len(come) else MISSING
-                row = gone[offset] if now is MISSING else come[offset]
+            for before, after in _paired(old, gone, new, come):
+                was = MISSING if before is None else old[before]
+                now = MISSING if after is None else new[after]
+                row = before if after is None else after
                 if whole_rows:
                     yield (*path, str(row)), was, now
                 else:
                     yield from _differences(was, now, (*path, str(row)), whole_rows)
     elif not jsontext.same(old, new):
         yield path, old, new
+
+
+Pairs = list[tuple[int | None, int | None]]
+
+
+def _paired(old: list[Any], gone: range, new: list[Any], come: range) -> Pairs:
+    """Which row became which: in order, and so that as many cells as possible are unchanged."""
+    if max(len(gone), len(come)) > MOST_CHANGES:
+        return list(zip_longest(gone, come))
+    was, now = [_cells(old[row]) for row in gone], [_cells(new[row]) for row in come]
+
+    @cache
+    def best(i: int, j: int) -> tuple[int, Pairs]:
+        if i == len(gone) or j == len(come):
+            return 0, list(zip_longest(gone[i:], come[j:]))
+        (both, a), (removed, b), (added, c) = best(i + 1, j + 1), best(i + 1, j), best(i, j + 1)
+        ways: list[tuple[int, Pairs]] = [
+            (both + len(was[i] & now[j]), [(gone[i], come[j]), *a]),
+            (removed, [(gone[i], None), *b]),
+            (added, [(None, come[j]), *c]),
+        ]
+        return max(ways, key=lambda way: way[0])
+
+    return best(0, 0)[1]
+
+
+def _cells(row: Any) -> set[tuple[Any, bytes]]:
+    if not isinstance(row, dict | list):
+        return set()
+    cells = row.items() if isinstance(row, dict) else enumerate(row)
+    return {(key, jsontext.encode(value)) for key, value in cells}
 
 
 def _unequal_rows(old: list[Any], new: list[Any]) -> list[tuple[range, range]]:
