@@ -341,3 +341,17 @@ def test_behind_a_proxy_it_takes_any_host_but_no_foreign_web_page(shop):
         assert "refund" in http.post(url, json=request).raise_for_status().text
         foreign = http.post(url, json=request, headers={"Origin": "https://example.org"})
         assert foreign.status_code == 403
+
+
+@asynchronous
+async def test_calls_that_race_or_look_like_the_approved_one_do_not_share_it(shop, reviewer):
+    async with gateway() as (client, ran):
+        await refusal(client, "refund", REFUND)
+        reviewer.approve()
+        for odd in ({"amount": "420.5"}, {"Amount": 9}, {"amount": [420.5]}, {"amount": 420.51}):
+            await refusal(client, "refund", REFUND | odd)
+        for name in ("Refund", "refund ", "refund\u200b"):
+            await refusal(client, name, REFUND)
+        assert not ran
+        await asyncio.gather(*(client.call_tool("refund", REFUND) for _ in range(4)))
+        assert ran == [("refund", 420.5)]

@@ -1,6 +1,7 @@
 """Tools that an adapter cannot find before the agent starts do not get round the spec."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -23,7 +24,7 @@ def named(name, ran):
     return tool
 
 
-def added_by_middleware(function):
+def added_by_middleware(function, known=()):
     from langchain.agents.middleware import wrap_tool_call
     from langchain_core.tools import tool
 
@@ -31,7 +32,7 @@ def added_by_middleware(function):
     def adding(request, handler):
         return handler(request.override(tool=tool(function)))
 
-    return langchain_agent([(function.__name__, {"amount": 90})], [], [adding])
+    return langchain_agent([(function.__name__, {"amount": 90})], list(known), [adding])
 
 
 def held_by_a_sub_agent(function):
@@ -55,10 +56,14 @@ def test_a_tool_that_needs_a_person_does_not_run_unchecked(build, reviewer):
         invoke(build(named("pay_unseen", ran)), GO, THREAD)
     assert not ran
     invoke(build(named("pay_unseen", ran)), GO, THREAD, ungated=["pay_unseen"])
-    invoke(build(named("notes", ran)), GO, THREAD)
-    agent = Background(invoke, build(Handrail().tool(named("pay_gated", ran))), GO, THREAD)
+    with pytest.raises(HandrailError, match=r"ungated=\['notes'\]"):  # the spec omits it
+        invoke(build(named("notes", ran)), GO, THREAD)
+    asking = Handrail().tool(named("pay_gated", ran))
+    with pytest.raises(HandrailError, match=r"ungated=\['pay_gated'\]"):  # only the name is shared
+        invoke(build(named("pay_gated", ran)), GO, THREAD)
+    agent = Background(invoke, build(asking), GO, THREAD, ungated=["pay_gated"])
     reviewer.serve(agent, {"edits": {"amount": 80}})
-    assert ran == [90, 90, 80]
+    assert ran == [90, 80]
 
 
 def test_a_tool_that_langchains_model_provider_runs_has_to_be_named():
@@ -138,3 +143,35 @@ def test_an_output_function_that_the_spec_restricts_does_not_run(name):
     with pytest.raises(HandrailError, match=name):
         asyncio.run(agent.run("Go"))
     assert not ran
+
+
+def test_a_tool_that_takes_the_place_of_a_gated_function_does_not_run():
+    from handrail.langgraph import invoke
+
+    known = [Handrail().tool(named("pay_now", ran := []))]
+    with pytest.raises(HandrailError, match="pay_now"):
+        invoke(added_by_middleware(named("pay_now", ran), known), GO, THREAD)
+    assert not ran
+
+
+@pytest.mark.parametrize("in_a_union", [False, True])
+def test_an_output_function_is_known_to_the_spec_by_its_own_name(in_a_union):
+    from pydantic_ai import Agent, ModelResponse, PromptedOutput, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    from handrail.pydantic_ai import HandrailGate
+
+    def run(name):
+        output, part = named(name, ran), ToolCallPart("final_result", {"amount": 9})
+        if in_a_union:
+            output = PromptedOutput([output, named("other", ran)])
+            part = TextPart(json.dumps({"result": {"kind": name, "data": {"amount": 9}}}))
+        model = FunctionModel(lambda messages, info: ModelResponse([part]))
+        asyncio.run(Agent(model, output_type=output, capabilities=[HandrailGate()]).run("Go"))
+
+    ran = []
+    for name in ("erase_all", "pay_now"):
+        with pytest.raises(HandrailError, match=name):
+            run(name)
+    run("summarise")
+    assert ran == [9]

@@ -1,11 +1,13 @@
 """An approval that a graph keeps in its state is not acted on a second time."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import TypedDict
 
 import pytest
 
 from handrail import Handrail, HandrailError
+from handrail.testing import FakeHandrail
 from tests.client import frameworks
 from tests.client.frameworks import THREAD
 from tests.client.support import REFUND, Background
@@ -138,3 +140,119 @@ def test_a_tool_runs_once_beside_a_call_that_waits_for_a_person(is_gated, review
     calls = [("tip", {"amount": 1}), ("refund", "A", 90)]
     approved(reviewer, frameworks.tool_node, calls, ran, **options)
     assert sorted(ran, key=str) == [calls[1], 1]
+
+
+class Killed(BaseException):
+    """Ends a node and leaves nothing of it in the checkpoint, as the death of its process does."""
+
+
+def paying(paid, error):
+    def pay(ticket):
+        paid.append(ticket["refund"]["amount"])
+        if len(paid) == 1:
+            raise error
+
+    return pay
+
+
+def chain(*steps, retry, **compiling):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+
+    builder, last = StateGraph(Ticket), START
+    for name, step in steps:
+        builder.add_node(name, step, retry_policy=retry).add_edge(last, last := name)
+    return builder.compile(compiling.pop("checkpointer", InMemorySaver()), **compiling)
+
+
+def further_on(pay, retry):
+    return chain(("review", review), ("note", lambda _: {"reply": "-"}), ("pay", pay), retry=retry)
+
+
+def after_a_subgraph(pay, retry):
+    inner = chain(("review", review), retry=None, checkpointer=None)
+    return chain(("inner", inner), ("pay", pay), retry=retry)
+
+
+def inside_a_subgraph(pay, retry):
+    inner = chain(("pay", pay), retry=retry, checkpointer=None)
+    return chain(("review", review), ("inner", inner), retry=None)
+
+
+def calling_a_subgraph(pay, retry):
+    inner = chain(("review", review), retry=None, checkpointer=None)
+    return chain(("pay", lambda ticket: pay(inner.invoke(ticket))), retry=retry)
+
+
+def calling_a_task(act, retry):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.func import entrypoint, task
+
+    asking = task(review)
+
+    @entrypoint(checkpointer=InMemorySaver(), retry_policy=retry)
+    def pay(ticket):
+        act(asking(ticket).result())
+
+    return pay
+
+
+@pytest.mark.parametrize(
+    "build", [further_on, after_a_subgraph, inside_a_subgraph, calling_a_subgraph, calling_a_task]
+)
+def test_no_retry_or_restart_acts_again_on_an_approval_that_was_passed_on(build, monkeypatch):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import RetryPolicy
+
+    from handrail.langgraph import invoke
+
+    save = InMemorySaver.put_writes
+
+    def put_writes(saver, config, writes, *rest, **options):
+        if not any(isinstance(value, Killed) for _, value in writes):
+            save(saver, config, writes, *rest, **options)
+
+    monkeypatch.setattr(InMemorySaver, "put_writes", put_writes)
+    retry = RetryPolicy(initial_interval=0, jitter=False)
+    for error, policy in [(ConnectionError, None), (ConnectionError, retry), (Killed, None)]:
+        graph = build(paying(paid := [], error), policy)
+        with FakeHandrail() as fake:
+            fake.approve("approve-refund")
+            with pytest.raises(HandrailError if policy else error):
+                invoke(graph, TICKET, THREAD)
+            with pytest.raises(HandrailError, match=r"repeatable=\['pay'\]"):
+                invoke(graph, None, THREAD)
+            assert paid == [420.5]
+            invoke(graph, None, THREAD, repeatable=["pay"])
+            assert (paid, len(fake.asked)) == ([420.5] * 2, 1)
+
+
+def test_a_node_is_not_retried_on_an_approval_from_before_a_breakpoint():
+    from handrail.langgraph import invoke
+
+    graph = graph_of(paid := [], fails=True, retries=True, interrupt_before=["pay"])
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        invoke(graph, TICKET, THREAD)
+        with pytest.raises(HandrailError, match="repeatable"):
+            invoke(graph, None, THREAD)
+    assert paid == [420.5]
+
+
+@dataclass
+class Review:
+    passed: bool
+
+
+@pytest.mark.parametrize("yes", ["Approved", Review(passed=True)], ids=["word", "record"])
+def test_a_yes_counts_as_a_word_or_inside_a_record(yes):
+    from handrail.langgraph import invoke
+
+    graph = graph_of(
+        paid := [], fails=True, retries=True, first=lambda t: review(t) and {"reply": yes}
+    )
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        with pytest.raises(HandrailError, match="repeatable"):
+            invoke(graph, TICKET, THREAD)
+    assert paid == [420.5]

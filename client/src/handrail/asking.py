@@ -100,6 +100,8 @@ class Question:
         del self.body["input_schema"]
         with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
             self.body["input_schema"] = values.plain(body["input_schema"])
+        if "arguments" in body:
+            self.body["arguments"] = values.with_excluded(body["arguments"], self.body["arguments"])
         self.record: Json = {}  # what Handrail last said
         shown = self.body.get("payload") or self.body.get("arguments") or {}
         if secrets := list(islice(values.masked(shown), _MOST_MASKED)):

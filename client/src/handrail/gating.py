@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
 
 from handrail import asking, signatures, values
 from handrail.errors import Denied
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from handrail.calls.base import Client
 
 _MARK = "__handrail_gated__"
-_by_name: WeakValueDictionary[str, Callable[..., Any]] = WeakValueDictionary()
 
 
 def gate_function(
@@ -98,17 +96,11 @@ def gate_function(
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     gated = functools.wraps(function)(awaiting if is_async else blocking)
     vars(gated)[_MARK] = True
-    _by_name[name] = _by_name[gated.__name__] = gated
     return gated
 
 
 def is_gated(function: object) -> bool:
     return getattr(function, _MARK, False) is True
-
-
-def is_gated_name(name: str) -> bool:
-    """Whether this process has a gated function, or its tool, of that name."""
-    return name in _by_name
 
 
 def _typed(function: Callable[..., Any], sent: Json, verdict: Verdict) -> Json:
@@ -133,10 +125,14 @@ def _shown(call: inspect.BoundArguments, hidden: set[str]) -> Json:
     return {name: value for name, value in (named | extra).items() if name not in hidden}
 
 
+def _text(value: Any) -> str:
+    return values.text(values.in_full(value))
+
+
 def _replace_arguments(call: inspect.BoundArguments, hidden: set[str], approved: Json) -> None:
     keywords, sent = _keywords(call), _shown(call, hidden)
     for name, value in approved.items():
-        if name in sent and values.dumps(sent[name]) == values.dumps(value):
+        if name in sent and _text(sent[name]) == _text(value):
             continue  # the function gets the caller's own object, as it would without the gate
         if name in sent and name in call.arguments and name != keywords:
             call.arguments[name] = value

@@ -27,6 +27,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import OutputContext
 
 from handrail import asking, values
 from handrail.adapters import held
@@ -101,11 +102,15 @@ class HandrailGate(AbstractCapability[Any]):
             if tool.kind == "external" or not self._gates(tool.name)
         }
         await self._require_ungated(ctx, bare | native)
-        # No hook precedes an output function. One with a name of its own may be a tool in the spec.
         outputs = {t.name for t in offered.output_tools if not t.name.startswith("final_result")}
-        remedy = "An output function cannot be gated, so make it a tool."
-        self._gate.require_named(await self._require_unblocked(ctx, outputs), remedy)
+        await self._require_unrestricted(ctx, outputs)
         return request_context
+
+    async def before_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
+    ) -> Any:
+        await self._require_unrestricted(ctx, _output_functions(output_context))
+        return output
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
@@ -187,6 +192,10 @@ class HandrailGate(AbstractCapability[Any]):
         self._gate.require_named(names, _REMEDY)
         await self._require_unblocked(ctx, names)
 
+    async def _require_unrestricted(self, ctx: RunContext[Any], outputs: set[str]) -> None:
+        remedy = "An output function cannot be gated, so make it a tool."
+        self._gate.require_named(await self._require_unblocked(ctx, outputs), remedy)
+
     async def _require_unblocked(self, ctx: RunContext[Any], names: set[str]) -> set[str]:
         checked = _checked.setdefault(ctx.run_id, set())
         check = self._gate.require_unblocked(names - checked)
@@ -220,6 +229,16 @@ def _items(ctx: RunContext[Any]) -> Iterator[Json]:
                 "call_id": part.tool_call_id,
                 "content": part.model_response_str(),
             }
+
+
+def _output_functions(context: OutputContext) -> set[str]:
+    if context.function_name:
+        return {context.function_name}
+    # A union does not say which member will run, but its schema names them all.
+    schema = context.object_def.json_schema if context.object_def else {}
+    members = schema.get("properties", {}).get("result", {}).get("anyOf", ())
+    kinds = (member.get("properties", {}).get("kind", {}) for member in members)
+    return {kind["const"] for kind in kinds if "const" in kind}
 
 
 def _arguments(

@@ -1,5 +1,6 @@
 """Arguments for a tool that is known only by its JSON Schema, such as an MCP server's."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
@@ -110,7 +111,7 @@ class Schema:
             return value if value is None else values.Secret(value)
         if isinstance(value, list):
             rows = enumerate(value)
-            return [self.filled(schema.get("items"), v, f"{place}{n}.", depth) for n, v in rows]
+            return [self.filled(_of_row(schema, n), v, f"{place}{n}.", depth) for n, v in rows]
         if not isinstance(value, dict):
             return value
         known, others = schema.get("properties") or {}, schema.get("additionalProperties")
@@ -119,7 +120,7 @@ class Schema:
         if known and not is_open and (unknown := value.keys() - known.keys()):
             raise BadArguments(f"There is no '{place}{min(unknown)}'. Use: {', '.join(known)}.")
         filled = {
-            name: self.filled(known.get(name, others), item, f"{place}{name}.", depth)
+            name: self.filled(_of_field(schema, name), item, f"{place}{name}.", depth)
             for name, item in value.items()
         }
         for name, part in known.items() if depth < _MOST_REFERENCES else ():
@@ -128,6 +129,24 @@ class Schema:
             if name not in value and default is not ... and (default or self._fits(part, default)):
                 filled[name] = self.filled(part, default, f"{place}{name}.", depth + 1)
         return filled
+
+
+def _of_row(schema: Json, row: int) -> Any:
+    first, rest = schema.get("prefixItems"), schema.get("items")
+    if isinstance(rest, list):  # a tuple, as the older dialects write it
+        first, rest = rest, schema.get("additionalItems")
+    return first[row] if isinstance(first, list) and row < len(first) else rest
+
+
+def _of_field(schema: Json, name: str) -> Any:
+    if name in (known := schema.get("properties") or {}):
+        return known[name]
+    patterns = schema.get("patternProperties")
+    for pattern, part in patterns.items() if isinstance(patterns, dict) else ():
+        with suppress(re.error):
+            if re.search(pattern, name):
+                return part
+    return schema.get("additionalProperties")
 
 
 def for_gate(schema: Json, arguments: Json) -> Json:

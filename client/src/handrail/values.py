@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -69,6 +70,41 @@ def _plain_fields(fields: Mapping[Any, Any], place: str) -> dict[str, Any]:
     if len(named) < len(fields):
         raise ValueError(f"{place} has two keys that are the same in JSON.")
     return named
+
+
+def with_excluded(value: Any, shown: Any) -> Any:
+    """Adds to a dump of `value` the fields that were set and that pydantic leaves out of it."""
+    if isinstance(shown, dict | list) and _is_root_model(value):
+        return with_excluded(value.root, shown)
+    if isinstance(value, list | tuple) and isinstance(shown, list) and len(value) == len(shown):
+        return list(map(with_excluded, value, shown))
+    if not isinstance(shown, dict):
+        return shown
+    if isinstance(value, Mapping):
+        parts = {_name(key): item for key, item in value.items()}
+    elif fields := getattr(type(value), "model_fields", None):
+        parts = {}
+        for name, field in fields.items():
+            parts[label := field.serialization_alias or name] = item = getattr(value, name, None)
+            is_excluded = field.exclude or getattr(field, "exclude_if", None)
+            if is_excluded and label not in shown and name in value.model_fields_set:
+                shown = shown | {label: _plain_or_masked(item)}
+    else:
+        parts = {name: getattr(value, name, None) for name in shown}
+    return {name: with_excluded(parts.get(name), item) for name, item in shown.items()}
+
+
+def _plain_or_masked(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python  # whoever has a model has this
+
+    with suppress(TypeError, ValueError):
+        return plain(value)
+    return plain(to_jsonable_python(value, inf_nan_mode="strings", fallback=lambda _: MASK))
+
+
+def in_full(value: Any) -> Any:
+    """`plain`, with all that a tool would get."""
+    return with_excluded(value, plain(value))
 
 
 def text(value: Any) -> str:
@@ -179,7 +215,15 @@ def _origins(approved: list[Any], sent: Any) -> list[Any]:
 
 def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
     """A copy of a dataclass or a pydantic model, in which only the edited fields differ."""
-    shown = plain(sent)
+
+    def as_shown(record: Any) -> dict[str, Any]:
+        dump: dict[str, Any] = plain(record)
+        full = with_excluded(record, dump)
+        return dump | {
+            n: full[n] for n in approved if n in full and approved[n] != dump.get(n, ...)
+        }
+
+    shown = as_shown(sent)
     if text(shown) == text(approved):
         return sent
     model: Any = type(sent)
@@ -202,7 +246,7 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
     for name in changed:
         if checked is not None and not any(masked([approved[name]])):
             like = getattr(checked, attributes[name], None)
-            if plain(checked).get(name) == approved[name]:
+            if as_shown(checked).get(name) == approved[name]:
                 edits[name] = like
             elif not before[name]:  # which says nothing of the field's type
                 edits[name] = restore(approved[name], like)
@@ -210,7 +254,7 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
             object.__setattr__(result, name, edits[name])
         else:
             result = result.model_copy(update={attributes[name]: edits[name]})
-    now = plain(result)
+    now = as_shown(result)
     for name in changed:
         if now.get(name) != approved[name] and now.get(name) != plain(edits[name]):
             raise ValueError(f"{model.__name__}.{name} cannot hold the value that was approved.")

@@ -12,7 +12,6 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from handrail import asking, schemas, values
@@ -62,11 +61,12 @@ class Arguments:
 
     def _show(self, name: str, validated: Json) -> Any:
         try:
-            return _with_excluded(validated[name], values.plain(validated[name], name))
+            return values.in_full(validated[name])
         except (TypeError, ValueError):
             pass
         try:  # a URL, a duration and the like
-            return values.plain(to_jsonable_python(validated[name], inf_nan_mode="strings"))
+            dump = values.plain(to_jsonable_python(validated[name], inf_nan_mode="strings"))
+            return values.with_excluded(validated[name], dump)
         except ValueError:
             # An object that a validator looked up is known by what the model called it.
             return values.plain(self._sent.get(self._aliases[name], values.MASK))
@@ -120,22 +120,6 @@ class Arguments:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
         return values.restore(approved, like)
-
-
-def _with_excluded(value: Any, shown: Any) -> Any:
-    """Adds the fields that the model set and that pydantic leaves out of a dump."""
-    if isinstance(value, list | tuple) and isinstance(shown, list) and len(value) == len(shown):
-        return list(map(_with_excluded, value, shown))
-    if isinstance(value, dict) and isinstance(shown, dict):
-        return {key: _with_excluded(value.get(key), item) for key, item in shown.items()}
-    if isinstance(value, BaseModel) and isinstance(shown, dict):
-        for name, field in type(value).model_fields.items():
-            label, item = field.serialization_alias or name, getattr(value, name)
-            if label in shown:
-                shown[label] = _with_excluded(item, shown[label])
-            elif field.exclude and name in value.model_fields_set:
-                shown[label] = _with_excluded(item, values.plain(item, name))
-    return shown
 
 
 def _storable(schema: Json) -> Json:

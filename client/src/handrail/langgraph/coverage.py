@@ -22,6 +22,7 @@ _REMEDY = (
     " HumanInTheLoopMiddleware."
 )
 _ASKING = {"ask", "aask", "check_tool"}
+_ASKS = "handrail_asks"  # in the metadata of a tool whose own code asks
 _HELPERS_DEEP = 3
 
 
@@ -50,26 +51,27 @@ class Coverage(BaseCallbackHandler):
                     tools[name] = gate_tool(tool, {}, takes_edits=takes_edits)
                     self.reviewed.add(name)
                 elif not isinstance(tool, GatedTool):
-                    self._checked.add(name)
                     if not all(map(gating.is_gated, functions := _functions(tool))):
                         unchecked.add(name)
                         bare.update([] if any(map(_asks, functions)) else [name])
+                    if name in bare:
+                        self._checked.add(name)
+                    else:  # a mark, since another tool may come later under the same name
+                        tool.metadata = {**(tool.metadata or {}), _ASKS: True}
                     if name in bare or name not in unchecked:
                         self.unwrapped.add(name)
         self.gate.require_named(bare, _REMEDY)
         yield from self.gate.require_unblocked(unchecked)
 
     def on_tool_start(self, serialized: Json, input_str: str, **details: Any) -> None:
-        name = serialized["name"]
-        if (details.get("metadata") or {}).get(MARK):
+        name, metadata = serialized["name"], details.get("metadata") or {}
+        if metadata.get(MARK):
             return
         if name in self.reviewed:  # the middleware was told to go ahead, for the gated one
             raise HandrailError(f"A second tool named '{name}' is not gated. Wrap it in `gated`.")
-        if name not in self._checked:
-            # Only its name is known here, so it may be a function that asks for itself.
-            restricted = self.gate.client.connection.run(self.gate.require_unblocked([name]))
-            if not gating.is_gated_name(name):
-                self.gate.require_named(restricted, _REMEDY)
+        if name not in self._checked and not (metadata.get(_ASKS) and name in self._found):
+            self.gate.client.connection.run(self.gate.require_unblocked([name]))
+            self.gate.require_named([name], _REMEDY)
             self._checked.add(name)
 
     def on_chat_model_start(self, serialized: Json, messages: Any, **details: Any) -> None:

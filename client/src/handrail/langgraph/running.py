@@ -143,7 +143,10 @@ class _Run:
         options: Json,
         conversation: bool,
     ) -> None:
-        self.gate, self.coverage, self.replays = gate, Coverage(gate), Replays(repeatable)
+        self.gate, self.coverage = gate, Coverage(gate)
+        self.replays = Replays(repeatable, options)
+        # Else a node may act before the checkpoint is saved that shows it could have begun.
+        options.setdefault("durability", "sync")
         self.thread: RunnableConfig = {"configurable": {"thread_id": _thread(config)}}
         own: RunnableConfig = {"callbacks": config.get("callbacks")}
         callbacks = merge_configs(own, {"callbacks": [self.coverage, self.replays]})["callbacks"]
@@ -157,19 +160,25 @@ class _Run:
 
     def prepare(self, graph: Any, input: Any) -> None:
         self.gate.client.connection.run(self.coverage.prepare(graph))
-        reading = self.replays.check_start(input, self.config)
+        reading = self.replays.check_start(graph, input, self.config)
         with suppress(StopIteration):
             wanted = next(reading)
             while True:
-                wanted = reading.send(graph.get_state(wanted, subgraphs=True))
+                if wanted is None:
+                    wanted = reading.send(list(graph.checkpointer.list(self.thread)))
+                else:
+                    wanted = reading.send(graph.get_state(wanted, subgraphs=True))
 
     async def aprepare(self, graph: Any, input: Any) -> None:
         await self.gate.client.connection.arun(self.coverage.prepare(graph))
-        reading = self.replays.check_start(input, self.config)
+        reading = self.replays.check_start(graph, input, self.config)
         with suppress(StopIteration):
             wanted = next(reading)
             while True:
-                wanted = reading.send(await graph.aget_state(wanted, subgraphs=True))
+                if wanted is None:
+                    wanted = reading.send([c async for c in graph.checkpointer.alist(self.thread)])
+                else:
+                    wanted = reading.send(await graph.aget_state(wanted, subgraphs=True))
 
     def answer(self, output: Any, interrupts: Sequence[Interrupt]) -> Flow[Command[Any] | None]:
         self.output = self.output + output if self.streams else output
