@@ -57,7 +57,7 @@ def test_a_permit_is_asked_about_held_approved_withdrawn_and_sent_back(office, m
     expect(page.get_by_text("The agent has answered.")).to_be_visible()
     page.get_by_role("link", name="Show it as it is now").click()
     expect(page.get_by_text("Is the site <b>flooded</b>?")).to_be_visible()
-    expect(page.get_by_role("link", name="flood map.txt")).to_be_visible()
+    expect(page.locator(".questions").get_by_role("link", name="flood map.txt")).to_be_visible()
 
     button(page, "Hold").click()
     page.get_by_label("Waiting for").fill("The county surveyor")
