@@ -38,5 +38,6 @@ def hold_left(handoff: Handoff, now: datetime) -> float:
 
 def open_questions(handoff: Handoff) -> list[Question]:
     """Oldest first."""
-    waits = handoff.questions and handoff.status == PENDING
-    return read_questions(handoff.questions) if waits else []
+    if handoff.questions and handoff.status == PENDING:
+        return read_questions(handoff.questions)
+    return []

@@ -71,7 +71,8 @@ def equal_in_run(person: Person, handoff: Handoff, *, limit: int) -> list[Handof
     same = Handoff.objects.filter(
         run_id=handoff.run_id, workflow=handoff.workflow, fingerprint=handoff.fingerprint
     ).exclude(id=handoff.id)
-    same = same.exclude(id=handoff.revises_id, outcome=NEEDS_INFO.id)  # people asked for this one
+    if handoff.revises_id:  # people asked for this one
+        same = same.exclude(id=handoff.revises_id, outcome=NEEDS_INFO.id)
     rows = same.exclude(status=PENDING, opened_at__gte=handoff.opened_at)
     # Decided ones come first: among a looping agent's repeats, those are what matter.
     ids = rows.order_by(F("ended_at").desc(nulls_last=True)).values_list("id", flat=True)

@@ -3,13 +3,13 @@
 from django.db import models
 from django.db.models import Q
 
-from handoffs.models.fields import UNCHECKED
-
 
 class PlanState(models.Model):
     """How far one agent has got under one plan."""
 
-    agent = models.ForeignKey("accounts.Agent", models.PROTECT, related_name="+", **UNCHECKED)
+    agent = models.ForeignKey(
+        "accounts.Agent", models.PROTECT, related_name="+", db_constraint=False, db_index=False
+    )
     workflow = models.TextField()
     role = models.TextField()
     kind = models.TextField()
@@ -37,7 +37,9 @@ class PlannedHandoff(models.Model):
     handoff = models.OneToOneField(
         "handoffs.Handoff", models.CASCADE, primary_key=True, related_name="+", db_constraint=False
     )
-    state = models.ForeignKey(PlanState, models.PROTECT, related_name="+", **UNCHECKED)
+    state = models.ForeignKey(
+        PlanState, models.PROTECT, related_name="+", db_constraint=False, db_index=False
+    )
     restarts = models.BigIntegerField()  # its state's, when it opened
     picked = models.BooleanField()  # as a spot check
     earned = models.BooleanField()  # it was accepted at once

@@ -74,7 +74,7 @@ def test_a_new_spec_and_new_site_hours_govern_the_very_next_open(api, agent):
     id = bot.post("/handoffs", OPEN).data["id"]
     assert Handoff.objects.get(id=id).site_hours_id == SiteHours.objects.get().id
 
-    apply(REFUNDS.replace("approve-refund", "approve-return"))
+    apply(REFUNDS.replace("approve-refund", "approve-return"), end_pending=True)
     assert bot.post("/handoffs", OPEN).status_code == 422
     assert Handoff.objects.count() == 3
 
@@ -103,7 +103,8 @@ def test_a_report_can_still_choose_its_isolation_level(api, manager):
     assert [desk.get("/reports/sla").status_code for _ in range(2)] == [200, 200]
 
 
-def test_a_cycle_is_seven_round_trips(api, agent, clerk, trips):
+def test_a_cycle_is_nine_round_trips(api, agent, clerk, trips):
+    """The vote and the resume each take one to judge the handoff by today's spec."""
     bot, desk = api(agent), api(clerk)
 
     def cycle():
@@ -117,7 +118,7 @@ def test_a_cycle_is_seven_round_trips(api, agent, clerk, trips):
     with CaptureQueriesContext(connection) as orm:
         cycle()
     assert [query["sql"] for query in orm] == ["BEGIN", "COMMIT"] * 2
-    assert len(trips) == 7
+    assert len(trips) == 9
 
 
 def test_asking_after_a_pending_handoff_locks_nothing(api, agent):

@@ -33,6 +33,10 @@ def policy(type, *rules):
     return role(f"policies:\n- id: p\n  type: {type}\n  rules:\n  - " + "\n  - ".join(rules))
 
 
+def staged(stage):
+    return handoff(f"stages: [{stage}]").replace("        sla_ref: Desk - 1 h\n", "")
+
+
 def behavior(trigger="manual", action="{message: m}"):
     return role(f"behaviors:\n- id: b\n  trigger: {trigger}\n  actions: [{action}]")
 
@@ -40,6 +44,8 @@ def behavior(trigger="manual", action="{message: m}"):
 ERRORS = [
     ("no-roles", "agent_roles", "agent_roles: []"),
     ("bad-autonomy", "autonomy", tools("t auto, autonomy: {after: 5, sample: 10%}")),
+    ("bad-stages", "stages", handoff("stages: []")),
+    ("stage-gap", "stages", staged("{id: s, when: x > 1, sla_ref: Desk - 1 h}")),
     ("bad-grants", "grants", tools("t auto, grants: {any: [x]}")),
     ("missing-key", "name: x", "agent_roles:\n  - name: x"),
     ("duplicate-id", "{role_id: a}", role() + "  - {role_id: a}"),
@@ -249,6 +255,7 @@ ERRORS = [
 DATA = "read_only_sources: db\npolicies: [{id: p, type: data_access, rules: [{target: {%s}}]}]"
 
 WARNINGS = [
+    ("unknown-team", "also", staged("{id: s, sla_ref: Clerks - 1 h, also: [clerk]}")),
     ("no-subdivision", "country", calendar("holidays: {country: DE}")),
     ("missing-targets", "policies", tools("t auto", keys=DATA % "pattern: db")),
     (

@@ -181,7 +181,7 @@ def test_a_condition_under_way_holds_up_no_other():
 
     answers = []
     step = evaluator.build(parse("a.all(i, i + 1 > 0)").tree)
-    assert (step(Interrupted({"a": [1, 2]})), answers) == (True, [True, True])
+    assert (step(Interrupted({"a": [1, 2]}, 1_000_000)), answers) == (True, [True, True])
     assert answer("a.x.all(i, i.n > 0)", [{"n": 1}] * values.MOST_ITERATIONS) is True
 
 

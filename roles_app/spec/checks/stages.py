@@ -33,7 +33,8 @@ def check_stages(checker: Checker) -> None:
 def _check(checker: Checker, node: Staged, kind: Rules, names: Collection[str]) -> None:
     found, line = checker.found, node.line("stages")
     if not 0 < len(node.stages) <= MOST_STAGES:
-        found.error("bad-stages", line, f"List 1 to {MOST_STAGES} stages, or remove 'stages'.")
+        message = f"There are too few or too many. List 1 to {MOST_STAGES} stages, or remove them."
+        found.error("bad-stages", line, message)
         return
     checker.distinct_in("stage", node, "stages")
     for key in filter(node.has, ("sla_ref", "approvals")):
