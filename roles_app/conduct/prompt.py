@@ -13,8 +13,8 @@ from roles_app.spec.model.conduct import Named
 _GROUND_RULES = (
     "Use only the tools, steps and roles named here. Anything else is denied and recorded.",
     "A denial comes with a reason. Follow it, and do not seek the same effect another way.",
-    "While a request is pending, wait. One approval is leave to act once, on the values that come"
-    " back, including any edits.",
+    "While a request is pending, wait. One approval is permission to act once, on the values that"
+    " come back, including any edits.",
     "Never invent a step. If the work seems to need more than this role has, send a finding.",
 )
 

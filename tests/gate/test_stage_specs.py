@@ -66,6 +66,10 @@ def test_a_new_version_says_what_changed_in_a_stage():
     assert [line for line in said if "approvals of the stage board changed from 2 to 1" in line]
 
 
+def member_of(team):
+    return lambda stage: team in stage.teams
+
+
 def any_rule(random, name):
     declares = random.random() < 0.7
     return [
@@ -91,7 +95,7 @@ def test_a_new_version_settles_a_route_at_once_and_never_completes_it():
 
     for _ in range(3000):
         route = Route.of(version()[0] or any_rule(random, "a"))
-        route = route.edited(version()[0], random.sample("xyzpq", 1))
+        route = route.edited(version()[0], member_of(random.sample("xyzpq", 1)[0]))
         for position in range(len(route.stages)):
             route = route.signed(position, [f"{position}{n}" for n in range(random.randint(0, 3))])
         required, declared = version()
@@ -117,7 +121,7 @@ def test_the_union_of_rules_ignores_their_order_and_never_asks_for_less():
                     assert merged.sla.within <= one.sla.within
                     assert set(merged.also) <= set(one.also)
         # An editor from outside every stage removes nothing, whatever the new values ask for.
-        after = Route.of(together).edited(union(rule("a")), {"outsiders"})
+        after = Route.of(together).edited(union(rule("a")), member_of("outsiders"))
         seats = [(p.stage.team, p.stage.approvals) for p in after.stages]
         for team in "xyz":
             before = sum(stage.approvals for stage in together if stage.team == team)

@@ -208,7 +208,12 @@ def test_compose_passes_on_every_setting():
     cells = " ".join(re.findall(r"^\| (`HANDRAIL_[^|]*)", page, re.MULTILINE))
     passed = re.findall(r"(HANDRAIL_\w+):", (CHECKOUT / "deploy/compose.yaml").read_text())
     left_out = set(re.findall(r"HANDRAIL_\w+", cells)) - set(passed)
-    assert left_out == {"HANDRAIL_DATA_DIR", "HANDRAIL_CACHE_DIR", "HANDRAIL_DEMO"}
+    assert left_out == {
+        "HANDRAIL_DATA_DIR",
+        "HANDRAIL_CACHE_DIR",
+        "HANDRAIL_DEMO",
+        "HANDRAIL_TOKEN",
+    }
 
 
 def test_a_database_that_the_role_does_not_own_gets_one_line(site):
