@@ -51,7 +51,8 @@ def test_every_number_links_to_a_list_of_just_that_many_handoffs(history, reader
 
     if reader == "manager":
         figures = {dict(parse_qsl(urlsplit(href).query))["figure"] for href, _ in found}
-        assert figures == set(measures.MEASURES) - {"upcoming"}
+        # Time on hold is shown only where something was held.
+        assert figures == set(measures.MEASURES) - {"upcoming", "held-time"}
     assert len(found) > 30
     for href, count in found:
         rows, total = listed(client, href)
