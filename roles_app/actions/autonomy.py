@@ -67,7 +67,7 @@ def allow_or_ask(
     lock_role(entry.workflow, entry.role)
     needs_person = bool(call.revises) or _was_sent_back(entry, kind, call.arguments)
     stage = ruling.stages[0]
-    if not needs_person and (grant := grants.use(spec, entry, call.arguments, stage, work.batch)):
+    if not needs_person and (grant := grants.use(spec, entry, call, stage, work.batch)):
         entry.person = grant.granted_by
         reason = f"A person's standing approval covers this call. Call '{call.tool}'."
         return Ruling(ALLOW, GRANTED, reason, ruling.warnings, ruling.flags)

@@ -24,10 +24,13 @@ from handoffs.domain.states import ACCEPTED
 from handoffs.queries.handoffs import approved_payload, get_handoff
 from handoffs.queries.kinds import rules_by_id
 from roles_app.actions.ledger import lock_role
+from roles_app.gate.requests import ToolCall
+from roles_app.gate.tools import facts_read
 from roles_app.models import Entry, Grant
 from roles_app.queries.autonomy import unrevoked_grants
 from roles_app.queries.checks import parent_of
 from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.requirements import call_with
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Spec
 
@@ -39,10 +42,13 @@ _COVERING = f"""
     ORDER BY g.expires_at"""
 
 
-def _parts(terms: GrantTerms, entry: Entry, arguments: dict[str, Any]) -> tuple[str, Any]:
-    fixed, ceilings = grants.split(terms, arguments)
+def _parts(spec: Spec, terms: GrantTerms, entry: Entry, call: ToolCall) -> tuple[str, Any]:
+    """The fingerprint of all that must be as approved, and the numbers that may be smaller."""
+    fixed, ceilings = grants.split(terms, call.arguments)
+    targets = [None if names is None else sorted({*names}) for names in (call.reads, call.writes)]
+    stated = [facts_read(spec.roles[entry.role], call), targets, call.operation]
     whose = [entry.agent_id, entry.role, entry.sub_agent, entry.run_id, entry.subject]
-    return jsontext.value_fingerprint([*whose, fixed]), ceilings
+    return jsontext.value_fingerprint([*whose, fixed, *stated]), ceilings
 
 
 def check_grant(change: Change, person: Person) -> None:
@@ -60,7 +66,8 @@ def check_grant(change: Change, person: Person) -> None:
 def give(change: Change, terms: GrantTerms) -> None:
     handoff = change.handoff
     entry = Entry.objects.get(handoff=handoff.id)
-    fixed, ceilings = _parts(terms, entry, approved_payload(handoff))
+    call, spec = call_with(entry, approved_payload(handoff)), current_spec(handoff.workflow)
+    fixed, ceilings = _parts(spec, terms, entry, call)
     grant = Grant(
         handoff_id=handoff.id,
         entry_id=entry.id,
@@ -78,14 +85,12 @@ def give(change: Change, terms: GrantTerms) -> None:
     )
 
 
-def use(
-    spec: Spec, entry: Entry, arguments: dict[str, Any], stage: Stage, batch: db.Batch
-) -> Grant | None:
+def use(spec: Spec, entry: Entry, call: ToolCall, stage: Stage, batch: db.Batch) -> Grant | None:
     """Takes one use of a grant that covers this call, if any does. The role must be locked."""
     kind = spec.kind(entry.role, f"tool:{entry.subject}")
     if kind is None or kind.grants is None:
         return None
-    fixed, ceilings = _parts(kind.grants, entry, arguments)
+    fixed, ceilings = _parts(spec, kind.grants, entry, call)
     for row in db.query(_COVERING, [fixed, clock.now(), spec.rule_digests[kind.role, kind.id]]):
         grant = db.build(Grant, row[:-1])
         if not grants.is_within(ceilings, jsontext.loads(grant.ceilings)):

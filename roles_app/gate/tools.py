@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from handoffs.domain import paths
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
@@ -234,6 +235,27 @@ def values_of(call: ToolCall, role: str) -> dict[str, Any]:
     """What a condition on a call can read."""
     own = {"facts": call.facts, "arguments": call.arguments, "tool": call.tool, "role": role}
     return call.facts | own
+
+
+def facts_read(role: Role, call: ToolCall) -> dict[str, Any]:
+    """The call's facts that a rule for its tool, or any policy of its role, reads. By path."""
+    rules = _rules_for(role, call.tool)
+    in_policies = [rule for policy in role.policies for rule in policy.rules]
+    conditions = [
+        *(each for rule in rules for each in (rule.ask_when, rule.deny_when, rule.confirm_when)),
+        *(rule.autonomy.when for rule in rules if rule.autonomy),
+        *(rule.condition for rule in in_policies),
+    ]
+    names = [name for condition in conditions if condition for name in condition.names]
+    caps = (limit.sum for rule in in_policies for limit in rule.limits if limit.sum)
+    names += [name for cap in caps for name in (cap.of, cap.by) if name]
+    values = values_of(call, role.id)
+    read = {name: paths.get(values, paths.split(name)) for name in names}
+    return {
+        name: value
+        for name, value in read.items()
+        if value is not paths.MISSING and paths.split(name)[0] not in ("arguments", "tool", "role")
+    }
 
 
 def declared_stages(spec: Spec, role_id: str, tool: str) -> tuple[Stage, ...]:

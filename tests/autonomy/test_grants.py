@@ -84,3 +84,25 @@ def test_its_uses_are_exact_under_parallel_calls(bot, granted):
     with ThreadPoolExecutor(6) as pool:
         checks = pool.map(lambda n: bot.call("save", FIRST | {"content": n}), range(12))
     assert list(map(ruling, checks)).count(GRANTED) == 5
+
+
+@pytest.mark.parametrize("amount", ["facts.amount", "amount"])
+def test_a_grant_holds_to_the_facts_that_rules_read_and_to_its_targets(bot, desk, amount):
+    spec = AIRLINE.replace("editable: [size]", f"ask_when: {amount} > 100")
+    spec = spec.replace("by: arguments.user_id", "by: facts.user")
+    cast.apply(spec.replace("owned_units:", "write_targets: [a, b]\n    owned_units:"))
+    facts = {"amount": 150, "user": "ann", "trace": 1}
+    sent = {"facts": facts, "reads": ["a", "b"], "writes": ["a"], "operation": "append"}
+    ok(vote(desk, bot.call("save", FIRST, **sent)["handoff"], grant=True))
+    for other in (
+        {"facts": facts | {"amount": 9000}},
+        {"facts": facts | {"user": "bob"}},
+        {"facts": {}},
+        {"reads": ["a"]},
+        {"writes": ["b"]},
+        {"writes": None},
+        {"operation": "replace"},
+    ):
+        assert ruling(bot.call("save", FIRST, **sent | other)) == ASKS, other
+    alike = {"facts": facts | {"trace": 2}, "reads": ["b", "a"], "context": "Later"}
+    assert ruling(bot.call("save", FIRST, **sent | alike)) == GRANTED
