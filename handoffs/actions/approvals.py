@@ -71,7 +71,8 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
     route = route.under(required.stages, required.declared)
-    for field, _ in route.unknown_people(values):
+    is_review = rules_of(handoff).hook == "review"  # its call has run, whomever it names
+    for field, _ in [] if is_review else route.unknown_people(values):
         raise Void(SPEC_CHANGED, f"It must name an email address as '{field}'. Ask again.")
     signers, route = route.signers, route.without(barred_from(handoff, route))
     cause = SPEC_CHANGED if route.signers == signers else NOT_BY

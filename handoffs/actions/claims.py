@@ -16,6 +16,7 @@ from handoffs.actions.changes import Change
 from handoffs.actions.locking import (
     as_person,
     changing,
+    require_impartial,
     require_pending,
     require_reviewer,
     require_undecided,
@@ -128,6 +129,8 @@ def reassign_handoff(
     with as_person(id, actor) as (change, sender):
         handoff = change.handoff
         require_undecided(handoff)
+        if sender.is_manager:
+            require_impartial(sender, handoff)
         if not (sender.is_manager or may_take_over(sender, handoff)):
             require_unheld(sender, handoff)
         if not (sender.is_manager or may_decide(sender, handoff)):  # an earlier stage only reads

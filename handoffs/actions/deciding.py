@@ -158,7 +158,7 @@ def _proposed(
     require_accepting(required, outcome.id)
     could = partial(_may_sign, person, barred_from(handoff, before))
     route = before.edited(required.stages, could) if is_edit else before.unsigned()
-    if unknown := route.unknown_people(values):
+    if change.rules.hook != "review" and (unknown := route.unknown_people(values)):
         raise Invalid(error._replace(field=f"edits.{error.field}") for error in unknown)
     barred = barred_from(handoff, route, values)
     # They may decide the present stage even if it came to them by escalation or reassignment.

@@ -8,7 +8,13 @@ from msgspec.structs import replace
 from handoffs.actions import clocks
 from handoffs.actions.changes import Change
 from handoffs.actions.claims import require_text
-from handoffs.actions.locking import as_person, require_reviewer, require_undecided, require_unheld
+from handoffs.actions.locking import (
+    as_person,
+    require_impartial,
+    require_reviewer,
+    require_undecided,
+    require_unheld,
+)
 from handoffs.actions.routing import lose_fallback
 from handoffs.domain import durations
 from handoffs.domain.calendars import OutOfReach
@@ -68,7 +74,9 @@ def end_hold(id: UUID, *, actor: Person) -> Handoff:
 
 def _require_holder(person: Person, handoff: Handoff) -> None:
     require_undecided(handoff)
-    if not person.is_manager:
+    if person.is_manager:
+        require_impartial(person, handoff)
+    else:
         require_reviewer(person, handoff)
         require_unheld(person, handoff)
 
@@ -80,6 +88,7 @@ def extend_deadline(id: UUID, *, actor: Person, by: str | int, reason: str) -> H
         if not person.is_manager:
             raise Forbidden("managers_only", "Only a manager can move a deadline.")
         require_undecided(handoff)
+        require_impartial(person, handoff)
         if len(clock.extensions) >= MOST_CHANGES:
             raise Conflict("too_many_extensions", "This deadline has been moved too often.")
         said, was = {"reason": require_text("reason", reason)}, handoff.due_at

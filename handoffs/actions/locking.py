@@ -20,7 +20,7 @@ from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
 from handoffs.queries.decisions import status_words
-from handoffs.queries.eligibility import why_barred
+from handoffs.queries.eligibility import why_barred, why_barred_anywhere
 from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
 
 # Only a reserved kind's hooks reach into the run, so only then is the run locked.
@@ -138,6 +138,12 @@ def require_reviewer(person: Person, handoff: Handoff) -> None:
     if person.teams.isdisjoint(handoff.teams):
         teams = ", ".join(handoff.teams)
         raise Forbidden("not_eligible", f"Only members of {teams} can work on this handoff.")
+
+
+def require_impartial(person: Person, handoff: Handoff) -> None:
+    """For a manager's powers, which nobody has over a handoff that any stage bars them from."""
+    if reason := why_barred_anywhere(handoff, person.email):
+        raise Forbidden("not_eligible", f"{reason} Ask another manager.")
 
 
 def require_unheld(person: Person, handoff: Handoff) -> None:

@@ -232,7 +232,9 @@ def _prepare(
 
 
 def _exclusion_errors(request: OpenRequest, rules: Rules, route: Route) -> list[FieldError]:
-    """`not_by` must be able to tell whom it bars."""
+    """`not_by` must be able to tell whom it bars, unless the call has run already."""
+    if rules.hook == "review":
+        return []
     errors = [e._replace(field=f"payload.{e.field}") for e in route.unknown_people(request.payload)]
     if not request.run_id and any(
         r.deciders_of for stage in rules.all_stages for r in stage.not_by

@@ -11,7 +11,7 @@ from handoffs.actions import clocks, routing
 from handoffs.actions.approvals import review
 from handoffs.actions.changes import Change
 from handoffs.actions.claims import require_text
-from handoffs.actions.locking import as_person
+from handoffs.actions.locking import as_person, require_impartial
 from handoffs.actions.timers import catch_up
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
@@ -41,6 +41,8 @@ def withdraw_vote(
             _require_unused(handoff)
             if judge := review(change):
                 whose = _whose(handoff, person, voter and voter.strip().lower())
+                if whose != person.email:
+                    require_impartial(person, handoff)
                 if reason.strip() or not (undo or is_in_undo_window(handoff)):
                     require_text("reason", reason)
                 _withdraw(change, person, whose, reason.strip(), judge)
@@ -171,6 +173,8 @@ def correct_decision(id: UUID, *, actor: Person, reason: str) -> Handoff:
             raise Conflict("not_used", "This handoff ended with no decision that took effect.")
         if not (person.is_manager or person.email in handoff.voters):
             raise Forbidden("not_eligible", "Only its voter or a manager can correct a decision.")
+        if person.email not in handoff.voters:
+            require_impartial(person, handoff)
         if handoff.corrected_at:
             raise Conflict("already_corrected", "This decision is already marked as wrong.")
         said = {"reason": require_text("reason", reason)}

@@ -56,6 +56,12 @@ def why_barred(handoff: Handoff, email: str) -> str | None:
     return explain(rule) if rule else None
 
 
+def why_barred_anywhere(handoff: Handoff, email: str) -> str | None:
+    """By any of its stages. For a handoff that has not been erased."""
+    by_stage = barred_from(handoff, route_of(handoff)).values()
+    return next((explain(barred[email]) for barred in by_stage if email in barred), None)
+
+
 def explain(rule: Exclusion) -> str:
     if rule.field:
         return f"You may not decide this, because it names you, as “{humanize(rule.field)}”."

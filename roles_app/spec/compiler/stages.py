@@ -46,6 +46,12 @@ def compile_deciders(
     return {"sla": stages[0].sla, "approvals": stages[0].approvals, "stages": tuple(stages)}
 
 
+def every_exclusion(node: ToolAuthority) -> tuple[Exclusion, ...]:
+    """Those of the rule and of each of its stages."""
+    parts = (node.not_by, *(stage.not_by for stage in node.stages or ()))
+    return tuple(rule for part in parts for rule in _exclusions(part))
+
+
 def _exclusions(node: NotBy | None, *, every_stage: bool = False) -> tuple[Exclusion, ...]:
     if node is None:
         return ()

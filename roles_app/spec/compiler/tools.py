@@ -53,7 +53,7 @@ def compile_tool_rules(
                 kind=kind,
                 runs=not (asks and node.handoff),
                 autonomy=compile_plan(node.autonomy, found) if kind and kind.hook else None,
-                review_sample=compile_review(role.role_id, node, book),
+                review_sample=compile_review(role, node, book),
             )
         )
     rules += granted(TIER_TOOLS[role.tier] if role.tier else ())
