@@ -72,11 +72,15 @@ _DENIED_STEPS = _latest_steps("verdict = 'deny' AND owes <> '{}'")
 _ENDED = f"""
     FROM handoffs_handoff
     WHERE NOT hooked AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}') AND {_IN_RUN}"""
+_ANSWERED = f"""
+    SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
+      AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}' AND void_cause IS NULL"""
+# The last column is the latest acceptance that stands. One marked as wrong counts as a refusal.
 _ANSWERS = f"""{_distinct("kind, status", _ENDED)}
-    SELECT k.a, k.b, opened_at FROM keys k, LATERAL (
-        SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
-          AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}' AND void_cause IS NULL
-        ORDER BY opened_at DESC LIMIT 1) latest"""
+    SELECT k.a, opened_at, CASE WHEN k.b = '{ACCEPTED}' THEN (
+        {_ANSWERED} AND (corrected_at IS NULL OR corrected_at >= %(before)s)
+        ORDER BY opened_at DESC LIMIT 1) END
+    FROM keys k, LATERAL ({_ANSWERED} ORDER BY opened_at DESC LIMIT 1) latest"""
 
 
 def _unused(unused: str, lock: str = "") -> str:
@@ -122,8 +126,8 @@ def history_of(
         since = taken[name].at if name in taken else _ALWAYS
         if at >= since:
             firings |= {(name, kind): Firing(name, kind, since) for kind in owes}
-    accepted = {kind: at for kind, status, at in answers if status == ACCEPTED}
-    answered = {kind: at for kind, _, at in sorted(answers, key=itemgetter(2))}
+    accepted = {kind: at for kind, _, at in answers if at}
+    answered = {kind: at for kind, at, _ in sorted(answers, key=itemgetter(1))}
     return History(taken, tuple(firings.values()), accepted, answered)
 
 

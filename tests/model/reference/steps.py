@@ -28,6 +28,8 @@ class Run:
         return "allow"
 
     def owed(self, spec, role, requests, settling=("accepted",)):
+        """An acceptance that is marked as wrong counts as a rejection."""
+        requests = [r for r in requests if not r.corrected or "rejected" in settling]
         return {
             kind
             for kind, old in self.debts.items()
