@@ -13,7 +13,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from handoffs.domain import jsontext
+from handoffs.domain import jsontext, masking
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import NotFound
 from handoffs.domain.states import PENDING
@@ -173,7 +173,8 @@ def record_page(request: PageRequest, workflow: str, id: UUID) -> HttpResponse:
     if (entry := entry or find_call(id=id, run__workflow=workflow)) is None:
         raise NotFound("record")
     # An agent's state is its own: no person is ever shown it.
-    said = {key: v for key, v in sent(entry).items() if key not in ("state", "run_id", "role")}
+    asked, left_out = sent(entry), ("state", "run_id", "role")
+    said = {key: masking.hidden(v, asked) for key, v in asked.items() if key not in left_out}
     context = {
         "entry": entry,
         "sort": sort_of(entry.type)[0],
