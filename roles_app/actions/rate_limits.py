@@ -20,6 +20,7 @@ from roles_app.gate import judge, sums
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
+from roles_app.queries.history import stated_for_debts
 from roles_app.queries.restores import limits_used_up_at
 from roles_app.spec import Spec
 from roles_app.spec.counters import counter_of
@@ -54,8 +55,8 @@ def judge_and_count(
     """With a batch, a call that is not denied takes its place on each meter where it has none."""
     if not entry._state.adding:  # a call that is judged again has its run, whatever it sent
         call = call.model_copy(update={"run_id": entry.run_id})
-    owed = tuple(entry.owes)
-    ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed))
+    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, call.facts)
+    ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed, stated=stated))
     if not ruling.meters:
         return ruling
     lock_role(entry.workflow, entry.role)
@@ -91,7 +92,7 @@ def judge_and_count(
         full |= meter.fullness(oldest, now)
         uses.append(Use(meter=name, number=last + 1, at=now, until=until, entry_id=entry.id))
     if full:
-        ruling = judge(spec, entry.role, call, Situation(full=full, owed=owed))
+        ruling = judge(spec, entry.role, call, Situation(full=full, owed=owed, stated=stated))
     if batch and ruling.verdict != DENY:
         if not entry._state.adding:
             db.query(_DROP_AMOUNTS, [entry.id, unchanged])

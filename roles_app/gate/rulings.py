@@ -1,6 +1,6 @@
 """What the evaluator is given besides a request, and what it answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Final, Literal
@@ -10,6 +10,7 @@ import msgspec
 
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage
+from roles_app.gate.facts import Facts
 from roles_app.gate.history import History
 from roles_app.spec import Limit, Spec, ToolRule
 
@@ -60,6 +61,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     full: Mapping[Meter, float | None] = {}  # seconds until each has room, if it ever will
     history: History = History()
     owed: tuple[str, ...] = ()  # for a tool call: the kinds of handoff that its role owes
+    stated: Mapping[str, Sequence[Facts]] = {}  # for those with stages: the facts that fired each
     depth: int = 1
     spending: Spending = Spending()
 

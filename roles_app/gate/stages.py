@@ -1,5 +1,6 @@
 """Which stages a kind, or the rules that match a tool call, ask for."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product, starmap
 from typing import Any
@@ -63,10 +64,41 @@ def policy_stage(spec: Spec, policy: Policy) -> Stage:
     return Stage(id=id, name=policy.name, sla=spec.oversight, rule=id, from_policy=True)
 
 
-def debt_stage(kind: Rules) -> Stage:
-    """For a call that waits while this kind of handoff is owed: that of the first team it asks."""
-    id, first = f"owed:{kind.id}", kind.all_stages[0]
-    return Stage(id=id, name=kind.name, sla=first.sla, approvals=first.approvals, rule=id)
+def debt_stages(kind: Rules, stated: Sequence[Mapping[str, Any]]) -> list[Stage]:
+    """For a call that waits while this kind is owed: all that any of these facts could need."""
+    rule = f"owed:{kind.id}"
+    if not kind.stages:
+        return [Stage(id=rule, name=kind.name, sla=kind.sla, approvals=kind.approvals, rule=rule)]
+    needed = {stage.id for facts in stated or [{}] for stage in _possible(kind.stages, facts)}
+    return [
+        Stage(id=s.id, name=s.name, sla=s.sla, approvals=s.approvals, rule=rule, position=place)
+        for place, s in enumerate(kind.stages)
+        if s.id in needed
+    ]
+
+
+def _possible(stages: Sequence[Stage], facts: Mapping[str, Any]) -> list[Stage]:
+    answers = [(stage, _foreseen(stage, facts)) for stage in stages if not stage.otherwise]
+    found = [stage for stage, answer in answers if answer is not False]
+    if any(answer for _, answer in answers):
+        return found
+    # `otherwise` never applies beside another stage, so its team need not agree twice.
+    return found + [
+        stage
+        for stage in stages
+        if stage.otherwise
+        and not any(s.team == stage.team and s.approvals >= stage.approvals for s in found)
+    ]
+
+
+def _foreseen(stage: Stage, facts: Mapping[str, Any]) -> bool | None:
+    """None where the facts do not tell. The payload may have a field that they leave out."""
+    if (condition := condition_of(stage)) is None:
+        return True
+    absent = (paths.get(facts, paths.split(name)) is paths.MISSING for name in condition.names)
+    if re.search(r"\bhas\b", condition.cel or "") and any(absent):
+        return None
+    return condition.evaluate(facts).value
 
 
 def editable_by_all(kinds: Sequence[Rules]) -> tuple[str, ...]:

@@ -14,7 +14,13 @@ from roles_app.gate import policies
 from roles_app.gate.access import access_of
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
-from roles_app.gate.stages import Unroutable, debt_stage, editable_by_all, policy_stage, rule_stages
+from roles_app.gate.stages import (
+    Unroutable,
+    debt_stages,
+    editable_by_all,
+    policy_stage,
+    rule_stages,
+)
 from roles_app.spec import Role, Spec, ToolRule
 from roles_app.spec.model.autonomy import ReviewSample
 from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation, glob_matches
@@ -41,7 +47,8 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
         owed = []
     if ruling.kind is None:
         return ruling
-    return _with_route(spec, role, ruling, [rule for rule, _ in asking], owed, values)
+    by_debt = [s for kind in owed for s in debt_stages(kind, situation.stated.get(kind.id, ()))]
+    return _with_route(spec, role, ruling, [rule for rule, _ in asking], by_debt, values)
 
 
 def asking_rules(role: Role, tool: str, values: Mapping[str, Any]) -> list[ToolRule]:
@@ -201,12 +208,11 @@ def _with_route(
     role: Role,
     ruling: Ruling,
     asking: Sequence[ToolRule],
-    owed: Sequence[Rules],
+    by_debt: Sequence[Stage],
     values: dict[str, Any],
 ) -> Ruling:
     flagged = {flag.split(":")[1] for flag in ruling.flags if flag.startswith("confirm:")}
     by_policy = [policy_stage(spec, policy) for policy in role.policies if policy.id in flagged]
-    by_debt = [debt_stage(kind) for kind in owed]
     try:
         by_rule = [stage for rule in asking for stage in rule_stages(rule, values)]
     except Unroutable as error:

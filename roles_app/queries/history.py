@@ -159,6 +159,33 @@ def owed_by(spec: Spec, role: str, run_id: str, facts: Facts | None = None) -> l
     return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
 
 
+def stated_for_debts(spec: Spec, call: Entry, facts: Facts) -> dict[str, list[Facts]]:
+    """For each kind with stages that a tool call waits for: every set of facts that made it owed.
+
+    It reads the run as it was at the call, so the answer is the same when that is judged again.
+    """
+    staged = [id for id in call.owes if (kind := spec.kind(call.role, id)) and kind.stages]
+    if not staged:
+        return {}
+    then = call.at + timedelta(microseconds=1)
+    history = history_of(call.workflow, call.run_id, before=then)
+    steps = Entry.objects.filter(workflow=call.workflow, run_id=call.run_id, type=Entry.Type.STEP)
+    unreported = steps.filter(id__in=[history.taken[id].id for id in history.unreported(spec)])
+    claims = [facts, *map(_facts, unreported.values_list("request", flat=True))]
+    found: dict[str, list[Facts]] = {}
+    for id in staged:
+        since = history.accepted.get(id, _ALWAYS)
+        fired = steps.filter(owes__contains=[id], at__gt=since, finished_at__lt=then)
+        rows = list(fired.values_list("request", "result")[:_MOST_FIRINGS_READ])
+        found[id] = [merged(each) for each in claims if surely_fires(spec.triggers[id], each)]
+        for request, result in rows:  # where the two disagree, both count
+            asked, reported = _facts(request), _facts(result)
+            found[id] += [merged(asked, reported), merged(reported, asked)]
+        if len(rows) == _MOST_FIRINGS_READ:
+            found[id].append({})  # the rest are unknown
+    return found
+
+
 def may_owe_somewhere(spec: Spec, role: str) -> bool:
     """For a call that names no run. Where there are too many runs to tell, it may."""
     kinds = list(spec.roles[role].handoffs)

@@ -19,6 +19,7 @@ from roles_app.gate.tools import declared_stages
 from roles_app.models import Entry
 from roles_app.queries.autonomy import is_still_earned
 from roles_app.queries.checks import request_of, unconfirmed
+from roles_app.queries.history import stated_for_debts
 from roles_app.spec import Spec
 
 # The entries that ask for a handoff and are judged with it.
@@ -104,12 +105,13 @@ def _judge_call(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> Ruling:
 
 def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    owed = tuple(entry.owes)
-    ruling = judge(spec, entry.role, call, Situation(owed=owed))
+    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, call.facts)
+    ruling = judge(spec, entry.role, call, Situation(owed=owed, stated=stated))
     if not ruling.meters:
         return ruling
     asking = {policy.id for policy in spec.roles[entry.role].policies if policy.mode == "confirm"}
     # By policy, since a rule with no id is numbered by its place, which a new version may change.
     passed = {flag.split(":")[1] for flag in entry.flags if flag.startswith("confirm:")} & asking
     full = {m: None for m in ruling.meters if m.limit.count == 0 or m.policy in passed}
-    return judge(spec, entry.role, call, Situation(full=full, owed=owed)) if full else ruling
+    situation = Situation(full=full, owed=owed, stated=stated)
+    return judge(spec, entry.role, call, situation) if full else ruling

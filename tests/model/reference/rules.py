@@ -106,6 +106,17 @@ def stages_of(spec, rule, name, values):
     return list(compress(declared(spec, rule, name), chosen))
 
 
+def owed_stages(spec, handoff, name, stated):
+    """The stages that any of these facts give, or could give where they do not tell."""
+    written, needed = handoff.get("stages", [{}]), set()
+    for facts in stated or [{}]:
+        answers = ["otherwise" not in s and holds(s.get("when"), facts) for s in written]
+        needed |= {n for n, answer in enumerate(answers) if answer is not False}
+        needed |= {n for n, s in enumerate(written) if "otherwise" in s and not any(answers)}
+    every = enumerate(declared(spec, handoff, name))
+    return [replace(stage, also=frozenset()) for n, stage in every if n in needed]
+
+
 def merge(stages, more):
     """Adds another rule's stages. Those of one team become one."""
     for stage in more:
@@ -131,7 +142,7 @@ def confirming(spec, role_id):
 
 
 def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
-    """`reached` says whether so many calls count against a limit. `owed` are kinds of handoff."""
+    """`reached` says whether so many calls count against a limit. `owed` has facts, by kind."""
     role, tool, values = role_of(spec, role_id), call["tool"], call["arguments"]
     if role is None:
         return Needs("unknown_role")
@@ -157,8 +168,7 @@ def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
             return Needs("run_id_required")
         for kind in sorted(owed):
             if written := find(role["hitl_handoffs"], "handoff_id", kind):
-                first, name = declared(spec, written, kind)[0], f"owed:{kind}"
-                merge(needs.stages, [Stage(name, first.team, first.approvals, order=(False, name))])
+                merge(needs.stages, owed_stages(spec, written, f"owed:{kind}", owed[kind]))
     for rule in rules:
         if rule["invocation_rule"] == "confirm":
             if "confirm_when" in rule and holds(rule["confirm_when"], values):

@@ -19,12 +19,14 @@ class Run:
         self.facts = {}  # Of the latest assessment, until a payment.
         self.fired = set()  # On the latest assessment.
         self.debts = {}  # For each kind that ever fired, the requests too old to settle it.
+        self.firings = []  # Each time: the kinds, the facts, and the requests too old to settle it.
 
     def assess(self, spec, role, facts, requests):
         """The step and its result, which has the facts."""
         self.assessed, self.facts = True, facts
         self.fired = {k for k, t in triggers(spec, role).items() if holds(t, facts) is not False}
         self.debts |= dict.fromkeys(self.fired, requests)
+        self.firings.append((self.fired, facts, requests))
         return "allow"
 
     def owed(self, spec, role, requests, settling=("accepted",)):
@@ -36,6 +38,15 @@ class Run:
             if kind in triggers(spec, role)
             and not any(r.kind == kind and r.status in settling and r not in old for r in requests)
         }
+
+    def stated(self, kind, requests):
+        """The facts of each firing that no acceptance has settled."""
+        good = [r for r in requests if (r.kind, r.status, r.corrected) == (kind, "accepted", False)]
+        return [
+            facts
+            for fired, facts, old in self.firings
+            if kind in fired and all(r in old for r in good)
+        ]
 
     def pay(self, spec, role, facts, requests, good):
         """`good` are the acceptances that it could use, oldest first."""

@@ -32,7 +32,11 @@ class World:
     def call(self, number, role, call, confirmed):
         """Any supervisors answer at once: all with yes, or the first with no."""
         runs = [call["run_id"]] if "run_id" in call else list(self.runs)
-        owed = {kind for r in runs for kind in self._run(r).owed(self.spec, role, self._in(r))}
+        owed = {
+            kind: self._run(r).stated(kind, self._in(r))
+            for r in runs
+            for kind in self._run(r).owed(self.spec, role, self._in(r))
+        }
 
         def judge(spec, values, reached):
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)

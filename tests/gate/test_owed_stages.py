@@ -1,0 +1,79 @@
+"""Whom a `confirm` call waits for while a handoff with stages is owed."""
+
+import pytest
+
+from tests.cast import apply, make_user
+from tests.gate.helpers import Bot, ok, vote
+
+SPEC = """
+workflow: refunds
+steps:
+  - {id: assess, irreversible: false}
+  - {id: pay, irreversible: false}
+agent_roles:
+  - role_id: agent
+    owned_units: [assess, pay]
+    tool_authorities: [{tool_id: mail, invocation_rule: confirm}]
+    hitl_handoffs:
+      - handoff_id: large
+        step: assess
+        trigger: risk > 1
+        payload_to_human: [amount]
+        resume_branch: pay
+        stages:
+          - {id: clerk, when: amount <= 500, sla_ref: Clerks - 1 h}
+          - {id: lead, when: amount > 600, sla_ref: Leads - 1 h}
+          - {id: board, when: amount > 2000, sla_ref: Board - 1 h}
+          - {id: rest, otherwise: true, sla_ref: Leads - 1 h}
+"""
+EVERY_TEAM = ["clerks", "leads", "board"]
+
+
+@pytest.fixture
+def bot(api):
+    apply(SPEC)
+    return Bot(api, "refunds", "agent")
+
+
+def teams(bot, check):
+    return [stage["team"] for stage in ok(bot.get(f"/handoffs/{check['handoff']}"))["stages"]]
+
+
+@pytest.mark.parametrize("stated_in", ["result", "step", "call"])
+@pytest.mark.parametrize(
+    ("facts", "needed"),
+    [
+        ({"amount": 200}, ["clerks"]),
+        ({"amount": 550}, ["leads"]),
+        ({"amount": 5000}, ["leads", "board"]),
+        ({"amount": "200"}, EVERY_TEAM),
+        ({}, EVERY_TEAM),
+    ],
+)
+def test_it_needs_the_stages_that_the_stated_facts_give(bot, stated_in, facts, needed):
+    facts = {"risk": 2, **facts}
+    if stated_in == "result":
+        bot.take("assess", facts)
+    elif stated_in == "step":
+        bot.step("assess", facts)
+    assert teams(bot, bot.call("mail", facts=facts if stated_in == "call" else {})) == needed
+
+
+def test_stating_a_smaller_amount_later_sheds_no_stage(api, bot):
+    small = {"risk": 2, "amount": 200}
+    bot.take("assess", {"risk": 2, "amount": 5000})
+    bot.take("assess", small)
+    check = bot.call("mail", facts=small)
+    assert teams(bot, check) == EVERY_TEAM
+    for team in EVERY_TEAM:
+        assert bot.resume(check["handoff"]).status_code == 202
+        ok(vote(api(make_user(f"{team}@example.org", team)), check["handoff"]))
+    ok(bot.resume(check["handoff"]))
+
+
+def test_its_stages_stay_when_the_owed_handoff_is_accepted(api, bot):
+    clerk = api(make_user("clerk@example.org", "clerks"))
+    bot.take("assess", {"risk": 2, "amount": 200})
+    check = bot.call("mail")
+    ok(vote(clerk, bot.ask("large", {"amount": 200})))
+    assert ok(vote(clerk, check["handoff"]))["status"] == "accepted"
