@@ -97,14 +97,19 @@ class Autonomy:
         if how == "edit":
             call.values = call.values | {"amount": call.values["amount"] - 1}
         call.uses_left = self.rule["grants"]["max_uses"] * (how == "grant")
+        if how in ("edit", "reject"):
+            self._found_wrong(call)
         if call.start is not None:
             count = self.counts[call.agent]
             count.reviewed += 1
-            if how in ("edit", "reject"):
-                count.restart()
-            elif how == "approve" and call.start == count.start:
+            if how == "approve" and call.start == count.start:
                 count.streak, count.to_catch_up = count.streak + 1, max(count.to_catch_up - 1, 0)
         return "ok"
+
+    def _found_wrong(self, call):
+        """Any call within the plan restarts it, even one about which another rule asked too."""
+        if call.start is not None or holds(self.rule["autonomy"]["when"], call.sent) is True:
+            self.counts[call.agent].restart()
 
     def cancel(self, number):
         call, after = self.calls[number], self.rule["autonomy"]["after"]
@@ -117,8 +122,7 @@ class Autonomy:
 
     def correct(self, number):
         self.revoke(number)
-        if self.calls[number].start is not None:
-            self.counts[self.calls[number].agent].restart()
+        self._found_wrong(self.calls[number])
 
     def reset(self):
         for count in self.counts.values():
