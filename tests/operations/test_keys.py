@@ -50,3 +50,15 @@ def test_serve_refuses_a_wrong_key_until_the_right_one_is_declared_lost(transact
     handrail("migrate", "--lost-key", "audit", env=other)
     assert Event.objects.get(type="key.lost").data == {"key": "audit"}
     assert list(keys.wrong()) == ["audit"]
+
+
+def test_every_missing_key_is_named_and_none_is_made_until_all_are_declared_lost(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HANDRAIL_DATA_DIR", str(tmp_path))
+    (tmp_path / "address").touch()
+    with pytest.raises(deployment.CannotRun, match=r"audit\.key is missing.*encryption\.key is"):
+        deployment.prepare(lost_keys=["secret"])
+    assert list(tmp_path.glob("*.key")) == []
+    deployment.prepare(lost_keys=["secret", "audit", "encryption"])
+    assert len(list(tmp_path.glob("*.key"))) == 3

@@ -142,21 +142,29 @@ def prepare(*, lost_keys: Collection[str] = (), restoring: bool = False) -> Path
     folder = data_dir()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, file in GENERATED.items():
-            was_used = any((folder / sign).exists() for sign in _SIGNS_OF_USE)
-            if key(name) or (was_used and restoring):  # A backup brings its keys.
-                continue
-            short_name, path = file.removesuffix(".key"), folder / file
+        # Read before the keys, so that those which another process is making do not look lost.
+        was_used = any((folder / sign).exists() for sign in _SIGNS_OF_USE)
+        missing = {name: folder / file for name, file in GENERATED.items() if not key(name)}
+        if was_used and restoring:  # A backup brings its keys.
+            return folder
+        for path in missing.values():
             if path.exists():
                 path.read_bytes()  # One that may not be read is not missing.
-            if was_used and short_name not in lost_keys:
-                raise CannotRun(
-                    f"{path} is missing or empty, and this data folder has been used. Put it back,"
-                    f" or set {name}. If it is lost, run: handrail migrate --lost-key {short_name}"
-                )
+        refusals = [
+            f"{path} is missing or empty. Put it back, or set {name}."
+            for name, path in missing.items()
+            if path.stem not in lost_keys
+        ]
+        if was_used and refusals:
+            options = " ".join(f"--lost-key {path.stem}" for path in missing.values())
+            raise CannotRun(
+                f"This data folder has been used. {' '.join(refusals)}"
+                f" For what is lost for good, run: handrail migrate {options}"
+            )
+        for name, path in missing.items():
             if path.exists() and not key(name):
                 path.unlink(missing_ok=True)
-            keep_file(file, secrets.token_urlsafe(48), replace=False)
+            keep_file(path.name, secrets.token_urlsafe(48), replace=False)
     except OSError as error:
         raise CannotRun(
             f"Cannot use the data folder {folder}: {error.strerror}. "
