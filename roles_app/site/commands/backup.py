@@ -27,6 +27,8 @@ def command(file: Path, public_keys: tuple[Path, ...]) -> None:
 
         recipients = encrypted_files.read_recipients(public_keys)
         lacking = backups.back_up(file, actor=cli.operator(), recipients=recipients)
-    click.echo(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    size = file.stat().st_size
+    shown = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} KB"
+    click.echo(f"Saved {file} ({shown}).")
     if lacking:
         raise deployment.CannotRun(f"The backup lacks a key. {lacking}")
