@@ -1,4 +1,4 @@
-"""Putting mail in the outbox."""
+"""Putting mail in the outbox. `sending/smtp.py` writes its headers and sends it."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""A reviewer's vote, and the decision that votes make."""
+"""A reviewer's vote, and the decision that votes make.
+
+This checks what a vote says. Who may vote, and at which stage, is in `actions/deciding.py`.
+"""
 
 import hashlib
 from datetime import datetime

@@ -14,7 +14,7 @@ from handoffs.audit.restoring import mark_restored
 from handoffs.models import Event, SiteHours
 from handoffs.queries.kinds import site_calendar
 from handoffs.queries.site import site_state
-from roles_app.pages.admin import audit_log
+from roles_app.pages.admin import history
 from tests.admin.helpers import events
 from tests.admin.world import addresses, furnish
 from tests.cast import REFUNDS, apply, caller, decide, opened
@@ -86,8 +86,8 @@ def walk(office, **filters):
 
 
 def test_the_audit_page_finds_every_match_once(office, monkeypatch):
-    monkeypatch.setattr(audit_log, "PAGE", 4)
-    monkeypatch.setattr(audit_log, "WINDOW", 9)
+    monkeypatch.setattr(history, "PAGE", 4)
+    monkeypatch.setattr(history, "WINDOW", 9)
     for n in range(40):
         with clock.pretend(datetime(2026, 3, 1 + n // 10, 12, tzinfo=UTC)):
             subject = ["user:a@example.org", "team:b", "run:c"][n % 3]

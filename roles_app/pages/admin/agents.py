@@ -14,10 +14,10 @@ from handoffs.accounts.models import Agent
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, bind, errors_on, page
 from roles_app.actions.agents import change_roles, current_spec, enrol_agent, workflow_names
-from roles_app.pages.admin.audit_log import history_of
 from roles_app.pages.admin.buttons import done, pressed, run_button
 from roles_app.pages.admin.endpoints import AddressForm, described
 from roles_app.pages.admin.first_handoff import example_call
+from roles_app.pages.admin.history import history_of
 from roles_app.pages.admin.spec_review import lost_roles
 
 _PAGE = 50

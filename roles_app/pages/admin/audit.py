@@ -1,3 +1,5 @@
+"""The administrators' audit page, and its filters."""
+
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import reduce
@@ -16,7 +18,7 @@ from handoffs.models import Workflow
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, page
 from handoffs.queries.events import runs_named
-from roles_app.pages.admin.audit_log import WINDOW, search
+from roles_app.pages.admin.history import WINDOW, search
 
 
 class DayField(forms.DateField):

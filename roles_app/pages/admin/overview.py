@@ -22,10 +22,10 @@ from handoffs.queries.site import site_state
 from roles_app.actions.agents import workflow_names
 from roles_app.actions.applying import empty_teams
 from roles_app.actions.rate_limits import reset_limits
-from roles_app.pages.admin.audit_log import recent_changes
 from roles_app.pages.admin.buttons import done, pressed
 from roles_app.pages.admin.endpoints import described
 from roles_app.pages.admin.first_handoff import example_call
+from roles_app.pages.admin.history import recent_changes
 from roles_app.queries.specs import current_spec
 
 # Any site on which one of the first few handoffs was decided by a person is past its first run.

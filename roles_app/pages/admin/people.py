@@ -19,8 +19,8 @@ from handoffs.delivery.models import MAIL
 from handoffs.domain.slas import MANAGERS
 from handoffs.pages.access import PageRequest
 from handoffs.pages.forms import Form, bind, errors_on, page
-from roles_app.pages.admin.audit_log import history_of
 from roles_app.pages.admin.buttons import done, pressed, run_button
+from roles_app.pages.admin.history import history_of
 
 _PAGE = 50
 _BUTTONS: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""The audit log, as administrators read it."""
+"""Audit events as lines to read, for the audit page and the history on other pages."""
 
 from collections.abc import Sequence
 from contextlib import suppress
