@@ -72,7 +72,8 @@ def _whose(handoff: Handoff, person: Person, named: str | None) -> str | None:
     if not person.is_manager:
         raise Forbidden("not_eligible", "Only its voter or a manager can take a vote back.")
     if named and named not in voters:
-        raise Invalid.one("voter", "This person has no vote on it.")
+        who = "You have" if named == person.email else "This person has"
+        raise Invalid.one("voter", f"{who} no vote on it.")
     return named or next(reversed(voters), None)
 
 

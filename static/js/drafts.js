@@ -10,7 +10,7 @@ const isValue = (name) => name.includes(".") || name === "set_aside";
 document.querySelectorAll(".notice[data-draft]").forEach(forget);
 
 function save(form) {
-  const { csrfmiddlewaretoken, page_token, confirms, files, ...values } = Object.fromEntries(new FormData(form));
+  const { csrfmiddlewaretoken, page_token, confirms, seen, files, ...values } = Object.fromEntries(new FormData(form));
   // An emptied control is an edit. An empty reason is just an empty reason.
   const isWork = ([name, value]) => !/^(digest$|proposal$|show:|rows:|file:)/.test(name) && (value || isValue(name));
   if (Object.entries(values).some(isWork)) keep(form, values);

@@ -83,8 +83,8 @@ def _picked(request: PageRequest) -> list[Review]:
         raise Conflict("mixed_kinds", "Only rows of one kind can be decided together.")
 
     def form(handoff: Handoff) -> dict[str, str]:
-        digest = request.POST.get(f"digest:{handoff.id}", "")
-        return {"digest": digest, "rationale": request.POST.get("rationale", "")}
+        shown = {name: request.POST.get(f"{name}:{handoff.id}", "") for name in ("digest", "seen")}
+        return shown | {"rationale": request.POST.get("rationale", "")}
 
     return [Review(handoff, request.person, form(handoff)) for handoff in handoffs]
 
@@ -102,6 +102,8 @@ def _obstacle(review: Review) -> str | None:
         return f"It has ended: it was {status_words(review.handoff)}."
     if review.handoff.final_at:
         return "It has just been decided."
+    if review.has_voted:
+        return "You have voted on it. It now needs someone else."
     if review.is_held_by_another:
         return f"{review.handoff.claimed_by} holds it."
     if not review.is_eligible:
@@ -129,6 +131,7 @@ def _item(review: Review, standing: desk.Standing) -> dict[str, Any]:
     return {
         "handoff": review.handoff,
         "title": review.title,
+        "seen": review.seen,
         "flags": flags(review.handoff, standing),
         "obstacle": obstacle,
         "payload": SafeString("") if obstacle else show(review.shown, fields, budget=_BUDGET),
@@ -147,6 +150,7 @@ def _decide(review: Review, outcome_id: str) -> Result:
     if why := review.is_pending and _why_by_itself(review):
         return Result(review, "refused", why)
     try:
+        review.require_seen()
         handoff = decide_handoff(
             review.handoff.id, review.vote(outcome_id), actor=review.person, bulk=True
         )

@@ -80,6 +80,7 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     if not outcome_id:
         return handoff_page(request, review)
     try:
+        review.require_seen()
         vote, outcome = review.vote(outcome_id), review.rules.outcome(outcome_id)
         vote.grant = pressed != outcome_id
         if outcome and outcome.irreversible and review.can_decide and not review.is_stale:

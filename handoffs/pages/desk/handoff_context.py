@@ -102,7 +102,7 @@ def handoff_page(
 def state_of(handoff: Handoff) -> str:
     """Differs once an open page needs reloading."""
     seen = [handoff.status, handoff.digest, handoff.claimed_by, handoff.teams, handoff.voters]
-    waits = [handoff.held_until, handoff.final_at, handoff.questions]
+    waits = [handoff.held_until, handoff.final_at, handoff.questions, handoff.withdrawn_at]
     return jsontext.fingerprint([*seen, *(str(each) for each in waits if each)])[:16]
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from handoffs import clock
 from handoffs.domain import input_schemas, jsontext, paths, payloads, votes
 from handoffs.domain.callers import Person
-from handoffs.domain.errors import FieldError, Invalid
+from handoffs.domain.errors import Conflict, FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome
 from handoffs.domain.paths import MISSING
 from handoffs.domain.states import PENDING
@@ -88,6 +88,27 @@ class Review:
     @property
     def is_stale(self) -> bool:
         return bool(self.posted) and self.posted.get("digest") != self.handoff.digest
+
+    @property
+    def _warnings(self) -> dict[str, str]:
+        """What colleagues have done that leaves the digest as it was, each by its fingerprint."""
+        found = (
+            (self.handoff.held_until, "This was put on hold"),
+            (self.handoff.questions, "The agent was asked about this"),
+            (self.handoff.withdrawn_at, "A vote on this was taken back"),
+        )
+        return {jsontext.fingerprint(str(value))[:16]: words for value, words in found if value}
+
+    @property
+    def seen(self) -> str:
+        """Goes in the form, to tell `require_seen` what the page showed."""
+        return " ".join(self._warnings)
+
+    def require_seen(self) -> None:
+        seen = self.posted.get("seen", self.seen).split()
+        for mark, words in self._warnings.items():
+            if mark not in seen and self.can_decide and not self.is_stale:
+                raise Conflict("stale_page", f"{words} since you saw it. Read why, then decide.")
 
     @property
     def title(self) -> str:

@@ -66,7 +66,9 @@ def _row(
     about += [] if summary.edits else _facts(rules, jsontext.loads(payload or "{}"), title)
     about += summary.notes
     is_open = handoff.status == PENDING and may_decide(names.reader, handoff)
-    in_bulk = is_open and why_not_in_bulk(handoff) is None
+    in_bulk = (
+        is_open and names.reader.email not in handoff.voters and why_not_in_bulk(handoff) is None
+    )
     return Row(
         str(handoff.id),
         visible(title),
@@ -131,7 +133,8 @@ def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
 def holder(handoff: Handoff, names: Names) -> SafeString:
     if who := handoff.claimed_by or handoff.decided_by:
         verb = "Held" if handoff.claimed_by else "Decided"
-        whom = "you" if who == names.reader.email else who
+        people = [who] if handoff.claimed_by else handoff.voters or [who]
+        whom = " and ".join("you" if each == names.reader.email else each for each in people)
         shown = format_html('<span class="holder"><span>{} by </span>{}</span>', verb, whom)
     else:
         shown = format_html(

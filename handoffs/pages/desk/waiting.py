@@ -42,12 +42,15 @@ def _form(name: str) -> Callable[[Action], View]:
                     field: Problem(_LABELS.get(field, ""), message, f"{name}-{field}")
                     for field, message in refusal.errors
                 }
+                # After a conflict, the page may no longer have the form that this was typed in.
+                words = _typed(request, "text") or _typed(request, "reason")
                 return handoff_page(
                     request,
                     Review(get_handoff(request.person, id), request.person, {}),
                     status=refusal.status,
                     errors=list(faults.values()) or [Problem("", refusal.detail)],
                     refused={name: {"typed": request.POST, "faults": faults}},
+                    unsent_words=isinstance(refusal, Conflict) and words,
                 )
             messages.success(request, receipt, extra_tags=f"{name}:{id}")
             return redirect(f"/handoffs/{id}/{Listing.of(request).query()}")
