@@ -262,3 +262,12 @@ def test_a_notice_names_the_tool_and_not_its_rule(smtp, api):
     assert mail["subject"] == "New: Tool: pay-cash"
     assert "Tool: pay-cash" in page
     assert "matching" not in page + mail.text
+
+
+def test_the_feed_does_not_call_what_was_sent_back_rejected(smtp, agent, clerk):
+    handoff = opened(agent)
+    tick()
+    decide(clerk, handoff, "needs-info", rationale="Send the receipt")
+    page = browser_of(clerk).get("/notices/").text
+    assert "Sent back" in page
+    assert "Rejected" not in page

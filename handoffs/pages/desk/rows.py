@@ -135,7 +135,8 @@ def holder(handoff: Handoff, names: Names) -> SafeString:
         verb = "Held" if handoff.claimed_by else "Decided"
         people = [who] if handoff.claimed_by else handoff.voters or [who]
         whom = " and ".join("you" if each == names.reader.email else each for each in people)
-        shown = format_html('<span class="holder"><span>{} by </span>{}</span>', verb, whom)
+        classes = "holder several" if people[1:] else "holder"
+        shown = format_html('<span class="{}"><span>{} by </span>{}</span>', classes, verb, whom)
     else:
         shown = format_html(
             '<span class="muted">{}</span>', ", ".join(map(names.team, handoff.teams))
