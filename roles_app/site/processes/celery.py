@@ -32,7 +32,9 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
-    worker_prefetch_multiplier=1,
+    # No limit. Under one, a tick that Redis failed to acknowledge keeps its place for ever, and the
+    # worker takes no more.
+    worker_prefetch_multiplier=0,
     beat_scheduler=f"{__name__}:Ticker",
     # Otherwise Celery closes Django's connection around every task.
     CELERY_DB_REUSE_MAX=100_000,
