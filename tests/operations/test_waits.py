@@ -207,5 +207,7 @@ def test_an_overdue_job_that_has_not_begun_never_does_and_spare_threads_end(monk
         while sum(thread.name == "overdue" for thread in threading.enumerate()) > 1:
             assert await pool.run(lambda: "served") == "served"
 
-    asyncio.run(asyncio.wait_for(scenario(), 30))
+    # On another thread, because Playwright has an event loop running on this one.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, asyncio.wait_for(scenario(), 30)).result()
     assert len(begun) == 1 + threads.SPARES_EACH
