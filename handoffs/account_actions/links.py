@@ -20,7 +20,7 @@ from handoffs.accounts import cleaning, queries
 from handoffs.accounts.keys import hash_of
 from handoffs.accounts.models import Link, User
 from handoffs.actions.audit import record
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 

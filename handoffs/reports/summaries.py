@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from handoffs import clock
 from handoffs.accounts.models import User
 from handoffs.accounts.queries import team_names
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import Preferences
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.models import Alert, Handoff

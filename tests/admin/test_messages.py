@@ -9,7 +9,7 @@ from handoffs.account_actions.endpoints import add_endpoint
 from handoffs.accounts.models import GroupRule
 from handoffs.accounts.queries import has_second_factor
 from handoffs.audit.restoring import mark_restored
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import Attempt, Message
 from handoffs.domain.errors import Forbidden
 from handoffs.models import Endpoint, Webhook, Workflow

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.mail import send_mail
 
 from handoffs.delivery import health
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import Message
 from handoffs.delivery.sending import oauth
 from handoffs.models import Alert

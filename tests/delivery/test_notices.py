@@ -13,7 +13,7 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.actions.claims import reassign_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.delivery import health
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import FeedItem, Message
 from handoffs.delivery.notices import choices, dispatch, feed
 from handoffs.delivery.notices.groups import TOPICS, read_digest

@@ -8,7 +8,7 @@ import standardwebhooks
 from django.db import connection
 
 from handoffs import clock, db
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import Attempt, Message
 from handoffs.delivery.notices import choices
 from handoffs.delivery.notices.groups import read_digest

@@ -10,7 +10,7 @@ from handoffs.accounts.models import Team, User
 from handoffs.actions.audit import record
 from handoffs.delivery.circuit_breakers import FAILING, reset_breaker
 from handoffs.delivery.endpoints import URL_LENGTH, require_admin
-from handoffs.delivery.mail import queue_mail
+from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import (
     MAIL,
     Channel,

@@ -118,7 +118,7 @@ def live(request: PageRequest) -> HttpResponse:
         "new": f"{MOST_NEW}+" if new > MOST_NEW else new,
         "query": listing.query(),
     }
-    return render(request, "desk/queue_live.html", context)
+    return render(request, "desk/queue_arrivals.html", context)
 
 
 @require_POST

@@ -161,7 +161,7 @@ class Server(ABC):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        # The new keeper takes the place of an earlier one.
+        # The new watcher takes the place of an earlier one.
         self._reap()
         self._started = [process, watcher]
         return process
@@ -184,7 +184,7 @@ class Server(ABC):
                 lock_files.stop(self._alive)
                 self._reap()
         except BlockingIOError:
-            # Others still use it, or the keeper is stopping it: wait in that case.
+            # Others still use it, or its watcher is stopping it: wait in that case.
             with lock_files.locked(self._users, fcntl.LOCK_SH):
                 if not self.running:
                     self._reap()

@@ -60,7 +60,7 @@ if "@" not in parseaddr(DEFAULT_FROM_EMAIL)[1]:
     )
 
 # Whatever Django or a library mails, such as a password reset, goes through the outbox too.
-EMAIL_BACKEND = "handoffs.delivery.mail.OutboxBackend"
+EMAIL_BACKEND = "handoffs.delivery.mail_queue.OutboxBackend"
 
 DELIVERY_SECONDS = env.number("DELIVERY_SECONDS", 15, least=1, most=3600)  # for a whole attempt
 GROUP_SECONDS = env.number("GROUP_SECONDS", 120, most=86_400)  # between messages about arrivals
