@@ -1,8 +1,10 @@
 """Steps, branches, triggers, gates, a person's steps and anomalies."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
+from django.db import connection
 
 from handoffs.models import Handoff
 from roles_app.actions.anomalies import MOST_OPEN
@@ -307,6 +309,20 @@ def test_with_no_order_a_withheld_result_shuts_its_branches_and_the_irreversible
     assert bot.step("ship")["verdict"] == "allow"
 
 
+@contextmanager
+def fixed_statistics(*tables):
+    """Otherwise the plans depend on earlier tests' rows, and on when autovacuum comes round."""
+    with connection.cursor() as cursor:
+        for table in tables:
+            cursor.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+            cursor.execute(f"VACUUM (FULL, ANALYZE) {table}")
+        try:
+            yield
+        finally:
+            for table in tables:
+                cursor.execute(f"ALTER TABLE {table} RESET (autovacuum_enabled)")
+
+
 def rows_read(monkeypatch, action):
     """How many table rows the statements of the run's history look at during an action."""
     plans, run = [], history._in_index_order
@@ -334,10 +350,12 @@ def test_a_steps_check_reads_no_more_as_its_run_and_its_backlog_grow(monkeypatch
             ok(vote(desk, assessed(bot)))
             ok(vote(desk, assessed(bot)))
             bot.take("pay")
-        return rows_read(monkeypatch, lambda: bot.take("pay"))
 
-    early = rounds(12)
-    assert 0 < rounds(12) == early
+    rounds(12)
+    with fixed_statistics("handoffs_handoff", "roles_app_entry"):
+        early = rows_read(monkeypatch, lambda: bot.take("pay"))
+        rounds(12)
+        assert 0 < rows_read(monkeypatch, lambda: bot.take("pay")) == early
 
 
 def test_a_persons_step_is_asked_for_by_the_role_that_last_acted(api, desk):
