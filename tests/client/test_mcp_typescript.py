@@ -49,7 +49,7 @@ class Host:
 def host(*target):
     kept = ("PATH", "PYTHONPATH", "HANDRAIL_URL", "HANDRAIL_KEY", "NO_PROXY")
     env = {name: environment()[name] for name in kept} | {"HANDRAIL_MCP_TOKEN": TOKEN}
-    command = ["node", npm.PROJECT / "host.mjs", npm.modules(), *target]
+    command = [npm.node(), npm.PROJECT / "host.mjs", npm.modules(), *target]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=env, **pipes) as process:
         yield Host(process)
@@ -121,7 +121,7 @@ def test_an_approval_waits_out_the_restart_of_an_upstream_on_http(connect, revie
 
 def test_a_changed_list_is_announced_on_stdio_and_over_http(connect):
     connect(SPEC, "clerk")
-    growing = ["--", "node", npm.PROJECT / "growing.mjs", npm.modules()]
+    growing = ["--", npm.node(), npm.PROJECT / "growing.mjs", npm.modules()]
     with served(*growing) as url, host(url) as remote, host(*GATEWAY, *growing) as local:
         for agent in (local, remote):
             assert agent.names() == ["grow"]
