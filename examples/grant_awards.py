@@ -9,7 +9,7 @@ from rounds import Run, main
 
 APPLICATIONS = [
     ("Riverside Allotments", "Rainwater tanks for forty plots", 1800),
-    ("Eastgate Youth Choir", "ValueForm music and a keyboard", 950),
+    ("Eastgate Youth Choir", "Sheet music and a keyboard", 950),
     ("Mill Lane Repair Cafe", "Tools, and safety tests for appliances", 2400),
 ]
 

@@ -28,14 +28,18 @@ from handoffs.models import Handoff
 from handoffs.queries.eligibility import Barred, barred_from, explain, kinds_that_bar_deciders
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
+from handoffs.queries.seen import require_seen
 
 
-def decide_handoff(id: UUID, vote: Vote, *, actor: Person, bulk: bool = False) -> Handoff:
+def decide_handoff(
+    id: UUID, vote: Vote, *, actor: Person, bulk: bool = False, seen: list[str] | None = None
+) -> Handoff:
     """Ends the handoff, or leaves it pending with a proposal while it needs more votes."""
     while True:
         with as_person(id, actor) as (change, person):
             require_pending(change.handoff)
             if judge := review(change):
+                _require_current(change.handoff, person, vote, seen)
                 _decide(change, person, vote, judge, bulk)
                 break
     handoff = change.handoff
@@ -45,14 +49,18 @@ def decide_handoff(id: UUID, vote: Vote, *, actor: Person, bulk: bool = False) -
     return handoff
 
 
-def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool) -> None:
-    handoff = change.handoff
+def _require_current(handoff: Handoff, person: Person, vote: Vote, seen: list[str] | None) -> None:
+    """That it is theirs to decide, and is as they saw it."""
     require_reviewer(person, handoff)
     require_unheld(person, handoff)
     if vote.digest not in (None, handoff.digest):
         detail = "This handoff has changed since you saw it. Read it again, then decide."
         raise Conflict("stale_digest", detail)
+    require_seen(handoff, seen)
 
+
+def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool) -> None:
+    handoff = change.handoff
     payload = jsontext.loads(handoff.content.payload)
     evidence = jsontext.loads(handoff.content.evidence)
     proposal = votes.read_decision(handoff.decision) if handoff.decision else None

@@ -52,7 +52,7 @@ def search(chosen: Sequence[Group], query: str, *, after: Position | None, limit
 def most_urgent(
     chosen: Sequence[Group], query: str, *, voter: str, after: Position | None, limit: int
 ) -> list[Position]:
-    """In the queue's order, without what `voter` has voted on or another holds."""
+    """In the queue's order, without what `voter` cannot decide now, or what waits."""
     ids = _newest(chosen, query, LAST_ID, MOST_SORTED)
     if len(ids) == MOST_SORTED:  # with so many, going down the queue soon meets some
         sql, params = queue.urgency(
@@ -60,7 +60,9 @@ def most_urgent(
         )
         return db.query(sql, params | {"query": query})[:limit]
     free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
-    positions = free.exclude(voters__contains=[voter]).values_list(*queue.ORDER)
+    free = free.filter(held_until=None, questions=None, final_at=None)
+    free = free.exclude(voters__contains=[voter]).exclude(barred__contains=[voter])
+    positions = free.values_list(*queue.ORDER)
     return sorted(each for each in positions if not after or each > after)[:limit]
 
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from handoffs.actions.deciding import decide_handoff
 from tests.desk.forms import form_of, send, words
 from tests.desk.test_bulk import address
 from tests.gate.helpers import ok, vote
@@ -39,6 +40,29 @@ def test_a_decision_waits_until_a_colleagues_doubt_has_been_shown(office, act, t
     assert (row(id).status, form_of(refusal)["rationale"]) == ("pending", "Looks fine")
     send(client, row(id), page=refusal, outcome="approve")
     assert row(id).status == "accepted"
+
+
+def edit(who, id):
+    ok(vote(who, id, edits={"fee": 4}))
+
+
+@pytest.mark.parametrize("act", [hold, ask_and_release, approve_and_withdraw, edit])
+@pytest.mark.parametrize("view", ["handoff", "bulk"])
+def test_a_colleague_who_acts_just_before_the_lock_stops_the_decision(
+    office, monkeypatch, act, view
+):
+    id = office.open("pair" if act is edit else "memo", answers_questions=True)
+    client = browser_of(office.users["second"])
+    here = address(row(id)) if view == "bulk" else f"/handoffs/{id}/"
+
+    def decide_a_moment_later(*args, **options):
+        act(office.clerk, id)
+        return decide_handoff(*args, **options)
+
+    monkeypatch.setattr(f"handoffs.pages.desk.{view}.decide_handoff", decide_a_moment_later)
+    answer = client.post(here, form_of(client.get(here)) | {"outcome": "approve"})
+    assert "since you saw it" in words(answer)
+    assert (row(id).status, "second@example.org" in row(id).voters) == ("pending", False)
 
 
 def test_a_hold_that_has_ended_stops_no_decision(office):

@@ -150,10 +150,8 @@ def _decide(review: Review, outcome_id: str) -> Result:
     if why := review.is_pending and _why_by_itself(review):
         return Result(review, "refused", why)
     try:
-        review.require_seen()
-        handoff = decide_handoff(
-            review.handoff.id, review.vote(outcome_id), actor=review.person, bulk=True
-        )
+        id, vote = review.handoff.id, review.vote(outcome_id)
+        handoff = decide_handoff(id, vote, actor=review.person, bulk=True, seen=review.was_seen)
     except Refusal as refusal:
         return Result(review, "refused", refusal.detail)
     label = outcome_label(review.rules, outcome_id)

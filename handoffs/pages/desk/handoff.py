@@ -30,6 +30,7 @@ from handoffs.pages.values.form import Problem
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import outcome_label, summaries
 from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.seen import require_seen
 from handoffs.wording import times
 from handoffs.wording.names import Names
 
@@ -80,7 +81,9 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     if not outcome_id:
         return handoff_page(request, review)
     try:
-        review.require_seen()
+        if review.can_decide and not review.is_stale:
+            # The action checks under the lock. But a page drawn again would count as seen.
+            require_seen(review.handoff, review.was_seen)
         vote, outcome = review.vote(outcome_id), review.rules.outcome(outcome_id)
         vote.grant = pressed != outcome_id
         if outcome and outcome.irreversible and review.can_decide and not review.is_stale:
@@ -91,7 +94,7 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
                 unsent = changes(review.shown, review.typed[0], review.rules.fields)
                 asking = {"confirming": outcome, "confirms": confirms, "unsent": unsent}
                 return handoff_page(request, review, status=200, **asking)
-        decided = decide_handoff(id, vote, actor=request.person)
+        decided = decide_handoff(id, vote, actor=request.person, seen=review.was_seen)
     except (Invalid, Conflict, Forbidden) as refusal:
         return _refused(request, review, refusal, outcome_id)
     level = UNDOABLE if decided.final_at else messages.SUCCESS

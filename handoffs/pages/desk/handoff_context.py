@@ -88,7 +88,8 @@ def handoff_page(
     }
     context |= waiting_context(review, names)
     is_undecided = review.is_pending and not handoff.final_at
-    if is_undecided and (review.can_decide or takes_over or person.is_manager):
+    may_reassign = review.manages if person.is_manager else review.can_decide or takes_over
+    if is_undecided and may_reassign:
         context["recipients"] = _recipients(handoff, names)
     decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
     if rules.grants and review.can_decide and decides_alone and rules.sla.team in person.teams:

@@ -152,4 +152,7 @@ def skip(request: PageRequest, id: UUID) -> HttpResponse:
             claims.release_handoff(id, actor=request.person)
     if following := next_for(listing, claim=works_by_claiming, after=after):
         return redirect(f"/handoffs/{following}/{listing.query()}")
+    if after:
+        where = "in these search results" if listing.text else "in the queue"
+        messages.info(request, f"There is nothing for you after that one {where}.")
     return redirect("/" + listing.query())

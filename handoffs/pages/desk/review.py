@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from handoffs import clock
 from handoffs.domain import input_schemas, jsontext, paths, payloads, votes
 from handoffs.domain.callers import Person
-from handoffs.domain.errors import Conflict, FieldError, Invalid
+from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome
 from handoffs.domain.paths import MISSING
 from handoffs.domain.states import PENDING
@@ -21,9 +21,10 @@ from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import summarize
-from handoffs.queries.eligibility import why_barred
+from handoffs.queries.eligibility import why_barred, why_barred_anywhere
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import rules_of
+from handoffs.queries.seen import fingerprints
 
 _LABELS = {
     "rationale": "Reason",
@@ -90,25 +91,24 @@ class Review:
         return bool(self.posted) and self.posted.get("digest") != self.handoff.digest
 
     @property
-    def _warnings(self) -> dict[str, str]:
-        """What colleagues have done that leaves the digest as it was, each by its fingerprint."""
-        found = (
-            (self.handoff.held_until, "This was put on hold"),
-            (self.handoff.questions, "The agent was asked about this"),
-            (self.handoff.withdrawn_at, "A vote on this was taken back"),
-        )
-        return {jsontext.fingerprint(str(value))[:16]: words for value, words in found if value}
+    def seen(self) -> str:
+        """Goes in the form, and comes back as `was_seen`."""
+        return " ".join(fingerprints(self.handoff))
 
     @property
-    def seen(self) -> str:
-        """Goes in the form, to tell `require_seen` what the page showed."""
-        return " ".join(self._warnings)
+    def was_seen(self) -> list[str]:
+        return self.posted.get("seen", self.seen).split()
 
-    def require_seen(self) -> None:
-        seen = self.posted.get("seen", self.seen).split()
-        for mark, words in self._warnings.items():
-            if mark not in seen and self.can_decide and not self.is_stale:
-                raise Conflict("stale_page", f"{words} since you saw it. Read why, then decide.")
+    @cached_property
+    def why_not_manager(self) -> str | None:
+        """Why a manager has none of a manager's powers over this one."""
+        if not (self.person.is_manager and self.content):
+            return None
+        return why_barred_anywhere(self.handoff, self.person.email)
+
+    @property
+    def manages(self) -> bool:
+        return self.person.is_manager and not self.why_not_manager
 
     @property
     def title(self) -> str:

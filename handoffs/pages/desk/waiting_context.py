@@ -28,15 +28,16 @@ def waiting_context(review: Review, names: Names) -> dict[str, Any]:
     """A handoff that uses none of this costs no query."""
     handoff, person = review.handoff, review.person
     undecided = review.is_pending and not handoff.final_at
-    may_hold = review.can_decide or (undecided and person.is_manager)
+    may_hold = undecided and (review.manages if person.is_manager else review.can_decide)
     left = hold_left(handoff, clock.now()) if undecided else 0
     found: dict[str, Any] = {
         "turns": _turns(review, names) if review.content else [],
         "may_ask": review.can_decide and handoff.answers_questions,
         "hold_left": left >= 1 and times.duration(left, days=False),
         "may_hold": may_hold,
-        "may_extend": undecided and person.is_manager,
-        "may_correct": may_correct(person, handoff),
+        "may_extend": undecided and review.manages,
+        "may_correct": may_correct(person, handoff)
+        and (review.manages or person.email in handoff.voters),
     }
     if undecided and handoff.held_until:
         held = Event.objects.filter(handoff=handoff, type="handoff.held").order_by("-id")
@@ -72,10 +73,10 @@ def _taking_back(review: Review, names: Names) -> dict[str, Any]:
             "who": names.actor(voters[-1]),
             "outcome": outcome_label(review.rules, decision.outcome),
             "rationale": decision.rationale,
-            "allowed": person.is_manager or person.email in undoers,
+            "allowed": review.manages or person.email in undoers,
             "voter": person.email if person.email in undoers else voters[-1],
         }
         return {"undo": undo}
-    if person.is_manager and voters != [person.email]:
+    if review.manages and voters != [person.email]:
         return {"may_withdraw": voters or handoff.awaited, "voters": voters[::-1]}
     return {"may_withdraw": person.email in voters}

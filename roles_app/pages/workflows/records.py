@@ -11,8 +11,9 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from handoffs.domain.callers import Person
-from handoffs.domain.kinds import humanize
+from handoffs.domain.kinds import NEEDS_INFO, humanize
 from handoffs.domain.states import REJECTED
+from handoffs.models import Handoff
 from handoffs.queries.decisions import summaries
 from handoffs.queries.handoffs import visible
 from roles_app.gate.rulings import DENY
@@ -20,7 +21,9 @@ from roles_app.models import Entry
 
 Record = dict[str, Any]
 NONE = Q(pk__in=[])
-REFUSED = Q(verdict=DENY) | Q(handoff__status=REJECTED)  # by Handrail, or by a person
+# By Handrail, or by a person. What a person sent back for more information was not refused.
+REFUSED = Q(verdict=DENY) | (Q(handoff__status=REJECTED) & ~Q(handoff__outcome=NEEDS_INFO.id))
+_REJECTED = Q(status=REJECTED) & ~Q(outcome=NEEDS_INFO.id)
 _ASKING_FOR_IT = Entry.objects.filter(handoff=OuterRef("id"))
 _DELEGATING = ["delegation", "deliverable", "return", "failure", "cancellation", "finding"]
 
@@ -38,7 +41,7 @@ VIEWS = {
     "tools": View("Tool calls", Q(type__in=["tool", "confirmation"]), calls=Q()),
     "delegations": View("Delegations", Q(type__in=_DELEGATING)),
     "handoffs": View("Handoffs", NONE, Q()),
-    "refused": View("Refused", REFUSED, Q(~Exists(_ASKING_FOR_IT), status=REJECTED)),
+    "refused": View("Refused", REFUSED, _REJECTED & Q(~Exists(_ASKING_FOR_IT))),
 }
 _SORTS = {
     "task": ("Start of the run", "play"),
@@ -90,6 +93,8 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     decided = summaries(visible(reader).filter(id__in=named))
     refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
     reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
+    sent_back = Handoff.objects.filter(id__in=named, outcome=NEEDS_INFO.id)
+    sent_back_ids = set(sent_back.values_list("id", flat=True))
     rows = []
     for record in records:
         sort, icon = sort_of(record["type"])
@@ -98,7 +103,7 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 **record,
                 "sort": sort,
                 "icon": icon,
-                "outcome": _outcome(record),
+                "outcome": _outcome(record, record["handoff"] in sent_back_ids),
                 "summary": decided.get(record["handoff"]),
                 "gates": [(id, decided.get(id)) for id in _gates(record)],
                 "reason": reasons.get(record["id"]),
@@ -110,9 +115,11 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     return rows
 
 
-def _outcome(record: Record) -> tuple[str, str]:
+def _outcome(record: Record, is_sent_back: bool) -> tuple[str, str]:
     if record["verdict"] == DENY:
         return "Refused", "danger"
+    if is_sent_back and record["status"] == REJECTED:
+        return "Sent back", "warn"
     if status := record["status"]:
         return humanize(status), _TONES.get(status, "")
     if record["verdict"] == "pending":
