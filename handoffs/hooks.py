@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from handoffs.actions.changes import Change
     from handoffs.actions.opening import Opened
     from handoffs.audit.retention import Expired
+    from handoffs.db import Call, Rows
     from handoffs.domain.callers import AgentCaller, Person
     from handoffs.domain.kinds import Rules
     from handoffs.domain.reasons import Reason
@@ -35,8 +36,15 @@ class Evaluator(ABC):
         """Those of a kind's declared stages that a payload needs. Raises Invalid."""
 
     @abstractmethod
-    def judge_of(self, handoff: "Handoff") -> "Judge":
-        """Raises Void where the work that asked for the handoff has ended."""
+    def state_query(self, id: UUID) -> "Call":
+        """What `judge_of` must read, so that it can share the round trip of the handoff's lock."""
+
+    @abstractmethod
+    def judge_of(self, handoff: "Handoff", read: "Rows | None" = None) -> "Judge":
+        """Raises Void where the work that asked for the handoff has ended.
+
+        `read` is the result of `state_query`, if that has run since the handoff was locked.
+        """
 
     @abstractmethod
     def reasons_for(self, handoff: "Handoff") -> Sequence["Reason"]:

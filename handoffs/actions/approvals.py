@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db.models import Q
 from msgspec.structs import replace
 
-from handoffs import hooks
+from handoffs import db, hooks
 from handoffs.actions import routing
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import changing
@@ -87,7 +87,7 @@ def require_accepting(required: Requirements, outcome: str) -> None:
         raise Void(SPEC_CHANGED, f"The outcome '{outcome}' no longer accepts.")
 
 
-def review(change: Change, *, actor: object = SYSTEM) -> Judge | None:
+def review(change: Change, *, actor: object = SYSTEM, state: db.Rows | None = None) -> Judge | None:
     """Moves, reopens or ends an unused handoff, as today's spec and the state of its work say.
 
     Returns its judge if it stands as it was. Otherwise the caller should let the change commit and
@@ -95,7 +95,7 @@ def review(change: Change, *, actor: object = SYSTEM) -> Judge | None:
     """
     handoff = change.handoff
     try:
-        judge = hooks.evaluator.judge_of(handoff)
+        judge = hooks.evaluator.judge_of(handoff, state)
         standing = standing_of(handoff, judge)
     except Void as void:
         make_void(change, void, actor=actor)
@@ -149,9 +149,9 @@ def make_void(change: Change, void: Void, *, actor: object = SYSTEM) -> None:
 def review_each(ids: Iterable[UUID], *, actor: object = SYSTEM) -> None:
     """Each in a transaction of its own, unless the caller has one."""
     for id in ids:
-        with changing(id) as change:
+        with changing(id, hooks.evaluator.state_query(id)) as change:
             if is_unused(change.handoff):
-                review(change, actor=actor)
+                review(change, actor=actor, state=change.read[-1])
 
 
 def review_unused(*, actor: object = SYSTEM, **equal: object) -> None:

@@ -36,9 +36,9 @@ def decide_handoff(
 ) -> Handoff:
     """Ends the handoff, or leaves it pending with a proposal while it needs more votes."""
     while True:
-        with as_person(id, actor) as (change, person):
+        with as_person(id, actor, hooks.evaluator.state_query(id)) as (change, person):
             require_pending(change.handoff)
-            if judge := review(change):
+            if judge := review(change, state=change.read[-1]):
                 _require_current(change.handoff, person, vote, seen)
                 _decide(change, person, vote, judge, bulk)
                 break

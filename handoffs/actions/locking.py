@@ -101,9 +101,9 @@ def as_agent(id: UUID, actor: AgentCaller, *reads: db.Call) -> Iterator[Change]:
 
 
 @contextmanager
-def as_person(id: UUID, actor: Person) -> Iterator[tuple[Change, Person]]:
+def as_person(id: UUID, actor: Person, *reads: db.Call) -> Iterator[tuple[Change, Person]]:
     """Gives the actor's rights, read after the handoff. A holder with none loses the claim."""
-    with changing(id, (_ACTOR_AND_HOLDER, {"id": id, "actor": actor.email})) as change:
+    with changing(id, (_ACTOR_AND_HOLDER, {"id": id, "actor": actor.email}), *reads) as change:
         handoff, people = change.handoff, people_in(change.read[0])
         person = people.get(actor.email)
         if person is None or not can_see(person, handoff):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from uuid import UUID
 
-from handoffs import clock
+from handoffs import clock, db, hooks
 from handoffs.actions.approvals import make_void, objection, review, take_once
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import as_agent, require_pending
@@ -21,19 +21,26 @@ class Resumed(NamedTuple):
     repeat: bool = False  # the same request has taken this acceptance before
 
 
-def resume_handoff(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Resumed:
-    """An accepted handoff is permission for this caller alone, unless it `is_held_back`."""
-    handoff = get_handoff(actor, id)
-    if handoff.status == PENDING and (handoff.next_at is None or handoff.next_at > clock.now()):
-        return Resumed(handoff)  # Waiting agents ask often, and a mere read needs no lock.
+def resume_handoff(
+    id: UUID, *, actor: AgentCaller, key: str | None = None, has_changed: bool = False
+) -> Resumed:
+    """An accepted handoff is permission for this caller alone, unless it `is_held_back`.
+
+    Waiting agents ask often, so unless the handoff `has_changed` this first reads it with no lock.
+    """
+    if not has_changed:
+        handoff = get_handoff(actor, id)
+        if handoff.status == PENDING and (handoff.next_at is None or handoff.next_at > clock.now()):
+            return Resumed(handoff)
+    reads = pauses.question_about(id), hooks.evaluator.state_query(id)
     while True:
-        with as_agent(id, actor, pauses.question_about(id)) as change:
-            [[(change.handoff.paused,)]] = change.read
-            if resumed := _resume(change, actor, key):
+        with as_agent(id, actor, *reads) as change:
+            [(change.handoff.paused,)], state = change.read
+            if resumed := _resume(change, actor, key, state):
                 return resumed
 
 
-def _resume(change: Change, actor: AgentCaller, key: str | None) -> Resumed | None:
+def _resume(change: Change, actor: AgentCaller, key: str | None, state: db.Rows) -> Resumed | None:
     """None where it was reopened or voided just now, which must commit before any refusal."""
     handoff = change.handoff
     if is_held_back(handoff):
@@ -50,7 +57,7 @@ def _resume(change: Change, actor: AgentCaller, key: str | None) -> Resumed | No
         take_once(handoff, key, change.now)
         return Resumed(handoff, repeat=True)
     if handoff.awaited:
-        if not review(change):
+        if not review(change, state=state):
             return None
     elif refusal := objection(handoff):
         raise refusal

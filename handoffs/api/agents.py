@@ -91,7 +91,7 @@ def resume(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
     It does not wait while there is a `question` to answer.
     """
     actor, key = agent_of(request), idempotency_key(request)
-    handoff, repeat = resuming.resume_handoff(id, actor=actor, key=key)
+    handoff, repeat = resuming.resume_handoff(id, actor=actor, key=key, has_changed=request.woken)
     if handoff.status == PENDING or is_held_back(handoff):
         wait = 0 if handoff.questions else wait
         return while_pending(document_for(actor, handoff) | {"repeat": False}, wait, 202)

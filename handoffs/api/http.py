@@ -43,6 +43,7 @@ class Request:
     """`headers` are named in lower case. ninja's models read `GET`, `body` and `FILES`."""
 
     auth: Caller
+    woken = False  # it was waiting, and one of its topics has just been announced
     _upload: WSGIRequest | None = None
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from functools import lru_cache, partial
 from typing import Any
+from uuid import UUID
 
 from handoffs import db, hooks
 from handoffs.actions.approvals import is_unused, review_each, review_unused
@@ -18,7 +19,7 @@ from roles_app.gate.rulings import judge_role
 from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.models import Entry
 from roles_app.queries.checks import parent_of
-from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.lifetimes import Asker, State, ending, state_of, state_query
 from roles_app.queries.reasons import reasons_for
 from roles_app.queries.requirements import requirements
 from roles_app.queries.specs import current, spec_of
@@ -39,10 +40,13 @@ class SpecEvaluator(hooks.Evaluator):
             field = ".".join(["payload", *found[:1]])
             raise Invalid.one(field, str(error), code="unevaluable") from None
 
-    def judge_of(self, handoff: Handoff) -> Judge:
+    def state_query(self, id: UUID) -> db.Call:
+        return state_query(id)
+
+    def judge_of(self, handoff: Handoff, read: db.Rows | None = None) -> Judge:
         h = handoff
         asker = Asker(h.workflow, h.run_id, h.agent_id, h.role, h.opened_at)
-        state = state_of(asker, handoff.id)
+        state = State(*read[0]) if read else state_of(asker, handoff.id)
         spec = spec_of(state.version_id)
         entry = Entry.objects.get(id=state.entry_id) if state.entry_id else None
         # Notifications outlive their work. Where the role is gone, `requirements` says so.

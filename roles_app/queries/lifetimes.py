@@ -14,14 +14,16 @@ from roles_app.models import Delegation, InboxItem
 Status = Delegation.Status
 
 _STATE = """
-    SELECT w.current_id, a.is_active AND %(role)s = ANY(a.roles), a.reactivated_at,
-        (SELECT completed_at FROM handoffs_run WHERE workflow = w.name AND key = %(run_id)s),
+    SELECT w.current_id, a.is_active AND h.role = ANY(a.roles), a.reactivated_at,
+        (SELECT completed_at FROM handoffs_run WHERE workflow = w.name AND key = h.run_id),
         (SELECT max(at) FROM roles_app_restore),
-        EXISTS (SELECT FROM roles_app_delegation WHERE run_id = %(run_id)s AND workflow = w.name),
+        EXISTS (SELECT FROM roles_app_delegation WHERE run_id = h.run_id AND workflow = w.name),
         (SELECT id FROM roles_app_entry
-         WHERE handoff_id = %(handoff)s AND type IN ('tool', 'delegation') LIMIT 1)
-    FROM accounts_agent a JOIN handoffs_workflow w ON w.name = a.workflow
-    WHERE a.id = %(agent)s"""
+         WHERE handoff_id = h.id AND type IN ('tool', 'delegation') LIMIT 1)
+    FROM ({}) h(id, agent_id, role, run_id)
+    JOIN accounts_agent a ON a.id = h.agent_id JOIN handoffs_workflow w ON w.name = a.workflow"""
+_OF_ASKER = _STATE.format("SELECT %s::uuid, %s::int8, %s::text, %s::text")
+_OF_HANDOFF = _STATE.format("SELECT id, agent_id, role, run_id FROM handoffs_handoff WHERE id = %s")
 
 
 class Asker(NamedTuple):
@@ -43,8 +45,12 @@ class State(NamedTuple):
 
 
 def state_of(asker: Asker, handoff_id: UUID | None = None) -> State:
-    params = {"agent": asker.agent_id, "role": asker.role, "run_id": asker.run_id}
-    return State(*db.query(_STATE, params | {"handoff": handoff_id})[0])
+    return State(*db.query(_OF_ASKER, [handoff_id, asker.agent_id, asker.role, asker.run_id])[0])
+
+
+def state_query(handoff_id: UUID) -> db.Call:
+    """Its row is the `State` of a stored handoff that has not been read yet."""
+    return _OF_HANDOFF, [handoff_id]
 
 
 def ending(

@@ -103,8 +103,8 @@ def test_a_report_can_still_choose_its_isolation_level(api, manager):
     assert [desk.get("/reports/sla").status_code for _ in range(2)] == [200, 200]
 
 
-def test_a_cycle_is_nine_round_trips(api, agent, clerk, trips):
-    """The vote and the resume each take one to judge the handoff by today's spec."""
+def test_a_cycle_is_seven_round_trips(api, agent, clerk, trips):
+    """The vote and the resume each lock, and then write. Each resume here also looks first."""
     bot, desk = api(agent), api(clerk)
 
     def cycle():
@@ -118,7 +118,7 @@ def test_a_cycle_is_nine_round_trips(api, agent, clerk, trips):
     with CaptureQueriesContext(connection) as orm:
         cycle()
     assert [query["sql"] for query in orm] == ["BEGIN", "COMMIT"] * 2
-    assert len(trips) == 9
+    assert len(trips) == 7
 
 
 def test_asking_after_a_pending_handoff_locks_nothing(api, agent):

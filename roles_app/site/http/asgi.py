@@ -165,6 +165,7 @@ class Application:
                 gone = gone or loop.create_task(receive())
                 until = started + hold.seconds
                 await self.waiters.sleep(hold.topics, since=since, until=until, gone=gone)
+                request.woken = self.waiters.has_heard(hold.topics, since=since)
         finally:
             if gone:
                 gone.cancel()

@@ -54,6 +54,10 @@ class Waiters:
         self.closing = True
         self.wake_all()
 
+    def has_heard(self, topics: Sequence[str], *, since: int) -> bool:
+        """Whether one of these is known to have been announced after that tick."""
+        return any(self._heard.get(topic, 0) > since for topic in topics)
+
     async def sleep(
         self, topics: Sequence[str], *, since: int, until: float, gone: asyncio.Future[Any]
     ) -> None:
