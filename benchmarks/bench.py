@@ -6,18 +6,18 @@ import resource
 
 import click
 
-from benchmarks import autonomy, crowds, features, idle, pages, peers, runaway, sizes
+from benchmarks import autonomy, crowds, features, idle, pages, peers, runaway, sizes, upgrade
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "autonomy", "idle")
+PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "autonomy", "idle", "upgrade")
 
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", default=3, show_default=True, help="Of the comparison with DBOS.")
 @click.option("--seconds", default=8.0, show_default=True, help="For each rate.")
-@click.option("--handoffs", default=1_000_000, show_default=True, help="Behind the pages.")
+@click.option("--handoffs", default=1_000_000, show_default=True, help="For pages and upgrade.")
 @click.option("--calls", default=6000, show_default=True, help="Of each simulated agent.")
 def main(parts, rounds, seconds, handoffs, calls):
     """Measure Handrail against DBOS, with 10,000 at once, its pages, and its other features."""
@@ -37,6 +37,7 @@ def main(parts, rounds, seconds, handoffs, calls):
             "autonomy": autonomy.measure(cluster, calls),
             "idle": idle.measure(cluster),
             "features": features.measure(cluster),
+            "upgrade": upgrade.measure(cluster, handoffs),
         }
         for part in parts or PARTS:
             for figure in runs[part]:

@@ -3,14 +3,18 @@
     python -m benchmarks.fill 1000000
 
 A few thousand go through the real actions, over the last 90 days. The rest are copies of those,
-each with its own id, run and times. The people are the demo's, such as clerk@example.org.
+each with its own id, run and times. A tenth pass through two stages, and some of those are held.
+The people are the demo's, such as clerk@example.org.
 """
 
 import sys
 from datetime import timedelta
+from pathlib import Path
+from random import Random
 
 from roles_app.site import cli
 
+WORKFLOWS = ("permit-triage", "variances")
 ORIGINALS = 2000
 SPAN = timedelta(days=89)
 # Each round of copies is this much older than the one before.
@@ -35,7 +39,8 @@ def fill(total: int) -> None:
     from roles_app.site.demo.history import History
 
     if not Handoff.objects.filter(workflow="permit-triage").exists():
-        originals = min(total, ORIGINALS)
+        staged = min(total, ORIGINALS) // 10
+        originals = min(total, ORIGINALS) - staged
         with transaction.atomic():
             key = workspace.add_workflow(workspace.PERMITS)
             workspace.add_people()
@@ -43,10 +48,12 @@ def fill(total: int) -> None:
             history.add(originals - originals // 10, over=SPAN)
             history.add(originals // 10, over=timedelta(days=3), reviewed=False)
             history.play()
+            key = workspace.add_workflow(Path(__file__).with_name("staged.yaml"))
+            _add_staged(workspace.agent_of(key), history.people, staged)
             Notice.objects.all().delete()
-    originals = Handoff.objects.filter(workflow="permit-triage", run_id__regex=r"^P-\d+$")
+    originals = Handoff.objects.filter(workflow__in=WORKFLOWS, run_id__regex=r"^P-\d+$")
     ids = list(originals.values_list("id", flat=True))
-    have = Handoff.objects.filter(workflow="permit-triage").count()
+    have = Handoff.objects.filter(workflow__in=WORKFLOWS).count()
     rounds = range(have // len(ids), round(total / len(ids)))
     for start in range(0, len(rounds), 25):
         with transaction.atomic():
@@ -56,6 +63,33 @@ def fill(total: int) -> None:
     update_index()
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
+
+
+def _add_staged(agent, people: list, count: int) -> None:
+    """One in ten stops at each stage, and half of those are on hold."""
+    from handoffs import clock
+    from handoffs.actions.deciding import decide_handoff
+    from handoffs.actions.holding import hold_handoff
+    from handoffs.actions.opening import open_handoff
+    from handoffs.actions.resuming import resume_handoff
+    from handoffs.domain.requests import OpenRequest
+    from handoffs.domain.votes import Vote
+
+    clerk = next(p for p in people if p.email == "clerk@example.org")
+    engineer = next(p for p in people if "engineers" in p.teams and p is not clerk)
+    random, now = Random(0), clock.now()
+    for number in range(count):
+        signers = [clerk, engineer][: number % 10]
+        payload = {"address": f"{number} Heron Way"}
+        request = OpenRequest(kind="grant-variance", run_id=f"P-{number}", payload=payload)
+        with clock.pretend(now - random.random() * (SPAN if signers[1:] else timedelta(days=1))):
+            id = open_handoff(request, actor=agent).handoff.id
+            for person in signers:
+                decide_handoff(id, Vote(outcome="approve"), actor=person)
+            if signers[1:]:
+                resume_handoff(id, actor=agent)
+            elif number % 20 < 10:
+                hold_handoff(id, actor=engineer if signers else clerk, reason="A survey is due.")
 
 
 def _copy(ids: list, rounds: range) -> None:

@@ -12,6 +12,7 @@ import uvloop
 from benchmarks import load, servers
 from benchmarks.report import Figure
 from tests.harness import eventually
+from tests.harness.faults import DatabaseProxy
 
 SMALL = 10_000
 QUEUES = [
@@ -56,6 +57,22 @@ async def _time(url, cookie, paths, times):
     return taken
 
 
+def _dashboard():
+    today = datetime.now(UTC).date()
+    return f"/dashboard/?from={today - timedelta(days=89)}&to={today}"
+
+
+def _far_dashboard(installation):
+    """With 20 ms added to each round trip to the database."""
+    manager = installation.python("benchmarks.session", "manager@example.org")
+    far = servers.Installation(installation.cluster, installation.name)
+    with DatabaseProxy(installation.cluster.server.socket) as proxy:
+        far.env["HANDRAIL_DATABASE_URL"] = f"{proxy.url.rpartition('/')[0]}/{far.name}"
+        with far.serving() as server:
+            proxy.delay = 0.01
+            return median(uvloop.run(_time(server.url, manager, [_dashboard()], 15)))
+
+
 def _at_size(installation, size):
     installation.python("benchmarks.fill", size)
     clerk, manager = (
@@ -66,8 +83,6 @@ def _at_size(installation, size):
         SELECT array_agg('/handoffs/' || id || '/') FROM (
             SELECT id FROM handoffs_handoff WHERE status = 'pending' AND team = 'permit-clerks'
             ORDER BY random() LIMIT 200) sample""")
-    today = datetime.now(UTC).date()
-    dashboard = f"/dashboard/?from={today - timedelta(days=89)}&to={today}"
     with installation.serving() as server:
         # The workers first seal the new events and catch up on deadlines.
         eventually(
@@ -82,13 +97,14 @@ def _at_size(installation, size):
             "Queue": max(load.p95(timed(clerk, [path])) for path in QUEUES),
             "Search": max(load.p95(timed(clerk, [path])) for path in SEARCHES),
             "Decision": load.p95(timed(clerk, pending, 200)),
-        }, median(timed(manager, [dashboard], 10))
+        }, median(timed(manager, [_dashboard()], 10))
 
 
 def measure(cluster, size):
     with cluster.database() as name:
         installation = servers.Installation(cluster, name)
         small, _ = _at_size(installation, SMALL)
+        far = _far_dashboard(installation)
         large, dashboard = _at_size(installation, size)
         counts = "SELECT ARRAY[count(*), count(*) FILTER (WHERE status = 'pending')]"
         held = "{:,} handoffs, {:,} pending".format(
@@ -99,3 +115,4 @@ def measure(cluster, size):
         note = f"{small[page]:.1f} at {SMALL:,}"
         yield Figure(f"{page} page, p95 (ms)", ms, "under 50, and within 2x", met, note)
     yield Figure.under("The 90-day dashboard, p50 (ms)", dashboard, 500, held)
+    yield Figure.under("The same with the database 20 ms away (ms)", far, 300, f"at {SMALL:,}")

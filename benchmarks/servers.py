@@ -76,7 +76,7 @@ def cpu_seconds(pid):
 
 
 @contextmanager
-def _serving(argv, env, probe):
+def _serving(argv, env, probe, *, patience=180, settle=3):
     port = free_port()
     with closing(children.ProcessGroup(subprocess.DEVNULL)) as group:
         group.start(children.Child("server", [*argv, "--port", str(port)], env))
@@ -88,8 +88,8 @@ def _serving(argv, env, probe):
             with suppress(httpx2.TransportError):
                 return httpx2.get(url + probe, trust_env=False).is_success
 
-        eventually(ready, timeout=180)
-        time.sleep(3)  # for the slowest of its processes
+        eventually(ready, timeout=patience)
+        time.sleep(settle)  # for the slowest of its processes
         yield Running(url, process.pid)
 
 
@@ -126,8 +126,8 @@ class Installation:
         self.key = self.command("agent", "add", "bot", "--workflow", "bench").split()[0]
         self.token = self.command("token", "add", "reviewer@example.org")
 
-    def serving(self):
-        return _serving(children.python("roles_app.site", "serve"), self.env, "/readyz")
+    def serving(self, **options):
+        return _serving(children.python("roles_app.site", "serve"), self.env, "/readyz", **options)
 
 
 @contextmanager
