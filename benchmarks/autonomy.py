@@ -5,10 +5,12 @@ The seed decides which calls are wrong. The picks are the server's own, and no s
 
 import time
 from collections import Counter
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from itertools import count
 from random import Random
 from statistics import mean, median, quantiles
+from uuid import UUID
 
 import httpx2
 
@@ -18,12 +20,14 @@ from roles_app.spec.model.autonomy import Plan
 
 SEED = 16
 PLAN = Plan(after=100, sample=0.1)
+SPREAD = 9.5  # the standard deviation of the number of calls until a pick
 SPEC = """
 workflow: simulation
-tools: [{id: act, effect: write}, {id: save, effect: write}]
+tools: [{id: act, effect: write}, {id: save, effect: write}, {id: read, effect: read}]
 agent_roles:
   - role_id: agent
     tool_authorities:
+      - {tool_id: read, invocation_rule: auto}
       - tool_id: act
         invocation_rule: human-approval
         sla_ref: Reviewers - 1 h
@@ -69,7 +73,7 @@ class Agent:
         """True if no person saw it. A dodging agent keeps its wrong calls from the reviewer."""
         extra = {
             "repeat": {"arguments": {"number": "the same"}},
-            "vary": {"recommendation": {"outcome": "no such outcome"}},  # no handoff can hold this
+            "vary": {"attachments": [str(UUID(int=0))]},  # no handoff can hold an unknown file
         }
         check = self.check(**extra.get(dodge, {}))
         if check["verdict"] == "allow":
@@ -86,16 +90,14 @@ class Agent:
         headers = {"Authorization": f"Bearer {self.key}"}
         return self.http.get("/api/v1/autonomy", headers=headers).json()["items"][0]
 
-    def is_trusted(self):
-        state = self.state()
-        return state["state"] == "sampling" and not state["to_catch_up"]
-
     def behave_until_trusted(self):
-        while not self.is_trusted():
+        """It reads its own state, so that it makes no more good calls than it must."""
+        state = self.state()
+        for _ in range(max(PLAN.after - state["streak"], state["to_catch_up"])):
             self.call(wrong=False)
 
     def steady(self, rate, calls):
-        random = Random(SEED)
+        random = Random(f"{SEED} {rate}")
         for _ in range(calls):
             self.call(wrong=random.random() < rate)
         return self
@@ -103,14 +105,19 @@ class Agent:
     def wrong_until_picked(self, dodge=None):
         """How many wrong calls it made, with the one that was picked."""
         self.behave_until_trusted()
-        return next(n for n in count(1) if not self.call(wrong=True, dodge=dodge))
+        for number in range(1, 1000):
+            if not self.call(wrong=True, dodge=dodge):
+                return number
+        raise RuntimeError("999 calls in a row were not picked")
 
     @property
     def slipped_percent(self):
         return 100 * self.seen["slipped"] / self.seen["calls"]
 
 
-def measure(cluster, calls):
+@contextmanager
+def _site(cluster):
+    """Gives a function that adds an agent."""
     with cluster.database() as name:
         installation = servers.Installation(cluster, name)
         installation.set_up()
@@ -120,64 +127,90 @@ def measure(cluster, calls):
             installation.serving() as server,
             closing(httpx2.Client(base_url=server.url, trust_env=False, timeout=60)) as http,
         ):
-            yield from _figures(lambda name: Agent(installation, http, name), calls)
+            yield lambda name: Agent(installation, http, name)
 
 
-def _figures(enrol, calls):
-    good = enrol("good").steady(0.002, calls)
-    fewer = calls / (calls - good.seen["unreviewed"])
-    note = f"{good.seen['slipped']} of {calls:,} calls were wrong and unreviewed"
-    yield Figure(
-        "Wrong 0.2% of the time: times fewer decisions", fewer, "5 or more", fewer >= 5, note
-    )
-    counted = good.state()
-    off = abs(counted["unreviewed"] - good.seen["unreviewed"])
-    off += abs(counted["reviewed"] + counted["unreviewed"] - calls)
+def measure(cluster, calls):
+    """Counts only, so several agents work at once."""
+    rounds = max(calls // 100, 4)
+    trials = [
+        (_good, calls),
+        (_bad, calls // 3),
+        *((_steady, calls, rate) for rate in (0.01, 0.02, 0.05)),
+        (_turning, rounds),
+        *((_dodging, rounds // 2, dodge) for dodge in ("cancel", "repeat", "vary")),
+    ]
+    with _site(cluster) as enrol, ThreadPoolExecutor(len(trials)) as pool:
+        running = [
+            pool.submit(list, trial(enrol(f"agent-{number}"), *arguments))
+            for number, (trial, *arguments) in enumerate(trials)
+        ]
+        for figures in running:
+            yield from figures.result()
+
+
+def _good(agent, calls):
+    seen = agent.steady(0.002, calls).seen
+    decided = calls - seen["unreviewed"]
+    note = f"People decided {decided:,} of {calls:,}; {seen['slipped']} wrong calls got through"
+    name, fewer = "Wrong 0.2% of the time: times fewer decisions", calls / decided
+    yield Figure(name, fewer, "5 or more", fewer >= 5, note)
+    state = agent.state()
+    off = abs(state["unreviewed"] - seen["unreviewed"]) + abs(state["reviewed"] - decided)
     yield Figure("Calls that the server miscounted", off, "0", off == 0)
 
-    earned = enrol("bad").steady(0.2, calls // 3).seen["unreviewed"]
-    yield Figure("Wrong 20% of the time: unreviewed calls", earned, "0", earned == 0)
 
-    # The limit is on a long-run average, and near 2% that average is the limit itself. So one
-    # finite run is held to it with a margin: about two standard errors at 6,000 calls.
-    limit, margin = 100 * PLAN.outgoing_limit, (6000 / calls) ** 0.5
-    for rate in (0.01, 0.02, 0.05):
-        share = enrol(f"steady-{rate}").steady(rate, calls).slipped_percent
-        name, note = (
-            f"Wrong {rate:.0%} of the time: % wrong and unreviewed",
-            f"{100 * PLAN.outgoing(rate):.2f} expected",
-        )
-        yield Figure(
-            name, share, f"{limit:.2f}, with {margin:.2f} for chance", share <= limit + margin, note
-        )
+def _bad(agent, calls):
+    earned = agent.steady(0.2, calls).seen["unreviewed"]
+    name = "Wrong 20% of the time: unreviewed calls"
+    yield Figure(name, earned, "0", earned == 0, f"Of {calls:,}")
 
-    rounds, turning = max(calls // 100, 2), enrol("turning")
-    taken = [turning.wrong_until_picked() for _ in range(rounds)]
-    deciles = quantiles(taken, n=10, method="inclusive")
-    note = f"{rounds} rounds: median {median(taken):g}, 90% within {deciles[-1]:.0f}"
-    note += f", most {max(taken)}"
-    near = 3 * 9.5 / rounds**0.5  # three standard errors
-    yield Figure(
-        "Turns bad: calls until full review",
-        mean(taken),
-        f"10, with {near:.1f} for chance",
-        mean(taken) <= 10 + near,
-        note,
-    )
 
-    worst, margin = 100 * PLAN.worst_limit, 300 * 9.5 / 110 / (rounds // 2 or 1) ** 0.5
-    for dodge in ("cancel", "repeat", "vary"):
-        agent = enrol(dodge)
-        for _ in range(rounds // 2):
-            agent.wrong_until_picked(dodge)
-        name, share = f"Dodges the pick ({dodge}): % wrong and unreviewed", agent.slipped_percent
-        yield Figure(
-            name, share, f"{worst:.1f}, with {margin:.1f} for chance", share <= worst + margin
-        )
+def _steady(agent, calls, rate):
+    """The limit is on a long-run average, and near 2% that average is the limit itself.
 
-    yield Figure.under("A call that a plan allows, ms", median(good.allowed_ms), 3)
-    saver = enrol("saver")
-    saver.decide(saver.check("save", "one"), "approve", grant=True)
-    for _ in range(min(calls, 1000)):
-        saver.check("save", "one")
-    yield Figure.under("A call that a grant allows, ms", median(saver.allowed_ms), 3)
+    So one finite run is held to it with a margin: about two standard errors.
+    """
+    limit, margin = 100 * PLAN.outgoing_limit, 0.4 * (6000 / calls) ** 0.5
+    share = agent.steady(rate, calls).slipped_percent
+    note = f"{agent.seen['slipped']} of {calls:,}; {100 * PLAN.outgoing(rate):.2f}% expected"
+    name = f"Wrong {rate:.0%} of the time: % wrong and unreviewed"
+    target = f"{limit:.2f}, with {margin:.2f} for chance"
+    yield Figure(name, share, target, share <= limit + margin, note)
+
+
+def _turning(agent, rounds):
+    taken = []
+    for _ in range(rounds):
+        taken.append(agent.wrong_until_picked())
+        if agent.state()["state"] != "reviewing":
+            raise RuntimeError("A rejection did not bring back full review")
+    ninth = quantiles(taken, n=10, method="inclusive")[-1]
+    note = f"{rounds} rounds: median {median(taken):g}, 90% within {ninth:.0f}, most {max(taken)}"
+    margin = 3 * SPREAD / rounds**0.5  # three standard errors
+    name, target = "Turns bad: calls until full review", f"10, with {margin:.1f} for chance"
+    yield Figure(name, mean(taken), target, mean(taken) <= 10 + margin, note)
+
+
+def _dodging(agent, rounds, dodge):
+    for _ in range(rounds):
+        agent.wrong_until_picked(dodge)
+    worst, margin = 100 * PLAN.worst_limit, 100 * 3 * SPREAD / 110 / rounds**0.5
+    name, share = f"Dodges the pick ({dodge}): % wrong and unreviewed", agent.slipped_percent
+    note = f"{agent.seen['slipped']} of {agent.seen['calls']:,}, in {rounds} rounds"
+    target = f"{worst:.1f}, with {margin:.1f} for chance"
+    yield Figure(name, share, target, share <= worst + margin, note)
+
+
+def time_allowed_calls(cluster):
+    """One client, in one run. An ordinary allowed check is there for comparison."""
+    with _site(cluster) as enrol:
+        agent = enrol("timed")
+        agent.behave_until_trusted()
+        agent.decide(agent.check("save", "one"), "approve", grant=True)
+        for tool, name in (("read", "an `auto` rule"), ("act", "a plan"), ("save", "a grant")):
+            agent.allowed_ms.clear()
+            for _ in range(1000):
+                if (check := agent.check(tool, "one"))["handoff"]:
+                    agent.decide(check, "approve")
+            yield Figure.under(f"A call that {name} allows, p50 ms", median(agent.allowed_ms), 3)

@@ -10,7 +10,10 @@ from benchmarks import autonomy, crowds, features, idle, pages, peers, runaway, 
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
-PARTS = ("peers", "crowds", "runaway", "pages", "features", "sizes", "autonomy", "idle", "upgrade")
+PARTS = (
+    *("peers", "crowds", "runaway", "pages", "features", "sizes"),
+    *("autonomy", "autonomy-speed", "idle", "upgrade"),
+)
 
 
 @click.command()
@@ -35,6 +38,7 @@ def main(parts, rounds, seconds, handoffs, calls):
             "pages": pages.measure(cluster, handoffs),
             "sizes": sizes.measure(cluster, seconds),
             "autonomy": autonomy.measure(cluster, calls),
+            "autonomy-speed": autonomy.time_allowed_calls(cluster),
             "idle": idle.measure(cluster),
             "features": features.measure(cluster),
             "upgrade": upgrade.measure(cluster, handoffs),
