@@ -1,5 +1,6 @@
 """What a standing approval covers. The struct is stored with its kind."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -49,4 +50,17 @@ def split(terms: GrantTerms, arguments: dict[str, Any]) -> Parts:
 
 
 def is_within(ceilings: dict[str, int | Decimal], approved: dict[str, int | Decimal]) -> bool:
-    return ceilings.keys() == approved.keys() and all(n <= approved[k] for k, n in ceilings.items())
+    """A payment of -500 is no smaller than one of 50, so nothing goes further below zero."""
+    return ceilings.keys() == approved.keys() and all(
+        min(approved[path], 0) <= number <= approved[path] for path, number in ceilings.items()
+    )
+
+
+def hides_a_fixed_value(terms: GrantTerms, arguments: Any, masked: Iterable[str]) -> bool:
+    """Asterisks equal asterisks whatever secret they stand for, so only a free one is covered."""
+    free = [paths.split(name) for name in terms.any]
+    return any(
+        paths.get(arguments, path) is not paths.MISSING
+        and not any(paths.covers(each, path) for each in free)
+        for path in map(paths.split, masked)
+    )

@@ -16,6 +16,7 @@ def coverage(terms: GrantTerms, agent: str) -> str:
     if terms.any:
         said.append(f"{named(terms.any)} can be anything.")
     if terms.at_most:
-        said.append(f"{named(terms.at_most)} can be no larger than you approve here.")
+        limits = "no larger than you approve here, and no further below 0"
+        said.append(f"{named(terms.at_most)} can be {limits}.")
     said.append(f"{'All else' if said[1:] else 'Everything'} must be exactly the same.")
     return " ".join(said)

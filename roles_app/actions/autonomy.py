@@ -57,6 +57,13 @@ def _was_sent_back(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -
     return was_objected_to(entry.workflow, entry.run_id, fingerprint)
 
 
+def _wants_a_person(call: ToolCall, ruling: Ruling) -> bool:
+    """The agent itself advises against the call, or offers the reviewer a choice."""
+    advice = call.recommendation
+    outcome = ruling.kind.outcome(advice.outcome) if advice and ruling.kind else None
+    return bool(call.candidates or (advice and not (outcome and outcome.accepts)))
+
+
 def allow_or_ask(
     work: Work, draft: Draft, call: ToolCall, ruling: Ruling, ask: Callable[[], Ruling]
 ) -> Ruling:
@@ -64,6 +71,8 @@ def allow_or_ask(
     entry, spec, kind = draft.entry, draft.spec, f"tool:{call.tool}"
     if ruling.route and ruling.route.unknown_people(call.arguments):
         return ask()  # which refuses it: `not_by` cannot tell whom it bars
+    if _wants_a_person(call, ruling):
+        return ask()
     lock_role(entry.workflow, entry.role)
     needs_person = bool(call.revises) or _was_sent_back(entry, kind, call.arguments)
     stage = ruling.stages[0]
@@ -136,6 +145,8 @@ class SpecAutonomy(hooks.Autonomy):
             grants.give(change, rules.grants)
         elif rules.grants and verb in (*_TAKEN_BACK, "reopened", "voided"):
             grants.revoke_each(Grant.objects.filter(handoff=handoff.id), verb)
+        elif rules.grants and verb == REJECTED:
+            grants.revoke_covering(handoff, rules.grants)
         is_answer = verb in (*_ENDINGS, "voted") and handoff.origin != EARNED
         if rules.has_plan and (is_answer or verb in _TAKEN_BACK):
             _count(handoff, verb, data, decision)
@@ -195,16 +206,16 @@ def _count(
         return
     state, is_first_end = planned.state, verb in _ENDINGS and not planned.counted
     by_person = is_first_end and handoff.origin == BY_PERSON
-    state.reviewed += by_person
+    if is_first_end:
+        state.reviewed += by_person
+        state.save(update_fields=["reviewed"])
+        planned.counted = True
+        planned.save(update_fields=["counted"])
     plan = current_spec(handoff.workflow).plans.get((state.role, state.kind))
     is_single = decision is not None and True not in (decision.bulk, decision.grant)
     if cause := _mistake(handoff, verb, data):
         plans.restart(state, cause)
-    elif plan and by_person and is_single and planned.restarts >= state.counts_from:
+    elif plan and by_person and is_single and planned.restarts == state.restarts:
         plans.count_approval(state, plan.after)
     elif plan and is_first_end and planned.picked and not by_person:
         plans.fall_behind(state, plan.after)
-    if is_first_end:
-        state.save(update_fields=["reviewed"])
-        planned.counted = True
-        planned.save(update_fields=["counted"])

@@ -21,6 +21,7 @@ from handoffs.domain.errors import Forbidden, Invalid, NotFound
 from handoffs.domain.grants import GrantTerms
 from handoffs.domain.stages import Stage
 from handoffs.domain.states import ACCEPTED
+from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, get_handoff
 from handoffs.queries.kinds import rules_by_id
 from roles_app.actions.ledger import lock_role
@@ -28,7 +29,7 @@ from roles_app.gate.requests import ToolCall
 from roles_app.gate.tools import facts_read
 from roles_app.models import Entry, Grant
 from roles_app.queries.autonomy import unrevoked_grants
-from roles_app.queries.checks import parent_of
+from roles_app.queries.checks import parent_of, request_of
 from roles_app.queries.lifetimes import Asker, ending, state_of
 from roles_app.queries.requirements import call_with
 from roles_app.queries.specs import current_spec, spec_of
@@ -55,10 +56,16 @@ def check_grant(change: Change, person: Person) -> None:
     """A grant that could cover nothing is refused, so that nobody believes that it does."""
     handoff = change.handoff
     entry, rule = Entry.objects.get(handoff=handoff.id), (handoff.role, handoff.kind)
+    rules, call = rules_by_id(handoff.definition_id), request_of(entry, ToolCall)
+    if rules.id != handoff.kind:
+        raise Invalid.one("grant", "This tool has no rule of its own. Approve this call alone.")
+    if rules.grants and grants.hides_a_fixed_value(rules.grants, call.arguments, call.masked):
+        message = "It has a hidden value, so later calls cannot be compared. Approve it alone."
+        raise Invalid.one("grant", message)
     digest = spec_of(entry.version_id).rule_digests.get(rule)
     if digest is None or digest != current_spec(handoff.workflow).rule_digests.get(rule):
         raise Invalid.one("grant", "Its rule has changed since. Approve this call alone.")
-    if (team := rules_by_id(handoff.definition_id).sla.team) not in person.teams:
+    if (team := rules.sla.team) not in person.teams:
         message = f"Later calls go to {team}, so only its members can approve them ahead."
         raise Invalid.one("grant", message)
 
@@ -89,6 +96,8 @@ def use(spec: Spec, entry: Entry, call: ToolCall, stage: Stage, batch: db.Batch)
     """Takes one use of a grant that covers this call, if any does. The role must be locked."""
     kind = spec.kind(entry.role, f"tool:{entry.subject}")
     if kind is None or kind.grants is None:
+        return None
+    if grants.hides_a_fixed_value(kind.grants, call.arguments, call.masked):
         return None
     fixed, ceilings = _parts(spec, kind.grants, entry, call)
     for row in db.query(_COVERING, [fixed, clock.now(), spec.rule_digests[kind.role, kind.id]]):
@@ -122,6 +131,17 @@ def revoke_grant(id: UUID, *, actor: Person) -> Grant:
         raise Forbidden("not_eligible", "Only its giver or a manager can revoke it.")
     revoke_each(own, "revoked", actor)
     return own.get()
+
+
+def revoke_covering(rejected: Handoff, terms: GrantTerms) -> None:
+    """A grant that covers a call which a person has just rejected would allow its near copies."""
+    entry, spec = Entry.objects.get(handoff=rejected.id), current_spec(rejected.workflow)
+    if entry.request is None or entry.role not in spec.roles:
+        return
+    fixed, ceilings = _parts(spec, terms, entry, request_of(entry, ToolCall))
+    alike = unrevoked_grants().filter(fixed=fixed).values_list("handoff", "ceilings")
+    ids = [id for id, most in alike if grants.is_within(ceilings, jsontext.loads(most))]
+    revoke_each(Grant.objects.filter(handoff__in=ids), "rejected")
 
 
 def revoke_each(found: QuerySet[Grant], cause: str, actor: object = SYSTEM) -> None:

@@ -15,7 +15,7 @@ from handoffs.actions.audit import record
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Forbidden, NotFound
-from handoffs.domain.states import PENDING
+from handoffs.domain.states import ACCEPTED, BY_PERSON, PENDING
 from roles_app.actions.ledger import lock_role
 from roles_app.models import PlannedHandoff, PlanState
 from roles_app.queries.autonomy import Standing, standings
@@ -27,8 +27,6 @@ _STATE = f"""
         SELECT (SELECT status FROM handoffs_handoff WHERE id = p.handoff_id)
         FROM roles_app_plannedhandoff p WHERE p.state_id = s.id AND picked AND NOT counted LIMIT 1)
     FROM roles_app_planstate s WHERE agent_id = %s AND role = %s AND kind = %s"""
-# After these, the calls that are still waiting say nothing about the agent or the rule of today.
-_NEW_START = ("rule_changed", "agent_version", "restored", "reset")
 _random = SystemRandom()
 
 
@@ -88,7 +86,17 @@ def count_approval(state: PlanState, after: int) -> None:
     state.to_catch_up = max(state.to_catch_up - 1, 0)
     state.save()
     if state.streak == after:
+        _pick_those_passed_over(state)
         _record("autonomy.earned", state, SYSTEM, after=after)
+
+
+def _pick_those_passed_over(state: PlanState) -> None:
+    """Reviewers leave doubtful calls for last, so a streak with gaps waits for those too."""
+    calls = PlannedHandoff.objects.filter(state=state, restarts=state.restarts)
+    approved = calls.filter(counted=True, handoff__status=ACCEPTED, handoff__origin=BY_PERSON)
+    if ids := sorted(approved.values_list("handoff_id", flat=True)):
+        waiting = calls.filter(counted=False, handoff__status=PENDING)
+        waiting.filter(handoff__gt=ids[0], handoff__lt=ids[-1]).update(picked=True)
 
 
 def fall_behind(state: PlanState, after: int) -> None:
@@ -101,13 +109,15 @@ def fall_behind(state: PlanState, after: int) -> None:
 
 
 def restart(state: PlanState, cause: str, actor: object = SYSTEM) -> None:
+    """Calls that are already waiting add nothing to the new count.
+
+    Otherwise a reviewer who rejects a backlog's bad calls first would leave a flawless streak.
+    """
     if state.streak or cause == "reset":
         _record("autonomy.restarted", state, actor, cause=cause, streak=state.streak)
     state.streak = state.to_catch_up = 0
     state.restarts += 1
     state.restarted_at, state.restart_cause = clock.now(), cause
-    if cause in _NEW_START:
-        state.counts_from = state.restarts
     state.save()
 
 

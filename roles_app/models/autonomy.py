@@ -22,8 +22,7 @@ class PlanState(models.Model):
     reviewed = models.BigIntegerField(default=0)
     unreviewed = models.BigIntegerField(default=0)
 
-    restarts = models.BigIntegerField(default=0)
-    counts_from = models.BigIntegerField(default=0)  # calls from before this restart add nothing
+    restarts = models.BigIntegerField(default=0)  # calls from before the latest add nothing
     restarted_at = models.DateTimeField(null=True)
     restart_cause = models.TextField(default="")  # a key of queries.autonomy.CAUSES
 
@@ -41,7 +40,7 @@ class PlannedHandoff(models.Model):
         PlanState, models.PROTECT, related_name="+", db_constraint=False, db_index=False
     )
     restarts = models.BigIntegerField()  # its state's, when it opened
-    picked = models.BooleanField()  # as a spot check
+    picked = models.BooleanField()  # as a spot check, or left waiting in the middle of a streak
     earned = models.BooleanField()  # it was accepted at once
     counted = models.BooleanField()  # it has ended once, and reopening it adds nothing more
 
@@ -49,6 +48,7 @@ class PlannedHandoff(models.Model):
         indexes = [
             models.Index("state", condition=Q(picked=True, counted=False), name="pick_waiting"),
             models.Index("state", "handoff", condition=Q(earned=True), name="handoff_earned"),
+            models.Index(fields=["state", "restarts"], name="planned_since_restart"),
         ]
 
 

@@ -121,7 +121,7 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
 def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> Iterator[Proposal]:
     """A plan for each kind that one would help, with its trial. `own` tries the spec's too."""
     by_kind: dict[tuple[str, str], list[PastCall]] = defaultdict(list)
-    for row, call in decisions:
+    for row, call in sorted(decisions, key=lambda each: each.row.opened_at):
         if row.workflow == spec.workflow and _could_be_planned(row):
             overruled = row.agreement == OVERRULED and not call.fault
             by_kind[row.role, row.kind].append(

@@ -28,7 +28,7 @@ def obstacle(spec: Spec, kind: Rules) -> str | None:
             "it has answers, which only a reviewer can give": kind.answers,
             "the reviewer must pick the branch's condition": kind.condition_required,
             "a person answers it in place of a tool": any(rule.kind == kind for rule in rules),
-            "no outcome resumes an agent's step that 'steps' declares with 'irreversible: false'": (
+            "it leads to no agent's step that can be undone ('irreversible: false' in 'steps')": (
                 not any(may_be_earned(spec, outcome) for outcome in kind.outcomes)
             ),
         }

@@ -28,6 +28,7 @@ def test_a_grant_covers_only_what_it_says(api, bot, desk, granted):
     for other in (
         {"path": "b.txt"},
         {"size": 11},
+        {"size": -500},
         {"size": "9"},
         {"size": True},
         {"size": None},
@@ -77,6 +78,22 @@ def test_a_grant_that_could_cover_nothing_is_refused(bot, desk):
     assert vote(desk, handoff, grant=True).status_code == 422
     ok(vote(desk, handoff))
     assert ruling(bot.call("save", FIRST)) == ASKS
+
+
+def test_a_grant_never_compares_asterisks(bot, desk, granted):
+    secret = {"arguments": FIRST | {"path": "*" * 10}, "masked": ["path"]}
+    assert vote(desk, bot.call("save", **secret)["handoff"], grant=True).status_code == 422
+    assert ruling(bot.call("save", FIRST, masked=["path"])) == ASKS
+    assert ruling(bot.call("save", FIRST, masked=["content", "absent"])) == GRANTED
+
+
+def test_rejecting_a_call_that_a_grant_covers_revokes_it(bot, desk):
+    first, alike, larger = (bot.call("save", FIRST | {"size": n})["handoff"] for n in (10, 9, 11))
+    ok(vote(desk, first, grant=True))
+    ok(vote(desk, larger, "reject"))
+    assert ruling(bot.call("save", FIRST | {"content": "two"})) == GRANTED
+    ok(vote(desk, alike, "reject"))
+    assert ruling(bot.call("save", FIRST | {"content": "two"})) == ASKS
 
 
 @pytest.mark.usefixtures("web")

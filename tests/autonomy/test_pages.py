@@ -68,7 +68,7 @@ def test_a_manager_sees_a_proposal_and_a_live_plan_and_resets_it(api, manager, m
     page.goto("/dashboard/")
     page.get_by_role("link", name="Ask people less").click()
     expect(page.get_by_text("About 13 of 40 decisions")).to_be_visible()
-    expect(page.get_by_text("was edited. It had a 90% chance")).to_be_visible()
+    expect(page.get_by_text("was edited. Its chance of getting through: 90%")).to_be_visible()
     expect(page.get_by_text("On spot checks", exact=True)).to_be_visible()
     look(page)
     page.get_by_role("link", name="See every call that nobody reviewed").click()

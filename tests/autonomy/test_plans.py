@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -71,6 +71,31 @@ def test_bulk_decisions_and_calls_of_an_earlier_model_add_nothing(bot, desk):
     assert standing(bot)["streak"] == 0
 
 
+@pytest.mark.parametrize("first", ["reject", "approve"])
+def test_the_order_in_which_a_backlog_is_decided_earns_a_bad_agent_nothing(first, bot, desk, draws):
+    calls = [(bags(bot)["handoff"], "reject" if n % 2 else "approve") for n in range(7)]
+    for handoff, outcome in sorted(calls, key=lambda call: call[1] != first):
+        ok(vote(desk, handoff, outcome))
+        assert ruling(bags(bot)) == ASKS
+    assert (standing(bot)["state"], standing(bot)["streak"]) == ("reviewing", 0)
+
+
+def test_spot_checks_begin_once_a_call_that_was_passed_over_is_approved(bot, desk, draws):
+    earn(bot, desk, 1)
+    doubtful = bags(bot)["handoff"]
+    earn(bot, desk, 2)
+    assert standing(bot)["waiting"] == 1
+    ok(vote(desk, doubtful))
+    assert ruling(bags(bot)) == EARNED
+
+
+def test_a_call_that_its_agent_advises_against_goes_to_a_person(bot, desk, draws):
+    earn(bot, desk)
+    assert ruling(bags(bot, recommendation={"outcome": "reject"})) == ASKS
+    assert ruling(bags(bot, candidates=[{"outcome": "one"}, {"outcome": "two"}])) == ASKS
+    assert ruling(bags(bot, recommendation={"outcome": "approve"})) == EARNED
+
+
 def test_while_a_pick_waits_every_call_is_picked(bot, desk, draws):
     earn(bot, desk)
     first = picked(bot, draws)
@@ -86,7 +111,7 @@ def test_dodging_a_pick_costs_as_much_as_earning_did(how, bot, desk, draws):
         ok(bot.post(f"/handoffs/{picked(bot, draws)}/cancel"))
     else:
         draws += [False, True]
-        assert bags(bot, recommendation={"outcome": "no-such"})["verdict"] == "deny"
+        assert bags(bot, attachments=[str(uuid4())])["verdict"] == "deny"
     assert standing(bot)["to_catch_up"] == 3
     earn(bot, desk)
     assert ruling(bags(bot)) == EARNED

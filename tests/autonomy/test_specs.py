@@ -41,3 +41,16 @@ def test_the_limit_is_said_in_plain_words_with_what_it_assumes():
 def test_check_refuses(old, new, code):
     assert load(AIRLINE.encode(), name="x").ok
     assert code in [e.code for e in load(AIRLINE.replace(old, new).encode(), name="x").errors]
+
+
+def test_a_weak_plan_gives_both_limits_in_calls():
+    steady, worse, _ = Plan(after=1, sample=0.1).limits
+    assert "about 52 calls in 100 are both" in steady
+    assert "about 82 calls in 100." in worse
+
+
+@pytest.mark.parametrize(("condition", "idle"), [("", 1), (", ask_when: arguments.bags > 2", 0)])
+def test_check_warns_of_a_plan_that_another_rule_always_overrides(condition, idle):
+    wider = f"      - {{tool_id: add-*, invocation_rule: human-approval{condition}}}\n"
+    spec = AIRLINE.replace("      - tool_id: save\n", wider + "      - tool_id: save\n")
+    assert [w.code for w in load(spec.encode(), name="x").warnings].count("idle-rule") == idle

@@ -11,7 +11,7 @@ from handoffs import clock, hooks
 from handoffs.accounts.models import User
 from handoffs.actions.claims import may_take_over
 from handoffs.actions.routing import reassignable_to
-from handoffs.domain import jsontext, masking, payloads, votes
+from handoffs.domain import grants, jsontext, masking, payloads, votes
 from handoffs.domain.kinds import humanize
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.slas import MANAGERS
@@ -92,8 +92,11 @@ def handoff_page(
     if is_undecided and may_reassign:
         context["recipients"] = _recipients(handoff, names)
     decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
-    if rules.grants and review.can_decide and decides_alone and rules.sla.team in person.teams:
-        context["grant_covers"] = coverage(rules.grants, handoff.agent_name)
+    may_grant = review.can_decide and decides_alone and rules.sla.team in person.teams
+    if rules.grants and may_grant and rules.id == handoff.kind:
+        masked = review.evidence.get("masked") or ()
+        if not grants.hides_a_fixed_value(rules.grants, review.original, masked):
+            context["grant_covers"] = coverage(rules.grants, handoff.agent_name)
     if review.content:
         context |= _evidence(review) | _revision(review) | _form(review) | _values(review)
         context |= background(review)

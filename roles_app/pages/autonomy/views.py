@@ -27,7 +27,7 @@ from roles_app.queries.autonomy import Standing
 from roles_app.queries.checks import sent
 from roles_app.spec import Spec
 from roles_app.spec.autonomy import obstacle, plan_id
-from roles_app.spec.model.autonomy import percent
+from roles_app.spec.model.autonomy import chance, percent
 
 _ROWS = 50
 _CARDS = 20
@@ -104,7 +104,7 @@ def _proposal_card(proposal: Proposal, spent: list[Spent]) -> dict[str, Any]:
         "plan": trial.plan,
         "lines": proposal.lines,
         "let_through": [
-            (call, titles[call.id].title, f"{chance:.0%}") for call, chance in trial.let_through
+            (call, titles[call.id].title, chance(share)) for call, share in trial.let_through
         ],
         "is_hurried": any(row.is_hurried for row in _of_kind(spent, spec.workflow, kind.id)),
     }

@@ -7,6 +7,7 @@ from roles_app.site import cli
 from roles_app.site.commands import _specs
 from roles_app.site.commands._reading import FILE, counted
 from roles_app.spec.findings import visible
+from roles_app.spec.model.autonomy import chance
 
 
 @click.command()
@@ -49,12 +50,12 @@ def command(file: Path, limit: int, days: int, as_json: bool) -> None:
     for proposal, said in tried:
         whose = "Its plan" if proposal.is_in_spec else "A plan"
         saved = f"{said['saved']:,} of {counted(said['decisions'], 'decision')}"
-        click.echo(visible(f"\n{whose} for {said['id']} would have saved about {saved}."))
+        click.echo("\n" + visible(f"{whose} for {said['id']} would have saved about {saved}."))
         for sentence in (proposal.trial.plan.terms, *proposal.trial.plan.limits):
             click.echo(visible(f"  {sentence}"))
-        for call, chance in proposal.trial.let_through:
+        for call, share in proposal.trial.let_through:
             click.echo(
-                f"  {call.id} was {call.fault}, and had a {chance:.0%} chance to get through."
+                f"  {call.id} was {call.fault}. Its chance of getting through: {chance(share)}."
             )
         if not proposal.is_in_spec:
             click.echo(proposal.lines)

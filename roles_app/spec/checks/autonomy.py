@@ -1,7 +1,7 @@
 """Plans, grants and reviews after the fact: each must be safe, and must be able to count."""
 
 from handoffs.domain.kinds import Rules
-from roles_app.spec.autonomy import obstacle
+from roles_app.spec.autonomy import obstacle, plan_id
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
@@ -33,6 +33,12 @@ def _check_rule(checker: Checker, node: ToolAuthority, role: Role) -> None:
             found.error(f"bad-{key}", node.line(key), message)
         else:
             _check_kind(checker, node, key, kind)
+            if other := _other_rule_that_always_asks(role, kind):
+                message = (
+                    f"'{key}' never counts: the rule '{other}' sends each of these calls to a "
+                    "person too. Narrow that rule, or give it an 'ask_when'."
+                )
+                found.warning("idle-rule", node.line(key), message)
     if node.autonomy:
         _check_when(checker, node.autonomy, set(CALL_NAMES))
     if node.grants:
@@ -42,6 +48,12 @@ def _check_rule(checker: Checker, node: ToolAuthority, role: Role) -> None:
     if node.review_sample and (node.invocation_rule == "blocked" or (asks and not unseen)):
         message = "No call passes this rule without a person, so 'review_sample' finds none."
         found.warning("unused-key", node.line("review_sample"), message)
+
+
+def _other_rule_that_always_asks(role: Role, kind: Rules) -> str | None:
+    tool = plan_id(kind.id)
+    asking = (r for r in role.tool_rules if r.invocation == "human-approval" and not r.ask_when)
+    return next((rule.id for rule in asking if rule.id != tool and rule.matches(tool)), None)
 
 
 def _check_kind(checker: Checker, node: ToolAuthority | Handoff, key: str, kind: Rules) -> None:

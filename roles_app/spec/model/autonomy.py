@@ -52,8 +52,10 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     def limits(self) -> tuple[str, ...]:
         if self.sample == 1:
             return ("Every call is reviewed, so nothing gets through unreviewed.",)
+        steady = one_in(self.outgoing_limit)
+        verb = "is" if steady.startswith("1 call") else "are"
         return (
-            f"In the long run, at most about {one_in(self.outgoing_limit)} is both wrong and "
+            f"In the long run, at most about {steady} {verb} both wrong and "
             "unreviewed, if reviewers catch what they see and the agent's error rate is steady.",
             "If the agent goes wrong whenever checks relax, that rises to about "
             f"{one_in(self.worst_limit)}.",
@@ -71,10 +73,15 @@ def percent(share: float) -> str:
     return f"{share * 100:g}%"
 
 
+def chance(share: float) -> str:
+    """Never rounded to a certainty."""
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
 def one_in(share: float) -> str:
     """Rounded towards the worse figure, so that it never promises too much."""
     if share > 1 / 5:
-        return f"{-int(-share * 100 // 1)}% of the work"
+        return f"{-int(-share * 100 // 1)} calls in 100"
     calls = int(1 / share)
     step = 1 if calls < 50 else 10 ** max(len(str(calls)) - 2, 1)
     return f"1 call in {calls // step * step:,}"

@@ -20,9 +20,9 @@ class Count:
     version: object = None
     start: int = 0  # Goes up whenever earlier calls stop counting.
 
-    def restart(self, *, afresh=False):
+    def restart(self):
         self.streak = self.to_catch_up = 0
-        self.start += afresh
+        self.start += 1
 
 
 @dataclass
@@ -36,6 +36,11 @@ class Call:
     start: int | None = None  # None if the plan does not cover it.
     picked: bool = False
     uses_left: int = 0
+    approved: bool = False  # By a person.
+
+    def covers(self, call):
+        same = (self.agent, self.run, self.values["to"]) == (call.agent, call.run, call.sent["to"])
+        return self.uses_left and same and 0 <= call.sent["amount"] <= self.values["amount"]
 
 
 class Autonomy:
@@ -64,15 +69,14 @@ class Autonomy:
         if not self._is_alone(sent):
             return "pending"
         for grant in earlier if not refused else ():
-            same = (grant.agent, grant.run, grant.values["to"]) == (agent, run, arguments["to"])
-            if grant.uses_left and same and arguments["amount"] <= grant.values["amount"]:
+            if grant.covers(call):
                 grant.uses_left, call.status = grant.uses_left - 1, "done"
                 return "granted"
         plan, count = self.rule["autonomy"], self.counts[agent]
         if holds(plan["when"], arguments) is not True:
             return "pending"
         if version != count.version:
-            count.restart(afresh=True)
+            count.restart()
             count.version = version
         call.start, is_sampling = count.start, count.streak >= plan["after"]
         waiting = any(c.picked and (c.agent, c.status) == (agent, "pending") for c in earlier)
@@ -94,6 +98,10 @@ class Autonomy:
         if how == "grant" and call.rule != self.rule:
             return "refused"
         call.status = "rejected" if how == "reject" else "done"
+        call.approved = how != "reject"
+        for grant in self.calls.values():
+            if how == "reject" and grant.covers(call):
+                grant.uses_left = 0
         if how == "edit":
             call.values = call.values | {"amount": call.values["amount"] - 1}
         call.uses_left = self.rule["grants"]["max_uses"] * (how == "grant")
@@ -104,7 +112,15 @@ class Autonomy:
             count.reviewed += 1
             if how == "approve" and call.start == count.start:
                 count.streak, count.to_catch_up = count.streak + 1, max(count.to_catch_up - 1, 0)
+                if count.streak == self.rule["autonomy"]["after"]:
+                    self._pick_those_passed_over(call.agent, count.start)
         return "ok"
+
+    def _pick_those_passed_over(self, agent, start):
+        own = {n: c for n, c in self.calls.items() if (c.agent, c.start) == (agent, start)}
+        approved = [number for number, call in own.items() if call.approved]
+        for number, call in own.items():
+            call.picked |= call.status == "pending" and min(approved) < number < max(approved)
 
     def _found_wrong(self, call):
         """Any call within the plan restarts it, even one about which another rule asked too."""
@@ -126,7 +142,7 @@ class Autonomy:
 
     def reset(self):
         for count in self.counts.values():
-            count.restart(afresh=True)
+            count.restart()
 
     def restore(self):
         self.reset()
