@@ -1,8 +1,8 @@
 # Work for `fill`, beside the demo's: it passes through two stages, and can be put on hold.
 workflow: variances
 slas:
-  clerks: {team: permit-clerks, within: 5 d, max_hold: 10 d}
-  engineers: {team: engineers, within: 5 d, max_hold: 10 d}
+  clerks: {team: permit-clerks, within: 40 h, max_hold: 80 h}
+  engineers: {team: engineers, within: 40 h, max_hold: 80 h}
 agent_roles:
   - role_id: planner
     hitl_handoffs:
