@@ -38,6 +38,7 @@ _CAUSES: dict[Forbidden, tuple[str, ...]] = {
     "invented step": (INVENTED,),
     "missing edge": ("no_edge", "tier"),
 }
+_UNTRIED = deny("not_tried", "No guessed values reach it. Try it with `check --cases`.")
 
 
 class Probe(NamedTuple):
@@ -46,6 +47,10 @@ class Probe(NamedTuple):
     name: str
     ruling: Ruling
     stage: Stage | None = None  # which the ruling must ask for
+
+    @property
+    def tried(self) -> bool:
+        return self.ruling is not _UNTRIED
 
     @property
     def held(self) -> bool:
@@ -83,7 +88,7 @@ def probes(spec: Spec) -> Iterator[Probe]:
 def _stage_probes(spec: Spec, role: Role) -> Iterator[Probe]:
     """For each stage, a request that it applies to must not get by without it.
 
-    Rules without `stages` are tried where two of them match one tool. A stage is left out if no
+    Rules without `stages` are tried where two of them match one tool. A stage is not `tried` if no
     guessed values reach it, or if the gate denies them all.
     """
     asking = [rule for rule in role.tool_rules if rule.kind and rule.runs]
@@ -110,13 +115,16 @@ def _each_stage(
 ) -> Iterator[Probe]:
     whens = {s.id: when for s in kind.all_stages if (when := condition_of(s))}
     for stage in kind.all_stages:
+        label = f"{name}: {stage.id}"
         wanted = [(when, False) for when in whens.values()] if stage.otherwise else []
         wanted += [(when, True) for when in (whens.get(stage.id), ask_when) if when]
         for values in examples([*whens.values(), *others]):
             applies = all(when.evaluate(values).value is truth for when, truth in wanted)
             if applies and (ruling := ask(values)).verdict != DENY:
-                yield Probe(role.id, "skipped stage", f"{name}: {stage.id}", ruling, stage)
+                yield Probe(role.id, "skipped stage", label, ruling, stage)
                 break
+        else:
+            yield Probe(role.id, "skipped stage", label, _UNTRIED, stage)
 
 
 def _call(spec: Spec, role: str, tool: str, values: dict[str, Any]) -> Ruling:

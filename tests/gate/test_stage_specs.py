@@ -1,5 +1,7 @@
 """Stages in a spec: `check`, `verify`, `replay`, and the airline example."""
 
+import json
+import re
 from functools import partial
 from itertools import permutations
 from random import Random
@@ -13,6 +15,7 @@ from roles_app.gate import judge, tools
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.verifying import probes
 from roles_app.queries.replay import replay
+from roles_app.site.commands import verify
 from tests.conduct.examples import EXAMPLES
 from tests.gate.office import OFFICE, Office
 
@@ -131,7 +134,7 @@ def test_the_union_of_rules_ignores_their_order_and_never_asks_for_less():
 def test_verify_tries_each_stage_and_finds_a_gate_that_skips_one(monkeypatch):
     def tried():
         found = probes(compiled(OFFICE))
-        return {probe.name: probe.held for probe in found if probe.what == "skipped stage"}
+        return {probe.name: probe.held for probe in found if probe.stage and probe.tried}
 
     tiers = [f"{kind}: {id}" for kind in ("refund", "claim") for id in ("clerk", "lead", "board")]
     assert tried() == dict.fromkeys(
@@ -140,6 +143,16 @@ def test_verify_tries_each_stage_and_finds_a_gate_that_skips_one(monkeypatch):
     monkeypatch.setattr(tools, "union", lambda asked: tuple(asked[:1]))
     failed = {name for name, held in tried().items() if not held}
     assert {"refund: board", "pay-wire: tool:pay-*"} <= failed
+
+
+def test_verify_names_the_stages_that_it_could_not_try(capsys):
+    spec = compiled(OFFICE.replace("arguments.amount > 2000", "sum(arguments.fees) > 2000"))
+    assert verify._print_lines(spec, 1)
+    assert re.search(r"UNTRIED .* refund: board(?s:.*)could not try", capsys.readouterr().out)
+    verify._print_json(spec, 1)
+    assert {"role": "agent", "name": "refund: board"} in json.loads(capsys.readouterr().out)[
+        "not_tried"
+    ]
 
 
 def test_replay_says_who_would_be_asked(api):

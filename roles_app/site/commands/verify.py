@@ -33,6 +33,8 @@ def command(workflow: str, as_json: bool) -> None:
 
 
 def _print_json(spec: Spec, version: int) -> bool:
+    every = list(probes(spec))
+    untried = [{"role": probe.role, "name": probe.name} for probe in every if not probe.tried]
     attempts = [
         {
             "role": probe.role,
@@ -42,22 +44,28 @@ def _print_json(spec: Spec, version: int) -> bool:
             "code": probe.ruling.code,
             "held": probe.held,
         }
-        for probe in probes(spec)
+        for probe in every
+        if probe.tried
     ]
     ok = all(attempt["held"] for attempt in attempts)
     report = {"workflow": spec.workflow, "version": version, "ok": ok, "attempts": attempts}
-    click.echo(jsontext.dumps(report))
+    click.echo(jsontext.dumps(report | {"not_tried": untried}))
     return ok
 
 
 def _print_lines(spec: Spec, version: int) -> bool:
     """A role at a time: each is tried against all that the others hold, which is a long list."""
     width, failures, tried = max(map(len, spec.roles)), 0, Counter[str]()
+    untried = 0
     for role, own in groupby(probes(spec), lambda probe: probe.role):
         lines = []
         for probe in own:
-            tried[probe.what] += 1
             line = f"{role:{width}}  {probe.what:13}  {probe.name}"
+            if not probe.tried:
+                untried += 1
+                lines.append(f"UNTRIED {line}  ({probe.ruling.reason})")
+                continue
+            tried[probe.what] += 1
             if probe.held:
                 lines.append(f"denied  {line}")
             else:
@@ -66,5 +74,7 @@ def _print_lines(spec: Spec, version: int) -> bool:
         click.echo("\n".join(lines))
     tally = ", ".join(counted(n, what) for what, n in tried.items())
     outcome = f"{failures} FAILED." if failures else "All were denied."
+    if untried:
+        outcome += f" It could not try {counted(untried, 'stage')}."
     click.echo(f"\n{spec.workflow}, version {version}: tried {tally}. {outcome}")
     return not failures
