@@ -14,7 +14,6 @@ from handoffs.actions.changes import Change, queue_rank
 from handoffs.actions.concluding import close_undo_window
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM
-from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import (
     ACCEPTED,
@@ -22,12 +21,11 @@ from handoffs.domain.states import (
     BY_FALLBACK,
     EXPIRED,
     PENDING,
-    REJECTED,
 )
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
 from handoffs.queries.kinds import calendar_of
-from handoffs.queries.objections import was_objected_to
+from handoffs.queries.objections import may_fall_back
 from handoffs.queries.site import site_state
 
 HELD_RECHECK = timedelta(minutes=1)
@@ -120,8 +118,7 @@ def _expire(change: Change) -> None:
     fallback = change.rules.outcome(change.rules.on_expiry or "")
     if site.held_since:
         handoff.expires_at = change.now + HELD_RECHECK
-    # A restored handoff may have been rejected, or already done, since the backup was made.
-    elif fallback is None or handoff.restored_at or _was_sent_back(handoff):
+    elif fallback is None or not may_fall_back(handoff):
         change.end(EXPIRED, actor=SYSTEM, scheduled_at=handoff.expires_at)
     elif until := _grace(change, site):
         handoff.expires_at = until
@@ -133,14 +130,6 @@ def _expire(change: Change) -> None:
         change.end(
             ACCEPTED, actor=SYSTEM, outcome=fallback.id, branch=fallback.branch, origin=BY_FALLBACK
         )
-
-
-def _was_sent_back(handoff: Handoff) -> bool:
-    """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
-    if was_objected_to(handoff.workflow, handoff.run_id, handoff.fingerprint):
-        return True
-    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
-    return in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
 
 
 def _grace(change: Change, site: Site) -> datetime | None:

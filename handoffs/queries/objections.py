@@ -4,7 +4,9 @@ It uses raw SQL, because each call that a plan or a grant allows asks here.
 """
 
 from handoffs import db
+from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, CANCELLED, REJECTED
+from handoffs.models import Handoff
 
 # `rejection` is one in its undo window, and `final_at` outlasts a cancellation in that window.
 _OBJECTED = f"""
@@ -16,8 +18,19 @@ _OBJECTED = f"""
             OR (status <> '{ACCEPTED}' AND EXISTS (
                 SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN (
                     'handoff.withdrawn', 'handoff.held', 'handoff.question_asked') OFFSET 0))))"""
+_OR_SENT_BACK = f"""{_OBJECTED} OR EXISTS (
+    SELECT FROM handoffs_handoff WHERE run_id = %s AND workflow = %s AND kind = %s
+      AND status = '{REJECTED}' AND outcome = '{NEEDS_INFO.id}')"""
 
 
 def was_objected_to(workflow: str, run_id: str, fingerprint: str) -> bool:
     """Rejected or marked as wrong, or else withdrawn, held or questioned and never approved."""
     return bool(db.query(_OBJECTED, [run_id, workflow, fingerprint]))
+
+
+def may_fall_back(handoff: Handoff) -> bool:
+    """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
+    if handoff.restored_at:  # it may have been rejected, or done, since the backup was made
+        return False
+    run = [handoff.run_id, handoff.workflow]
+    return not db.query(_OR_SENT_BACK, [*run, handoff.fingerprint, *run, handoff.kind])

@@ -18,6 +18,7 @@ from handoffs.pages.icons import icon
 from handoffs.queries.clocks import clock_of, clock_start, running_calendar
 from handoffs.queries.decisions import outcome_label, status_words
 from handoffs.queries.kinds import calendar_of, rules_of
+from handoffs.queries.objections import may_fall_back
 from handoffs.wording import times
 from handoffs.wording.names import Names
 
@@ -81,7 +82,7 @@ def _later(seconds: int) -> str:
 
 def _expiry(handoff: Handoff) -> str:
     rules = rules_of(handoff)
-    if rules.on_expiry and not handoff.restored_at:
+    if rules.on_expiry and may_fall_back(handoff):
         return f"falls back to “{outcome_label(rules, rules.on_expiry)}”"
     return "expires"
 
