@@ -41,7 +41,6 @@ def work(run: Run) -> None:
 
 def screen(run: Run, applicant: str) -> None:
     run.tool("screener", "charity-register", name=applicant)
-    run.tool("screener", "case-notes", text="Registered since 2019. The accounts are a poor scan.")
     run.tool("screener", "email-applicant", to="applicant@example.org", text="Please scan again.")
     accounts = {"confidence_band": "low", "income": 18_400}
     if "check-accounts" in run.step(
@@ -49,6 +48,7 @@ def screen(run: Run, applicant: str) -> None:
     ):
         run.try_step("assessor", "score-application")  # shut until a person has looked
         run.ask("screener", "check-accounts", {"applicant": applicant, "accounts": accounts})
+    run.tool("screener", "case-notes", text="Registered since 2019. The accounts are a poor scan.")
 
 
 def pay(run: Run, applicant: str, amount: float) -> None:

@@ -19,6 +19,7 @@ class Exclusion(msgspec.Struct, frozen=True, kw_only=True):
     field: str = ""  # a path in the payload, in which `*` is any row
     deciders_of: str = ""  # a kind of handoff
     every_stage: bool = False  # it is a whole rule's, so it binds the stages of other rules too
+    owed: str = ""  # on a call that waits while a handoff is owed: that kind, whose rule this is
 
     def __str__(self) -> str:
         return self.field or f"the deciders of {self.deciders_of}"

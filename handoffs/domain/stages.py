@@ -135,7 +135,9 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         return [*stage.not_by, *shared]
 
     def unknown_people(self, payload: dict[str, Any]) -> list[FieldError]:
-        return unknown_people((rule for p in self.stages for rule in p.stage.not_by), payload)
+        """An owed handoff's rules read a call's facts too, so the gate checks those."""
+        rules = (rule for p in self.stages for rule in p.stage.not_by if not rule.owed)
+        return unknown_people(rules, payload)
 
     def without(self, barred: Mapping[tuple[str, str], Collection[str]]) -> "Route":
         """Without the votes of those who are barred, who are listed by each stage's key."""

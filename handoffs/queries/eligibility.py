@@ -13,7 +13,7 @@ from handoffs.domain import jsontext
 from handoffs.domain.exclusions import Exclusion, emails_at
 from handoffs.domain.kinds import humanize
 from handoffs.domain.stages import Route
-from handoffs.models import Handoff, Kind
+from handoffs.models import Content, Handoff, Kind
 from handoffs.queries.handoffs import approved_payload, may_decide
 from handoffs.queries.kinds import kinds_of, route_of
 
@@ -32,10 +32,14 @@ def barred_from(handoff: Handoff, route: Route, *edited: dict[str, Any]) -> Barr
 
 
 def _named_by(rule: Exclusion, handoff: Handoff, payloads: list[dict[str, Any]]) -> Iterator[str]:
+    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
+    if rule.field and rule.owed:
+        asked = Content.objects.filter(handoff__in=in_run.filter(kind=rule.owed))
+        facts = jsontext.loads(handoff.content.evidence).get("facts", {})
+        payloads = [*payloads, facts, *map(jsontext.loads, asked.values_list("payload", flat=True))]
     if rule.field:
         yield from (email for payload in payloads for email in emails_at(payload, rule.field))
         return
-    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
     others = in_run.filter(kind=rule.deciders_of).exclude(id=handoff.id).exclude(voters=[])
     for other in others.only("definition", "route", "voters", "status"):
         yield from (*other.voters, *route_of(other).signers)

@@ -15,9 +15,10 @@ from roles_app.actions.tool_calls import ask_for_approval, ask_supervisor
 from roles_app.gate.policies import RESUME
 from roles_app.gate.requests import Confirmation, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
-from roles_app.gate.tools import needs_confirmation
+from roles_app.gate.tools import needs_confirmation, waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.checks import get_tool_call, request_of, unconfirmed, work_ended
+from roles_app.queries.history import owed_by
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_again
 
@@ -85,6 +86,8 @@ def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
     if void := work_ended(entry):
         return deny("voided", void.detail)
     call, spec = call_with(entry, request_of(entry, ToolCall).arguments), draft.spec
+    if waits_for_debts(spec, entry.role, entry.subject):  # the run may have come to owe one since
+        entry.owes = sorted({*entry.owes, *owed_by(spec, entry.role, entry.run_id, call)})
     ruling = judge_and_count(spec, entry, call, completed=work.completed, batch=work.batch)
     work.batch.save()  # so that a denial below gives back what was just counted
     if ruling.verdict != DENY:
@@ -120,7 +123,7 @@ def _settle(work: Work, entry: Entry, ruling: Ruling, event: str, actor: object)
     entry.save()
     if ruling.verdict == DENY:
         give_back(entry)
-    work.log(event, entry, actor=actor)
+    work.log(event, entry, actor=actor, **({"owes": entry.owes} if entry.owes else {}))
     work.batch.wake(entry.id)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlencode
 from uuid import UUID
 
+from django.db.models import Q
 from msgspec.structs import replace
 
 from handoffs import clock
@@ -13,6 +14,7 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.actions.resuming import resume_handoff
 from handoffs.domain.callers import SYSTEM, AgentCaller, Caller
 from handoffs.domain.errors import Conflict, Invalid, NotFound
+from handoffs.domain.states import ACCEPTED
 from handoffs.queries.handoffs import with_content
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.inbox import close_items, post_item
@@ -23,7 +25,14 @@ from roles_app.gate.requests import DelegationRequest
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny
 from roles_app.models import Delegation, Entry, InboxItem, Restore
 from roles_app.queries.checks import request_of, sent
-from roles_app.queries.delegations import UNSTARTED, Status, get_delegation, spending_of, working_on
+from roles_app.queries.delegations import (
+    UNSTARTED,
+    Status,
+    get_delegation,
+    returns_of,
+    spending_of,
+    working_on,
+)
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.restores import restored_since
 from roles_app.queries.specs import current_spec, spec_of
@@ -135,20 +144,27 @@ def retry_policy(spec: Spec, role: str) -> RetryPolicy:
     return spec.roles[role].delegation.retry_policy if role in spec.roles else RetryPolicy()
 
 
-def objection(delegation: Delegation) -> Ruling | None:
-    """Why work that has started may not go on, budgets apart."""
+def ruling_today(delegation: Delegation) -> Ruling:
+    """What the current spec says of its request, budgets apart."""
     if delegation.entry.request is None:
         return deny("erased", "Its brief has been erased.")
     request = request_of(delegation.entry, DelegationRequest)
     request = request.model_copy(update={"run_id": delegation.run_id})
     spec = current_spec(delegation.workflow)
-    ruling = judge(spec, delegation.role, request, Situation(depth=delegation.depth))
-    if ruling.verdict == PENDING and delegation.entry.handoff_id is None:
+    return judge(spec, delegation.role, request, Situation(depth=delegation.depth))
+
+
+def objection(delegation: Delegation) -> Ruling | None:
+    """Why work that has started may not go on, budgets apart."""
+    ruling = ruling_today(delegation)
+    first = delegation.entry.handoff_id
+    # The approval of a correction is for the whole work, and takes the place of the first.
+    latest = first and (_last_return(delegation) or delegation.entry).handoff_id
+    if ruling.verdict == PENDING and latest is None:
         return deny("needs_approval", "It now needs a person's approval. Delegate it afresh.")
     if ruling.verdict == DENY:
         return ruling
-    handoff_id = delegation.entry.handoff_id
-    for approval in with_content([handoff_id] if handoff_id else []):
+    for approval in with_content([latest or first] if first else []):
         if refusal := approvals.objection(approval):
             return deny(refusal.code, refusal.detail)
     return None
@@ -260,10 +276,14 @@ def may_be_leased(id: UUID, *, begun: bool) -> bool:
     return False
 
 
+def _last_return(delegation: Delegation) -> Entry | None:
+    """The latest that took effect."""
+    return returns_of(delegation).filter(Q(handoff=None) | Q(handoff__status=ACCEPTED)).last()
+
+
 def _correction(delegation: Delegation) -> str | None:
     """Why it was last sent back, if it was."""
-    returns = Entry.objects.filter(about=delegation.entry_id, type=Entry.Type.RETURN, verdict=ALLOW)
-    last = returns.order_by("id").last()
+    last = _last_return(delegation)
     return sent(last).get("reason") if last else None
 
 

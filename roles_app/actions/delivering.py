@@ -13,13 +13,16 @@ from handoffs.actions.resuming import cancel_handoff
 from handoffs.domain import pauses
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
+from handoffs.domain.states import ACCEPTED, PENDING
+from handoffs.models import Handoff
 from roles_app.actions import delegating
+from roles_app.actions.asking import ask_a_person
 from roles_app.actions.ledger import Draft, Work, in_run, lock_role
 from roles_app.gate.delegations import judge_budget, require_contract
 from roles_app.gate.requests import Deliverable, Failure, InRole, Return, Spent, Withdrawal
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import sent
-from roles_app.queries.delegations import ACTIVE, PARENT_CANCELLED, Status, spending_of
+from roles_app.queries.delegations import ACTIVE, PARENT_CANCELLED, Status, returns_of, spending_of
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.specs import spec_of
 
@@ -94,7 +97,10 @@ def _fail(work: Work, delegation: Delegation, draft: Draft, request: Failure) ->
 
 
 def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -> None:
-    """The work is under way again, so it must fit the current spec and the budget."""
+    """The work is under way again, so it must fit the current spec and the budget.
+
+    A correction changes the work. So where people approve the delegation, they approve that too.
+    """
     _require(delegation, Status.DELIVERED)
     if activity_of(delegation.entry)._replace(agent=draft.actor.id).is_paused():
         draft.refuse(pauses.refusal())
@@ -106,8 +112,38 @@ def _return(work: Work, delegation: Delegation, draft: Draft, request: Return) -
     spending = spending_of(delegation.workflow, draft.role, budget, work.now)
     if denial := delegating.objection(delegation) or judge_budget(budget, spending):
         draft.refuse(Conflict(denial.code, denial.reason))
-    delegation.attempt += 1
-    delegating.offer(work, delegation, correction=request.reason)
+    delegation.cause = None
+    if (kind := delegating.ruling_today(delegation).kind) is None:
+        delegation.attempt += 1
+        delegating.offer(work, delegation, correction=request.reason)
+        return
+    asked = sent(delegation.entry)
+    shown = {"to": delegation.to, "task": asked.get("task", ""), "correction": request.reason}
+    work.batch.save()
+    ask_a_person(kind, draft.entry, shown | {"brief": asked.get("brief")}, actor=draft.actor)
+    draft.entry.save(update_fields=["handoff"])
+    delegation.status = Status.PENDING
+
+
+def settle_correction(work: Work, returned: Entry, handoff: Handoff, *, actor: object) -> None:
+    """Its handoff has ended. Unless people approved the correction, the deliverable stands."""
+    delegation = Delegation.objects.select_related("entry").get(pk=returned.about)
+    if delegation.status != Status.PENDING:
+        return
+    denial = delegating.over_budget(delegation)
+    if handoff.status == ACCEPTED and not denial:
+        delegation.attempt += 1
+        delegating.offer(work, delegation, correction=sent(returned).get("reason"))
+        name = "delegation.approved"
+    else:
+        why = denial.reason if denial else f"Its handoff ended as {handoff.status}."
+        delegation.status, delegation.cause = Status.DELIVERED, f"It was not sent back. {why}"
+        own = Entry.objects.filter(about=delegation.pk, type=Entry.Type.DELIVERABLE)
+        delegation.latest = own.filter(verdict="allow").order_by("id").last()
+        name = "delegation.not_returned"
+    delegation.save()
+    work.batch.wake(delegation.pk)
+    work.log(name, delegation.entry, actor=actor)
 
 
 def _cancel(work: Work, delegation: Delegation, draft: Draft, request: Withdrawal) -> None:
@@ -134,8 +170,9 @@ def _cancel(work: Work, delegation: Delegation, draft: Draft, request: Withdrawa
 def _call_off(work: Work, delegation: Delegation, actor: AgentCaller, reason: str | None) -> None:
     entry = delegation.entry
     if delegation.status == Status.PENDING and entry.handoff_id:
-        asker = msgspec.structs.replace(actor, id=entry.agent_id)
-        cancel_handoff(entry.handoff_id, actor=asker, reason=reason)
+        waiting = returns_of(delegation).filter(handoff__status=PENDING).last() or entry
+        asker = msgspec.structs.replace(actor, id=waiting.agent_id)
+        cancel_handoff(waiting.handoff_id or entry.handoff_id, actor=asker, reason=reason)
         entry.refresh_from_db()
     delegating.end(work, delegation, Status.CANCELLED)
 

@@ -32,7 +32,9 @@ class RolesRecords(RecordsHook):
         for handoff in Handoff.objects.filter(id__in=coined.values("handoff"), hooked=True):
             Handoff.objects.filter(id=handoff.id).update(kind=rules_of(handoff).id)
         _blank(Entry.objects.filter(Q(id__in=asked) | Q(about__in=asked)))
-        InboxItem.objects.filter(ref__in=asked).update(body=None)
+        corrected = Entry.objects.filter(id__in=asked).exclude(about=None)
+        refs = [*asked, *corrected.values_list("about", flat=True)]
+        InboxItem.objects.filter(ref__in=refs).update(body=None)
         grants.erase(ids)
         Anomaly.objects.filter(handoff__in=ids).update(step=None)
 

@@ -65,7 +65,7 @@ def at_stake(spec: Spec, settled: Spec | None = None) -> list[UUID]:
     if settled:
         read_by_the_gate = ("roles", "tools", "steps", "oversight", "max_depth")
         same_gate = all(getattr(spec, key) == getattr(settled, key) for key in read_by_the_gate)
-        same_gate = same_gate and _first_stages(spec) == _first_stages(settled)
+        same_gate = same_gate and _owed_stages(spec) == _owed_stages(settled)
         stand_ins = {
             rule.kind.id
             for role in (*spec.roles.values(), *settled.roles.values())
@@ -78,9 +78,9 @@ def at_stake(spec: Spec, settled: Spec | None = None) -> list[UUID]:
     return list(found.values_list("id", flat=True))
 
 
-def _first_stages(spec: Spec) -> list[object]:
+def _owed_stages(spec: Spec) -> list[object]:
     """Those that a call waits for while its run owes their handoff."""
-    return [(kind.role, kind.id, kind.all_stages[0]) for kind in spec.declared_kinds]
+    return [(kind.role, kind.id, kind.all_stages) for kind in spec.declared_kinds]
 
 
 def effects_of(spec: Spec, ids: Sequence[UUID]) -> Effects:
@@ -100,7 +100,8 @@ def _with_entries(ids: Sequence[UUID]) -> Iterator[tuple[Handoff, Entry | None]]
     for start in range(0, len(ids), _READ_AT_ONCE):
         still_working()
         some = ids[start : start + _READ_AT_ONCE]
-        entries = {e.handoff_id: e for e in Entry.objects.filter(handoff__in=some, type__in=ASKING)}
+        asking = Entry.objects.filter(handoff__in=some, type__in=ASKING)
+        entries = {e.handoff_id: Entry.objects.get(id=e.about) if e.about else e for e in asking}
         yield from ((h, entries.get(h.id)) for h in with_content(some) if is_unused(h))
 
 

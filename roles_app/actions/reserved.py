@@ -18,7 +18,7 @@ from handoffs.domain.states import ACCEPTED, CANCELLED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import StoredKind, route_of
-from roles_app.actions import delegating
+from roles_app.actions import delegating, delivering
 from roles_app.actions.autonomy import SpecAutonomy
 from roles_app.actions.evaluator import SpecEvaluator, review_after
 from roles_app.actions.ledger import Draft, in_run, listen, rule
@@ -169,10 +169,8 @@ class DelegationApproval(hooks.Hook):
 
     def use(self, change: Change) -> None:
         """Its delegation has an address of its own for the resume, and the two are one use."""
-        delegation = Delegation.objects.select_related("entry").get(
-            entry__handoff=change.handoff.id
-        )
-        entry = delegation.entry
+        entry = Entry.objects.get(handoff=change.handoff.id)
+        delegation = Delegation.objects.get(pk=entry.about or entry.id)
         if delegation.status != Status.OPEN:
             raise Conflict("not_open", f"This delegation is {delegation.status}.")
         if entry.collected_at is None and (denial := delegating.over_budget(delegation)):
@@ -183,6 +181,8 @@ class DelegationApproval(hooks.Hook):
     def follow_up(self, change: Change) -> None:
         handoff = change.handoff
         with in_run(handoff.workflow, handoff.run_id) as work:
+            for returned in Entry.objects.filter(handoff=handoff.id, type=Entry.Type.RETURN):
+                delivering.settle_correction(work, returned, handoff, actor=_decider(handoff))
             for delegation in Delegation.objects.filter(
                 entry__handoff=handoff.id, status=Status.PENDING
             ):

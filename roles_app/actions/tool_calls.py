@@ -70,8 +70,8 @@ def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = Non
             return earlier
         if may_wait and not call.run_id and may_owe_somewhere(draft.spec, draft.role):
             return work.add(draft, _RUN_ID_REQUIRED)
-        if may_wait and (call.run_id or call.facts):
-            entry.owes = owed_by(draft.spec, draft.role, entry.run_id, call.facts)
+        if may_wait:
+            entry.owes = owed_by(draft.spec, draft.role, entry.run_id, call)
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )
@@ -138,6 +138,7 @@ def _rejoinable(draft: Draft, call: ToolCall) -> Entry | None:
         else:
             is_open = entry.shared and not (entry.finished_at or work_ended(entry))
         asked = request_of(entry, ToolCall)
+        is_open = is_open and asked.parent == call.parent  # an approval ends with its own work
         if is_open and jsontext.same(surroundings(asked.context, asked.attachments), wanted):
             return entry
     return None

@@ -1,12 +1,13 @@
 """A step's facts: combining them, and comparing them with what a person approved."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.paths import MISSING, Path
 from roles_app.gate.history import Acceptance
 from roles_app.spec import Trigger
+from roles_app.spec.cel.bands import BANDS
 from roles_app.spec.conditions import Evaluation
 
 Facts = Mapping[str, Any]
@@ -70,6 +71,21 @@ def surely_fires(trigger: Trigger, facts: Facts) -> bool:
         return False
     value = evaluate(trigger, facts).value
     return value is True or (value is None and MISSING not in values_read(trigger, facts))
+
+
+def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> bool:
+    """Whether a confidence band that none of these states could fire it.
+
+    Another fact may not have been found out yet. A band always has a value, if only `unknown`.
+    """
+    stated = merged(*statements)
+    names = trigger.condition.bands if trigger.condition else ()
+    bands = (paths.split(name.removeprefix("facts.")) for name in names)
+    unstated = [path for path in bands if paths.get(stated, path) is MISSING]
+    return bool(unstated) and any(
+        surely_fires(trigger, merged(stated, *(nested(path, band) for path in unstated)))
+        for band in BANDS
+    )
 
 
 def approved_facts(acceptance: Acceptance) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class ToolCall(InRun, Evidence):
     reads: Targets | None = None
     writes: Targets | None = None
     operation: Name | None = None
-    parent: Id | None = Field(None, description="For a built-in role: the delegation that it is.")
+    parent: Id | None = Field(None, description="The delegation that this call is part of.")
     priority: Priority = "normal"
     state: Any = Field(None, description="Returned by /resume. Reviewers never see it.")
     attachments: Annotated[list[Id], Field(max_length=50)] = []

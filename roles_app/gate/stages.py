@@ -68,13 +68,23 @@ def debt_stages(kind: Rules, stated: Sequence[Mapping[str, Any]]) -> list[Stage]
     """For a call that waits while this kind is owed: all that any of these facts could need."""
     rule = f"owed:{kind.id}"
     if not kind.stages:
-        return [Stage(id=rule, name=kind.name, sla=kind.sla, approvals=kind.approvals, rule=rule)]
+        return [replace(_for_call(kind.all_stages[0], kind), id=rule, name=kind.name)]
     needed = {stage.id for facts in stated or [{}] for stage in _possible(kind.stages, facts)}
-    return [
-        Stage(id=s.id, name=s.name, sla=s.sla, approvals=s.approvals, rule=rule, position=place)
-        for place, s in enumerate(kind.stages)
-        if s.id in needed
-    ]
+    return [_for_call(stage, kind) for stage in kind.stages if stage.id in needed]
+
+
+def _for_call(stage: Stage, kind: Rules) -> Stage:
+    """The same people, without what reads the owed handoff's own payload."""
+    not_by = tuple(replace(rule, owed=kind.id) for rule in stage.not_by)
+    return replace(
+        stage, rule=f"owed:{kind.id}", not_by=not_by, assign_to="", when="", otherwise=False
+    )
+
+
+def _covers(one: Stage, other: Stage) -> bool:
+    """Whether people who satisfy one stage would satisfy the other."""
+    same_people = one.team == other.team and {*one.also} <= {*other.also}
+    return same_people and one.approvals >= other.approvals and {*one.not_by} >= {*other.not_by}
 
 
 def _possible(stages: Sequence[Stage], facts: Mapping[str, Any]) -> list[Stage]:
@@ -83,12 +93,8 @@ def _possible(stages: Sequence[Stage], facts: Mapping[str, Any]) -> list[Stage]:
     if any(answer for _, answer in answers):
         return found
     # `otherwise` never applies beside another stage, so its team need not agree twice.
-    return found + [
-        stage
-        for stage in stages
-        if stage.otherwise
-        and not any(s.team == stage.team and s.approvals >= stage.approvals for s in found)
-    ]
+    rest = (stage for stage in stages if stage.otherwise)
+    return found + [stage for stage in rest if not any(_covers(s, stage) for s in found)]
 
 
 def _foreseen(stage: Stage, facts: Mapping[str, Any]) -> bool | None:

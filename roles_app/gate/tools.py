@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from handoffs.domain import paths
+from handoffs.domain.exclusions import unknown_people
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
@@ -42,12 +43,19 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     ruling = policies.narrow(ruling, role, access, values, situation)
     owed = [kind for id in situation.owed if (kind := spec.kind(role.id, id))]
     if owed and ruling.verdict != DENY and waits_for_debts(spec, role.id, call.tool):
-        ruling = _while_owing(ruling, role, owed)
+        ruling = _while_owing(spec, ruling, role, owed)
     else:
         owed = []
     if ruling.kind is None:
         return ruling
     by_debt = [s for kind in owed for s in debt_stages(kind, situation.stated.get(kind.id, ()))]
+    barring = (rule for stage in by_debt for rule in stage.not_by)
+    if unknown := unknown_people(barring, call.facts | call.arguments):
+        reason = (
+            f"This run owes the handoff '{owed[0].id}', which '{unknown[0].field}' may not decide. "
+            "Have that handoff accepted first, or send this email address in the call's `facts`."
+        )
+        return deny("handoff_owed", reason)
     return _with_route(spec, role, ruling, [rule for rule, _ in asking], by_debt, values)
 
 
@@ -63,13 +71,17 @@ def waits_for_debts(spec: Spec, role_id: str, tool: str) -> bool:
     return any(rule.invocation == "confirm" for rule in _rules_for(role, tool))
 
 
-def _while_owing(ruling: Ruling, role: Role, owed: Sequence[Rules]) -> Ruling:
+def _while_owing(spec: Spec, ruling: Ruling, role: Role, owed: Sequence[Rules]) -> Ruling:
     if ruling.kind:
         return ruling
     ruling = ruling.with_(kind=role.confirmation_kind, asked_by=f"{owed[0].name} is owed")
     if ruling.supervisor:
         return ruling
     cause = f"This run owes the handoff '{owed[0].id}', so its team must approve this call."
+    if (when := spec.triggers[owed[0].id].condition) and when.bands:
+        cause += (
+            f" It is owed too until a step, or the call's `facts`, states {listed(when.bands)}."
+        )
     return ruling.with_(verdict=PENDING, code="needs_approval", reason=f"{cause} {policies.RESUME}")
 
 

@@ -10,7 +10,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 from handoffs import clock
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import NotFound
-from roles_app.gate.rulings import Spending
+from roles_app.gate.rulings import ALLOW, PENDING, Ruling, Spending
 from roles_app.models import Delegation, Entry
 from roles_app.queries.checks import check_document, sent
 from roles_app.queries.restores import limits_used_up_at
@@ -23,6 +23,7 @@ ACTIVE = [Status.PENDING, Status.OPEN]
 UNSTARTED = [Status.DENIED, Status.REJECTED]
 PARENT_CANCELLED = "The work that it was part of was cancelled."
 BUDGET_PERIOD = timedelta(hours=24)
+_CORRECTION_WAITS = Ruling(PENDING, "needs_approval", "A person must approve its correction.")
 
 
 def visible_delegations(caller: Caller) -> QuerySet[Delegation]:
@@ -54,8 +55,11 @@ def delegation_document(delegation: Delegation, caller: Caller) -> dict[str, Any
     asked = sent(entry) if party else {}
     said = sent(latest) if latest else {}
     delivered = delegation.status == Status.DELIVERED
-    returned = latest is not None and latest.type == Entry.Type.RETURN
-    return check_document(entry) | {
+    waits = delegation.status == Status.PENDING and entry.verdict == ALLOW
+    # Nobody may act on a correction that people have yet to approve.
+    returned = latest and latest.type == Entry.Type.RETURN and not waits
+    return check_document(entry, _CORRECTION_WAITS if waits else None) | {
+        **({"handoff": latest.handoff_id} if latest and latest.handoff_id else {}),
         "status": delegation.status,
         "to": delegation.to,
         "task": asked.get("task"),
@@ -76,13 +80,17 @@ def delegation_document(delegation: Delegation, caller: Caller) -> dict[str, Any
 
 
 def _cause(delegation: Delegation, said: dict[str, Any]) -> str | None:
-    if delegation.status not in (Status.FAILED, Status.CANCELLED):
-        return None
-    if delegation.cause:
+    if delegation.cause or delegation.status not in (Status.FAILED, Status.CANCELLED):
         return delegation.cause
     if delegation.latest_id:
         return said.get("reason")
     return PARENT_CANCELLED if delegation.status == Status.CANCELLED else "It timed out."
+
+
+def returns_of(delegation: Delegation) -> QuerySet[Entry]:
+    """Each time that it was sent back, oldest first. One has a handoff if people were asked."""
+    own = Entry.objects.filter(about=delegation.entry_id, type=Entry.Type.RETURN, verdict=ALLOW)
+    return own.order_by("id")
 
 
 def under_way(now: datetime) -> QuerySet[Delegation]:

@@ -19,13 +19,14 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import Facts, merged, surely_fires
+from roles_app.gate.facts import Facts, differences, fires_on_unstated_band, merged, surely_fires
 from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
+from roles_app.gate.requests import ToolCall
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.specs import current_spec
-from roles_app.spec import Spec, Step
+from roles_app.spec import Spec, Step, Trigger
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)
@@ -137,26 +138,71 @@ def owes_handoff(workflow: str, run_id: str) -> bool:
     return bool([*history.debts(spec), *history.unreported(spec)])
 
 
-def owed_by(spec: Spec, role: str, run_id: str, facts: Facts | None = None) -> list[str]:
+def owed_by(spec: Spec, role: str, run_id: str, call: ToolCall | None = None) -> list[str]:
     """The kinds of handoff that a role owes in a run, or is sure to owe on what it has stated.
 
-    `facts` are those of the tool call that is being checked.
+    `call` is the tool call that is being checked.
     """
     history = history_of(spec.workflow, run_id)
     kinds = {debt.kind for debt in history.debts(spec)}
     unreported = {history.taken[id].id: own for id, own in history.unreported(spec).items()}
+    begun: dict[UUID, Facts] = {}
     for entry in Entry.objects.filter(id__in=unreported):
-        if fired := {
-            t.kind for t in unreported[entry.id] if surely_fires(t, _facts(entry.request))
-        }:
+        begun[entry.id] = facts = _facts(entry.request)
+        if fired := {t.kind for t in unreported[entry.id] if surely_fires(t, facts)}:
             kinds |= (
                 fired & attempt_of(spec, spec.steps[entry.subject], entry).owed(None, {}).keys()
             )
-    unaccepted = (
-        t for t in spec.triggers.values() if t.can_fire and t.kind not in history.accepted
-    )
-    kinds |= {t.kind for t in unaccepted if facts and t.role == role and surely_fires(t, facts)}
+    for trigger in (spec.triggers[kind] for kind in spec.roles[role].handoffs):
+        if call is None or not trigger.can_fire or trigger.kind in kinds:
+            continue
+        latest = [history.taken[id].id for id in history.taken_since(trigger.sources, "")[-1:]]
+        awaited = [begun[id] for id in latest if trigger in unreported.get(id, ())]
+        is_assessed = not awaited and bool(latest or trigger.kind in history.accepted)
+        stated = _stated_by(call, trigger)
+        fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
+        if fired_by and not _was_approved(spec.workflow, run_id, trigger.kind, fired_by):
+            kinds.add(trigger.kind)
+        if _was_doubted(spec.workflow, run_id, trigger, history):
+            kinds.add(trigger.kind)
+        if not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]):
+            kinds.add(trigger.kind)
     return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
+
+
+def _stated_by(call: ToolCall, trigger: Trigger) -> list[Facts]:
+    """A tool that records a judgment often takes its confidence band as an argument."""
+    has_bands = trigger.condition and trigger.condition.bands
+    return [call.facts, call.arguments] if has_bands else [call.facts]
+
+
+def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History) -> bool:
+    """Whether an earlier call stated a band that fires it, which people have not approved.
+
+    So an agent that has stated a low confidence cannot get through by stating a higher one.
+    """
+    if not (trigger.condition and trigger.condition.bands):
+        return False
+    calls = Entry.objects.filter(workflow=workflow, run_id=run_id, type=Entry.Type.TOOL)
+    since = history.accepted.get(trigger.kind, _ALWAYS)
+    held = calls.filter(owes__contains=[trigger.kind], at__gt=since).exclude(request=None)
+    held = held.exclude(handoff__status=ACCEPTED, handoff__corrected_at=None).order_by("id")
+    requests = held.values_list("request", flat=True)[:_MOST_FIRINGS_READ]
+    earlier = [ToolCall.model_validate(jsontext.loads(request)) for request in requests]
+    return len(earlier) == _MOST_FIRINGS_READ or any(
+        surely_fires(trigger, facts) for call in earlier for facts in _stated_by(call, trigger)
+    )
+
+
+def _was_approved(workflow: str, run_id: str, kind: str, stated: Sequence[Facts]) -> bool:
+    """Whether one of the run's latest acceptances of this kind is for these values."""
+    own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=kind, hooked=False)
+    standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None)
+    ids = standing.order_by("-opened_at").values_list("id", flat=True)[:_MOST_FIRINGS_READ]
+    return any(
+        not any(name for facts in stated for name in differences(acceptance, facts))
+        for acceptance in _acceptances(list(ids), 0, _NEVER)
+    )
 
 
 def stated_for_debts(spec: Spec, call: Entry, facts: Facts) -> dict[str, list[Facts]]:

@@ -21,6 +21,7 @@ def _hash(column: str) -> str:
 # An entry's first event holds the hash of its request, and its last its standing.
 _LOGGED = f"""
     SELECT (data->>'id')::uuid AS id, min(id) AS first, max(id) AS last,
+        max(id) FILTER (WHERE data ? 'owes') AS owing,
         max(id) FILTER (WHERE type IN {_RESULTS} AND data->>'digest' IS NOT NULL) AS reported
     FROM handoffs_event
     WHERE starts_with(subject, 'run:') AND data ?& ARRAY['id', 'role', 'name', 'code'] GROUP BY 1"""
@@ -56,7 +57,7 @@ _FAULTS = f"""
               OR (f.type = 'step.allowed' AND f.data->>'gate' IS DISTINCT FROM n.gate_id::text)
               OR (f.type = 'step.allowed'
                   AND f.data->'other_gates' IS DISTINCT FROM to_jsonb(n.other_gates))
-              OR to_jsonb(n.owes) <> coalesce(r.data->'owes', f.data->'owes', '[]')
+              OR to_jsonb(n.owes) <> coalesce(r.data->'owes', o.data->'owes', '[]')
               OR n.branch IS DISTINCT FROM r.data->>'branch'
               OR {_hash("request")} <> f.data->>'digest'
               OR (n.result IS NOT NULL AND {_hash("result")} IS DISTINCT FROM r.data->>'digest')
@@ -67,6 +68,7 @@ _FAULTS = f"""
         JOIN handoffs_event f ON f.id = logged.first
         JOIN handoffs_event l ON l.id = logged.last
         LEFT JOIN handoffs_event r ON r.id = logged.reported
+        LEFT JOIN handoffs_event o ON o.id = logged.owing
         FULL JOIN roles_app_entry n ON n.id = logged.id) compared
     WHERE fault IS NOT NULL"""
 # An allowed call is its own event, so the seals vouch for all of it but its result.

@@ -13,13 +13,20 @@ from roles_app.models import Delegation, InboxItem
 
 Status = Delegation.Status
 
+_CANCELLED = "It was cancelled. Stop that work."
+_GIVEN_UP = "It was given up. Stop that work."
+_MAYBE_CANCELLED = (
+    "The request named no `parent`, and one of the delegations that it may belong to was "
+    "cancelled. If yours is still open, ask again, with its id as `parent`."
+)
+
 _STATE = """
     SELECT w.current_id, a.is_active AND h.role = ANY(a.roles), a.reactivated_at,
         (SELECT completed_at FROM handoffs_run WHERE workflow = w.name AND key = h.run_id),
         (SELECT max(at) FROM roles_app_restore),
         EXISTS (SELECT FROM roles_app_delegation WHERE run_id = h.run_id AND workflow = w.name),
-        (SELECT id FROM roles_app_entry
-         WHERE handoff_id = h.id AND type IN ('tool', 'delegation') LIMIT 1)
+        (SELECT coalesce(about, id) FROM roles_app_entry
+         WHERE handoff_id = h.id AND type IN ('tool', 'delegation', 'return') LIMIT 1)
     FROM ({}) h(id, agent_id, role, run_id)
     JOIN accounts_agent a ON a.id = h.agent_id JOIN handoffs_workflow w ON w.name = a.workflow"""
 _OF_ASKER = _STATE.format("SELECT %s::uuid, %s::int8, %s::text, %s::text")
@@ -73,7 +80,7 @@ def ending(
     if state.has_delegations:
         for role in filter(None, (sub_agent, asker.role)):
             if how := _delegation_ended(asker._replace(role=role), parent, used=used):
-                return Void("delegation_ended", f"It was {how}. Stop that work.")
+                return Void("delegation_ended", how)
     return None
 
 
@@ -97,14 +104,18 @@ def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str |
         every = [work for work in every if work.pk in leased] or every
     then_open = [work for work in every if not _had_ended(work, asker.asked_at)]
     if not then_open:
-        # A worker that has not heard of the cancellation goes on asking.
-        return "cancelled" if every and every[-1].status == Status.CANCELLED else None
+        # A worker that has not heard of the ending goes on asking.
+        if every and every[-1].pk == parent and every[-1].status in (Status.FAILED, Status.OPEN):
+            return _GIVEN_UP
+        return _CANCELLED if every and every[-1].status == Status.CANCELLED else None
     statuses = {Status.FAILED if _timed_out(w, clock.now()) else w.status for w in then_open}
     if Status.CANCELLED in statuses:
-        return "cancelled"
-    if Status.OPEN in statuses or (used and Status.DELIVERED in statuses):
+        return _MAYBE_CANCELLED if Status.OPEN in statuses else _CANCELLED
+    # One that is pending here was delivered, and its correction waits for a person.
+    delivered = not statuses.isdisjoint((Status.DELIVERED, Status.PENDING))
+    if Status.OPEN in statuses or (used and delivered):
         return None
-    return "delivered" if Status.DELIVERED in statuses else "given up"
+    return "It was delivered. Stop that work." if delivered else _GIVEN_UP
 
 
 def _had_ended(work: Delegation, at: datetime) -> bool:

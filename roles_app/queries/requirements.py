@@ -22,8 +22,8 @@ from roles_app.queries.checks import request_of, unconfirmed
 from roles_app.queries.history import stated_for_debts
 from roles_app.spec import Spec
 
-# The entries that ask for a handoff and are judged with it.
-ASKING = (Entry.Type.TOOL, Entry.Type.DELEGATION)
+# The entries that ask for a handoff and are judged with it. A return is judged as its delegation.
+ASKING = (Entry.Type.TOOL, Entry.Type.DELEGATION, Entry.Type.RETURN)
 
 
 def requirements(

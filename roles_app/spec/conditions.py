@@ -12,6 +12,7 @@ from handoffs.domain import paths
 from handoffs.domain.paths import MISSING
 from roles_app.spec import translation
 from roles_app.spec.cel import evaluator, library
+from roles_app.spec.cel.bands import band_values
 from roles_app.spec.cel.tree import Node, read_tree
 from roles_app.spec.cel.values import MOST_WORK, Missing, TooCostly, Unknown, shared_work, truth
 from roles_app.spec.notation import split_note, squeeze
@@ -68,6 +69,11 @@ class Condition(msgspec.Struct, frozen=True, kw_only=True):
         return tuple(map(paths.join, _program(self.cel).reads)) if self.cel else ()
 
     @property
+    def bands(self) -> list[str]:
+        """The dotted names that it tests against confidence bands."""
+        return _program(self.cel).bands if self.cel else []
+
+    @property
     def tree(self) -> Node | None:
         return _program(self.cel).tree if self.cel else None
 
@@ -112,6 +118,7 @@ class _Program:
         source = self._rename(parts)
         self.tree = self._compile(source, parts)
         self.step = evaluator.build(self.tree)
+        self.bands = sorted({value.label for value in band_values(self.tree)})
 
     def _rename(self, parts: list[str]) -> str:
         """Slots also let a fact be called `type`, `list` or `package`, which CEL keeps."""

@@ -296,14 +296,14 @@ def test_a_stated_low_band_is_routed_only_by_a_person(router, arborist, asks_fir
 
 
 def test_confirm_calls_go_to_the_team_of_a_handoff_that_their_role_owes(router, arborist):
-    unnamed = {"tool": "queue-writer"}
+    unnamed = {"tool": "queue-writer", "facts": {"band": "high"}}
     assert ok(router.post("/tool-calls", unnamed))["verdict"] == "allow"
     router.take("propose", {"band": "low"})
     held = router.call("queue-writer", {"plot": 1})
     assert ruling(held) == ("pending", "needs_approval")
     assert ruling(ok(router.post("/tool-calls", unnamed))) == ("deny", "run_id_required")
     assert router.call("reader")["verdict"] == "allow"
-    assert router.call("queue-writer", run_id="other")["verdict"] == "allow"
+    assert router.call(**unnamed, run_id="other")["verdict"] == "allow"
     assert ok(vote(arborist, held["handoff"]))["teams"] == ["arborists"]
     assert ok(router.resume(held["handoff"]))["resume"]["payload"] == {"plot": 1}
 
@@ -336,3 +336,32 @@ def test_an_acceptance_that_todays_spec_does_not_honour_unlocks_nothing(api, res
     apply(PAYMENTS.replace("Clerks - 1 h", "Auditors - 1 h"))
     assert office.pay(amount=600) == (SHUT if resumed else ("deny", "handoff_owed"))
     assert "auditors" in office.last["reason"] or not resumed
+
+
+def test_a_confirm_call_waits_for_a_person_until_a_band_is_stated(router):
+    def verdict(run, arguments=None, **facts):
+        return router.call("queue-writer", arguments, facts=facts, run_id=run)["verdict"]
+
+    assert ok(router.post("/tool-calls", {"tool": "queue-writer"}))["verdict"] == "pending"
+    assert "states band" in router.call("queue-writer")["reason"]
+    assert verdict("a", band="high") == verdict("a", {"band": "high"}) == "allow"
+    assert verdict("a", band=None) == verdict("a", {"band": "low"}, band="high") == "pending"
+    assert verdict("a", band="high") == "pending"
+    assert (verdict("c"), verdict("c", band="high")) == ("pending", "allow")
+    router.take("propose", {"band": "high"}, run_id="b")
+    assert verdict("b") == "allow"
+    router.step("propose", run_id="b")
+    assert verdict("b") == "pending"
+    router.step("propose", {"band": "medium"}, run_id="b")
+    assert verdict("b") == "allow"
+
+
+def test_a_handoff_that_comes_to_be_owed_while_a_supervisor_is_asked_holds_the_call(api, router):
+    apply(ROUTES.replace("confirm}", "confirm, confirmed_by: surveyor}"))
+    router.take("propose", {"band": "high"})
+    path = f"/tool-calls/{router.call('queue-writer')['id']}/confirmation"
+    router.take("propose", {"band": "low"})
+    check = ok(Bot(api, "routes", "surveyor").post(path, {"confirmed": True}))
+    assert ruling(check) == ("pending", "needs_approval")
+    with transaction.atomic():
+        assert list(entry_faults()) == []

@@ -77,3 +77,21 @@ def test_its_stages_stay_when_the_owed_handoff_is_accepted(api, bot):
     check = bot.call("mail")
     ok(vote(clerk, bot.ask("large", {"amount": 200})))
     assert ok(vote(clerk, check["handoff"]))["status"] == "accepted"
+
+
+def test_it_keeps_the_other_teams_and_the_barred_people_of_the_owed_stage(api, bot):
+    spec = SPEC.replace(
+        "Clerks - 1 h", "Clerks - 1 h, also: [leads], not_by: {fields: [applicant]}"
+    )
+    apply(spec.replace("[amount]", "[amount, applicant]"))
+    ann, bo, lead = (
+        api(make_user(f"{name}@example.org", team))
+        for name, team in (("ann", "clerks"), ("bo", "clerks"), ("lee", "leads"))
+    )
+    bot.take("assess", {"risk": 2, "amount": 200})
+    assert bot.call("mail")["code"] == "handoff_owed"
+    bot.ask("large", {"amount": 200, "applicant": "bo@example.org"})
+    handoff = bot.call("mail", facts={"applicant": "ann@example.org"})["handoff"]
+    assert vote(ann, handoff).status_code == vote(bo, handoff).status_code == 403
+    assert ok(vote(lead, handoff))["status"] == "accepted"
+    ok(bot.resume(handoff))

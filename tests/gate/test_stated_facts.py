@@ -93,6 +93,7 @@ def test_a_confirm_call_for_approved_facts_asks_nobody_again(approved):
     payer = approved(600)
     assert ruling(payer.step("pay", SHOWN)) == ("allow", "gate_opened")
     assert payer.call("book", facts=SHOWN)["verdict"] == "allow"
+    assert payer.call("book", facts=SHOWN | {"amount": 90000})["verdict"] == "pending"
 
 
 def test_a_step_that_is_sent_again_under_its_key_says_that_it_is_a_repeat(approved):
