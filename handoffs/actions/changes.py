@@ -11,8 +11,9 @@ from handoffs.actions.clocks import stop_waiting
 from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import REVIEW
-from handoffs.domain.states import ACCEPTED, PRIORITIES, Status
-from handoffs.models import Handoff, Notice, Webhook
+from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES, Status
+from handoffs.models import Callback, Handoff, Notice, Webhook
+from handoffs.queries.callbacks import callbacks_to_tell
 from handoffs.queries.clocks import running_calendar
 from handoffs.queries.documents import document
 from handoffs.queries.handoffs import is_held_back
@@ -22,7 +23,7 @@ from handoffs.queries.pauses import activity_of
 # For a statement in which `h` is a handoff.
 ENDPOINTS = (
     "ARRAY(SELECT id FROM handoffs_endpoint WHERE agent_id = h.agent_id AND disabled_at IS NULL"
-    f" AND NOT starts_with(h.kind, '{REVIEW}'))"
+    f" AND NOT is_prefix AND NOT starts_with(h.kind, '{REVIEW}'))"
 )
 
 
@@ -31,7 +32,13 @@ def queue_rank(priority: int, *, breached: bool) -> int:
 
 
 def queue_webhooks(
-    batch: Batch, endpoints: Iterable[int], type: str, data: Any, *, handoff_id: UUID | None = None
+    batch: Batch,
+    endpoints: Iterable[int],
+    type: str,
+    data: Any,
+    *,
+    handoff_id: UUID | None = None,
+    callback_id: UUID | None = None,
 ) -> None:
     now = clock.now()
     body = jsontext.dumps({"type": type, "timestamp": now, "data": data})
@@ -40,6 +47,7 @@ def queue_webhooks(
             Webhook(
                 endpoint_id=id,
                 handoff_id=handoff_id,
+                callback_id=callback_id,
                 type=type,
                 body=body,
                 created_at=now,
@@ -100,6 +108,22 @@ class Change:
         if self.endpoints and not self._is_held_back():
             data, id = document(self.handoff), self.handoff.id
             queue_webhooks(self.batch, self.endpoints, f"handoff.{verb}", data, handoff_id=id)
+        if self.handoff.has_callbacks and verb in (self.handoff.status, "voided"):
+            # An engine that was told of an acceptance waits again if it then finds it pending: it
+            # was taken back, or is paused. A plain voiding it learns of as it resumes.
+            again = verb != "voided" or self.handoff.paused
+            self.call_back(callbacks_to_tell(self.handoff, again=again))
+
+    def call_back(self, callbacks: Iterable[Callback]) -> None:
+        """Queues a webhook to each, if its agent would now read the handoff as ended."""
+        handoff = self.handoff
+        if handoff.status == PENDING or self._is_held_back():
+            return
+        verb = "voided" if handoff.status == ACCEPTED and handoff.void_cause else handoff.status
+        type, data = f"handoff.{verb}", document(handoff)
+        for each in callbacks:
+            ids = {"handoff_id": handoff.id, "callback_id": each.id}
+            queue_webhooks(self.batch, [each.endpoint_id], type, data, **ids)
 
     def _is_held_back(self) -> bool:
         """Lifting the pause will announce it. This asks afresh, in case that has just happened."""

@@ -19,7 +19,7 @@ from handoffs.queries import pauses
 _TO_ANNOUNCE = f"""
     SELECT h.id FROM handoffs_pause p, handoffs_handoff h
     WHERE p.id = %s AND h.awaited AND {pauses.COVERS_HANDOFF} AND h.agent_id IN (
-        SELECT agent_id FROM handoffs_endpoint WHERE disabled_at IS NULL)
+        SELECT agent_id FROM handoffs_endpoint WHERE disabled_at IS NULL OR is_prefix)
     ORDER BY h.id"""
 
 

@@ -90,7 +90,8 @@ def _needs_other_locks(change: Change) -> bool:
     """A follow-up needs the run's lock first, and an alert its own row's."""
     handoff = change.handoff
     expiring = handoff.expires_at is not None and handoff.expires_at <= change.now
-    return handoff.status != PENDING or bool(handoff.final_at) or (handoff.hooked and expiring)
+    follows_up = handoff.hooked or bool(handoff.has_callbacks)
+    return handoff.status != PENDING or bool(handoff.final_at) or (follows_up and expiring)
 
 
 def _sweep_one(id: UUID) -> None:

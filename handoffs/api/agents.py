@@ -6,7 +6,7 @@ from uuid import UUID
 from ninja import Body, File, Router, UploadedFile
 from pydantic import ValidationError, ValidationInfo, WrapValidator
 
-from handoffs.actions import attachments, resuming
+from handoffs.actions import attachments, callbacks, resuming
 from handoffs.actions.opening import open_handoff, payload_errors
 from handoffs.api import schemas
 from handoffs.api.http import (
@@ -60,7 +60,11 @@ def open_a_handoff(
     request: Request, body: Body[Annotated[OpenRequest, WrapValidator(_naming_every_fault)]]
 ) -> ApiResponse:
     """201 for a new handoff; 200 for a repeat, or for one that was rejoined."""
-    handoff, created = open_handoff(body, actor=agent_of(request), key=idempotency_key(request))
+    actor = agent_of(request)
+    callback = callbacks.check_callback(body.callback_url, actor=actor)
+    handoff, created = open_handoff(body, actor=actor, key=idempotency_key(request))
+    if callback:
+        callbacks.add_callback(handoff.id, callback, actor=actor)
     return ApiResponse(document_for(request.auth, handoff), 201 if created else 200)
 
 

@@ -3,10 +3,8 @@
 `actor` is a Person, who must be an administrator, or the name of a command.
 """
 
-import re
 from uuid import UUID
 
-import httpx2
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -15,37 +13,13 @@ from handoffs.actions.audit import record
 from handoffs.delivery.circuit_breakers import FAILING, GIVEN_UP, GONE, reset_breaker
 from handoffs.delivery.models import Attempt, CircuitBreaker, endpoint_destination
 from handoffs.domain.callers import Person
-from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
+from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.models import Endpoint, Webhook
-
-URL_LENGTH = 2000
-_HOST = re.compile(
-    r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f]*:[0-9a-f:.]+", re.ASCII | re.IGNORECASE
-)
 
 
 def require_admin(actor: Person | str) -> None:
     if not isinstance(actor, str) and not actor.is_admin:
         raise Forbidden("admins_only", "Only an administrator can do this.")
-
-
-def check_url(url: str, *, field: str = "url") -> str:
-    """Returns the URL without the space around it. Nothing is looked up or called."""
-    url = url.strip()
-    if len(url) > URL_LENGTH:
-        raise Invalid.one(field, f"Use at most {URL_LENGTH} characters.")
-    if " " in url or not url.isprintable():
-        raise Invalid.one(field, "A URL cannot hold spaces or invisible characters.")
-    try:
-        parts = httpx2.URL(url)
-        sound = parts.scheme in ("http", "https") and _HOST.fullmatch(parts.raw_host.decode())
-    except (httpx2.InvalidURL, ValueError):
-        sound = False
-    if not sound:
-        raise Invalid.one(field, "Give a whole URL, such as https://agent.example.org/webhooks.")
-    if parts.port is not None and not 0 < parts.port < 65536:
-        raise Invalid.one(field, "The port must be from 1 to 65535.")
-    return url
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from uuid import UUID
 from handoffs.delivery.models import Attempt
 from handoffs.domain import jsontext
 from handoffs.hooks import RecordsHook
-from handoffs.models import Webhook
+from handoffs.models import Callback, Webhook
 
 
 class Deliveries(RecordsHook):
@@ -15,6 +15,7 @@ class Deliveries(RecordsHook):
         # The lock waits for an attempt that is being recorded.
         webhooks = Webhook.objects.filter(handoff__in=ids).select_for_update(no_key=True)
         _erase_answers(list(webhooks.values_list("id", flat=True)))
+        Callback.objects.filter(handoff__in=ids).delete()
 
     def erase_run(self, workflow: str, run_id: str) -> Sequence[str]:
         """Webhooks that are about no handoff, such as an inbox's, name their run in their body."""

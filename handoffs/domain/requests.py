@@ -15,6 +15,15 @@ from handoffs.domain.states import Band, Priority
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Prose = Annotated[str, Field(max_length=20_000)]
 Id = Annotated[UUID, Field(strict=False)]
+# It is a secret, so it is left out of every stored copy and hash of its request.
+CallbackUrl = Annotated[
+    str | None,
+    Field(
+        exclude=True,
+        repr=False,
+        description="Gets a webhook when the handoff ends. It must be under the agent's prefix.",
+    ),
+]
 
 
 class Strict(BaseModel):
@@ -91,6 +100,7 @@ class OpenRequest(Evidence):
     revises: Id | None = Field(None, description="A rejected handoff that this one corrects.")
     rejoin: bool = False
     answers_questions: bool = Field(False, description="Reviewers may ask this agent questions.")
+    callback_url: CallbackUrl = None
 
 
 class GateRequest(OpenRequest):

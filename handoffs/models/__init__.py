@@ -3,7 +3,7 @@
 from handoffs.models.attachments import Attachment, AttachmentChunk
 from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent, LogEvent
 from handoffs.models.handoffs import Content, Handoff
-from handoffs.models.outbox import Endpoint, Notice, Webhook
+from handoffs.models.outbox import Callback, Endpoint, Notice, Webhook
 from handoffs.models.pauses import Pause
 from handoffs.models.search import SearchEntry, SearchProgress
 from handoffs.models.site import Site, SiteHours
@@ -14,6 +14,7 @@ __all__ = [
     "Alert",
     "Attachment",
     "AttachmentChunk",
+    "Callback",
     "CompiledSpec",
     "Content",
     "Endpoint",

@@ -40,6 +40,7 @@ class Handoff(models.Model):
     )
     similar_to = models.UUIDField(null=True)  # what `rejoin` would have joined, but for a detail
     answers_questions = models.BooleanField(null=True)  # its agent can
+    has_callbacks = models.BooleanField(null=True)  # so that no other handoff looks for any
     opened_at = models.DateTimeField()
 
     # The clock of its current stage

@@ -9,13 +9,33 @@ from handoffs.models.fields import UNCHECKED
 
 
 class Endpoint(models.Model):
-    """Where an agent's webhooks go. Only an administrator sets one."""
+    """Where an agent's webhooks go. Only an administrator sets one.
+
+    A callback prefix gets none itself: it allows, and signs for, the addresses under it.
+    """
 
     agent = models.ForeignKey("accounts.Agent", models.PROTECT, related_name="endpoints")
     url = models.TextField()
     secret = models.TextField()
     created_at = models.DateTimeField(default=clock.now)
     disabled_at = models.DateTimeField(null=True)
+    is_prefix = models.BooleanField(default=False, db_default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                "agent", condition=Q(is_prefix=True), name="one_prefix_an_agent"
+            )
+        ]
+
+
+class Callback(models.Model):
+    """An address that an agent gave, to be told when one handoff ends."""
+
+    id = models.UUIDField(primary_key=True, default=clock.new_id)
+    handoff = models.ForeignKey("Handoff", models.PROTECT, db_constraint=False)
+    endpoint = models.ForeignKey(Endpoint, models.PROTECT, related_name="callbacks", **UNCHECKED)
+    url = models.TextField()  # encrypted. No page, answer or event shows it
 
 
 class Webhook(models.Model):
@@ -24,6 +44,7 @@ class Webhook(models.Model):
     handoff = models.ForeignKey(
         "Handoff", models.PROTECT, null=True, related_name="webhooks", db_constraint=False
     )
+    callback_id = models.UUIDField(null=True)  # it goes there, and not to its endpoint's address
     type = models.TextField()
     body = models.TextField()
     created_at = models.DateTimeField()

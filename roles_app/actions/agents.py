@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from handoffs.account_actions import agents
-from handoffs.account_actions.endpoints import add_endpoint
+from handoffs.account_actions.endpoints import add_endpoint, set_callback_prefix
 from handoffs.account_actions.rights import Actor
 from handoffs.accounts.models import Agent
 from handoffs.domain.errors import FieldError, Invalid
@@ -23,12 +23,20 @@ class Enrolled(NamedTuple):
 
 @transaction.atomic
 def enrol_agent(
-    name: str, *, workflow: str, roles: Sequence[str] = (), webhook: str = "", actor: Actor
+    name: str,
+    *,
+    workflow: str,
+    roles: Sequence[str] = (),
+    webhook: str = "",
+    callback_prefix: str = "",
+    actor: Actor,
 ) -> Enrolled:
     """`roles` may be left out where the workflow has one agent role."""
     roles = _allowed(current_spec(workflow), roles)
     agent, key = agents.add_agent(name, workflow=workflow, roles=roles, actor=actor)
     secret = add_endpoint(agent.id, webhook, actor=actor)[1] if webhook else None
+    if callback_prefix:  # one secret signs both, so that there is only one to hand over
+        secret = set_callback_prefix(agent.id, callback_prefix, actor=actor, secret=secret)
     return Enrolled(agent, key, secret)
 
 

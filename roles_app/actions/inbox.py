@@ -75,7 +75,7 @@ def _announce(batch: db.Batch, item: InboxItem, public: Mapping[str, Any] | None
     holders = Agent.objects.filter(
         workflow=item.workflow, roles__contains=[item.role], is_active=True
     ).exclude(id=item.not_for or 0)
-    working = Endpoint.objects.filter(agent__in=holders, disabled_at=None)
+    working = Endpoint.objects.filter(agent__in=holders, disabled_at=None, is_prefix=False)
     endpoints = list(working.values_list("id", flat=True))
     names = ("id", "type", "workflow", "role", "run_id", "ref", "created_at")
     data = {**(public or {}), **{name: getattr(item, name) for name in names}}

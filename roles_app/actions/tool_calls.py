@@ -9,6 +9,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Q
 
+from handoffs.actions import callbacks
 from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
 from handoffs.domain import jsontext, states
 from handoffs.domain.callers import AgentCaller
@@ -52,6 +53,24 @@ _FOR_THE_REVIEWER = (
 
 
 def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = None) -> Entry:
+    callback = callbacks.check_callback(call.callback_url, actor=actor)
+    entry = _check(call, actor, key)
+    if callback and entry.handoff_id:
+        callbacks.add_callback(entry.handoff_id, callback, actor=actor)
+    elif callback and entry.verdict == PENDING:  # it rejoined one that waits for a supervisor
+        raise _no_callback()
+    return entry
+
+
+def _no_callback() -> Invalid:
+    message = (
+        "This call waits for a supervising role, and only a handoff calls back. Leave this out,"
+        " and wait at /tool-calls/{id}."
+    )
+    return Invalid.one(callbacks.FIELD, message)
+
+
+def _check(call: ToolCall, actor: AgentCaller, key: str | None) -> Entry:
     draft = Draft(Entry.Type.TOOL, call.tool, call, actor=actor, key=key)
     if actor.held:
         return deny_while_held(draft)
@@ -102,6 +121,8 @@ def _ask(work: Work, draft: Draft, call: ToolCall, ruling: Ruling) -> Ruling:
         return _ASKED_TOO_OFTEN
     entry.fingerprint, entry.shared = fingerprint, call.rejoin
     if ruling.supervisor:
+        if call.callback_url:
+            raise _no_callback()
         ask_supervisor(work, entry, ruling.supervisor)
     elif ruling.kind:
         ask_for_approval(ruling, entry, call, actor=draft.actor)

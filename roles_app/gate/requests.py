@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic_core import PydanticCustomError
 
-from handoffs.domain.requests import Evidence, Id, Name, Prose, Strict
+from handoffs.domain.requests import CallbackUrl, Evidence, Id, Name, Prose, Strict
 from handoffs.domain.states import Priority
 
 MOST_SPENT = 10**12
@@ -56,6 +56,7 @@ class ToolCall(InRun, Evidence):
     revises: Id | None = Field(None, description="A rejected handoff that this call corrects.")
     rejoin: bool = False
     answers_questions: bool = Field(False, description="Reviewers may ask this agent questions.")
+    callback_url: CallbackUrl = None
 
 
 class Confirmation(InRole):

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from django.urls import reverse
 
 from handoffs.models import Handoff
-from tests.access.world import CLAIM, ELSEWHERE, RUN
+from tests.access.world import CALLBACK, CLAIM, ELSEWHERE, RUN
 from tests.admin.helpers import PASSWORD, new_password
 
 # `agent` made everything, `twin` holds its role too, `checker` is another role of its workflow,
@@ -208,6 +208,7 @@ def _administration(w):
         "agent": {"do": "deactivate"},
         "endpoint": {"do": "rotate"},
         "webhook": {},
+        "deploy_tokens": {"workflow": "claims", "label": "CI", "days": 7},
         "apply": {"source": source, "name": "elsewhere", "against": 1},
         "hours": {"time_zone": "Europe/Paris", "mon": "09:00-17:00"},
         "sign_in": {"group": "Everyone", "team": "*"},
@@ -217,7 +218,7 @@ def _administration(w):
         return reverse(f"admin:{name}", args=w.admin_pages.get(name))
 
     yield from (Address(at(name), ADMIN, ADMIN, body) for name, body in bodies.items())
-    for name in ("revoke_token", "revoke_key", "remove_rule"):
+    for name in ("revoke_token", "revoke_key", "revoke_deploy_token", "remove_rule"):
         yield Address(at(name), post=ADMIN)
     for name in (
         "people",
@@ -233,6 +234,9 @@ def _administration(w):
     yield Address(at("release"), idle=ADMIN)
     agent = {"name": "new-bot", "roles": "lead"}
     yield Address("/admin/agents/new/?workflow=claims", ADMIN, ADMIN, agent)
+    prefix = {"do": "prefix", "callback_prefix": "http://127.0.0.1:9/elsewhere/"}
+    for body in (prefix, {"do": "no-prefix"}):
+        yield Address(f"/admin/agents/{w.agent.id}/", ADMIN, ADMIN, body)
     yield Address("/admin/specs/claims/1/", ADMIN)
     # The record names each run and each step that was tried, and holds none of their content.
     yield Address("/admin/audit/?everything=on", ADMIN, also={"canary-run", "canary-invention"})
@@ -249,6 +253,8 @@ def _handoff_calls(w):
     yield Address("/openapi.json", ANYONE, idle=ANYONE)
     yield Address("/docs", ANYONE, idle=ANYONE)
     yield Address("/handoffs", known, ROLE, {"kind": "approve-claim", "payload": CLAIM})
+    called_back = {"kind": "approve-claim", "payload": CLAIM, "callback_url": CALLBACK}
+    yield Address("/handoffs", known, {"agent"}, called_back)
     yield Address("/attachments", post=known, body={"file": ("a.txt", b"Text")})
     yield Address("/queue", PEOPLE)
     absence = {"until": _SOON.isoformat()}

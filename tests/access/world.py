@@ -6,9 +6,11 @@ from types import SimpleNamespace
 from allauth.mfa.models import Authenticator
 
 from handoffs import clock
+from handoffs.account_actions.endpoints import set_callback_prefix
 from handoffs.account_actions.links import password_link
-from handoffs.accounts.models import Key, Team, User
+from handoffs.accounts.models import DeployToken, Key, Team, User
 from handoffs.actions.alerts import raise_alert
+from handoffs.actions.callbacks import add_callback, check_callback
 from handoffs.delivery.notices.choices import add_channel
 from handoffs.delivery.notices.dispatch import dispatch
 from handoffs.encryption import decrypt, encrypt
@@ -61,6 +63,7 @@ def planted(name):
     return f"canary-{name}{MARKUP}"
 
 
+CALLBACK = "http://127.0.0.1:9/waiting/canary-secret"
 RUN = planted("run")
 CLAIM = {"customer": planted("title"), "note": planted("payload")}
 
@@ -94,6 +97,7 @@ def build(api):
 def _site(world):
     world.admin_pages = furnish(make_agent("refund-bot"), world.clerk)
     Endpoint.objects.update(url=encrypt("http://127.0.0.1:9/canary-endpoint"))
+    set_callback_prefix(world.agent.id, "http://127.0.0.1:9/waiting/", actor="test")
     address = "json://127.0.0.1:9/canary-secret"
     world.channel = add_channel("finance", name=MARKUP, address=address, actor=caller(world.admin))
     world.link = password_link(make_user("new@example.org").email, actor="test").split("/")[-2]
@@ -112,6 +116,7 @@ def secrets(world):
         "canary-secret",
         *map(key_of, holders),
         *Key.objects.values_list("hash", flat=True),
+        *DeployToken.objects.values_list("hash", flat=True),
         *map(decrypt, Endpoint.objects.values_list("secret", flat=True)),
         *User.objects.exclude(password="").values_list("password", flat=True),
         Authenticator.objects.get(type="totp").data["secret"],
@@ -133,7 +138,9 @@ def _handoffs(world, api):
     }
 
     def claim():
-        return opened(world.agent, "approve-claim", CLAIM, **said).id
+        id, actor = opened(world.agent, "approve-claim", CLAIM, **said).id, caller(world.agent)
+        add_callback(id, check_callback(CALLBACK, actor=actor), actor=actor)
+        return id
 
     with ago(hours=2):
         world.late = claim()
@@ -176,7 +183,13 @@ def _roles(world, api):
         call(tool)["id"] for tool in ("lookup", "write", "write")
     )
     ok(checker.post(f"/tool-calls/{world.confirmed}/confirmation", {"confirmed": True}))
-    send("/tool-calls", tool="wire", arguments={"sum": planted("title")}, state=planted("state"))
+    send(
+        "/tool-calls",
+        tool="wire",
+        arguments={"sum": planted("title")},
+        state=planted("state"),
+        callback_url=CALLBACK,
+    )
     world.step = send("/steps", step="assess", facts={"fact": planted("argument")})["id"]
     send("/steps", step=planted("invention"))
     world.delegation, world.delivered = delegate(), delegate()

@@ -3,10 +3,11 @@
 from django.urls import reverse
 
 from handoffs import clock
+from handoffs.account_actions.deploy_tokens import add_deploy_token
 from handoffs.account_actions.endpoints import add_endpoint
 from handoffs.account_actions.sso import add_group_rule
 from handoffs.account_actions.tokens import add_token
-from handoffs.accounts.models import GroupRule
+from handoffs.accounts.models import DeployToken, GroupRule
 from handoffs.delivery.models import Attempt, CircuitBreaker, endpoint_destination
 from handoffs.models import Webhook
 from roles_app.pages.admin.urls import urlpatterns
@@ -22,6 +23,7 @@ def furnish(agent, clerk):
     """Returns the arguments of each address that takes any."""
     apply(REFUNDS.replace("60 min", "45 min"))
     add_token(clerk.email, label="Nightly report", actor="test")
+    add_deploy_token("refunds", label="CI", actor="test")
     add_group_rule("Finance staff", "finance", actor="test")
     endpoint, _ = add_endpoint(agent.id, "http://127.0.0.1:9/hooks", actor="test")
     decide(clerk, opened(agent))
@@ -36,6 +38,7 @@ def furnish(agent, clerk):
     return {
         "person": [clerk.id],
         "revoke_token": [clerk.id, clerk.tokens.get().id],
+        "revoke_deploy_token": [DeployToken.objects.get().id],
         "team": ["finance"],
         "agent": [agent.id],
         "revoke_key": [agent.id, agent.keys.get().id],

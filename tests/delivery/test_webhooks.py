@@ -15,6 +15,7 @@ from handoffs.delivery.models import Attempt, CircuitBreaker
 from handoffs.delivery.sending import retries
 from handoffs.delivery.sending.courier import send_due
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
+from handoffs.domain.urls import check_url
 from handoffs.encryption import encrypt
 from handoffs.models import Alert, Endpoint, Event, Site, Webhook
 from tests.cast import caller, decide, opened
@@ -237,13 +238,13 @@ def test_only_an_administrator_redelivers_and_the_id_stays(receive, agent, admin
 )
 def test_a_url_that_cannot_work_is_refused(url):
     with pytest.raises(Invalid) as refusal:
-        endpoints.check_url(url)
+        check_url(url)
     assert refusal.value.errors[0].field == "url"
 
 
 @pytest.mark.parametrize("url", ["http://[::1]:8/x", "HTTPS://u:p@localhost/?a=b", "http://my_bot"])
 def test_a_url_is_kept_as_typed(url):
-    assert endpoints.check_url(f" {url}\n") == url
+    assert check_url(f" {url}\n") == url
 
 
 def test_doctor_forgets_the_failing_endpoint_of_an_agent_that_was_deactivated(receive, agent):

@@ -37,6 +37,7 @@ class Evidence(Scope, total=False):
     priority: Literal["low", "normal", "high", "urgent"]
     rejoin: bool
     agent_version: str
+    callback_url: str
 
 
 class HandoffOptions(Evidence, total=False):

@@ -9,7 +9,7 @@ from handoffs import clock
 from handoffs.accounts.models import Team, User
 from handoffs.actions.audit import record
 from handoffs.delivery.circuit_breakers import FAILING, reset_breaker
-from handoffs.delivery.endpoints import URL_LENGTH, require_admin
+from handoffs.delivery.endpoints import require_admin
 from handoffs.delivery.mail_queue import queue_mail
 from handoffs.delivery.models import (
     MAIL,
@@ -25,6 +25,7 @@ from handoffs.delivery.sending.chat import service_for
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
+from handoffs.domain.urls import URL_LENGTH
 from handoffs.encryption import encrypt
 
 SUMMARY = "summary"  # the managers' weekly mail: a choice beside the topics

@@ -19,13 +19,14 @@ from handoffs.accounts.models import User
 from handoffs.accounts.queries import members
 from handoffs.actions.alerts import raise_alert, resolve_alerts
 from handoffs.actions.audit import record
-from handoffs.delivery.endpoints import check_url, require_admin
+from handoffs.delivery.endpoints import require_admin
 from handoffs.delivery.models import Rota
 from handoffs.delivery.notices.choices import team_name
 from handoffs.domain import ical, jsontext
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Invalid
 from handoffs.domain.exclusions import addresses
+from handoffs.domain.urls import check_url
 from handoffs.encryption import encrypt, readable
 from handoffs.models import Alert
 from handoffs.queries.eligibility import away

@@ -19,8 +19,9 @@ from handoffs.delivery.notices.digests import channel_words, mail_words
 from handoffs.delivery.notices.outages import merge_overdue
 from handoffs.delivery.sending import chat, http, smtp
 from handoffs.delivery.sending.retries import Outcome
+from handoffs.domain.urls import is_under
 from handoffs.encryption import decrypt
-from handoffs.models import Webhook
+from handoffs.models import Callback, Webhook
 
 Row = Webhook | Message
 Job = Callable[[], Awaitable[Outcome]]
@@ -36,7 +37,7 @@ def _first_due(model: type[Row], match: str) -> str:
 
 
 _ENDPOINTS = f"""
-    SELECT e.id, e.url, e.secret, a.id, a.name
+    SELECT e.id, e.url, e.secret, e.is_prefix, a.id, a.name
     FROM handoffs_endpoint e JOIN accounts_agent a ON a.id = e.agent_id
     WHERE e.disabled_at IS NULL AND a.is_active
     AND {_first_due(Webhook, "endpoint_id = e.id")} <= %s"""
@@ -95,11 +96,27 @@ class EndpointDestination(Destination):
     def lease(self, most: int) -> list[Any]:
         return self._take(Webhook, "endpoint_id", self.id, most)
 
-    def prepare(self, row: Webhook, clients: Clients) -> Job:
+    def prepare(self, row: Webhook, clients: Clients) -> Job | None:
         url, secret = decrypt(self.url), decrypt(self.secret)
+        return partial(http.post, self._client(url, clients), url, secret, row.id, row.body)
+
+    def _client(self, url: str, clients: Clients) -> httpx2.AsyncClient:
         if (place := (self.key, url)) not in clients:
             clients[place] = http.new_client(url)
-        return partial(http.post, clients[place], url, secret, row.id, row.body)
+        return clients[place]
+
+
+class CallbackDestination(EndpointDestination):
+    """All the addresses under one prefix. They share a host, and so a circuit breaker."""
+
+    def prepare(self, row: Webhook, clients: Clients) -> Job | None:
+        prefix, secret = decrypt(self.url), decrypt(self.secret)
+        callback = Callback.objects.filter(id=row.callback_id).first() if row.callback_id else None
+        # An administrator may have changed the prefix since the address was given.
+        if callback is None or not is_under(url := decrypt(callback.url), prefix):
+            return None
+        client = self._client(prefix, clients)
+        return partial(http.post_callback, client, url, secret, row.id, row.body)
 
 
 class MailDestination(Destination):
@@ -138,9 +155,11 @@ class ChannelDestination(Destination):
 
 
 def due_destinations(now: datetime) -> Iterator[Destination]:
-    for id, url, secret, agent_id, agent in db.query(_ENDPOINTS, [now]):
-        label, link = f"the endpoint of the agent {agent}", hooks.page_urls["agent"](agent_id)
-        yield EndpointDestination(endpoint_destination(id), label, link, id, url, secret)
+    for id, url, secret, is_prefix, agent_id, agent in db.query(_ENDPOINTS, [now]):
+        label = f"the {'callback addresses' if is_prefix else 'endpoint'} of the agent {agent}"
+        link = hooks.page_urls["agent"](agent_id)
+        destination = CallbackDestination if is_prefix else EndpointDestination
+        yield destination(endpoint_destination(id), label, link, id, url, secret)
     if settings.MAIL_CONFIGURED and db.query(_MAIL, [MAIL, now]):
         yield MailDestination(MAIL, "the mail server", "/notices/teams/")
     for id, team, name, address in db.query(_CHANNELS, [now]):

@@ -66,6 +66,14 @@ async def post(client: httpx2.AsyncClient, url: str, secret: str, id: UUID, body
     return _judge(response, await _read_start(response))
 
 
+async def post_callback(
+    client: httpx2.AsyncClient, url: str, secret: str, id: UUID, body: str
+) -> Outcome:
+    """A 410 speaks for this address alone. The answer is not kept, as it may quote the address."""
+    outcome = await post(client, url, secret, id, body)
+    return outcome._replace(final=outcome.gone, response="")
+
+
 async def _read_start(response: httpx2.Response) -> bytes:
     """The status has decided already, so a body that is slow, endless or cut is no failure."""
     answer = b""
@@ -87,7 +95,7 @@ def _judge(response: httpx2.Response, answer: bytes) -> Outcome:
         return Outcome("Delivered.", ok=True, status=status)
     detail = f"It answered {status} {httpx2.codes.get_reason_phrase(status)}".strip() + "."
     if response.is_redirect:
-        detail += " Redirects are not followed: set the endpoint to the final URL."
+        detail += " Redirects are not followed: give the final URL."
     return Outcome(
         detail,
         status=status,

@@ -46,7 +46,8 @@ class Sent(NamedTuple):
 def settle(destination: Destination, results: Sequence[Sent]) -> None:
     now = clock.now()
     # The endpoint is locked before its webhooks, as an administrator's actions lock them.
-    if isinstance(destination, EndpointDestination) and any(outcome.gone for _, outcome in results):
+    is_gone = any(outcome.gone and not outcome.final for _, outcome in results)
+    if isinstance(destination, EndpointDestination) and is_gone:
         _disable(destination)
     rows = [row for row, _ in results]
     next_tries = [next_try(row.tries, outcome, now) for row, outcome in results]
@@ -60,7 +61,7 @@ def settle(destination: Destination, results: Sequence[Sent]) -> None:
     ended = [sent for sent, at in zip(results, next_tries, strict=True) if not at]
     if not isinstance(destination, EndpointDestination):
         Message.objects.filter(id__in=[row.id for row, _ in ended]).update(text="", html="")
-    elif any(row.id in ours and not outcome.ok for row, outcome in ended):
+    elif any(row.id in ours and not (outcome.ok or outcome.gone) for row, outcome in ended):
         message = f"Webhooks to {destination.label} failed for three days and were given up."
         raise_alert(GIVEN_UP, about=destination.key, message=message, link=destination.link)
 

@@ -146,6 +146,7 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             if data["cause"] == "cover"
             else f"It was assigned to {data['person']}, whom it names"
         ),
+        "callback_added": lambda: f"{who} asked to be told when it ends",
         "commented": lambda: f"{who} commented",
         "escalated": lambda: f"It was escalated to {names.team(data['to'])}",
         "voted": voted,

@@ -8,7 +8,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from handoffs.account_actions import agents
-from handoffs.account_actions.endpoints import add_endpoint
+from handoffs.account_actions.endpoints import (
+    add_endpoint,
+    remove_callback_prefix,
+    set_callback_prefix,
+)
 from handoffs.accounts import queries
 from handoffs.accounts.models import Agent
 from handoffs.pages.access import PageRequest
@@ -49,6 +53,12 @@ class AgentForm(RolesForm):
     field_order = ["name"]
 
 
+class PrefixForm(Form):
+    callback_prefix = forms.CharField(
+        widget=forms.URLInput, help_text="Such as https://n8n.example.org/webhook-waiting/"
+    )
+
+
 class RotateForm(Form):
     overlap_hours = forms.TypedChoiceField(
         label="The old key stops",
@@ -81,12 +91,14 @@ def add(request: PageRequest) -> HttpResponse:
 def agent(request: PageRequest, id: int) -> HttpResponse:
     row, actor = get_object_or_404(Agent, id=id), request.person
     deactivate = (agents.deactivate_agent, "Deactivated. Its keys and its open work have ended.")
-    if response := run_button(request, id, {"deactivate": deactivate}):
+    no_prefix = (remove_callback_prefix, "The callback prefix is removed.")
+    if response := run_button(request, id, {"deactivate": deactivate, "no-prefix": no_prefix}):
         return response
     options = {"workflow": row.workflow, "initial": {"roles": row.roles}}
     roles = bind(RolesForm, request, button="roles", **options)
     rotate = bind(RotateForm, request, button="rotate")
     address = bind(AddressForm, request, button="endpoint")
+    prefix = bind(PrefixForm, request, button="prefix")
     key = secret = None
     if roles.is_valid():
         with errors_on(roles):
@@ -102,6 +114,12 @@ def agent(request: PageRequest, id: int) -> HttpResponse:
         with errors_on(address):
             _, secret = add_endpoint(id, address.cleaned_data["webhook"], actor=actor)
             address = AddressForm()
+    if prefix.is_valid():
+        with errors_on(prefix):
+            secret = set_callback_prefix(id, prefix.cleaned_data["callback_prefix"], actor=actor)
+            if secret is None:
+                return done(request, "The callback prefix is saved.")
+            prefix = PrefixForm()
     return page(
         request,
         "admin/agent.html",
@@ -110,7 +128,9 @@ def agent(request: PageRequest, id: int) -> HttpResponse:
         webhook_secret=secret,
         keys=queries.live_keys().filter(agent=row),
         lost_roles=lost_roles(row, current_spec(row.workflow)),
-        endpoints=described(row.endpoints.order_by("id")),
+        endpoints=described(row.endpoints.filter(is_prefix=False).order_by("id")),
+        prefixes=described(row.endpoints.filter(is_prefix=True)),
+        prefix_form=prefix,
         roles_form=roles,
         rotate_form=rotate,
         address_form=address,

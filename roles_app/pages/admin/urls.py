@@ -7,6 +7,7 @@ from handoffs.pages.access import admins_only
 from roles_app.pages.admin import (
     agents,
     audit,
+    deploy_tokens,
     endpoints,
     hours,
     overview,
@@ -40,6 +41,8 @@ _PAGES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("specs/apply/", specs.apply, "apply"),
     ("specs/<str:name>/<int:number>/", specs.version, "version"),
     ("specs/<str:name>/<int:number>/download/", specs.download, "download"),
+    ("deploy-tokens/", deploy_tokens.tokens, "deploy_tokens"),
+    ("deploy-tokens/<int:id>/revoke/", deploy_tokens.revoke, "revoke_deploy_token"),
     ("sign-in/", signin.sign_in, "sign_in"),
     ("sign-in/rules/<int:id>/remove/", signin.remove_rule, "remove_rule"),
     ("audit/", audit.log, "audit"),

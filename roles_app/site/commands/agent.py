@@ -22,13 +22,23 @@ def command() -> None:
     help="Repeat it for each role. Optional where the workflow has one agent role.",
 )
 @click.option("--webhook", metavar="URL", default="", help="Where to send its webhooks.")
-def add(name: str, workflow: str, roles: tuple[str, ...], webhook: str) -> None:
-    """Add an agent. Prints its key and, with --webhook, the signing secret on a second line."""
+@click.option(
+    "--callback-prefix", metavar="URL", default="", help="Allow a callback_url under this address."
+)
+def add(
+    name: str, workflow: str, roles: tuple[str, ...], webhook: str, callback_prefix: str
+) -> None:
+    """Add an agent. Prints its key, then any signing secret on a second line."""
     with cli.database():
         from roles_app.actions.agents import enrol_agent
 
         agent, key, secret = enrol_agent(
-            name, workflow=workflow, roles=roles, webhook=webhook, actor=cli.operator()
+            name,
+            workflow=workflow,
+            roles=roles,
+            webhook=webhook,
+            callback_prefix=callback_prefix,
+            actor=cli.operator(),
         )
     click.echo(key)
     if secret:
@@ -61,6 +71,29 @@ def rotate(name: str, workflow: str | None, overlap: int) -> None:
         click.echo(
             agents.rotate_key(_find(name, workflow), overlap_hours=overlap, actor=cli.operator())
         )
+
+
+@command.command("callback-prefix")
+@click.argument("name")
+@click.argument("url", required=False)
+@click.option("--remove", is_flag=True, help="Allow no callbacks, and send none that is waiting.")
+@which_workflow
+def callback_prefix(name: str, url: str | None, remove: bool, workflow: str | None) -> None:
+    """Allow a callback_url under URL. A first prefix prints its signing secret."""
+    if (url is None) != remove:
+        raise click.UsageError("Give either a URL or --remove.")
+    with cli.database():
+        from handoffs.account_actions import endpoints
+
+        id, actor = _find(name, workflow), cli.operator()
+        if url is None:
+            endpoints.remove_callback_prefix(id, actor=actor)
+            say(f"{name} has no callback prefix now.")
+        elif secret := endpoints.set_callback_prefix(id, url, actor=actor):
+            click.echo(secret)
+            say("This secret signs its callbacks, and cannot be shown again.")
+        else:
+            say("Saved. Its signing secret stays the same.")
 
 
 @command.command()

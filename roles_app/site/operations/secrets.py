@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from handoffs import encryption
 from handoffs.actions.audit import record
 from handoffs.delivery.models import Channel, Message, Rota
-from handoffs.models import Endpoint
+from handoffs.models import Callback, Endpoint
 
 _MOST_NAMED = 5
 
@@ -53,9 +53,10 @@ def _outdated() -> list[_Secret]:
     """Those that only an old key can read."""
     waiting = Message.objects.filter(next_at__isnull=False)
     mail = (each for part in ("text", "html") for each in _in_column(waiting, part, "a message"))
+    callbacks = _in_column(Callback.objects.all(), "url", "a callback address")
     return [
         secret
-        for secret in (*_lasting(), *mail)
+        for secret in (*_lasting(), *mail, *callbacks)
         if not encryption.is_current(secret.stored) and encryption.readable(secret.stored)
     ]
 
