@@ -8,6 +8,7 @@ The people are the demo's, such as clerk@example.org.
 """
 
 import sys
+from collections import defaultdict
 from datetime import timedelta
 from pathlib import Path
 from random import Random
@@ -141,24 +142,25 @@ def _copy(ids: list, rounds: range) -> None:
                 ON CONFLICT DO NOTHING"""
         )
         cursor.execute("SELECT id, original, shift FROM copy")
-        _copy_first_events(cursor, cursor.fetchall(), ids)
+        _copy_events(cursor, cursor.fetchall(), ids)
 
 
-def _copy_first_events(cursor, copies: list, ids: list) -> None:
-    """One event for each copy. They are marked as any other is, so `audit verify` passes."""
+def _copy_events(cursor, copies: list, ids: list) -> None:
+    """Each copy's opening and hold. They are marked as any other is, so `audit verify` passes."""
     from handoffs.audit_keys import new_mark
     from handoffs.domain import jsontext
     from handoffs.models import Event
 
-    events = Event.objects.filter(handoff__in=ids, type="handoff.opened")
-    firsts = {event.handoff_id: (event, event.at, jsontext.dumps(event.data)) for event in events}
-    with cursor.copy(
-        "COPY handoffs_event (at, type, actor, handoff_id, data, mark) FROM STDIN"
-    ) as rows:
+    events = defaultdict(list)
+    for event in Event.objects.filter(handoff__in=ids, type__in=["handoff.opened", "handoff.held"]):
+        events[event.handoff_id].append((event, event.at, jsontext.dumps(event.data)))
+    columns = "at, type, actor, handoff_id, data, content_hash, mark"
+    with cursor.copy(f"COPY handoffs_event ({columns}) FROM STDIN") as rows:
         for id, original, shift in copies:
-            event, at, data = firsts[original]
-            event.at, event.handoff_id = at - shift, id
-            rows.write_row((event.at, event.type, event.actor, id, data, new_mark(event)))
+            for event, at, data in events[original]:
+                event.at, event.handoff_id = at - shift, id
+                row = event.at, event.type, event.actor, id, data, event.content_hash
+                rows.write_row((*row, new_mark(event)))
 
 
 if __name__ == "__main__":
