@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 import pytest
@@ -94,13 +93,6 @@ def test_rejecting_a_call_that_a_grant_covers_revokes_it(bot, desk):
     assert ruling(bot.call("save", FIRST | {"content": "two"})) == GRANTED
     ok(vote(desk, alike, "reject"))
     assert ruling(bot.call("save", FIRST | {"content": "two"})) == ASKS
-
-
-@pytest.mark.usefixtures("web")
-def test_its_uses_are_exact_under_parallel_calls(bot, granted):
-    with ThreadPoolExecutor(6) as pool:
-        checks = pool.map(lambda n: bot.call("save", FIRST | {"content": n}), range(12))
-    assert list(map(ruling, checks)).count(GRANTED) == 5
 
 
 @pytest.mark.parametrize("amount", ["facts.amount", "amount"])

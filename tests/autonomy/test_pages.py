@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from handoffs import clock
+from handoffs.accounts.models import User
 from roles_app.gate.trials import PastCall, try_plan
 from roles_app.queries import attention
 from roles_app.spec import load
@@ -12,7 +13,7 @@ from roles_app.spec.model.autonomy import Plan
 from tests import cast
 from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn
 from tests.gate.helpers import Bot, ok, ruling, vote
-from tests.harness import assert_accessible, assert_fits, browser_of
+from tests.harness import assert_accessible, assert_fits, browser_of, handrail
 
 
 def test_a_trial_is_the_average_of_many_runs_of_the_plan():
@@ -30,6 +31,17 @@ def test_a_trial_is_the_average_of_many_runs_of_the_plan():
     assert (trial.saved, sum(chance for _, chance in trial.let_through)) == pytest.approx(
         (saved / 3000, wrong / 3000), rel=0.03
     )
+
+
+def test_replay_tries_a_plan_on_calls_in_the_order_in_which_they_came(bot, desk, tmp_path):
+    *good, bad, last = (bags(bot)["handoff"] for _ in range(5))
+    ok(vote(desk, bad, "reject"))
+    for handoff in (*good, last):
+        ok(vote(desk, handoff))
+    (file := tmp_path / "airline.yaml").write_text(AIRLINE)
+    lines = handrail("replay", file).stdout.splitlines()
+    assert "Its plan for add-bags would have saved about 2 of 5 decisions." in lines
+    assert f"  {bad} was rejected. Its chance of getting through: 90%." in lines
 
 
 def look(page):
@@ -79,6 +91,13 @@ def test_a_manager_sees_a_proposal_and_a_live_plan_and_resets_it(api, manager, m
     page.get_by_role("button", name="Reset Add bags").click()
     expect(page.get_by_text("because a manager reset it")).to_be_visible()
     assert ruling(bags(agent)) == ASKS
+
+
+def test_no_standing_approval_is_offered_where_it_would_be_refused(bot, desk):
+    browser = browser_of(User.objects.get(email="desk@example.org"))
+    for masked, is_offered in (("content", True), ("path", False)):
+        handoff = bot.call("save", {"path": "***", "content": "***"}, masked=[masked])["handoff"]
+        assert ("later calls like it" in browser.get(f"/handoffs/{handoff}/").text) is is_offered
 
 
 def test_a_reviewer_gives_and_revokes_a_standing_approval(web, bot, make_page):

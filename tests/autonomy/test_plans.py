@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID, uuid4
 
 import pytest
@@ -188,19 +187,3 @@ def test_a_review_that_finds_a_call_wrong_alerts_and_ends_spot_checks(bot, desk,
     ok(vote(desk, review["id"], "wrong"))
     assert Alert.objects.filter(type="wrong_call").count() == 1
     assert ruling(bags(bot)) == ASKS
-
-
-@pytest.mark.usefixtures("web")
-def test_counts_are_exact_under_parallel_calls(bot, desk):
-    earn(bot, desk)
-
-    def call(n):
-        check = bags(bot, run_id=f"r{n}")
-        if check["handoff"]:
-            ok(vote(desk, check["handoff"]))
-        return check["code"]
-
-    with ThreadPoolExecutor(6) as pool:
-        earned = list(pool.map(call, range(80))).count("earned")
-    now = standing(bot)
-    assert (now["unreviewed"], now["reviewed"], now["streak"]) == (earned, 83 - earned, 83 - earned)

@@ -68,3 +68,11 @@ def test_the_cap_holds_under_parallel_calls(bot):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(call, range(60))).count("allow") == 42
+
+
+def test_a_cap_counts_on_a_rule_that_allows(bot):
+    cast.apply(
+        AIRLINE.replace("          - target:", "          - action: allow\n            target:")
+    )
+    gift = {"amount": 99, "user_id": "ann"}
+    assert [bot.call("certificate", gift)["verdict"] for _ in range(4)] == ["allow"] * 3 + ["deny"]
