@@ -6,7 +6,14 @@ Rows are still model instances, and column lists still come from the models.
 from handoffs.db.batches import CHANNEL, GROUP_LENGTH, Batch, guard
 from handoffs.db.deleting import allow_rewriting, delete
 from handoffs.db.listener import Listener, listening
-from handoffs.db.locks import limit_lock_wait, lock, run_exclusively, try_lock, try_lock_sql
+from handoffs.db.locks import (
+    limit_lock_wait,
+    lock,
+    lock_query,
+    run_exclusively,
+    try_lock,
+    try_lock_sql,
+)
 from handoffs.db.outages import raise_if_outage, report_outage
 from handoffs.db.pipeline import Call, Rows
 from handoffs.db.rows import attnames, build, columns, new
@@ -34,6 +41,7 @@ __all__ = [
     "limit_waits",
     "listening",
     "lock",
+    "lock_query",
     "new",
     "query",
     "raise_if_outage",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from django.db import connection
 
+from handoffs.db.pipeline import Call
 from handoffs.db.statements import query
 
 
@@ -14,8 +15,12 @@ def try_lock_sql(name: str) -> str:
 
 def lock(name: str, *, shared: bool = False) -> None:
     """Waits for the lock, and holds it until the transaction ends."""
+    query(*lock_query(name, shared=shared))
+
+
+def lock_query(name: str, *, shared: bool = False) -> Call:
     kind = "_shared" if shared else ""
-    query(f"SELECT pg_advisory_xact_lock{kind}(hashtextextended(%s, 0))::text", [name])
+    return f"SELECT pg_advisory_xact_lock{kind}(hashtextextended(%s, 0))::text", [name]
 
 
 def try_lock(name: str) -> bool:

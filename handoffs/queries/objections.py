@@ -23,9 +23,12 @@ _OR_SENT_BACK = f"""{_OBJECTED} OR EXISTS (
       AND status = '{REJECTED}' AND outcome = '{NEEDS_INFO.id}')"""
 
 
-def was_objected_to(workflow: str, run_id: str, fingerprint: str) -> bool:
-    """Rejected or marked as wrong, or else withdrawn, held or questioned and never approved."""
-    return bool(db.query(_OBJECTED, [run_id, workflow, fingerprint]))
+def objection_query(workflow: str, run_id: str, fingerprint: str) -> db.Call:
+    """Gives a row if a person has stopped that request in that run.
+
+    That is: rejected or marked as wrong, or else withdrawn, held or questioned and never approved.
+    """
+    return _OBJECTED, [run_id, workflow, fingerprint]
 
 
 def may_fall_back(handoff: Handoff) -> bool:

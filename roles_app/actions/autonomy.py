@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from handoffs import hooks
+from handoffs import db, hooks
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
@@ -27,7 +27,7 @@ from handoffs.domain.states import (
 )
 from handoffs.models import Handoff, Notice
 from handoffs.queries.kinds import rules_of
-from handoffs.queries.objections import was_objected_to
+from handoffs.queries.objections import objection_query
 from roles_app.actions import grants, plans, reviews
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.actions.rate_limits import give_back
@@ -51,10 +51,10 @@ def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
     return obstacle(draft.spec, kind) is None
 
 
-def _was_sent_back(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> bool:
+def _objection(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> db.Call:
     """What a person has stopped in this run goes to a person again."""
     fingerprint = jsontext.value_fingerprint([kind, payload])[:32]
-    return was_objected_to(entry.workflow, entry.run_id, fingerprint)
+    return objection_query(entry.workflow, entry.run_id, fingerprint)
 
 
 def _wants_a_person(call: ToolCall, ruling: Ruling) -> bool:
@@ -73,17 +73,19 @@ def allow_or_ask(
         return ask()  # which refuses it: `not_by` cannot tell whom it bars
     if _wants_a_person(call, ruling):
         return ask()
-    lock_role(entry.workflow, entry.role)
-    needs_person = bool(call.revises) or _was_sent_back(entry, kind, call.arguments)
-    stage = ruling.stages[0]
-    if not needs_person and (grant := grants.use(spec, entry, call, stage, work.batch)):
+    plan, search = spec.plans.get((entry.role, kind)), grants.Search(spec, entry, call)
+    state = [plans.state_query(draft.actor, entry.role, kind)] if plan else []
+    reads = _objection(entry, kind, call.arguments), *search.queries, *state
+    objection, *read = lock_role(entry.workflow, entry.role, *reads)
+    state_rows = read.pop() if plan else []
+    needs_person = bool(call.revises or objection)
+    if not needs_person and (grant := search.use(read, ruling.stages[0], work.batch)):
         entry.person = grant.granted_by
         reason = f"A person's standing approval covers this call. Call '{call.tool}'."
         return Ruling(ALLOW, GRANTED, reason, ruling.warnings, ruling.flags)
-    plan = spec.plans.get((entry.role, kind))
     if plan is None or not plan.covers(values_of(call, entry.role)):
         return ask()
-    draw = plans.Draw(spec, entry.role, kind, draft.actor, call.agent_version)
+    draw = plans.Draw(spec, entry.role, kind, draft.actor, call.agent_version, state_rows)
     draw.is_earned &= not needs_person
     if draw.is_earned:
         draw.count_unreviewed(work.batch)
@@ -122,8 +124,8 @@ class SpecAutonomy(hooks.Autonomy):
         if current_spec(spec.workflow).rule_digests.get(rule) != spec.rule_digests[rule]:
             return
         with changing(handoff.id) as change:
-            lock_role(handoff.workflow, handoff.role)
-            draw = plans.Draw(spec, *rule, actor, request.agent_version)
+            [rows] = lock_role(handoff.workflow, handoff.role, plans.state_query(actor, *rule))
+            draw = plans.Draw(spec, *rule, actor, request.agent_version, rows)
             draw.is_earned = draw.is_earned and not _is_second_try(handoff, request)
             draw.follow(handoff.id, change.batch)
             if draw.is_earned:
@@ -162,7 +164,7 @@ def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
     in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
     return bool(
         request.revises
-        or _was_sent_back(handoff, handoff.kind, request.payload)
+        or db.query(*_objection(handoff, handoff.kind, request.payload))
         or in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
     )
 

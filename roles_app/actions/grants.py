@@ -4,7 +4,7 @@ A call that a grant covers is a hot call, so finding the grant is raw SQL.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from handoffs import clock, db
-from handoffs.accounts.keys import active_people
+from handoffs.accounts.keys import PEOPLE, people_in
 from handoffs.actions.audit import record
 from handoffs.actions.changes import Change
 from handoffs.domain import grants, jsontext
@@ -30,17 +30,17 @@ from roles_app.gate.tools import facts_read
 from roles_app.models import Entry, Grant
 from roles_app.queries.autonomy import unrevoked_grants
 from roles_app.queries.checks import parent_of, request_of
-from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.lifetimes import Asker, State, asker_query, ending
 from roles_app.queries.requirements import call_with
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Spec
 
-_COVERING = f"""
-    SELECT {db.columns(Grant, "g")}, h.opened_at
+_LIVE = f"""
     FROM roles_app_grant g JOIN handoffs_handoff h ON h.id = g.handoff_id
     WHERE g.fixed = %s AND g.revoked_at IS NULL AND g.expires_at > %s AND g.uses < g.max_uses
-      AND g.rule_digest = %s AND h.status = '{ACCEPTED}' AND h.void_cause IS NULL
-    ORDER BY g.expires_at"""
+      AND g.rule_digest = %s AND h.status = '{ACCEPTED}' AND h.void_cause IS NULL"""
+_COVERING = f"SELECT {db.columns(Grant, 'g')}, h.opened_at {_LIVE} ORDER BY g.expires_at"
+_GIVERS = f"{PEOPLE} AND u.email = ANY(ARRAY(SELECT g.granted_by {_LIVE}))"
 
 
 def _parts(spec: Spec, terms: GrantTerms, entry: Entry, call: ToolCall) -> tuple[str, Any]:
@@ -92,33 +92,47 @@ def give(change: Change, terms: GrantTerms) -> None:
     )
 
 
-def use(spec: Spec, entry: Entry, call: ToolCall, stage: Stage, batch: db.Batch) -> Grant | None:
-    """Takes one use of a grant that covers this call, if any does. The role must be locked."""
-    kind = spec.kind(entry.role, f"tool:{entry.subject}")
-    if kind is None or kind.grants is None:
-        return None
-    if grants.hides_a_fixed_value(kind.grants, call.arguments, call.masked):
-        return None
-    fixed, ceilings = _parts(spec, kind.grants, entry, call)
-    for row in db.query(_COVERING, [fixed, clock.now(), spec.rule_digests[kind.role, kind.id]]):
-        grant = db.build(Grant, row[:-1])
-        if not grants.is_within(ceilings, jsontext.loads(grant.ceilings)):
-            continue
-        giver = active_people([grant.granted_by]).get(grant.granted_by)
-        if giver and not giver.teams.isdisjoint(stage.teams) and _work_lives(grant, entry, row[-1]):
-            grant.uses += 1
-            batch.update(grant, ("uses",))
-            return grant
-    return None
+class Search:
+    """For a grant that covers one call. Run `queries` with the role locked, and then `use`."""
 
+    def __init__(self, spec: Spec, entry: Entry, call: ToolCall) -> None:
+        self.entry, kind = entry, spec.kind(entry.role, f"tool:{entry.subject}")
+        self.asker = Asker(entry.workflow, entry.run_id, entry.agent_id, entry.role, entry.at)
+        self.queries: list[db.Call] = []
+        if kind is None or kind.grants is None:
+            return
+        if grants.hides_a_fixed_value(kind.grants, call.arguments, call.masked):
+            return
+        fixed, self.ceilings = _parts(spec, kind.grants, entry, call)
+        wanted = [fixed, clock.now(), spec.rule_digests[kind.role, kind.id]]
+        self.queries = [(_COVERING, wanted), (_GIVERS, wanted), asker_query(self.asker)]
 
-def _work_lives(grant: Grant, entry: Entry, asked_at: Any) -> bool:
-    """A grant ends with the work that asked for it, as any approval does."""
-    asker = Asker(entry.workflow, entry.run_id, entry.agent_id, entry.role, asked_at)
-    state = state_of(asker)
-    parent = parent_of(Entry.objects.get(id=grant.entry_id)) if state.has_delegations else None
-    given_at = grant.granted_at
-    return not ending(asker, state, given_at=given_at, sub_agent=entry.sub_agent, parent=parent)
+    def use(self, read: list[db.Rows], stage: Stage, batch: db.Batch) -> Grant | None:
+        """Takes one use of a grant, if any covers the call."""
+        if not self.queries:
+            return None
+        rows, givers, state = read[0], people_in(read[1]), State(*read[2][0])
+        for row in rows:
+            grant = db.build(Grant, row[:-1])
+            giver = givers.get(grant.granted_by)
+            if (
+                grants.is_within(self.ceilings, jsontext.loads(grant.ceilings))
+                and giver
+                and not giver.teams.isdisjoint(stage.teams)
+                and self._work_lives(grant, state, asked_at=row[-1])
+            ):
+                grant.uses += 1
+                batch.update(grant, ("uses",))
+                return grant
+        return None
+
+    def _work_lives(self, grant: Grant, state: State, *, asked_at: datetime) -> bool:
+        """A grant ends with the work that asked for it, as any approval does."""
+        asker, sub_agent = self.asker._replace(asked_at=asked_at), self.entry.sub_agent
+        parent = parent_of(Entry.objects.get(id=grant.entry_id)) if state.has_delegations else None
+        return not ending(
+            asker, state, given_at=grant.granted_at, sub_agent=sub_agent, parent=parent
+        )
 
 
 def revoke_grant(id: UUID, *, actor: Person) -> Grant:

@@ -57,9 +57,9 @@ def listen(listener: Listener) -> None:
     _listeners.append(listener)
 
 
-def lock_role(workflow: str, role: str) -> None:
-    """Count only in a later statement: this one's snapshot is from before the wait."""
-    db.lock(f"{workflow}\n{role}")
+def lock_role(workflow: str, role: str, *reads: db.Call) -> list[db.Rows]:
+    """`reads` run in the same round trip, and see what was committed during the wait."""
+    return db.together(db.lock_query(f"{workflow}\n{role}"), *reads)[1:]
 
 
 def _audit(

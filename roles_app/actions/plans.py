@@ -34,15 +34,28 @@ def is_drawn(share: float) -> bool:
     return _random.random() < share
 
 
+def state_query(actor: AgentCaller, role: str, kind: str) -> db.Call:
+    return _STATE, [actor.id, role, kind]
+
+
 class Draw:
-    """Whether one call needs a person. Make it with the role locked, and commit what follows."""
+    """Whether one call needs a person. Commit what follows from it.
+
+    `rows` are those of `state_query`, read with the role locked.
+    """
 
     def __init__(
-        self, spec: Spec, role: str, kind: str, actor: AgentCaller, agent_version: str | None
+        self,
+        spec: Spec,
+        role: str,
+        kind: str,
+        actor: AgentCaller,
+        agent_version: str | None,
+        rows: db.Rows,
     ) -> None:
         self.plan, digest = spec.plans[role, kind], spec.rule_digests[role, kind]
         version = jsontext.fingerprint([actor.id, agent_version])[:32]
-        if rows := db.query(_STATE, [actor.id, role, kind]):
+        if rows:
             self.state, pick_status = db.build(PlanState, rows[0][:-1]), rows[0][-1]
         else:
             names = {"workflow": spec.workflow, "role": role, "kind": kind, "agent_id": actor.id}

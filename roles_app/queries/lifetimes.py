@@ -52,7 +52,11 @@ class State(NamedTuple):
 
 
 def state_of(asker: Asker, handoff_id: UUID | None = None) -> State:
-    return State(*db.query(_OF_ASKER, [handoff_id, asker.agent_id, asker.role, asker.run_id])[0])
+    return State(*db.query(*asker_query(asker, handoff_id))[0])
+
+
+def asker_query(asker: Asker, handoff_id: UUID | None = None) -> db.Call:
+    return _OF_ASKER, [handoff_id, asker.agent_id, asker.role, asker.run_id]
 
 
 def state_query(handoff_id: UUID) -> db.Call:

@@ -5,8 +5,9 @@ import pytest
 from handoffs.accounts.models import User
 from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored, release_hold
+from handoffs.db.pipeline import Pipeline
 from tests import cast
-from tests.autonomy.airline import AIRLINE, ASKS, GRANTED, bags
+from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn
 from tests.gate.helpers import Bot, later, ok, ruling, vote
 
 FIRST = {"path": "a.txt", "content": "one", "size": 10}
@@ -115,3 +116,13 @@ def test_a_grant_holds_to_the_facts_that_rules_read_and_to_its_targets(bot, desk
         assert ruling(bot.call("save", FIRST, **sent | other)) == ASKS, other
     alike = {"facts": facts | {"trace": 2}, "reads": ["b", "a"], "context": "Later"}
     assert ruling(bot.call("save", FIRST, **sent | alike)) == GRANTED
+
+
+def test_a_call_that_a_grant_or_a_plan_allows_is_four_round_trips(
+    bot, desk, granted, draws, monkeypatch
+):
+    earn(bot, desk)
+    trips, run = [], Pipeline.run
+    monkeypatch.setattr(Pipeline, "run", lambda *args: trips.append(1) or run(*args))
+    assert (ruling(bot.call("save", FIRST)), len(trips)) == (GRANTED, 4)
+    assert (ruling(bags(bot)), len(trips)) == (EARNED, 8)
