@@ -132,11 +132,11 @@ def _site(cluster):
 
 def measure(cluster, calls):
     """Counts only, so several agents work at once."""
-    rounds = max(calls // 100, 4)
+    rounds = max(calls // 200, 4)
     trials = [
         (_good, calls),
-        (_bad, calls // 3),
-        *((_steady, calls, rate) for rate in (0.01, 0.02, 0.05)),
+        (_bad, calls // 6),
+        *((_steady, calls // 2, rate) for rate in (0.01, 0.02, 0.05)),
         (_turning, rounds),
         *((_dodging, rounds // 2, dodge) for dodge in ("cancel", "repeat", "vary")),
     ]

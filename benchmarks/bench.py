@@ -21,7 +21,7 @@ PARTS = (
 @click.option("--rounds", default=3, show_default=True, help="Of the comparison with DBOS.")
 @click.option("--seconds", default=8.0, show_default=True, help="For each rate.")
 @click.option("--handoffs", default=1_000_000, show_default=True, help="For pages and upgrade.")
-@click.option("--calls", default=6000, show_default=True, help="Of each simulated agent.")
+@click.option("--calls", default=6000, show_default=True, help="Of the best simulated agent.")
 def main(parts, rounds, seconds, handoffs, calls):
     """Measure Handrail against DBOS, with 10,000 at once, its pages, and its other features."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
