@@ -78,8 +78,13 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     cause = SPEC_CHANGED if route.signers == signers else NOT_BY
     if handoff.status == ACCEPTED:
         return Standing(route, not route.agreed, cause=cause)
-    same = (route.people, route.on_expiry) == (before.people, before.on_expiry)
+    same = _terms(route) == _terms(before)
     return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
+
+
+def _terms(route: Route) -> list[object]:
+    """Whom it waits for, whom it bars, and its fallback."""
+    return [route.people, [set(p.stage.not_by) for p in route.stages], route.on_expiry]
 
 
 def require_accepting(required: Requirements, outcome: str) -> None:

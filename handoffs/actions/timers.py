@@ -24,7 +24,7 @@ from handoffs.domain.states import (
 )
 from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice, Site
-from handoffs.queries.kinds import calendar_of
+from handoffs.queries.kinds import calendar_of, rules_of
 from handoffs.queries.objections import may_fall_back
 from handoffs.queries.site import site_state
 
@@ -98,7 +98,8 @@ def _breach(change: Change) -> None:
 
 def _escalate(change: Change) -> None:
     handoff = change.handoff
-    team = change.rules.sla.escalate[handoff.escalation_level].to
+    # Not `change.rules`: a withdrawal in this change may have brought it to another stage.
+    team = rules_of(handoff).sla.escalate[handoff.escalation_level].to
     scheduled_at = handoff.escalate_at[handoff.escalation_level]
     handoff.escalation_level += 1
     handoff.escalated_to = [*handoff.escalated_to, team]
@@ -115,7 +116,7 @@ def _lapse(change: Change) -> None:
 
 def _expire(change: Change) -> None:
     handoff, site = change.handoff, site_state()
-    fallback = change.rules.outcome(change.rules.on_expiry or "")
+    fallback = change.rules.outcome(rules_of(handoff).on_expiry or "")
     if site.held_since:
         handoff.expires_at = change.now + HELD_RECHECK
     elif fallback is None or not may_fall_back(handoff):

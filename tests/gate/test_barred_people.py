@@ -56,3 +56,13 @@ def test_a_barred_manager_cannot_steer_their_own_case(api, office):
     ok(vote(bob, handoff, "reject"))
     assert problem(ann.post(f"/handoffs/{handoff}/correction", WHY)) == BARRED
     ok(other.post(f"/handoffs/{handoff}/correction", WHY))
+
+
+def test_a_new_version_bars_people_from_what_nobody_has_voted_on(office):
+    bot, ann, bob = office
+    apply(SPEC.replace("not_by: {fields: [owner]}}", "title: Issue}"))
+    handoff = bot.call("issue", {"owner": ANN})["handoff"]
+    apply(SPEC)
+    assert [len(ok(person.get("/queue"))["items"]) for person in (ann, bob)] == [0, 1]
+    for verb, body in (("claim", {}), ("extend", WHY | {"by": "1 h"})):
+        assert problem(ann.post(f"/handoffs/{handoff}/{verb}", body)) == BARRED, verb

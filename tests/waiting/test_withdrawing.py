@@ -102,6 +102,16 @@ def test_an_earlier_stage_gets_its_own_clock_back_and_later_ones_agree_again(off
     assert problem(vote(office.engineer, id)) == (403, "not_eligible")
 
 
+@pytest.mark.parametrize("escalate", ["", ", escalate: [{to: auditors}]"])
+def test_an_earlier_stage_that_is_overdue_escalates_to_its_own_teams(office, escalate):
+    sla = f"slas:\n  engineers: {{team: engineers, within: 6 h{escalate}}}"
+    apply(PERMITS.replace("slas:", sla).replace("Engineers - 6 h", "engineers"))
+    id = office.open("tower")
+    ok(vote(office.clerk, id))
+    with later(hours=4):
+        assert ok(withdraw(office.clerk, id))["teams"] == ["clerks", "chiefs"]
+
+
 def test_an_edit_goes_with_its_authors_vote_and_the_stage_that_it_removed_is_back(office):
     id = office.open("tower", PERMIT | {"fee": 900})
     office.confirm(office.clerk, id)
