@@ -10,8 +10,9 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.requests import Name, Strict
 from handoffs.domain.stages import Route
 from roles_app.gate import judge
+from roles_app.gate.facts import fired_by_call
 from roles_app.gate.requests import Targets, ToolCall
-from roles_app.gate.rulings import DENY, PENDING, Ruling, Verdict, listed
+from roles_app.gate.rulings import DENY, PENDING, Ruling, Situation, Verdict, listed
 from roles_app.gate.stages import Unroutable, rule_stages, stages_of
 from roles_app.spec import MAX_BYTES, Condition, Role, Spec, ToolRule, reader
 from roles_app.spec.findings import Findings, Unreadable
@@ -101,7 +102,10 @@ def _shown(value: object) -> object:
 def _call(spec: Spec, case: ToolCase) -> tuple[Ruling, Iterator[str]]:
     role = _role(spec, case.role)
     sent = case.model_dump(exclude={"name", "role", "expect"})
-    ruling = judge(spec, role.id, ToolCall(run_id="case", **sent))
+    call = ToolCall(run_id="case", **sent)
+    owed = tuple(id for id in role.handoffs if fired_by_call(spec.triggers[id], call))
+    stated = dict.fromkeys(owed, (call.facts,))
+    ruling = judge(spec, role.id, call, Situation(owed=owed, stated=stated))
     return ruling, _reached_by_call(role, case, ruling)
 
 

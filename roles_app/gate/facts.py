@@ -6,6 +6,7 @@ from typing import Any
 from handoffs.domain import jsontext, paths
 from handoffs.domain.paths import MISSING, Path
 from roles_app.gate.history import Acceptance
+from roles_app.gate.requests import ToolCall
 from roles_app.spec import Trigger
 from roles_app.spec.cel.bands import BANDS
 from roles_app.spec.conditions import Evaluation
@@ -73,6 +74,12 @@ def surely_fires(trigger: Trigger, facts: Facts) -> bool:
     return value is True or (value is None and MISSING not in values_read(trigger, facts))
 
 
+def stated_by(call: ToolCall, trigger: Trigger) -> list[Facts]:
+    """A tool that records a judgment often takes its confidence band as an argument."""
+    has_bands = trigger.condition and trigger.condition.bands
+    return [call.facts, call.arguments] if has_bands else [call.facts]
+
+
 def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> bool:
     """Whether a confidence band that none of these states could fire it.
 
@@ -86,6 +93,13 @@ def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> boo
         surely_fires(trigger, merged(stated, *(nested(path, band) for path in unstated)))
         for band in BANDS
     )
+
+
+def fired_by_call(trigger: Trigger, call: ToolCall) -> bool:
+    """For the first thing that a run does."""
+    stated = stated_by(call, trigger)
+    fires = any(surely_fires(trigger, facts) for facts in stated)
+    return trigger.can_fire and (fires or fires_on_unstated_band(trigger, stated))
 
 
 def approved_facts(acceptance: Acceptance) -> dict[str, Any]:

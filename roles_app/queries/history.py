@@ -19,7 +19,14 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import Facts, differences, fires_on_unstated_band, merged, surely_fires
+from roles_app.gate.facts import (
+    Facts,
+    differences,
+    fires_on_unstated_band,
+    merged,
+    stated_by,
+    surely_fires,
+)
 from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.requests import ToolCall
@@ -159,7 +166,9 @@ def owed_by(spec: Spec, role: str, run_id: str, call: ToolCall | None = None) ->
         latest = [history.taken[id].id for id in history.taken_since(trigger.sources, "")[-1:]]
         awaited = [begun[id] for id in latest if trigger in unreported.get(id, ())]
         is_assessed = not awaited and bool(latest or trigger.kind in history.accepted)
-        stated = _stated_by(call, trigger)
+        # Once people have approved some values, a call's arguments may not go beyond them.
+        is_accepted = trigger.kind in history.accepted
+        stated = [call.facts, call.arguments] if is_accepted else stated_by(call, trigger)
         fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
         if fired_by and not _was_approved(spec.workflow, run_id, trigger.kind, fired_by):
             kinds.add(trigger.kind)
@@ -168,12 +177,6 @@ def owed_by(spec: Spec, role: str, run_id: str, call: ToolCall | None = None) ->
         if not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]):
             kinds.add(trigger.kind)
     return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
-
-
-def _stated_by(call: ToolCall, trigger: Trigger) -> list[Facts]:
-    """A tool that records a judgment often takes its confidence band as an argument."""
-    has_bands = trigger.condition and trigger.condition.bands
-    return [call.facts, call.arguments] if has_bands else [call.facts]
 
 
 def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History) -> bool:
@@ -190,7 +193,7 @@ def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History)
     requests = held.values_list("request", flat=True)[:_MOST_FIRINGS_READ]
     earlier = [ToolCall.model_validate(jsontext.loads(request)) for request in requests]
     return len(earlier) == _MOST_FIRINGS_READ or any(
-        surely_fires(trigger, facts) for call in earlier for facts in _stated_by(call, trigger)
+        surely_fires(trigger, facts) for call in earlier for facts in stated_by(call, trigger)
     )
 
 

@@ -15,11 +15,12 @@ from roles_app.gate import judge
 from roles_app.gate.requests import DelegationRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling, Situation, judge_role
 from roles_app.gate.stages import Unroutable, stages_of
-from roles_app.gate.tools import declared_stages
+from roles_app.gate.tools import declared_stages, waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.autonomy import is_still_earned
 from roles_app.queries.checks import request_of, unconfirmed
-from roles_app.queries.history import stated_for_debts
+from roles_app.queries.history import owed_by, stated_for_debts
+from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
 # The entries that ask for a handoff and are judged with it. A return is judged as its delegation.
@@ -103,9 +104,21 @@ def _judge_call(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> Ruling:
     return ruling
 
 
+def _newly_owed(spec: Spec, entry: Entry, call: ToolCall) -> set[str]:
+    """The handoffs that this version makes the call wait for, and its own version did not."""
+
+    def owed(under: Spec) -> set[str]:
+        waits = waits_for_debts(under, entry.role, call.tool)
+        return set(owed_by(under, entry.role, entry.run_id, call) if waits else ())
+
+    own = spec_of(entry.version_id)
+    return set() if own is spec or not (now := owed(spec)) else now - owed(own)
+
+
 def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, call.facts)
+    owed = tuple(sorted({*entry.owes, *_newly_owed(spec, entry, call)}))
+    stated = stated_for_debts(spec, entry, call.facts)
     ruling = judge(spec, entry.role, call, Situation(owed=owed, stated=stated))
     if not ruling.meters:
         return ruling

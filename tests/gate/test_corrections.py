@@ -5,7 +5,9 @@ from django.db import transaction
 
 from roles_app.queries.integrity import entry_faults
 from tests.cast import apply, make_user
+from tests.desk.forms import words
 from tests.gate.helpers import Bot, ok, problem, vote
+from tests.harness import browser_of
 
 SPEC = """
 workflow: crew
@@ -70,3 +72,11 @@ def test_a_new_version_moves_a_correction_to_its_people(api, crew):
     apply(SPEC.replace("agent_roles", "oversight: Ops - 1 h\nagent_roles"))
     ok(vote(api(make_user("ops@example.org", "ops")), work["handoff"]))
     assert len(worker.lease()) == 1
+
+
+def test_the_reviewers_page_shows_the_correction(crew):
+    work = crew[-1]
+    browser = browser_of(make_user("other@example.org", is_manager=True))
+    page = words(browser.get(f"/handoffs/{work['handoff']}/"))
+    assert "Now to production" in page
+    assert browser.get("/workflows/crew/runs/", {"run_id": "r"}).status_code == 200

@@ -96,6 +96,12 @@ def test_a_confirm_call_for_approved_facts_asks_nobody_again(approved):
     assert payer.call("book", facts=SHOWN | {"amount": 90000})["verdict"] == "pending"
 
 
+def test_a_confirm_calls_arguments_cannot_go_beyond_what_was_approved(approved):
+    payer = approved(90000)
+    verdicts = [payer.call("book", {"amount": n})["verdict"] for n in (600, 20, 90000)]
+    assert verdicts == ["allow", "allow", "pending"]
+
+
 def test_a_step_that_is_sent_again_under_its_key_says_that_it_is_a_repeat(approved):
     payer = approved(600)
     answers = [payer.step("pay", key="once") for _ in range(2)]
