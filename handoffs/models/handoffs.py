@@ -180,6 +180,12 @@ class Handoff(models.Model):
                 *(Coalesce("ended_at", "due_at"), "id"),
                 name="handoff_groups",
             ),
+            models.Index(
+                *("status", "workflow", "kind", "team", "escalated_to", "rank", "warned"),
+                *("earlier_teams", Coalesce("ended_at", "due_at"), "id"),
+                condition=Q(earlier_teams__isnull=False),
+                name="handoff_passed_groups",
+            ),
         ]
         constraints = [
             # Whatever the code does, only an acceptance has a branch to resume.

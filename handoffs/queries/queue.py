@@ -4,6 +4,9 @@ Handoffs that agree on everything that a list can filter by form a group: a stre
 `handoff_groups`, in order of time. There are few groups however many handoffs there are. So a list
 finds them all with a skip scan (one step through the index for each), picks those that it wants in
 Python, and merges the ends of those. This is raw SQL because the ORM can write neither step.
+
+Handoffs that have passed through other teams' stages also form smaller groups, by those teams, in
+the index `handoff_passed_groups`. Only histories read those.
 """
 
 from collections.abc import Sequence
@@ -37,6 +40,7 @@ class Group(NamedTuple):
     rank: int
     warned: bool
     latest: datetime
+    earlier_teams: list[str] | None = None  # only for a group of `handoff_passed_groups`
 
     @property
     def teams(self) -> list[str]:
@@ -48,7 +52,8 @@ class Found(NamedTuple):
     has_more: bool
 
 
-_NAMES = Group._fields[:-1]
+_NAMES = Group._fields[:-2]
+_PASSED_NAMES = (*_NAMES, "earlier_teams")
 _AT = "coalesce(h.ended_at, h.due_at)"
 
 
@@ -56,26 +61,41 @@ def columns(alias: str, names: Sequence[str] = _NAMES, suffix: str = "") -> str:
     return ", ".join(f"{alias}.{name}{suffix}" for name in names)
 
 
-def _last_of_status(condition: str) -> str:
-    return f"""LATERAL (
-        SELECT {columns("h")}, {_AT} AS latest FROM handoffs_handoff h
-        WHERE h.status = s.status AND {condition}
-        ORDER BY {columns("h", _NAMES[1:], " DESC")}, {_AT} DESC LIMIT 1) next"""
+def names_of(passed: bool) -> Sequence[str]:
+    return _PASSED_NAMES if passed else _NAMES
 
 
-# The subquery hides the list's length, or PostgreSQL would plan every call anew.
-_SKIP_SCAN = f"""
+def in_group(passed: bool) -> str:
+    names = names_of(passed)
+    return f"handoffs_handoff h WHERE ({columns('h', names)}) = ({columns('s', names)})"
+
+
+@cache
+def _skip_scan(*, passed: bool) -> str:
+    names = names_of(passed)[1:]
+    extra, only = (", h.earlier_teams", "h.earlier_teams IS NOT NULL") if passed else ("", "true")
+
+    def last_of_status(condition: str) -> str:
+        return f"""LATERAL (
+            SELECT {columns("h")}, {_AT} AS latest{extra} FROM handoffs_handoff h
+            WHERE h.status = s.status AND {only} AND {condition}
+            ORDER BY {columns("h", names, " DESC")}, {_AT} DESC LIMIT 1) next"""
+
+    # The subquery hides the list's length, or PostgreSQL would plan every call anew.
+    return f"""
     WITH RECURSIVE found AS (
-        SELECT next.* FROM unnest((SELECT %s::text[])) s(status), {_last_of_status("true")}
+        SELECT next.* FROM unnest((SELECT %s::text[])) s(status), {last_of_status("true")}
         UNION ALL
         SELECT next.* FROM found s,
-            {_last_of_status(f"({columns('h', _NAMES[1:])}) < ({columns('s', _NAMES[1:])})")})
+            {last_of_status(f"({columns('h', names)}) < ({columns('s', names)})")})
     TABLE found"""
+
+
 CHOSEN = """chosen AS MATERIALIZED (
     SELECT * FROM json_to_recordset(%(groups)s::json) AS s(
         status text, workflow text, kind text, team text, escalated_to text[],
-        rank smallint, warned boolean, latest timestamptz))"""
-IN_GROUP = f"handoffs_handoff h WHERE ({columns('h')}) = ({columns('s')})"
+        rank smallint, warned boolean, latest timestamptz, earlier_teams text[]))"""
+IN_GROUP = in_group(passed=False)
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
 _NOT_VOTED = "%(voter)s <> ALL(h.voters || h.barred)"
 
@@ -127,32 +147,55 @@ def _most_urgent_sql(condition: str, has_surge: bool) -> str:
     ORDER BY part, 1, 2, 3 LIMIT %(limit)s"""
 
 
-_COUNT = f"""
+@cache
+def _count(passed: bool) -> str:
+    rows = in_group(passed)
+    return f"""
     WITH {CHOSEN}
     SELECT count(*) FROM (
-        SELECT FROM chosen s, LATERAL (SELECT FROM {IN_GROUP} AND {_NOT_VOTED} LIMIT %(cap)s) h
+        SELECT FROM chosen s, LATERAL (SELECT FROM {rows} AND {_NOT_VOTED} LIMIT %(cap)s) h
         LIMIT %(cap)s) counted"""
-# One busy group fills a page before the edge, so nothing older need be read from any.
-_MOST_RECENT = f"""
+
+
+@cache
+def _most_recent(passed: bool) -> str:
+    """One busy group fills a page before the edge, so nothing older need be read from any."""
+    rows = in_group(passed)
+    return f"""
     WITH {CHOSEN}, edge AS MATERIALIZED (
         SELECT coalesce(max(deep.at), '-infinity')
         FROM (SELECT * FROM chosen ORDER BY latest DESC LIMIT 16) s, LATERAL (
-            SELECT {_AT} AS at FROM {IN_GROUP} AND {_BEFORE}
+            SELECT {_AT} AS at FROM {rows} AND {_BEFORE}
             ORDER BY 1 DESC OFFSET %(limit)s LIMIT 1) deep)
     SELECT 0, last.* FROM chosen s, LATERAL (
-        SELECT {_AT}, h.id FROM {IN_GROUP} AND {_BEFORE} AND {_AT} >= (TABLE edge)
+        SELECT {_AT}, h.id FROM {rows} AND {_BEFORE} AND {_AT} >= (TABLE edge)
         ORDER BY 1 DESC, 2 DESC LIMIT %(limit)s) last
     ORDER BY 2 DESC, 3 DESC LIMIT %(limit)s"""
 
 
 def all_groups(statuses: Sequence[str]) -> list[Group]:
-    return [Group._make(row) for row in db.query(_SKIP_SCAN, [list(statuses)])]
+    return [Group(*row) for row in db.query(_skip_scan(passed=False), [list(statuses)])]
 
 
 def groups(person: Person, statuses: Sequence[str]) -> list[Group]:
     """Those that the person may see."""
     found = all_groups(statuses)
     return [group for group in found if can_see(person, group)]  # type: ignore[arg-type]
+
+
+def passed_groups(person: Person, statuses: Sequence[str]) -> list[Group]:
+    """Those that the person may see only because their team had an earlier stage."""
+    if person.is_manager:
+        return []
+    found = map(Group._make, db.query(_skip_scan(passed=True), [list(statuses)]))
+    own = (group for group in found if not person.teams.isdisjoint(group.earlier_teams or ()))
+    return [group for group in own if person.teams.isdisjoint(group.teams)]
+
+
+def by_index(chosen: Sequence[Group]) -> list[tuple[bool, list[Group]]]:
+    """The groups of each index, with whether they are passed ones. A statement reads one index."""
+    parts = ((p, [g for g in chosen if bool(g.earlier_teams) == p]) for p in (False, True))
+    return [(passed, part) for passed, part in parts if part]
 
 
 def as_json(chosen: Sequence[Group]) -> str:
@@ -211,18 +254,22 @@ def most_urgent(
 
 
 def count(chosen: Sequence[Group], *, voter: str, cap: int) -> int:
-    return _run(_COUNT, chosen, voter=voter, cap=cap)[0][0] if chosen else 0
+    counts = (_run(_count(p), part, voter=voter, cap=cap)[0][0] for p, part in by_index(chosen))
+    return min(sum(counts), cap)
 
 
 def most_recent(chosen: Sequence[Group], *, after: Position | None, limit: int) -> Found:
     """By when they ended or, while pending, fall due."""
     _, at, id = after or LATEST
-    return _page(_run(_MOST_RECENT, chosen, at=at, id=id, limit=limit + 1), limit)
+    rows: list[Position] = []
+    for passed, part in by_index(chosen):
+        rows += _run(_most_recent(passed), part, at=at, id=id, limit=limit + 1)
+    return _page(sorted(rows, reverse=True), limit)
 
 
 def _with_groups(handoffs: QuerySet[Handoff], limit: int) -> list[tuple[Position, Group]]:
     rows = handoffs.values_list("id", *_NAMES, "due_at")[:limit]
-    grouped = ((row[0], Group._make(row[1:])) for row in rows)
+    grouped = ((row[0], Group(*row[1:])) for row in rows)
     return [((group.rank, group.latest, id), group) for id, group in grouped]
 
 

@@ -15,7 +15,7 @@ from handoffs import db
 from handoffs.domain.search_terms import kind_term
 from handoffs.models import Content, Handoff, SearchProgress
 from handoffs.queries import queue
-from handoffs.queries.queue import CHOSEN, IN_GROUP, Found, Group, Position, columns
+from handoffs.queries.queue import CHOSEN, Found, Group, Position, columns
 
 FEW = 1500  # a list this short is checked handoff by handoff
 NEWEST, FURTHER = 8000, 8
@@ -26,11 +26,11 @@ LAST_ID = UUID(int=2**128 - 1)
 _MATCHES = "(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) @@ %(query)s::tsquery"
 _AMONG_FEW = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {IN_GROUP} OFFSET 0) h
+        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {{rows}} OFFSET 0) h
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
     WHERE {_MATCHES} ORDER BY id DESC LIMIT %(limit)s"""
-_IS_CHOSEN = f"""(
-    SELECT ({columns("h")}) IN (SELECT {columns("s")} FROM chosen s)
+_IS_CHOSEN = """(
+    SELECT ({own}) IN (SELECT {chosen} FROM chosen s)
     FROM handoffs_handoff h WHERE h.id = hit.id)"""
 _ENTRIES = "SELECT handoff_id AS id, terms FROM handoffs_searchentry WHERE handoff_id < %(before)s"
 _AMONG_NEWEST = f"""
@@ -67,18 +67,29 @@ def most_urgent(
 
 
 def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> list[UUID]:
-    if not (query and chosen):
-        return []
+    parts = queue.by_index(chosen) if query else ()
+    found = (id for passed, part in parts for id in _newest_in(part, passed, query, before, limit))
+    return sorted(found, reverse=True)[:limit]
+
+
+def _newest_in(
+    chosen: Sequence[Group], passed: bool, query: str, before: UUID, limit: int
+) -> list[UUID]:
+    names = queue.names_of(passed)
+    among_few, among_newest, by_index = (
+        sql.format(rows=queue.in_group(passed), own=columns("h", names), chosen=columns("s", names))
+        for sql in (_AMONG_FEW, _AMONG_NEWEST, _BY_INDEX)
+    )
     params = {"groups": queue.as_json(chosen), "query": query, "before": before, "limit": limit}
     if queue.count(chosen, voter="", cap=FEW) < FEW:
-        return _ids(_AMONG_FEW, params)
+        return _ids(among_few, params)
     # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
         params["query"] = f"{query} & ({' | '.join(kinds)})"
-    ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST})
+    ids = _ids(among_newest, params | {"newest": NEWEST})
     if limit / FURTHER <= len(ids) < limit:  # at that rate, reading on will fill the page
-        ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST * FURTHER})
-    return ids if len(ids) == limit else _ids(_BY_INDEX, params)
+        ids = _ids(among_newest, params | {"newest": NEWEST * FURTHER})
+    return ids if len(ids) == limit else _ids(by_index, params)
 
 
 def matching(ids: Sequence[UUID], query: str) -> set[UUID]:

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from handoffs.actions.indexing import update_index
+from handoffs.queries import search
 from handoffs.queries.documents import page_path
 from tests.cast import apply, decide, make_agent, make_user, opened
 from tests.desk.browsing import arrives, button
@@ -142,3 +144,37 @@ def test_a_later_stage_fits_a_laptop_and_a_phone(people, award, make_page):
     button(phone, "Approve").tap()
     arrives(phone, "Queue")
     expect(phone.get_by_text("It now goes to 2 people in Board")).to_be_visible()
+
+
+@pytest.mark.parametrize("few", [0, 1500])
+def test_the_team_of_an_earlier_stage_finds_it_in_search_and_history(
+    people, award, monkeypatch, few
+):
+    monkeypatch.setattr(search, "FEW", few)
+    passed, own = award(900), award(90)
+    for handoff in (passed, own):
+        approve(people["clerk"], handoff)
+    update_index()
+
+    def shown(name, **query):
+        page = browser_of(people[name]).get("/", query).content.decode()
+        return [handoff for handoff in (passed, own) if str(handoff.id) in page]
+
+    assert shown("clerk") == shown("b1", q="award") == []
+    assert shown("clerk", q="award") == [passed, own]
+    approve(people["lead"], passed)
+    assert shown("clerk", view="decided") == [passed, own]
+    assert shown("lead", view="decided") == [passed]
+    assert shown("b1", view="decided") == []
+
+
+def test_a_request_that_was_rejected_before_promises_no_fallback(people):
+    staged = GRANTS[GRANTS.index("        stages:") :]
+    silent = "        sla_ref: quick\n        on_expiry: approve\n"
+    slas = "slas: {quick: {team: clerks, within: 1 h, expire_after: 1 h}}\n"
+    apply(slas + "steps: [{id: pay, irreversible: false}]" + GRANTS.replace(staged, silent))
+    agent = make_agent("grant-bot", "grants", ["assessor"])
+    first, second = (opened(agent, "award", {"amount": 5}, run_id="r") for _ in range(2))
+    assert "falls back" in seen(people["clerk"], second)
+    decide(people["clerk"], first, "reject", rationale="No")
+    assert "falls back" not in seen(people["clerk"], second)

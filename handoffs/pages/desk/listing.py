@@ -96,8 +96,10 @@ class Listing:
 
     @cached_property
     def groups(self) -> list[Group]:
-        ended = _ENDED if self.view in ("decided", "everything") else []
-        return queue.groups(self.person, [PENDING, *ended])
+        if self.view not in ("decided", "everything"):
+            return queue.groups(self.person, [PENDING])
+        statuses = [PENDING, *_ENDED]
+        return queue.groups(self.person, statuses) + queue.passed_groups(self.person, statuses)
 
     def _in_view(self, group: Group, view: str) -> bool:
         if view in ("everything", "decided"):
