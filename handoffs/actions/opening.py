@@ -254,6 +254,7 @@ def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
         "sources": [sent(source) for source in request.sources],
         "context": request.context,
         **({"facts": request.facts} if isinstance(request, GateRequest) and request.facts else {}),
+        **({"parent": request.parent} if request.parent else {}),
         "provenance_ref": request.provenance_ref or f"urn:uuid:{id}",
         **input_schemas.to_store(request.input_schema, request.masked, request.payload),
     }

@@ -9,7 +9,7 @@ from handoffs.domain import jsontext
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import ACCEPTED
 from handoffs.models import Attachment, Handoff
-from handoffs.queries.handoffs import content_of, with_content
+from handoffs.queries.handoffs import content_of, named_parent, with_content
 from handoffs.queries.kinds import rules_of
 
 # Each is read in full, so a looping agent's many variants are not all compared.
@@ -38,7 +38,8 @@ def find_earlier(new: Handoff, request: OpenRequest) -> Earlier:
         [handoff] = with_content([id])
         if (content := content_of(handoff)) and can_rejoin(handoff):
             context = jsontext.loads(content.evidence)["context"]
-            if jsontext.same(surroundings(context, content.attachments), wanted):
+            same_work = named_parent(handoff) == request.parent
+            if same_work and jsontext.same(surroundings(context, content.attachments), wanted):
                 return Earlier(handoff, None)
     first = alike.order_by("opened_at").values_list("id", flat=True).first() if ids else None
     return Earlier(None, first)

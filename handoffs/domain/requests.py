@@ -99,6 +99,7 @@ class OpenRequest(Evidence):
     attachments: list[Id] = Field(default_factory=list, max_length=50)
     revises: Id | None = Field(None, description="A rejected handoff that this one corrects.")
     rejoin: bool = False
+    parent: Id | None = Field(None, description="The delegation that this is part of.")
     answers_questions: bool = Field(False, description="Reviewers may ask this agent questions.")
     callback_url: CallbackUrl = None
 

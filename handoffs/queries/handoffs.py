@@ -59,6 +59,13 @@ def content_of(handoff: Handoff) -> Content | None:
     return getattr(handoff, "content", None)
 
 
+def named_parent(handoff: Handoff) -> UUID | None:
+    """The delegation that its request said it was part of."""
+    content = content_of(handoff)
+    parent = jsontext.loads(content.evidence).get("parent") if content else None
+    return UUID(parent) if parent else None
+
+
 def approved_payload(handoff: Handoff) -> dict[str, Any]:
     """The payload with the edits of its decision, or of its standing proposal."""
     edits = votes.read_decision(handoff.decision).edits if handoff.decision else {}

@@ -13,6 +13,7 @@ from handoffs.domain.reasons import Reason
 from handoffs.domain.requirements import Judge
 from handoffs.domain.stages import Stage
 from handoffs.models import Handoff
+from handoffs.queries.handoffs import named_parent
 from handoffs.queries.kinds import rules_by_id
 from roles_app.actions.ledger import DomainEvent
 from roles_app.gate.rulings import judge_role
@@ -58,7 +59,7 @@ class SpecEvaluator(hooks.Evaluator):
                 given_at=handoff.ended_at,
                 used=not is_unused(handoff),
                 sub_agent=entry.sub_agent if entry else None,
-                parent=parent_of(entry) if entry else None,
+                parent=_parent(handoff, entry) if state.has_delegations else None,
             )
             if void:
                 raise void
@@ -74,9 +75,13 @@ class SpecEvaluator(hooks.Evaluator):
             return  # a check has asked this already, or it is a notification
         if h.role in _workers(version_id):
             asker = Asker(h.workflow, h.run_id, h.agent_id, h.role, h.opened_at)
-            void = ending(asker, state_of(asker), given_at=None)
+            void = ending(asker, state_of(asker), given_at=None, parent=named_parent(handoff))
             if void and void.cause == "delegation_ended":
                 raise Conflict(void.cause, void.detail)
+
+
+def _parent(handoff: Handoff, entry: Entry | None) -> UUID | None:
+    return parent_of(entry) if entry else named_parent(handoff)
 
 
 @lru_cache(maxsize=256)

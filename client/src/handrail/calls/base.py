@@ -120,6 +120,11 @@ class Client:
         role = options.get("role") or briefs.own_role(self.role) or (work and work.role)
         return given(**{**options, "run_id": str(run_id), "role": role})
 
+    def for_people(self, options: Mapping[str, Any], fallback_run_id: str | None = None) -> Json:
+        """`scoped`, naming its brief, so that cancelling another worker's leaves it alone."""
+        work = self.brief(options)
+        return given(parent=work and work.ref) | self.scoped(options, fallback_run_id)
+
     def tool_call(
         self,
         tool: str,
@@ -128,7 +133,9 @@ class Client:
         on_question: OnQuestion | None = None,
     ) -> ToolCall:
         options = background.resolved(options, tool, arguments)
-        return ToolCall({**self.scoped(options), "tool": tool, "arguments": arguments}, on_question)
+        return ToolCall(
+            {**self.for_people(options), "tool": tool, "arguments": arguments}, on_question
+        )
 
     def numbers(self, value: Any) -> Any:
         return value if self.decimals else values.natural(value)
