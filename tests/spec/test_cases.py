@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from roles_app.gate.cases import run_cases
 from roles_app.site.commands.check import command
+from tests.spec.specs import compiled, handoff
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEC = """
@@ -109,3 +111,14 @@ def test_a_file_saved_on_windows_reads_the_same(check):
 def test_a_case_that_could_test_nothing_is_an_error(check, cases, said):
     result = check(cases)
     assert (result.exit_code, "Error:" in result.output, said in result.output) == (1, True, True)
+
+
+def test_a_case_waits_for_an_owed_handoff_as_the_first_call_of_a_run_would():
+    keys = "owned_units: [route]\ntool_authorities: [{tool_id: write, invocation_rule: confirm}]"
+    spec = compiled(handoff("trigger: band in {low, unknown}", keys=keys))
+    cases = [
+        {"name": "a call", "tool": "write", "facts": facts, "expect": {"verdict": "allow"}}
+        for facts in ({}, {"band": "low"}, {"band": "high"})
+    ]
+    results = run_cases(spec, json.dumps(cases).encode())
+    assert [result.ruling.verdict for result in results] == ["pending", "pending", "allow"]
