@@ -16,13 +16,16 @@ from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.audit.retention import delete_before
 from handoffs.delivery.endpoints import disable_endpoint, enable_endpoint
 from handoffs.models import Alert, Callback, Endpoint, Handoff, Run, Webhook
+from roles_app.actions import plans
 from roles_app.models import Entry
 from roles_app.site.operations.secrets import reencrypt
+from tests.autonomy.airline import AIRLINE
 from tests.cast import apply
 from tests.delivery.receivers import reply
 from tests.delivery.support import endpoint_at, tick
 from tests.gate.helpers import Bot, later, ok, problem, vote
-from tests.waiting.permits import PERMIT, Permits, withdraw
+from tests.harness import eventually
+from tests.waiting.permits import PERMIT, PERMITS, Permits, withdraw
 
 SUPERVISED = """
 workflow: press
@@ -110,6 +113,41 @@ ENDINGS = {
 def test_every_other_ending_is_told_once(office, ending):
     ENDINGS[ending](office, office.waiting())
     assert office.heard(days=31) == ending.split()[:1]
+
+
+def test_a_running_worker_tells_of_a_decision(stack, office):
+    ok(vote(office.clerk, office.waiting()))
+    [request] = eventually(lambda: office.receiver.requests)
+    assert request.json["type"] == "handoff.accepted"
+
+
+def test_a_fallback_is_told(office, settings):
+    settings.GRACE_SECONDS = 0  # or the gap since the last sweep would count as downtime
+    office.waiting("quick")
+    with later(days=9):
+        sweep()
+    assert office.heard(days=10) == ["accepted"]
+    assert office.receiver.requests[0].json["data"]["decision"]["decision_origin"] == "fallback"
+
+
+def test_an_acceptance_that_was_earned_is_told_at_once(office, api, monkeypatch):
+    monkeypatch.setattr(plans, "is_drawn", lambda share: False)
+    apply(AIRLINE)
+    bot, desk = Bot(api, "airline", "agent"), office.person("desk", "desk")
+    office.secret = set_callback_prefix(bot.agent.id, office.receiver.url, actor="test")
+    advice = {"recommendation": {"outcome": "approve"}}
+    for fee in (1, 2):
+        ok(vote(desk, bot.ask("change-flight", {"fee": fee}, **advice)))
+    bot.ask("change-flight", {"fee": 3}, callback_url=office.url, **advice)
+    assert office.heard() == ["accepted"]
+
+
+def test_an_acceptance_that_a_new_spec_reopens_is_told_when_it_ends_again(office):
+    ok(vote(office.clerk, id := office.waiting()))
+    apply(PERMITS.replace("trigger: always", "trigger: always\n        approvals: 2"))
+    assert office.heard() == []
+    office.confirm(office.second, id)
+    assert office.heard() == ["accepted"]
 
 
 def test_nothing_is_told_between_stages_or_in_the_undo_window(office):
