@@ -26,8 +26,8 @@ class DatabaseProxy:
         self._server = self._loop.run_until_complete(
             asyncio.start_server(self._link, "127.0.0.1", 0)
         )
-        port = self._server.sockets[0].getsockname()[1]
-        self.url = f"postgresql://handrail@127.0.0.1:{port}/handrail"
+        self.port = self._server.sockets[0].getsockname()[1]
+        self.url = f"postgresql://handrail@127.0.0.1:{self.port}/handrail"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         return self
