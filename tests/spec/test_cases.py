@@ -121,4 +121,4 @@ def test_a_case_waits_for_an_owed_handoff_as_the_first_call_of_a_run_would():
         for facts in ({}, {"band": "low"}, {"band": "high"})
     ]
     results = run_cases(spec, json.dumps(cases).encode())
-    assert [result.ruling.verdict for result in results] == ["pending", "pending", "allow"]
+    assert [bool(result.misses) for result in results] == [True, True, False]
