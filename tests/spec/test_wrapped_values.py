@@ -22,10 +22,17 @@ LONG, SIX = "x" * 600, list("abcdef")
         ("[a.x].exists(row, size(row) > 5)", [SIX], None),
         ("size(a.email_body) > 20", [LONG], None),
         ("size(string(a.x)) > 20", [LONG], None),
-        ("size(a.x) > 5", ["ann@example.org"], False),
-        ("size(a.x) > 5 || a.amount > 500", [LONG], False),
+        ("size(a.x) > 5", ["a long code"], None),
+        ("size(a.x) > 500", [LONG, ""], None),
+        ("size(a.x) > 500", [LONG[:300]] * 2, None),
+        ("size(a.x) > 500", [{"type": "text", "text": LONG}], None),
+        ("size(a.notes) > 500", [LONG], None),
+        ("size(a.to) > 5", ["ann@example.org"], False),
+        ("size(a.notes) > 5 || a.amount > 500", [LONG], False),
+        ("size(a.notes) > 500", [LONG, LONG], False),
+        ("size(a.x) > 5 || a.x.exists(row, row == 'all')", [LONG], False),
         ("size(a.x) > 5", [dict.fromkeys(SIX)], False),
-        ("size(a.x) > 5", [SIX, SIX], False),
+        ("size(a.notes) > 5", [SIX, SIX], False),
         ("size(a.x) > 500", "[draft] A short note", False),
         ("size(a.x) > 500", ["A short note"], False),
         ("type(a.x) != list || size(a.x) > 500", [LONG], False),
@@ -34,5 +41,5 @@ LONG, SIX = "x" * 600, list("abcdef")
     ],
 )
 def test_a_size_has_an_answer_only_if_unwrapping_would_not_change_it(condition, value, answer):
-    sent = {"a": {"x": value, "email_body": value, "amount": 20}}
+    sent = {"a": dict.fromkeys(("x", "email_body", "to", "notes"), value) | {"amount": 20}}
     assert conditions.parse(condition).evaluate(sent).value is answer

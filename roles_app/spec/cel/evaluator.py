@@ -19,8 +19,8 @@ class Scope(Budget):
         super().__init__(work)
         self.names = names
         self.items: dict[str, Any] = {}  # the variables of the macros that are running
-        # While sizes are compared again: each value to unwrap, and whether it may be text.
-        self.unwrapping: Mapping[Node, bool] = {}
+        # While sizes are compared again: each value to unwrap, and what it may wrap.
+        self.unwrapping: Mapping[Node, sizes.Doubt] = {}
         self._keys: dict[int, tuple[object, dict[Any, list[Any]]]] = {}
 
     def has(self, container: Any, key: Any) -> bool:
@@ -87,7 +87,8 @@ class _Builder:
         run, label = _step(node, args, variables), node.label
         if node.op == "call" and node.value in (*_ORDERS, "_==_", "_!=_", "@in"):
             measured = filter(None, map(sizes.measured, node.walk()))
-            if doubtful := {v: sizes.may_be_text(v, node, self.tree) for v in measured}:
+            sent = (value for value in measured if value not in _OBJECTS)
+            if doubtful := {value: sizes.doubt(value, node, self.tree) for value in sent}:
                 run = partial(_either_size, run, doubtful)
 
         def named(scope: Scope) -> Any:
@@ -108,18 +109,18 @@ def _band(step: Step, or_null: bool, scope: Scope) -> Any:
 
 def _unwrapped(step: Step, node: Node, scope: Scope) -> Any:
     if scope.unwrapping and node in scope.unwrapping:
-        return sizes.unwrapped(step(scope), scope, text=scope.unwrapping[node])
+        return sizes.unwrapped(step(scope), scope, scope.unwrapping[node])
     return step(scope)
 
 
-def _either_size(compare: Step, doubtful: Mapping[Node, bool], scope: Scope) -> Any:
+def _either_size(compare: Step, doubtful: Mapping[Node, sizes.Doubt], scope: Scope) -> Any:
     answer = compare(scope)
     if scope.unwrapping:  # an outer comparison is being made again, and this is part of it
         return answer
     scope.unwrapping = doubtful
     try:
         if compare(scope) != answer:
-            raise Unknown("is wrapped in a list, an object or quotes, which changes its size")
+            raise Unknown(sizes.WRAPPED)
     finally:
         scope.unwrapping = {}
     return answer

@@ -1,23 +1,28 @@
 """`size()` takes a list, an object or a text, so a value in the wrong type still has a size.
 
-A long text inside a list has the size 1. Where a value may be such a wrapping of what was meant,
-a comparison of its size has an answer only if that is the same for both.
+A long text inside a list has the size 1. So unless a condition shows that it means a list, a
+comparison of a size has an answer only if that is the same for the text within the value.
 """
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
-from roles_app.spec.cel.tree import Node
+from roles_app.spec.cel.tree import MACROS, Node
 from roles_app.spec.cel.values import NUMBERS, Budget
 
-# Beside a lower limit, a list of one text is most likely an honest list, such as one recipient.
-LEAST_TEXT_LIMIT = 100
-_TEXT_NAMES = re.compile(
-    r"(?i)(text|body|content|message|subject|title|note|comment|description|summary|reason"
-    r"|query|command|prompt|sql|name)$"
+# What a value may wrap: only a list, a single text too, or text in any number of pieces.
+Doubt = Literal["list", "one text", "text"]
+
+WRAPPED = (
+    "is wrapped in a list, an object or quotes, which changes its size. If a list is meant, "
+    "the condition must test its type()"
 )
+# Beside a lower limit, a plural with one text is a list of one, such as one recipient.
+LEAST_TEXT_LIMIT = 100
+_PLURAL = re.compile(r"(?i)([^sui]s|list|(^|_)(to|cc|bcc))$")
 
 
 def measured(node: Node) -> Node | None:
@@ -29,17 +34,24 @@ def measured(node: Node) -> Node | None:
     return None
 
 
-def may_be_text(value: Node, comparison: Node, condition: Node) -> bool:
-    """Whether the author may have meant the length of a text."""
-    if Node("call", "type", (value,)) in condition.walk():
-        return False
+def doubt(value: Node, comparison: Node, condition: Node) -> Doubt:
+    if any(_shows_type(node, value) for node in condition.walk()):
+        return "list"
+    if not _PLURAL.search(str(value.args[1].value if value.op == "call" else value.value)):
+        return "text"
     numbers = (n.value for n in comparison.walk() if n.op == "literal" and type(n.value) in NUMBERS)
-    name = value.args[1].value if value.op == "call" else value.value
-    return max(numbers, default=0) >= LEAST_TEXT_LIMIT or bool(_TEXT_NAMES.search(str(name)))
+    return "one text" if max(numbers, default=0) >= LEAST_TEXT_LIMIT else "list"
 
 
-def unwrapped(value: Any, budget: Budget, *, text: bool) -> Any:
-    """The list, or with `text` the text, that the value wraps. Otherwise the value itself."""
+def _shows_type(node: Node, value: Node) -> bool:
+    """Whether this tests the value's type, or goes through it as a list."""
+    if node.op in MACROS:
+        return node.args[0] == value
+    return node.op == "call" and node.value in ("type", "@in") and node.args[-1] == value
+
+
+def unwrapped(value: Any, budget: Budget, doubt: Doubt) -> Any:
+    """The list or the text that the value wraps. Otherwise the value itself."""
     if type(value) is str and value.lstrip().startswith("["):
         budget.spend(len(value) >> 6)
         with suppress(ValueError, RecursionError):
@@ -47,7 +59,21 @@ def unwrapped(value: Any, budget: Budget, *, text: bool) -> Any:
     while type(value) in (list, dict) and len(value) == 1:
         budget.spend(1)
         [inner] = value.values() if type(value) is dict else value
-        if not (type(inner) is list or (text and type(inner) is str)):
+        if not (type(inner) is list or (doubt != "list" and type(inner) is str)):
             break
         value = inner
+    if doubt == "text" and type(value) in (list, dict):
+        return max(value, "".join(_texts(value, budget)), key=len)
     return value
+
+
+def _texts(value: Any, budget: Budget) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if type(item) is str:
+            budget.spend(len(item) >> 8)
+            yield item
+        elif type(item) in (list, dict):
+            budget.spend(len(item))
+            waiting += item.values() if type(item) is dict else item
