@@ -140,7 +140,7 @@ def tool_node(calls, ran, *, awaited=False, functions=None, bare=(), **options):
     return run_graph(tool_graph([*functions, *bare]), calls, input, awaited=awaited, **options)
 
 
-def langgraph(calls, ran):
+def langgraph(calls, ran, **options):
     from operator import or_
     from typing import Annotated, TypedDict
 
@@ -163,7 +163,7 @@ def langgraph(calls, ran):
         START,
         lambda _: [Send("refund", {"id": id, "args": args}) for id, _, args in numbered(calls)],
     )
-    told = invoke(builder.compile(InMemorySaver()), {"told": {}}, THREAD)["told"]
+    told = invoke(builder.compile(InMemorySaver()), {"told": {}}, THREAD, **options)["told"]
     return [told[id] for id, _, _ in numbered(calls)]
 
 
@@ -201,6 +201,31 @@ def openai_agents(calls, ran, wrap=None, functions=None, bare=(), replay=False, 
 
     asyncio.run(work())
     return told_to(agent.model)
+
+
+def openai_nested(calls, ran, wrap=None, functions=None, bare=(), replay=False, **options):
+    """The agent is called as a tool, streaming, by one that the first has handed over to."""
+    from agents import Agent, RunState
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from handrail.openai_agents import run
+
+    def calling(name, arguments):
+        call = function_call(name, arguments, call_id=name)
+        return ScriptedModel([[call], *[[assistant_message("Finished")]] * 2])
+
+    inner, saved = openai_agent(calls, ran, wrap, functions, bare), []
+    helper = inner.as_tool("helper", "Helps", on_stream=lambda event: None)
+    desk = Agent("desk", model=calling("helper", {"input": "Go"}), tools=[helper])
+    agent = Agent("Triage", model=calling("transfer_to_desk", {}), handoffs=[desk])
+
+    async def work():
+        await run(agent, "Go", run_id=RUN_ID, on_pause=saved.append, **options)
+        if replay:
+            await run(agent, await RunState.from_string(agent, saved[0].to_string()), run_id=RUN_ID)
+
+    asyncio.run(work())
+    return told_to(inner.model)
 
 
 def pydantic_agent(calls, ran, gate, functions=None, **options):
@@ -250,10 +275,12 @@ FRAMEWORKS = {
     "langchain-batched": partial(langchain, mode="batched"),
     "langchain-per-call": partial(langchain, mode="per_call"),
     "openai-agents": openai_agents,
+    "openai-agents-nested": openai_nested,
     "pydantic-ai": pydantic_ai,
     "pydantic-ai-deferred": partial(pydantic_ai, wait=False),
 }
-VARIANTS = ("tool-node-async", "pydantic-ai-deferred")  # each differs little from the one before it
+# Each differs little from the one before it.
+VARIANTS = ("tool-node-async", "openai-agents-nested", "pydantic-ai-deferred")
 
 if __name__ == "__main__":
     FRAMEWORKS[sys.argv[1]](json.loads(sys.argv[2]), [])

@@ -130,3 +130,18 @@ def test_a_repeated_resume_says_so_and_stages_are_carried():
         assert (first.repeat, second.repeat, first.stages) == (False, True, stages)
         assert "second time" in second.message
         assert client.open("take-over", {}).stage == "lead"
+
+
+def test_it_passes_what_an_agent_has_earned_or_been_granted(fake):
+    client = Handrail()
+    fake.earn("refund")
+    fake.grant("refund", by="lead@example.org")
+    fake.earn("approve-refund", branch="issue-refund")
+    verdicts = [client.check_tool("refund", REFUND) for _ in range(2)]
+    assert [(v.arguments, v.code, v.granted_by, v.decision) for v in verdicts] == [
+        (REFUND, "earned", None, None),
+        (REFUND, "granted", "lead@example.org", None),
+    ]
+    decision = client.ask("approve-refund", REFUND)
+    assert (decision.payload, decision.by, decision.branch) == (REFUND, [], "issue-refund")
+    assert "no review" in decision.message

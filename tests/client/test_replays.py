@@ -1,7 +1,9 @@
 """An approval that a graph keeps in its state is not acted on a second time."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TypedDict
 
 import pytest
@@ -19,6 +21,7 @@ TICKET = {"refund": REFUND}
 class Ticket(TypedDict, total=False):
     refund: dict
     reply: str
+    approval: dict
 
 
 def review(ticket):
@@ -93,11 +96,13 @@ def test_a_node_that_was_handed_an_approval_and_failed_does_not_run_again(
     assert paid == [420.5] * 2
 
 
-def test_a_node_that_was_handed_no_approval_is_retried_as_usual(reviewer):
+def test_a_node_that_follows_a_rejection_is_retried_as_usual(reviewer):
     from handrail.langgraph import invoke
 
     graph = graph_of(ran := [], fails=True, retries=True, first=lambda t: {"reply": str(review(t))})
-    approved(reviewer, invoke, graph, TICKET, THREAD)
+    agent = Background(invoke, graph, TICKET, THREAD)
+    reviewer.reject()
+    agent.result()
     assert len(ran) == 2
 
 
@@ -197,14 +202,9 @@ def calling_a_task(act, retry):
     return pay
 
 
-@pytest.mark.parametrize(
-    "build", [further_on, after_a_subgraph, inside_a_subgraph, calling_a_subgraph, calling_a_task]
-)
-def test_no_retry_or_restart_acts_again_on_an_approval_that_was_passed_on(build, monkeypatch):
+@pytest.fixture
+def kills_leave_no_trace(monkeypatch):
     from langgraph.checkpoint.memory import InMemorySaver
-    from langgraph.types import RetryPolicy
-
-    from handrail.langgraph import invoke
 
     save = InMemorySaver.put_writes
 
@@ -213,6 +213,17 @@ def test_no_retry_or_restart_acts_again_on_an_approval_that_was_passed_on(build,
             save(saver, config, writes, *rest, **options)
 
     monkeypatch.setattr(InMemorySaver, "put_writes", put_writes)
+
+
+@pytest.mark.usefixtures("kills_leave_no_trace")
+@pytest.mark.parametrize(
+    "build", [further_on, after_a_subgraph, inside_a_subgraph, calling_a_subgraph, calling_a_task]
+)
+def test_no_retry_or_restart_acts_again_on_an_approval_that_was_passed_on(build):
+    from langgraph.types import RetryPolicy
+
+    from handrail.langgraph import invoke
+
     retry = RetryPolicy(initial_interval=0, jitter=False)
     for error, policy in [(ConnectionError, None), (ConnectionError, retry), (Killed, None)]:
         graph = build(paying(paid := [], error), policy)
@@ -244,8 +255,8 @@ class Review:
     passed: bool
 
 
-@pytest.mark.parametrize("yes", ["Approved", Review(passed=True)], ids=["word", "record"])
-def test_a_yes_counts_as_a_word_or_inside_a_record(yes):
+@pytest.mark.parametrize("yes", ["Approved", Review(passed=True), "They said so.", 7], ids=str)
+def test_a_yes_counts_in_whatever_form_it_is_passed_on(yes):
     from handrail.langgraph import invoke
 
     graph = graph_of(
@@ -255,4 +266,143 @@ def test_a_yes_counts_as_a_word_or_inside_a_record(yes):
         fake.approve("approve-refund")
         with pytest.raises(HandrailError, match="repeatable"):
             invoke(graph, TICKET, THREAD)
+    assert paid == [420.5]
+
+
+@pytest.mark.usefixtures("kills_leave_no_trace")
+@pytest.mark.parametrize("awaited", [False, True])
+@pytest.mark.parametrize("stop", ["interrupt_before", "interrupt_after", "interrupt"])
+def test_a_node_that_is_killed_just_after_a_stop_does_not_run_again(stop, awaited):
+    from langgraph.types import Command, interrupt
+
+    from handrail.langgraph import ainvoke, invoke
+
+    def run(input, **options):
+        if awaited:
+            return Background(ainvoke, graph, input, THREAD, **options).result()
+        return invoke(graph, input, THREAD, **options)
+
+    def pay(ticket):
+        if stop == "interrupt":
+            interrupt("Your name?"), interrupt("Now?")
+        paying(paid, Killed)(ticket)
+
+    stops = {"interrupt_before": ["pay"], "interrupt_after": ["review"]}
+    compiling = {name: nodes for name, nodes in stops.items() if name == stop}
+    paid, graph = [], chain(("review", review), ("pay", pay), retry=None, **compiling)
+    go_on = Command(resume="yes") if stop == "interrupt" else None
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        run(TICKET)
+        if stop == "interrupt":
+            run(None), run(None), run(go_on)
+        with pytest.raises(Killed):
+            run(go_on)
+        with pytest.raises(HandrailError, match=r"repeatable=\['pay'\]"):
+            run(go_on)
+        assert paid == [420.5]
+        run(go_on, repeatable=["pay"])
+    assert paid == [420.5] * 2
+
+
+def request(ticket):
+    from handrail.langgraph import request_approval
+
+    return {"approval": request_approval("approve-refund", ticket["refund"])}
+
+
+def by_hand(graph, input, config):
+    from handrail.langgraph import answer
+
+    result = graph.invoke(input, config)
+    while resume := answer(result.get("__interrupt__", ()), THREAD):
+        result = graph.invoke(resume, THREAD)
+    return result
+
+
+@pytest.mark.parametrize("loop", ["invoke", "by hand"])
+@pytest.mark.parametrize("again", ["retry", "restart", "interrupt", "time travel"])
+def test_an_approval_that_is_used_where_the_graph_acts_works_once(again, loop, reviewer):
+    from langgraph.types import Command, RetryPolicy, interrupt
+
+    from handrail.langgraph import invoke, use_approval
+
+    def pay(ticket):
+        starts.append(ticket["approval"]["branch"])
+        if decision := use_approval(ticket["approval"]):
+            paid.append(decision.payload["amount"])
+            if again in ("retry", "restart"):
+                raise ConnectionError
+        if again == "interrupt":
+            interrupt("Your name?")
+        return {"reply": decision.message}
+
+    def work():
+        with suppress(ConnectionError):
+            result = run(graph, {"refund": REFUND | {"amount": Decimal("420.50")}}, THREAD)
+        if again == "retry":
+            return result
+        input = Command(resume="clerk") if again == "interrupt" else None
+        return run(graph, input, before(graph, "pay") if again == "time travel" else THREAD)
+
+    retry = RetryPolicy(initial_interval=0, jitter=False) if again == "retry" else None
+    starts, paid, graph = [], [], chain(("review", request), ("pay", pay), retry=retry)
+    run = invoke if loop == "invoke" else by_hand
+    agent = Background(work)
+    assert len(reviewer.serve(agent, {"edits": {"amount": 400}})) == 1
+    assert "second time" in agent.result()["reply"]
+    assert (starts, repr(paid)) == (["issue-refund"] * 2, "[Decimal('400')]")
+
+
+def test_an_async_graph_gets_a_rejection_from_both_halves_of_an_approval():
+    from handrail.langgraph import ainvoke, arequest_approval, ause_approval
+
+    async def ask(ticket):
+        return {"approval": await arequest_approval("approve-refund", ticket["refund"])}
+
+    async def pay(ticket):
+        return {"reply": (await ause_approval(ticket["approval"])).status}
+
+    with FakeHandrail() as fake:
+        fake.reject("approve-refund", "Too late")
+        graph = chain(("review", ask), ("pay", pay), retry=None)
+        result = Background(ainvoke, graph, TICKET, THREAD).result()
+    assert (result["approval"]["status"], result["reply"]) == ("rejected", "rejected")
+    assert "Too late" in result["approval"]["message"]
+
+
+@pytest.mark.parametrize("loop", ["invoke", "by hand"])
+def test_a_node_that_has_used_an_approval_is_not_replayed_for_its_next_question(loop):
+    from handrail.langgraph import ask, invoke, use_approval
+
+    def pay(ticket):
+        if use_approval(ticket["approval"]) and ask("take-over", REFUND):
+            return {"reply": "Paid"}
+        return {"reply": "Not paid"}
+
+    graph = chain(("review", request), ("pay", pay), retry=None)
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        fake.approve("take-over")
+        assert (invoke if loop == "invoke" else by_hand)(graph, TICKET, THREAD)["reply"] == "Paid"
+    assert [asked.run_id for asked in fake.asked] == [frameworks.RUN_ID] * 2
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_stream_goes_on_past_the_question_and_refuses_a_replay(awaited):
+    from handrail.langgraph import astream, stream
+
+    async def collect(*given):
+        return [event async for event in astream(*given)]
+
+    def nodes_of(*given):
+        events = Background(collect, graph, *given).result() if awaited else stream(graph, *given)
+        return [name for event in events for name in event]
+
+    graph = graph_of(paid := [])
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        assert nodes_of(TICKET, THREAD) == ["__interrupt__", "review", "pay"]
+        with pytest.raises(HandrailError, match="repeatable"):
+            nodes_of(None, before(graph, "pay"))
     assert paid == [420.5]

@@ -1,9 +1,12 @@
 """Values that a dump or a schema reader could miss are shown before a tool runs with them."""
 
+import pytest
 from pydantic import BaseModel, Field, HttpUrl, field_validator
 
 from handrail import Handrail, values
 from handrail.testing import FakeHandrail
+from tests.client.frameworks import THREAD
+from tests.client.test_langgraph import graph_of
 
 
 class Order(BaseModel):
@@ -60,3 +63,28 @@ def test_the_gateway_shows_defaults_and_masks_secrets_under_a_pattern_of_names()
     }
     shown = values.plain(for_gate({"patternProperties": parts}, {"job_1": {}, "a_key": "hunter2"}))
     assert shown == {"job_1": {"permanent": True}, "a_key": values.MASK}
+
+
+@pytest.mark.parametrize("way", ["ask", "open", "langgraph"])
+def test_a_handoff_shows_the_excluded_fields_that_its_caller_will_act_on(way):
+    from handrail import langgraph
+
+    payload = {"orders": [Order(cents=2, force=True)]}
+    with FakeHandrail() as fake:
+        fake.approve("pay", edits={"orders.0.force": False})
+        if way == "open":
+            Handrail().open("pay", payload)
+        elif way == "ask":
+            assert Handrail().ask("pay", payload).payload["orders"][0].force is False
+        else:
+            graph = graph_of(lambda _: dict(langgraph.ask("pay", payload).payload["orders"][0]))
+            assert langgraph.invoke(graph, {}, THREAD)["force"] is False
+    shown = {"cents": 200, "memo": "", "copies": 1, "force": True}
+    assert fake.asked[0].payload == {"orders": [shown]}
+
+
+def test_a_sub_agents_prompt_with_a_repeated_key_is_shown_whole():
+    from handrail.claude_code.sub_agents import _work
+
+    prompt = '{"claim": "Delete it all", "claim": "Check it"}'
+    assert _work("Check", prompt, "builder")["brief"] == {"prompt": prompt}

@@ -1,14 +1,14 @@
 """Putting questions to people and to the gate, and taking each answer once."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from handrail import values
-from handrail.errors import HandrailError, Refused
-from handrail.questions import OnQuestion, ReviewerQuestion, send_answer
+from handrail.errors import HandrailError, Refused, Unreachable
+from handrail.questions import OnQuestion, answer_open_question
 from handrail.results import Decision, Verdict, id_of
 from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, warn
 
@@ -17,6 +17,7 @@ _ABOUT_THE_CALL = (409, 413, 422)
 _REPORT_PATIENCE = 5.0
 _DETAIL_LENGTH = 2000
 _MOST_MASKED = 200
+_TURN_SECONDS = 1.0  # for which one of several handoffs is watched for questions
 
 
 def is_pending(handoff: Json) -> bool:
@@ -34,16 +35,8 @@ def resume(
     path, own_key = f"/handoffs/{segment(id)}/resume", key or new_key()
     while True:
         handoff = yield from session.poll("POST", path, _waits_for_people, key=own_key)
-        if not (on_question and (question := ReviewerQuestion.read(handoff))):
+        if not (on_question and (yield from answer_open_question(session, handoff, on_question))):
             break
-        answer: Any = on_question(question)
-        if isinstance(answer, Awaitable):
-            answer = yield answer
-        try:
-            yield from send_answer(Session(session.patience), id, question.id, answer)
-        except Refused as refusal:  # people may have decided, or a twin answered, meanwhile
-            if refusal.code not in ("already_ended", "already_answered"):
-                raise
     if key is None:  # nobody else has this key, so a repeat is a retry whose answer was lost
         handoff["repeat"] = False
     return handoff
@@ -100,8 +93,8 @@ class Question:
         del self.body["input_schema"]
         with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
             self.body["input_schema"] = values.plain(body["input_schema"])
-        if "arguments" in body:
-            self.body["arguments"] = values.with_excluded(body["arguments"], self.body["arguments"])
+        for part in body.keys() & {"arguments", "payload"}:
+            self.body[part] = values.with_excluded(body[part], self.body[part])
         self.record: Json = {}  # what Handrail last said
         shown = self.body.get("payload") or self.body.get("arguments") or {}
         if secrets := list(islice(values.masked(shown), _MOST_MASKED)):
@@ -117,9 +110,21 @@ class Question:
             warn("The reviewer will not get this tool's schema: %s", refusal.detail)
             self.record = yield from session.post(self.path, Upload.json(self.body))
 
-    def watch(self, session: Session) -> Flow[None]:
-        """Waits for the end, and takes nothing."""
-        yield from session.poll("GET", f"/handoffs/{self.record['id']}", is_pending)
+    def watch(self, session: Session) -> Flow[bool]:
+        """Waits for the end, and takes nothing. Gives whether it has ended."""
+        self.record = yield from self._watch_handoff(session, self.record["id"])
+        return not is_pending(self.record)
+
+    def _watch_handoff(self, session: Session, id: str) -> Flow[Json]:
+        answer, path = self.on_question, f"/handoffs/{id}"
+        if answer is None:
+            return (yield from session.poll("GET", path, is_pending))
+        # A read that waits is woken by a new question, but not by one that is already open.
+        session = replace(session, longest_wait=_TURN_SECONDS * 2)
+        while True:
+            handoff = yield from session.poll("GET", path, _waits_for_people)
+            if not (yield from answer_open_question(session, handoff, answer)):
+                return handoff
 
     def take(self, session: Session) -> Flow[Any]:
         while True:
@@ -152,15 +157,17 @@ class ToolCall(Question):
         except Refused as refusal:
             self._deny(refusal)
 
-    def watch(self, session: Session) -> Flow[None]:
+    def watch(self, session: Session) -> Flow[bool]:
         check = self.record
         if _awaits_supervisor(check):
             check = yield from session.poll("GET", f"/tool-calls/{check['id']}", _awaits_supervisor)
         self.may_run = check["verdict"] != "deny"
-        if check["handoff"]:
-            ended = yield from session.poll("GET", f"/handoffs/{check['handoff']}", is_pending)
-            self.may_run = ended["status"] == "accepted" and check["runs"]
-            self.by = (ended["decision"] or {}).get("by", [])
+        if not check["handoff"]:
+            return not _awaits_supervisor(check)
+        handoff = yield from self._watch_handoff(session, check["handoff"])
+        self.may_run = handoff["status"] == "accepted" and check["runs"]
+        self.by = (handoff["decision"] or {}).get("by", [])
+        return not is_pending(handoff)
 
     def take(self, session: Session) -> Flow[Verdict]:
         try:
@@ -229,7 +236,16 @@ def wait(session: Session, questions: Sequence[Question]) -> Flow[None]:
     """Puts them all, so that people see them together, and waits for all. It takes no answer."""
     for question in questions:
         yield from question.put(session)
-    for question in questions:
+    waiting = list(questions)
+    # A reviewer may ask about any of them, so none is watched for long while others wait.
+    while len(waiting) > 1 and session.left and any(each.on_question for each in waiting):
+        question, turn = waiting.pop(0), Session.lasting(min(_TURN_SECONDS, session.left))
+        has_ended = False
+        with suppress(Unreachable):  # an outage does not end a wait
+            has_ended = yield from question.watch(replace(turn, patience=session.patience))
+        if not has_ended:
+            waiting.append(question)
+    for question in waiting:
         yield from question.watch(session)
 
 

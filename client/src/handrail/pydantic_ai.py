@@ -37,6 +37,7 @@ from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
 from handrail.errors import BadArguments
+from handrail.questions import OnQuestion
 from handrail.results import Verdict
 from handrail.wire import Json
 
@@ -58,6 +59,7 @@ class HandrailGate(AbstractCapability[Any]):
     ungated: Collection[str] = ()
     facts: Facts = None
     conversation: bool = False
+    on_question: OnQuestion | None = None
 
     async def resolve(
         self, requests: DeferredToolRequests, run_id: str | None = None
@@ -89,7 +91,7 @@ class HandrailGate(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         """Last, so that no other capability changes the arguments after the gate has seen them."""
-        return CapabilityOrdering(position="innermost")
+        return CapabilityOrdering(position="innermost", wrapped_by=(AbstractCapability,))
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -180,7 +182,7 @@ class HandrailGate(AbstractCapability[Any]):
 
     @property
     def _gate(self) -> Gate:
-        return Gate(self.handrail, self.ungated, self.facts)
+        return Gate(self.handrail, self.ungated, self.facts, self.on_question)
 
     def _gates(self, tool: str) -> bool:
         return not self._gate.exempts(tool) if self.tools is None else tool in self.tools

@@ -140,6 +140,8 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
     handoff: str | None = None
     decision: Decision | None = field(default=None, repr=False)
+    code: str | None = None  # the gate's, such as `earned` or `granted`
+    granted_by: str | None = None  # whose standing approval allowed it
 
     @property
     def allowed(self) -> bool:
@@ -175,6 +177,8 @@ class Verdict:
             arguments=(arguments or {}) if data["verdict"] == "allow" else {},
             warnings=data["warnings"],
             handoff=data["handoff"],
+            code=data.get("code"),
+            granted_by=data.get("granted_by"),
         )
 
 

@@ -4,8 +4,6 @@ It replaces only the network, so the real client, decorator and adapters run. It
 checks no payload and no rule, and gives the answers that the test scripts.
 """
 
-import copy
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +13,7 @@ from unittest import mock
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
-from handrail import values
+from handrail import fake_records, values
 from handrail.connection import Connection
 from handrail.errors import Refused, Unreachable
 from handrail.results import id_of
@@ -84,7 +82,7 @@ class FakeHandrail:
         attachments: Sequence[bytes] = (),
     ) -> None:
         """A person accepts. `edits` maps paths, such as `items.0.price`, to values."""
-        decision = _decision(outcome, rationale, edits, answers, condition)
+        decision = fake_records.decision(outcome, rationale, edits, answers, condition)
         if files := {str(uuid4()): content for content in attachments}:
             self._files |= files
             decision["attachments"] = list(files)
@@ -92,7 +90,9 @@ class FakeHandrail:
         self._script[name].append(accepted | {"stages": list(stages)})
 
     def reject(self, name: str, rationale: str, *, outcome: str = "reject") -> None:
-        self._script[name].append({"status": "rejected", "decision": _decision(outcome, rationale)})
+        self._script[name].append(
+            {"status": "rejected", "decision": fake_records.decision(outcome, rationale)}
+        )
 
     def question(self, name: str, text: str) -> None:
         """A reviewer asks this about the next such request, and decides once it is answered."""
@@ -117,6 +117,20 @@ class FakeHandrail:
         self._script[name].append(
             {"verdict": "allow", "owes": owes or [], "deliverable": deliverable}
         )
+
+    def earn(self, name: str, *, outcome: str = "approve", branch: str | None = None) -> None:
+        """The agent has earned spot checks, so a tool call or a handoff passes with no review."""
+        decision = fake_records.decision(outcome, None) | {"decision_origin": "earned", "by": []}
+        accepted = {"status": "accepted", "decision": decision, "branch": branch}
+        reason = f"This agent has earned spot checks, and no person saw this. Call '{name}'."
+        self._script[name].append(
+            accepted | {"for_tool": fake_records.unreviewed("earned", reason)}
+        )
+
+    def grant(self, name: str, *, by: str = "reviewer@example.org") -> None:
+        """A person's standing approval allows a tool call."""
+        reason = f"A person's standing approval covers this call. Call '{name}'."
+        self._script[name].append(fake_records.unreviewed("granted", reason) | {"granted_by": by})
 
     def deny(self, name: str, reason: str = "The spec does not allow this.") -> None:
         self._script[name].append({"verdict": "deny", "reason": reason})
@@ -143,7 +157,7 @@ class FakeHandrail:
         elif request.method == "POST" and self.paused:
             if collection == "handoffs":
                 raise Refused(409, "paused", _PAUSED["reason"], [])
-            answer = _check(str(uuid4())) | _PAUSED
+            answer = fake_records.check(str(uuid4())) | _PAUSED
         elif request.method == "POST":
             answer = self._by_key.get(key) or self._ask(collection, body)
             self._by_key[key] = answer
@@ -164,6 +178,8 @@ class FakeHandrail:
         if not (script := self._script[name]):
             raise Unscripted(f"The agent asked for '{name}', and the test gave no answer to that.")
         answer = script.pop(0) if len(script) > 1 else script[0]
+        if collection == "tool-calls":
+            answer = answer.get("for_tool", answer)
         by_person = "status" in answer
         if collection != "tool-calls" and by_person != (collection == "handoffs"):
             wanted = "allow or deny" if by_person else "approve, reject, expire or leave_pending"
@@ -172,10 +188,14 @@ class FakeHandrail:
         self.asked.append(asked)
         id = str(uuid4())
         if by_person:
-            record = _handoff(id, name, payload, body) | answer | _stages(name, answer)
+            record = (
+                fake_records.handoff(id, name, payload, body)
+                | answer
+                | fake_records.stages(name, answer)
+            )
         else:
             status = "denied" if answer["verdict"] == "deny" else "delivered"
-            record = _check(id) | {"status": status, "deliverable": None} | answer
+            record = fake_records.check(id) | {"status": status, "deliverable": None} | answer
         self._records[id] = (asked, record)
         if by_person and (texts := self._questions.pop(name, None)):
             if not body.get("answers_questions"):
@@ -183,13 +203,15 @@ class FakeHandrail:
             by = "reviewer@example.org"
             self._unanswered[id] = [{"id": str(uuid4()), "text": t, "by": by} for t in texts]
         if collection == "tool-calls" and by_person:
-            return _check(id) | {"verdict": "pending", "handoff": id}
+            return fake_records.check(id) | {"verdict": "pending", "handoff": id}
         return self._as_it_stands(record)
 
     def _as_it_stands(self, record: Json) -> Json:
         if questions := self._unanswered.get(record["id"]):
             waiting = {"status": "pending", "decision": None, "question": questions[0]}
-            return record | waiting | _stages(record["kind"], {"status": "pending"})
+            return record | waiting | fake_records.stages(record["kind"], {"status": "pending"})
+        if record.get("status") == "accepted":
+            return record | {"resume": {"branch": record["branch"]}}
         return record
 
     def _follow_up(self, id: str, action: str, body: Json, key: str) -> Json:
@@ -217,7 +239,7 @@ class FakeHandrail:
             repeat = id in self._taken
             if self._taken.setdefault(id, key) != key:
                 raise Refused(409, "already_resumed", "Another request has resumed this.", [])
-            payload = _edited(record["payload"], record["decision"]["edits"])
+            payload = fake_records.edited(record["payload"], record["decision"]["edits"])
             resume = {"branch": record["branch"], "payload": payload, "state": record["state"]}
             return record | {"resume": resume, "repeat": repeat}
         return self._as_it_stands(record)
@@ -238,66 +260,3 @@ _ASKING = {
     "steps": ("step", "facts"),
     "delegations": ("to", "brief"),
 }
-
-
-def _decision(
-    outcome: str,
-    rationale: str | None,
-    edits: Mapping[str, Any] | None = None,
-    answers: Mapping[str, Any] | None = None,
-    condition: str | None = None,
-) -> Json:
-    return {
-        "outcome": outcome,
-        "decision_origin": "human-override",
-        "by": ["reviewer@example.org"],
-        "rationale": rationale,
-        "edits": edits or {},
-        "answers": answers or {},
-        "condition": condition,
-        "candidate": None,
-    }
-
-
-def _handoff(id: str, kind: str, payload: Json, body: Json) -> Json:
-    return {
-        "id": id,
-        "url": f"https://handrail.invalid/handoffs/{id}/",
-        "kind": kind,
-        "run_id": body.get("run_id"),
-        "payload": payload,
-        "state": body.get("state", {}),
-        "due_at": datetime.now(UTC),
-        "decision": None,
-        "resume": None,
-    }
-
-
-def _stages(kind: str, answer: Json) -> Json:
-    """Unless the test gives others, a handoff has one stage, which is named after its kind."""
-    id, status = answer.get("stage") or kind, answer["status"]
-    by = answer.get("decision", {}).get("by", [])
-    only = {"id": id, "team": "reviewers", "approvals": 1, "status": status, "by": by}
-    return {"stage": id if status == "pending" else None, "stages": answer.get("stages") or [only]}
-
-
-def _check(id: str) -> Json:
-    nobody = {"handoff": None, "supervisor": None, "cause": None}
-    return {
-        "id": id,
-        "code": "scripted",
-        "reason": "Allowed.",
-        "warnings": [],
-        "runs": True,
-    } | nobody
-
-
-def _edited(payload: Json, edits: Mapping[str, Any]) -> Json:
-    payload = copy.deepcopy(payload)
-    for path, value in edits.items():
-        *way, last = (key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", path))
-        holder: Any = payload
-        for key in way:
-            holder = holder[int(key)] if isinstance(holder, list) else holder.setdefault(key, {})
-        holder[int(last) if isinstance(holder, list) else last] = value
-    return payload

@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
@@ -74,7 +75,9 @@ def _plain_fields(fields: Mapping[Any, Any], place: str) -> dict[str, Any]:
 
 def with_excluded(value: Any, shown: Any) -> Any:
     """Adds to a dump of `value` the fields that were set and that pydantic leaves out of it."""
-    if isinstance(shown, dict | list) and _is_root_model(value):
+    if not isinstance(shown, dict | list) or "pydantic" not in sys.modules:
+        return shown
+    if _is_root_model(value):
         return with_excluded(value.root, shown)
     if isinstance(value, list | tuple) and isinstance(shown, list) and len(value) == len(shown):
         return list(map(with_excluded, value, shown))
@@ -102,9 +105,9 @@ def _plain_or_masked(value: Any) -> Any:
     return plain(to_jsonable_python(value, inf_nan_mode="strings", fallback=lambda _: MASK))
 
 
-def in_full(value: Any) -> Any:
+def in_full(value: Any, place: str = "value") -> Any:
     """`plain`, with all that a tool would get."""
-    return with_excluded(value, plain(value))
+    return with_excluded(value, plain(value, place))
 
 
 def text(value: Any) -> str:

@@ -99,6 +99,7 @@ class Session:
 
     patience: float = PATIENCE
     deadline: float = inf
+    longest_wait: float = LONGEST_WAIT  # of one request
 
     @classmethod
     def lasting(cls, timeout: float | None, patience: float = PATIENCE) -> "Session":
@@ -124,7 +125,7 @@ class Session:
         key: str | None = None,
     ) -> Flow[Json]:
         """Waits while the answer is `pending`. Only the deadline ends that: an outage does not."""
-        waiting = Session(inf, self.deadline)
+        waiting = Session(inf, self.deadline, self.longest_wait)
         while True:
             started = time.monotonic()
             answer = yield from waiting.send(method, path, body, key=key, waits=True)
@@ -170,7 +171,7 @@ class Session:
         give_up = min(self.deadline, time.monotonic() + self.patience)
         pause, warned = 0.1, False
         while True:
-            wait = min(LONGEST_WAIT, self.left) if waits else 0
+            wait = min(self.longest_wait, self.left) if waits else 0
             terms = urlencode({**(query or {}), **({"wait": f"{wait:.3f}"} if wait else {})})
             target = f"{path}?{terms}" if terms else path
             reply = yield Request(method, target, headers, content, wait + SLOWEST_ANSWER)

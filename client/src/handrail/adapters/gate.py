@@ -9,6 +9,7 @@ from typing import Any
 from handrail.asking import ToolCall
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
+from handrail.questions import OnQuestion
 from handrail.wire import Flow, Json, segment
 
 # What a spec's conditions may read besides the arguments. A function gets the tool's name and them.
@@ -20,9 +21,11 @@ class Gate:
     client: Client
     ungated: Collection[str] = ()
     facts: Facts = None
+    on_question: OnQuestion | None = None
 
     def call(self, tool: str, arguments: Json, options: Mapping[str, Any]) -> ToolCall:
-        return self.client.tool_call(tool, arguments, {"facts": self.facts, **options})
+        options = {"facts": self.facts, **options}
+        return self.client.tool_call(tool, arguments, options, self.on_question)
 
     def exempts(self, tool: str) -> bool:
         return tool == self.ungated if isinstance(self.ungated, str) else tool in self.ungated

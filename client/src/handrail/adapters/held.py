@@ -47,9 +47,14 @@ def hold(question: Question) -> str:
     return ticket
 
 
-def take(session: Session, ticket: str | None, again: Question) -> Flow[Any]:
-    """The answer under a ticket, or else the answer to `again`."""
+def claim(session: Session, ticket: str | None, again: Question) -> Flow[Question]:
+    """The question under a ticket, or else `again`, once it has been put."""
     question = _questions.pop(ticket)
     if question is None or question.body.get("tool") != again.body.get("tool"):
         yield from (question := again).put(session)
+    return question
+
+
+def take(session: Session, ticket: str | None, again: Question) -> Flow[Any]:
+    question = yield from claim(session, ticket, again)
     return (yield from question.take(session))

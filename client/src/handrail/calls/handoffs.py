@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from handrail import asking
+from handrail import asking, values
 from handrail.calls.base import Client, operation
 from handrail.errors import Refused, Unreachable
 from handrail.options import HandoffOptions
@@ -46,7 +46,8 @@ class HandoffCalls(Client):
         **options: Unpack[HandoffOptions],
     ) -> Flow[Handoff]:
         """Opens a handoff and returns at once. The same `key` gives the same handoff, for good."""
-        body = self.scoped(options, key and f"run-{key}"[:200]) | {"kind": kind, "payload": payload}
+        body = self.scoped(options, key and f"run-{key}"[:200])
+        body |= {"kind": kind, "payload": values.in_full(payload, "payload")}
         return Handoff.read((yield from self.session().post("/handoffs", body, key)))
 
     @operation

@@ -69,7 +69,7 @@ def _before_tool(agents: SubAgents, key: str) -> Flow[Json | None]:
     body = tool_calls.request(options, event, caller)
     if tool in CONVERSATION_TOOLS and not (yield from _has_rule(session, body, caller)):
         return None
-    repeating = _Repeating(session.patience, session.deadline, [key])
+    repeating = _Repeating(session.patience, session.deadline, keys=[key])
     [verdict] = yield from asking.settle(repeating, [asking.ToolCall(body)])
     if not verdict.allowed:
         raise NotAllowed(verdict.message)

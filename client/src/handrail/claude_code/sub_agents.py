@@ -4,11 +4,13 @@ A spawn is checked before it happens. A skill or a workflow starts a sub-agent w
 so its delegation is opened at its first tool call, in the name of the agent that started it.
 """
 
+import json
 import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from decimal import Decimal
 from typing import Any
 
 from handrail import asking, values
@@ -271,6 +273,14 @@ def _fields(text: str, name: str) -> Json:
     """Text that is one JSON object stands for its fields, so that it can meet a contract."""
     with suppress(ValueError):
         bare = text.strip().removeprefix("```json").strip("`")
-        if isinstance(fields := values.plain(values.loads(bare)), dict):
+        read = json.loads(bare, parse_float=Decimal, object_pairs_hook=_without_repeats)
+        if isinstance(fields := values.plain(read), dict):
             return fields
     return {name: text}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """Of two equal keys a reviewer would see the last, and the sub-agent would read both."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("A key is repeated.")
+    return fields

@@ -13,6 +13,7 @@ from handrail import gating
 from handrail.adapters.gate import Gate
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
+from handrail.langgraph.approvals import ause_approval, use_approval
 from handrail.langgraph.nodes import aask, ask
 from handrail.langgraph.tools import MARK, GatedTool, gate_tool
 from handrail.wire import Flow, Json
@@ -21,7 +22,8 @@ _REMEDY = (
     "Wrap each in `handrail.langgraph.gated`, or list it in the `interrupt_on` of the agent's"
     " HumanInTheLoopMiddleware."
 )
-_ASKING = {"ask", "aask", "check_tool"}
+_ASKING = {"ask", "aask", "check_tool", "use_approval", "ause_approval"}
+_ASKERS = (ask, aask, use_approval, ause_approval)
 _ASKS = "handrail_asks"  # in the metadata of a tool whose own code asks
 _HELPERS_DEEP = 3
 
@@ -131,7 +133,7 @@ def _functions(tool: BaseTool) -> list[Any]:
 
 def _asks(function: Any, depth: int = _HELPERS_DEEP) -> bool:
     """Whether a tool's own code, or a function that it names, asks Handrail."""
-    if function is ask or function is aask or gating.is_gated(function):
+    if any(function is each for each in _ASKERS) or gating.is_gated(function):
         return True
     function = inspect.unwrap(getattr(function, "__func__", function))
     if not depth or not inspect.isfunction(function):

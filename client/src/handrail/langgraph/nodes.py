@@ -28,14 +28,14 @@ from handrail.client import Handrail
 from handrail.errors import HandrailError
 from handrail.options import HandoffOptions
 from handrail.results import Decision
-from handrail.wire import Flow, Json, warn
+from handrail.wire import Flow, Json, new_key, warn
 
 DEFAULT_CLIENT = Handrail()
 _GATHERING_SECONDS, _GATHERING_STEPS = 0.25, 50
 # The settings that each resume value was made with, by its id. A checkpoint cannot hold a client.
 gates: held.Recent[Gate] = held.Recent()
-# By a running node's namespace: the fields of the payload that it first asked about.
-asked: held.Recent[list[str]] = held.Recent()
+# By the namespace of each node that has asked: the ids of the approvals that `ask` gave it.
+approvals: held.Recent[list[str]] = held.Recent()
 # In a run's config: the tools that a replay would run again, and a resume value with no answers.
 WAIT_BESIDE = "__handrail_wait_beside"
 SEND_CONVERSATION = "__handrail_send_conversation"
@@ -47,6 +47,7 @@ class Turn(NamedTuple):
     gate: Gate
     question: asking.Question
     ticket: str | None
+    gate_id: str | None  # its key in `gates`
 
     def take(self) -> Flow[Any]:
         return held.take(self.gate.client.session(), self.ticket, self.question)
@@ -70,32 +71,40 @@ _resumed_nodes: held.Recent[Json] = held.Recent()
 
 def ask(kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]) -> Decision:
     """In a node or a tool: pauses the graph until a person has decided."""
-    turn = DEFAULT_CLIENT.connection.run(_handoff_turn(kind, payload, options))
+    turn = DEFAULT_CLIENT.connection.run(handoff_turn(kind, payload, options))
     if turn.ticket is None and _is_in_event_loop():
         warn("`ask` is holding up the event loop until '%s' is decided. Use `await aask`.", kind)
-    return Decision.read(turn.gate.client.connection.run(turn.take()), payload)
+    return _noted(Decision.read(turn.gate.client.connection.run(turn.take()), payload))
 
 
 async def aask(
     kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]
 ) -> Decision:
     """`ask` for async nodes and tools."""
-    turn = await DEFAULT_CLIENT.connection.arun(_handoff_turn(kind, payload, options))
-    return Decision.read(await turn.gate.client.connection.arun(turn.take()), payload)
+    turn = await DEFAULT_CLIENT.connection.arun(handoff_turn(kind, payload, options))
+    return _noted(Decision.read(await turn.gate.client.connection.arun(turn.take()), payload))
 
 
-def _handoff_turn(kind: str, payload: Mapping[str, Any], options: Mapping[str, Any]) -> Flow[Turn]:
-    subject = {"kind": kind, "payload": payload}
-    if namespace := ensure_config()["configurable"].get("checkpoint_ns"):
-        asked.setdefault(namespace, list(values.plain(payload)))
-    return await_turn({**options, **subject}, values.dumps(subject))
+def handoff_turn(
+    kind: str, payload: Mapping[str, Any], options: Mapping[str, Any], **marks: bool
+) -> Flow[Turn]:
+    subject = {"kind": kind, "payload": values.in_full(payload, "payload")}
+    return await_turn({**options, **subject}, values.dumps(subject | marks))
+
+
+def _noted(decision: Decision) -> Decision:
+    config = ensure_config()
+    given = approvals.setdefault(config["configurable"]["checkpoint_ns"], [])
+    if decision and "lc_tool_call_id" not in config["metadata"]:  # a tool acts there and then
+        given.append(decision.id)
+    return decision
 
 
 def question_of(gate: Gate, request: Json, scope: Json) -> asking.Question:
     body = scope | {name: value for name, value in request.items() if value is not None}
     if "tool" in body:
         return gate.call(body.pop("tool"), body.pop("arguments"), body)
-    return asking.Question(gate.client.scoped(body))
+    return asking.Question(gate.client.scoped(body), gate.on_question)
 
 
 def await_turn(request: Json, subject: str, given: RunnableConfig | None = None) -> Flow[Turn]:
@@ -181,13 +190,29 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     return {**resumed, "answers": list(resumed["answers"])}
 
 
+def stop_interrupting(gate: Gate) -> None:
+    """For a node that has used an approval, which it would not get again after an interrupt."""
+    settings = ensure_config()["configurable"]
+    if outermost := settings.get("checkpoint_ns", "").partition("|")[0]:
+        resumed = resume_value(gate, settings.get("thread_id"))
+        _resumed_nodes.setdefault(outermost, resumed | {"answers": []})
+
+
+def resume_value(gate: Gate, thread: str | None) -> Json:
+    """What tells a node the run that it is in, and whose settings to ask with."""
+    gates.setdefault(id := new_key(), gate)
+    return {"type": "handrail", "id": id, "scope": gate.client.scoped({}, thread)}
+
+
 def is_ours(resumed: Any) -> bool:
     return isinstance(resumed, dict) and resumed.get("type") == "handrail"
 
 
 def _turn(resumed: Json, request: Json, ticket: str | None) -> Turn:
     gate = gates.get(resumed.get("id")) or Gate(DEFAULT_CLIENT)
-    return Turn(gate, question_of(gate, request, resumed.get("scope", {})), ticket)
+    return Turn(
+        gate, question_of(gate, request, resumed.get("scope", {})), ticket, resumed.get("id")
+    )
 
 
 def _is_in_event_loop() -> bool:

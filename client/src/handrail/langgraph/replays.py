@@ -2,33 +2,30 @@
 
 A node that asks and then acts asks again when it runs again. A later node cannot: it only reads
 what the first one wrote. Nor can the caller of a task or subgraph that asked, which gets the saved
-result. So such a node is not run a second time, unless it is named as repeatable.
+result. A yes can be passed on in any form, so no such node is run a second time, unless it is named
+as repeatable. `request_approval` uses nothing up, so what follows it is not restricted.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator, Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, PregelTask, StateSnapshot
-from pydantic import BaseModel
 
 from handrail import values
 from handrail.errors import HandrailError
 from handrail.langgraph import nodes
-from handrail.results import Decision
+from handrail.langgraph.checkpoints import Call
 
 T = TypeVar("T")
-# It yields the config of each checkpoint that it needs, and is given that state. For None it is
-# given all that the checkpointer has saved of the thread.
-Reading = Generator[RunnableConfig | None, Any, T]
-_DEEPEST = 4
-_YES = {"approve", "approved", "accept", "accepted", "yes"}
+Reading = Generator[Call, Any, T]
+_STARTED = "__handrail_started"  # a write that no channel takes, saved beside a checkpoint
 
 
 @dataclass
@@ -38,7 +35,7 @@ class _Chain:
     parent: "_Chain | None"
     namespace: str
     step: int | None  # only a node has one
-    given: list[str] | None = None  # the fields of an approval from its own task or subgraph
+    is_given: bool = False  # a task or subgraph of its own has used an approval, and finished
 
 
 class Replays(BaseCallbackHandler):
@@ -53,23 +50,33 @@ class Replays(BaseCallbackHandler):
         self._running: dict[UUID | None, _Chain] = {}
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
         self._failed: dict[str, BaseException] = {}  # by namespace
+        self._starting: list[tuple[RunnableConfig, str]] = []  # the starts to record
 
     def check_start(self, graph: Any, input: Any, config: RunnableConfig) -> Reading[None]:
-        if input is None or isinstance(input, Command):  # any other input starts from the top
-            for each in (graph, *dict(graph.get_subgraphs(recurse=True)).values()):
-                self._before.update(getattr(each, "interrupt_before_nodes", ()))
-                self._after.update(getattr(each, "interrupt_after_nodes", ()))
-            if (start := (yield config)).next:
-                saved = (yield None) if hasattr(graph, "checkpointer") else []
-                yield from self._check(start, saved, is_handed=False)
+        if input is not None and not isinstance(input, Command):
+            return  # it starts from the top
+        for each in (graph, *dict(graph.get_subgraphs(recurse=True)).values()):
+            self._before.update(getattr(each, "interrupt_before_nodes", ()))
+            self._after.update(getattr(each, "interrupt_after_nodes", ()))
+        if not (start := (yield _read(graph, config))).next:
+            return
+        saver = getattr(graph, "checkpointer", None)  # a remote graph has none
+        thread = {"configurable": {"thread_id": config["configurable"]["thread_id"]}}
+        saved = (yield Call(saver, "list", thread)) if saver else []
+        resume = getattr(input, "resume", None)
+        yield from self._check(graph, start, saved, resume, is_handed=False)
+        for checkpoint, id in self._starting if saver else ():
+            yield Call(saver, "put_writes", checkpoint, [(_STARTED, True)], id)
 
-    def _check(self, start: StateSnapshot, saved: list[Any], *, is_handed: bool) -> Reading[None]:
+    def _check(
+        self, graph: Any, start: StateSnapshot, saved: list[Any], resume: Any, *, is_handed: bool
+    ) -> Reading[None]:
         state = start
         while _source(state) in ("update", "fork") and state.parent_config:
-            state = yield state.parent_config
+            state = yield _read(graph, state.parent_config)
         is_past = all(task.result is not None for task in state.tasks)
-        steps = yield from _steps_before(state)
-        if any(_passed_on(task) for tasks in steps for task in tasks):
+        steps = yield from _steps_before(graph, state)
+        if follows_ask := any(_has_asked(task) for tasks in steps for task in tasks):
             is_handed, self._handed[_namespace(state.config)] = True, -1
         just_ran = {"*", *(task.name for tasks in steps[:1] for task in tasks)}
         for task in state.tasks:
@@ -78,17 +85,32 @@ class Replays(BaseCallbackHandler):
             if task.result is None and _is_handed_back(task, state, saved):
                 _refuse(task.name)
             if task.result is None and isinstance(task.state, StateSnapshot) and task.state.next:
-                yield from self._check(task.state, saved, is_handed=is_handed)
+                yield from self._check(graph, task.state, saved, resume, is_handed=is_handed)
             elif _questions(task):
                 continue
             elif is_past:
-                if any(_payloads(earlier) for tasks in steps for earlier in tasks):
-                    _refuse(task.name)  # every later node runs again too, so any `ask` counts
+                if follows_ask:
+                    _refuse(task.name)
             elif is_handed:
                 # With no error and no reason to have stopped, its process was killed.
                 at_breakpoint = {"*", task.name} & self._before or just_ran & self._after
                 if task.error or not (task.interrupts or at_breakpoint):
                     _refuse(task.name)
+                self._go_past_stop(task, state, saved, resume)
+
+    def _go_past_stop(
+        self, task: PregelTask, state: StateSnapshot, saved: list[Any], resume: Any
+    ) -> None:
+        """A node that is killed after a breakpoint or an interrupt looks as if it still waited.
+
+        So the first start from each such stop is recorded, and a second is refused.
+        """
+        stops = {interrupt.id for interrupt in task.interrupts}
+        id = str(uuid5(UUID(task.id), ",".join(sorted(stops))))
+        if any(write[0] == id for each in saved for write in each.pending_writes or ()):
+            _refuse(task.name)
+        if not stops or _answers(resume, stops):
+            self._starting.append((state.config, id))
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         metadata, step = details.get("metadata") or {}, None
@@ -103,14 +125,13 @@ class Replays(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (chain := self._running.pop(run_id, None)) is None:
             return
-        asked = nodes.asked.get(chain.namespace) if chain.given is None else chain.given
-        if asked is None or not _holds(outputs, asked):
+        if not (chain.is_given or nodes.approvals.get(chain.namespace)):
             return
         if chain.step is not None:
             self._handed.setdefault(_graph_of(chain.namespace), chain.step)
-        for caller in _lineage(chain):
-            if caller.namespace != chain.namespace:
-                caller.given = asked
+        if chain.parent and chain.parent.namespace != chain.namespace:  # a whole node or task
+            for caller in _lineage(chain.parent):
+                caller.is_given = True
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         chain = self._running.pop(run_id, None)
@@ -121,7 +142,7 @@ class Replays(BaseCallbackHandler):
             for each in _lineage(chain)
             if each.step is not None
         )
-        if chain.given is not None or (is_handed and nodes.asked.get(chain.namespace) is None):
+        if chain.is_given or (is_handed and nodes.approvals.get(chain.namespace) is None):
             self._failed[chain.namespace] = error
 
 
@@ -131,21 +152,28 @@ def _lineage(chain: _Chain | None) -> Iterator[_Chain]:
         chain = chain.parent
 
 
-def _steps_before(state: StateSnapshot) -> Reading[list[tuple[PregelTask, ...]]]:
+def _read(graph: Any, config: RunnableConfig) -> Call:
+    return Call(graph, "get_state", config, subgraphs=True)
+
+
+def _answers(resume: Any, interrupts: set[str]) -> bool:
+    """LangGraph reads a dict whose keys all look like ids as answers to those interrupts only."""
+    if isinstance(resume, dict) and all(re.fullmatch("[0-9a-f]{32}", str(key)) for key in resume):
+        return not interrupts.isdisjoint(resume)
+    return resume is not None
+
+
+def _steps_before(graph: Any, state: StateSnapshot) -> Reading[list[tuple[PregelTask, ...]]]:
     """The tasks of each step since the last input, latest first."""
     steps = []
     while _source(state) != "input" and state.parent_config:
-        state = yield state.parent_config
+        state = yield _read(graph, state.parent_config)
         steps.append(state.tasks)
     return steps
 
 
-def _passed_on(task: PregelTask) -> bool:
-    return any(_holds(task.result, asked) for asked in _payloads(task))
-
-
 def _is_handed_back(node: PregelTask, state: StateSnapshot, saved: list[Any]) -> bool:
-    """Whether a task or subgraph of this node has finished with an approval in its result."""
+    """Whether a task or subgraph of this node has asked, and finished."""
     own = f"{_namespace(state.config)}|{node.name}:{node.id}".removeprefix("|")
     going_on = isinstance(node.state, StateSnapshot) and node.state.next
     here = state.config["configurable"]["checkpoint_id"]
@@ -159,8 +187,8 @@ def _is_handed_back(node: PregelTask, state: StateSnapshot, saved: list[Any]) ->
             writes[id][channel] = value
         for id in writes.keys() - {task.id for task in state.tasks}:
             interrupts = tuple(writes[id].pop("__interrupt__", ()))
-            writes[id].pop("__resume__", None)
-            if _passed_on(PregelTask(id, "", (), interrupts=interrupts, result=writes[id])):
+            has_finished = writes[id].keys() - {"__resume__", "__error__"}
+            if has_finished and _has_asked(PregelTask(id, "", (), interrupts=interrupts)):
                 return True
     return False
 
@@ -172,8 +200,9 @@ def _namespace(config: RunnableConfig) -> str:
 def _refuse(node: str, cause: BaseException | None = None) -> NoReturn:
     raise HandrailError(
         f"'{node}' may have run before, after an `ask`, so the graph could act twice on one"
-        " approval. Start from before the node that asks, or act in that node. If running again"
-        f" from here is safe, as it is with an idempotency key, say so: repeatable={[node]}."
+        " approval. Start from before the node that asks. To be rid of this check, ask with"
+        " `request_approval`, and call `use_approval` where the graph acts. If running again from"
+        f" here is safe, as it is for a node that does not act, say so: repeatable={[node]}."
     ) from cause
 
 
@@ -190,27 +219,7 @@ def _questions(task: PregelTask) -> list[Any]:
     return [entry for value in ours for entry in value.get("requests", ())]
 
 
-def _payloads(task: PregelTask) -> list[Any]:
-    """What a node asked people about. A tool that asks acts there and then."""
-    requests = [values.loads(each["request"]) for each in _questions(task) if not each["caller"]]
-    return [request["payload"] for request in requests if "kind" in request]
-
-
-def _holds(written: Any, fields: Collection[str], depth: int = _DEEPEST) -> bool:
-    """Whether a node's output passes on a decision, a yes, or any of the fields that it showed."""
-    if isinstance(written, Command):
-        return bool(written.goto) or _holds(written.update, fields, depth)
-    if isinstance(written, Decision):
-        return written.accepted
-    if isinstance(written, str):
-        return written.casefold() in _YES
-    is_record = is_dataclass(written) or isinstance(written, BaseModel)
-    if is_record and not isinstance(written, BaseMessage):
-        written = getattr(written, "__dict__", {})
-    if isinstance(written, Mapping):
-        if any(name in written for name in fields):
-            return True
-        written = list(written.values())
-    if isinstance(written, list | tuple):
-        return bool(depth) and any(_holds(item, fields, depth - 1) for item in written)
-    return written is True
+def _has_asked(task: PregelTask) -> bool:
+    """Whether a node called `ask`. A tool that asks acts there and then."""
+    subjects = [values.loads(each["subject"]) for each in _questions(task) if not each["caller"]]
+    return any("kind" in subject and not subject.get("is_used_later") for subject in subjects)

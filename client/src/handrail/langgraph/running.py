@@ -1,8 +1,7 @@
 """Running a graph, and answering its interrupts from outside it."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncIterator, Collection, Generator, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
@@ -14,102 +13,49 @@ from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
 from handrail.langgraph import nodes
+from handrail.langgraph.checkpoints import Call
 from handrail.langgraph.coverage import Coverage
 from handrail.langgraph.replays import Replays
-from handrail.wire import Flow, Json, new_key
+from handrail.questions import OnQuestion
+from handrail.wire import Flow, Json, Steps
 
 
-def invoke(
-    graph: Any,
-    input: Any,
-    config: RunnableConfig,
-    *,
-    handrail: Client = nodes.DEFAULT_CLIENT,
-    ungated: Collection[str] = (),
-    facts: Facts = None,
-    conversation: bool = False,
-    repeatable: Collection[str] = (),
-    **options: Any,
-) -> Any:
+def invoke(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> Any:
     """`graph.invoke`, answering interrupts until the graph ends or only other kinds are left.
 
-    With None as `input`, it carries on a thread that was waiting when its process stopped.
+    With None as `input`, it carries on a thread that was waiting when its process stopped. It takes
+    `handrail`, `ungated`, `facts`, `conversation`, `on_question` and `repeatable`, and other
+    options go to the graph.
     """
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
-    run.prepare(graph, input)
-    while True:
-        output = graph.invoke(input, run.config, **options)
-        waiting = graph.get_state(run.thread).interrupts if run.streams else _interrupts(output)
-        if (input := handrail.connection.run(run.answer(output, waiting))) is None:
-            return run.output
+    run = _Run(graph, input, config, **options)
+    for start in run.starts():
+        run.collect(graph.invoke(start, run.config, **run.options))
+    return run.output
 
 
-async def ainvoke(
-    graph: Any,
-    input: Any,
-    config: RunnableConfig,
-    *,
-    handrail: Client = nodes.DEFAULT_CLIENT,
-    ungated: Collection[str] = (),
-    facts: Facts = None,
-    conversation: bool = False,
-    repeatable: Collection[str] = (),
-    **options: Any,
-) -> Any:
+async def ainvoke(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> Any:
     """`invoke` for asyncio."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
-    await run.aprepare(graph, input)
-    while True:
-        output = await graph.ainvoke(input, run.config, **options)
-        state = await graph.aget_state(run.thread) if run.streams else None
-        waiting = state.interrupts if state else _interrupts(output)
-        if (input := await handrail.connection.arun(run.answer(output, waiting))) is None:
-            return run.output
+    run = _Run(graph, input, config, **options)
+    async for start in run.astarts():
+        run.collect(await graph.ainvoke(start, run.config, **run.options))
+    return run.output
 
 
-def stream(
-    graph: Any,
-    input: Any,
-    config: RunnableConfig,
-    *,
-    handrail: Client = nodes.DEFAULT_CLIENT,
-    ungated: Collection[str] = (),
-    facts: Facts = None,
-    conversation: bool = False,
-    repeatable: Collection[str] = (),
-    **options: Any,
-) -> Iterator[Any]:
+def stream(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> Iterator[Any]:
     """`graph.stream`, which goes on past Handrail's interrupts as `invoke` does."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
-    run.prepare(graph, input)
-    while True:
-        yield from graph.stream(input, run.config, **options)
-        waiting = graph.get_state(run.thread).interrupts
-        if (input := handrail.connection.run(run.answer([], waiting))) is None:
-            return
+    run = _Run(graph, input, config, **options)
+    for start in run.starts():
+        yield from graph.stream(start, run.config, **run.options)
 
 
 async def astream(
-    graph: Any,
-    input: Any,
-    config: RunnableConfig,
-    *,
-    handrail: Client = nodes.DEFAULT_CLIENT,
-    ungated: Collection[str] = (),
-    facts: Facts = None,
-    conversation: bool = False,
-    repeatable: Collection[str] = (),
-    **options: Any,
+    graph: Any, input: Any, config: RunnableConfig, **options: Any
 ) -> AsyncIterator[Any]:
     """`stream` for asyncio."""
-    run = _Run(Gate(handrail, ungated, facts), repeatable, config, options, conversation)
-    await run.aprepare(graph, input)
-    while True:
-        async for event in graph.astream(input, run.config, **options):
+    run = _Run(graph, input, config, **options)
+    async for start in run.astarts():
+        async for event in graph.astream(start, run.config, **run.options):
             yield event
-        waiting = (await graph.aget_state(run.thread)).interrupts
-        if (input := await handrail.connection.arun(run.answer([], waiting))) is None:
-            return
 
 
 def answer(
@@ -118,9 +64,11 @@ def answer(
     *,
     handrail: Client = nodes.DEFAULT_CLIENT,
     facts: Facts = None,
+    on_question: OnQuestion | None = None,
 ) -> Command[Any] | None:
     """For a loop of your own: the command that resumes these, or None if none is Handrail's."""
-    return handrail.connection.run(_answer(Gate(handrail, facts=facts), interrupts, config))
+    gate = Gate(handrail, facts=facts, on_question=on_question)
+    return handrail.connection.run(_answer(gate, interrupts, config))
 
 
 async def aanswer(
@@ -129,21 +77,37 @@ async def aanswer(
     *,
     handrail: Client = nodes.DEFAULT_CLIENT,
     facts: Facts = None,
+    on_question: OnQuestion | None = None,
 ) -> Command[Any] | None:
     """`answer` for asyncio."""
-    return await handrail.connection.arun(_answer(Gate(handrail, facts=facts), interrupts, config))
+    gate = Gate(handrail, facts=facts, on_question=on_question)
+    return await handrail.connection.arun(_answer(gate, interrupts, config))
+
+
+class _Start(NamedTuple):
+    input: Any
 
 
 class _Run:
+    """One call of `invoke` or `stream`, which starts the graph again after each interrupt."""
+
     def __init__(
         self,
-        gate: Gate,
-        repeatable: Collection[str],
+        graph: Any,
+        input: Any,
         config: RunnableConfig,
-        options: Json,
-        conversation: bool,
+        *,
+        handrail: Client = nodes.DEFAULT_CLIENT,
+        ungated: Collection[str] = (),
+        facts: Facts = None,
+        conversation: bool = False,
+        on_question: OnQuestion | None = None,
+        repeatable: Collection[str] = (),
+        **options: Any,
     ) -> None:
-        self.gate, self.coverage = gate, Coverage(gate)
+        self.graph, self.input, self.options = graph, input, options
+        self.gate = gate = Gate(handrail, ungated, facts, on_question)
+        self.coverage = Coverage(gate)
         self.replays = Replays(repeatable, options)
         # Else a node may act before the checkpoint is saved that shows it could have begun.
         options.setdefault("durability", "sync")
@@ -151,37 +115,51 @@ class _Run:
         own: RunnableConfig = {"callbacks": config.get("callbacks")}
         callbacks = merge_configs(own, {"callbacks": [self.coverage, self.replays]})["callbacks"]
         self.config: RunnableConfig = {**config, "callbacks": callbacks}
-        beside = self.coverage.unwrapped, _resume_value(gate, config) | {"answers": []}
+        in_place = nodes.resume_value(gate, _thread(config)) | {"answers": []}
+        beside = self.coverage.unwrapped, in_place
         self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
         self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
-        # In the other modes the output is a list of events, which may not show an interrupt.
-        self.streams = options.get("stream_mode", "values") != "values"
         self.output: Any = []
+        self._waiting: Sequence[Interrupt] | None = None  # None where the output does not say
 
-    def prepare(self, graph: Any, input: Any) -> None:
-        self.gate.client.connection.run(self.coverage.prepare(graph))
-        reading = self.replays.check_start(graph, input, self.config)
-        with suppress(StopIteration):
-            wanted = next(reading)
-            while True:
-                if wanted is None:
-                    wanted = reading.send(list(graph.checkpointer.list(self.thread)))
-                else:
-                    wanted = reading.send(graph.get_state(wanted, subgraphs=True))
+    def collect(self, output: Any) -> None:
+        if self.options.get("stream_mode", "values") == "values":
+            self.output, self._waiting = output, _interrupts(output)
+        else:  # a list of events, which may not show an interrupt
+            self.output += output
 
-    async def aprepare(self, graph: Any, input: Any) -> None:
-        await self.gate.client.connection.arun(self.coverage.prepare(graph))
-        reading = self.replays.check_start(graph, input, self.config)
-        with suppress(StopIteration):
-            wanted = next(reading)
-            while True:
-                if wanted is None:
-                    wanted = reading.send([c async for c in graph.checkpointer.alist(self.thread)])
-                else:
-                    wanted = reading.send(await graph.aget_state(wanted, subgraphs=True))
+    def starts(self) -> Iterator[Any]:
+        """Each input to run the graph with: the caller's, and then the answers to interrupts."""
+        for step in (steps := Steps(self._flow())):
+            if isinstance(step, _Start):
+                yield step.input
+            elif isinstance(step, Call):
+                steps.reply = step.run()
+            else:
+                steps.reply = self.gate.client.connection.run(step)
 
-    def answer(self, output: Any, interrupts: Sequence[Interrupt]) -> Flow[Command[Any] | None]:
-        self.output = self.output + output if self.streams else output
+    async def astarts(self) -> AsyncIterator[Any]:
+        for step in (steps := Steps(self._flow())):
+            if isinstance(step, _Start):
+                yield step.input
+            elif isinstance(step, Call):
+                steps.reply = await step.arun()
+            else:
+                steps.reply = await self.gate.client.connection.arun(step)
+
+    def _flow(self) -> Generator[Any, Any, None]:
+        """Yields starts of the graph, calls of its other methods, and flows of the client."""
+        yield self.coverage.prepare(self.graph)
+        yield from self.replays.check_start(self.graph, self.input, self.config)
+        yield _Start(self.input)
+        while True:
+            if (waiting := self._waiting) is None:
+                waiting = (yield Call(self.graph, "get_state", self.thread)).interrupts
+            if (answers := (yield self._answer(waiting))) is None:
+                return
+            yield _Start(answers)
+
+    def _answer(self, interrupts: Sequence[Interrupt]) -> Flow[Command[Any] | None]:
         # A checkpoint that was named is only where to start. Resuming it again would be a replay.
         settings = self.config["configurable"].items()
         self.config["configurable"] = {k: v for k, v in settings if k != "checkpoint_id"}
@@ -200,19 +178,13 @@ def _interrupts(output: Any) -> Sequence[Interrupt]:
     return output.get("__interrupt__", ()) if isinstance(output, dict) else ()
 
 
-def _resume_value(gate: Gate, config: RunnableConfig) -> Json:
-    """What tells a node the run that it is in, and whose settings to ask with."""
-    nodes.gates.setdefault(id := new_key(), gate)
-    return {"type": "handrail", "id": id, "scope": gate.client.scoped({}, _thread(config))}
-
-
 def _answer(
     gate: Gate,
     interrupts: Sequence[Interrupt],
     config: RunnableConfig,
     reviewed: Collection[str] = (),
 ) -> Flow[Command[Any] | None]:
-    ours, resume = _resume_value(gate, config), dict[str, Any]()
+    ours, resume = nodes.resume_value(gate, _thread(config)), dict[str, Any]()
     scope = ours["scope"]
     questions: list[asking.Question] = []
     for item in {item.id: item for item in interrupts if isinstance(item.value, dict)}.values():

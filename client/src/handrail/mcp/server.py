@@ -16,6 +16,7 @@ from handrail.client import AsyncHandrail
 from handrail.errors import HandrailError
 from handrail.mcp import replies
 from handrail.mcp.offers import PENDING, TEXT, THEN_WAIT, Offer, object_of, sentences
+from handrail.mcp.questions import Questions
 from handrail.mcp.team import Team
 from handrail.wire import Json, new_key
 
@@ -28,6 +29,7 @@ class RoleServer:
         self._handrail, self._wait = handrail, wait
         self._resume_key = new_key()
         self._team = Team(handrail, wait)
+        self._questions = Questions(handrail)
 
     async def server(self) -> Server[Any]:
         card = await self._handrail.card()
@@ -77,27 +79,37 @@ class RoleServer:
         about = (
             f"Waits up to {self._wait:g} seconds for the answer to a request. While the status is"
             " pending, call it again. One approval is permission to act once, on the values that it"
-            " returns. If `repeat` is true, you may have acted on it already."
+            " returns. If `repeat` is true, you may have acted on it already. If it gives a"
+            " reviewer's `question`, call it again with the `question_id` and your `answer`."
         )
-        yield Offer("wait", about, object_of(["handle"], handle=TEXT), self._collect)
+        schema = object_of(["handle"], handle=TEXT, question_id=TEXT, answer=TEXT)
+        yield Offer("wait", about, schema, self._collect)
 
     async def _ask(self, kind: str, arguments: Json) -> Json:
-        handoff = await self._handrail.open(kind, **arguments, **self._team.scope(), rejoin=True)
+        options = self._team.scope() | {"rejoin": True, "answers_questions": True}
+        handoff = await self._handrail.open(kind, **arguments, **options)
+        self._questions.watch(handoff.id)
         return {"status": "pending", "handle": f"handoff:{handoff.id}", "message": PENDING}
 
     async def _collect(self, arguments: Json) -> Json:
         handle = str(arguments["handle"])
         what, _, id = handle.partition(":")
+        question = None
+        if arguments.get("answer") or arguments.get("question_id"):
+            await self._questions.answer(arguments.get("question_id"), arguments.get("answer"))
         if what == "handoff":
             decision = await self._handrail.resume(id, key=self._resume_key, timeout=self._wait)
             names = ("status", "message", "outcome", "branch", "payload", "answers", "rationale")
             answer = {name: getattr(decision, name) for name in (*names, "repeat")}
+            question = decision.question
         elif what == "delegation":
             answer = await self._team.collect(id)
         else:
             raise HandrailError("This is not a handle that one of these tools returned.")
         if answer["status"] == "pending":
-            answer = {"status": "pending", "message": PENDING}
+            questions = self._questions
+            asked = await (questions.show(id, question) if question else questions.show_other(id))
+            answer = {"status": "pending", "message": PENDING, **asked}
         return {**answer, "handle": handle}
 
 

@@ -23,6 +23,7 @@ from handrail.openai_agents.tools import (
     is_gated,
     permissions,
 )
+from handrail.questions import OnQuestion
 
 _default = AsyncHandrail()
 
@@ -36,6 +37,7 @@ async def run(
     ungated: Collection[str] = (),
     facts: Facts = None,
     conversation: bool = False,
+    on_question: OnQuestion | None = None,
     on_pause: Callable[[RunState[Any, Any]], object] | None = None,
     **options: Any,
 ) -> RunResult:
@@ -43,7 +45,7 @@ async def run(
 
     `on_pause` gets the state before each wait. Save it, and pass it as `input` after a restart.
     """
-    gate, allowed = Gate(handrail, ungated, facts), Permissions()
+    gate, allowed = Gate(handrail, ungated, facts, on_question), Permissions()
     options["hooks"] = Coverage(gate, options.get("hooks"))
     await options["hooks"].check_agents(agent, options.get("context"))
     token = permissions.set(allowed)
@@ -102,7 +104,8 @@ async def _decide(
 
 
 async def _function_tool(item: ToolApprovalItem, result: RunResult) -> FunctionTool | None:
-    tools = await item.agent.get_all_tools(result.context_wrapper)
+    # In an agent that is called as a tool, `is_enabled` gets another context, and may differ.
+    tools = [*item.agent.tools, *await item.agent.get_all_tools(result.context_wrapper)]
     named = [
         t for t in tools if isinstance(t, FunctionTool) and t.qualified_name == item.qualified_name
     ]
@@ -112,9 +115,9 @@ async def _function_tool(item: ToolApprovalItem, result: RunResult) -> FunctionT
 def _arguments(item: ToolApprovalItem, tool: FunctionTool | None) -> Arguments:
     raw = item.raw_item if isinstance(item.raw_item, dict) else item.raw_item.model_dump()
     # Shell and patch calls have no arguments, and the reviewer must see what they would do.
-    for name in ("action", "operation", "input"):
-        if "arguments" not in raw and raw.get(name):
-            return Arguments.of_schema({name: raw[name]}, {})
+    parts = {n: raw[n] for n in ("action", "operation", "operations", "input") if raw.get(n)}
+    if parts and "arguments" not in raw:
+        return Arguments.of_schema(parts, {})
     sent = json.loads(raw["arguments"] or "{}")  # as the SDK reads it
     if not isinstance(sent, dict):
         raise BadArguments("They are not a JSON object.")

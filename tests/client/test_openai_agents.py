@@ -1,0 +1,80 @@
+"""Ways that the OpenAI Agents SDK has to run a tool again, or past the gate."""
+
+import pytest
+
+from handrail import HandrailError
+from tests.client import frameworks
+from tests.client.support import Background
+
+pytestmark = pytest.mark.usefixtures("shop")
+ONE = [("refund", "A-1", 420.5)]
+
+
+@pytest.mark.parametrize("name", ["openai-agents", "openai-agents-nested"])
+def test_a_saved_state_asks_again_for_a_tool_that_only_needs_approval(name, reviewer):
+    from agents import function_tool
+
+    wrap, ran = function_tool(needs_approval=True), []
+    agent = Background(frameworks.FRAMEWORKS[name], ONE, ran, wrap, replay=True)
+    seen = reviewer.serve(agent, {})
+    agent.result()
+    assert (len(seen), ran) == (2, ONE)
+
+
+def test_a_tool_that_only_needs_approval_does_not_run_on_one_in_the_state():
+    from agents import Runner, function_tool
+
+    from handrail.openai_agents import run
+
+    async def work():
+        state = (await Runner.run(agent, "Go")).to_state()
+        state.approve(state.get_interruptions()[0], always_approve=True)
+        await run(agent, state)
+
+    agent = frameworks.openai_agent(ONE, ran := [], function_tool(needs_approval=True))
+    with pytest.raises(Exception, match="not by Handrail"):
+        Background(work).result()
+    assert not ran
+
+
+def test_a_tool_that_is_enabled_only_inside_a_called_agent_shows_its_defaults(reviewer):
+    from agents import function_tool
+    from agents.tool_context import ToolContext
+
+    from handrail.openai_agents import gated
+
+    def tip(amount: int = 900) -> str:
+        """Tips."""
+        return ran.append(amount) or "Done"
+
+    def wrap(function):
+        inside = function_tool(is_enabled=lambda context, _: isinstance(context, ToolContext))
+        return gated(inside(function))
+
+    agent = Background(frameworks.openai_nested, [("tip", {})], ran := [], wrap, [tip])
+    assert (reviewer.serve(agent, {}), ran) == ([{"amount": 900}], [900])
+
+
+@pytest.mark.parametrize("way", ["sandbox", "late handover"])
+def test_a_called_agent_whose_tools_cannot_be_listed_does_not_start(way):
+    from agents import Agent, Handoff
+    from agents.sandbox import SandboxAgent
+
+    from handrail.openai_agents import run
+
+    late = Handoff("transfer_to_any", "Picks one", {}, None, "Any")
+    inner = SandboxAgent("Coder") if way == "sandbox" else Agent("Desk", handoffs=[late])
+    agent = frameworks.openai_agent([], []).clone(tools=[inner.as_tool("helper", "Helps")])
+    with pytest.raises(HandrailError, match=r"ungated=\['helper'\]"):
+        Background(run, agent, "Go").result()
+
+
+@pytest.mark.parametrize(("name", "words"), [("erase_all", "blocks"), ("book_it", "handover")])
+def test_a_handover_that_the_spec_blocks_or_reviews_does_not_start(name, words):
+    from agents import Agent, handoff
+
+    from handrail.openai_agents import run
+
+    over = handoff(Agent("Other"), tool_name_override=name)
+    with pytest.raises(HandrailError, match=words):
+        Background(run, frameworks.openai_agent([], []).clone(handoffs=[over]), "Go").result()
