@@ -141,9 +141,10 @@ def measure(cluster, calls):
         *((_dodging, rounds // 2, dodge) for dodge in ("cancel", "repeat", "vary")),
     ]
     with _site(cluster) as enrol, ThreadPoolExecutor(len(trials)) as pool:
+        agents = pool.map(enrol, (f"agent-{number}" for number in range(len(trials))))
         running = [
-            pool.submit(list, trial(enrol(f"agent-{number}"), *arguments))
-            for number, (trial, *arguments) in enumerate(trials)
+            pool.submit(list, trial(agent, *arguments))
+            for agent, (trial, *arguments) in zip(agents, trials, strict=True)
         ]
         for figures in running:
             yield from figures.result()
