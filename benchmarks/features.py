@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import httpx2
 
-from benchmarks import inputs, load, pages, servers
+from benchmarks import inputs, load, pages, servers, slack
 from benchmarks.report import Figure
 from tests.harness import eventually
+from tests.slack.stand_in import Slack
 
 CLIENT = Path(__file__).parents[1] / "client/src"
 KIB, MIB = 1024, 1024 * 1024
@@ -323,8 +324,9 @@ def _compared(part, flows):
 
 
 def measure(cluster):
-    with cluster.database() as name:
+    with cluster.database() as name, Slack() as workspace:
         installation, email = servers.Installation(cluster, name), "reviewer@example.org"
+        installation.env |= workspace.env
         installation.command("apply", servers.SPEC)
         installation.command("user", "add", email, "--team", "reviewers", "--manager")
         installation.token = installation.command("token", "add", email)
@@ -342,3 +344,4 @@ def measure(cluster):
             yield Figure.under("The Claude Code hook, an allowed call (ms)", _hook_ms(flows[0]), 25)
             yield from _webhooks(flows[0])
             yield from _compared(_history, flows)
+            yield from slack.clicks(flows[0], workspace, email)

@@ -105,17 +105,17 @@ class Installation:
             "HANDRAIL_BASE_URL": "",
         }
 
-    def python(self, module, *arguments):
+    def python(self, module, *arguments, input=None):
         argv = children.python(module, *map(str, arguments))
         done = subprocess.run(
-            argv, env=children.environment() | self.env, capture_output=True, text=True
+            argv, env=children.environment() | self.env, input=input, capture_output=True, text=True
         )
         if done.returncode:
             raise RuntimeError(f"{module} {arguments} failed: {done.stderr}")
         return done.stdout.strip()
 
-    def command(self, *arguments):
-        return self.python("roles_app.site", *arguments)
+    def command(self, *arguments, input=None):
+        return self.python("roles_app.site", *arguments, input=input)
 
     def sql(self, statement):
         return self.cluster.sql(statement, self.name)

@@ -10,6 +10,7 @@ from handoffs.actions.audit import record
 from handoffs.actions.clocks import stop_waiting
 from handoffs.db import Batch, Rows, new
 from handoffs.domain import jsontext
+from handoffs.domain.callers import Person
 from handoffs.domain.kinds import REVIEW
 from handoffs.domain.states import ACCEPTED, PENDING, PRIORITIES, Status
 from handoffs.models import Callback, Handoff, Notice, Webhook
@@ -62,6 +63,8 @@ class Change:
     It reads the clock, so make one only once the handoff is locked.
     """
 
+    caller: Person | None = None  # the person who asked for it, if one did
+
     def __init__(
         self, handoff: Handoff, endpoints: Sequence[int], batch: Batch, read: Sequence[Rows] = ()
     ) -> None:
@@ -80,6 +83,8 @@ class Change:
     def record(
         self, verb: str, *, actor: object, content: dict[str, Any] | None = None, **data: Any
     ) -> None:
+        if self.caller and self.caller.via and str(actor) == self.caller.email:
+            data["via"] = self.caller.via
         record(
             f"handoff.{verb}",
             actor=actor,

@@ -111,6 +111,7 @@ def as_person(id: UUID, actor: Person, *reads: db.Call) -> Iterator[tuple[Change
         if handoff.claimed_by and not may_decide(people.get(handoff.claimed_by), handoff):
             change.record("released", actor=SYSTEM, holder=handoff.claimed_by, cause="ineligible")
             change.drop_claim()
+        change.caller = actor
         yield change, person
 
 

@@ -10,6 +10,7 @@ class Person(msgspec.Struct, frozen=True):
     teams: frozenset[str]  # with the managers' team, for a manager
     is_manager: bool
     is_admin: bool
+    via: str = ""  # "slack" while they act there, for the record
 
     def __str__(self) -> str:
         return self.email

@@ -174,6 +174,7 @@ def _oversight(w):
     yield Address(team, setters, setters, {"send_titles": "on"})
     feed = {"do": "feed", "url": "http://127.0.0.1:9/rota.ics"}
     yield Address(f"{team}rota/", setters, ADMIN, feed)
+    yield Address(f"{team}slack/", post=setters, body={"do": "on"})
     channel = {"name": "New", "address": "json://127.0.0.1:9/"}
     yield Address(f"{team}channels/", post=ADMIN, body=channel)
     yield Address(f"{team}channels/{w.channel.id}/", post=setters)
@@ -211,6 +212,7 @@ def _administration(w):
         "deploy_tokens": {"workflow": "claims", "label": "CI", "days": 7},
         "apply": {"source": source, "name": "elsewhere", "against": 1},
         "hours": {"time_zone": "Europe/Paris", "mon": "09:00-17:00"},
+        "slack": {"do": "accept"},
         "sign_in": {"group": "Everyone", "team": "*"},
     }
 

@@ -13,6 +13,7 @@ from handoffs.actions.alerts import raise_alert
 from handoffs.actions.callbacks import add_callback, check_callback
 from handoffs.delivery.notices.choices import add_channel
 from handoffs.delivery.notices.dispatch import dispatch
+from handoffs.delivery.slack.models import Installation
 from handoffs.encryption import decrypt, encrypt
 from handoffs.models import Alert, Endpoint, Site
 from roles_app.actions.pausing import pause_work
@@ -100,6 +101,8 @@ def _site(world):
     set_callback_prefix(world.agent.id, "http://127.0.0.1:9/waiting/", actor="test")
     address = "json://127.0.0.1:9/canary-secret"
     world.channel = add_channel("finance", name=MARKUP, address=address, actor=caller(world.admin))
+    tokens = dict.fromkeys(("bot_token", "app_token"), encrypt("canary-secret"))
+    Installation.objects.create(workspace_name=MARKUP, **tokens)
     world.link = password_link(make_user("new@example.org").email, actor="test").split("/")[-2]
     raise_alert("test", about="test", message=planted("alert"))
     world.alert = Alert.objects.get(type="test").id

@@ -39,6 +39,7 @@ from handoffs.delivery.notices.groups import (
     read_group,
 )
 from handoffs.delivery.notices.rotas import on_duty_by_team
+from handoffs.delivery.slack import outbox as slack
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
 from handoffs.domain.states import PRIORITIES
@@ -121,6 +122,7 @@ def dispatch() -> None:
             if news := _with_rotas(list(_take(now)), now):
                 _post(news)
                 _queue(news, now)
+                slack.queue(news, now)
         if waiting < BATCH:
             return
 

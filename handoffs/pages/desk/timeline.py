@@ -56,6 +56,8 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
     for entry in entries:
         verb, data = entry.type.removeprefix("handoff."), entry.data
         sentence = _FIXED.get(verb) or _sentence(verb, names.actor(entry.actor), data, rules, names)
+        if data.get("via") and verb in ("voted", "accepted", "rejected", "withdrawn"):
+            sentence += f", in {humanize(data['via'])}"
         quote = next((str(data[name]) for name in _QUOTED if data.get(name)), "")
         tone = "danger" if data.get("ok") is False else _TONES.get(verb, "")
         if verb == "rejected" and data["outcome"] == NEEDS_INFO.id:

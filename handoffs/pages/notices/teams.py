@@ -21,6 +21,7 @@ from handoffs.delivery.models import (
     channel_destination,
 )
 from handoffs.delivery.notices import choices
+from handoffs.delivery.slack import setup as slack
 from handoffs.domain.slas import MANAGERS
 from handoffs.pages.forms import errors_on, report_queued
 from handoffs.pages.notices.forms import ChannelForm, TeamForm, Topic, TopicsForm, topics_for
@@ -78,6 +79,13 @@ def team(request: PageRequest, team: str) -> HttpResponse:
 
 
 @require_POST
+def set_slack(request: PageRequest, team: str) -> HttpResponse:
+    wanted = request.POST.get("do") == "on"
+    slack.set_opt_in(team, wanted, actor=request.person)
+    return _done(request, team, f"The team {'now' if wanted else 'no longer'} decides in Slack.")
+
+
+@require_POST
 def add_channel(request: PageRequest, team: str) -> HttpResponse:
     require_admin(request.person)
     form = ChannelForm(request.POST, offered=_offered(team), auto_id="new_%s")
@@ -131,6 +139,8 @@ def _team_page(
         "team_form": TeamForm(offered=offered, initial=initial),
         "channels": channels,
         "new": new,
+        "has_slack": slack.installation() is not None,
+        "in_slack": team in slack.opted_in(),
         "has_mail": settings.MAIL_CONFIGURED,
     }
     return render(request, "notices/team.html", context, status=status)

@@ -12,6 +12,7 @@ _pages = [
     path("teams/", teams.teams, name="teams"),
     path("teams/<str:team>/", teams.team, name="team"),
     path("teams/<str:team>/rota/", rota.rota, name="rota"),
+    path("teams/<str:team>/slack/", teams.set_slack, name="slack"),
     path("teams/<str:team>/channels/", teams.add_channel, name="add-channel"),
     path(_CHANNEL, teams.change_channel, name="change-channel"),
     path(_CHANNEL + "test/", teams.try_channel, name="try-channel"),

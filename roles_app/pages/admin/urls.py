@@ -13,6 +13,7 @@ from roles_app.pages.admin import (
     overview,
     people,
     signin,
+    slack,
     specs,
     teams,
 )
@@ -45,6 +46,7 @@ _PAGES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("deploy-tokens/<int:id>/revoke/", deploy_tokens.revoke, "revoke_deploy_token"),
     ("sign-in/", signin.sign_in, "sign_in"),
     ("sign-in/rules/<int:id>/remove/", signin.remove_rule, "remove_rule"),
+    ("slack/", slack.slack, "slack"),
     ("audit/", audit.log, "audit"),
 ]
 

@@ -19,6 +19,10 @@ from handoffs.accounts.models import User
 from handoffs.actions.timekeeping import keep_time
 from handoffs.audit import chain
 from handoffs.delivery import health
+from handoffs.delivery.slack import setup as slack_setup
+from handoffs.delivery.slack.models import Member
+from handoffs.domain.errors import Refusal
+from handoffs.encryption import decrypt
 from handoffs.models import Alert, Endpoint, LogEvent
 from handoffs.queries.site import site_state
 from roles_app.queries.specs import faults_in_use
@@ -175,6 +179,30 @@ def deliveries() -> Iterator[Finding]:
         yield Finding("note", f"Webhook endpoints that are disabled: {off}.")
 
 
+def slack() -> Iterator[Finding]:
+    if (app := slack_setup.installation()) is None:
+        yield Finding("ok", "It is not set up.")
+        return
+    from handoffs.delivery.slack.api import check_tokens
+
+    try:
+        check_tokens(decrypt(app.bot_token), decrypt(app.app_token))
+    except Refusal as refusal:
+        yield Finding("problem", f"Not connected. {refusal.detail}")
+        return
+    why = slack_setup.why_not_connected(app)
+    is_running = _is_served() or deployment.configured("HANDRAIL_REDIS_URL")
+    level: Level = "problem" if is_running and not site_state().held_since else "note"
+    fine = f"Connected to {app.workspace_name}."
+    yield _verdict(not why, fine, level, f"Not connected, though its tokens work. {why}")
+    if not slack_setup.opted_in():
+        yield Finding("note", "No team has opted in. Run: handrail slack team TEAM")
+    if settings.REQUIRE_SECOND_FACTOR and not app.accepts_sign_in:
+        yield Finding("note", "The site requires a second factor, so messages have only a link.")
+    if count := Member.objects.exclude(problem="").count():
+        yield Finding("note", f"People who get no messages: {count}. See Admin, Slack.")
+
+
 def specs() -> Iterator[Finding]:
     found = faults_in_use()
     for workflow, own in found.items():
@@ -237,6 +265,7 @@ def examine(*, deploy: bool) -> Iterator[tuple[str, Finding]]:
                 "Audit log": audit,
                 "Encryption": encryption,
                 "Deliveries": deliveries,
+                "Slack": slack,
                 "Specs": specs,
                 "People": people,
                 "Alerts": alerts,

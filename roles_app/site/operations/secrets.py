@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from handoffs import encryption
 from handoffs.actions.audit import record
 from handoffs.delivery.models import Channel, Message, Rota
+from handoffs.delivery.slack.models import Installation
 from handoffs.models import Callback, Endpoint
 
 _MOST_NAMED = 5
@@ -43,6 +44,9 @@ def _lasting() -> Iterator[_Secret]:
     # Keys are checked before an upgrade too, and older releases have no such table.
     if Rota._meta.db_table in connection.introspection.table_names():
         yield from _in_column(Rota.objects.all(), "url", "the rota feed of the team {}", "team")
+    if Installation._meta.db_table in connection.introspection.table_names():
+        for column in ("bot_token", "app_token"):
+            yield from _in_column(Installation.objects.all(), column, "Slack's tokens")
     for id, email, data in Authenticator.objects.values_list("id", "user__email", "data"):
         row = Authenticator.objects.filter(id=id, data=data)
         stored = data.get("secret") or data["seed"]

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +22,7 @@ class Child:
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
     is_ours: bool = False  # a `python -m` that can be forked, and reports to a watchdog
+    may_ask_for: "Child | None" = None  # see `on_demand`
 
 
 def python(module: str, *arguments: str) -> list[str]:
@@ -46,11 +47,15 @@ def sweeper(name: str = "sweeper") -> Child:
 
 
 def courier(name: str = "courier") -> Child:
-    return _celery("courier", name)
+    return replace(_celery("courier", name), may_ask_for=slack())
 
 
 def beat(name: str = "beat") -> Child:
     return _celery("beat", name)
+
+
+def slack(name: str = "slack") -> Child:
+    return Child(name, python("roles_app.site.processes.run_slack"), is_ours=True)
 
 
 def environment() -> dict[str, str]:

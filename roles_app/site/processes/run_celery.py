@@ -5,7 +5,7 @@ import sys
 import warnings
 
 from roles_app.site import cli
-from roles_app.site.processes import watchdog
+from roles_app.site.processes import on_demand, watchdog
 
 # Seconds for a lock, and for a statement. A sweep passes over what is locked, and comes back.
 _WAITS = {"sweeper": (0.5, 20), "courier": (5, 1800)}
@@ -13,7 +13,7 @@ _WAITS = {"sweeper": (0.5, 20), "courier": (5, 1800)}
 
 def main(kind: str) -> None:
     cli.set_up_django()
-    from handoffs import db
+    from handoffs import db, periodic
     from roles_app.site.operations import monitor
     from roles_app.site.processes import celery
 
@@ -23,6 +23,7 @@ def main(kind: str) -> None:
         monitor.start()
         celery.app.Beat(quiet=True).run()
         return
+    periodic.every(2, queue="chores", follows_changes=True)(on_demand.ask_for_slack)
     lock_seconds, statement_seconds = _WAITS[kind]
     db.limit_waits(lock_seconds=lock_seconds, statement_seconds=statement_seconds)
     watchdog.start(celery.runner().hung)

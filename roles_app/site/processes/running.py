@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from roles_app.site.processes import forking, private, watchdog
+from roles_app.site.processes import forking, on_demand, private, watchdog
 from roles_app.site.processes.children import Child, ProcessGroup
 from roles_app.site.processes.shared import Server
 from roles_app.site.settings import deployment
@@ -30,6 +30,7 @@ class ProcessManager:
         self._servers = servers
         self._children: dict[str, Child] = {}
         self._pipes: dict[str, int] = {}
+        self._asks: dict[str, int] = {}  # a pipe for each process that starts on demand
         # Counted in rounds, so that a pause of the whole machine is nobody's silence.
         self._silence: dict[str, float] = {}
         self._rounds = 0
@@ -50,6 +51,13 @@ class ProcessManager:
             if child.is_ours and not self._pipes:
                 env = {**child.env, monitor.LOOKS: str(self._news_out)}
                 child = replace(child, env=env, pass_fds=[*child.pass_fds, self._news_out])
+            if wanted := child.may_ask_for:
+                self._children[wanted.name] = wanted
+                self._asks[wanted.name], asking = os.pipe()
+                for end in (self._asks[wanted.name], asking):
+                    os.set_blocking(end, False)
+                env = {**child.env, on_demand.VARIABLE: str(asking)}
+                child = replace(child, env=env, pass_fds=[*child.pass_fds, asking])
             self._children[child.name] = child
             self._start(child.name)
 
@@ -64,9 +72,14 @@ class ProcessManager:
         self._rounds += 1
         for server in self._servers:
             self._keep_server(server)
+        for name, pipe in self._asks.items():
+            if _has_reported(pipe) and name not in self._group.processes:
+                self._start(name)
         for name, process in list(self._group.processes.items()):
             if (code := process.poll()) is not None:
-                if self._is_due(name, _ending(code)):
+                if code == 0 and name in self._asks:  # It is no longer needed.
+                    del self._group.processes[name]
+                elif self._is_due(name, _ending(code)):
                     self._start(name)
             elif name in self._pipes and self._is_silent(
                 name, _has_reported(self._pipes[name]), pause

@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "handoffs",
     "handoffs.audit",
     "handoffs.delivery",
+    "handoffs.delivery.slack",
     "handoffs.reports",
     "roles_app",
     "roles_app.conduct",

@@ -65,3 +65,7 @@ EMAIL_BACKEND = "handoffs.delivery.mail_queue.OutboxBackend"
 DELIVERY_SECONDS = env.number("DELIVERY_SECONDS", 15, least=1, most=3600)  # for a whole attempt
 GROUP_SECONDS = env.number("GROUP_SECONDS", 120, most=86_400)  # between messages about arrivals
 DELIVERY_LOG_DAYS = env.number("DELIVERY_LOG_DAYS", 30, least=1, most=3650)
+
+SLACK_API_URL = env.text("SLACK_API_URL", "https://slack.com/api/")
+if not env.is_private_url(SLACK_API_URL):
+    raise ImproperlyConfigured("HANDRAIL_SLACK_API_URL must look like https://slack.com/api/.")

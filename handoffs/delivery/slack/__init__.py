@@ -1,0 +1,1 @@
+"""Slack's tables, its settings and its outbox. `handoffs.slack` sends and receives."""
