@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from roles_app.spec.cel import library, sizes, values
+from roles_app.spec.cel import library, patterns, sizes, values
 from roles_app.spec.cel.bands import BANDS, band_values, tested
 from roles_app.spec.cel.tree import MACROS, Node
 from roles_app.spec.cel.values import Budget, Missing, Unknown, exact, mismatch, settle, truth
@@ -216,7 +216,7 @@ def _function(node: Node) -> Callable[..., Any]:
     if name in ("indexOf", "lastIndexOf", "split", "replace"):
         return partial(_search, name)
     if name == "matches":
-        return partial(_matches, node.args[1].op == "literal")
+        return patterns.matcher() if node.args[1].op == "literal" else patterns.matches_sent
     if name == "@in":
         return partial(_in, node.args[1] in _OBJECTS or node.args[1].op == "object")
     return _FUNCTIONS.get(name) or (lambda *a: library.call(name, a[:-1], a[-1], method=method))
@@ -229,18 +229,6 @@ def _in(is_object: bool, value: Any, items: Any, scope: Scope) -> bool:
     if not found and not is_object:
         _require_no_list(items, lambda item: values.among(value, [item], scope))
     return found
-
-
-def _matches(written: bool, text: Any, pattern: Any, scope: Scope) -> bool:
-    if type(text) is not str or type(pattern) is not str:
-        raise mismatch("matches", text, pattern)
-    # A pattern that comes from the call may be built to be slow, by repeating a part 1,000 times.
-    scope.spend(len(text) >> 6 if written else (len(text) + 50) * len(pattern))
-    if library.call("matches", (text, pattern), scope):
-        return True
-    if library.call("matches", (text.strip(), f"(?i){pattern}"), scope):
-        raise Unknown("matches only if letter case and outer spaces are ignored")
-    return False
 
 
 def _search(function: str, *args: Any) -> Any:

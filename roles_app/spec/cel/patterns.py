@@ -1,0 +1,55 @@
+"""`matches()`, on RE2 as CEL specifies. The CEL library would compile the pattern at every call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import re2  # type: ignore[import-untyped]
+
+from roles_app.spec.cel.values import Budget, Unknown, mismatch
+
+_OPTIONS = re2.Options()
+_OPTIONS.log_errors, _OPTIONS.never_capture = False, True
+
+
+def matcher() -> Callable[[Any, Any, Budget], bool]:
+    """For one pattern that is written in a condition. It is compiled when it is first needed."""
+    compiled: list[Any] = []
+
+    def matches(text: Any, pattern: Any, budget: Budget) -> bool:
+        _require_text(text, pattern)
+        budget.spend(20 + 3 * (len(text) >> 6))
+        if not compiled:
+            compiled[:] = _compile(pattern)
+        return _search(text, *compiled)
+
+    return matches
+
+
+def matches_sent(text: Any, pattern: Any, budget: Budget) -> bool:
+    """A pattern that comes from the call may be built to be slow, or to take much memory."""
+    _require_text(text, pattern)
+    budget.spend(20 + (len(text) + 50) * len(pattern))
+    compiled = _compile(pattern)
+    re2.purge()  # its cache would keep them
+    return _search(text, *compiled)
+
+
+def _require_text(text: Any, pattern: Any) -> None:
+    if type(text) is not str or type(pattern) is not str:
+        raise mismatch("matches", text, pattern)
+
+
+def _compile(pattern: str) -> list[Any]:
+    """As written, and in any letter case. On bytes, which are quicker to search than text."""
+    try:
+        return [re2.compile(f"{flag}{pattern}".encode(), _OPTIONS) for flag in ("", "(?i)")]
+    except re2.error:
+        raise Unknown("fails in 'matches': its pattern is not a valid regular expression") from None
+
+
+def _search(text: str, exact: Any, loose: Any) -> bool:
+    if exact.search(text.encode()):
+        return True
+    if loose.search(text.strip().encode()):
+        raise Unknown("matches only if letter case and outer spaces are ignored")
+    return False
