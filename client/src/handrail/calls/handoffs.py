@@ -31,7 +31,7 @@ class HandoffCalls(Client):
         After `timeout` seconds the decision is `pending`, and the same `ask` rejoins the handoff.
         With `on_question`, reviewers may ask questions meanwhile, and it returns each answer.
         """
-        body = {**self.scoped(options), "kind": kind, "payload": payload}
+        body = {**self.for_people(options), "kind": kind, "payload": payload}
         question = asking.Question(body, on_question)
         [resumed] = yield from asking.settle(self.session(timeout), [question])
         return Decision.read(resumed, payload, decimals=self.decimals)
@@ -46,7 +46,7 @@ class HandoffCalls(Client):
         **options: Unpack[HandoffOptions],
     ) -> Flow[Handoff]:
         """Opens a handoff and returns at once. The same `key` gives the same handoff, for good."""
-        body = self.scoped(options, key and f"run-{key}"[:200])
+        body = self.for_people(options, key and f"run-{key}"[:200])
         body |= {"kind": kind, "payload": values.in_full(payload, "payload")}
         return Handoff.read((yield from self.session().post("/handoffs", body, key)))
 
