@@ -2,23 +2,34 @@
 
 import json
 from collections import Counter
+from datetime import timedelta
 from itertools import count
 from random import Random
 from uuid import UUID
 
 import pytest
 
+from handoffs.accounts.models import Team
 from handoffs.actions.deciding import decide_handoff
+from handoffs.actions.sweeping import sweep
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.votes import Vote
-from roles_app.actions import autonomy, grants, plans
+from roles_app.actions import plans
 from roles_app.actions.rate_limits import reset_limits
 from tests import cast
 from tests.gate.helpers import Bot, ok, vote
-from tests.model.reference.autonomy import Autonomy
+from tests.model.evaluator import seeds
+from tests.model.playing import agree, choose
+from tests.model.reference.autonomy import Autonomy, DeclaredPlan
 from tests.model.reference.conditions import Condition
 
-ASKS = {"invocation_rule": "human-approval", "sla_ref": "desk - 1 h", "editable": ["amount"]}
+ASKS = {"invocation_rule": "human-approval", "sla_ref": "desk", "editable": ["amount"]}
+SPOT_CHECKS, REVIEWS = 0.5, 0.25
+CAPS = [
+    {"value": 70, "per": "run"},
+    {"value": 40, "per": "hour", "by": "arguments.to"},
+    {"value": 1000, "per": "run"},
+]
 _workflows = count()
 
 
@@ -31,15 +42,17 @@ def spec_of(rng):
     rule["autonomy"] = {
         "when": amount("<=", 7),
         "after": rng.choice([1, 2]),
-        "sample": "50%",
+        "sample": f"{SPOT_CHECKS:.0%}",
     }
     rule["grants"] = {"any": ["note"], "at_most": ["amount"], "max_uses": 2}
+    rule["review_sample"] = {"rate": f"{REVIEWS:.0%}", "sla_ref": "desk - 900 h"}
     wider = {"tool_id": "p*", **ASKS, "ask_when": amount("==", 3)}
     target = {"type": "tool", "pattern": "pay"}
     asks = {"id": "r", "action": "deny", "target": target, "condition": amount("==", 5)}
     policy = {"id": "ask", "type": "confirmation_required", "rules": [asks]}
     return {
-        "oversight": "desk - 1 h",
+        "slas": {"desk": {"team": "desk", "within": "1 h", "expire_after": "0 s"}},
+        "oversight": "desk",
         "tools": [{"id": "pay", "effect": "write", "targets": [], "operations": []}],
         "agent_roles": [
             {"role_id": "worker", "tool_authorities": [rule, wider], "policies": [policy]}
@@ -50,22 +63,33 @@ def spec_of(rng):
 class Site:
     """Has a method for each of the model's."""
 
-    def __init__(self, api, spec, cap, people, monkeypatch):
-        self.workflow, self.cap, self.handoffs = f"autonomy-{next(_workflows)}", cap, {}
+    def __init__(self, api, model, people, monkeypatch):
+        self.workflow, self.cap, self.last = f"autonomy-{next(_workflows)}", model.cap, None
+        self.handoffs, self.reviews = {}, {}
         self.clerk, self.manager = people
         self.desk, self.office, self.patch = api(self.clerk), api(self.manager), monkeypatch.setattr
-        self.apply(spec)
+        self.apply(model.spec)
         self.bots = {name: Bot(api, self.workflow, "worker") for name in "ab"}
+        self.leave_team(on=False)
 
-    def state(self, agent):
-        [plan] = ok(self.bots[agent].get("/autonomy"))["items"]
-        return plan["state"], plan["streak"], plan["reviewed"], plan["unreviewed"]
+    def state(self):
+        found = [ok(bot.get("/autonomy"))["items"][0] for bot in self.bots.values()]
+        counts = [
+            (p["state"] == "sampling", p["streak"], p["reviewed"], p["unreviewed"]) for p in found
+        ]
+        return counts, list(self.reviews)
 
-    def call(self, number, agent, run, arguments, version, drawn):
-        self.patch(plans, "is_drawn", lambda share: drawn)
+    def call(self, number, agent, run, arguments, version, drawn, sampled):
+        self.patch(plans, "is_drawn", {SPOT_CHECKS: drawn, REVIEWS: sampled}.get)
         check = self.bots[agent].call("pay", arguments, run_id=run, agent_version=version)
+        self.last = check
         if check["handoff"]:
             self.handoffs[number] = check["handoff"], self.bots[agent]
+        waiting = {"workflow": self.workflow, "kind": "review:pay", "status": "pending"}
+        for review in ok(self.office.get("/handoffs", **waiting))["items"]:
+            if review["id"] not in self.reviews.values():
+                assert review["payload"] == arguments
+                self.reviews[number] = review["id"]
         return check["code"] if check["verdict"] == "allow" else check["verdict"]
 
     def vote(self, number, how):
@@ -78,8 +102,27 @@ class Site:
             )
         elif not vote(self.desk, id, "reject" if how == "reject" else "approve", **said).is_success:
             return "refused"
-        ok(bot.resume(id))
+        if how == "slip":
+            ok(self.desk.post(f"/handoffs/{id}/withdraw", {"reason": "A slip"}))
+        else:
+            ok(bot.resume(id))
         return "ok"
+
+    def review(self, number, outcome):
+        ok(vote(self.desk, self.reviews.pop(number), outcome))
+
+    def wait(self, minutes):
+        sweep()
+
+    def pause(self, on):
+        if on:
+            body = {"workflow": self.workflow, "reason": "Looping"}
+            self.paused = f"/pauses/{ok(self.office.post('/pauses', body), 201)['id']}"
+        else:
+            self.office.request("DELETE", self.paused).raise_for_status()
+
+    def leave_team(self, on):
+        self.clerk.teams.set([] if on else Team.objects.filter(slug="desk"))
 
     def cancel(self, number):
         id, bot = self.handoffs[number]
@@ -100,10 +143,7 @@ class Site:
         reset_limits(actor="test")
 
     def apply(self, spec):
-        role, cap = (
-            spec["agent_roles"][0],
-            {"of": "arguments.amount", "value": self.cap, "per": "run"},
-        )
+        role, cap = spec["agent_roles"][0], {"of": "arguments.amount", **self.cap}
         rules = [{"target": {"pattern": "pay", "attributes": {"max_sum": cap}}}]
         role = role | {
             "policies": [*role["policies"], {"id": "cap", "type": "action_limit", "rules": rules}]
@@ -111,63 +151,107 @@ class Site:
         cast.apply(json.dumps(spec | {"workflow": self.workflow, "agent_roles": [role]}))
 
 
-def draw(rng, model, site, number, corrected):
-    pending = [n for n, call in model.calls.items() if call.status == "pending"]
-    granted = [n for n, call in model.calls.items() if call.uses_left]
-    done = [n for n in site.handoffs if model.calls[n].status == "done" and n not in corrected]
-    arguments = {"amount": rng.choice([1, 2, 2, 2, 3, 4, 4, 5, 8, 9]), "to": rng.choice("xxxy")}
+class DeclaredSite(Site):
+    def call(self, number, agent, run, arguments, version, drawn, recommends):
+        self.patch(plans, "is_drawn", lambda share: drawn)
+        advice = {"outcome": "approve" if recommends else "reject", "rationale": "By the rules"}
+        sent = {"kind": "pay", "payload": arguments, "recommendation": advice}
+        answer = self.bots[agent].send("/handoffs", run_id=run, agent_version=version, **sent)
+        self.last = answer.text
+        if answer.status_code == 409:
+            return "deny"
+        self.handoffs[number] = ok(answer, 201)["id"], self.bots[agent]
+        return (answer.data["decision"] or {}).get("decision_origin", "pending")
+
+    def resume(self, number):
+        id, bot = self.handoffs[number]
+        return bool(bot.resume(id).data["resume"])
+
+    def apply(self, spec):
+        plan = spec["agent_roles"][0]["tool_authorities"][0]["autonomy"]
+        kind = {
+            "handoff_id": "pay",
+            "payload_to_human": [{"name": "amount", "editable": True}, "to", "note"],
+            "resume_branch": "file",
+            "autonomy": plan | {"when": plan["when"].removeprefix("arguments.")},
+        }
+        changes = {
+            "workflow": self.workflow,
+            "steps": [{"id": "file", "irreversible": False}],
+            "agent_roles": [{"role_id": "worker", "owned_units": "file", "hitl_handoffs": [kind]}],
+        }
+        cast.apply(json.dumps(spec | changes))
+
+
+def draw(rng, model, site, number):
+    declared, calls = type(model) is DeclaredPlan, model.calls
+    amounts = [-4, 1, 2, 2, 2, 3, 4, 4, 5, 8, 9]
+    arguments = {"amount": rng.choice(amounts), "to": rng.choice("xxxxxXy"), "note": number}
     call = {
         "number": number,
         "agent": rng.choice("aaaaab"),
         "run": rng.choice(["r1", "r1", "r1", "r2"]),
-        "arguments": arguments | {"note": rng.randrange(20)},
+        "arguments": arguments,
         "version": "next" if rng.random() < 0.02 else None,
         "drawn": rng.random() < 0.3,
-    }
-    how = rng.choices(["approve", "grant", "bulk", "edit", "reject"], [16, 2, 1, 1, 1])[0]
+    } | ({"recommends": rng.random() < 0.9} if declared else {"sampled": rng.random() < 0.4})
+    stopped = [c.sent for c in calls.values() if c.stopped]
+    if stopped and rng.random() < 0.15 and sum(c.sent == stopped[-1] for c in calls.values()) < 3:
+        call["arguments"] = stopped[-1]
     events = [(30, "call", call), (0.5, "reset", {}), (0.5, "restore", {})]
-    events += [(1, "apply", {"spec": spec_of(rng)})]
-    if pending:
-        events += [(40, "vote", {"number": rng.choice(pending), "how": how})]
-        events += [(3, "cancel", {"number": rng.choice(pending)})]
-    events += [(1, "revoke", {"number": rng.choice(granted)})] if granted else []
-    events += [(1, "correct", {"number": rng.choice(done)})] if done else []
-    return rng.choices(events, [weight for weight, *_ in events])[0][1:]
+    events += [(1, "apply", {"spec": spec_of(rng)}), (2, "wait", {"minutes": rng.choice([35, 65])})]
+    if model.is_paused or model.giver_has_left:
+        return choose(
+            rng, events[0], (30, "pause" if model.is_paused else "leave_team", {"on": False})
+        )
+    events += [(0.5, "pause", {"on": True}), (1, "leave_team", {"on": True})]
+    hows = {
+        "approve": 16,
+        "grant": 3 * (not declared),
+        "bulk": 1,
+        "edit": 1,
+        "reject": 1,
+        "slip": 1,
+    }
+    [how] = rng.choices(list(hows), list(hows.values()))
+    for weight, name, fits, more in [
+        (40, "vote", lambda n: calls[n].status == "pending", {"how": how}),
+        (3, "cancel", lambda n: calls[n].status == "pending", {}),
+        (1, "revoke", lambda n: calls[n].uses_left, {}),
+        (
+            1,
+            "correct",
+            lambda n: n in site.handoffs and calls[n].status == "done" and not calls[n].stopped,
+            {},
+        ),
+        (6, "review", lambda n: n in model.reviews, {"outcome": rng.choice(["right", "wrong"])}),
+        (8, "resume", lambda n: calls[n].status in ("earned", "reopened"), {}),
+    ]:
+        if numbers := list(filter(fits, calls)):
+            events.append((weight, name, {"number": rng.choice(numbers), **more}))
+    return choose(rng, *events)
 
 
 @pytest.fixture
-def play(api, manager, monkeypatch):
+def play_autonomy(api, manager, monkeypatch):
     people = cast.make_user("desk@example.org", "desk"), manager
 
     def play(seed):
-        rng, past, corrected = Random(seed), [], set()
-        spec, cap = spec_of(rng), rng.choice([70, 1000])
-        model, site = Autonomy(spec, cap), Site(api, spec, cap, people, monkeypatch)
-        for number in range(80):
-            name, arguments = draw(rng, model, site, number, corrected)
-            corrected |= {arguments["number"]} if name == "correct" else set()
-            wanted, got = ((getattr(s, name)(**arguments), s.state("a")) for s in (model, site))
-            past.append((name, arguments, got))
-            assert got == wanted, "\n".join(map(str, [seed, *past]))
-        assert site.state("b") == model.state("b")
-        return [answer for *_, (answer, _) in past]
+        """Every fourth seed has its plan on a declared handoff."""
+        kinds, rng = (
+            (DeclaredPlan, DeclaredSite) if seed % 4 == 3 else (Autonomy, Site),
+            Random(seed),
+        )
+        model = kinds[0](spec := spec_of(rng), rng.choice(CAPS))
+        site = kinds[1](api, model, people, monkeypatch)
+        about = {"seed": seed, "spec": spec, "cap": model.cap, "pace": timedelta(milliseconds=1)}
+        return agree(model, site, lambda number: draw(rng, model, site, number), 80, **about)
 
     return play
 
 
-def test_plans_grants_and_caps_agree_with_the_model(play):
-    seen = Counter(answer for seed in range(3) for answer in play(seed))
-    assert min(seen[answer] for answer in ("earned", "granted", "pending", "deny")) > 0
-
-
-@pytest.mark.parametrize(
-    ("module", "name", "fault"),
-    [
-        (autonomy, "_mistake", lambda *_: None),
-        (grants.grants, "is_within", lambda *_: True),
-    ],
-)
-def test_the_model_finds_a_planted_fault(play, monkeypatch, module, name, fault):
-    monkeypatch.setattr(module, name, fault)
-    with pytest.raises(AssertionError, match="'call'"):
-        list(map(play, range(3)))
+def test_plans_grants_reviews_and_caps_agree_with_the_model(play_autonomy):
+    seen = Counter(event for seed in seeds(4) for event in play_autonomy(seed))
+    print(seen)
+    assert all(seen["call", answer] for answer in ("earned", "granted", "pending", "deny"))
+    assert min(seen["review", None], seen["resume", True]) > 0

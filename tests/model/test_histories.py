@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
+from random import Random
 
 import pytest
 
 from tests.cast import make_user
-from tests.model import histories
-from tests.model.evaluator import cases, check, explain
+from tests.model import generate, histories
+from tests.model.evaluator import check, explain, seeds, valid
 from tests.model.generate import PEOPLE
+from tests.model.playing import plain
 from tests.model.reference.world import World
 from tests.model.site import Site
 
@@ -16,12 +18,14 @@ LENGTH = 60
 
 
 @pytest.fixture
-def play(api):
+def play_approvals(api):
     people = {name: api(make_user(f"{name}@example.org", *PEOPLE[name])) for name in PEOPLE}
     reader = api(make_user("manager@example.org", is_manager=True))
 
-    def play(seed, rng, spec):
+    def play(seed):
         """Returns each event's name and answer."""
+        rng = Random(seed)
+        spec, _ = valid(lambda: generate.spec(rng))
         world, site, past = World(spec, PEOPLE), Site(api, spec, people, reader), []
         try:
             while len(past) < LENGTH:
@@ -45,18 +49,14 @@ def play(api):
     return play
 
 
-def plain(value):
-    return json.loads(json.dumps(value, default=float))
-
-
 def line(event):
     return json.dumps(event, default=float)
 
 
-def test_the_gate_and_the_model_agree_after_each_event(play):
+def test_the_gate_and_the_model_agree_after_each_event(play_approvals):
     seen = Counter()
-    for seed, rng, spec, _ in cases(8):
-        seen.update(play(seed, rng, spec))
+    for seed in seeds(8):
+        seen.update(play_approvals(seed))
     print(seen)
     assert {name for name, _ in seen} == {draw.__name__ for draw in histories.EVENTS}
     assert min(seen["resume", True], seen["pay", "allow"], seen["pay", "deny"]) > 0

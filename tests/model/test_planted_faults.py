@@ -1,15 +1,24 @@
 """Each generated test fails when the gate is broken in a way that it is there to find."""
 
-import pytest
+from types import SimpleNamespace
 
-from handoffs.actions import resuming, withdrawing
+import pytest
+from msgspec.structs import replace
+
+from handoffs.accounts.models import User
+from handoffs.actions import clocks
+from handoffs.domain.clocks import Clock
 from handoffs.domain.stages import Route
+from handoffs.queries import eligibility
 from handoffs.queries.pauses import Activity
 from roles_app.gate import policies, tools
 from roles_app.spec.cel import sizes
 from roles_app.spec.conditions import Condition, Evaluation
-from tests.model import evaluator, test_calls, test_relations
-from tests.model.test_histories import play  # noqa: F401
+from tests.model import evaluator, test_calls, test_office, test_relations
+from tests.model.test_autonomy import play_autonomy  # noqa: F401
+from tests.model.test_histories import play_approvals  # noqa: F401
+from tests.model.test_limits import play_limits  # noqa: F401
+from tests.model.test_office import play_office  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -53,26 +62,6 @@ def a_sub_agent_may_do_anything(patch):
     patch("roles_app.gate.judge_tool", lenient)
 
 
-def an_approval_can_be_used_twice(patch):
-    patch(resuming, "take_once", lambda row, key, now: bool(setattr(row, "collected_at", now)))
-
-
-def a_step_ignores_a_pause(patch):
-    patch("roles_app.actions.steps.activity_of", lambda entry: Activity("", 0, []))
-
-
-def a_withdrawal_leaves_the_vote(patch):
-    patch(withdrawing, "_withdraw", lambda *_: None)
-
-
-def a_new_version_moves_nothing(patch):
-    patch(Route, "under", lambda route, *_: route)
-
-
-def an_edit_removes_any_stage(patch):
-    patch(Route, "edited", lambda route, required, _: Route.of(required or [route.current.stage]))
-
-
 @pytest.mark.parametrize(
     ("plant", "test"),
     [
@@ -113,17 +102,132 @@ def test_a_sub_agent_that_escapes_its_parents_rules_is_found(monkeypatch, api):
         test_relations.test_law_3_a_sub_agent_has_no_more_than_its_parent(api)
 
 
+def test_an_unclear_outcome_that_passes_check_is_found(monkeypatch):
+    monkeypatch.setattr("roles_app.spec.checks.handoffs.is_unstated", lambda outcome: False)
+    with pytest.raises(AssertionError, match="seed: "):
+        test_office.test_law_7_check_refuses_just_the_outcomes_that_are_unclear()
+
+
+def gives(value):
+    return lambda *_, **__: value
+
+
+def without_due_from(clock, *sent, deadlines=Clock.deadlines):
+    return deadlines(replace(clock, due_by=None), *sent)
+
+
+def only_fields_bar(rule, *sent, named_by=eligibility._named_by):
+    return named_by(rule, *sent) if rule.field else ()
+
+
+def only_deciders_are_barred(rule, *sent, named_by=eligibility._named_by):
+    return () if rule.field else named_by(rule, *sent)
+
+
+def used_again(row, key, now):
+    row.collected_at = now
+    return False
+
+
+# For each kind of history: the fault, what it replaces, with what, and a seed that finds it. From
+# any other seed it is found too, but later: `pytest -s` prints the one to write here.
+FAULTS = {
+    "approvals": [
+        ("an approval is used twice", "handoffs.actions.resuming.take_once", used_again, 1),
+        (
+            "a step ignores a pause",
+            "roles_app.actions.steps.activity_of",
+            gives(Activity("", 0, [])),
+            14,
+        ),
+        (
+            "a new version moves nothing",
+            "handoffs.domain.stages.Route.under",
+            lambda route, *_: route,
+            0,
+        ),
+        (
+            "an edit removes any stage",
+            "handoffs.domain.stages.Route.edited",
+            lambda route, required, _: Route.of(required or [route.current.stage]),
+            10,
+        ),
+        ("a withdrawal leaves the vote", "handoffs.actions.withdrawing._withdraw", gives(None), 0),
+    ],
+    "office": [
+        (
+            "silence overrules an earlier no",
+            "handoffs.actions.timers.may_fall_back",
+            gives(True),
+            1,
+        ),
+        (
+            "a rejoin compares only the payload",
+            "handoffs.actions.rejoining.surroundings",
+            gives([]),
+            4,
+        ),
+        (
+            "an applicant may decide",
+            "handoffs.queries.eligibility._named_by",
+            only_deciders_are_barred,
+            19,
+        ),
+        (
+            "one person may check twice",
+            "handoffs.queries.eligibility._named_by",
+            only_fields_bar,
+            13,
+        ),
+        ("nothing is assigned", "handoffs.queries.eligibility.can_take", gives(False), 2),
+        ("nobody is away", "handoffs.queries.eligibility.away", lambda: User.objects.none(), 1),
+        ("the office never closes", "handoffs.domain.calendars.Calendar.is_open", gives(True), 17),
+        (
+            "an answer leaves the clock stopped",
+            "handoffs.actions.questions.clocks",
+            SimpleNamespace(pause=clocks.pause, resume=gives(None)),
+            11,
+        ),
+        ("holds have no limit", "handoffs.actions.holding.hold_left", gives(3600), 18),
+        ("an extension adds nothing", "handoffs.domain.clocks.Clock.extended", 0, 16),
+        ("due_from is ignored", "handoffs.domain.clocks.Clock.deadlines", without_due_from, 6),
+        ("an old clock has no grace", "handoffs.actions.clocks.give_grace", gives(None), 7),
+        ("a revision has a new clock", "handoffs.actions.clocks.carry_on", gives(None), 10),
+    ],
+    "limits": [
+        ("budgets are ignored", "roles_app.actions.delegating._within_budget", gives(None), 0),
+        (
+            "a refused call still counts",
+            "roles_app.actions.rate_limits._DROP",
+            "SELECT meter, number FROM roles_app_use WHERE entry_id = %s AND false",
+            0,
+        ),
+    ],
+    "autonomy": [
+        ("a mistake restarts nothing", "roles_app.actions.autonomy._mistake", gives(None), 0),
+        ("a grant has no ceiling", "handoffs.domain.grants.is_within", gives(True), 0),
+        ("a review's finding is ignored", "roles_app.actions.reviews.found_wrong", gives(None), 0),
+        (
+            "an earned handoff outlives its count",
+            "roles_app.queries.requirements.is_still_earned",
+            gives(True),
+            3,
+        ),
+    ],
+}
+
+
 @pytest.mark.parametrize(
-    "plant",
+    ("history", "target", "fault", "first"),
     [
-        an_approval_can_be_used_twice,
-        a_step_ignores_a_pause,
-        a_new_version_moves_nothing,
-        an_edit_removes_any_stage,
-        a_withdrawal_leaves_the_vote,
+        pytest.param(history, *rest, id=name)
+        for history in FAULTS
+        for name, *rest in FAULTS[history]
     ],
 )
-def test_a_fault_in_the_life_of_an_approval_is_found(monkeypatch, play, plant):  # noqa: F811
-    plant(monkeypatch.setattr)
-    with pytest.raises(AssertionError, match="seed: "):
-        [play(seed, rng, spec) for seed, rng, spec, _ in evaluator.cases(8)]
+def test_a_fault_is_found_by_the_histories(request, monkeypatch, history, target, fault, first):
+    play = request.getfixturevalue(f"play_{history}")
+    monkeypatch.setattr(target, fault)
+    with pytest.raises(AssertionError, match="seed: ") as found:
+        list(map(play, range(first, first + 80)))
+    print(str(found.value).splitlines()[0])

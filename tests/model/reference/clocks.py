@@ -1,0 +1,80 @@
+"""One stage's clock, wound on a minute at a time. See docs/use/waiting.md.
+
+Times are minutes since a midnight, and so are an SLA's durations.
+"""
+
+from copy import copy
+from dataclasses import dataclass
+
+GRACE = 15
+NEVER = 10**6
+
+
+def is_open(sla, minute):
+    """The one calendar is closed for every third hour."""
+    return "calendar" not in sla or minute // 60 % 3 != 2
+
+
+@dataclass
+class Clock:
+    sla: dict
+    due_by: int  # From `due_from`.
+    added: tuple = ()  # The team for `outside_hours`.
+    worked: int = 0
+    stood: int = 0
+    late: tuple = ()  # The first deadline, and the end of each minute that has counted since.
+    extended: int = 0
+    grace: int = 0
+    held_until: int = 0
+    asked: bool = False  # A question from this stage is open.
+    breached: bool = False
+    escalated: bool = False
+
+    @classmethod
+    def start(cls, slas, name, now, payload):
+        sla, added = slas[name], ()
+        due_by = payload.get(sla.get("due_from")) or NEVER
+        if not is_open(sla, now) and "outside_hours" in sla:
+            sla = slas[sla["outside_hours"]]
+            added = (sla["team"],)
+        return cls(sla, due_by, added, late=(now,) * (due_by <= now))
+
+    @property
+    def can_stand(self):
+        return self.stood < self.sla.get("max_hold", 0)
+
+    def stands(self, now):
+        return (now < self.held_until or self.asked) and self.can_stand
+
+    def stop_waiting(self):
+        self.held_until, self.asked = 0, False
+
+    def tick(self, now, stands):
+        """The minute that begins at `now` passes."""
+        counts = is_open(self.sla, now) and not stands
+        self.stood += is_open(self.sla, now) and stands
+        self.worked += counts
+        self.grace -= counts
+        if counts if self.late else self.worked == self.sla["within"] or now + 1 == self.due_by:
+            self.late += (now + 1,)
+
+    def ring(self):
+        """What has come due happens. Says whether the handoff expires."""
+        self.breached |= self._is_past(0)
+        self.escalated |= any(self._is_past(step["after"]) for step in self.sla.get("escalate", []))
+        return self.grace <= 0 and self._is_past(self.sla.get("expire_after", NEVER))
+
+    def deadline(self, now):
+        """As it will be if nobody does anything more."""
+        ahead = copy(self)
+        while not ahead._is_past(0):
+            ahead.tick(now, ahead.stands(now))
+            now += 1
+        return ahead.late[self.extended]
+
+    @property
+    def teams(self):
+        return {*self.added, *(e["to"] for e in self.sla.get("escalate", []) if self.escalated)}
+
+    def _is_past(self, minutes):
+        return len(self.late) > self.extended + minutes
