@@ -218,6 +218,6 @@ def _count(
     if cause := _mistake(handoff, verb, data):
         plans.restart(state, cause)
     elif plan and by_person and is_single and planned.restarts == state.restarts:
-        plans.count_approval(state, plan.after)
+        plans.count_approval(state, plan.after, handoff.id)
     elif plan and is_first_end and planned.picked and not by_person:
         plans.fall_behind(state, plan.after)

@@ -6,6 +6,7 @@ a dodging agent within `Plan.worst_limit`. The draw is a hot call, so it is raw 
 """
 
 from random import SystemRandom
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -94,22 +95,22 @@ class Draw:
         )
 
 
-def count_approval(state: PlanState, after: int) -> None:
+def count_approval(state: PlanState, after: int, handoff_id: UUID) -> None:
     state.streak += 1
     state.to_catch_up = max(state.to_catch_up - 1, 0)
     state.save()
     if state.streak == after:
-        _pick_those_passed_over(state)
+        _pick_those_passed_over(state, handoff_id)
         _record("autonomy.earned", state, SYSTEM, after=after)
 
 
-def _pick_those_passed_over(state: PlanState) -> None:
+def _pick_those_passed_over(state: PlanState, latest: UUID) -> None:
     """Reviewers leave doubtful calls for last, so a streak with gaps waits for those too."""
     calls = PlannedHandoff.objects.filter(state=state, restarts=state.restarts)
     approved = calls.filter(counted=True, handoff__status=ACCEPTED, handoff__origin=BY_PERSON)
-    if ids := sorted(approved.values_list("handoff_id", flat=True)):
-        waiting = calls.filter(counted=False, handoff__status=PENDING)
-        waiting.filter(handoff__gt=ids[0], handoff__lt=ids[-1]).update(picked=True)
+    ids = [latest, *approved.values_list("handoff_id", flat=True)]  # `latest` is not saved yet
+    waiting = calls.filter(counted=False, handoff__status=PENDING)
+    waiting.filter(handoff__gt=min(ids), handoff__lt=max(ids)).update(picked=True)
 
 
 def fall_behind(state: PlanState, after: int) -> None:

@@ -79,10 +79,11 @@ def test_the_order_in_which_a_backlog_is_decided_earns_a_bad_agent_nothing(first
     assert (standing(bot)["state"], standing(bot)["streak"]) == ("reviewing", 0)
 
 
-def test_spot_checks_begin_once_a_call_that_was_passed_over_is_approved(bot, desk, draws):
-    earn(bot, desk, 1)
+@pytest.mark.parametrize("before", [1, 2])
+def test_spot_checks_begin_once_a_call_that_was_passed_over_is_approved(bot, desk, draws, before):
+    earn(bot, desk, before)
     doubtful = bags(bot)["handoff"]
-    earn(bot, desk, 2)
+    earn(bot, desk, 3 - before)
     assert standing(bot)["waiting"] == 1
     ok(vote(desk, doubtful))
     assert ruling(bags(bot)) == EARNED
