@@ -200,7 +200,7 @@ FAULTS = {
             "a refused call still counts",
             "roles_app.actions.rate_limits._DROP",
             "SELECT meter, number FROM roles_app_use WHERE entry_id = %s AND false",
-            0,
+            3,
         ),
     ],
     "autonomy": [
