@@ -106,6 +106,8 @@ def _decide(
         return {}
     try:
         vote = review.vote(outcome.id if outcome else form.get("outcome", ""))
+        if state is None:  # The form would fill in defaults, which the message did not show.
+            vote.answers = None
         decide_handoff(shown.handoff, vote, actor=request.person, seen=shown.seen.split())
     except Invalid as invalid:
         if state is None:

@@ -44,7 +44,7 @@ class Input(NamedTuple):
             element |= {"type": "static_select", "options": listed}
             if self.text in self.options:
                 element["initial_option"] = listed[list(self.options).index(self.text)]
-        block = {"type": "input", "block_id": self.name, "element": element}
+        block: Block = {"type": "input", "block_id": self.name, "element": element}
         block |= {"label": blocks.label(self.label, 200), "optional": not self.is_required}
         return block | ({"hint": blocks.label(self.hint, 500)} if self.hint else {})
 

@@ -1,7 +1,7 @@
 """What a message should show now. It is worked out again for every change."""
 
 from html import unescape
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
@@ -32,7 +32,7 @@ class Message(NamedTuple):
     blocks: list[Block]
     fingerprint: str  # of all but the time left, which alone is no reason for an update
 
-    def sent_as(self, id: UUID) -> dict[str, object]:
+    def sent_as(self, id: UUID) -> dict[str, Any]:
         """The first block has the post's id, by which a message can be found again."""
         first, *rest = self.blocks
         return {"text": self.text, "blocks": [first | {"block_id": id.hex}, *rest]}

@@ -67,14 +67,11 @@ class Request:
             return why
         buttons = [outcome.label for outcome, _ in self.review.outcomes]
         try:
-            is_whole = self._fits(self.body)
+            is_whole = blocks.fits(self.body, spare=_RESERVED_BYTES + _BUTTON_BYTES * len(buttons))
         except values.DoesNotFit:
             return TOO_LONG
         is_whole &= all(blocks.width(each) < blocks.LABEL_LENGTH for each in buttons)
         return "" if is_whole and len(buttons) + 2 <= blocks.MOST_BUTTONS else TOO_LONG
-
-    def _fits(self, body: list[Block]) -> bool:
-        return blocks.fits(body, spare=_RESERVED_BYTES + _BUTTON_BYTES * len(self.rules.outcomes))
 
     def _why_private(self) -> str:
         teams = opted_in()
@@ -100,6 +97,8 @@ class Request:
             return "The agent was asked about it."
         if handoff.revises_id or rules.shows:
             return "Its page compares it with earlier decisions."
+        if chat.split(review.evidence["context"])[0]:
+            return "It comes with a conversation."
         if len(review.content.payload) > blocks.MOST_BYTES:
             return TOO_LONG
         answers = review.answers.declared()
@@ -137,9 +136,8 @@ class Request:
     @cached_property
     def body(self) -> list[Block]:
         """Raises DoesNotFit."""
-        parts = (self._title, self._reasons, self._request, self._advice, self._progress)
-        found = [text.block() for part in parts if (text := part())]
-        return found + self._background(found)
+        parts = (self._title, self._reasons, self._request, self._background)
+        return [text.block() for part in (*parts, self._advice, self._progress) if (text := part())]
 
     def changes(self, text: Text) -> None:
         """What people changed or answered."""
@@ -213,6 +211,8 @@ class Request:
             write(f"Option {number}", self._option(option), option, "rationale")
         for source in evidence["sources"]:
             write("Source", source["name"], source, "ref", "note")
+        if evidence["provenance_ref"]:
+            text.value("Provenance", evidence["provenance_ref"])
         return text
 
     def _progress(self) -> Text | None:
@@ -244,21 +244,11 @@ class Request:
         if (picked := votes.picked(self.review.evidence, decision.candidate)) is not None:
             text.value("Option", f"{picked + 1}. {self.candidates()[picked]}")
 
-    def _background(self, others: list[Block]) -> list[Block]:
-        """It is no part of the request, so a conversation or anything long stays on the page."""
-        messages, context = chat.split(self.review.evidence["context"])
-        found, is_whole, note = [], not messages, Text()
-        note.line("The agent sent more background, which is on its page.")
-        if context not in (None, {}, [], ""):
-            text = Text("Background, as the agent tells it")
-            try:
-                values.write(text, context)
-                if not self._fits([*others, text.block(), note.block()]):
-                    raise values.DoesNotFit
-                found.append(text.block())
-            except values.DoesNotFit:
-                is_whole = False
-        return found if is_whole else [*found, note.block()]
+    def _background(self) -> Text | None:
+        if (context := self.review.evidence["context"]) in (None, {}, [], ""):
+            return None
+        values.write(text := Text("Background, as the agent tells it"), context)
+        return text
 
 
 def _mark(warning: str) -> str:

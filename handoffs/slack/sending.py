@@ -54,12 +54,12 @@ class Sender:
 
     def send_due(self, app: Installation) -> bool:
         """Returns whether more may be due. One process sends at a time."""
-        tried = []
+        tried: list[Post] = []
 
         def send_to_slack() -> None:
             self._find_changes()
             while len(tried) < BATCH and (post := self._next()):
-                tried.append(post.id)
+                tried.append(post)
                 self._try(app, post)
 
         if clock.now() >= self._rest_until:
@@ -185,12 +185,12 @@ class Sender:
             return people.look_up(self._web, app, email)
 
     def _post(self, post: Post, member: Member, message: Message) -> None:
-        row, quiet = Post.objects.filter(id=post.id), {"unfurl_links": False, "unfurl_media": False}
+        row = Post.objects.filter(id=post.id)
         try:
             with self._calling(f"post {member.channel}"):
                 row.update(channel=member.channel)
-                content = message.sent_as(post.id)
-                sent = self._web.chat_postMessage(channel=member.channel, **content, **quiet)
+                content = message.sent_as(post.id) | {"unfurl_links": False, "unfurl_media": False}
+                sent = self._web.chat_postMessage(channel=member.channel, **content)
         except SlackError as error:
             if error.code == api.RATE_LIMITED:  # It was certainly not sent, so needs no finding.
                 row.update(channel="")
@@ -198,17 +198,17 @@ class Sender:
         row.update(ts=sent["ts"], fingerprint=message.fingerprint)
 
     def _update(self, post: Post, message: Message) -> None:
-        row, where = Post.objects.filter(id=post.id), {"channel": post.channel, "ts": post.ts}
+        row = Post.objects.filter(id=post.id)
         if message.fingerprint == post.fingerprint:
             return
         row.update(fingerprint="")  # After a lost answer, nobody knows what it shows.
         try:
             with self._calling(_UPDATE):
-                self._web.chat_update(**where, **message.sent_as(post.id))
+                self._web.chat_update(channel=post.channel, ts=post.ts, **message.sent_as(post.id))
         except SlackError as error:
             if error.code in _NOT_EDITABLE:  # The workspace limits editing.
                 with self._calling("delete"):
-                    self._web.chat_delete(**where)
+                    self._web.chat_delete(channel=post.channel, ts=post.ts)
             elif error.code not in _GONE:
                 raise
             row.delete()

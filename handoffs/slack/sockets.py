@@ -44,8 +44,9 @@ class _Socket(SocketModeClient):
     def _was_cut(self) -> bool:
         """With no close frame, the SDK would spin on the dead socket until its pings time out."""
         poll = select.poll()
-        with suppress(AttributeError, TypeError, ValueError):  # It has just closed it itself.
-            poll.register(self.current_session.sock, _HUNG_UP)  # type: ignore[union-attr,arg-type]
+        if self.current_session and (link := self.current_session.sock):
+            with suppress(ValueError):  # The SDK has just closed it.
+                poll.register(link, _HUNG_UP)
         return bool(poll.poll(0))
 
 

@@ -51,7 +51,7 @@ SCOPES = {
     "users.lookupByEmail": "users:read.email",
 }
 # What `fail` takes, besides one of Slack's error codes.
-DOWN, ANSWER_LOST = "down", "answer lost"
+DOWN, ANSWER_LOST, TOO_FAST = "down", "answer lost", "too fast"
 
 
 class Refused(Exception):
@@ -205,7 +205,7 @@ class Slack:
             failure = self._failures[method].popleft() if self._failures[method] else None
             if failure == DOWN:
                 return 503, {}, {"ok": False, "error": "service_unavailable"}
-            if wait := self._must_wait(method, arguments):
+            if wait := self._must_wait(method, arguments, failure == TOO_FAST):
                 return 429, {"Retry-After": wait}, {"ok": False, "error": "ratelimited"}
             try:
                 if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
@@ -222,7 +222,7 @@ class Slack:
     def _headers(self):
         return {"X-OAuth-Scopes": ",".join(sorted(self.scopes))}
 
-    def _must_wait(self, method, arguments):
+    def _must_wait(self, method, arguments, regardless):
         if method not in self.rates:
             return 0
         (most, seconds), now = self.rates[method], time.monotonic()
@@ -232,10 +232,10 @@ class Slack:
         recent = self._recent[key]
         while recent and recent[0] <= now - seconds:
             recent.popleft()
-        if len(recent) < most:
+        if len(recent) < most and not regardless:
             recent.append(now)
             return 0
-        wait = int(recent[0] + seconds - now) + 1
+        wait = 1 if regardless else int(recent[0] + seconds - now) + 1
         self._limited_until[key] = now + wait
         return wait
 

@@ -101,6 +101,15 @@ def test_answers_go_in_a_dialog_and_a_second_voter_confirms_what_they_see(office
     assert made.answers == {"ledger": "warranty", "remark": "12", "days": 30}
 
 
+def test_one_click_confirms_exactly_the_answers_that_were_shown(office, slack):
+    loss = office.open("write-off")
+    vote = {"outcome": "approve", "answers": {"ledger": "goodwill"}}
+    office.post(office.bob, loss, "decision", vote)
+    slack.send()
+    office.ann.click(office.ann.last, "Approve")
+    assert (status(loss), decision(loss).answers) == ("accepted", vote["answers"])
+
+
 def test_a_dialog_that_was_overtaken_stays_open_and_says_why(office):
     ann, loss = office.ann, office.open("write-off")
     ann.click(ann.last, "Approve…")

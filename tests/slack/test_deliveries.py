@@ -11,7 +11,7 @@ from handoffs.models import Event
 from tests.harness import eventually
 from tests.slack import limits
 from tests.slack.office import decision, status
-from tests.slack.stand_in import ANSWER_LOST, DOWN
+from tests.slack.stand_in import ANSWER_LOST, DOWN, TOO_FAST
 from tests.slack.users import buttons, words
 
 
@@ -130,14 +130,15 @@ def test_a_message_whose_answer_was_lost_is_sent_once_and_can_be_blanked(office,
 
 
 def test_retry_after_is_obeyed_and_nothing_is_lost(office, slack):
-    slack.rates |= {"chat.postMessage": (2, 0.5), "chat.update": (4, 0.5)}
+    slack.fail("chat.postMessage", None, TOO_FAST)
+    slack.fail("chat.update", None, TOO_FAST)
     handoffs = [office.open(send=False) for _ in range(3)]
     eventually(lambda: slack.send() or len(office.ann.messages + office.bob.messages) == 6)
     for handoff in handoffs:
         office.post(office.agent, handoff, "cancel")
     eventually(lambda: slack.send() or not Post.objects.exclude(next_at=None).exists())
     assert not any(map(buttons, office.ann.messages + office.bob.messages))
-    assert min(len(slack.called(method)) for method in ("chat.postMessage", "chat.update")) > 6
+    assert [len(slack.called(method)) for method in ("chat.postMessage", "chat.update")] == [7, 7]
 
 
 def test_a_request_that_slack_refuses_goes_as_a_link(office, slack):

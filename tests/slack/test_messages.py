@@ -14,6 +14,7 @@ from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.delivery.slack import setup
 from handoffs.delivery.slack.models import Post
+from handoffs.slack.sending import tidy
 from tests.cast import ago
 from tests.gate.helpers import ok
 from tests.slack.limits import walk
@@ -130,6 +131,12 @@ def test_attachments_and_an_irreversible_tool_have_only_a_link(office):
     assert [is_only_a_link(message) for message in office.ann.messages] == [True, True]
 
 
+def test_background_that_cannot_be_shown_whole_leaves_only_a_link(office):
+    office.open(context="x" * 12_000)
+    office.open(context={"messages": [{"role": "user", "content": "Refund me"}]})
+    assert [is_only_a_link(message) for message in office.ann.messages] == [True, True]
+
+
 def test_a_question_and_a_restore_turn_a_message_into_a_link(office, slack):
     asked = office.open(answers_questions=True)
     office.open()
@@ -163,7 +170,7 @@ def test_a_message_with_buttons_shows_every_value_whatever_their_size(office, sl
             f"{n}-{letters * pick.randint(1, pick.choice([5, 400]))}"
             for n in range(pick.randint(1, pick.choice([4, 70])))
         ]
-        office.open(payload={"note": rows}, context=rows)
+        office.open(payload={"note": rows}, context=rows[:2])
         message = office.ann.last
         seen.add(is_only_a_link(message))
         if not is_only_a_link(message):
@@ -220,6 +227,15 @@ def test_whoever_may_no_longer_see_it_loses_its_values(office, slack):
     office.post(office.ann, refund, "reassign", {"team": "auditors", "reason": "Theirs"})
     slack.send()
     assert CUSTOMER not in json.dumps(office.ann.last)
+
+
+def test_someone_who_becomes_a_guest_loses_the_values_at_the_next_check(office, slack):
+    office.open()
+    office.ann.fields["is_restricted"] = True
+    with later(minutes=15):
+        tidy()
+        slack.send()
+    assert [CUSTOMER in words(user.last) for user in (office.ann, office.bob)] == [False, True]
 
 
 def test_opting_out_takes_the_values_out_of_open_requests(office, slack):

@@ -4,13 +4,16 @@ import json
 import re
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 
 from handoffs.delivery.slack import manifest, setup
 from handoffs.delivery.slack.models import Installation, Post
 from handoffs.encryption import decrypt
-from handoffs.models import Event
+from handoffs.models import Alert, Event
+from handoffs.slack import service
 from roles_app.site.operations import checks, secrets
 from tests.harness import CHECKOUT, assert_accessible, assert_fits, browser_of, eventually
 from tests.operations import installation
@@ -107,6 +110,23 @@ def test_doctor_names_what_is_wrong(slack, refunds):
     assert ["No process has a socket open" in said()[0], "No team" in said()[1]] == [True, True]
     slack.fail("auth.test", "token_revoked")
     assert said()[0].startswith("problem: Not connected. bot_token: Slack answered token_revoked")
+
+
+def test_managers_are_alerted_while_no_socket_can_be_opened(slack, monkeypatch):
+    monkeypatch.setattr(service, "ALERT_SECONDS", 0)
+    monkeypatch.setattr(service, "LOOK_SECONDS", 0.05)
+    slack.connect()
+    slack.fail("apps.connections.open", "invalid_auth")
+    process, alerts = service.Service(setup.wanted()), Alert.objects.filter(type=setup.ALERT)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(process.run)
+        thread.submit(lambda: connection.close())
+        try:
+            assert "invalid_auth" in eventually(alerts.first).message
+            eventually(lambda: alerts.get().resolved_at)
+            assert setup.why_not_connected(setup.installation()) == ""
+        finally:
+            process.stopping.set()
 
 
 def test_the_tokens_follow_a_change_of_key(slack, settings):
