@@ -63,7 +63,12 @@ class Office:
         )
 
     def _may_work_on(self, case, person):
-        return case.is_waiting and self._may_decide(case, person) and case.holder in (None, person)
+        is_free = self._holder(case) in (None, person)
+        return case.is_waiting and self._may_decide(case, person) and is_free
+
+    def _holder(self, case):
+        """One who is now barred loses the claim when a person next acts on the handoff."""
+        return case.holder if self._may_decide(case, case.holder) else None
 
     def _may_manage(self, case, person):
         barred = any(person in self._barred(case, n) for n in range(len(case.stages)))
@@ -198,7 +203,7 @@ class Office:
                 case.values, case.votes = case.sent, []
             case.votes = [(n, name) for n, name in case.votes if n <= stage and name != person]
             stage = min(stage, case.stage)
-        case.stopped, case.refusal = True, ()
+        case.stopped, case.refusal, case.holder = True, (), self._holder(case)
         self._reopen(case, stage)
         return "ok"
 
@@ -259,17 +264,19 @@ class Office:
         if case.clock.held_until > self.now:
             return "refused"
         case.clock.held_until, case.has_fallback, case.stopped = self.now + minutes, False, True
+        case.holder = self._holder(case)
         return "ok"
 
     def end_hold(self, number):
         if self._may_manage(case := self.cases[number], MANAGER):
-            case.clock.held_until = 0
+            case.clock.held_until, case.holder = 0, self._holder(case)
 
     def extend(self, number, person, minutes):
         case = self.cases[number]
         if not (case.is_waiting and self._may_manage(case, person)):
             return "refused"
         case.clock.extended += minutes
+        case.holder = self._holder(case)
         return "ok"
 
     def wait(self, minutes):

@@ -114,7 +114,7 @@ def owed_stages(spec, handoff, name, stated):
         needed |= {n for n, answer in enumerate(answers) if answer is not False}
         needed |= {n for n, s in enumerate(written) if "otherwise" in s and not any(answers)}
     every = enumerate(declared(spec, handoff, name))
-    return [replace(stage, also=frozenset()) for n, stage in every if n in needed]
+    return [stage for n, stage in every if n in needed]
 
 
 def merge(stages, more):
