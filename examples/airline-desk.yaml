@@ -2,6 +2,8 @@
 # that. Above 2,000 two of the board must agree too. Business class goes to its own team first.
 workflow: airline-desk
 name: Airline support desk
+slas:
+  cancellations: {team: airline-clerks, within: 30 min, max_hold: 4 h}
 agent_roles:
   - role_id: support-agent
     tool_authorities:
@@ -35,7 +37,7 @@ agent_roles:
           - {id: lead, when: arguments.amount > 500, sla_ref: Airline leads - 30 min}
           - {id: board, when: arguments.amount > 2000, sla_ref: Airline board - 8 h, approvals: 2}
 
-      # A change or a cancellation names no amount, so a person sees each.
+      # A change names no amount, so a person sees each.
       - tool_id: "update_reservation_*"
         invocation_rule: human-approval
         stages:
@@ -43,4 +45,11 @@ agent_roles:
             when: has(arguments.cabin) && arguments.cabin == 'business'
             sla_ref: Premium desk - 15 min
           - {id: clerk, otherwise: true, sla_ref: Airline clerks - 10 min, also: [airline-leads]}
-      - {tool_id: cancel_reservation, invocation_rule: human-approval, sla_ref: Airline clerks - 10 min}
+
+      # Nor does a cancellation. The agent sends the refund as a fact, which is shown as its claim.
+      - tool_id: cancel_reservation
+        invocation_rule: human-approval
+        title: Cancel {reservation_id} and refund ${facts.refund}
+        ask_when: facts.refund >= 100
+        sla_ref: cancellations
+        undo_window: 10 s

@@ -1,5 +1,6 @@
 """What the example agents share: plain HTTP to the Handrail that HANDRAIL_URL names."""
 
+import contextlib
 import os
 import time
 import uuid
@@ -36,12 +37,21 @@ def call(method: str, path: str, body: Any = None, **params: Any) -> Any:
         time.sleep(1)
 
 
-def resume(handoff_id: str) -> Any:
-    """Waits until people have decided. `resume` in the answer is null unless they accepted."""
+def resume(handoff_id: str, knows: str = "All that I know is in the request.") -> Any:
+    """Waits until people have decided. `resume` in the answer is null unless they accepted.
+
+    Any question that a reviewer asks meanwhile is answered with `knows`.
+    """
     while True:
         handoff = call("POST", f"/handoffs/{handoff_id}/resume", wait=60)
         if handoff["status"] != "pending":
             return handoff
+        if question := handoff.get("question"):
+            say(handoff["role"], f"{handoff['title']}: answering a question")
+            text = f"{knows} (I am a script with no model, so I say this to every question.)"
+            with contextlib.suppress(Refused):  # They decided without waiting.
+                path = f"/handoffs/{handoff_id}/questions/{question['id']}/answer"
+                call("POST", path, {"text": text})
 
 
 def say(who: str, text: str) -> None:

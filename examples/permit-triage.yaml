@@ -12,6 +12,7 @@ slas:
   counter:
     team: permit-clerks
     within: 4 h
+    max_hold: 16 h
     calendar: office
     escalate:
       - {after: 1 h, to: engineers}
@@ -19,6 +20,7 @@ slas:
   engineering:
     team: engineers
     within: 16 h
+    max_hold: 24 h               # the clock can stop while somebody outside is awaited
     calendar: office
     escalate:
       - {after: 0 s, to: managers}
@@ -102,12 +104,14 @@ agent_roles:
         payload_to_human:
           - application
           - organisation
+          - contact
           - {name: amount, label: Fee (USD), schema: {type: number}, editable: true}
           - grounds
         acceptance_condition: Two people agree that the fee schedule allows this waiver.
         answers:
           - {name: fund, label: Charge it to, schema: {enum: [community fund, disaster relief]}}
         approvals: 2
+        not_by: {fields: [contact]}      # nobody waives their own fee
         outcomes:
           - {id: approve, label: Waive the fee}
           - {id: reject, label: Keep the fee, accepts: false}

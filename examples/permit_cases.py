@@ -64,6 +64,7 @@ def waiver(random: Random, application: str) -> Request:
     payload = {
         "application": application,
         "organisation": random.choice(CHARITIES),
+        "contact": "treasurer@example.org",
         "amount": random.choice([410, 780, 1260]),
         "grounds": "A registered charity, repairing storm damage to a building open to the public.",
     }
@@ -115,4 +116,5 @@ def make(random: Random, case: Case | None = None) -> Request:
     case = case or random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
     application = f"P-{random.randint(100000, 999999)}"
     priority = random.choices(["normal", "high", "low"], [8, 1, 1])[0]
-    return {"run_id": application, "priority": priority, **case(random, application)}
+    usual = {"run_id": application, "priority": priority, "answers_questions": True}
+    return usual | case(random, application)

@@ -48,10 +48,13 @@ def keep_asking(random: Random) -> None:
     for handoff in call("GET", "/handoffs", status="pending", limit=200)["items"]:
         wait_aside(handoff)
     while True:
-        if not call("GET", "/handoffs", status="pending", kind="close-road")["items"]:
-            wait_aside(ask(random, permit_cases.closure))
-        elif threading.active_count() <= MOST_WAITING:
-            wait_aside(ask(random))
+        try:
+            if not call("GET", "/handoffs", status="pending", kind="close-road")["items"]:
+                wait_aside(ask(random, permit_cases.closure))
+            elif threading.active_count() <= MOST_WAITING:
+                wait_aside(ask(random))
+        except Refused as refusal:  # A manager has paused it, say.
+            say("permit-triage", f"refused: {refusal}")
         time.sleep(PAUSE_SECONDS)
 
 

@@ -59,8 +59,8 @@ class Run:
             raise Stopped(f"people did not accept {kind}")
         return leave["payload"]
 
-    def wait(self, role: str, handoff: str) -> Any:
-        ended = resume(handoff)
+    def wait(self, role: str, handoff: str, **answer: str) -> Any:
+        ended = resume(handoff, **answer)
         say(role, f"{ended['title']}: {ended['status']}")
         return ended["resume"]
 

@@ -60,7 +60,9 @@ def test_the_airlines_booking_is_signed_by_two_teams_in_turn(web, api):
     example = Example("airline-desk", web, api)
     lead = api(make_user("lead@example.org", "airline-leads"))
     with example.started() as process:
-        [booking] = eventually(example.queue, timeout=60)
+        eventually(lambda: len(example.queue()) == 2, timeout=60)
+        booking, cancellation = sorted(example.queue(), key=lambda handoff: handoff["kind"])
+        ok(api(example.agent).post(f"/handoffs/{cancellation['id']}/cancel"))
         for desk in (example.desk, lead):
             signed = ok(vote(desk, booking["id"]))
         assert process.wait(60) == 0

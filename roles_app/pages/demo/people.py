@@ -9,6 +9,7 @@ class Account(NamedTuple):
     teams: tuple[str, ...] = ()
     job: str = ""  # those with one can be signed in as
     about: str = ""
+    to_try: tuple[str, ...] = ()
     is_manager: bool = False
 
 
@@ -18,9 +19,14 @@ ACCOUNTS = (
         "Demo clerk",
         ("permit-clerks", "airline-clerks", "premium-desk"),
         "a clerk",
-        "Approves letters and refunds. Leave the road closure for a minute, and it escalates."
-        " The airline booking has two stages: sign it, then switch to the engineer."
-        " Approve five requests for bags, and their agent earns spot checks.",
+        "Approves letters, refunds and bookings.",
+        (
+            "Open the airline's cancellation. Ask its agent a question, approve, and undo that.",
+            "Sign the airline's booking, then switch to the engineer for its second stage.",
+            "Leave the road closure for a minute, and it escalates.",
+            "Search for “chess”. That waiver names you, so you may not decide it.",
+            "Approve five requests for bags, and their agent earns spot checks.",
+        ),
     ),
     Account(
         "engineer@example.org",
@@ -28,6 +34,10 @@ ACCOUNTS = (
         ("engineers",),
         "an engineer",
         "Reviews drainage plans, takes over escalations, and approves other agents' tool calls.",
+        (
+            "One drainage review is on hold. Open it, and see how its deadline was worked out.",
+            "Download the case file of anything that you have decided.",
+        ),
     ),
     Account(
         "manager@example.org",
@@ -35,6 +45,7 @@ ACCOUNTS = (
         (),
         "a manager",
         "Reads the dashboards, sees every workflow and run, and administers the site.",
+        ("Pause an agent, and watch the terminal. Then clear its queue, or lift the pause.",),
         is_manager=True,
     ),
     Account("clerk2@example.org", "Second clerk", ("permit-clerks",)),

@@ -15,11 +15,12 @@ from handoffs import clock
 from handoffs.accounts.keys import active_people
 from handoffs.actions.claims import claim_handoff
 from handoffs.actions.deciding import decide_handoff
+from handoffs.actions.holding import hold_handoff
 from handoffs.actions.locking import changing
 from handoffs.actions.opening import open_handoff
 from handoffs.actions.resuming import report_result, resume_handoff
 from handoffs.domain import jsontext
-from handoffs.domain.callers import AgentCaller
+from handoffs.domain.callers import AgentCaller, Person
 from handoffs.domain.errors import Conflict
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import ACCEPTED, PENDING
@@ -43,7 +44,7 @@ class History:
     def __init__(self, agent: AgentCaller, *, seed: int = 0) -> None:
         self.agent, self.random, self.end = agent, Random(seed), clock.now()
         self.people = sorted(active_people().values(), key=str)
-        self._make = runpy.run_path(str(EXAMPLES / "permit_cases.py"))["make"]
+        self._cases = runpy.run_path(str(EXAMPLES / "permit_cases.py"))
         self._agenda: list[tuple[datetime, int, Callable[[], object]]] = []
         self._order = count()
 
@@ -55,6 +56,18 @@ class History:
                 at = self.end - over * self.random.random()
             self._plan(at, lambda: self._open(reviewed))
 
+    def add_waiting(self, case: str, *, hold: str = "", **payload: Any) -> None:
+        """One that arrived an hour ago. `case` names a function of `permit_cases.py`."""
+        request = self._request(self._cases[case])
+        request.payload |= payload
+
+        def arrive() -> None:
+            handoff = open_handoff(request, actor=self.agent).handoff
+            if hold:
+                hold_handoff(handoff.id, actor=self._team_of(handoff)[-1], reason=hold)
+
+        self._plan(self.end - timedelta(hours=1), arrive)
+
     def play(self) -> None:
         while self._agenda:
             at, _, act = heapq.heappop(self._agenda)
@@ -65,17 +78,22 @@ class History:
         if at <= self.end:
             heapq.heappush(self._agenda, (at, next(self._order), act))
 
+    def _request(self, case: Any = None) -> OpenRequest:
+        made = jsontext.loads(jsontext.encode(self._cases["make"](self.random, case)))
+        return OpenRequest(**made, provenance_ref="made-up history")
+
+    def _team_of(self, handoff: Handoff) -> list[Person]:
+        return [person for person in self.people if handoff.team in person.teams]
+
     def _open(self, reviewed: bool) -> None:
-        request = OpenRequest(**jsontext.loads(jsontext.encode(self._make(self.random))))
-        request.provenance_ref = "made-up history"
+        request = self._request()
         handoff = open_handoff(request, actor=self.agent).handoff
         self._watch(handoff)
         if not reviewed:
             return
         rules, calendar = rules_of(handoff), calendar_of(handoff)
         seconds = rules.sla.within * self.random.lognormvariate(-1.2, 0.85)
-        team = [person for person in self.people if handoff.team in person.teams]
-        vote = self._vote(request)
+        team, vote = self._team_of(handoff), self._vote(request)
         for turn, person in enumerate(self.random.sample(team, rules.approvals)):
             claim_at = calendar.add(handoff.opened_at, seconds * (1 + turn * 0.3))
             reading = timedelta(seconds=min(seconds * 0.2, self.random.uniform(20, 400)))

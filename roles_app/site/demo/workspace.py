@@ -31,6 +31,8 @@ def set_up() -> list[Child]:
         history = History(agent_of(keys[PERMITS]))
         history.add(640, over=HISTORY)
         history.add(14, over=timedelta(hours=30), reviewed=False)
+        history.add_waiting("drainage", hold="The water board's opinion on the outfall")
+        history.add_waiting("waiver", organisation="the chess club", contact=ACCOUNTS[0].email)
         history.play()
         Notice.objects.filter(at__lt=clock.now() - timedelta(days=1)).delete()
     return [
