@@ -22,6 +22,8 @@ from handoffs.actions.audit import record
 from handoffs.actions.locking import as_person
 from handoffs.domain import jsontext, masking, run_ids
 from handoffs.domain.callers import Person
+from handoffs.domain.kinds import NEEDS_INFO
+from handoffs.domain.states import REJECTED
 from handoffs.downloads import Download, chunks_of
 from handoffs.models import Attachment, Handoff, Run
 from handoffs.pages.desk.case_file import archive_name, handoff_section, listed, whole
@@ -147,7 +149,10 @@ class _CaseFile:
                 html, files = handoff_section(handoff, self.reader)
                 self.files |= {file.id: file for file in files}
                 return html
-        return render_to_string("case_file/record.html", {"record": each, **self._sent(entry)})
+        sent_back = Handoff.objects.filter(id=each["handoff"], outcome=NEEDS_INFO.id)
+        is_sent_back = each["status"] == REJECTED and sent_back.exists()
+        context = {"record": each, "is_sent_back": is_sent_back, **self._sent(entry)}
+        return render_to_string("case_file/record.html", context)
 
     def _sent(self, entry: Entry | None) -> dict[str, Any]:
         if entry is None:

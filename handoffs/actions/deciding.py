@@ -29,6 +29,7 @@ from handoffs.queries.eligibility import Barred, barred_from, explain, kinds_tha
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 from handoffs.queries.seen import require_seen
+from handoffs.queries.staffing import stage_left_short
 
 
 def decide_handoff(
@@ -89,7 +90,7 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)
-        _require_enough_people(route, person, barred_from(handoff, route))
+        _require_enough_people(handoff, route, person)
         if vote.grant:
             if bulk or not route.agreed or route.signers != [person.email]:
                 message = "Only a single decision that needs nobody else can cover later calls."
@@ -185,19 +186,10 @@ def _may_sign(person: Person, barred: Barred, stage: Stage) -> bool:
     return not (person.teams.isdisjoint(stage.teams) or person.email in barred.get(stage.key, ()))
 
 
-def _require_enough_people(route: Route, person: Person, barred: Barred) -> None:
-    """Nobody signs two stages, so a vote must not use up someone whom another stage needs."""
-    others = [p for p in route.stages if not p.agreed and person.email not in p.by]
-    wanting = [p.stage for p in others if not person.teams.isdisjoint(p.stage.teams)]
-    if not wanting or person.email not in route.signers:
-        return
-    rest = replace(route, stages=tuple(others))
-    free = {e: p.teams for e, p in active_people().items() if e not in route.signers}
-    if rest.seats_filled(free, barred) < rest.seats_filled(
-        free | {person.email: person.teams}, barred
-    ):
+def _require_enough_people(handoff: Handoff, route: Route, person: Person) -> None:
+    if stage := stage_left_short(handoff, route, person):
         detail = (
-            f"Nobody signs two stages, and the team {wanting[-1].team} would have too few people "
+            f"Nobody signs two stages, and the team {stage.team} would have too few people "
             "left for its own. Leave this stage to someone else."
         )
         raise Conflict("needed_later", detail)

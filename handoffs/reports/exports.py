@@ -64,6 +64,9 @@ _PRIVATE = {
     "result_ok": "result_ok",
     "seconds_held": "round(held_seconds * 1000) / 1000",
     **{name: name for name in ("withdrawn_at", "corrected_at")},
+    "questions_answered": "coalesce(answer_count, 0)",
+    "extended": """coalesce(strpos(clock, '"extensions":[{') > 0, false)""",
+    "outside_hours": """coalesce(strpos(route, '"began_closed":true') > 0, false)""",
 }
 _DECIDED = ("edits", "route", "candidate")
 

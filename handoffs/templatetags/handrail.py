@@ -1,6 +1,7 @@
 """The tags and filters that docs/develop/contributing.md lists."""
 
 import base64
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.text import get_text_list
 
 from handoffs import clock
 from handoffs.domain.callers import Person
@@ -20,7 +22,7 @@ from handoffs.pages.values.render import show
 from handoffs.queries.decisions import status_words
 from handoffs.queries.site import site_and_pauses, sweep_has_stalled
 from handoffs.wording import times
-from handoffs.wording.pauses import what_is_paused
+from handoffs.wording.pauses import given_reason, what_is_paused
 
 register = template.Library()
 NOTHING = "–"
@@ -28,6 +30,7 @@ NOTHING = "–"
 register.filter("visible", text.visible)
 register.filter("plain", text.plain)
 register.filter(what_is_paused)
+register.filter(given_reason)
 register.filter("status", status_words)
 register.simple_tag(icon)
 register.simple_tag(show, name="show_value")
@@ -36,6 +39,12 @@ register.simple_tag(show, name="show_value")
 @register.filter
 def words(name: object) -> str:
     return humanize(str(name))
+
+
+@register.filter
+def listed(names: Sequence[str]) -> str:
+    """As `a, b and c`."""
+    return get_text_list(list(names), "and")
 
 
 def _time(at: datetime, shown: str) -> SafeString:

@@ -2,6 +2,12 @@
 
 from handoffs.models import Pause
 
+NO_REASON = "No reason given"  # stored for a pause that was made with one button
+
+
+def given_reason(reason: str | None) -> str:
+    return "" if reason == NO_REASON else reason or ""
+
 
 def what_is_paused(pause: Pause) -> str:
     """As in `the tool refund for the agent bot in airline-desk`."""

@@ -18,12 +18,11 @@ from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.queries import pauses
-from handoffs.wording.pauses import what_is_paused
+from handoffs.wording.pauses import NO_REASON, what_is_paused
 from roles_app.actions import pausing
 from roles_app.actions.agents import workflow_names
 from roles_app.queries.specs import current_spec
 
-NO_REASON = "No reason given"
 MOST_AGENTS = 8  # that have a button of their own, in each workflow
 
 

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.cast import opened
 from tests.desk.test_editing import PARTS
+from tests.harness import assert_accessible, assert_fits
 
 ADVICE = {
     "recommendation": {
@@ -36,3 +37,20 @@ def engineers_work(planner):
         opened(planner, "inspect", {"site": "Mill"}),
         opened(planner, "demolish", {"site": "the mill", "floors": 3}),
     ]
+
+
+def is_usable(page):
+    assert_fits(page)
+    assert_accessible(page)
+
+
+def says(page, *texts):
+    for text in texts:
+        expect(page.locator("body")).to_contain_text(text)
+
+
+def send_form(page, opener, field, text, sender):
+    """One of the small forms that a button in a handoff's heading opens."""
+    button(page, opener).click()
+    page.get_by_role("textbox", name=field).fill(text)
+    button(page, sender).click()

@@ -166,7 +166,7 @@ def test_the_clock_says_when_it_is_paused_and_the_deadline_shows_its_working(pla
         handoff = opened(planner, "anything", {"data": 1})
     with clock.pretend(FRIDAY_EVENING.replace(day=6)):
         shown = words(client.get(page_path(handoff)))
-    assert "3 h left, paused until Tue 9 Mar 15:00, then goes to Finance leads" in shown
+    assert "3 h left (paused until Tue 9 Mar 15:00), then goes to Finance leads" in shown
     assert "Fri 5 Mar 16:00-17:00 1 h Mon 8 Mar Holiday – Tue 9 Mar 08:00-11:00 3 h" in shown
     assert "So it is due Tue 9 Mar 2027, 18:00:00 CET" in shown
 

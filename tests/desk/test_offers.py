@@ -1,8 +1,12 @@
 """A page offers only what its reader may do, and names what people did as it was."""
 
+import csv
 import re
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
+from django.urls import reverse
 
 from handoffs.actions.holding import hold_handoff
 from handoffs.actions.indexing import update_index
@@ -12,7 +16,7 @@ from handoffs.queries.documents import page_path
 from roles_app.models import Anomaly
 from tests.cast import apply, caller, decide, make_agent, make_user, opened
 from tests.desk.forms import fresh, words
-from tests.gate.helpers import Bot
+from tests.gate.helpers import Bot, ok
 from tests.harness import browser_of
 
 OFFICE = """
@@ -108,6 +112,22 @@ def test_what_was_sent_back_is_not_listed_as_refused(api, filer, ana, manager):
     refused = client.get(f"{runs}?run_id=r1&show=refused")
     assert [row["outcome"][0] for row in refused.context["rows"]] == ["Rejected"] * 2
     assert client.get(runs).context["rows"][0]["refused"] == 2
+    with ZipFile(BytesIO(b"".join(client.get(f"{runs}case-file/?run_id=r1")))) as archive:
+        printed = archive.read("case-file.html").decode()
+    assert re.search(r'Tool call: pay</strong>\s*<span class="badge">Sent back', printed)
+
+
+def test_the_export_says_what_was_asked_and_extended(api, filer, ana, manager):
+    asked, moved = (opened(filer, "shed", BOSS, answers_questions=True) for _ in range(2))
+    question = ok(api(ana).post(f"/handoffs/{asked.id}/questions", {"text": "Why?"}), 201)
+    ok(api(filer).post(f"/handoffs/{asked.id}/questions/{question['id']}/answer", {"text": "So"}))
+    ok(api(manager).post(f"/handoffs/{moved.id}/extend", {"by": "1 h", "reason": "Busy"}))
+    export = b"".join(browser_of(manager).get(reverse("dashboard-handoffs-csv")))
+    rows = csv.DictReader(export.decode("utf-8-sig").splitlines())
+    assert {row["id"]: (row["questions_answered"], row["extended"]) for row in rows} == {
+        str(asked.id): ("1", "false"),
+        str(moved.id): ("0", "true"),
+    }
 
 
 def test_the_workflow_page_names_every_voter_on_an_anomaly(api, filer, ana, manager):

@@ -116,5 +116,5 @@ def test_a_manager_extends_and_corrects_from_a_phone(office, make_page):
 
     page.goto("/dashboard/")
     check(page)
-    page.locator(".stat", has_text="Marked as wrong").get_by_role("link").click()
+    page.locator(".endings div", has_text="Marked as wrong").get_by_role("link").click()
     expect(page.get_by_role("link", name="Permit for 12 Mill Lane")).to_be_visible()

@@ -20,6 +20,7 @@ from handoffs.models import Alert, Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.paging import MOST_OPTIONS, Paged, paged
 from handoffs.queries.decisions import summaries
+from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import can_see
 from handoffs.reports import exports, links, measures
 from handoffs.reports.counting import Counts, count_at_once, counting
@@ -72,6 +73,9 @@ def dashboard(request: PageRequest) -> HttpResponse:
         "totals": report.totals,
         "query": urlencode(links.scope_query(scope)),
         "busiest": max((load.decided for load in report.reviewers), default=0),
+        "absent": away().filter(is_active=True).order_by("email")
+        if scope.reader.is_manager
+        else (),
         "alerts": alerts,
         "alert_count": alerts[0].total if alerts else 0,
     }

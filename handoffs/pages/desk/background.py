@@ -9,6 +9,7 @@ from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.sign_offs import sign_offs
 from handoffs.pages.values import chat
 from handoffs.pages.values.render import Renderer, show
+from handoffs.queries.kinds import route_of
 
 _VALUES_A_READING = 12
 _FACTS_BUDGET = 200
@@ -19,6 +20,7 @@ def background(review: Review) -> dict[str, Any]:
     messages, _ = chat.split(review.evidence["context"])
     found: dict[str, Any] = {
         "reasons": reasons(review),
+        "why_heading": _why_heading(review),
         "sign_offs": sign_offs(review),
         "chat": chat.chat(messages, review.evidence),
     }
@@ -26,6 +28,14 @@ def background(review: Review) -> dict[str, Any]:
         form = review.to_read("facts", masking.hidden(facts, review.evidence))
         found["claimed_facts"] = Renderer(form).html(_FACTS_BUDGET)
     return found
+
+
+def _why_heading(review: Review) -> str:
+    if not review.is_pending:
+        return "Why it was asked"
+    # With several stages, a reason may be about somebody else's.
+    is_theirs = review.is_eligible and len(route_of(review.handoff).stages) == 1
+    return "Why you are asked" if is_theirs else "Why people are asked"
 
 
 def reasons(review: Review) -> list[Any]:

@@ -34,7 +34,7 @@ from handoffs.queries.seen import require_seen
 from handoffs.wording import times
 from handoffs.wording.names import Names
 
-UNDOABLE = messages.SUCCESS + 1  # it has no tag, so desk/base.html gives it an Undo button
+UNDOABLE = messages.SUCCESS + 1  # it has no tag, so desk/receipt.html gives it an Undo button
 
 
 def _review(request: PageRequest, id: UUID, *, posted: bool = False) -> Review:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.text import get_text_list
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Rules, humanize
@@ -107,6 +108,8 @@ def flags(handoff: Handoff, standing: desk.Standing) -> SafeString:
         voters = [] if handoff.final_at else standing.voters(handoff)
         if voters and not route.current.needs_fresh_vote:
             found.append(("info", f"{len(voters)} of {route.current.stage.approvals} agree"))
+        if route.night:
+            found.append(("", "Out of hours"))
         if handoff.held_until:
             found.append(("info", "On hold"))
         if handoff.questions:
@@ -134,7 +137,7 @@ def holder(handoff: Handoff, names: Names) -> SafeString:
     if who := handoff.claimed_by or handoff.decided_by:
         verb = "Held" if handoff.claimed_by else "Decided"
         people = [who] if handoff.claimed_by else handoff.voters or [who]
-        whom = " and ".join("you" if each == names.reader.email else each for each in people)
+        whom = get_text_list(["you" if e == names.reader.email else e for e in people], "and")
         classes = "holder several" if people[1:] else "holder"
         shown = format_html('<span class="{}"><span>{} by </span>{}</span>', classes, verb, whom)
     else:

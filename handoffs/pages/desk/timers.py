@@ -50,7 +50,7 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
     left = running.between(now, handoff.due_at)
     opens, closes = next(running.periods(now))
     paused, at_risk = opens > now, now >= handoff.warn_at
-    pause = format_html('<span class="paused">, paused until {}</span>', times.instant(opens))
+    pause = format_html('<span class="paused"> (paused until {})</span>', times.instant(opens))
     return format_html(
         '<span class="timer {}">{}{}<b data-left="{}" data-runs="{}"{}>{} left</b></span>{}'
         '<span class="then"><span class="comma">, </span>then {}</span>',

@@ -78,5 +78,10 @@ def _taking_back(review: Review, names: Names) -> dict[str, Any]:
         }
         return {"undo": undo}
     if review.manages and voters != [person.email]:
-        return {"may_withdraw": voters or handoff.awaited, "voters": voters[::-1]}
+        # A manager who has come to decide is not offered a colleague's vote in the heading.
+        return {
+            "may_withdraw": voters or handoff.awaited,
+            "voters": voters[::-1],
+            "only_others": review.can_decide and person.email not in voters,
+        }
     return {"may_withdraw": person.email in voters}

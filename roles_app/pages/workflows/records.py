@@ -93,8 +93,9 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     decided = summaries(visible(reader).filter(id__in=named))
     refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
     reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
-    sent_back = Handoff.objects.filter(id__in=named, outcome=NEEDS_INFO.id)
-    sent_back_ids = set(sent_back.values_list("id", flat=True))
+    asked = Handoff.objects.filter(id__in=named)
+    sent_back = set(asked.filter(outcome=NEEDS_INFO.id).values_list("id", flat=True))
+    corrected = set(asked.exclude(corrected_at=None).values_list("id", flat=True))
     rows = []
     for record in records:
         sort, icon = sort_of(record["type"])
@@ -103,7 +104,8 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 **record,
                 "sort": sort,
                 "icon": icon,
-                "outcome": _outcome(record, record["handoff"] in sent_back_ids),
+                "outcome": _outcome(record, record["handoff"] in sent_back),
+                "is_corrected": record["handoff"] in corrected,
                 "summary": decided.get(record["handoff"]),
                 "gates": [(id, decided.get(id)) for id in _gates(record)],
                 "reason": reasons.get(record["id"]),
