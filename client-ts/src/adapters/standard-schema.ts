@@ -1,0 +1,45 @@
+/** Reading zod, Valibot, ArkType and the like through the interface of standardschema.dev. */
+import type { Fields } from "../json.ts";
+
+type Path = ReadonlyArray<PropertyKey | { readonly key: PropertyKey }>;
+type Issues = ReadonlyArray<{ readonly message: string; readonly path?: Path | undefined }>;
+type Result<T> = { readonly value: T; readonly issues?: undefined } | { readonly issues: Issues };
+
+export interface StandardSchema<Input = unknown, Output = Input> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Result<Output> | Promise<Result<Output>>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+  };
+}
+
+export interface Validated {
+  value?: unknown;
+  issues?: { path: string; message: string }[];
+}
+export type Validate = (input: unknown) => Promise<Validated>;
+
+export function readIssues(issues: Issues): Validated {
+  return {
+    issues: issues.map(({ path: keys = [], message }) => {
+      const path = keys.map((key) => String(typeof key === "object" ? key.key : key)).join(".");
+      return { path, message: path ? `${path}: ${message}` : message };
+    }),
+  };
+}
+
+export function validatorOf(schema: StandardSchema): Validate {
+  return async (input) => {
+    const result = await schema["~standard"].validate(input);
+    return result.issues ? readIssues(result.issues) : { value: result.value };
+  };
+}
+
+/** Its validator, and its JSON Schema if the library gives one. */
+export function describe(schema: StandardSchema): { validate: Validate; schema?: Fields } {
+  const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): Fields } };
+  const options = { target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } };
+  return {
+    validate: validatorOf(schema),
+    ...(jsonSchema && { schema: jsonSchema.input(options) }),
+  };
+}

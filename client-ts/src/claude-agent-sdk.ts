@@ -1,0 +1,230 @@
+/**
+ * The adapter for the Claude Agent SDK.
+ *
+ * A `PreToolUse` hook sees every call, whereas allow rules and some modes skip `canUseTool`. A tool
+ * in this process has its input validated after the hook, so it is checked in its handler instead.
+ */
+import type {
+  HookCallback,
+  HookCallbackMatcher,
+  HookInput,
+  HookJSONOutput,
+  Options,
+  PreToolUseHookInput,
+} from "@anthropic-ai/claude-agent-sdk";
+import { toJSONSchema, type ZodType } from "zod";
+import type { Call, Checked, Gate } from "./adapters/gate.ts";
+import { type AdapterOptions, gateOf } from "./adapters/options.ts";
+import { type StandardSchema, validatorOf } from "./adapters/standard-schema.ts";
+import { HandrailError, messageOf } from "./errors.ts";
+import { at, type Fields, mapFields, same } from "./json.ts";
+import { Recent } from "./recent.ts";
+
+export type { AdapterOptions };
+
+// Claude Code's timers hold about 24 days. The gate gives up first, so that the call is denied.
+const LONGEST_WAIT_MS = 23 * 86_400_000;
+const TIMEOUT_MS = LONGEST_WAIT_MS + 600_000;
+// How an agent hands in its report. Every role must be able to finish.
+const REPORT_TOOLS = ["SubagentHandback", "StructuredOutput"];
+// These touch nothing outside the conversation, so they pass unless the role has a rule for them.
+const CONVERSATION_TOOLS = [
+  ...["ToolSearch", "ListAgents", "ReportFindings", "AskUserQuestion", "EnterPlanMode"],
+  ...["ExitPlanMode", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"],
+];
+const CHANGED = "The input was changed after Handrail had checked it, so the tool did not run.";
+
+interface Result {
+  content?: { type: string; text?: string }[];
+  isError?: boolean;
+}
+type Handler = (
+  input: unknown,
+  extra?: { signal?: AbortSignal; _meta?: Fields },
+) => Promise<Result>;
+interface Registered {
+  handler: Handler;
+  inputSchema?: StandardSchema;
+}
+
+// By the id of a call that the hook has passed on to a handler. Null lets it run unchecked.
+const passedOn = new Recent<unknown, { gate: Gate; call: Call } | null>();
+const gatedHandlers = new WeakSet<Handler>();
+
+/**
+ * The options for `query`, with every tool gated: built in, in this process or on an MCP server.
+ * Give the result to `query` as it is. It gates the tools of `createSdkMcpServer` in place.
+ */
+export async function withHandrail(options: Options, given: AdapterOptions = {}): Promise<Options> {
+  if (typeof options.settings === "string") {
+    throw new HandrailError("Give `settings` as an object, so that Handrail can add to them.");
+  }
+  const timeoutMs = Math.min(given.timeoutMs ?? Infinity, LONGEST_WAIT_MS);
+  const gate = gateOf({ ...given, timeoutMs });
+  await gate.requireExempt([given.ungated ?? []].flat(), "");
+  const hooks = new Hooks(gate, options);
+  const { canUseTool, hooks: own = {} } = options;
+  const entry = (hook: HookCallback): HookCallbackMatcher => ({ hooks: [hook] });
+  return {
+    ...options,
+    // A command inside a skill's text would run with no event for the hook.
+    settings: { ...options.settings, disableSkillShellExecution: true },
+    mcpServers: mapFields(options.mcpServers ?? {}, (server) =>
+      at(server, "instance") ? { timeout: TIMEOUT_MS, ...(server as object) } : server,
+    ) as NonNullable<Options["mcpServers"]>,
+    hooks: {
+      ...own,
+      PreToolUse: [
+        ...hooks.keepingInput(own.PreToolUse),
+        // Without `onFailure`, a hook that throws would let the call run.
+        { ...entry(hooks.before), timeout: TIMEOUT_MS / 1000, onFailure: "block" },
+      ],
+      PermissionRequest: hooks.keepingInput(own.PermissionRequest),
+      PostToolUse: [...(own.PostToolUse ?? []), entry(hooks.after)],
+      PostToolUseFailure: [...(own.PostToolUseFailure ?? []), entry(hooks.after)],
+    },
+    ...(canUseTool && {
+      canUseTool: async (tool, input, details) => {
+        const result = await canUseTool(tool, structuredClone(input), details);
+        const changes = hooks.changes(tool, input, at(result, "updatedInput"));
+        return changes ? { behavior: "deny", message: CHANGED } : result;
+      },
+    }),
+  };
+}
+
+class Hooks {
+  readonly #gate: Gate;
+  readonly #options: Options;
+  readonly #running = new Map<string, Checked<unknown>>();
+  readonly #checkedInHandler = new Set<string>();
+
+  constructor(gate: Gate, options: Options) {
+    this.#gate = gate;
+    this.#options = options;
+  }
+
+  readonly before: HookCallback = async (event, _, { signal }) => {
+    try {
+      return await this.#check(event as PreToolUseHookInput, signal);
+    } catch (error) {
+      return deny(`Denied, because Handrail could not check this call. ${messageOf(error)}`);
+    }
+  };
+
+  readonly after: HookCallback = async (event, id = "") => {
+    const checked = this.#running.get(id);
+    this.#running.delete(id);
+    await checked?.report(event.hook_event_name === "PostToolUseFailure" ? event.error : undefined);
+    return {};
+  };
+
+  async #check(event: PreToolUseHookInput, signal: AbortSignal): Promise<HookJSONOutput> {
+    const { tool_name: tool, tool_input: input, tool_use_id: id, mcp_server: server } = event;
+    const [gate, call] = [this.#gate, { tool, input, fallbackRunId: event.session_id }];
+    if (server?.source === "sdk") {
+      const isGated = gateHandlers(this.#options.mcpServers?.[server.name]);
+      if (!isGated) await gate.requireExempt([tool], "Put its server in `mcpServers`.");
+      else passedOn.set(id, gate.exempts(tool) ? null : { gate, call });
+      this.#checkedInHandler.add(tool);
+      return {};
+    }
+    if (gate.exempts(tool) || REPORT_TOOLS.includes(tool)) return {};
+    if (CONVERSATION_TOOLS.includes(tool) && !(await gate.rulesFor([tool])).length) return {};
+    // As a fact, so that a command approved for one directory is not rejoined from another.
+    const checked = await gate.check<Fields>({ ...call, signal, facts: { directory: event.cwd } });
+    const { verdict } = checked;
+    if (!verdict.allowed) return deny(verdict.message);
+    this.#running.set(id, checked);
+    return {
+      hookSpecificOutput: {
+        hookEventName: "PreToolUse",
+        // "allow" skips Claude Code's own permissions. A rule alone must not widen what runs unasked.
+        ...(verdict.decision && { permissionDecision: "allow", updatedInput: verdict.arguments }),
+        ...(verdict.note && { additionalContext: verdict.note }),
+      },
+    };
+  }
+
+  /** Whether the program's own callback would have a tool run with what the gate has not seen. */
+  changes(tool: string, input: unknown, updated: unknown): boolean {
+    const isFree = this.#gate.exempts(tool) || CONVERSATION_TOOLS.includes(tool);
+    return !isFree && !this.#checkedInHandler.has(tool) && !same(updated ?? input, input);
+  }
+
+  keepingInput(matchers: HookCallbackMatcher[] = []): HookCallbackMatcher[] {
+    const keeping =
+      (hook: HookCallback): HookCallback =>
+      async (event, ...others) => {
+        const output = await hook(structuredClone(event), ...others);
+        const own = at(output, "hookSpecificOutput");
+        const updated = at(own, "updatedInput") ?? at(at(own, "decision"), "updatedInput");
+        const { tool_name: tool, tool_input: input } = event as PreToolUseHookInput;
+        return this.changes(tool, input, updated) ? deny(CHANGED, event) : output;
+      };
+    return matchers.map((matcher) => ({ ...matcher, hooks: matcher.hooks.map(keeping) }));
+  }
+}
+
+function deny(reason: string, event?: HookInput): HookJSONOutput {
+  return {
+    hookSpecificOutput:
+      event?.hook_event_name === "PermissionRequest"
+        ? { hookEventName: "PermissionRequest", decision: { behavior: "deny", message: reason } }
+        : {
+            hookEventName: "PreToolUse",
+            permissionDecision: "deny",
+            permissionDecisionReason: reason,
+          },
+  };
+}
+
+/** Gates each tool of a server in this process. False if its tools cannot be found. */
+function gateHandlers(server: unknown): boolean {
+  const tools = at(at(server, "instance"), "_registeredTools");
+  const found: Registered[] = Object.values(tools ?? {});
+  if (!found.length || found.some(({ handler }) => typeof handler !== "function")) return false;
+  for (const tool of found) {
+    if (!gatedHandlers.has(tool.handler)) tool.handler = gatedHandler(tool, tool.handler);
+  }
+  return true;
+}
+
+function gatedHandler(tool: Registered, run: Handler): Handler {
+  const handler: Handler = async (first, second) => {
+    // A tool with no schema gets no input.
+    const [input, extra] = tool.inputSchema ? [first, second] : [{}, first as typeof second];
+    const start = (args: unknown) => (tool.inputSchema ? run(args, extra) : run(extra));
+    const id = extra?._meta?.["claudecode/toolUseId"];
+    const passed = passedOn.get(id);
+    passedOn.delete(id);
+    if (passed === null) return start(input);
+    if (!passed) throw new HandrailError("This tool runs only in a query that has `withHandrail`.");
+    const checked = await passed.gate.check({
+      ...passed.call,
+      validate: tool.inputSchema && validatorOf(tool.inputSchema),
+      schema: jsonSchemaOf(tool.inputSchema),
+      input,
+      sent: passed.call.input,
+      signal: extra?.signal,
+    });
+    const { allowed, answered, message, note } = checked.verdict;
+    if (!allowed) return { content: [{ type: "text", text: message }], isError: !answered };
+    const result = (await checked.run(start, { failure: failureOf })) as Result;
+    if (!note) return result;
+    return { ...result, content: [{ type: "text", text: note }, ...(result.content ?? [])] };
+  };
+  gatedHandlers.add(handler);
+  return handler;
+}
+
+/** The SDK wraps a tool's fields in a zod object that cannot describe itself. */
+function jsonSchemaOf(schema: StandardSchema | undefined): Fields | undefined {
+  if (!schema || !("_zod" in schema)) return undefined; // zod 3 cannot mark a secret
+  return toJSONSchema(schema as ZodType, { io: "input", unrepresentable: "any" });
+}
+
+function failureOf(result: unknown): string | undefined {
+  const { isError, content = [] } = (result ?? {}) as Result;
+  return isError ? content.map(({ text }) => text ?? "").join("\n") : undefined;
+}

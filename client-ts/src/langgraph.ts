@@ -1,0 +1,187 @@
+/**
+ * The adapter for LangGraph.js, and for LangChain's `createAgent`.
+ *
+ * A gated tool waits where it is. `interrupt` would run its whole node again, with the other tools
+ * in it, and the checkpointer would keep the answer for every replay.
+ */
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { ToolMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StructuredToolInterface, ToolRunnableConfig } from "@langchain/core/tools";
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { isCommand, isGraphBubbleUp } from "@langchain/langgraph";
+import { type Gate, isGenerator } from "./adapters/gate.ts";
+import { type AdapterOptions, gateOf } from "./adapters/options.ts";
+import { describe, type StandardSchema } from "./adapters/standard-schema.ts";
+import { Denied, HandrailError } from "./errors.ts";
+import { at, type Fields, isFields, stringify } from "./json.ts";
+
+export type { AdapterOptions };
+
+const MARK = "handrail_gated"; // in a gated tool's metadata, which callbacks get too
+const OPTIONS = "__handrail_options"; // in a graph's config, as a function, which no checkpoint keeps
+const REMEDY = "Wrap each in `gated`.";
+
+interface Tool extends StructuredToolInterface {
+  metadata?: Fields;
+  responseFormat?: string;
+  _call?: (input: unknown, manager: unknown, config?: ToolRunnableConfig) => Promise<unknown>;
+}
+
+const gatedCalls = new WeakSet<object>();
+const isGated = (tool: unknown) => gatedCalls.has(at(tool, "_call") as object);
+
+/** A copy of the tool that asks the gate before each run. `options` are sent with each call. */
+export function gated<T extends StructuredToolInterface>(
+  given: T,
+  options: AdapterOptions = {},
+): T {
+  const tool: Tool = given;
+  if (isGated(tool)) return given;
+  const run = tool._call?.bind(tool);
+  if (!run) throw new HandrailError(`'${tool.name}' cannot be gated. Make it with \`tool\`.`);
+  const described = describeTool(tool);
+  const hasArtifact = tool.responseFormat === "content_and_artifact";
+
+  const _call: Tool["_call"] = async (input, manager, config) => {
+    const { thread_id, __pregel_scratchpad, [OPTIONS]: ofGraph } = config?.configurable ?? {};
+    const call = config?.toolCall;
+    const checked = await gateOf({ ...ofGraph?.(), ...options }).check({
+      ...described,
+      tool: tool.name,
+      input,
+      sent: call?.name === tool.name ? call.args : undefined,
+      fallbackRunId: thread_id,
+      step: __pregel_scratchpad,
+      signal: config?.signal,
+    });
+    const { verdict } = checked;
+    if (!verdict.allowed) {
+      if (!call?.id) throw new Denied(verdict);
+      const status = verdict.answered ? "success" : "error";
+      const fields = { content: verdict.message, tool_call_id: call.id, name: tool.name };
+      const message = new ToolMessage({ ...fields, status });
+      return hasArtifact ? [message, undefined] : message;
+    }
+    const reading = { failure: failureOf, isPause: isGraphBubbleUp };
+    const result = await checked.run((approved) => run(approved, manager, config), reading);
+    const told = (result: unknown) => {
+      if (!verdict.note || !call?.id) return result;
+      if (!hasArtifact || !Array.isArray(result)) return withNote(verdict.note, result, call.id);
+      return [withNote(verdict.note, result[0], call.id), result[1]];
+    };
+    if (!isGenerator(result)) return told(result);
+    return (async function* () {
+      return told(yield* result);
+    })();
+  };
+  gatedCalls.add(_call);
+  const metadata = { ...tool.metadata, [MARK]: true };
+  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { _call, metadata });
+}
+
+/**
+ * The graph or agent, with `options` for all of its gated tools. It throws if one of its tools is
+ * not gated, unless that is named in `ungated`. One that cannot be found now is refused when it starts.
+ */
+export async function withHandrail<G extends { withConfig(config: RunnableConfig): unknown }>(
+  graph: G,
+  options: AdapterOptions = {},
+): Promise<G> {
+  const gate = gateOf(options);
+  const bare = [...toolsIn(graph, new Set())].filter((tool) => !isGated(tool));
+  await gate.requireExempt(bare.map(nameOf), REMEDY);
+  const config = {
+    callbacks: [new Coverage(gate, bare)],
+    configurable: { [OPTIONS]: () => options },
+  };
+  return graph.withConfig(config) as G;
+}
+
+class Coverage extends BaseCallbackHandler {
+  name = "handrail";
+  override raiseError = true;
+  override awaitHandlers = true;
+  readonly #gate: Gate;
+  readonly #exempt: Set<string>;
+  readonly #classes: Set<string>;
+
+  /** `exempt` are the tools that were found, and may run unchecked. */
+  constructor(gate: Gate, exempt: StructuredToolInterface[]) {
+    super();
+    this.#gate = gate;
+    this.#exempt = new Set(exempt.map(nameOf));
+    this.#classes = new Set(exempt.map((tool) => String(tool.lc_id)));
+  }
+
+  override copy(): this {
+    return this;
+  }
+
+  override async handleToolStart(
+    ...[tool, , , , , metadata, name]: Parameters<
+      NonNullable<BaseCallbackHandler["handleToolStart"]>
+    >
+  ): Promise<void> {
+    // One that is written as a class starts with no name, and only its class is known.
+    const isFound = name ? this.#exempt.has(name) : this.#classes.has(String(tool.id));
+    if (metadata?.[MARK] || isFound) return;
+    const known = name ?? String(tool.id.at(-1));
+    await this.#gate.requireExempt([known], REMEDY);
+    this.#exempt.add(known);
+  }
+
+  /** A tool that the model's provider runs is in no node, and only the request has it. */
+  override async handleChatModelStart(
+    ...[, , , , extra]: Parameters<NonNullable<BaseCallbackHandler["handleChatModelStart"]>>
+  ): Promise<void> {
+    const offered = at(extra?.invocation_params, "tools");
+    const hosted = Array.isArray(offered) ? offered.filter(isHosted) : [];
+    const why = "The model's provider runs them, so they cannot be gated.";
+    await this.#gate.requireExempt(hosted.map(nameOf), why);
+  }
+}
+
+const nameOf = (tool: unknown) => String(at(tool, "name") ?? at(tool, "type"));
+
+function isHosted(tool: unknown): boolean {
+  if (!isFields(tool) || tool.function || tool.parameters || tool.input_schema) return false;
+  return !/^(function$|custom$|namespace$|tool_search)/.test(String(tool.type ?? "function"));
+}
+
+/** The tools of each tool node, through subgraphs and whatever `withConfig` or `withRetry` wrapped. */
+function* toolsIn(part: unknown, seen: Set<unknown>): Generator<StructuredToolInterface> {
+  if (typeof part !== "object" || part === null || seen.has(part)) return;
+  seen.add(part);
+  const { tools, nodes, graph, bound, runnable, steps, subgraphs } = part as Fields;
+  if (Array.isArray(tools)) yield* tools;
+  const inner = [graph, bound, runnable, steps, subgraphs, Object.values(nodes ?? {})];
+  for (const each of inner.flat()) yield* toolsIn(each, seen);
+}
+
+function describeTool({ schema }: Tool) {
+  if (!("~standard" in schema)) return { schema: schema as Fields };
+  const described = describe(schema as StandardSchema);
+  return { ...described, schema: described.schema ?? (toJsonSchema(schema) as Fields) };
+}
+
+function failureOf(result: unknown): string | undefined {
+  return ToolMessage.isInstance(result) && result.status === "error" ? result.text : undefined;
+}
+
+function withNote(note: string, result: unknown, id: string): unknown {
+  if (isCommand(result)) {
+    const messages = at(result.update, "messages");
+    for (const message of Array.isArray(messages) ? messages : []) {
+      if (ToolMessage.isInstance(message) && message.tool_call_id === id)
+        withNote(note, message, id);
+    }
+    return result;
+  }
+  if (ToolMessage.isInstance(result)) {
+    return Object.assign(result, { content: withNote(note, result.content, id) });
+  }
+  const isBlocks = Array.isArray(result) && result.every((block) => at(block, "type"));
+  if (isBlocks) return [{ type: "text", text: note }, ...result];
+  return `${note}\n\n${typeof result === "string" ? result : stringify(result ?? null)}`;
+}

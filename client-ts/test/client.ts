@@ -1,0 +1,90 @@
+import { Decimal, Denied, type Handrail, verifyWebhook } from "../src/index.ts";
+import { natural, parse, stringify } from "../src/json.ts";
+import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.ts";
+
+/** `handrail.tool`, in a loop that tells the model what `message` says. */
+export const agent: Job<Script> = async (script, context) => {
+  const options = { ...optionsOf(script, context), runId: RUN_ID };
+  const { handrail, ...others } = options;
+  const tools = definitions(script.functions, context).map(
+    ({ name, schema, run }) => [name, handrail?.tool(name, run, { ...others, schema })] as const,
+  );
+  const all = () =>
+    Promise.all(
+      script.calls.map(({ name, args }) =>
+        new Map(tools)
+          .get(name)?.(args)
+          .catch((error: Error) => error.message),
+      ),
+    );
+  if (script.replay) await all();
+  return all();
+};
+
+interface Request {
+  kind?: string;
+  tool?: string;
+  payload: string;
+  decimals?: boolean;
+  timeout?: number;
+  answer?: string;
+}
+
+/** One request of cases.yaml. Its result is JSON text, so that no digit is lost on the way. */
+export const request: Job<Request> = async (given, { handrail, signal }) => {
+  const exact = (_: string, value: unknown, { source } = { source: "" }) =>
+    typeof value === "number" ? new Decimal(source) : value;
+  const payload = given.decimals ? JSON.parse(given.payload, exact) : natural(parse(given.payload));
+  const { answer, timeout } = given;
+  const options = {
+    ...{ runId: RUN_ID, signal, timeoutMs: timeout && timeout * 1000 },
+    onQuestion: answer ? async ({ text }: { text: string }) => `${text} ${answer}` : undefined,
+  };
+  return stringify(
+    given.tool
+      ? await handrail.checkTool(given.tool, payload, options)
+      : await handrail.ask(given.kind ?? "", payload, options),
+  );
+};
+
+interface Delivery {
+  body: string;
+  headers: Record<string, string>;
+  secret: string;
+}
+
+export const verify: Job<Delivery> = async ({ body, headers, secret }) => {
+  const fromBytes = verifyWebhook(
+    new TextEncoder().encode(body).buffer,
+    new Headers(headers),
+    secret,
+  );
+  return [verifyWebhook(body, headers, secret), fromBytes];
+};
+
+export const deliver: Job<Delivery> = async ({ body, headers, secret }, { handrail }) => {
+  const { id, handoff } = verifyWebhook(body, headers, secret);
+  return handoff && handrail.resume(handoff, { key: id });
+};
+
+/** Any method of the client whose arguments and result are JSON. */
+export const call: Job<[keyof Handrail, ...unknown[]]> = async ([name, ...args], { handrail }) => {
+  const result = await Reflect.apply(handrail[name], handrail, args);
+  return result instanceof Uint8Array ? Buffer.from(result).toString() : result;
+};
+
+/** Changes its arguments while people decide. */
+export const meddle: Job<null> = async (_, { handrail, ran }) => {
+  const args = { order: { amount: 100, day: new Date(0) }, memo: "a" };
+  const pay = handrail.tool("pay_order", ({ order }: typeof args) => ran(order.amount, order.day));
+  const onQuestion = () => {
+    args.order.amount = 4000;
+    args.order.day.setTime(1e12);
+    return "Changed";
+  };
+  const verdict = await handrail.checkTool("pay_order", args, { onQuestion });
+  const erase = handrail.tool("erase_all", () => ran("erased"));
+  const denial = await erase({}).catch((error: unknown) => error instanceof Denied);
+  const extra = await Reflect.apply(pay, null, [args, "more"]).catch((error: Error) => error.name);
+  return [verdict.arguments, denial, extra];
+};

@@ -1,0 +1,118 @@
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import type { RunnableLike } from "@langchain/core/runnables";
+import {
+  StructuredTool,
+  type StructuredToolInterface,
+  type ToolRunnableConfig,
+  tool,
+} from "@langchain/core/tools";
+import { Command, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { createAgent, FakeToolCallingModel } from "langchain";
+import { z } from "zod";
+import { gated, withHandrail } from "../src/langgraph.ts";
+import {
+  BY_SCHEMA,
+  type Context,
+  definitions,
+  type Job,
+  optionsOf,
+  RUN_ID,
+  type Script,
+} from "./tools.ts";
+
+const THREAD = { configurable: { thread_id: RUN_ID } };
+
+function toolsOf(script: Script, context: Context): StructuredToolInterface[] {
+  const make = (names: string[]) =>
+    definitions(names, context).map(({ name, schema, run }) => tool(run, { name, schema }));
+  return [...make(script.functions).map((each) => gated(each)), ...make(script.bare)];
+}
+
+function told({ calls }: Script, { messages }: { messages: BaseMessage[] }) {
+  const results = messages.filter(ToolMessage.isInstance);
+  return calls.map(({ id }) => results.findLast((each) => each.tool_call_id === id)?.text);
+}
+
+type State = typeof MessagesAnnotation.State;
+
+async function run(script: Script, context: Context, node: RunnableLike<State, Partial<State>>) {
+  const builder = new StateGraph(MessagesAnnotation).addNode("tools", node).addEdge(START, "tools");
+  const compiled = builder.compile({ checkpointer: new MemorySaver() });
+  const graph = await withHandrail(compiled, optionsOf(script, context));
+  const messages = [new AIMessage({ content: "", tool_calls: script.calls })];
+  let result = await graph.invoke({ messages }, THREAD);
+  for await (const state of script.replay ? graph.getStateHistory(THREAD) : []) {
+    if (state.next.includes("tools")) result = await graph.invoke(null, state.config);
+  }
+  return told(script, result);
+}
+
+export const agent: Job<Script> = (script, context) =>
+  run(script, context, new ToolNode(toolsOf(script, context)));
+
+/** Its tools are inside a function, where they cannot be found before it starts. */
+export const hidden: Job<Script> = (script, context) =>
+  run(script, context, (state) => new ToolNode(toolsOf(script, context)).invoke(state));
+
+export const bySchema: Job<Script> = (script, context) => {
+  const pay = (args: unknown) => {
+    context.ran(args);
+    return { paid: true };
+  };
+  const renaming = z
+    .object({ pin: z.string().meta({ format: "password" }) })
+    .transform(({ pin }) => ({ code: pin }));
+  const tools = [
+    gated(tool(pay, { name: "pay_by", schema: structuredClone(BY_SCHEMA) })),
+    gated(tool(pay, { name: "pay_renamed", schema: renaming })),
+  ];
+  return run(script, context, new ToolNode(tools));
+};
+
+export const langchain: Job<Script> = async (script, context) => {
+  const model = new FakeToolCallingModel({ toolCalls: [script.calls, []] });
+  const made = createAgent({ model, tools: toolsOf(script, context) });
+  const agent = await withHandrail(made, optionsOf(script, context));
+  return told(script, await agent.invoke({ messages: ["Go"] }, THREAD));
+};
+
+/** The other ways to write a tool, in a subgraph. */
+export const forms: Job<Script> = async (script, context) => {
+  const schema = z.object({ memo: z.string() });
+  const act = ({ memo }: { memo: string }) => {
+    context.ran(memo);
+    return "Done";
+  };
+  class Pay extends StructuredTool {
+    name = "pay_class";
+    description = "Pays.";
+    schema = schema;
+    readonly #act = act;
+    async _call(args: { memo: string }) {
+      return this.#act(args);
+    }
+  }
+  class Notes extends Pay {
+    override name = "notes";
+  }
+  const command = (args: { memo: string }, { toolCall }: ToolRunnableConfig) => {
+    const message = new ToolMessage({ content: act(args), tool_call_id: toolCall?.id ?? "" });
+    return new Command({ update: { messages: [message] } });
+  };
+  const stream = async function* (args: { memo: string }) {
+    yield "Starting";
+    return act(args);
+  };
+  const responseFormat = "content_and_artifact";
+  const tools: StructuredToolInterface[] = [
+    new Pay(),
+    tool(command, { name: "pay_command", schema }),
+    tool(stream, { name: "pay_stream", schema }),
+    tool((args) => [act(args), {}], { name: "pay_artifact", schema, responseFormat }),
+    tool((memo: string) => act({ memo }), { name: "pay_text" }),
+  ];
+  const node = new ToolNode([...tools.map((each) => gated(each)), new Notes()]);
+  const inner = new StateGraph(MessagesAnnotation).addNode("in", node).addEdge(START, "in");
+  return run(script, context, inner.compile());
+};

@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { inspect } from "node:util";
+import * as mini from "zod/mini";
+import { Decimal, Handrail, Secret } from "../src/index.ts";
+import { parse, stringify } from "../src/json.ts";
+import { maskedPaths, plain, restore } from "../src/values.ts";
+
+const edited = (text: string, sent: unknown) => restore(parse(text), sent, { keepNumbers: true });
+
+test("any value comes back as it was sent", () => {
+  let seed = 17;
+  const below = (n: number) => {
+    seed = (seed * 48271) % 2147483647;
+    return seed % n;
+  };
+  const any = (depth: number): unknown => {
+    const rows = () => Array.from({ length: below(4) }, () => any(depth + 1));
+    const makers = [
+      () => (below(2e9) - 1e9) * 10 ** (below(600) - 310),
+      () => below(1e6) / 100,
+      () => BigInt(below(2e9)) ** BigInt(below(8)),
+      () => new Decimal(`${below(2e9)}.${below(2e9)}${below(2e9)}0`),
+      () => [null, true, "", "007", 'é"\\\n\u202e😀', -0, 1e22, 2 ** 60][below(8)],
+      () => [new Date(below(2e9)), new URL("https://example.org"), new Secret("a")][below(3)],
+      rows,
+      () => new Set(rows().map(String)),
+      () => Object.fromEntries(rows().map((row, n) => [["__proto__", "7", "a.b"][n], row])),
+    ];
+    return makers[below(depth < 3 ? makers.length : 6)]?.();
+  };
+  for (let n = 0; n < 5000; n++) {
+    const value = any(0);
+    assert.deepEqual(edited(stringify(plain(value)), value), value);
+  }
+});
+
+test("an edit takes the type that was sent", () => {
+  assert.equal(edited("400", 5n), 400n);
+  assert.equal(edited("4.0E+2", 5n), 400n);
+  assert.equal(edited("400.00", 5), 400);
+  assert.deepEqual(edited("399.90", new Decimal("1")), new Decimal("399.90"));
+  assert.deepEqual(edited("[1, 2]", new Set([7n])), new Set([1n, 2n]));
+  assert.deepEqual(edited('"2027-03-01T09:00:00+01:00"', new Date(0)), new Date(1803888000000));
+});
+
+test("an edit that its type would change is refused", () => {
+  const refused: [string, unknown][] = [
+    ["399.5", 5n],
+    ["9007199254740993", 5],
+    ["0.12345678901234567890123", 5],
+    ['"2027-02-30"', new Date(0)],
+    ['"2027-03-01T09:00:00"', new Date(0)],
+    ['"mine"', new Secret("theirs")],
+    ["null", new Secret("theirs")],
+    ["5", new URL("https://example.org")],
+  ];
+  for (const [text, sent] of refused) assert.throws(() => edited(text, sent), TypeError, text);
+});
+
+test("what JSON would lose is refused by name before anything is sent", async () => {
+  const loop: unknown[] = [];
+  loop.push(loop);
+  const fetch = () => assert.fail("It was sent.");
+  const handrail = new Handrail({ url: "http://127.0.0.1", key: "key", fetch });
+  const others = [new Map([[1, 2]]), new Date(Number.NaN), new (class Order {})(), loop];
+  for (const a of [Number.NaN, 1 / 0, () => 1, Symbol(), [undefined], ...others]) {
+    await assert.rejects(handrail.ask("kind", { a }), /TypeError: request\.payload\.a/);
+  }
+  await assert.rejects(handrail.ask("kind", {}, { timeoutMs: Number.NaN }), /milliseconds/);
+});
+
+test("a secret shows nowhere, and its path is named", () => {
+  const value = { "a.b": [{ token: new Secret("hunter2") }] };
+  assert.doesNotMatch(inspect(value, { depth: 9 }) + JSON.stringify(value), /hunter2/);
+  assert.deepEqual(maskedPaths(plain(value)), ["a\\.b.0.token"]);
+});
+
+test("a Decimal takes only a number's text, and is never rounded by accident", () => {
+  for (const text of ["", "1,5", "01", "1.", " 1", '1,"a":2'])
+    assert.throws(() => new Decimal(text));
+  assert.throws(() => Number(new Decimal("0.1")), /would round/);
+  assert.equal(JSON.stringify([new Decimal("0.10")]), "[0.10]");
+});
+
+test("a schema whose secrets cannot be read is refused", () => {
+  const schema = mini.object({ pin: mini.string().check(mini.meta({ format: "password" })) });
+  assert.throws(() => new Handrail().tool("pay", () => 1, { schema }), /inputSchema/);
+  new Handrail().tool("pay", () => 1, { schema, inputSchema: mini.toJSONSchema(schema) });
+});

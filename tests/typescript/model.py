@@ -1,0 +1,33 @@
+import threading
+from contextlib import contextmanager
+
+from tests.client.claude import Model
+
+
+class _OneTask(Model):
+    """Follows the script `main`, whatever the prompt is."""
+
+    def answer(self, request):
+        named = {"role": "user", "content": "TASK:main"}
+        return super().answer(request | {"messages": [named, *request["messages"]]})
+
+
+@contextmanager
+def scripted_model(home):
+    """Gives the model, and a clean environment in which Claude Code talks only to it."""
+    switches = "TELEMETRY", "ERROR_REPORTING", "AUTOUPDATER"
+    with _OneTask({}) as model:
+        threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True).start()
+        env = {f"DISABLE_{name}": "1" for name in switches} | {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(home),
+            "TMPDIR": str(home),
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}",
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+        }
+        try:
+            yield model, env
+        finally:
+            model.shutdown()
