@@ -8,6 +8,7 @@ MANUAL = set(CHECKOUT.glob("docs/**/*.md"))
 PAGES = MANUAL | {
     *CHECKOUT.glob("*.md"),
     CHECKOUT / "client/README.md",
+    CHECKOUT / "client-ts/README.md",
     CHECKOUT / "examples/README.md",
 }
 

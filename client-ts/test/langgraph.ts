@@ -1,5 +1,5 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import type { RunnableLike } from "@langchain/core/runnables";
+import type { Runnable } from "@langchain/core/runnables";
 import {
   StructuredTool,
   type StructuredToolInterface,
@@ -36,7 +36,11 @@ function told({ calls }: Script, { messages }: { messages: BaseMessage[] }) {
 
 type State = typeof MessagesAnnotation.State;
 
-async function run(script: Script, context: Context, node: RunnableLike<State, Partial<State>>) {
+async function run(
+  script: Script,
+  context: Context,
+  node: Runnable | ((state: State) => Promise<State>),
+) {
   const builder = new StateGraph(MessagesAnnotation).addNode("tools", node).addEdge(START, "tools");
   const compiled = builder.compile({ checkpointer: new MemorySaver() });
   const graph = await withHandrail(compiled, optionsOf(script, context));
