@@ -46,8 +46,9 @@ def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = No
         if ruling.verdict == ALLOW:
             step = spec.steps[request.step]
             used = [acceptance for acceptance in history.unused if acceptance.id in entry.gates]
+            attempt = Attempt(spec, step, request.facts, used, history)
+            entry.owes = attempt.sure_to_owe()
             if any(step.id in trigger.nodes for trigger in step.triggers):
-                attempt = Attempt(spec, step, request.facts, used, history)
                 entry.awaits_result = bool(attempt.owed(None, {}))
         elif ruling.code == GATE_SHUT:
             entry.owes = owed_by_attempt(spec.steps[request.step], request.facts, history)

@@ -1,11 +1,12 @@
 """What a tool call touches and does, from the call and from the spec's `tools`."""
 
+import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from roles_app.gate.requests import ToolCall
 from roles_app.spec import Spec
-from roles_app.spec.model.tools import is_edit_tool
+from roles_app.spec.model.tools import glob_matches, is_edit_tool
 
 
 class Access(NamedTuple):
@@ -39,3 +40,21 @@ def access_of(spec: Spec, call: ToolCall) -> Access:
         verb = "write"
     edits = is_edit_tool(call.tool, forbids=True)
     return Access(call.tool, edits, call.run_id, reads, writes, known, operations, verb)
+
+
+def resolved(target: str) -> str:
+    """A target may be a path, and `docs/../keys` is then `keys`."""
+    return posixpath.normpath(target.replace("\\", "/"))
+
+
+def is_within(pattern: str, target: str) -> bool:
+    """For a pattern that grants or exempts. `..` must not lead out of it."""
+    stays = ".." not in target or glob_matches(resolved(pattern), resolved(target))
+    return stays and glob_matches(pattern, target)
+
+
+def may_be_within(pattern: str, target: str) -> bool:
+    """For a pattern that restricts."""
+    return glob_matches(pattern, target, forbids=True) or glob_matches(
+        resolved(pattern), resolved(target), forbids=True
+    )

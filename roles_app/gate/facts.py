@@ -55,14 +55,28 @@ def paths_read(trigger: Trigger) -> list[Path]:
 
 
 def values_read(trigger: Trigger, facts: Facts) -> list[Any]:
-    """MISSING stands for each one that is left out."""
-    return [facts if p == ("facts",) else paths.get(facts, p) for p in paths_read(trigger)]
+    """For each name, the list of its values in any letter case, or MISSING if it is left out."""
+    return [
+        [facts] if path == ("facts",) else _in_any_case(facts, path) or MISSING
+        for path in paths_read(trigger)
+    ]
+
+
+def _in_any_case(value: Any, path: Path) -> list[Any]:
+    if path and isinstance(value, dict):
+        alike = (inner for name, inner in value.items() if _plain(name) == _plain(path[0]))
+        return [found for inner in alike for found in _in_any_case(inner, path[1:])]
+    return [] if (found := paths.get(value, path)) is MISSING else [found]
+
+
+def _plain(name: str) -> str:
+    return name.strip().casefold()
 
 
 def mentions(trigger: Trigger, facts: Facts) -> bool:
     """Whether the facts have anything that the trigger reads."""
-    names = {name.partition(".")[0] for name in facts} | ({"facts"} if facts else set())
-    return any(path[0] in names for path in paths_read(trigger))
+    names = {_plain(name.partition(".")[0]) for name in facts} | ({"facts"} if facts else set())
+    return any(_plain(path[0]) in names for path in paths_read(trigger))
 
 
 def surely_fires(trigger: Trigger, facts: Facts) -> bool:
@@ -123,7 +137,7 @@ def _in_any_spelling(value: Any, path: Path) -> Iterator[Any]:
         yield value
     elif isinstance(value, dict):
         # Two fields may differ only in case, and each is then compared with its own.
-        alike = (name for name in value if name.strip().casefold() == path[0].casefold())
+        alike = (name for name in value if _plain(name) == _plain(path[0]))
         for name in path[:1] if path[0] in value else alike:
             yield from _in_any_spelling(value[name], path[1:])
     elif (row := paths.get(value, path[:1])) is not MISSING:

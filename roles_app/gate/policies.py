@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from roles_app.gate import sums
-from roles_app.gate.access import Access
+from roles_app.gate.access import Access, is_within, may_be_within
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
 from roles_app.spec import Limit, Policy, PolicyRule, Role
 from roles_app.spec.model.tools import glob_matches
@@ -149,7 +149,9 @@ def _may_match(rule: PolicyRule, access: Access, targets: Targets) -> tuple[bool
         answered = access.verb and pattern.casefold() in ("read", "write")
         unknown = None if answered or access.operations is not None else _NO_OPERATION
     else:
-        names, unknown = [*targets], None if access.targets_known else _NO_TARGETS
+        if any(name and may_be_within(pattern, name) for name in targets):
+            return True, None
+        names, unknown = [], None if access.targets_known else _NO_TARGETS
     for name in names:
         if name and glob_matches(pattern, name, forbids=True):
             return True, None
@@ -159,7 +161,7 @@ def _may_match(rule: PolicyRule, access: Access, targets: Targets) -> tuple[bool
 def _surely_matched(rule: PolicyRule, access: Access, targets: Targets) -> Targets:
     """For a rule that exempts."""
     if rule.target_type in ("data", "resource"):
-        return {name for name in targets if name and glob_matches(rule.pattern, name)}
+        return {name for name in targets if name and is_within(rule.pattern, name)}
     if rule.target_type == "tool":
         sure = glob_matches(rule.pattern, access.tool)
     elif access.operations:

@@ -55,6 +55,12 @@ class Attempt:
                 owed[kind] = cause
         return owed
 
+    def sure_to_owe(self) -> list[str]:
+        """The kinds that the check's own facts fire, whatever the result will add."""
+        fired = [t.kind for t in self.step.triggers if fact.surely_fires(t, self.facts)]
+        owed = self.owed(None, {}) if fired else {}
+        return [kind for kind in fired if kind in owed]
+
     def _fires(self, trigger: Trigger, result: Facts) -> str | None:
         """Where the check and the result disagree, either one can fire the trigger."""
         carries_on = self.step.id in (*trigger.nodes, *trigger.branches)

@@ -12,7 +12,7 @@ from handoffs.domain.exclusions import unknown_people
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
-from roles_app.gate.access import access_of
+from roles_app.gate.access import access_of, is_within, resolved
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
 from roles_app.gate.stages import (
@@ -24,7 +24,7 @@ from roles_app.gate.stages import (
 )
 from roles_app.spec import Role, Spec, ToolRule
 from roles_app.spec.model.autonomy import ReviewSample
-from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation, glob_matches
+from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation
 from roles_app.spec.notation import is_glob
 
 NOT_AGAIN = "Do not retry it, or try to get the same effect another way."
@@ -162,7 +162,8 @@ def _over_ceiling(rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling |
 def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> Ruling | None:
     for name in writes:
         # A glob among the write targets does not lift what the spec names as read-only.
-        kept = any(name.casefold() == source.casefold() for source in role.read_only_sources)
+        place = resolved(name).casefold()
+        kept = any(place == resolved(source).casefold() for source in role.read_only_sources)
         if kept and name not in role.write_targets:
             return deny("target", f"The role '{role.id}' may not write '{name}': it is read-only.")
     readable = (*role.read_only_sources, *role.write_targets)
@@ -171,7 +172,7 @@ def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> R
         ("read", reads, readable),
     ):
         for name in names:
-            if not (_is_plain(name) and any(glob_matches(glob, name) for glob in permitted)):
+            if not (_is_plain(name) and any(is_within(glob, name) for glob in permitted)):
                 what = f"The role '{role.id}' may not {verb} '{name}'."
                 return deny("target", f"{what} It may {verb}: {listed(permitted)}.")
     return None

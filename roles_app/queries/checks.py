@@ -186,7 +186,7 @@ def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
         "gate": entry.gate_id,
         "other_gates": entry.other_gates or [],
         "branch": entry.branch,
-        "owes": entry.owes,
+        "owes": entry.owes if entry.finished_at else [],
     }
 
 

@@ -126,9 +126,13 @@ def history_of(
     )
     taken: dict[str, Taken] = {}
     firings: dict[tuple[str, str], Firing] = {}
-    for name, id, at, finished, owes, *flags in sorted(steps, key=_by_time):
+    steps = sorted(steps, key=_by_time)
+    latest = {name: id for name, id, *_ in steps}
+    for name, id, at, finished, owes, *flags in steps:
         taken[name] = Taken(id, at, finished, tuple(owes) if finished else (), *flags)
-        firings |= {(name, kind): Firing(name, kind, at) for kind in taken[name].owes}
+        # The latest attempt owes nothing before its result. An abandoned one owes what it fired.
+        if finished or id != latest[name]:
+            firings |= {(name, kind): Firing(name, kind, at) for kind in owes}
     for name, _, at, _, owes, *_ in sorted(denied, key=_by_time):
         # The agent may have asked before it tried the step, so an earlier handoff settles this.
         since = taken[name].at if name in taken else _ALWAYS
@@ -145,12 +149,14 @@ def owes_handoff(workflow: str, run_id: str) -> bool:
     return bool([*history.debts(spec), *history.unreported(spec)])
 
 
-def owed_by(spec: Spec, role: str, run_id: str, call: ToolCall | None = None) -> list[str]:
+def owed_by(
+    spec: Spec, role: str, run_id: str, call: ToolCall | None = None, *, before: datetime = _NEVER
+) -> list[str]:
     """The kinds of handoff that a role owes in a run, or is sure to owe on what it has stated.
 
     `call` is the tool call that is being checked.
     """
-    history = history_of(spec.workflow, run_id)
+    history = history_of(spec.workflow, run_id, before=before)
     kinds = {debt.kind for debt in history.debts(spec)}
     unreported = {history.taken[id].id: own for id, own in history.unreported(spec).items()}
     begun: dict[UUID, Facts] = {}
@@ -170,16 +176,18 @@ def owed_by(spec: Spec, role: str, run_id: str, call: ToolCall | None = None) ->
         is_accepted = trigger.kind in history.accepted
         stated = [call.facts, call.arguments] if is_accepted else stated_by(call, trigger)
         fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
-        if fired_by and not _was_approved(spec.workflow, run_id, trigger.kind, fired_by):
+        if fired_by and not _was_approved(spec.workflow, run_id, trigger.kind, fired_by, before):
             kinds.add(trigger.kind)
-        if _was_doubted(spec.workflow, run_id, trigger, history):
+        if _was_doubted(spec.workflow, run_id, trigger, history, before):
             kinds.add(trigger.kind)
         if not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]):
             kinds.add(trigger.kind)
     return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
 
 
-def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History) -> bool:
+def _was_doubted(
+    workflow: str, run_id: str, trigger: Trigger, history: History, before: datetime
+) -> bool:
     """Whether an earlier call stated a band that fires it, which people have not approved.
 
     So an agent that has stated a low confidence cannot get through by stating a higher one.
@@ -188,8 +196,12 @@ def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History)
         return False
     calls = Entry.objects.filter(workflow=workflow, run_id=run_id, type=Entry.Type.TOOL)
     since = history.accepted.get(trigger.kind, _ALWAYS)
-    held = calls.filter(owes__contains=[trigger.kind], at__gt=since).exclude(request=None)
-    held = held.exclude(handoff__status=ACCEPTED, handoff__corrected_at=None).order_by("id")
+    held = calls.filter(owes__contains=[trigger.kind], at__gt=since, at__lt=before).exclude(
+        request=None
+    )
+    held = held.exclude(
+        handoff__status=ACCEPTED, handoff__corrected_at=None, handoff__ended_at__lt=before
+    ).order_by("id")
     requests = held.values_list("request", flat=True)[:_MOST_FIRINGS_READ]
     earlier = [ToolCall.model_validate(jsontext.loads(request)) for request in requests]
     return len(earlier) == _MOST_FIRINGS_READ or any(
@@ -197,10 +209,12 @@ def _was_doubted(workflow: str, run_id: str, trigger: Trigger, history: History)
     )
 
 
-def _was_approved(workflow: str, run_id: str, kind: str, stated: Sequence[Facts]) -> bool:
+def _was_approved(
+    workflow: str, run_id: str, kind: str, stated: Sequence[Facts], before: datetime
+) -> bool:
     """Whether one of the run's latest acceptances of this kind is for these values."""
     own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=kind, hooked=False)
-    standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None)
+    standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
     ids = standing.order_by("-opened_at").values_list("id", flat=True)[:_MOST_FIRINGS_READ]
     return any(
         not any(name for facts in stated for name in differences(acceptance, facts))
@@ -224,12 +238,15 @@ def stated_for_debts(spec: Spec, call: Entry, facts: Facts) -> dict[str, list[Fa
     found: dict[str, list[Facts]] = {}
     for id in staged:
         since = history.accepted.get(id, _ALWAYS)
-        fired = steps.filter(owes__contains=[id], at__gt=since, finished_at__lt=then)
-        rows = list(fired.values_list("request", "result")[:_MOST_FIRINGS_READ])
+        fired = steps.filter(owes__contains=[id], at__gt=since, at__lt=then)
+        rows = list(fired.values_list("request", "result", "finished_at")[:_MOST_FIRINGS_READ])
         found[id] = [merged(each) for each in claims if surely_fires(spec.triggers[id], each)]
-        for request, result in rows:  # where the two disagree, both count
+        for request, result, finished_at in rows:
             asked, reported = _facts(request), _facts(result)
-            found[id] += [merged(asked, reported), merged(reported, asked)]
+            if finished_at and finished_at < then:  # where the two disagree, both count
+                found[id] += [merged(asked, reported), merged(reported, asked)]
+            elif surely_fires(spec.triggers[id], asked):
+                found[id].append(merged(asked))
         if len(rows) == _MOST_FIRINGS_READ:
             found[id].append({})  # the rest are unknown
     return found

@@ -6,6 +6,7 @@ the replay cannot reconstruct (such as use from before its first call) shows as 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from datetime import datetime, timedelta
 from decimal import Decimal
 from heapq import heappop, heappush
@@ -25,12 +26,13 @@ from roles_app.gate import judge, sums
 from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Meter, Ruling, Situation, Spending, listed
 from roles_app.gate.stages import Unroutable, stages_of
+from roles_app.gate.tools import waits_for_debts
 from roles_app.models import AllowedCall, Delegation, Entry
 from roles_app.models.allowed_calls import DAY
 from roles_app.queries.allowed_calls import as_entries
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
-from roles_app.queries.history import attempt_of, history_for
+from roles_app.queries.history import attempt_of, history_for, owed_by, stated_for_debts
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -190,6 +192,15 @@ def _owing(kinds: list[str]) -> str:
     return f"owes {listed(sorted(kinds))}" if kinds else "owes nothing"
 
 
+def _debts(spec: Spec, entry: Entry, call: ToolCall) -> Situation:
+    """The handoffs that a call would have waited for, in its run as it was then."""
+    if not waits_for_debts(spec, entry.role, call.tool):
+        return Situation()
+    owing = copy(entry)
+    owing.owes = owed_by(spec, entry.role, entry.run_id, call, before=entry.at)
+    return Situation(owed=tuple(owing.owes), stated=stated_for_debts(spec, owing, call.facts))
+
+
 class _Simulation:
     """Limits and budgets as they would have filled up, had the calls met one spec."""
 
@@ -212,7 +223,8 @@ class _Simulation:
 
     def _tool(self, spec: Spec, entry: Entry) -> Ruling:
         call = request_of(entry, ToolCall)
-        ruling = judge(spec, entry.role, call)
+        situation = _debts(spec, entry, call)
+        ruling = judge(spec, entry.role, call, situation)
         counts = {m: self.uses[*m.key(entry.role, entry.run_id), m.group] for m in ruling.meters}
         full: dict[Meter, float | None] = {}
         for meter, uses in counts.items():
@@ -225,7 +237,12 @@ class _Simulation:
                 continue
             full |= meter.fullness(uses[-most][0] if 0 < most <= len(uses) else None, entry.at)
         if full:
-            ruling = judge(spec, entry.role, call, Situation(full=full))
+            ruling = judge(
+                spec,
+                entry.role,
+                call,
+                Situation(full=full, owed=situation.owed, stated=situation.stated),
+            )
         for meter, uses in counts.items() if ruling.verdict != DENY else ():
             uses.append((entry.at, meter.amount))
         return ruling

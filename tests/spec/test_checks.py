@@ -47,6 +47,25 @@ ERRORS = [
     ("bad-stages", "stages", handoff("stages: []")),
     ("stage-gap", "stages", staged("{id: s, when: x > 1, sla_ref: Desk - 1 h}")),
     ("bad-grants", "grants", tools("t auto, grants: {any: [x]}")),
+    ("bad-condition", "deny_when", tools(r"t auto, deny_when: arguments.sql.matches('\bdrop\b')")),
+    ("never-true", "deny_when", tools("t auto, deny_when: tool == 'u' && arguments.n > 1")),
+    ("never-true", "ask_when", tools("t human-approval, ask_when: role == 'b'")),
+    ("unclear-outcome", "outcomes", handoff("outcomes: [{id: approve, label: Reject the claim}]")),
+    ("unclear-outcome", "outcomes", handoff("outcomes: [{id: b, label: No, resume_branch: go}]")),
+    ("unknown-name", "editable", tools("t human-approval, editable: n, deny_when: facts.n > 5")),
+    (
+        "unknown-name",
+        "editable",
+        tools("t human-approval, editable: n", "* auto, deny_when: n > 5"),
+    ),
+    (
+        "unknown-name",
+        "editable",
+        tools(
+            "t human-approval, editable: order, stages: [{id: a, sla_ref: Desk - 1 h}, "
+            "{id: b, when: facts.order.total > 5, sla_ref: Board - 1 h}]"
+        ),
+    ),
     ("missing-key", "name: x", "agent_roles:\n  - name: x"),
     ("duplicate-id", "{role_id: a}", role() + "  - {role_id: a}"),
     ("duplicate-id", "{handoff_id: h}", handoff() + B + "    hitl_handoffs: [{handoff_id: h}]"),
@@ -255,6 +274,8 @@ ERRORS = [
 DATA = "read_only_sources: db\npolicies: [{id: p, type: data_access, rules: [{target: {%s}}]}]"
 
 WARNINGS = [
+    ("bad-pattern", "deny_when", tools("t auto, deny_when: 'arguments.env in {prod-*, live}'")),
+    ("bad-pattern", "deny_when", tools("t auto, deny_when: arguments.to.endsWith('*.org')")),
     ("unknown-team", "also", staged("{id: s, sla_ref: Clerks - 1 h, also: [clerk]}")),
     ("no-subdivision", "country", calendar("holidays: {country: DE}")),
     ("missing-targets", "policies", tools("t auto", keys=DATA % "pattern: db")),
@@ -357,6 +378,11 @@ def test_a_warning_names_its_line_and_does_not_block(code, marker, text):
         ),
         handoff("outcomes: [approve, {id: cancel, accepts: true}]", keys="owned_units: [go]"),
         tools("github.* auto"),
+        tools(r"t auto, deny_when: arguments.sql.matches(r'\bdrop\b.*') || arguments.key == '*'"),
+        tools("t* auto, deny_when: tool == 'tap'", "Write auto, deny_when: tool == 'Edit'"),
+        tools("t human-approval, editable: n, deny_when: arguments.n > facts.n"),
+        tools("t human-approval, editable: n", "u auto, deny_when: facts.n > 5"),
+        handoff("outcomes: [{id: approve, label: No objection}, reject]", keys="owned_units: [go]"),
         tools(
             "t auto", top="tools: [{id: t, effect: read, targets: []}]", keys=DATA % "pattern: db"
         ),

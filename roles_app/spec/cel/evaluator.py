@@ -12,12 +12,14 @@ from roles_app.spec.cel.values import Budget, Missing, Unknown, exact, mismatch,
 
 # The gate makes these two objects itself, so neither can be a list that was sent as an object.
 _OBJECTS = (Node("name", "arguments"), Node("name", "facts"))
+# No fact can stand for one of these, however it is spelt.
+_GATES_OWN = ("arguments", "facts", "tool", "role")
 
 
 class Scope(Budget):
     def __init__(self, names: Mapping[str, Any], work: int) -> None:
         super().__init__(work)
-        self.names = names
+        self.names = names if type(names) is dict else dict(names)
         self.items: dict[str, Any] = {}  # the variables of the macros that are running
         # While sizes are compared again: each value to unwrap, and what it may wrap.
         self.unwrapping: Mapping[Node, sizes.Doubt] = {}
@@ -157,7 +159,8 @@ def _step(node: Node, args: list[Step], variables: frozenset[str]) -> Step:
 
 
 def _name(name: str, scope: Scope) -> Any:
-    if name not in scope.names:
+    found = name in scope.names if name in _GATES_OWN else scope.has(scope.names, name)
+    if not found:
         raise Missing("is missing")
     return exact(scope.names[name], scope)
 

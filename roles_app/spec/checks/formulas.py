@@ -13,6 +13,8 @@ from roles_app.spec.schema.base import Node
 CALL_NAMES = ("arguments", "tool", "role", "facts")
 # `unsure` and `when in doubt` are also CEL.
 _ENGLISH = re.compile(r"[A-Za-z]+( in [A-Za-z]+)?")
+_EXACT_TESTS = ("_==_", "_!=_", "@in", "contains", "startsWith", "endsWith")
+_WILDCARD = re.compile(r"^\*[@.\w]|\w[-_./]?\*$")
 _BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
 
@@ -25,6 +27,7 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
     words = ["", *(word for word in translation.tokens(condition.cel or "") if word != " "), "", ""]
     names, line, warn = condition.names, node.line(key), checker.found.warning
     _check_meaning(checker, condition, key, line)
+    _check_texts(checker, condition, key, line)
     if key == "trigger" and _ENGLISH.fullmatch(condition.text) and set(names) - set(known):
         message = (
             f"'{condition.text}' is read as a condition on facts ({', '.join(names)}), and fires "
@@ -94,6 +97,26 @@ def _check_meaning(checker: Checker, condition: conditions.Condition, key: str, 
         elif literals and node.value[1] in "<>" and re.fullmatch(r"'[0-9.]+'", repr(literals[0])):
             message = f"'{key}' orders {literals[0]!r} as text. For a number, remove the quotes."
             checker.found.warning("mixed-types", line, message)
+
+
+def _check_texts(checker: Checker, condition: conditions.Condition, key: str, line: int) -> None:
+    """Text that was meant as a pattern, and is not read as one."""
+    for node in condition.tree.walk() if condition.tree else ():
+        texts = [each for arg in node.args for each in arg.literals or () if isinstance(each, str)]
+        if node.op not in ("call", "method"):
+            continue
+        if node.value == "matches" and any("\b" in text for text in texts):
+            message = (
+                f"In '{key}', \\b is read as a backspace, so the pattern matches no word. "
+                "Put r before its quotes, as in matches(r'\\bdrop\\b')."
+            )
+            checker.found.error("bad-condition", line, message)
+        elif node.value in _EXACT_TESTS and (starred := [*filter(_WILDCARD.search, texts)]):
+            message = (
+                f"In '{key}', the * of '{starred[0]}' is only a star. For a pattern, use "
+                "startsWith, endsWith or matches, as in env.startsWith('prod-')."
+            )
+            checker.found.warning("bad-pattern", line, message)
 
 
 def check_prose(checker: Checker, node: Node, key: str) -> None:

@@ -115,8 +115,9 @@ def _check_stated(checker: Checker, node: Handoff) -> None:
             checker.found.error("unclear-outcome", node.line("outcomes", row), message)
         elif is_contradictory(outcome):
             message = (
-                f"'{outcome.id}' reads as a refusal, but a 'resume_branch' would tell the agent "
-                "that it was accepted. Remove the branch, or add 'accepts: true' if that is meant."
+                f"'{outcome.label or outcome.id}' reads as a refusal, but the agent would be told "
+                "that it was accepted. Give it 'accepts: false' and no 'resume_branch', or "
+                "'accepts: true' if that is meant."
             )
             checker.found.error("unclear-outcome", node.line("outcomes", row), message)
 

@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 
 from handoffs.domain.payloads import PLACEHOLDER
+from roles_app.spec import conditions
 from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula, check_prose
 from roles_app.spec.checks.grants import check_grants
 from roles_app.spec.findings import Level
 from roles_app.spec.model.roles import Role
-from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches
+from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches, globs_overlap
 from roles_app.spec.notation import is_glob
 from roles_app.spec.schema import workflow as written
 
@@ -40,6 +42,8 @@ def check_tools(checker: Checker) -> None:
             _check_keys(checker, authority)
             _check_references(checker, authority, role)
             _check_facts(checker, authority, role)
+            _check_own_names(checker, authority, role)
+            _check_edited_facts(checker, authority, role)
             check_prose(checker, authority, "scope_constraint")
             twin = folded.get(authority.tool_id.casefold())
             if twin and authority.tool_id not in tools:
@@ -108,11 +112,11 @@ def _check_facts(checker: Checker, node: written.ToolAuthority, role: Role) -> N
     shown = [path.strip() for path in PLACEHOLDER.findall(node.title)]
     if not (shown := [path[6:] for path in shown if path.startswith("facts.")]):
         return
-    conditions = [
+    of_role = [
         *(getattr(rule, key) for rule in role.tool_rules for key in _CONDITIONS),
         *(rule.condition for policy in role.policies for rule in policy.rules),
     ]
-    read = {name.removeprefix("facts.") for each in conditions if each for name in each.names}
+    read = {name.removeprefix("facts.") for each in of_role if each for name in each.names}
     staged = " ".join(stage.when for stage in node.stages)
     for name in shown:
         if name not in read and name not in re.findall(r"(?:facts\.)?([\w.]+)", staged):
@@ -121,6 +125,55 @@ def _check_facts(checker: Checker, node: written.ToolAuthority, role: Role) -> N
                 "Check its spelling, or name it in a condition such as 'ask_when' or 'deny_when'."
             )
             checker.found.error("unknown-field", node.line("title"), message)
+
+
+def _conditions(*texts: str) -> Iterator[conditions.Condition]:
+    """Leaves out those that are empty or faulty, which are reported elsewhere."""
+    for text in filter(None, texts):
+        with suppress(conditions.BadCondition):
+            yield conditions.parse(text)
+
+
+def _check_own_names(checker: Checker, node: written.ToolAuthority, role: Role) -> None:
+    """A rule's role is known already, and so is its tool, unless the rule covers several."""
+    known = {"role": role.id}
+    if not is_glob(node.tool_id) and node.tool_id != "Write":
+        known["tool"] = node.tool_id
+    for key in _CONDITIONS:
+        for condition in _conditions(getattr(node, key)):
+            if known.keys() & condition.names and condition.evaluate(known).value is False:
+                message = (
+                    f"`{condition}` is never true in a rule of '{role.id}' for '{node.tool_id}'. "
+                    "Check the name that it compares, or move it to that role's or tool's rule."
+                )
+                checker.found.error("never-true", node.line(key), message)
+
+
+def _check_edited_facts(checker: Checker, node: written.ToolAuthority, role: Role) -> None:
+    """An edit changes an argument, so a limit on the fact of that name would not see it."""
+    if not node.editable:
+        return
+    rules = [rule for rule in role.tool_rules if globs_overlap(rule.id, node.tool_id)]
+    found = [
+        *(getattr(rule, key) for rule in rules for key in _CONDITIONS),
+        *_conditions(*(stage.when for stage in node.stages)),
+        *(
+            rule.condition
+            for policy in role.policies
+            for rule in policy.rules
+            if rule.target_type != "tool" or globs_overlap(rule.pattern, node.tool_id)
+        ),
+    ]
+    read = {name for condition in found if condition for name in condition.names}
+    facts = {n.removeprefix("facts.") for n in read if not n.startswith("arguments.")}
+    unchecked = sorted(name for name in facts - {*CALL_NAMES} if f"arguments.{name}" not in read)
+    for path, line in listed(node, "editable"):
+        if name := next((name for name in unchecked if f"{name}.".startswith(f"{path}.")), None):
+            message = (
+                f"A reviewer may edit '{path}', but a condition reads the fact '{name}', which an "
+                f"edit does not change. Write arguments.{name} in that condition."
+            )
+            checker.found.error("unknown-name", line, message)
 
 
 def _check_placeholder(checker: Checker, path: str, line: int) -> None:

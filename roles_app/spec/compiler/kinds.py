@@ -90,9 +90,12 @@ def is_unstated(outcome: written.Outcome) -> bool:
 
 
 def is_contradictory(outcome: written.Outcome) -> bool:
-    """Its id refuses and its branch accepts. `check` refuses that; in a stored spec it accepts."""
-    refuses = _REFUSAL.fullmatch(outcome.id)
-    return outcome.accepts is None and bool(outcome.resume_branch and refuses)
+    """Its id or label refuses, yet it accepts. `check` refuses that; a stored spec keeps it."""
+    label = squeeze(outcome.label)
+    word = label if label.lower().startswith("no ") else label.partition(" ")[0]  # "No objection"
+    refuses = _REFUSAL.fullmatch(outcome.id) or _REFUSAL.fullmatch(word)
+    accepts = outcome.resume_branch or outcome.id.lower() in _ACCEPTANCES
+    return outcome.accepts is None and bool(accepts and refuses)
 
 
 def _unclear(node: written.Handoff, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
