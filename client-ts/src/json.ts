@@ -10,6 +10,10 @@ const json = JSON as unknown as {
   stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown, gap?: 1): string;
 };
 
+if (typeof json.rawJSON !== "function") {
+  throw new Error("handrail-client needs Node.js 22 or newer, whose JSON keeps every digit.");
+}
+
 export type Fields = Record<string, unknown>;
 export type Numeric = number | bigint | Decimal;
 

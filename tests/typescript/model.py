@@ -4,19 +4,19 @@ from contextlib import contextmanager
 from tests.client.claude import Model
 
 
-class _OneTask(Model):
-    """Follows the script `main`, whatever the prompt is."""
+class _MainByDefault(Model):
+    """Follows the script `main` where the prompt names no other."""
 
     def answer(self, request):
         named = {"role": "user", "content": "TASK:main"}
-        return super().answer(request | {"messages": [named, *request["messages"]]})
+        return super().answer(request | {"messages": [*request["messages"], named]})
 
 
 @contextmanager
 def scripted_model(home):
     """Gives the model, and a clean environment in which Claude Code talks only to it."""
     switches = "TELEMETRY", "ERROR_REPORTING", "AUTOUPDATER"
-    with _OneTask({}) as model:
+    with _MainByDefault({}) as model:
         threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True).start()
         env = {f"DISABLE_{name}": "1" for name in switches} | {
             "PATH": "/usr/bin:/bin",

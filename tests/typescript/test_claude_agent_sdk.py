@@ -6,7 +6,7 @@ import pytest
 
 from handoffs.models import Content, Handoff
 from tests.client import test_what_runs as table
-from tests.client.claude import call
+from tests.client.claude import call, spawn
 from tests.client.support import PATIENT, SHOP, payload_of
 from tests.records import recorded
 from tests.typescript.driver import Thrown, script
@@ -14,11 +14,13 @@ from tests.typescript.model import scripted_model
 
 PREFIX = "mcp__shop__"
 BASH = """
+      - {tool_id: Agent, invocation_rule: auto}
       - {tool_id: Bash, invocation_rule: human-approval, sla_ref: finance, editable: [command],
          ask_when: "arguments.command.contains('push')",
          deny_when: "arguments.command.contains('wipe')"}
   - role_id: supervisor"""
 SPEC = re.sub(r'(tool_id: "?)', rf"\1{PREFIX}", SHOP).replace("\n  - role_id: supervisor", BASH)
+SUB_AGENT = [call("Bash", command="touch sub"), call("Bash", command="touch sub-wipe")]
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def start(node, connect, tmp_path):
     with scripted_model(tmp_path) as (model, env):
 
         def start(turns, functions, ran, allowed=(PREFIX + "*", "Bash"), settings=None, **more):
-            model.script = {"main": turns}
+            model.script = {"main": turns, "sub": SUB_AGENT}
             options = {"env": env, "cwd": str(folder), "allowedTools": allowed}
             given = script([], functions, options=options | {"permissionMode": "default"}, **more)
             return node.start("claude.agent", given, ran, **settings or {})
@@ -63,12 +65,13 @@ def test_built_in_and_parallel_calls_run_once_and_as_approved_despite_allow_rule
         call("Bash", command="false push"),
         [refund, refund],
         call(PREFIX + "notes"),
+        spawn("general-purpose", "sub", run_in_background=False),
     ]
     ran = []
     agent = start(turns, ["refund", "notes"], ran, ungated=[PREFIX + "notes"])
     seen = reviewer.serve(agent, {"edits": {"command": "touch push-one"}}, {}, {})
     assert (agent.result(), len(seen)) == ("success", 4)
-    assert start.files() == ["push-one", "quiet"]
+    assert start.files() == ["push-one", "quiet", "sub"]
     assert ran == [("refund", "A-1", 420), ("noted",)]
     assert "return window" in start.told()[5]
     results = [handoff.result_ok for handoff in Handoff.objects.order_by("opened_at")]

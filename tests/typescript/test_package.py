@@ -73,6 +73,15 @@ def test_the_five_lines_run_with_nothing_else_installed(tarball, tmp_path, run):
     run(FIVE_LINES, tmp_path / "five.mjs")
 
 
+def test_it_can_be_required_and_refuses_a_node_that_would_round_numbers(app):
+    def load(*flags):
+        command = [npm.node(), *flags, "-p", 'require("handrail-client").Handrail.name']
+        return subprocess.run(command, cwd=app, env=QUIET, capture_output=True, text=True)
+
+    assert load().stdout == "Handrail\n"
+    assert "needs Node.js 22" in load("--no-harmony-json-parse-with-source").stderr
+
+
 @pytest.mark.parametrize("title", [title for title in EXAMPLES if title != WEBHOOK])
 def test_the_example_prints_what_its_page_says(title, app, run, tmp_path):
     with scripted_model(tmp_path) as (model, env):
