@@ -5,6 +5,7 @@ workflow: baggage-desk
 name: Baggage desk
 tools:
   - {id: add_bags, effect: write}
+  - {id: change_seat, effect: write}
 agent_roles:
   - role_id: baggage-agent
     tool_authorities:
@@ -14,3 +15,8 @@ agent_roles:
         editable: [bags]
         sla_ref: Airline clerks - 10 min
         autonomy: {when: arguments.bags <= 3, after: 5, sample: 25%}
+      # This has no plan yet. In the demo, "Ask people less" proposes one from its history.
+      - tool_id: change_seat
+        invocation_rule: human-approval
+        title: Move {booking} to seat {seat}
+        sla_ref: Airline clerks - 10 min

@@ -16,9 +16,11 @@ from roles_app import spec
 from roles_app.actions.applying import apply_spec
 from roles_app.pages.demo.people import ACCOUNTS
 from roles_app.site.demo.history import EXAMPLES, History
+from roles_app.site.demo.seats import add_seat_changes
 from roles_app.site.processes.children import Child
 
 PERMITS = EXAMPLES / "permit-triage.yaml"
+BAGGAGE = EXAMPLES / "baggage-desk.yaml"
 HISTORY = timedelta(weeks=5)
 
 
@@ -28,6 +30,7 @@ def set_up() -> list[Child]:
     keys = {path: add_workflow(path) for path in sorted(EXAMPLES.glob("*.yaml"))}
     add_people()
     if not Handoff.objects.exists():
+        add_seat_changes(agent_of(keys[BAGGAGE]))
         history = History(agent_of(keys[PERMITS]))
         history.add(640, over=HISTORY)
         history.add(14, over=timedelta(hours=30), reviewed=False)
