@@ -1,4 +1,7 @@
-"""Where a plan or a grant stands in for a person, and what people's decisions do to them."""
+"""Where a plan or a grant stands in for a person, and what people's decisions do to them.
+
+Such a call is a hot one, so what it reads is raw SQL.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,6 +1,7 @@
 """What every action of a role shares: who acts, the run's lock, its entry and its audit event.
 
-Locks are taken in one order: the run, a handoff, then the role.
+Locks are taken in one order: the run, a handoff, then the role. A call that a plan or a grant
+allows is a hot call, so the role's lock is raw SQL, in one round trip with what is read under it.
 """
 
 from collections.abc import Callable, Iterator

@@ -203,7 +203,7 @@ def _was_doubted(
         handoff__status=ACCEPTED, handoff__corrected_at=None, handoff__ended_at__lt=before
     ).order_by("id")
     requests = held.values_list("request", flat=True)[:_MOST_FIRINGS_READ]
-    earlier = [ToolCall.model_validate(jsontext.loads(request)) for request in requests]
+    earlier = [ToolCall.model_validate(jsontext.loads(str(each))) for each in requests]
     return len(earlier) == _MOST_FIRINGS_READ or any(
         surely_fires(trigger, facts) for call in earlier for facts in stated_by(call, trigger)
     )

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 
@@ -65,7 +66,7 @@ def connect(bot_token: str, app_token: str, *, actor: Person | str) -> Installat
     with transaction.atomic():
         db.lock("handrail.slack")
         # Another app cannot change this one's messages, and its sign-in has not been accepted.
-        same = {name: whose[name] for name in ("workspace_id", "bot_id")}
+        same: dict[str, Any] = {name: whose[name] for name in ("workspace_id", "bot_id")}
         if Installation.objects.exclude(**same).delete()[0]:
             Post.objects.all().delete()
         Member.objects.all().delete()

@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from roles_app.site import cli
@@ -19,9 +21,10 @@ def manifest() -> None:
 @command.command()
 def connect() -> None:
     """Ask for the app's two tokens, check them and store them. They may come on standard input."""
-    stdin = click.get_text_stream("stdin")
     bot_token, app_token = (
-        click.prompt(name, hide_input=True, err=True) if stdin.isatty() else stdin.readline()
+        click.prompt(name, hide_input=True, err=True)
+        if sys.stdin.isatty()
+        else sys.stdin.readline()
         for name in ("Bot token (xoxb-)", "App-level token (xapp-)")
     )
     with cli.database():

@@ -1,7 +1,7 @@
 """Running a graph, and answering its interrupts from outside it."""
 
 from collections.abc import AsyncIterator, Collection, Generator, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
@@ -136,7 +136,7 @@ class _Run:
             elif isinstance(step, Call):
                 steps.reply = step.run()
             else:
-                steps.reply = self.gate.client.connection.run(step)
+                steps.reply = self.gate.client.connection.run(cast(Flow[Any], step))
 
     async def astarts(self) -> AsyncIterator[Any]:
         for step in (steps := Steps(self._flow())):
@@ -145,7 +145,7 @@ class _Run:
             elif isinstance(step, Call):
                 steps.reply = await step.arun()
             else:
-                steps.reply = await self.gate.client.connection.arun(step)
+                steps.reply = await self.gate.client.connection.arun(cast(Flow[Any], step))
 
     def _flow(self) -> Generator[Any, Any, None]:
         """Yields starts of the graph, calls of its other methods, and flows of the client."""
