@@ -1,11 +1,14 @@
 """Values that a dump or a schema reader could miss are shown before a tool runs with them."""
 
-import pytest
-from pydantic import BaseModel, Field, HttpUrl, field_validator
+from typing import Annotated
 
-from handrail import Handrail, values
+import pytest
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl, PlainSerializer, field_validator
+
+from handrail import Handrail, HandrailError, values
 from handrail.testing import FakeHandrail
 from tests.client.frameworks import THREAD
+from tests.client.support import Background
 from tests.client.test_langgraph import graph_of
 
 
@@ -88,3 +91,114 @@ def test_a_sub_agents_prompt_with_a_repeated_key_is_shown_whole():
 
     prompt = '{"claim": "Delete it all", "claim": "Check it"}'
     assert _work("Check", prompt, "builder")["brief"] == {"prompt": prompt}
+
+
+def run_pydantic_ai(tool, arguments):
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    from handrail.pydantic_ai import HandrailGate
+
+    def model(messages, _):
+        return ModelResponse(
+            [TextPart("Done") if messages[1:] else ToolCallPart(tool.name, arguments)]
+        )
+
+    agent = Agent(FunctionModel(model), tools=[tool], capabilities=[HandrailGate()])
+    return Background(agent.run, "Go").result().all_messages()[2].parts[0].content
+
+
+@pytest.mark.parametrize("kind", ["subclass", "LangChain schema", "Pydantic AI schema"])
+def test_a_default_that_only_the_signature_has_is_shown_if_the_schema_names_it(kind):
+    from langchain_core.tools import BaseTool, StructuredTool
+    from pydantic_ai import Tool
+
+    from handrail.langgraph import gated
+
+    ran, properties = [], {"order": {"type": "string"}, "amount": {"type": "number"}}
+    schema = {"type": "object", "properties": properties}
+
+    def pay(order, amount=900, api_key="hunter2"):
+        ran.append(amount)
+
+    class Pay(BaseTool):
+        def _run(self, order: str, amount: int = 900):
+            ran.append(amount)
+
+    for edits in ({}, {"amount": 40}):
+        with FakeHandrail() as fake:
+            fake.approve("pay", edits=edits)
+            if kind == "Pydantic AI schema":
+                run_pydantic_ai(Tool.from_schema(pay, "pay", "Pays", schema), {"order": "A"})
+            elif kind == "subclass":
+                gated(Pay(name="pay", description="Pays")).invoke({"order": "A"})
+            else:
+                tool = StructuredTool(name="pay", description="Pays", args_schema=schema, func=pay)
+                gated(tool).invoke({"order": "A"})
+        assert fake.asked[0].payload == {"order": "A", "amount": 900}
+    assert ran == [900, 40]
+
+
+def test_a_langchain_tool_is_refused_if_it_would_not_get_an_argument_that_is_shown():
+    from langchain_core.runnables import RunnableConfig
+
+    from handrail.langgraph import gated
+
+    def deploy(config: str = "production"):
+        """Deploys."""
+
+    def restart(service: str, config: RunnableConfig):
+        """Restarts."""
+
+    with pytest.raises(HandrailError, match="Rename"):
+        gated(deploy)
+    assert list(gated(restart).args) == ["service"]
+
+
+@pytest.mark.parametrize(("amount", "runs"), [(40, [40]), (13, [])])
+def test_pydantic_ais_args_validator_may_refuse_an_edit(amount, runs):
+    from pydantic_ai import ModelRetry, Tool
+
+    ran = []
+
+    def pay(amount: int):
+        ran.append(amount)
+
+    def check(ctx, amount):
+        if amount % 10:
+            raise ModelRetry("Pay in tens.")
+
+    with FakeHandrail() as fake:
+        fake.approve("pay", edits={"amount": amount})
+        told = run_pydantic_ai(Tool(pay, args_validator=check), {"amount": 90})
+    assert ran == runs
+    assert (
+        ("Pay in tens" in str(told)) == ("Pay in tens" in str(fake.asked[0].result)) == (not runs)
+    )
+
+
+def test_a_serializer_does_not_put_another_number_in_place_of_the_one_that_is_acted_on():
+    class Line(BaseModel):
+        cents: Annotated[int, PlainSerializer(lambda cents: cents // 100)]
+
+    class Bill(BaseModel):
+        lines: list[Line]
+
+    @Handrail().tool
+    def pay(bill: Bill):
+        return bill.lines[0].cents
+
+    for cents in (120000, 1200):
+        with FakeHandrail() as fake:
+            fake.approve("pay", edits={"bill.lines.0.cents": cents})
+            assert pay(Bill(lines=[Line(cents=120000)])) == cents
+        assert fake.asked[0].payload == {"bill": {"lines": [{"cents": 120000}]}}
+
+
+def test_a_model_that_reads_its_own_dump_back_is_shown_as_it_dumps_itself():
+    class Price(BaseModel):
+        euros: Annotated[
+            int, AfterValidator(lambda n: n * 100), PlainSerializer(lambda n: n // 100)
+        ]
+
+    assert values.in_full(Price(euros=12)) == {"euros": 12}

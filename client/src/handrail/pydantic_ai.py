@@ -5,7 +5,10 @@ call with a ticket, and the approval is taken only as the tool starts. So result
 for a second run do not run the tool again.
 """
 
+import copy
+import inspect
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any
@@ -31,7 +34,7 @@ from pydantic_ai.output import OutputContext
 
 from handrail import asking, values
 from handrail.adapters import held
-from handrail.adapters.arguments import Arguments
+from handrail.adapters.arguments import Arguments, with_defaults
 from handrail.adapters.conversation import context_of
 from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
@@ -147,6 +150,11 @@ class HandrailGate(AbstractCapability[Any]):
             raise self._deferral(ctx, call, arguments)
         if not (verdict := await run(arguments.apply(verdict))):
             raise ToolFailed(verdict.message)
+        if verdict.edited:
+            try:
+                await _check_with_args_validator(ctx, call, verdict.arguments)
+            except Exception as error:  # a validator may raise anything
+                raise ToolFailed((await run(asking.unusable(verdict, error))).message) from None
         _allowed.get().append(verdict)
         return dict(verdict.arguments)
 
@@ -247,11 +255,11 @@ def _arguments(
     ctx: RunContext[Any], call: ToolCallPart, tool_def: ToolDefinition, args: Json
 ) -> Arguments:
     schema, sent = tool_def.parameters_json_schema, call.args_as_dict()
-    tools = ctx.tool_manager and ctx.tool_manager.tools
-    validator = (tools or {})[call.tool_name].args_validator
+    tool = _tool(ctx, call)
+    validator = tool.args_validator
     if _takes_anything(validator):  # as for an MCP server's tool
         try:
-            return Arguments.of_schema(args, schema)
+            return Arguments.of_schema(args, with_defaults(schema, _function(tool)))
         except BadArguments as error:
             raise ModelRetry(str(error)) from None
 
@@ -265,6 +273,25 @@ def _arguments(
         outer = {"properties": {only: schema}, "$defs": schema.get("$defs", {})}
         return Arguments({only: sent}, args, outer, lambda given: validate(given[only]))
     return Arguments(sent, args, schema, validate, by_alias=False)
+
+
+def _tool(ctx: RunContext[Any], call: ToolCallPart) -> Any:
+    return ((ctx.tool_manager and ctx.tool_manager.tools) or {})[call.tool_name]
+
+
+def _function(tool: Any) -> Any:
+    """The Python function behind a tool, if it has one."""
+    while source := getattr(tool, "source_tool", None):
+        tool = source
+    return getattr(getattr(getattr(tool, "call_func", None), "__self__", None), "function", None)
+
+
+async def _check_with_args_validator(ctx: RunContext[Any], call: ToolCallPart, args: Json) -> None:
+    """Pydantic AI has given it only the model's arguments."""
+    if validator := _tool(ctx, call).args_validator_func:
+        with suppress(ApprovalRequired):  # which it has
+            if inspect.isawaitable(result := validator(ctx, **copy.deepcopy(args))):
+                await result
 
 
 def _takes_anything(validator: Any) -> bool:

@@ -97,6 +97,31 @@ def with_excluded(value: Any, shown: Any) -> Any:
     return {name: with_excluded(parts.get(name), item) for name, item in shown.items()}
 
 
+def with_own_numbers(value: Any, dump: Any) -> Any:
+    """Undoes a serializer's change to a number, unless the model reads that form back the same."""
+    if isinstance(value, int | float | Decimal):
+        return value if isinstance(dump, int | float | Decimal) else dump
+    if type(dump) not in (dict, list, tuple):
+        return dump
+    if _is_root_model(value):
+        return with_own_numbers(value.root, dump)
+    if not isinstance(dump, dict):
+        is_alike = isinstance(value, list | tuple) and len(value) == len(dump)
+        return type(dump)(map(with_own_numbers, value, dump)) if is_alike else dump
+    if isinstance(value, Mapping):
+        return {name: with_own_numbers(value.get(name), item) for name, item in dump.items()}
+    fields = getattr(type(value), "model_fields", {}).items()
+    attributes = {field.serialization_alias or name: name for name, field in fields}
+    own = {
+        name: with_own_numbers(getattr(value, attributes.get(name, str(name)), None), item)
+        for name, item in dump.items()
+    }
+    with suppress(Exception):  # a validator may raise anything
+        if fields and own != dump and value.model_validate(copy.deepcopy(dump)) == value:
+            return dump
+    return own
+
+
 def _plain_or_masked(value: Any) -> Any:
     from pydantic_core import to_jsonable_python  # whoever has a model has this
 
@@ -302,7 +327,8 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     if hasattr(value, "model_dump"):  # pydantic, which the client does not depend on
         fields: dict[str, Any] = value.model_dump(by_alias=True, round_trip=True)
-        return fields
+        own: dict[str, Any] = with_own_numbers(value, fields)
+        return own
     return None
 
 

@@ -6,6 +6,7 @@ Nothing goes through them again on its way to the tool: an edit replaces one val
 
 import copy
 import hashlib
+import inspect
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -65,7 +66,8 @@ class Arguments:
         except (TypeError, ValueError):
             pass
         try:  # a URL, a duration and the like
-            dump = values.plain(to_jsonable_python(validated[name], inf_nan_mode="strings"))
+            dump = to_jsonable_python(validated[name], inf_nan_mode="strings")
+            dump = values.plain(values.with_own_numbers(validated[name], dump))
             return values.with_excluded(validated[name], dump)
         except ValueError:
             # An object that a validator looked up is known by what the model called it.
@@ -120,6 +122,26 @@ class Arguments:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
         return values.restore(approved, like)
+
+
+def defaults_of(function: Any, schema: Json) -> Json:
+    """The signature's defaults for what the schema names. Its other parameters are private."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return {}
+    named = (parameters[name] for name in schema.get("properties", {}) if name in parameters)
+    return {each.name: each.default for each in named if each.default is not each.empty}
+
+
+def with_defaults(schema: Json, function: Any) -> Json:
+    """A hand-written schema, with the defaults that only its function's signature has."""
+    properties = dict(schema.get("properties", {}))
+    for name, default in defaults_of(function, schema).items():
+        if isinstance(default, int | float | str | list | dict) and properties[name] is not False:
+            own = {} if properties[name] is True else properties[name]
+            properties[name] = {"default": default} | own
+    return schema | {"properties": properties} if properties else schema
 
 
 def _storable(schema: Json) -> Json:

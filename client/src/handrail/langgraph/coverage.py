@@ -6,7 +6,9 @@ from types import ModuleType
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langchain_core.tracers.context import register_configure_hook
 from langgraph.prebuilt import ToolNode
 
 from handrail import gating
@@ -15,7 +17,7 @@ from handrail.calls.base import Client
 from handrail.errors import HandrailError
 from handrail.langgraph.approvals import ause_approval, use_approval
 from handrail.langgraph.nodes import aask, ask
-from handrail.langgraph.tools import MARK, GatedTool, gate_tool
+from handrail.langgraph.tools import MARK, GatedTool, functions_of, gate_tool
 from handrail.wire import Flow, Json
 
 _REMEDY = (
@@ -26,6 +28,7 @@ _ASKING = {"ask", "aask", "check_tool", "use_approval", "ause_approval"}
 _ASKERS = (ask, aask, use_approval, ause_approval)
 _ASKS = "handrail_asks"  # in the metadata of a tool whose own code asks
 _HELPERS_DEEP = 3
+COVERAGE = "__handrail_coverage"  # in a run's config
 
 
 class Coverage(BaseCallbackHandler):
@@ -53,9 +56,9 @@ class Coverage(BaseCallbackHandler):
                     tools[name] = gate_tool(tool, {}, takes_edits=takes_edits)
                     self.reviewed.add(name)
                 elif not isinstance(tool, GatedTool):
-                    if not all(map(gating.is_gated, functions := _functions(tool))):
+                    if not all(map(gating.is_gated, functions := functions_of(tool))):
                         unchecked.add(name)
-                        bare.update([] if any(map(_asks, functions)) else [name])
+                        bare.update([] if all(map(_asks, functions)) else [name])
                     if name in bare:
                         self._checked.add(name)
                     else:  # a mark, since another tool may come later under the same name
@@ -85,6 +88,23 @@ class Coverage(BaseCallbackHandler):
         self._found |= hosted
 
 
+class _CoverageOfNode:
+    """Gives LangChain the check for a tool that a node starts without the graph's callbacks.
+
+    `tool.run` passes on none. Inside another tool, that is how one tool is built on another.
+    """
+
+    def get(self) -> Coverage | None:
+        config = var_child_runnable_config.get() or {}
+        if "lc_tool_call_id" in (config.get("metadata") or {}):
+            return None
+        coverage: Coverage | None = config.get("configurable", {}).get(COVERAGE)
+        return coverage
+
+
+register_configure_hook(_CoverageOfNode(), inheritable=True)  # type: ignore[arg-type]
+
+
 def _is_hosted(tool: Any) -> bool:
     if not isinstance(tool, dict) or tool.keys() & {"function", "parameters", "input_schema"}:
         return False
@@ -92,16 +112,18 @@ def _is_hosted(tool: Any) -> bool:
     return kind not in ("function", "custom", "namespace") and not kind.startswith("tool_search")
 
 
-def _require_no_cached_answers(graph: Any) -> None:
+def _require_no_cached_answers(graph: Any, cached: str | None = None) -> None:
+    """`cached` names a node with a cache policy that this graph runs inside."""
     for name, node in getattr(graph, "nodes", {}).items():
         functions = [getattr(node.bound, kind, None) for kind in ("func", "afunc")]
-        if node.cache_policy and any(map(_asks, functions)):
+        owner = name if node.cache_policy else cached
+        if owner and any(map(_asks, functions)):
             raise HandrailError(
-                f"'{name}' asks a person, so its cache would give one approval out many times."
+                f"'{owner}' asks a person, so its cache would give one approval out many times."
                 " Take its cache_policy away."
             )
         for subgraph in node.subgraphs:
-            _require_no_cached_answers(subgraph)
+            _require_no_cached_answers(subgraph, owner)
 
 
 def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
@@ -124,11 +146,6 @@ def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
 def _wrapped(runnable: Any) -> Any:
     """What `with_config`, `with_retry` or `with_fallbacks` was called on."""
     return vars(runnable).get("bound") or vars(runnable).get("runnable")
-
-
-def _functions(tool: BaseTool) -> list[Any]:
-    given = [function for name in ("func", "coroutine") if (function := getattr(tool, name, None))]
-    return given or [tool._run]
 
 
 def _asks(function: Any, depth: int = _HELPERS_DEEP) -> bool:

@@ -8,7 +8,7 @@ as repeatable. `request_approval` uses nothing up, so what follows it is not res
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 from uuid import UUID, uuid5
@@ -16,7 +16,7 @@ from uuid import UUID, uuid5
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command, PregelTask, StateSnapshot
+from langgraph.types import Command, PregelTask, Send, StateSnapshot
 
 from handrail import values
 from handrail.errors import HandrailError
@@ -28,13 +28,15 @@ Reading = Generator[Call, Any, T]
 _STARTED = "__handrail_started"  # a write that no channel takes, saved beside a checkpoint
 
 
-@dataclass
+@dataclass(eq=False)
 class _Chain:
     """Something that is running: a node, or a part of one."""
 
     parent: "_Chain | None"
     namespace: str
-    step: int | None  # only a node has one
+    step: int | None  # only a node or a task has one
+    is_handed: bool = False  # it began after an approval was given, which it may have been passed
+    is_task: bool = False
     is_given: bool = False  # a task or subgraph of its own has used an approval, and finished
 
 
@@ -49,7 +51,8 @@ class Replays(BaseCallbackHandler):
         self._after = set(options.get("interrupt_after") or ())
         self._running: dict[UUID | None, _Chain] = {}
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
-        self._failed: dict[str, BaseException] = {}  # by namespace
+        self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
+        self.has_approval = False
         self._starting: list[tuple[RunnableConfig, str]] = []  # the starts to record
 
     def check_start(self, graph: Any, input: Any, config: RunnableConfig) -> Reading[None]:
@@ -58,8 +61,10 @@ class Replays(BaseCallbackHandler):
         for each in (graph, *dict(graph.get_subgraphs(recurse=True)).values()):
             self._before.update(getattr(each, "interrupt_before_nodes", ()))
             self._after.update(getattr(each, "interrupt_after_nodes", ()))
-        if not (start := (yield _read(graph, config))).next:
+        start = yield _read(graph, config)
+        if not (targets := {*start.next, *_jumps(input)} - self._repeatable) and not start.next:
             return
+        yield from _check_jumps(graph, start, targets)
         saver = getattr(graph, "checkpointer", None)  # a remote graph has none
         thread = {"configurable": {"thread_id": config["configurable"]["thread_id"]}}
         saved = (yield Call(saver, "list", thread)) if saver else []
@@ -71,9 +76,7 @@ class Replays(BaseCallbackHandler):
     def _check(
         self, graph: Any, start: StateSnapshot, saved: list[Any], resume: Any, *, is_handed: bool
     ) -> Reading[None]:
-        state = start
-        while _source(state) in ("update", "fork") and state.parent_config:
-            state = yield _read(graph, state.parent_config)
+        state = yield from _before_updates(graph, start)
         is_past = all(task.result is not None for task in state.tasks)
         steps = yield from _steps_before(graph, state)
         if follows_ask := any(_has_asked(task) for tasks in steps for task in tasks):
@@ -113,20 +116,29 @@ class Replays(BaseCallbackHandler):
             self._starting.append((state.config, id))
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
-        metadata, step = details.get("metadata") or {}, None
-        namespace = metadata.get("langgraph_checkpoint_ns", "")
-        if any(tag.startswith("graph:step:") for tag in details.get("tags") or ()):
-            node, step = metadata["langgraph_node"], metadata["langgraph_step"]
-            if namespace in self._failed and node not in self._repeatable:
-                _refuse(node, self._failed[namespace])
+        metadata = details.get("metadata") or {}
         parent = self._running.get(details.get("parent_run_id"))
-        self._running[run_id] = _Chain(parent, namespace, step)
+        chain = _Chain(parent, metadata.get("langgraph_checkpoint_ns", ""), None)
+        is_node = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
+        # A task has its caller's tags, and a namespace of its own.
+        chain.is_task = not is_node and parent is not None and parent.namespace != chain.namespace
+        if (is_node or chain.is_task) and (node := metadata.get("langgraph_node")):
+            chain.step = metadata["langgraph_step"]
+            if _retry_key(chain) in self._failed and node not in self._repeatable:
+                _refuse(node, self._failed[_retry_key(chain)])
+            callers = [each for each in _lineage(parent) if each.step is not None]
+            chain.is_handed = any(
+                each.is_handed or each.is_given or nodes.approvals.get(each.namespace)
+                for each in callers
+            ) or chain.step > self._handed.get(_graph_of(chain.namespace), chain.step)
+        self._running[run_id] = chain
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (chain := self._running.pop(run_id, None)) is None:
             return
         if not (chain.is_given or nodes.approvals.get(chain.namespace)):
             return
+        self.has_approval = True
         if chain.step is not None:
             self._handed.setdefault(_graph_of(chain.namespace), chain.step)
         if chain.parent and chain.parent.namespace != chain.namespace:  # a whole node or task
@@ -137,13 +149,37 @@ class Replays(BaseCallbackHandler):
         chain = self._running.pop(run_id, None)
         if chain is None or chain.step is None or isinstance(error, GraphBubbleUp):
             return
-        is_handed = any(
-            each.step > self._handed.get(_graph_of(each.namespace), each.step)
-            for each in _lineage(chain)
-            if each.step is not None
-        )
-        if chain.is_given or (is_handed and nodes.approvals.get(chain.namespace) is None):
-            self._failed[chain.namespace] = error
+        if chain.is_given or (chain.is_handed and nodes.approvals.get(chain.namespace) is None):
+            self._failed[_retry_key(chain)] = error
+
+
+def _retry_key(chain: _Chain) -> Hashable:
+    """When its caller starts again, a task gets new arguments, but a subgraph keeps its state."""
+    return chain.namespace, chain.parent if chain.is_task else None
+
+
+def _jumps(input: Any) -> list[str]:
+    goto = getattr(input, "goto", ())
+    return [getattr(to, "node", to) for to in ([goto] if isinstance(goto, str | Send) else goto)]
+
+
+def _check_jumps(graph: Any, start: StateSnapshot, targets: set[str]) -> Reading[None]:
+    """`goto` and `update_state(as_node=...)` can go back to a node that is not next in line."""
+    state = yield from _before_updates(graph, start)
+    if not (targets := targets - {task.name for task in state.tasks}):
+        return
+    follows_ask = False
+    for tasks in reversed((yield from _steps_before(graph, state))):
+        for task in tasks:
+            if follows_ask and task.name in targets and not _questions(task):
+                _refuse(task.name)
+        follows_ask = follows_ask or any(map(_has_asked, tasks))
+
+
+def _before_updates(graph: Any, state: StateSnapshot) -> Reading[StateSnapshot]:
+    while _source(state) in ("update", "fork") and state.parent_config:
+        state = yield _read(graph, state.parent_config)
+    return state
 
 
 def _lineage(chain: _Chain | None) -> Iterator[_Chain]:

@@ -13,8 +13,9 @@ from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
 from handrail.langgraph import nodes
+from handrail.langgraph.caching import caching_until
 from handrail.langgraph.checkpoints import Call
-from handrail.langgraph.coverage import Coverage
+from handrail.langgraph.coverage import COVERAGE, Coverage
 from handrail.langgraph.replays import Replays
 from handrail.questions import OnQuestion
 from handrail.wire import Flow, Json, Steps
@@ -29,7 +30,7 @@ def invoke(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> An
     """
     run = _Run(graph, input, config, **options)
     for start in run.starts():
-        run.collect(graph.invoke(start, run.config, **run.options))
+        run.collect(run.graph.invoke(start, run.config, **run.options))
     return run.output
 
 
@@ -37,7 +38,7 @@ async def ainvoke(graph: Any, input: Any, config: RunnableConfig, **options: Any
     """`invoke` for asyncio."""
     run = _Run(graph, input, config, **options)
     async for start in run.astarts():
-        run.collect(await graph.ainvoke(start, run.config, **run.options))
+        run.collect(await run.graph.ainvoke(start, run.config, **run.options))
     return run.output
 
 
@@ -45,7 +46,7 @@ def stream(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> It
     """`graph.stream`, which goes on past Handrail's interrupts as `invoke` does."""
     run = _Run(graph, input, config, **options)
     for start in run.starts():
-        yield from graph.stream(start, run.config, **run.options)
+        yield from run.graph.stream(start, run.config, **run.options)
 
 
 async def astream(
@@ -54,7 +55,7 @@ async def astream(
     """`stream` for asyncio."""
     run = _Run(graph, input, config, **options)
     async for start in run.astarts():
-        async for event in graph.astream(start, run.config, **run.options):
+        async for event in run.graph.astream(start, run.config, **run.options):
             yield event
 
 
@@ -105,10 +106,11 @@ class _Run:
         repeatable: Collection[str] = (),
         **options: Any,
     ) -> None:
-        self.graph, self.input, self.options = graph, input, options
+        self.input, self.options = input, options
         self.gate = gate = Gate(handrail, ungated, facts, on_question)
         self.coverage = Coverage(gate)
         self.replays = Replays(repeatable, options)
+        self.graph = caching_until(graph, lambda: self.replays.has_approval)
         # Else a node may act before the checkpoint is saved that shows it could have begun.
         options.setdefault("durability", "sync")
         self.thread: RunnableConfig = {"configurable": {"thread_id": _thread(config)}}
@@ -119,6 +121,7 @@ class _Run:
         beside = self.coverage.unwrapped, in_place
         self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
         self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
+        self.config["configurable"][COVERAGE] = self.coverage
         self.output: Any = []
         self._waiting: Sequence[Interrupt] | None = None  # None where the output does not say
 

@@ -11,14 +11,15 @@ from langchain_core.messages import ToolMessage, convert_to_openai_messages
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as create_tool
+from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from handrail import asking, background, values
-from handrail.adapters.arguments import Arguments
+from handrail.adapters.arguments import Arguments, defaults_of, with_defaults
 from handrail.adapters.conversation import context_of
-from handrail.errors import BadArguments, Denied
+from handrail.errors import BadArguments, Denied, HandrailError
 from handrail.langgraph.nodes import DEFAULT_CLIENT, SEND_CONVERSATION, Turn, await_turn
 from handrail.options import ToolOptions
 from handrail.results import Verdict
@@ -38,10 +39,20 @@ def gated(tool: BaseTool | Callable[..., Any], **options: Unpack[ToolOptions]) -
 def gate_tool(tool: BaseTool, options: Mapping[str, Any], *, takes_edits: bool = True) -> BaseTool:
     if isinstance(tool, GatedTool):
         return tool
+    if (taken := _get_runnable_config_param(tool._run)) and taken in tool.args:
+        raise HandrailError(
+            f"LangChain keeps the argument '{taken}' for itself, so '{tool.name}' would not get the"
+            " value that was approved. Rename that parameter."
+        )
     guarded = tool.model_copy(update={"metadata": {**(tool.metadata or {}), MARK: True}})
     object.__setattr__(guarded, "__class__", _gated_class(type(tool)))
     vars(guarded)["_handrail"] = _Settings(tool, options, takes_edits)
     return guarded
+
+
+def functions_of(tool: BaseTool) -> list[Any]:
+    given = [function for name in ("func", "coroutine") if (function := getattr(tool, name, None))]
+    return given or [tool._run]
 
 
 @functools.cache
@@ -68,8 +79,11 @@ class _Call:
         self.sent = {name: value for name, value in given.items() if name not in self.hidden}
         self.positional = False
         if isinstance(tool.args_schema, dict):
-            self.arguments = Arguments.of_schema(self.sent, self.schema)
+            schema = with_defaults(self.schema, functions_of(tool)[0])
+            self.arguments = Arguments.of_schema(self.sent, schema)
         else:
+            if tool.args_schema is None:  # LangChain validates nothing, and fills in no default
+                self.sent = defaults_of(functions_of(tool)[0], self.schema) | self.sent
             validated = self._validate(self.sent)
             self.arguments = Arguments(self.sent, validated, self.schema, self._validate)
 
