@@ -37,6 +37,7 @@ from roles_app.actions.rate_limits import give_back
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, Ruling, deny
 from roles_app.gate.tools import values_of
+from roles_app.gate.trials import wants_a_person
 from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
 from roles_app.queries.checks import request_of
 from roles_app.queries.specs import current_spec, spec_of
@@ -44,6 +45,7 @@ from roles_app.spec.autonomy import may_be_earned, obstacle
 
 _ENDINGS = (ACCEPTED, REJECTED, EXPIRED, CANCELLED)
 _TAKEN_BACK = ("withdrawn", "corrected")
+_FAULTS = (REJECTED, "sent_back", EDITED, "corrected")  # found in the call itself
 
 
 def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
@@ -60,13 +62,6 @@ def _objection(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> db
     return objection_query(entry.workflow, entry.run_id, fingerprint)
 
 
-def _wants_a_person(call: ToolCall, ruling: Ruling) -> bool:
-    """The agent itself advises against the call, or offers the reviewer a choice."""
-    advice = call.recommendation
-    outcome = ruling.kind.outcome(advice.outcome) if advice and ruling.kind else None
-    return bool(call.candidates or (advice and not (outcome and outcome.accepts)))
-
-
 def allow_or_ask(
     work: Work, draft: Draft, call: ToolCall, ruling: Ruling, ask: Callable[[], Ruling]
 ) -> Ruling:
@@ -74,7 +69,7 @@ def allow_or_ask(
     entry, spec, kind = draft.entry, draft.spec, f"tool:{call.tool}"
     if ruling.route and ruling.route.unknown_people(call.arguments):
         return ask()  # which refuses it: `not_by` cannot tell whom it bars
-    if _wants_a_person(call, ruling):
+    if wants_a_person(call, ruling):
         return ask()
     plan, search = spec.plans.get((entry.role, kind)), grants.Search(spec, entry, call)
     state = [plans.state_query(draft.actor, entry.role, kind)] if plan else []
@@ -145,13 +140,13 @@ class SpecAutonomy(hooks.Autonomy):
                 reviews.found_wrong(handoff)
             return
         decision = votes.read_decision(handoff.decision) if handoff.decision else None
+        if rules.grants and (cause := _mistake(handoff, verb, data)) in _FAULTS:
+            grants.revoke_covering(handoff, rules.grants, str(cause))
         if rules.grants and verb == ACCEPTED and decision and decision.grant is True:
             lock_role(handoff.workflow, handoff.role)
             grants.give(change, rules.grants)
         elif rules.grants and verb in (*_TAKEN_BACK, "reopened", "voided"):
             grants.revoke_each(Grant.objects.filter(handoff=handoff.id), verb)
-        elif rules.grants and verb == REJECTED:
-            grants.revoke_covering(handoff, rules.grants)
         is_answer = verb in (*_ENDINGS, "voted") and handoff.origin != EARNED
         if rules.has_plan and (is_answer or verb in _TAKEN_BACK):
             _count(handoff, verb, data, decision)
@@ -183,11 +178,13 @@ def _accept(change: Change, outcome: Outcome) -> None:
 
 def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
     """A vote counts before it is final, or an agent could cancel to escape it."""
-    if verb in (*_TAKEN_BACK, REJECTED):
+    if verb in _TAKEN_BACK:
         return verb
-    if data.get("rejects") or (verb == ACCEPTED and handoff.agreement == OVERRULED):
-        return REJECTED
-    return EDITED if data.get("edits") or (verb == ACCEPTED and handoff.edited_fields) else None
+    if verb == REJECTED or data.get("rejects"):
+        return "sent_back" if data.get("outcome", handoff.outcome) == NEEDS_INFO.id else REJECTED
+    if data.get("edits") or (verb == ACCEPTED and handoff.edited_fields):
+        return EDITED
+    return OVERRULED if verb == ACCEPTED and handoff.agreement == OVERRULED else None
 
 
 def _restart_if_covered(handoff: Handoff, cause: str) -> None:
@@ -216,6 +213,8 @@ def _count(
         state.save(update_fields=["reviewed"])
         planned.counted = True
         planned.save(update_fields=["counted"])
+    elif planned.earned and verb in _ENDINGS and handoff.origin == BY_PERSON:
+        plans.count_as_reviewed(planned)
     plan = current_spec(handoff.workflow).plans.get((state.role, state.kind))
     is_single = decision is not None and True not in (decision.bulk, decision.grant)
     if cause := _mistake(handoff, verb, data):

@@ -147,15 +147,18 @@ def revoke_grant(id: UUID, *, actor: Person) -> Grant:
     return own.get()
 
 
-def revoke_covering(rejected: Handoff, terms: GrantTerms) -> None:
-    """A grant that covers a call which a person has just rejected would allow its near copies."""
-    entry, spec = Entry.objects.get(handoff=rejected.id), current_spec(rejected.workflow)
+def revoke_covering(faulty: Handoff, terms: GrantTerms, cause: str) -> None:
+    """A grant that covers a call which a person has found wrong would allow its near copies."""
+    entry, spec = Entry.objects.get(handoff=faulty.id), current_spec(faulty.workflow)
     if entry.request is None or entry.role not in spec.roles:
         return
-    fixed, ceilings = _parts(spec, terms, entry, request_of(entry, ToolCall))
+    call = request_of(entry, ToolCall)
+    if cause == "corrected":  # what ran was wrong, with any edits
+        call = call_with(entry, approved_payload(faulty))
+    fixed, ceilings = _parts(spec, terms, entry, call)
     alike = unrevoked_grants().filter(fixed=fixed).values_list("handoff", "ceilings")
     ids = [id for id, most in alike if grants.is_within(ceilings, jsontext.loads(most))]
-    revoke_each(Grant.objects.filter(handoff__in=ids), "rejected")
+    revoke_each(Grant.objects.filter(handoff__in=ids), cause)
 
 
 def revoke_each(found: QuerySet[Grant], cause: str, actor: object = SYSTEM) -> None:

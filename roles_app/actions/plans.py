@@ -104,6 +104,15 @@ def count_approval(state: PlanState, after: int, handoff_id: UUID) -> None:
         _record("autonomy.earned", state, SYSTEM, after=after)
 
 
+def count_as_reviewed(planned: PlannedHandoff) -> None:
+    """It was accepted at once, and a person has decided it after all."""
+    planned.earned = False
+    planned.save(update_fields=["earned"])
+    planned.state.unreviewed -= 1
+    planned.state.reviewed += 1
+    planned.state.save(update_fields=["reviewed", "unreviewed"])
+
+
 def _pick_those_passed_over(state: PlanState, latest: UUID) -> None:
     """Reviewers leave doubtful calls for last, so a streak with gaps waits for those too."""
     calls = PlannedHandoff.objects.filter(state=state, restarts=state.restarts)

@@ -41,7 +41,7 @@ class PlannedHandoff(models.Model):
     )
     restarts = models.BigIntegerField()  # its state's, when it opened
     picked = models.BooleanField()  # as a spot check, or left waiting in the middle of a streak
-    earned = models.BooleanField()  # it was accepted at once
+    earned = models.BooleanField()  # it was accepted at once, and no person has decided it since
     counted = models.BooleanField()  # it has ended once, and reopening it adds nothing more
 
     class Meta:

@@ -11,9 +11,10 @@ from handoffs.domain import jsontext
 from handoffs.domain.kinds import Rules
 from handoffs.domain.states import BY_PERSON, OVERRULED, REJECTED, UNCHANGED
 from handoffs.models import Content, Handoff
+from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.tools import values_of
-from roles_app.gate.trials import PastCall, Trial, try_plan
+from roles_app.gate.trials import PastCall, Trial, try_plan, wants_a_person
 from roles_app.models import Entry
 from roles_app.queries.checks import request_of
 from roles_app.spec import Spec
@@ -125,17 +126,37 @@ def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> 
         if row.workflow == spec.workflow and _could_be_planned(row):
             overruled = row.agreement == OVERRULED and not call.fault
             by_kind[row.role, row.kind].append(
-                call._replace(fault="rejected") if overruled else call
+                call._replace(fault=OVERRULED) if overruled else call
             )
     for key, calls in by_kind.items():
         if (kind := spec.kind(*key)) is None or obstacle(spec, kind) or (kind.has_plan and not own):
             continue
         if plan := spec.plans.get(key):
-            yield Proposal(spec, kind, try_plan(plan, _covered(plan, kind, calls)), True)
-            continue
-        trials = (try_plan(plan, calls) for plan in PROPOSED)
-        if trial := next((trial for trial in trials if trial.saved >= len(calls) / 5), None):
+            covered = _judged(spec, kind, _covered(plan, kind, calls))
+            yield Proposal(spec, kind, try_plan(plan, covered), True)
+        # Judging is the slow part, and can only take savings away.
+        elif _helpful(calls) and (trial := _helpful(_judged(spec, kind, calls))):
             yield Proposal(spec, kind, trial, False)
+
+
+def _helpful(calls: list[PastCall]) -> Trial | None:
+    trials = (try_plan(plan, calls) for plan in PROPOSED)
+    return next((trial for trial in trials if trial.saved >= len(calls) / 5), None)
+
+
+def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
+    """Marks the tool calls for which no plan would have stood in."""
+    if kind.hook != "tool":
+        return calls
+    entries = Entry.objects.filter(handoff__in=[call.id for call in calls], type=Entry.Type.TOOL)
+    asked = set()
+    for entry in entries.exclude(request=None).iterator(50):
+        call = request_of(entry, ToolCall)
+        ruling = judge(spec, entry.role, call)
+        is_alone = ruling.sole_rule and ruling.sole_rule.kind == kind and not entry.owes
+        if not is_alone or call.revises or wants_a_person(call, ruling):
+            asked.add(entry.handoff_id)
+    return [call._replace(needs_person=call.id in asked) for call in calls]
 
 
 def _could_be_planned(row: Any) -> bool:

@@ -12,6 +12,7 @@ from handoffs.domain.states import ACCEPTED
 from handoffs.models import Handoff, Run, Workflow
 from handoffs.queries.handoffs import visible
 from handoffs.queries.kinds import rules_by_id
+from handoffs.queries.objections import may_fall_back
 from roles_app.models import Grant, PlannedHandoff, PlanState
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
@@ -22,6 +23,8 @@ from roles_app.spec.model.autonomy import Plan
 CAUSES = {
     "edited": "a reviewer changed a call",
     "rejected": "a reviewer rejected a call",
+    "sent_back": "a reviewer sent a call back for more information",
+    "overruled": "a reviewer chose otherwise than the agent advised",
     "withdrawn": "a decision was taken back",
     "corrected": "a decision was marked as wrong",
     "reviewed_wrong": "a review after the fact found a call wrong",
@@ -90,11 +93,12 @@ def standing_document(standing: Standing) -> dict[str, Any]:
 
 
 def is_still_earned(spec: Spec, handoff: Handoff) -> bool:
-    return PlannedHandoff.objects.filter(
+    planned = PlannedHandoff.objects.filter(
         handoff=handoff.id,
         state__restarts=F("restarts"),
         state__rule_digest=spec.rule_digests.get((handoff.role, handoff.kind), "gone"),
-    ).exists()
+    )
+    return planned.exists() and may_fall_back(handoff)
 
 
 def unrevoked_grants() -> QuerySet[Grant]:

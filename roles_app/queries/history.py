@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Exists, F, OuterRef, Q
 from msgspec.structs import replace
 
 from handoffs import db
@@ -31,7 +32,7 @@ from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.results import Attempt
-from roles_app.models import Entry
+from roles_app.models import Entry, PlannedHandoff
 from roles_app.queries.specs import current_spec
 from roles_app.spec import Spec, Step, Trigger
 
@@ -80,9 +81,16 @@ _DENIED_STEPS = _latest_steps("verdict = 'deny' AND owes <> '{}'")
 _ENDED = f"""
     FROM handoffs_handoff
     WHERE NOT hooked AND status IN ('{ACCEPTED}', '{REJECTED}', '{EXPIRED}') AND {_IN_RUN}"""
+# Earned under spot checks, whose count started again before it was used. A person must decide it.
+_LAPSED = f"""
+    origin = '{EARNED}' AND coalesce(collected_at >= %(before)s, true) AND EXISTS (
+        SELECT FROM roles_app_plannedhandoff p JOIN roles_app_planstate s ON s.id = p.state_id
+        WHERE p.handoff_id = handoffs_handoff.id AND s.restarts <> p.restarts
+          AND s.restarted_at < %(before)s OFFSET 0)"""
 _ANSWERED = f"""
     SELECT opened_at {_ENDED} AND (kind, status) = (k.a, k.b) AND ended_at < %(before)s
-      AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}' AND void_cause IS NULL"""
+      AND outcome IS DISTINCT FROM '{NEEDS_INFO.id}' AND void_cause IS NULL
+      AND ({_LAPSED}) IS NOT TRUE"""
 # The last column is the latest acceptance that stands. One marked as wrong counts as a refusal.
 _ANSWERS = f"""{_distinct("kind, status", _ENDED)}
     SELECT k.a, opened_at, CASE WHEN k.b = '{ACCEPTED}' THEN (
@@ -215,6 +223,10 @@ def _was_approved(
     """Whether one of the run's latest acceptances of this kind is for these values."""
     own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=kind, hooked=False)
     standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
+    lapsed = PlannedHandoff.objects.filter(
+        handoff=OuterRef("id"), restarts__lt=F("state__restarts"), state__restarted_at__lt=before
+    )
+    standing = standing.exclude(Exists(lapsed), ~Q(collected_at__lt=before), origin=EARNED)
     ids = standing.order_by("-opened_at").values_list("id", flat=True)[:_MOST_FIRINGS_READ]
     return any(
         not any(name for facts in stated for name in differences(acceptance, facts))

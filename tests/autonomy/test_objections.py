@@ -33,9 +33,11 @@ def test_a_grant_covers_no_call_that_a_person_has_stopped(bot, desk):
     cast.apply(SPEC)
     calls = {how: FILE | {"content": how} for how in [*STOPS, "untouched"]}
     asked = {how: bot.call("save", calls[how], answers_questions=True)["handoff"] for how in calls}
-    ok(vote(desk, bot.call("save", FILE)["handoff"], grant=True))
+    granting = bot.call("save", FILE)["handoff"]
     for how in STOPS:
         stop(how, bot, desk, asked[how])
+    ok(vote(desk, granting, grant=True))
+    for how in STOPS:
         assert ruling(bot.call("save", calls[how])) == ASKS, how
     assert ruling(bot.call("save", calls["untouched"])) == GRANTED
 
@@ -48,9 +50,10 @@ def test_a_grant_covers_no_call_whose_rejection_is_in_its_undo_window(cancels, b
     first = bot.call("save", FILE)["handoff"]
     ok(vote(desk, first, grant=True))
     assert ruling(bot.call("save", FILE)) == ASKS
+    with later(minutes=5):  # before the grant begins, so that this does not revoke it
+        ok(vote(desk, handoff, "reject"))
     with later(minutes=11):
         ok(bot.resume(first))
-        ok(vote(desk, handoff, "reject"))
         if cancels:
             ok(bot.post(f"/handoffs/{handoff}/cancel", {}))
         assert ruling(bot.call("save", other)) == ASKS

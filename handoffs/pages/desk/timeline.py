@@ -154,7 +154,7 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
         "voted": voted,
         "moved": moved,
         "reopened": lambda: (
-            "Spot checks ended before this was used, so it needs a person"
+            "Spot checks no longer cover this unused approval, so it needs a person"
             if data.get("cause") == "plan_restarted"
             else "Its unused approval was given by someone whom the spec now bars"
             if data.get("cause") == NOT_BY

@@ -6,7 +6,7 @@ the grants. Times are in minutes.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.model.reference import rules
 from tests.model.reference.conditions import holds
@@ -141,7 +141,7 @@ class Autonomy:
         call.stopped = how in ("reject", "slip")
         call.approved = call.status == "done"
         for grant in self.calls.values():
-            if how == "reject" and grant.covers(call):
+            if how in ("reject", "edit") and grant.covers(call):
                 grant.uses_left = 0
         if how == "edit":
             call.values = call.values | {"amount": call.values["amount"] - 1}
@@ -197,6 +197,10 @@ class Autonomy:
 
     def correct(self, number):
         self.revoke(number)
+        ran = replace(self.calls[number], sent=self.calls[number].values)
+        for grant in self.calls.values():
+            if grant.covers(ran):
+                grant.uses_left = 0
         self.calls[number].stopped = True
         self._found_wrong(self.calls[number])
 
@@ -235,6 +239,8 @@ class DeclaredPlan(Autonomy):
 
     def resume(self, number):
         call = self.calls[number]
+        if call.status == "earned" and self._was_stopped(call):
+            call.status = "reopened"
         if call.status != "earned" or self.is_paused:
             return False
         call.status = "resumed"

@@ -1,0 +1,127 @@
+"""What a plan or a grant may still do, and what the page says, once a person has disagreed."""
+
+import pytest
+
+from handoffs.actions.sweeping import sweep
+from roles_app.models import PlanState
+from roles_app.queries import attention
+from roles_app.spec import load
+from tests import cast
+from tests.autonomy.airline import AIRLINE, ASKS, GRANTED, bags, earn, standing
+from tests.gate.helpers import later, ok, ruling, vote
+from tests.harness import browser_of
+
+FILE = {"path": "a.txt", "content": "one", "size": 10}
+APPROVE = {"recommendation": {"outcome": "approve"}}
+OWING = (
+    AIRLINE.replace("steps:", "steps:\n  - {id: quote}\n  - {id: notify}")
+    .replace("owned_units: [rebook]", "owned_units: [quote, notify, rebook]")
+    .replace("resume_branch:", "step: quote\n        trigger: fee > 0\n        resume_branch:")
+    .replace(
+        "tool_authorities:", "tool_authorities:\n      - {tool_id: text, invocation_rule: confirm}"
+    )
+)
+
+
+def change(bot, fee, **fields):
+    sent = {"kind": "change-flight", "payload": {"fee": fee}, **fields}
+    return ok(bot.send("/handoffs", **sent), 201)
+
+
+def earn_changes(bot, desk):
+    for fee in (1, 2):
+        ok(vote(desk, change(bot, fee, run_id="earlier", **APPROVE)["id"]))
+
+
+def test_an_earned_acceptance_is_no_use_once_a_person_rejects_the_same_request(bot, desk, draws):
+    earn_changes(bot, desk)
+    earned, other = change(bot, 3, **APPROVE), change(bot, 4, **APPROVE)
+    ok(vote(desk, change(bot, 3)["id"], "reject"))
+    assert ok(bot.resume(earned["id"]), 202)["status"] == "pending"
+    assert ok(bot.resume(other["id"]))["decision"]["decision_origin"] == "earned"
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_an_earned_acceptance_that_lapses_unused_settles_nothing(
+    is_resumed, api, bot, desk, manager, draws
+):
+    cast.apply(OWING)
+    earn_changes(bot, desk)
+    bot.take("quote", {"fee": 3})
+    earned = change(bot, 3, **APPROVE)
+    assert bot.call("text", {"fee": 3})["verdict"] == "allow"
+    if is_resumed:
+        ok(bot.resume(earned["id"]))
+    ok(api(manager).post("/autonomy/change-flight/reset"))
+    verdicts = bot.call("text", {"fee": 3})["verdict"], bot.step("notify")["verdict"]
+    assert verdicts == (("allow", "allow") if is_resumed else ("pending", "deny"))
+    if not is_resumed:
+        ok(bot.resume(earned["id"]), 202)
+        ok(vote(desk, earned["id"]))
+        assert bot.step("notify")["verdict"] == "allow"
+
+
+def test_an_earned_handoff_that_a_person_then_decides_counts_as_reviewed(
+    api, bot, desk, manager, draws
+):
+    earn_changes(bot, desk)
+    kept, lapsed = change(bot, 3, **APPROVE)["id"], change(bot, 4, **APPROVE)["id"]
+    ok(bot.resume(kept))
+    ok(api(manager).post("/autonomy/change-flight/reset"))
+    ok(bot.resume(lapsed), 202)
+    ok(vote(desk, lapsed))
+    now = standing(bot, "change-flight")
+    assert [now[key] for key in ("streak", "reviewed", "unreviewed")] == [0, 3, 1]
+    page = browser_of(manager).get(f"/autonomy/unreviewed/{PlanState.objects.get().id}/").text
+    assert (kept in page, lapsed in page) == (True, False)
+
+
+@pytest.mark.parametrize("how", ["edited", "corrected", "rejected in an undo window"])
+def test_finding_fault_with_a_call_that_a_grant_covers_revokes_it(how, bot, desk):
+    first, alike = (bot.call("save", FILE | {"content": text})["handoff"] for text in "ab")
+    if "undo" in how:
+        cast.apply(AIRLINE.replace("editable: [size]", "undo_window: 1 h"))
+        first, alike = (bot.call("save", FILE | {"content": text})["handoff"] for text in "cd")
+    ok(vote(desk, first, grant=True))
+    with later(minutes=61 if "undo" in how else 0):
+        sweep()
+        assert ruling(bot.call("save", FILE)) == GRANTED
+        if how == "corrected":
+            ok(vote(desk, alike))
+            ok(bot.resume(alike))
+            ok(desk.post(f"/handoffs/{alike}/correction", {"reason": "Wrong file"}))
+        elif how == "edited":
+            ok(vote(desk, alike, edits={"size": 1}))
+        else:
+            ok(vote(desk, alike, "reject"))
+        assert ruling(bot.call("save", FILE)) == ASKS
+
+
+@pytest.mark.parametrize(
+    ("advice", "outcome", "cause"),
+    [("reject", "approve", "overruled"), ("approve", "needs-info", "sent_back")],
+)
+def test_a_restart_is_not_put_down_to_a_rejection_that_nobody_made(
+    advice, outcome, cause, bot, desk, draws
+):
+    earn(bot, desk, times=2)
+    handoff = bags(bot, recommendation={"outcome": advice})["handoff"]
+    ok(vote(desk, handoff, outcome, rationale="See the booking"))
+    assert [standing(bot)[key] for key in ("streak", "restart_cause")] == [0, cause]
+
+
+def test_a_trial_saves_no_call_that_would_still_go_to_a_person(bot, desk, draws):
+    wider = "{tool_id: 'add-*', invocation_rule: human-approval, ask_when: arguments.bags == 2, "
+    text = AIRLINE.replace(
+        "tool_authorities:", f"tool_authorities:\n      - {wider}sla_ref: Desk - 10 min}}"
+    )
+    cast.apply(text.replace("after: 3", "after: 99"))
+    earn(bot, desk)
+    ok(vote(desk, bags(bot, 2)["handoff"]))
+    ok(vote(desk, bags(bot, candidates=[{"outcome": "approve"}])["handoff"], candidate=0))
+    earn(bot, desk, times=1)
+    ok(vote(desk, bags(bot, 2)["handoff"], "reject"))
+    earn(bot, desk, times=1)
+    [tried] = attention.proposals(load(text.encode(), name="x").spec, attention.recent_decisions())
+    assert (tried.trial.calls, tried.trial.let_through) == (8, [])
+    assert tried.trial.saved == pytest.approx(0.9)
