@@ -1,4 +1,5 @@
 import asyncio
+import os
 import resource
 import socket
 import time
@@ -8,150 +9,143 @@ from pathlib import Path
 
 import aiohttp
 import click
-import psycopg
+import uvloop
 from aiohttp import web
 
+from benchmarks.chaos import accounts, sabotage, traffic
+from benchmarks.chaos.checks import undelivered, violations
+from benchmarks.chaos.client import Client
 from benchmarks.chaos.faults import PROCESSES, Faults
-from benchmarks.chaos.ledger import missing_webhooks, violations
-from benchmarks.chaos.traffic import Receiver, Traffic
+from benchmarks.chaos.ledger import Ledger
+from benchmarks.chaos.lives.chat import Inbox
+from benchmarks.chaos.lives.life import World
+from benchmarks.chaos.receiver import Receiver
 from roles_app.site import cli
 from roles_app.site.processes import private
 from roles_app.site.settings import deployment
-from tests.harness import Stack, folders, handrail
+from tests.harness import Stack, folders
 from tests.harness.faults import DatabaseClock, DatabaseProxy, FakeClock
+from tests.slack.stand_in import Slack
 
-MOST_AT_ONCE = 600
+ANSWER_SECONDS = 40
 DRAIN_SECONDS = 600
-# Each makes the database forget something, to show that the checker notices.
-SABOTAGE = {
-    "resume": "UPDATE handoffs_handoff SET collected_at = NULL WHERE status = 'accepted'",
-    "escalation": "UPDATE handoffs_handoff SET escalation_level = 0 WHERE status = 'pending'",
-    "webhook": "UPDATE handoffs_webhook SET next_at = NULL",
-}
+PROGRESS_SECONDS = 20
+EXAMPLES = 5  # of each kind of violation
 
 
 @click.command()
-@click.option("--handoffs", default=10_000, show_default=True)
-@click.option("--faults", default=100, show_default=True)
+@click.option("--handoffs", default=10_000, show_default=True, help="At least this many.")
+@click.option("--faults", "fault_count", default=100, show_default=True)
 @click.option("--seed", default=1, show_default=True)
-@click.option("--sabotage", type=click.Choice(SABOTAGE), help="Break a promise on purpose.")
+@click.option(
+    "--sabotage",
+    "damage",
+    type=click.Choice(sabotage.KINDS),
+    multiple=True,
+    help="Break a promise on purpose.",
+)
 @click.option("--crashes-only", is_flag=True, help="Leave out the faults that take seconds each.")
-def main(handoffs, faults, seed, sabotage, crashes_only):
+def main(handoffs, fault_count, seed, damage, crashes_only):
     """Run two of every process under traffic and faults, then check what the clients recorded."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    folder, started = folders.make(), time.monotonic()
+    spec = sabotage.damaged_spec(damage, Path(__file__).with_name("spec.yaml").read_text())
+    folder, started, ledger = folders.make(), time.monotonic(), Ledger()
     deployment.use_private_folder(folder)
-    try:
-        postgres, clock = private.Postgres(folder), FakeClock(folder / "clock")
-        with ExitStack() as running:
-            running.enter_context(cli.database())
-            proxy, database_clock = (
-                running.enter_context(DatabaseProxy(postgres.socket)),
-                DatabaseClock(),
-            )
+    with ExitStack() as running:
+        running.callback(folders.remove, folder)
+        slack = running.enter_context(Slack())
+        os.environ.update(slack.env, HANDRAIL_GROUP_SECONDS="1")
+        postgres = private.Postgres(folder)
+        running.enter_context(cli.database())
+        ear = running.enter_context(socket.create_server(("127.0.0.1", 0)))
+        keys, secret = accounts.set_up(spec, f"http://127.0.0.1:{ear.getsockname()[1]}/")
+        sabotage.damage_database(damage)
+        env, levers = {}, None
+        if not crashes_only:
+            proxy = running.enter_context(DatabaseProxy(postgres.socket))
+            clock = FakeClock(folder / "clock")
+            levers = proxy, clock, DatabaseClock()
             env = clock.env | {"HANDRAIL_DATABASE_URL": proxy.url}
-            stack = running.enter_context(Stack(PROCESSES, env))
-            ear = running.enter_context(socket.create_server(("127.0.0.1", 0)))
-            striker = Faults(
-                stack,
-                postgres,
-                seed,
-                proxy=proxy,
-                clock=clock,
-                database_clock=database_clock,
-                crashes_only=crashes_only,
-            )
-            ledger, failures = asyncio.run(
-                _run(stack, ear, striker, handoffs, faults, seed, sabotage)
-            )
-    finally:
-        folders.remove(folder)
+        stack = running.enter_context(Stack(PROCESSES, env))
+        stack.wait_for_sweep()
+        faults = Faults(stack, postgres, slack, levers, count=fault_count, seed=seed)
+        receiver = Receiver(ledger, secret, seed)
 
-    statuses = Counter(case.final["status"] for case in ledger.cases if case.final)
-    escalations = sum(case.final["escalation_level"] for case in ledger.cases if case.final)
+        async def run():
+            urls = [stack.url_of("web"), stack.url_of("web2")]
+            async with aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                timeout=aiohttp.ClientTimeout(total=ANSWER_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            ) as http:
+                inbox = Inbox(slack.add_user(accounts.IN_SLACK))
+                world = World(Client(http, urls, keys, ledger, seed), seed, spec, inbox)
+                runner = web.ServerRunner(web.Server(receiver.receive, access_log=None))
+                await runner.setup()
+                await web.SockSite(runner, ear).start()
+                await _work(world, handoffs, faults, patience=15 if damage else DRAIN_SECONDS)
+                await runner.cleanup()
+
+        uvloop.run(run())
+        ledger.findings += [f"not allowed by Slack: {fault}" for fault in slack.faults]
+    seconds = time.monotonic() - started
+    raise SystemExit(_report(ledger, faults, len(receiver.refused), seconds))
+
+
+async def _work(world, handoffs, faults, patience):
+    ledger = world.client.ledger
+    progress = asyncio.create_task(_show_progress(ledger, faults))
+    try:
+        async with asyncio.timeout(DRAIN_SECONDS + 20 * faults.count + handoffs / 10):
+            striking = asyncio.create_task(asyncio.to_thread(faults.run))
+            await traffic.live(world, handoffs, faults, striking)
+    finally:
+        faults.is_stopped = True
+    click.echo("Every handoff has ended. Reading them back…", err=True)
+    await traffic.read_back(world.client)
+    deadline = time.monotonic() + patience
+    while True:
+        ledger.messages = world.inbox.buttons()
+        if not any(undelivered(ledger)) or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.5)
+    progress.cancel()
+
+
+async def _show_progress(ledger, faults):
+    while True:
+        await asyncio.sleep(PROGRESS_SECONDS)
+        click.echo(
+            f"{time.strftime('%X')} {len(ledger.cases)} opened, {faults.struck} faults,"
+            f" {len(ledger.webhooks)} webhooks, {ledger.stored.total()} read back,"
+            f" {len(ledger.findings)} violations so far {ledger.findings[-1:] or ''}",
+            err=True,
+        )
+
+
+def _report(ledger, faults, refused, seconds):
+    """Returns whether there were violations."""
+    escalations = sum(verb == "escalated" for _, verb, _ in ledger.owed)
+    retried = sum(call.attempts > 1 for story in ledger.stories for call in story.calls)
+    lives = Counter(story.life for story in ledger.stories)
+    click.echo(f"{len(ledger.cases)} handoffs in {seconds:.0f} s: {_listed(ledger.stored)}")
+    click.echo(f"Besides the plain ones: {_listed(lives)}; {retried} of their calls were retried")
     click.echo(
-        f"{len(ledger.cases)} handoffs in {time.monotonic() - started:.0f} s: {_listed(statuses)}"
+        f"{escalations} escalations; {len(ledger.webhooks)} webhooks, {refused} refused at first"
     )
-    click.echo(
-        f"{escalations} escalations; {len(ledger.webhooks)} webhooks, {failures} refused at first"
-    )
-    click.echo(f"{faults} faults: {_listed(striker.done)}")
-    found = list(violations(ledger))
-    for violation in found[:20]:
-        click.echo(violation)
-    click.echo(f"{len(found)} violations")
-    raise SystemExit(bool(found))
+    click.echo(f"{faults.struck} faults: {_listed(faults.done)}")
+    found = Counter()
+    for violation in violations(ledger):
+        found[kind := violation.partition(":")[0]] += 1
+        if found[kind] <= EXAMPLES:
+            click.echo(violation)
+    click.echo(f"{found.total()} violations" + (f": {_listed(found)}" if found else ""))
+    return bool(found)
 
 
 def _listed(counts):
     return ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
-
-
-def _set_up(port):
-    """Returns the agent's key, its webhook secret and the reviewers' tokens."""
-    handrail("apply", str(Path(__file__).with_name("spec.yaml")))
-    hook = f"http://127.0.0.1:{port}/"
-    key, secret = handrail(
-        "agent", "add", "bot", "--workflow", "chaos", "--webhook", hook
-    ).stdout.split()
-    tokens = []
-    for email in ("one@example.org", "two@example.org"):
-        handrail("user", "add", email, "--team", "first")
-        tokens.append(handrail("token", "add", email).stdout.strip())
-    return key, secret, tokens
-
-
-async def _run(stack, ear, striker, handoffs, faults, seed, sabotage):
-    key, secret, tokens = _set_up(ear.getsockname()[1])
-    stack.wait_for_sweep()
-    connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(total=40)
-    async with aiohttp.ClientSession(connector=connector, timeout=timeout) as http:
-        urls = [stack.url_of("web"), stack.url_of("web2")]
-        traffic = Traffic(http, urls, agent=key, reviewers=tokens, seed=seed)
-        receiver = Receiver(traffic.ledger, secret, seed)
-        runner = web.ServerRunner(web.Server(receiver.receive, access_log=None))
-        await runner.setup()
-        await web.SockSite(runner, ear).start()
-        saboteur = asyncio.create_task(_sabotage(sabotage))
-
-        async with asyncio.timeout(DRAIN_SECONDS + 20 * faults + handoffs / 10):
-            striking = asyncio.create_task(asyncio.to_thread(striker.run, faults))
-            await _keep_pace(traffic, handoffs, striker, striking, faults)
-        saboteur.cancel()
-        click.echo("Every handoff has ended. Waiting for the last webhooks…", err=True)
-        await traffic.read_back()
-        deadline = time.monotonic() + (5 if sabotage else DRAIN_SECONDS)
-        while missing_webhooks(traffic.ledger)[0] and time.monotonic() < deadline:
-            await asyncio.sleep(1)
-        await runner.cleanup()
-    return traffic.ledger, receiver.failures
-
-
-async def _keep_pace(traffic, handoffs, striker, striking, faults):
-    """Spreads the handoffs over the faults, so that each fault meets work in progress."""
-    room = asyncio.Semaphore(MOST_AT_ONCE)
-    async with asyncio.TaskGroup() as lives:
-        for number in range(handoffs):
-            while number > handoffs * (striker.struck + 1) / max(faults, 1) and not striking.done():
-                await asyncio.sleep(0.05)
-            await room.acquire()
-            striker.leash = (number + 1) / handoffs
-            lives.create_task(traffic.live(number)).add_done_callback(lambda _: room.release())
-            await asyncio.sleep(2 * max(faults, 1) / handoffs)
-    await striking
-
-
-async def _sabotage(kind):
-    while kind:
-        await asyncio.sleep(0.02)
-        try:
-            async with await psycopg.AsyncConnection.connect(
-                deployment.database_url(), autocommit=True
-            ) as link:
-                await link.execute(SABOTAGE[kind])
-        except psycopg.Error:
-            continue  # PostgreSQL is being crashed
 
 
 main()

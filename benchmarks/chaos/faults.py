@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from functools import partial
 from random import Random
 
 import psutil
@@ -13,7 +14,8 @@ import redis
 from tests.harness import eventually
 from tests.harness.faults import full_disk, outsider, read_only_database
 
-PROCESSES = ("web", "web2", "sweeper", "sweeper2", "courier", "courier2", "beat", "beat2")
+_TWICE = ("web", "sweeper", "courier", "beat")
+PROCESSES = (*_TWICE, *(f"{name}2" for name in _TWICE), "slack")
 
 
 @contextmanager
@@ -26,41 +28,41 @@ def _locked_rows():
 
 
 class Faults:
-    def __init__(self, stack, postgres, seed, *, proxy, clock, database_clock, crashes_only):
-        self.crashes_only = crashes_only
-        self.proxy, self.clock, self.database_clock = proxy, clock, database_clock
-        self.stack, self.postgres, self.random = stack, postgres, Random(seed)
-        self.done, self.struck = Counter(), 0
-        self.leash = 0.0  # the share of the traffic that has started: faults do not run ahead of it
-
-    def run(self, count):
-        """Deals them like cards, so that every kind comes up before any does again."""
-        kinds = {
-            f"kill {name}": lambda name=name: self._kill(name) for name in (*PROCESSES, "redis")
-        }
-        kinds |= {
+    def __init__(self, stack, postgres, slack, levers, *, count, seed):
+        """`levers` are the database's proxy, the machines' clock and the database's, or None."""
+        self.stack, self.postgres, self.count, self.random = stack, postgres, count, Random(seed)
+        self.done, self.struck, self.is_stopped = Counter(), 0, False
+        self.traffic_started = 0.0  # as a share of it all: faults do not run ahead of it
+        self.kinds = {f"kill {name}": partial(self._kill, name) for name in (*PROCESSES, "redis")}
+        self.kinds |= {
             "crash PostgreSQL": self._crash,
             "empty Redis": self._empty,
             "freeze Redis": self._freeze,
+            "cut Slack's sockets": slack.cut_sockets,
         }
-        slow = {
-            "lock rows": lambda: self._during(_locked_rows()),
-            "freeze PostgreSQL": lambda: self._during(self.proxy.frozen()),
-            "silence connections": self.proxy.silence,
-            "step the machines' clocks": lambda: self._step(self.clock),
-            "step the database's clock": lambda: self._step(self.database_clock),
-            "fill the disk": lambda: self._during(full_disk()),
-            "fail over to read-only": lambda: self._during(read_only_database()),
-        }
-        kinds |= {} if self.crashes_only else slow
+        if levers:
+            proxy, clock, database_clock = levers
+            self.kinds |= {
+                "lock rows": partial(self._during, _locked_rows),
+                "freeze PostgreSQL": partial(self._during, proxy.frozen),
+                "silence connections": proxy.silence,
+                "step the machines' clocks": partial(self._step, clock),
+                "step the database's clock": partial(self._step, database_clock),
+                "fill the disk": partial(self._during, full_disk),
+                "fail over to read-only": partial(self._during, read_only_database),
+            }
+
+    def run(self):
+        """Deals them like cards, so that every kind comes up before any does again."""
         deck = []
-        for _ in range(count):
-            deck = deck or self.random.sample(sorted(kinds), len(kinds))
-            eventually(lambda: self.leash >= self.struck / count, timeout=600)
-            time.sleep(self.random.uniform(0.1, 1.5))
+        while self.struck < self.count and not self.is_stopped:
+            time.sleep(self.random.uniform(0.1, 0.7))
+            while self.traffic_started < self.struck / self.count and not self.is_stopped:
+                time.sleep(0.05)
+            deck = deck or self.random.sample(sorted(self.kinds), len(self.kinds))
             kind = deck.pop()
             print(f"{time.strftime('%X')} fault {self.struck + 1}: {kind}", file=sys.stderr)
-            kinds[kind]()
+            self.kinds[kind]()
             self.done[kind] += 1
             self.struck += 1
             # Under `serve`, the process manager would start any that gave up.
@@ -68,6 +70,11 @@ class Faults:
                 not self.stack.is_running(name) for name in PROCESSES
             )
             self.stack.start(*PROCESSES)
+
+    def _last(self):
+        """Most faults are brief. One in five outlasts Handrail's timeouts."""
+        is_long = self.random.random() < 0.2
+        time.sleep(self.random.uniform(4, 7) if is_long else self.random.uniform(0.3, 1.5))
 
     def _kill(self, name):
         self.stack.kill(name)
@@ -85,8 +92,8 @@ class Faults:
         self.postgres.start()
 
     def _during(self, fault):
-        with fault:
-            time.sleep(self.random.uniform(2, 7))
+        with fault():
+            self._last()
 
     def _step(self, clock):
         """It stays stepped. A receiver would refuse a webhook that is signed 5 minutes out."""
@@ -99,5 +106,5 @@ class Faults:
 
     def _freeze(self):
         self.stack.signal("redis", signal.SIGSTOP)
-        time.sleep(self.random.uniform(1, 7))
+        self._last()
         self.stack.signal("redis", signal.SIGCONT)

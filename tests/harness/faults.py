@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+import uvloop
 
 from roles_app.site.settings import deployment
 from tests.harness.folders import CHECKOUT
@@ -17,7 +18,7 @@ class DatabaseProxy:
 
     def __init__(self, socket):
         self._socket, self._links, self._silenced = str(socket), set(), set()
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thawed = asyncio.Event()
         self._thawed.set()
         self.delay = 0  # seconds, each way
@@ -78,7 +79,8 @@ class DatabaseProxy:
         with suppress(OSError):
             while data := await reader.read(65536):
                 await self._thawed.wait()
-                await asyncio.sleep(self.delay)
+                if self.delay:
+                    await asyncio.sleep(self.delay)
                 if link not in self._silenced:
                     writer.write(data)
                     await writer.drain()

@@ -1,0 +1,27 @@
+"""What agents and people do. Each life is one function, which opens at least one handoff."""
+
+from benchmarks.chaos.lives import autonomy, chat, overseeing, reviewing
+from benchmarks.chaos.lives.plain import plain
+
+EVERY = 8  # the lives between these are plain
+_COMMON = (
+    reviewing.stages,
+    reviewing.withdrawal,
+    reviewing.undo,
+    reviewing.question,
+    reviewing.hold,
+)
+_RARE = (
+    chat.slack,
+    autonomy.spot_checks,
+    autonomy.grant,
+    autonomy.cap,
+    overseeing.version,
+    overseeing.pause,
+)
+_TURNS = _RARE + _COMMON * 4
+
+
+def life_of(number):
+    turn, rest = divmod(number, EVERY)
+    return plain if rest else _TURNS[turn % len(_TURNS)]
