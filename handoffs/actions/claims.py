@@ -13,6 +13,7 @@ from handoffs import clock, db
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import Team
 from handoffs.actions.changes import Change
+from handoffs.actions.idempotency import Remark
 from handoffs.actions.locking import (
     as_person,
     changing,
@@ -166,7 +167,7 @@ def reassign_handoff(
 
 
 def comment_on_handoff(
-    id: UUID, *, actor: Person, text: str, attachments: Sequence[UUID] = ()
+    id: UUID, *, actor: Person, text: str, attachments: Sequence[UUID] = (), key: str | None = None
 ) -> Handoff:
     """Comments are between people: the agent is not shown them."""
     with as_person(id, actor) as (change, person):
@@ -174,11 +175,17 @@ def comment_on_handoff(
             raise Invalid(errors)
         if content_of(change.handoff) is None:
             raise Conflict("erased", "This handoff has been erased, so it takes no comments.")
+        remark, named = (
+            Remark(change.handoff, person, key),
+            list(map(str, dict.fromkeys(attachments))),
+        )
+        if remark.earlier("commented", text=text.strip(), attachments=named):
+            return change.handoff
         if change.handoff.claimed_by == person.email:
             _hold(change, person.email)
         files = share_files(change.handoff, attachments, person)
         said = {"text": text.strip(), "attachments": files or None}
-        change.record("commented", actor=person, content=said)
+        change.record("commented", actor=person, content=said, **remark.data)
         return change.handoff
 
 

@@ -9,8 +9,10 @@ from uuid import UUID
 from handoffs import db
 from handoffs.actions.audit import salted_hash
 from handoffs.domain import jsontext
-from handoffs.domain.callers import AgentCaller
+from handoffs.domain.callers import AgentCaller, Person
 from handoffs.domain.errors import Invalid
+from handoffs.models import Event, Handoff
+from handoffs.queries.timeline import Entry, entries
 
 _OWN = "handoffs_receipt WHERE agent_id = %(agent)s AND what = %(what)s"
 # A key may be personal data, so only its hash is kept. 0.1.0 kept the key itself.
@@ -64,3 +66,21 @@ class Attempt:
 
     def _hash(self, record_id: UUID) -> str:
         return jsontext.fingerprint(self._request, salt=str(record_id))
+
+
+class Remark:
+    """One try at a person's question or comment. Its event keeps the key: record `data` in it."""
+
+    def __init__(self, handoff: Handoff, person: Person, key: str | None) -> None:
+        self._events = Event.objects.filter(handoff=handoff, actor=person.email)
+        self.data = {"key_hash": salted_hash(f"{handoff.id}:", key)[:32]} if key else {}
+
+    def earlier(self, verb: str, **said: Any) -> Entry | None:
+        """The event that this key already made. The same key with another body is refused."""
+        if not self.data:
+            return None
+        for entry in entries(self._events.filter(type=f"handoff.{verb}", data__contains=self.data)):
+            if any((entry.data.get(name) or None) != (said[name] or None) for name in said):
+                raise key_reused()
+            return entry
+        return None

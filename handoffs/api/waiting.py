@@ -8,7 +8,15 @@ from pydantic import AwareDatetime, Field
 
 from handoffs.actions import holding, questions, withdrawing
 from handoffs.api import schemas
-from handoffs.api.http import ApiResponse, Request, agent_of, person_of, responses
+from handoffs.api.http import (
+    IDEMPOTENT,
+    ApiResponse,
+    Request,
+    agent_of,
+    idempotency_key,
+    person_of,
+    responses,
+)
 from handoffs.api.reading import HANDOFF
 from handoffs.domain.requests import Id, Name, Prose, Strict
 from handoffs.queries.documents import document
@@ -46,10 +54,15 @@ class NewCorrection(Strict):
     reason: Prose
 
 
-@router.post("/handoffs/{uuid:id}/questions", response=responses({201: schemas.Question}))
+@router.post(
+    "/handoffs/{uuid:id}/questions",
+    response=responses({201: schemas.Question}),
+    openapi_extra=IDEMPOTENT,
+)
 def ask_the_agent(request: Request, id: UUID, body: NewQuestion) -> ApiResponse:
     """For a handoff that was opened with `answers_questions`. It stays pending, and is yours."""
-    question = questions.ask_question(id, actor=person_of(request), text=body.text)
+    actor, key = person_of(request), idempotency_key(request)
+    question = questions.ask_question(id, actor=actor, text=body.text, key=key)
     return ApiResponse(question, 201)
 
 
