@@ -73,14 +73,13 @@ def main(handoffs, fault_count, seed, damage, crashes_only):
         receiver = Receiver(ledger, secret, seed)
 
         async def run():
-            urls = [stack.url_of("web"), stack.url_of("web2")]
             async with aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(total=ANSWER_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
             ) as http:
                 inbox = Inbox(slack.add_user(accounts.IN_SLACK))
-                world = World(Client(http, urls, keys, ledger, seed), seed, spec, inbox)
+                world = World(Client(http, faults.urls, keys, ledger, seed), seed, spec, inbox)
                 runner = web.ServerRunner(web.Server(receiver.receive, access_log=None))
                 await runner.setup()
                 await web.SockSite(runner, ear).start()

@@ -16,8 +16,17 @@ class Client:
     def __init__(self, http, urls, keys, ledger, seed):
         self.http, self.urls, self.keys = http, urls, keys
         self.ledger, self.random = ledger, Random(seed)
+        self.unanswered = 0  # calls, apart from long polls
 
-    async def call(self, who, method, path, body=None, *, key=None, expect=(200,)):
+    async def call(self, who, method, path, body=None, **options):
+        counts = "?wait=" not in path
+        self.unanswered += counts
+        try:
+            return await self._until_answered(who, method, path, body, **options)
+        finally:
+            self.unanswered -= counts
+
+    async def _until_answered(self, who, method, path, body, *, key=None, expect=(200,)):
         """Each attempt goes to either web process. `body` is JSON, or bytes to send as they are."""
         headers = {"Authorization": f"Bearer {self.keys[who]}"}
         headers |= {"Idempotency-Key": key} if key else {}

@@ -14,6 +14,7 @@ import redis
 from tests.harness import eventually
 from tests.harness.faults import full_disk, outsider, read_only_database
 
+_WEBS = ("web", "web2")
 _TWICE = ("web", "sweeper", "courier", "beat")
 PROCESSES = (*_TWICE, *(f"{name}2" for name in _TWICE), "slack")
 
@@ -32,6 +33,7 @@ class Faults:
         """`levers` are the database's proxy, the machines' clock and the database's, or None."""
         self.stack, self.postgres, self.count, self.random = stack, postgres, count, Random(seed)
         self.done, self.struck, self.is_stopped = Counter(), 0, False
+        self.urls = list(map(stack.url_of, _WEBS))  # where clients are to call
         self.traffic_started = 0.0  # as a share of it all: faults do not run ahead of it
         self.kinds = {f"kill {name}": partial(self._kill, name) for name in (*PROCESSES, "redis")}
         self.kinds |= {
@@ -79,7 +81,10 @@ class Faults:
     def _kill(self, name):
         self.stack.kill(name)
         time.sleep(self.random.uniform(0, 0.5))
+        # A starting process leaves its callers waiting, so a load balancer would pass over it.
+        self.urls[:] = [self.stack.url_of(web) for web in _WEBS if web != name]
         self.stack.start(name)
+        self.urls[:] = map(self.stack.url_of, _WEBS)
 
     def _crash(self):
         """SIGKILL to every one of its processes, so it must recover from its log."""

@@ -73,7 +73,7 @@ def _question(story):
     ids = [question["id"] for question in shown]
     if asked.answer.get("id") not in ids:
         yield "question lost"
-    if len(ids) > asked.attempts:
+    if len(ids) > 1:
         yield "question asked or shown twice"
     kept = [event["data"].get("text") for event in _events(story, "question_answered")]
     if kept != [call.request["text"] for call in story.named("answer")]:

@@ -8,6 +8,7 @@ from benchmarks.chaos.lives import life_of
 from benchmarks.chaos.lives.life import AGENT, Life
 
 MOST_AT_ONCE = 600
+MOST_UNANSWERED = 64  # calls. More lives would only add retries to a server that is down or slow.
 SECONDS_A_FAULT = 1.5  # the least time over which one fault's share of the lives is started
 READERS = 8
 
@@ -23,6 +24,8 @@ async def live(world, count, faults, striking):
                 await asyncio.sleep(0.05)
             if striking.done():
                 striking.result()
+            while world.client.unanswered > MOST_UNANSWERED:
+                await asyncio.sleep(0.02)
             await room.acquire()
             faults.traffic_started = (number + 1) / count
             script = life_of(number)
