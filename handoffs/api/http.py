@@ -61,6 +61,11 @@ class Request:
         return self.headers.get(name, b"").decode("latin-1").strip()
 
     @property
+    def is_abandoned(self) -> bool:
+        """The server has stopped waiting for the view, answered 503 and closed the body."""
+        return self._stream.closed
+
+    @property
     def body(self) -> bytes:
         self._stream.seek(0)
         return self._stream.read()

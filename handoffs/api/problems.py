@@ -62,6 +62,8 @@ def translate(request: Request, exception: Exception) -> ApiResponse:
             return refuse(refusal)
         case HttpError() | BadRequest() | MultiPartParserError() | SuspiciousOperation():
             return problem(400, "bad_request", f"The request cannot be read: {exception}")
+        case ValueError() if request.is_abandoned:
+            return unavailable("Handrail could not answer in time.")
     if outage := db.report_outage(exception):
         return unavailable(outage.message)
     logger.error("%s %s failed", request.method, request.path, exc_info=exception)

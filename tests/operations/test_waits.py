@@ -6,6 +6,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from io import BytesIO
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,9 +14,11 @@ from django.db import OperationalError, connection
 
 from handoffs import db
 from handoffs.actions.sweeping import sweep
+from handoffs.api.http import Request
 from handoffs.db import session, silence
 from handoffs.models import Event, Handoff
 from roles_app.site.http import threads
+from roles_app.site.http.api import routes
 from roles_app.site.http.threads import Overdue, Threads
 from roles_app.site.processes import private
 from roles_app.site.settings import deployment
@@ -185,6 +188,14 @@ def test_a_client_that_reads_nothing_is_cut_off(site, api, agent):
         link.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{key}\r\n\r\n".encode())
         eventually(lambda: "had stalled" in site.output()[seen:])
         assert 0 < len(link.makefile("rb").read()) < size
+
+
+def test_a_view_that_outlasts_its_request_logs_no_server_error(transactional_db, agent, caplog):
+    headers, body = {b"authorization": f"Bearer {agent.key}".encode()}, BytesIO(b"{}")
+    request = Request("POST", "/api/v1/handoffs", b"", headers, body)
+    body.close()
+    assert routes.respond(request).status_code == 503
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
 def test_an_overdue_job_that_has_not_begun_never_does_and_spare_threads_end(monkeypatch):
