@@ -19,6 +19,7 @@ from handoffs.queries.queue import CHOSEN, Found, Group, Position, columns
 
 FEW = 1500  # a list this short is checked handoff by handoff
 NEWEST, FURTHER = 8000, 8
+COMMON = 40  # with this many matches among the newest, reading on costs less than the index
 MOST_SORTED = 300
 MOST_KINDS = 30  # naming more in a query costs more than it saves
 LAST_ID = UUID(int=2**128 - 1)
@@ -29,13 +30,19 @@ _AMONG_FEW = f"""
         SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {{rows}} OFFSET 0) h
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
     WHERE {_MATCHES} ORDER BY id DESC LIMIT %(limit)s"""
-_IS_CHOSEN = """(
-    SELECT ({own}) IN (SELECT {chosen} FROM chosen s)
+_OWN, _PASSED = queue.names_of(passed=False), queue.names_of(passed=True)
+_IS_CHOSEN = f"""(
+    SELECT ({columns("h", _OWN)}) IN (
+            SELECT {columns("s", _OWN)} FROM chosen s WHERE earlier_teams IS NULL)
+        OR h.earlier_teams IS NOT NULL AND ({columns("h", _PASSED)}) IN (
+            SELECT {columns("s", _PASSED)} FROM chosen s WHERE earlier_teams IS NOT NULL)
     FROM handoffs_handoff h WHERE h.id = hit.id)"""
 _ENTRIES = "SELECT handoff_id AS id, terms FROM handoffs_searchentry WHERE handoff_id < %(before)s"
+_HITS = f"({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit WHERE terms @@ %(query)s::tsquery"
+_FIRST_HITS = f"""
+    WITH {CHOSEN} SELECT id, {_IS_CHOSEN} FROM {_HITS} ORDER BY id DESC LIMIT 4 * %(limit)s"""
 _AMONG_NEWEST = f"""
-    WITH {CHOSEN} SELECT id FROM ({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit
-    WHERE terms @@ %(query)s::tsquery AND {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
+    WITH {CHOSEN} SELECT id FROM {_HITS} AND {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
 # In a subquery of its own the query counts as rare, so PostgreSQL takes the index of the terms.
 _BY_INDEX = f"""
     WITH {CHOSEN} SELECT id FROM (
@@ -67,29 +74,23 @@ def most_urgent(
 
 
 def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> list[UUID]:
-    parts = queue.by_index(chosen) if query else ()
-    found = (id for passed, part in parts for id in _newest_in(part, passed, query, before, limit))
-    return sorted(found, reverse=True)[:limit]
-
-
-def _newest_in(
-    chosen: Sequence[Group], passed: bool, query: str, before: UUID, limit: int
-) -> list[UUID]:
-    names = queue.names_of(passed)
-    among_few, among_newest, by_index = (
-        sql.format(rows=queue.in_group(passed), own=columns("h", names), chosen=columns("s", names))
-        for sql in (_AMONG_FEW, _AMONG_NEWEST, _BY_INDEX)
-    )
+    if not (chosen and query):
+        return []
     params = {"groups": queue.as_json(chosen), "query": query, "before": before, "limit": limit}
     if queue.count(chosen, voter="", cap=FEW) < FEW:
-        return _ids(among_few, params)
+        found: list[UUID] = []
+        for passed, part in queue.by_index(chosen):
+            sql = _AMONG_FEW.format(rows=queue.in_group(passed))
+            found += _ids(sql, params | {"groups": queue.as_json(part)})
+        return sorted(found, reverse=True)[:limit]
     # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
         params["query"] = f"{query} & ({' | '.join(kinds)})"
-    ids = _ids(among_newest, params | {"newest": NEWEST})
-    if limit / FURTHER <= len(ids) < limit:  # at that rate, reading on will fill the page
-        ids = _ids(among_newest, params | {"newest": NEWEST * FURTHER})
-    return ids if len(ids) == limit else _ids(by_index, params)
+    hits = db.unprepared(_FIRST_HITS, params | {"newest": NEWEST})
+    ids = [id for id, is_chosen in hits if is_chosen][:limit]
+    if len(ids) < limit and len(hits) >= COMMON:
+        ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST * FURTHER})
+    return ids if len(ids) == limit else _ids(_BY_INDEX, params)
 
 
 def matching(ids: Sequence[UUID], query: str) -> set[UUID]:

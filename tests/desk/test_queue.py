@@ -106,7 +106,7 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
 
 @pytest.mark.parametrize(
     "tuning",
-    [{}, {"FEW": 0}, {"FEW": 0, "NEWEST": 11, "MOST_KINDS": 1}],
+    [{}, {"FEW": 0}, {"FEW": 0, "NEWEST": 11, "MOST_KINDS": 1, "COMMON": 2}],
     ids=["few handoffs", "the newest", "by the index"],
 )
 def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
