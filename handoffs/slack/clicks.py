@@ -16,8 +16,10 @@ from handoffs.actions.withdrawing import withdraw_vote
 from handoffs.delivery.slack.api import SlackError, calling
 from handoffs.delivery.slack.models import Click, Installation, Post
 from handoffs.delivery.slack.outbox import FIRST
+from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, Refusal
 from handoffs.domain.kinds import Outcome
+from handoffs.models import Handoff
 from handoffs.pages.desk.review import Review
 from handoffs.pages.text import plain
 from handoffs.slack import blocks, dialogs, messages, people
@@ -28,7 +30,10 @@ log = logging.getLogger(__name__)
 Payload = dict[str, Any]
 Acknowledge = Callable[[Payload | None], None]
 
-NOT_RECORDED = "Your decision was not recorded."
+# Each speaks of this click alone, since an earlier one of theirs may have counted.
+_NOT_RECORDED = "This was not recorded."
+_NOT_UNDONE = "This undo was not recorded."
+_SECOND = "Your earlier decision was recorded. This second one was not recorded."
 _UNSURE = "Handrail ran into a fault. Open the request there to see whether this was recorded."
 _REPEATED = "Handrail has had this once already. Look at the message to see whether it counted."
 
@@ -39,9 +44,9 @@ def handle(web: WebClient, app: Installation, payload: Payload, acknowledge: Ack
     try:
         errors = _take(web, app, payload, is_dialog)
     except Refusal as refusal:
-        errors = {dialogs.REASON: f"{NOT_RECORDED} {refusal.detail}"}
+        errors = {dialogs.REASON: f"{_NOT_RECORDED} {refusal.detail}"}
     except SlackError as error:
-        errors = {dialogs.REASON: f"{NOT_RECORDED} {error} Try again."}
+        errors = {dialogs.REASON: f"{_NOT_RECORDED} {error} Try again."}
     except Exception as error:
         if not db.report_outage(error):
             log.exception("Could not take a click from Slack.")
@@ -80,9 +85,19 @@ def _take(web: WebClient, app: Installation, payload: Payload, is_dialog: bool) 
             withdraw_vote(shown.handoff, actor=person, voter=person.email, undo=True)
             return {}
         return _decide(web, request, shown, state, trigger)
+    except Refusal as refusal:
+        return {dialogs.REASON: f"{_what_failed(verb, shown, person)} {refusal.detail}"}
     finally:
         # They are looking at it, so their own message changes before anyone else's.
         Post.objects.filter(handoff_id=shown.handoff, email=person.email).update(next_at=FIRST)
+
+
+def _what_failed(verb: str, shown: Shown, person: Person) -> str:
+    """The votes are read again, as the other half of a double click may have just committed."""
+    if verb == messages.UNDO:
+        return _NOT_UNDONE
+    voters = Handoff.objects.filter(id=shown.handoff).values_list("voters", flat=True).first()
+    return _SECOND if person.email in (voters or ()) else _NOT_RECORDED
 
 
 def _decide(
@@ -136,7 +151,7 @@ def _tell(response_url: str, words: str) -> None:
     """Only they see it."""
     with suppress(SlackError), calling():
         WebhookClient(response_url, timeout=5, retry_handlers=[]).send(
-            text=NOT_RECORDED,
+            text="About your click",
             blocks=messages.blank(words).blocks,
             response_type="ephemeral",
             replace_original=False,

@@ -27,7 +27,8 @@ from websockets.sync.server import serve
 from tests.slack import limits
 from tests.slack.users import User
 
-BOT_TOKEN, APP_TOKEN = "xoxb-dummy-canary-secret", "xapp-dummy-canary-secret"
+BOT_TOKEN, APP_TOKEN = "xoxb-dummy-canary-secret", "xapp-1-A0HOME-dummy-canary-secret"
+OTHER_APPS_TOKEN = "xapp-1-A0OTHER-dummy-canary-secret"
 WORKSPACE = "T0HOME"
 DEADLINE = 3  # seconds, for an acknowledgement and for a trigger
 SOCKETS = 10
@@ -47,6 +48,7 @@ SCOPES = {
     "chat.delete": "chat:write",
     "conversations.open": "im:write",
     "conversations.history": "im:history",
+    "bots.info": "users:read",
     "users.info": "users:read",
     "users.lookupByEmail": "users:read.email",
 }
@@ -208,7 +210,8 @@ class Slack:
             if wait := self._must_wait(method, arguments, failure == TOO_FAST):
                 return 429, {"Retry-After": wait}, {"ok": False, "error": "ratelimited"}
             try:
-                if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
+                is_apps = method == "apps.connections.open"
+                if token not in ((APP_TOKEN, OTHER_APPS_TOKEN) if is_apps else (BOT_TOKEN,)):
                     raise Refused("invalid_auth")
                 if method in SCOPES and SCOPES[method] not in self.scopes:
                     raise Refused("missing_scope")
@@ -255,7 +258,12 @@ class Slack:
         return 200, {}, {"ok": True}
 
     def _auth_test(self):
-        return {"team_id": WORKSPACE, "team": "Example Ltd", "user_id": "U0BOT"}
+        return {"team_id": WORKSPACE, "team": "Example Ltd", "user_id": "U0BOT", "bot_id": "B0BOT"}
+
+    def _bots_info(self, bot):
+        if bot != "B0BOT":
+            raise Refused("bot_not_found")
+        return {"bot": {"id": bot, "user_id": "U0BOT", "app_id": "A0HOME"}}
 
     def _apps_connections_open(self, **_):
         self._tickets.add(ticket := f"ticket={secrets.token_hex(8)}")

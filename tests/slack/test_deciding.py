@@ -245,3 +245,29 @@ def test_rights_that_were_lost_since_the_message_count(office, settings):
     ann.account.teams.clear()
     assert "not yours to see" in refusal()
     assert status(refund) == "pending"
+
+
+@pytest.mark.parametrize("kind", ["refund", "quick", "loan"])
+def test_a_double_click_is_told_that_the_first_one_counted(office, slack, kind):
+    ann, _ = office.ann, office.open(kind)
+    for delivery in [slack.deliver(ann.pressing(ann.last, "Approve")) for _ in range(2)]:
+        delivery.wait()
+    assert ann.told().startswith("Your earlier decision was recorded. This second one was not")
+
+
+def test_a_dialog_that_is_sent_again_is_told_that_the_first_one_counted(office, slack):
+    ann, _ = office.ann, office.open()
+    ann.click(ann.last, "Reject…")
+    slack.deliver(ann.sending({"Reason": "No receipt"})).wait()
+    assert "earlier decision was recorded" in ann.submit({"Reason": "No receipt"})["Reason"]
+
+
+def test_an_undo_that_comes_too_late_does_not_say_that_the_decision_is_gone(office, slack):
+    ann, quick = office.ann, office.open("quick")
+    ann.click(ann.last, "Approve")
+    slack.send()
+    with clock.pretend(clock.now() + timedelta(seconds=31)):
+        sweep()
+        office.post(office.agent, quick, "resume")
+        ann.click(ann.last, "Undo")
+    assert ann.told().startswith("This undo was not recorded. This approval has been used")

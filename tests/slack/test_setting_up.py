@@ -17,7 +17,7 @@ from handoffs.slack import service
 from roles_app.site.operations import checks, secrets
 from tests.harness import CHECKOUT, assert_accessible, assert_fits, browser_of, eventually
 from tests.operations import installation
-from tests.slack.stand_in import APP_TOKEN, BOT_TOKEN, DOWN, Slack
+from tests.slack.stand_in import APP_TOKEN, BOT_TOKEN, DOWN, OTHER_APPS_TOKEN, Slack
 from tests.slack.users import words
 
 TOKENS = {"do": "connect", "bot_token": f" {BOT_TOKEN}\n", "app_token": APP_TOKEN}
@@ -77,6 +77,8 @@ def test_an_administrator_gives_the_tokens_and_a_manager_opts_a_team_in(
         ({"bot_token": "xoxb-é\r\nHost: x"}, "has no spaces"),
         ({"bot_token": "xoxb-wrong"}, "Copy the Bot User OAuth Token again"),
         ({"app_token": "xapp-wrong"}, "Slack answered invalid_auth. Make an app-level token"),
+        ({"app_token": OTHER_APPS_TOKEN}, "belongs to another Slack app"),
+        ({"scope": "users:read"}, "The app lacks users:read."),
         ({"scope": "users:read.email"}, "The app lacks users:read.email"),
         ({"failure": DOWN}, "Try again in a minute"),
     ],

@@ -53,28 +53,36 @@ def calling() -> Iterator[None]:
 
 def check_tokens(bot_token: str, app_token: str) -> dict[str, str]:
     """Returns the columns that say whose they are. Raises Invalid."""
-    field = "bot_token"
-    try:
-        with calling():
-            bot = client(bot_token).auth_test()
-            field = "app_token"
-            client(bot_token).apps_connections_open(app_token=app_token)
-    except SlackError as error:
-        advice = {
-            "bot_token": "Copy the Bot User OAuth Token again.",
-            "app_token": "Make an app-level token with the scope connections:write.",
-        }[field]
-        advice = advice if error.code in BAD_TOKEN else "Try again in a minute."
-        raise Invalid.one(field, f"{error} {advice}") from None
+    web = client(bot_token)
+    with _blaming("bot_token", "Copy the Bot User OAuth Token again."):
+        bot = web.auth_test()
     granted = _header(bot.headers, "x-oauth-scopes").replace(" ", "")
     if granted and (missing := [scope for scope in SCOPES if scope not in granted.split(",")]):
         message = f"The app lacks {', '.join(missing)}. Give it the manifest, and install it again."
         raise Invalid.one("bot_token", message)
+    with _blaming("bot_token", "Copy the Bot User OAuth Token again."):
+        app_id = web.bots_info(bot=bot["bot_id"])["bot"]["app_id"]
+    # Another app's token would open a socket too, which gets that app's clicks and none of ours.
+    if (named := re.match(r"xapp-\d+-(A[A-Z0-9]+)-", app_token)) and named[1] != app_id:
+        message = "This token belongs to another Slack app. Take both tokens from the same one."
+        raise Invalid.one("app_token", message)
+    with _blaming("app_token", "Make an app-level token with the scope connections:write."):
+        web.apps_connections_open(app_token=app_token)
     return {
         "workspace_id": bot["team_id"],
         "workspace_name": bot["team"],
         "bot_id": bot["user_id"],
     }
+
+
+@contextmanager
+def _blaming(field: str, advice: str) -> Iterator[None]:
+    try:
+        with calling():
+            yield
+    except SlackError as error:
+        advice = advice if error.code in BAD_TOKEN else "Try again in a minute."
+        raise Invalid.one(field, f"{error} {advice}") from None
 
 
 def _header(headers: Mapping[str, Any], name: str) -> str:
