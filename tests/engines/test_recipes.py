@@ -154,6 +154,9 @@ def test_the_temporal_recipe_sleeps_through_a_restart_and_pays_once(clerk, web, 
         Webhook.objects.update(next_at=approved.opened_at, delivered_at=None)  # both come again
         tick(minutes=2)
         assert not Webhook.objects.filter(delivered_at=None).exists()
+
+        temporal.start_refund("yes")  # Temporal lets the id of a finished workflow be used again
+        assert temporal.result("yes") == "already_resumed"
     assert (tmp_path / "worker.out").read_text() == f"Refund 400 under the key {approved.id}\n"
 
 
