@@ -49,9 +49,12 @@ def apply_a_spec(
 ) -> ApiResponse:
     """Takes the YAML, with an administrator's token or a deploy token."""
     actor = _deployer(request)
-    # A misspelt `dry_run` must not apply the spec.
-    for unknown in request.GET.keys() - {"dry_run", "end_pending", "name"}:
-        raise Invalid.one(unknown, "There is no such parameter. Nothing was applied.")
+    # A `dry_run` that is misspelt, or that a second one overrides, must not apply the spec.
+    for key, values in request.GET.lists():
+        if key not in ("dry_run", "end_pending", "name"):
+            raise Invalid.one(key, "There is no such parameter. Nothing was applied.")
+        if len(values) > 1:
+            raise Invalid.one(key, "Send this parameter once. Nothing was applied.")
     own = actor.workflow if isinstance(actor, Deployer) else None
     report = load(request.body, name=name or own or _UNNAMED, max_bytes=settings.MAX_BODY_BYTES)
     if (spec := report.spec) is None:

@@ -57,7 +57,7 @@ def run_cases(spec: Spec, data: bytes) -> list[Result]:
     """Each is the first call of a new run. Raises Unreadable for a file that is not cases."""
     found = Findings()
     text = reader.decode(data, max_bytes=MAX_BYTES)
-    cases = reader.read(text, found, max_weight=2 * MAX_BYTES)
+    cases = reader.read(text, found, max_weight=2 * MAX_BYTES, bare_keys=False)
     for finding in found.in_order():
         if finding.level == "error":
             raise Unreadable(finding.code, finding.line, finding.message)

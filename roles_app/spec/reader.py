@@ -32,6 +32,7 @@ _ODD_SPACE = re.compile(r"(^[ -]*|:)[^\S \t]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _QUOTE = "Put the whole value in quotes if it holds ': ' or ' #', or starts with punctuation."
+_IN_BRACES = "Inside braces, a comma ends a value, and a colon needs a space after it."
 
 
 class Map(dict[str, Any]):
@@ -78,13 +79,19 @@ def decode(data: bytes, *, max_bytes: int) -> str:
         raise Unreadable("encoding", line, "This is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read(text: str, found: Findings, *, max_weight: float = float("inf")) -> Any:
-    """Raises Unreadable. `max_weight` caps the characters of the values, aliases expanded."""
+def read(
+    text: str, found: Findings, *, max_weight: float = float("inf"), bare_keys: bool = True
+) -> Any:
+    """Raises Unreadable. `max_weight` caps the characters of the values, aliases expanded.
+
+    YAML reads `{amount: 5,000}` as 5, and a key `000` with no value. Where any key is allowed,
+    nothing else would notice, so `bare_keys=False` refuses such a key inside braces.
+    """
     if text.lstrip().startswith(("{", "[")):
         # JSON writes an emoji as two escapes, which YAML refuses one by one.
         text = _JSON_ESCAPE.sub(lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text)
     try:
-        return _Builder(yaml.parse(text, yaml.CBaseLoader), found, max_weight).document()
+        return _Builder(yaml.parse(text, yaml.CBaseLoader), found, max_weight, bare_keys).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -117,10 +124,13 @@ class _Anchored(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], found: Findings, max_weight: float) -> None:
+    def __init__(
+        self, events: Iterator[Any], found: Findings, max_weight: float, bare_keys: bool
+    ) -> None:
         self.events = events
         self.found = found
         self.max_weight = max_weight
+        self.bare_keys = bare_keys
         self.anchors: dict[str, _Anchored] = {}
         self.weight = 0
         self.deepest = 0
@@ -193,7 +203,10 @@ class _Builder:
                 message = f"'{key}' is already set on line {items.lines[key]}. Keep one of the two."
                 self.found.error("duplicate-key", line, message)
             items.lines[key] = line
-            items[key] = self.node(next(self.events), depth + 1)
+            items[key] = self.node(value := next(self.events), depth + 1)
+            is_bare = items[key] is None and getattr(value, "value", None) == ""
+            if is_bare and start.flow_style and not self.bare_keys:
+                raise Unreadable("syntax", line, f"'{key}' has no value. {_IN_BRACES}")
         if "<<" in items:
             _merge(items)
         return items

@@ -45,13 +45,14 @@ def test_a_dry_run_says_what_would_end_and_changes_nothing(build, agent):
     ("query", "body", "status", "code"),
     [
         ("?dryrun=true", SLOWER, 422, "invalid"),
+        ("?dry_run=true&dry_run=false", SLOWER, 422, "invalid"),
         ("?dry_run=perhaps", SLOWER, 422, "invalid"),
         ("", b"", 422, "bad_spec"),
         ("", b"\xff\x00", 422, "bad_spec"),
         ("", SLOWER.replace(b"workflow: refunds", b"workflow: payroll"), 403, "other_workflow"),
         ("?name=payroll", SLOWER.replace(b"workflow: refunds", b""), 403, "other_workflow"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_request_that_is_wrong_changes_nothing(build, query, body, status, code):
     answer = build.post(f"/specs{query}", body)

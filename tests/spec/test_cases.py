@@ -122,3 +122,19 @@ def test_a_case_waits_for_an_owed_handoff_as_the_first_call_of_a_run_would():
     ]
     results = run_cases(spec, json.dumps(cases).encode())
     assert [bool(result.misses) for result in results] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict", "key"),
+    [("{amount: 5,000}", "allow", "000"), ("{amount:5}", "deny", "amount:5")],
+)
+def test_a_slip_inside_braces_is_named_and_does_not_pass(check, arguments, verdict, key):
+    result = check(
+        f"- {{name: a, tool: refund, arguments: {arguments}, expect: {{verdict: {verdict}}}}}"
+    )
+    assert (result.exit_code, f"'{key}' has no value" in result.output) == (1, True)
+
+
+def test_a_null_that_is_written_out_is_a_value(check):
+    case = "- {name: a, tool: look, arguments: {a: null, b: ''}, expect: {verdict: allow}}"
+    assert check(case).exit_code == 0
