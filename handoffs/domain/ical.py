@@ -1,5 +1,6 @@
 """Reading the events of an iCalendar file. Libraries parse it and expand what repeats."""
 
+import re
 from datetime import UTC, date, datetime, time
 from itertools import islice
 from typing import Any, NamedTuple
@@ -30,13 +31,18 @@ def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) 
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     if data[:15].upper() != b"BEGIN:VCALENDAR" or b"\0" in data:
         raise BadCalendar("It is not iCalendar text, which starts with BEGIN:VCALENDAR.")
+    text = _unfolded(data)
     # Only here, because few sites need them and every process would pay for the import.
     import icalendar
     import recurring_ical_events
 
     try:
-        calendar = icalendar.Calendar.from_ical(data)
-        _require_bounded(calendar.walk("VEVENT"))
+        calendar, *joined = icalendar.Calendar.from_ical(text, multiple=True)
+        calendar.subcomponents += [part for other in joined for part in other.subcomponents]
+        events = calendar.walk("VEVENT")
+        _require_bounded(events)
+        _require_known_zones(events)
+        _separate_copies(events)
         found = []
         for each in islice(recurring_ical_events.of(calendar).after(start), MOST_EVENTS + 1):
             event = _event(each, zone)
@@ -52,6 +58,39 @@ def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) 
     return [event for event, stands in found if stands]
 
 
+def _unfolded(data: bytes) -> str:
+    """One property to a line, with no blank lines and no spaces at a line's end."""
+    lines = re.sub(rb"\n[ \t]", b"", b"\n".join(filter(None, data.splitlines()))).splitlines()
+    try:
+        text = b"\n".join(line.rstrip() for line in lines).decode().rstrip()
+    except UnicodeDecodeError:
+        raise BadCalendar("It is not UTF-8 text. Save it as UTF-8.") from None
+    if not text.upper().endswith("END:VCALENDAR"):
+        raise BadCalendar("It is cut short: it does not end with END:VCALENDAR.")
+    return text + "\n"
+
+
+def _require_known_zones(events: list[Any]) -> None:
+    """The library drops a zone that it does not know, which would move the event by hours."""
+    for value in (
+        event[name] for event in events for name in ("DTSTART", "DTEND") if name in event
+    ):
+        zone = value.params.get("TZID")
+        if zone and isinstance(value.dt, datetime) and not value.dt.tzinfo:
+            raise BadCalendar(f"It does not define its time zone '{zone[:60]}'.")
+
+
+def _separate_copies(events: list[Any]) -> None:
+    """An event that was copied by hand keeps its UID, and the library would keep only one."""
+    seen = set()
+    for number, event in enumerate(events):
+        version = (str(event.get("UID")), str(event.get("SEQUENCE", 0)))
+        if "RECURRENCE-ID" not in event:
+            if version in seen:
+                event["UID"] = f"{version[0]} copy {number}"
+            seen.add(version)
+
+
 def _require_bounded(events: list[Any]) -> None:
     """A library would work through every repeat since the first."""
     series = [(event, rule) for event in events for rule in _listed(event.get("RRULE"))]
@@ -61,6 +100,10 @@ def _require_bounded(events: list[Any]) -> None:
         often = {"SECONDLY", "MINUTELY"} & {*rule["FREQ"]}
         if often or any(len(rule.get(part, ())) > 1 for part in ("BYMINUTE", "BYSECOND")):
             raise BadCalendar("It has an event that repeats more than once an hour.")
+        if min(rule.get("INTERVAL", [1])) < 1:
+            raise BadCalendar("It has an event that repeats with an INTERVAL of less than 1.")
+        if "BYSETPOS" in rule and {"HOURLY", "DAILY"} & {*rule["FREQ"]}:
+            raise BadCalendar("It has an event that repeats hourly or daily with BYSETPOS.")
         if event["DTSTART"].dt.year < 2000 and "YEARLY" not in rule["FREQ"]:
             raise BadCalendar("It has an event that has repeated since before the year 2000.")
 
@@ -71,7 +114,12 @@ def _listed(value: Any) -> list[Any]:
 
 def _event(component: Any, zone: ZoneInfo) -> Event:
     start, end = (_instant(component[name].dt, zone) for name in ("DTSTART", "DTEND"))
-    attendees = [email for each in _listed(component.get("ATTENDEE")) for email in addresses(each)]
+    attendees = [
+        email
+        for each in _listed(component.get("ATTENDEE"))
+        if str(each.params.get("PARTSTAT")).upper() != "DECLINED"
+        for email in addresses(each)
+    ]
     return Event(start, end, str(component.get("SUMMARY", ""))[:200], attendees)
 
 

@@ -5,6 +5,7 @@ It says only who is told of new work. Everyone in the team may still decide it.
 
 import re
 import time
+import unicodedata
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -49,11 +50,16 @@ def working(shift: ical.Event, people: Collection[User]) -> list[User]:
     """By the emails of its attendees or in its title, and failing those by a name in its title."""
     if emails := shift.attendees or addresses(shift.summary):
         return [person for person in people if person.email in emails]
+    title = _plain(shift.summary)
     return [
         person
         for person in people
-        if person.name and re.search(rf"(?i)(?<!\w){re.escape(person.name)}(?!\w)", shift.summary)
+        if person.name and re.search(rf"(?<!\w){re.escape(_plain(person.name))}(?!\w)", title)
     ]
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 class Duty(NamedTuple):

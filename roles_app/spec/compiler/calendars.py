@@ -33,13 +33,13 @@ def compile_calendar(name: str, node: written.Calendar, found: Findings) -> Cale
 
 
 def _from_file(node: written.Holidays, zone: str, found: Findings) -> set[date]:
-    if not node.icalendar:
+    if "icalendar" not in node.model_fields_set:
         return set()
     try:
         return days_in_file(node.icalendar.encode(), zone)
     except ValueError as error:
         message = f"'icalendar' cannot be used. {error}"
-        if "\n" not in node.icalendar:
+        if node.icalendar and "\n" not in node.icalendar:
             message = (
                 f"The file '{node.icalendar}' was not read. The commands look beside the spec "
                 "for a UTF-8 file. In a spec that you upload, paste its text here."

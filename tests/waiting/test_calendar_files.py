@@ -1,0 +1,75 @@
+"""iCalendar files as people save, join and edit them."""
+
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from handoffs.delivery.notices.rotas import working
+from handoffs.domain import ical
+from tests.delivery.test_rotas import calendar
+from tests.spec.test_holidays import load
+
+MONDAY = ["UID:a", "DTSTART:20300304T080000Z", "DURATION:PT8H", "SUMMARY:Zoë Ray"]
+TUESDAY = ["UID:b", "DTSTART:20300305T080000Z", "DURATION:PT8H", "SUMMARY:Ann"]
+CLEAN = calendar(MONDAY, TUESDAY)
+
+
+def read(data):
+    start, end = (datetime(2030, month, 1, tzinfo=UTC) for month in (3, 4))
+    return ical.events_between(data, start, end, ZoneInfo("UTC"))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.replace(b"UID:b", b"UID:a"),
+        CLEAN.replace(b"\r\n", b" \r\n"),
+        CLEAN.replace(b"\r\n", b"\r"),
+        CLEAN.replace(b" Ray", b" \r\n Ray"),
+        calendar(MONDAY) + calendar(TUESDAY),
+    ],
+    ids=["a copied event", "trailing spaces", "CR", "folded after a space", "two files joined"],
+)
+def test_a_file_saved_in_another_way_has_the_same_events(data):
+    assert [(each.start.day, each.summary) for each in read(data)] == [(4, "Zoë Ray"), (5, "Ann")]
+
+
+def test_a_later_version_of_an_event_replaces_it():
+    assert [e.summary for e in read(calendar(MONDAY, ["UID:a", "SEQUENCE:1", *TUESDAY[1:]]))] == [
+        "Ann"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (CLEAN.decode().encode("cp1252"), "UTF-8"),
+        (calendar(["DTSTART;TZID=Office:20300304T080000"]), "time zone 'Office'"),
+        (calendar([*MONDAY, "RRULE:FREQ=DAILY;INTERVAL=0"]), "INTERVAL"),
+        (calendar([*MONDAY, "RRULE:FREQ=HOURLY;BYSETPOS=2"]), "BYSETPOS"),
+        (CLEAN + CLEAN[:-20], "cut short"),
+    ],
+    ids=["encoding", "zone", "endless", "never", "cut"],
+)
+def test_a_file_that_would_be_misread_is_refused_with_the_cause(data, cause):
+    with pytest.raises(ical.BadCalendar, match=cause):
+        read(data)
+
+
+def test_someone_who_declined_a_shift_does_not_have_it():
+    declined = "ATTENDEE;PARTSTAT=DECLINED:mailto:zoe@example.org"
+    (shift,) = read(calendar([*MONDAY, declined, "ATTENDEE:mailto:ann@example.org"]))
+    assert shift.attendees == ["ann@example.org"]
+
+
+@pytest.mark.parametrize("name", ["Zoe\u0308 Ray", "Zoë\u00a0Ray"])
+def test_a_name_matches_however_its_accents_and_spaces_are_encoded(name):
+    for title, own in (name, "Zoë Ray"), ("Zoë Ray", name):
+        zoe = SimpleNamespace(name=own, email="zoe@example.org")
+        assert working(*read(calendar([*MONDAY[:3], f"SUMMARY:{title}"])), [zoe]) == [zoe]
+
+
+def test_an_empty_holiday_file_is_an_error():
+    assert [each.code for each in load('{icalendar: ""}').errors] == ["bad-holidays"]
