@@ -25,11 +25,16 @@ from handoffs.domain.requirements import Judge, Void
 from handoffs.domain.stages import Progress, Route, Stage
 from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
-from handoffs.queries.eligibility import Barred, barred_from, explain, kinds_that_bar_deciders
+from handoffs.queries.eligibility import (
+    Barred,
+    barred_from,
+    explain,
+    kinds_that_bar_deciders,
+    stage_left_short,
+)
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 from handoffs.queries.seen import require_seen
-from handoffs.queries.staffing import stage_left_short
 
 
 def decide_handoff(

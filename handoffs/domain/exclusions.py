@@ -11,6 +11,7 @@ from handoffs.domain import paths
 from handoffs.domain.errors import FieldError
 
 _SEPARATORS = re.compile(r'[\s<>(),;:"\[\]]+')
+_UNUSUAL = re.compile(r"[^a-z0-9@.'_+-]+")
 
 
 class Exclusion(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,10 +27,14 @@ class Exclusion(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def addresses(text: str) -> list[str]:
-    """As accounts spell them. `Ann <ANN@example.org>` gives one, and a mere name none."""
+    """As accounts spell them. `Ann <ANN@example.org>` gives one, and a mere name none.
+
+    `a/b@example.org` may be an address, or a label and an address, so it gives both.
+    """
     normal = unicodedata.normalize("NFKC", text).lower()
     plain = "".join(c for c in normal if c.isprintable() or c.isspace())
-    return [word.strip(".'") for word in _SEPARATORS.split(plain) if "@" in word[1:-1]]
+    words = (*_SEPARATORS.split(plain), *_UNUSUAL.split(plain))
+    return list(dict.fromkeys(word.strip(".'") for word in words if "@" in word[1:-1]))
 
 
 def _values(value: Any, path: paths.Path) -> Iterator[Any]:

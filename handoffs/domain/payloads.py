@@ -111,6 +111,7 @@ def suggestion(word: str, known: Sequence[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or all of them."""
     if near := get_close_matches(word[:100], known, n=1):
         return f" Did you mean '{near[0]}'?"
+    known = list(dict.fromkeys(known))
     more = ", …" if len(known) > 20 else ""
     return f" Use one of: {', '.join(known[:20])}{more}." if known else ""
 

@@ -110,7 +110,8 @@ def stage_documents(handoff: Handoff) -> list[dict[str, Any]]:
     for position, (id, progress) in enumerate(zip(route.ids, route.stages, strict=True)):
         team, by = progress.stage.team, list(progress.by)
         status = ACCEPTED if progress.agreed else WAITING if handoff.status == PENDING else SKIPPED
-        if position == route.position and (handoff.status == PENDING or not progress.agreed):
+        stands = progress.agreed and handoff.voters  # an end in the undo window clears the voters
+        if position == route.position and (handoff.status == PENDING or not stands):
             team, status = handoff.team, handoff.status
             by = by if status == PENDING else handoff.voters
         state = {"approvals": progress.stage.approvals, "status": status, "by": by}

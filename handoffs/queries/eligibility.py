@@ -1,18 +1,20 @@
-"""Whom `not_by` bars from a handoff, whom `assign_to` gives it to, and who is away."""
+"""Who is barred from a handoff, who is needed for a later stage, and whom it may be given to."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from django.db.models import QuerySet
+from msgspec.structs import replace
 
 from handoffs import clock
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import User
 from handoffs.domain import jsontext
+from handoffs.domain.callers import Person
 from handoffs.domain.exclusions import Exclusion, emails_at
 from handoffs.domain.kinds import humanize
-from handoffs.domain.stages import Route
+from handoffs.domain.stages import Route, Stage
 from handoffs.models import Content, Handoff, Kind
 from handoffs.queries.handoffs import approved_payload, may_decide
 from handoffs.queries.kinds import kinds_of, route_of
@@ -82,15 +84,39 @@ def kinds_that_bar_deciders(kind_id: int) -> frozenset[str]:
     return frozenset(rule.deciders_of for stage in stages for rule in stage.not_by)
 
 
+def stage_left_short(handoff: Handoff, route: Route, person: Person) -> Stage | None:
+    """Nobody signs two stages, so the person's vote on `route` may leave another too few people."""
+    others = [p for p in route.stages if not p.agreed and person.email not in p.by]
+    wanting = [p.stage for p in others if not person.teams.isdisjoint(p.stage.teams)]
+    if not wanting or person.email not in route.signers:
+        return None
+    rest, barred = replace(route, stages=tuple(others)), barred_from(handoff, route)
+    free = {e: p.teams for e, p in active_people().items() if e not in route.signers}
+    without_them = rest.seats_filled(free, barred)
+    for stage in wanting:
+        there = {person.email: person.teams & set(stage.teams)}
+        if rest.seats_filled(free | there, barred) > without_them:
+            return stage
+    return None
+
+
+def needed_later(handoff: Handoff, person: Person) -> Stage | None:
+    """The stage for whose sake they may not approve the current one."""
+    route = route_of(handoff)
+    signed = route.signed(route.position, [*route.current.by, person.email])
+    return stage_left_short(handoff, signed, person)
+
+
 def away() -> QuerySet[User]:
     return User.objects.filter(away_until__gt=clock.now())
 
 
 def can_take(handoff: Handoff, email: str) -> bool:
     """Whether it may be given to them."""
-    if email in handoff.voters or not may_decide(active_people([email]).get(email), handoff):
+    person = active_people([email]).get(email)
+    if person is None or email in handoff.voters or not may_decide(person, handoff):
         return False
-    return not away().filter(email=email).exists()
+    return not (away().filter(email=email).exists() or needed_later(handoff, person))
 
 
 def assignee(handoff: Handoff, route: Route) -> str | None:

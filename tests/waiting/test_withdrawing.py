@@ -233,3 +233,12 @@ def test_a_final_rejection_cannot_be_withdrawn_but_can_be_corrected(office):
     with clock.pretend(clock.now() + HOUR):
         assert problem(withdraw(office.clerk, id)) == (409, "already_ended")
         assert ok(do(office.clerk, id, "correction", reason="Misread"))["status"] == "rejected"
+
+
+def test_a_stage_has_not_accepted_what_was_cancelled_in_its_undo_window(office):
+    id = office.open("quick")
+    ok(vote(office.clerk, id))
+    ok(do(office.bot, id, "cancel"))
+    assert [(each["status"], each["by"]) for each in office.read(id)["stages"]] == [
+        ("cancelled", [])
+    ]

@@ -29,10 +29,9 @@ from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
-from handoffs.queries.eligibility import away
+from handoffs.queries.eligibility import away, needed_later
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
-from handoffs.queries.staffing import stage_left_short
 from handoffs.queries.timeline import latest
 from handoffs.wording.grants import coverage
 from handoffs.wording.names import Names
@@ -92,10 +91,8 @@ def handoff_page(
     may_reassign = review.manages if person.is_manager else review.can_decide or takes_over
     if is_undecided and may_reassign:
         context["recipients"] = _recipients(handoff, names)
-    if review.can_decide and not review.has_voted and (route := route_of(handoff)).is_staged:
-        signed = route.signed(route.position, [*route.current.by, person.email])
-        if stage := stage_left_short(handoff, signed, person):
-            context["needed_by"] = names.team(stage.team)
+    if review.can_decide and not review.has_voted and (stage := needed_later(handoff, person)):
+        context["needed_by"] = names.team(stage.team)
     decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
     may_grant = review.can_decide and decides_alone and rules.sla.team in person.teams
     if rules.grants and may_grant and rules.id == handoff.kind:

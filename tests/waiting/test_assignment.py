@@ -1,0 +1,63 @@
+"""Whom a handoff is given to, and whom an address in its payload bars."""
+
+import pytest
+
+from handoffs import clock
+from tests.cast import apply
+from tests.gate.helpers import ok, problem, vote
+from tests.harness import browser_of
+from tests.waiting.permits import HOUR, PERMITS
+
+DUTIES = """handoff_id: tower
+        assign_to: site.handler
+        not_by: {fields: [site.owner]}"""
+
+
+@pytest.fixture
+def office(office):
+    """The only engineer is also a clerk, and one of two chiefs."""
+    apply(PERMITS.replace("handoff_id: tower", DUTIES))
+    office.users["engineer"].teams.clear()
+    office.busy = office.person("busy", "clerks", "engineers", "chiefs")
+    return office
+
+
+def tower(office, handler="", owner="owner@example.org"):
+    return office.open("tower", {"site": {"handler": handler, "owner": owner}, "fee": 900})
+
+
+def test_nothing_is_assigned_to_someone_whom_a_later_stage_needs(office):
+    id = tower(office, "busy@example.org")
+    assert office.read(id)["claimed_by"] is None
+    assert ok(vote(office.clerk, id))["claimed_by"] == "busy@example.org"
+
+
+def test_cover_whom_a_later_stage_needs_leaves_it_with_the_team(office):
+    id = tower(office, "clerk@example.org")
+    away = {"until": (clock.now() + HOUR).isoformat(), "cover": "busy@example.org"}
+    ok(office.clerk.post("/me/away", away))
+    assert office.read(id)["claimed_by"] is None
+
+
+def test_they_are_told_which_team_needs_them(office):
+    id = tower(office)
+    assert "the team engineers" in vote(office.busy, id).json()["detail"]
+    page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
+    assert "needs you for Engineers" in page
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "ann@example.org/{}",
+        "{}|ann@example.org",
+        "mailto:{}?subject=Hi",
+        "email={}",
+        "**{}**",
+        "邮箱{}。",
+    ],
+)
+def test_an_address_bars_its_owner_whatever_stands_beside_it(office, written):
+    id = tower(office, owner=written.format("clerk@example.org"))
+    assert problem(vote(office.clerk, id)) == (403, "not_eligible")
+    ok(vote(office.second, id))
