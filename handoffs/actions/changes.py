@@ -83,8 +83,11 @@ class Change:
     def record(
         self, verb: str, *, actor: object, content: dict[str, Any] | None = None, **data: Any
     ) -> None:
-        if self.caller and self.caller.via and str(actor) == self.caller.email:
-            data["via"] = self.caller.via
+        if self.caller and str(actor) == self.caller.email:
+            if self.caller.via:
+                data["via"] = self.caller.via
+            if self.caller.attempt:
+                data["key_hash"], data["request_hash"] = self.caller.attempt
         record(
             f"handoff.{verb}",
             actor=actor,

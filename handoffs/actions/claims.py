@@ -13,7 +13,6 @@ from handoffs import clock, db
 from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import Team
 from handoffs.actions.changes import Change
-from handoffs.actions.idempotency import Remark
 from handoffs.actions.locking import (
     as_person,
     changing,
@@ -29,7 +28,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
-from handoffs.queries.eligibility import away, why_barred
+from handoffs.queries.eligibility import away, needed_later, why_barred
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import route_of
 
@@ -153,6 +152,9 @@ def reassign_handoff(
             errors.append(FieldError("person", message))
         elif person in handoff.voters:
             errors.append(FieldError("person", "They have voted already. It needs someone else."))
+        elif person and (stage := needed_later(handoff, active_people([person])[person])):
+            message = f"Nobody signs two stages, and the team {stage.team} needs them for its own."
+            errors.append(FieldError("person", message))
         if errors:
             raise Invalid(errors)
         change.drop_claim()
@@ -167,7 +169,7 @@ def reassign_handoff(
 
 
 def comment_on_handoff(
-    id: UUID, *, actor: Person, text: str, attachments: Sequence[UUID] = (), key: str | None = None
+    id: UUID, *, actor: Person, text: str, attachments: Sequence[UUID] = ()
 ) -> Handoff:
     """Comments are between people: the agent is not shown them."""
     with as_person(id, actor) as (change, person):
@@ -175,17 +177,11 @@ def comment_on_handoff(
             raise Invalid(errors)
         if content_of(change.handoff) is None:
             raise Conflict("erased", "This handoff has been erased, so it takes no comments.")
-        remark, named = (
-            Remark(change.handoff, person, key),
-            list(map(str, dict.fromkeys(attachments))),
-        )
-        if remark.earlier("commented", text=text.strip(), attachments=named):
-            return change.handoff
         if change.handoff.claimed_by == person.email:
             _hold(change, person.email)
         files = share_files(change.handoff, attachments, person)
         said = {"text": text.strip(), "attachments": files or None}
-        change.record("commented", actor=person, content=said, **remark.data)
+        change.record("commented", actor=person, content=said)
         return change.handoff
 
 

@@ -6,13 +6,15 @@ Raw SQL, because an open and a tool check build it into their own statements.
 from typing import Any
 from uuid import UUID
 
+from django.utils.crypto import salted_hmac
+from msgspec.structs import replace
+
 from handoffs import db
 from handoffs.actions.audit import salted_hash
 from handoffs.domain import jsontext
 from handoffs.domain.callers import AgentCaller, Person
 from handoffs.domain.errors import Invalid
-from handoffs.models import Event, Handoff
-from handoffs.queries.timeline import Entry, entries
+from handoffs.models import Event
 
 _OWN = "handoffs_receipt WHERE agent_id = %(agent)s AND what = %(what)s"
 # A key may be personal data, so only its hash is kept. 0.1.0 kept the key itself.
@@ -35,6 +37,34 @@ _FIND = f"SELECT record_id, request_hash FROM {MATCHING}"
 def key_reused() -> Invalid:
     message = "This key was used with a different body. Use a new key for a new request."
     return Invalid.one("Idempotency-Key", message, code="idempotency_key_reused")
+
+
+class Repeated(Exception):
+    """A person's call was carried out before. `data` is that of the event which it recorded."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+
+
+def with_key(person: Person, what: str, key: str | None, request: Any) -> Person:
+    """For a call on one handoff. The hashes are keyed, because its events keep them for ever."""
+    if key is None:
+        return person
+    key_hash, request_hash = (
+        salted_hmac("handrail.attempt", jsontext.dumps(parts), algorithm="sha256").hexdigest()[:32]
+        for parts in ([person.email, what, key], [person.email, what, key, request])
+    )
+    return replace(person, attempt=(key_hash, request_hash))
+
+
+def require_first_attempt(person: Person, handoff_id: UUID) -> None:
+    """With the handoff locked."""
+    if person.attempt:
+        key_hash, request_hash = person.attempt
+        if event := Event.objects.filter(handoff=handoff_id, data__key_hash=key_hash).first():
+            raise (
+                Repeated(event.data) if event.data["request_hash"] == request_hash else key_reused()
+            )
 
 
 class Attempt:
@@ -66,21 +96,3 @@ class Attempt:
 
     def _hash(self, record_id: UUID) -> str:
         return jsontext.fingerprint(self._request, salt=str(record_id))
-
-
-class Remark:
-    """One try at a person's question or comment. Its event keeps the key: record `data` in it."""
-
-    def __init__(self, handoff: Handoff, person: Person, key: str | None) -> None:
-        self._events = Event.objects.filter(handoff=handoff, actor=person.email)
-        self.data = {"key_hash": salted_hash(f"{handoff.id}:", key)[:32]} if key else {}
-
-    def earlier(self, verb: str, **said: Any) -> Entry | None:
-        """The event that this key already made. The same key with another body is refused."""
-        if not self.data:
-            return None
-        for entry in entries(self._events.filter(type=f"handoff.{verb}", data__contains=self.data)):
-            if any((entry.data.get(name) or None) != (said[name] or None) for name in said):
-                raise key_reused()
-            return entry
-        return None

@@ -12,6 +12,7 @@ from django.db import transaction
 from handoffs import clock, db
 from handoffs.accounts.keys import PEOPLE, people_in
 from handoffs.actions.changes import ENDPOINTS, Change
+from handoffs.actions.idempotency import require_first_attempt
 from handoffs.actions.timers import catch_up, schedule
 from handoffs.domain import run_ids, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
@@ -108,6 +109,7 @@ def as_person(id: UUID, actor: Person, *reads: db.Call) -> Iterator[tuple[Change
         person = people.get(actor.email)
         if person is None or not can_see(person, handoff):
             raise NotFound("handoff")
+        require_first_attempt(actor, id)
         if handoff.claimed_by and not may_decide(people.get(handoff.claimed_by), handoff):
             change.record("released", actor=SYSTEM, holder=handoff.claimed_by, cause="ineligible")
             change.drop_claim()

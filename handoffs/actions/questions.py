@@ -7,7 +7,6 @@ from handoffs import clock
 from handoffs.actions import clocks
 from handoffs.actions.claims import assign, require_text
 from handoffs.actions.holding import latest_pause_end
-from handoffs.actions.idempotency import Remark
 from handoffs.actions.locking import (
     as_agent,
     as_person,
@@ -30,13 +29,10 @@ MOST_QUESTIONS = 50
 MOST_OPEN = 5
 
 
-def ask_question(id: UUID, *, actor: Person, text: str, key: str | None = None) -> Question:
+def ask_question(id: UUID, *, actor: Person, text: str) -> Question:
     """The handoff is then the asker's until it is due, unless they release it."""
     with as_person(id, actor) as (change, person):
         handoff, waiting = change.handoff, open_questions(change.handoff)
-        remark = Remark(handoff, person, key)
-        if asked := remark.earlier("question_asked", text=text.strip()):
-            return Question(UUID(asked.data["question"]), text.strip(), person.email)
         require_reviewer(person, handoff)
         require_unheld(person, handoff)
         if not handoff.answers_questions:
@@ -60,7 +56,6 @@ def ask_question(id: UUID, *, actor: Person, text: str, key: str | None = None) 
             content={"text": question.text},
             question=question.id,
             stops_clock=until is not None,
-            **remark.data,
         )
         change.publish("question_asked")
         change.batch.wake(handoff.id)

@@ -7,15 +7,9 @@ from ninja import Router
 from handoffs.actions import claims
 from handoffs.actions.deciding import decide_handoff
 from handoffs.api import schemas
-from handoffs.api.http import (
-    IDEMPOTENT,
-    ApiResponse,
-    Request,
-    idempotency_key,
-    person_of,
-    responses,
-)
+from handoffs.api.http import IDEMPOTENT, ApiResponse, Request, person_of, responses
 from handoffs.api.reading import HANDOFF, PAGE_SIZE, Limit, page_answer
+from handoffs.api.repeats import once
 from handoffs.domain.requests import Id, Name, Prose, Strict
 from handoffs.domain.votes import Vote
 from handoffs.queries.documents import document
@@ -77,6 +71,4 @@ def reassign(request: Request, id: UUID, body: Reassignment) -> ApiResponse:
 @router.post("/handoffs/{uuid:id}/comments", response=HANDOFF, openapi_extra=IDEMPOTENT)
 def comment(request: Request, id: UUID, body: Comment) -> ApiResponse:
     """Comments are in the timeline that people read. Agents are not shown them."""
-    actor, key = person_of(request), idempotency_key(request)
-    handoff = claims.comment_on_handoff(id, actor=actor, key=key, **body.model_dump())
-    return ApiResponse(document(handoff))
+    return once(claims.comment_on_handoff, request, id, body)

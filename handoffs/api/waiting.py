@@ -7,17 +7,12 @@ from ninja import Router
 from pydantic import AwareDatetime, Field
 
 from handoffs.actions import holding, questions, withdrawing
+from handoffs.actions.idempotency import Repeated
 from handoffs.api import schemas
-from handoffs.api.http import (
-    IDEMPOTENT,
-    ApiResponse,
-    Request,
-    agent_of,
-    idempotency_key,
-    person_of,
-    responses,
-)
+from handoffs.api.http import IDEMPOTENT, ApiResponse, Request, agent_of, person_of, responses
 from handoffs.api.reading import HANDOFF
+from handoffs.api.repeats import keyed_person, once
+from handoffs.domain.questions import Question
 from handoffs.domain.requests import Id, Name, Prose, Strict
 from handoffs.queries.documents import document
 
@@ -56,14 +51,16 @@ class NewCorrection(Strict):
 
 @router.post(
     "/handoffs/{uuid:id}/questions",
-    response=responses({201: schemas.Question}),
+    response=responses({200: schemas.Question, 201: schemas.Question}),
     openapi_extra=IDEMPOTENT,
 )
 def ask_the_agent(request: Request, id: UUID, body: NewQuestion) -> ApiResponse:
     """For a handoff that was opened with `answers_questions`. It stays pending, and is yours."""
-    actor, key = person_of(request), idempotency_key(request)
-    question = questions.ask_question(id, actor=actor, text=body.text, key=key)
-    return ApiResponse(question, 201)
+    actor = keyed_person(request, body)
+    try:
+        return ApiResponse(questions.ask_question(id, actor=actor, text=body.text), 201)
+    except Repeated as first:
+        return ApiResponse(Question(UUID(first.data["question"]), body.text.strip(), actor.email))
 
 
 @router.post("/handoffs/{uuid:id}/questions/{uuid:question_id}/answer", response=HANDOFF)
@@ -75,11 +72,10 @@ def answer_a_question(
     return ApiResponse(document(questions.answer_question(id, question_id, actor=actor, **said)))
 
 
-@router.post("/handoffs/{uuid:id}/hold", response=HANDOFF)
+@router.post("/handoffs/{uuid:id}/hold", response=HANDOFF, openapi_extra=IDEMPOTENT)
 def put_on_hold(request: Request, id: UUID, body: NewHold) -> ApiResponse:
     """Stops the clock. `held_until` in the answer says for how long the SLA allows that."""
-    handoff = holding.hold_handoff(id, actor=person_of(request), **body.model_dump())
-    return ApiResponse(document(handoff))
+    return once(holding.hold_handoff, request, id, body)
 
 
 @router.delete("/handoffs/{uuid:id}/hold", response=HANDOFF)
@@ -87,22 +83,19 @@ def end_the_hold(request: Request, id: UUID) -> ApiResponse:
     return ApiResponse(document(holding.end_hold(id, actor=person_of(request))))
 
 
-@router.post("/handoffs/{uuid:id}/extend", response=HANDOFF)
+@router.post("/handoffs/{uuid:id}/extend", response=HANDOFF, openapi_extra=IDEMPOTENT)
 def extend_the_deadline(request: Request, id: UUID, body: DeadlineExtension) -> ApiResponse:
     """For managers. Escalation and expiry move with it, and a breach stays on the record."""
-    handoff = holding.extend_deadline(id, actor=person_of(request), **body.model_dump())
-    return ApiResponse(document(handoff))
+    return once(holding.extend_deadline, request, id, body)
 
 
-@router.post("/handoffs/{uuid:id}/withdraw", response=HANDOFF)
+@router.post("/handoffs/{uuid:id}/withdraw", response=HANDOFF, openapi_extra=IDEMPOTENT)
 def withdraw_a_vote(request: Request, id: UUID, body: VoteWithdrawal | None = None) -> ApiResponse:
     """Takes back a vote, or an acceptance that has not been used. It is then pending."""
-    said = body.model_dump() if body else {}
-    return ApiResponse(document(withdrawing.withdraw_vote(id, actor=person_of(request), **said)))
+    return once(withdrawing.withdraw_vote, request, id, body or VoteWithdrawal.model_construct())
 
 
-@router.post("/handoffs/{uuid:id}/correction", response=HANDOFF)
+@router.post("/handoffs/{uuid:id}/correction", response=HANDOFF, openapi_extra=IDEMPOTENT)
 def correct_a_decision(request: Request, id: UUID, body: NewCorrection) -> ApiResponse:
     """Marks as wrong a decision that is past withdrawing. It stays on the record."""
-    handoff = withdrawing.correct_decision(id, actor=person_of(request), reason=body.reason)
-    return ApiResponse(document(handoff))
+    return once(withdrawing.correct_decision, request, id, body)

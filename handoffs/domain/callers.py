@@ -11,6 +11,8 @@ class Person(msgspec.Struct, frozen=True):
     is_manager: bool
     is_admin: bool
     via: str = ""  # "slack" while they act there, for the record
+    # Hashes of the Idempotency-Key and the body of the call that they are making, if it has a key.
+    attempt: tuple[str, str] | None = None
 
     def __str__(self) -> str:
         return self.email

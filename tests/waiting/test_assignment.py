@@ -6,7 +6,7 @@ from handoffs import clock
 from tests.cast import apply
 from tests.gate.helpers import ok, problem, vote
 from tests.harness import browser_of
-from tests.waiting.permits import HOUR, PERMITS
+from tests.waiting.permits import HOUR, PERMITS, do
 
 DUTIES = """handoff_id: tower
         assign_to: site.handler
@@ -29,6 +29,8 @@ def tower(office, handler="", owner="owner@example.org"):
 def test_nothing_is_assigned_to_someone_whom_a_later_stage_needs(office):
     id = tower(office, "busy@example.org")
     assert office.read(id)["claimed_by"] is None
+    refused = do(office.manager, id, "reassign", reason="Theirs", person="busy@example.org")
+    assert problem(refused) == (422, "invalid")
     assert ok(vote(office.clerk, id))["claimed_by"] == "busy@example.org"
 
 
