@@ -93,23 +93,27 @@ def main(handoffs, fault_count, seed, damage, crashes_only):
 
 
 async def _work(world, handoffs, faults, patience):
-    ledger = world.client.ledger
-    progress = asyncio.create_task(_show_progress(ledger, faults))
+    progress = asyncio.create_task(_show_progress(world.client.ledger, faults))
+    striking = asyncio.create_task(asyncio.to_thread(faults.run))
     try:
         async with asyncio.timeout(DRAIN_SECONDS + 20 * faults.count + handoffs / 10):
-            striking = asyncio.create_task(asyncio.to_thread(faults.run))
             await traffic.live(world, handoffs, faults, striking)
+        click.echo("Every handoff has ended. Reading them back…", err=True)
+        await traffic.read_back(world.client)
+        await _drain(world, time.monotonic() + patience)
     finally:
         faults.is_stopped = True
-    click.echo("Every handoff has ended. Reading them back…", err=True)
-    await traffic.read_back(world.client)
-    deadline = time.monotonic() + patience
+        progress.cancel()
+    await striking
+
+
+async def _drain(world, deadline):
+    ledger = world.client.ledger
     while True:
         ledger.messages = world.inbox.buttons()
         if not any(undelivered(ledger)) or time.monotonic() > deadline:
-            break
+            return
         await asyncio.sleep(0.5)
-    progress.cancel()
 
 
 async def _show_progress(ledger, faults):
@@ -118,6 +122,7 @@ async def _show_progress(ledger, faults):
         click.echo(
             f"{time.strftime('%X')} {len(ledger.cases)} opened, {faults.struck} faults,"
             f" {len(ledger.webhooks)} webhooks, {ledger.stored.total()} read back,"
+            f" oldest life {traffic.oldest_life()},"
             f" {len(ledger.findings)} violations so far {ledger.findings[-1:] or ''}",
             err=True,
         )

@@ -55,7 +55,10 @@ class Faults:
             }
 
     def run(self):
-        """Deals them like cards, so that every kind comes up before any does again."""
+        """Deals them like cards, so that every kind comes up before any does again.
+
+        It returns once `is_stopped` is set.
+        """
         deck = []
         while self.struck < self.count and not self.is_stopped:
             time.sleep(self.random.uniform(0.1, 0.7))
@@ -67,11 +70,18 @@ class Faults:
             self.kinds[kind]()
             self.done[kind] += 1
             self.struck += 1
-            # Under `serve`, the process manager would start any that gave up.
-            self.done["restarts of a process that gave up"] += sum(
-                not self.stack.is_running(name) for name in PROCESSES
-            )
-            self.stack.start(*PROCESSES)
+            self._revive()
+        while not self.is_stopped:
+            time.sleep(0.2)
+            self._revive()
+
+    def _revive(self):
+        """Under `serve`, the process manager would start any that gave up."""
+        for name in PROCESSES:
+            if not self.stack.is_running(name):
+                print(f"{time.strftime('%X')} {name} gave up", file=sys.stderr)
+                self.done["restarts of a process that gave up"] += 1
+                self.stack.start(name)
 
     def _last(self):
         """Most faults are brief. One in five outlasts Handrail's timeouts."""

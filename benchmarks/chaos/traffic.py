@@ -11,6 +11,7 @@ MOST_AT_ONCE = 600
 MOST_UNANSWERED = 64  # calls. More lives would only add retries to a server that is down or slow.
 SECONDS_A_FAULT = 1.5  # the least time over which one fault's share of the lives is started
 READERS = 8
+LIFE = "life "
 
 
 async def live(world, count, faults, striking):
@@ -20,20 +21,32 @@ async def live(world, count, faults, striking):
     next_at = time.monotonic()
     async with asyncio.TaskGroup() as lives:
         for number in range(count):
-            while number > share * (faults.struck + lead) and not striking.done():
-                await asyncio.sleep(0.05)
-            if striking.done():
-                striking.result()
+            await _until_struck(min(number / share - lead, faults.count), faults, striking)
             while world.client.unanswered > MOST_UNANSWERED:
                 await asyncio.sleep(0.02)
             await room.acquire()
             faults.traffic_started = (number + 1) / count
             script = life_of(number)
             task = lives.create_task(script(Life(world, number, script.__name__)))
+            task.set_name(f"{LIFE}{script.__name__}-{number}")
             task.add_done_callback(lambda _: room.release())
             next_at = max(next_at + SECONDS_A_FAULT / share, time.monotonic() - 0.1)
             await asyncio.sleep(next_at - time.monotonic())
-    await striking
+    await _until_struck(faults.count, faults, striking)
+
+
+async def _until_struck(count, faults, striking):
+    while faults.struck < count:
+        if striking.done():
+            striking.result()  # which raises whatever stopped it
+        await asyncio.sleep(0.05)
+
+
+def oldest_life():
+    """Of those in progress, to show what a run is waiting for."""
+    names = [task.get_name() for task in asyncio.all_tasks()]
+    lives = [name.removeprefix(LIFE) for name in names if name.startswith(LIFE)]
+    return min(lives, key=lambda name: int(name.partition("-")[2]), default="none")
 
 
 async def read_back(client):
