@@ -9,6 +9,7 @@ from django.db import connection
 
 from handoffs import clock, db
 from handoffs.actions.alerts import raise_alert, resolve_alerts
+from handoffs.actions.timekeeping import keep_time
 from handoffs.delivery.slack import api
 from handoffs.delivery.slack.models import Installation
 from handoffs.delivery.slack.setup import ALERT, wanted
@@ -28,6 +29,7 @@ HUNG_SECONDS = 600  # a batch of posts, each of whose calls times out
 
 class Service:
     def __init__(self, app: Installation) -> None:
+        keep_time()  # before anything reads the clock
         self._app = app
         self.stopping, self._wake = Event(), Event()
         bot_token = decrypt(app.bot_token)
@@ -65,6 +67,7 @@ class Service:
         return None
 
     def _look(self) -> None:
+        keep_time()
         if self._current() is None:
             return
         now, is_connected = time.monotonic(), self._sockets.is_connected
