@@ -26,7 +26,7 @@ async def live(world, count, faults, striking):
                 await asyncio.sleep(0.02)
             await room.acquire()
             faults.traffic_started = (number + 1) / count
-            script = life_of(number)
+            script = life_of(number, world)
             task = lives.create_task(script(Life(world, number, script.__name__)))
             task.set_name(f"{LIFE}{script.__name__}-{number}")
             task.add_done_callback(lambda _: room.release())

@@ -22,6 +22,13 @@ _RARE = (
 _TURNS = _RARE + _COMMON * 4
 
 
-def life_of(number):
+def life_of(number, world):
+    """A life that would have to queue gives up its turn, or a backlog of them could build up."""
     turn, rest = divmod(number, EVERY)
-    return plain if rest else _TURNS[turn % len(_TURNS)]
+    life = _TURNS[turn % len(_TURNS)]
+    lock = {
+        chat.slack: world.inbox.room,
+        autonomy.spot_checks: world.earning,
+        overseeing.version: world.deploying,
+    }.get(life)
+    return plain if rest or (lock and lock.locked()) else life
