@@ -1,11 +1,12 @@
 """A hurried reviewer on a slow line decides nothing by accident, and is told what happened."""
 
+import pytest
 from playwright.sync_api import expect
 
 from handoffs import clock
 from handoffs.queries.documents import page_path
-from tests.cast import REFUNDS, apply, opened
-from tests.desk.browsing import arrives, keys
+from tests.cast import REFUND, REFUNDS, apply, opened
+from tests.desk.browsing import arrives, button, keys
 from tests.desk.forms import fresh, send, words
 from tests.desk.test_bulk import address
 from tests.harness import browser_of
@@ -38,6 +39,46 @@ def test_no_key_acts_while_a_draft_is_loading(agent, clerk, make_page):
     loading.continue_()
     expect(amount).to_have_value("35")
     assert fresh(handoff).status == "pending"
+
+
+@pytest.mark.parametrize("is_irreversible", [False, True], ids=["next handoff", "confirmation"])
+def test_a_second_tap_decides_nothing_on_the_page_that_the_first_one_brings(
+    agent, clerk, planner, engineer, make_page, is_irreversible
+):
+    if is_irreversible:
+        first = unseen = opened(planner, "demolish", {"site": "the mill", "floors": 3})
+        user, pressed, offered = engineer, "Demolish it…", "[name=confirmed]"
+    else:
+        first, unseen = (opened(agent, payload=REFUND | {"amount": amount}) for amount in (1, 2))
+        user, pressed, offered = clerk, "Approve refund", "[name=outcome][value=approve]"
+    page = make_page(user, has_touch=True)
+    page.goto(page_path(first))
+    browser = page.context.new_cdp_session(page)
+    browser.send("Animation.setPlaybackRate", {"playbackRate": 0})  # so that no time passes
+    with page.expect_navigation():
+        button(page, pressed).tap()
+    page.evaluate("addEventListener('submit', (e) => e.preventDefault(window.isSent = true))")
+    page.locator(offered).tap(force=True)
+    assert page.evaluate("window.isSent") is None
+    browser.send("Animation.setPlaybackRate", {"playbackRate": 1})
+    page.locator(offered).click()
+    assert page.evaluate("window.isSent")
+    assert fresh(unseen).status == "pending"
+
+
+def test_a_chosen_file_is_not_dropped_in_silence(agent, clerk, make_page):
+    handoff, page, asked = opened(agent), make_page(clerk), []
+    page.goto(page_path(handoff))
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    file = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": b"Paid"}
+    page.locator("#decision [type=file]").set_input_files(file)
+    button(page, "Claim").click()
+    assert len(asked) == 1
+    assert "receipt.txt" in asked[0]
+    button(page, "Approve refund").click()
+    arrives(page, "Queue")
+    assert len(asked) == 1
+    assert "attachments" in fresh(handoff).decision
 
 
 def test_a_second_thought_is_told_that_the_first_vote_was_recorded(agent, clerk):
