@@ -85,6 +85,8 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
     if bulk and change.rules.has_plan:
         decision.bulk = True
     if outcome.accepts:
+        if proposal and proposal.edits:
+            said["changed"] = votes.own_changes(payload, decision, proposal)
         if proposal and votes.confirms(decision, proposal, payload, evidence):
             route = _confirmed(handoff, person)
             decision.rationale = decision.rationale or proposal.rationale

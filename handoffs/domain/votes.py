@@ -207,6 +207,21 @@ def confirms(
     )
 
 
+def own_changes(payload: dict[str, Any], vote: Decision, proposal: Decision) -> list[str]:
+    """The paths at which a vote differs from the proposal. Its `edits` include those it keeps."""
+    before, after = edited(payload, proposal.edits), edited(payload, vote.edits)
+
+    def differs(path: paths.Path) -> bool:
+        old, new = paths.get(before, path), paths.get(after, path)
+        if old is paths.MISSING or new is paths.MISSING:
+            return old is not new
+        return not jsontext.same(old, new)
+
+    found = dict.fromkeys(filter(differs, map(paths.split, [*vote.edits, *proposal.edits])))
+    outermost = (p for p in found if not any(p[:depth] in found for depth in range(1, len(p))))
+    return list(map(paths.join, outermost))
+
+
 def agreement(rules: Rules, evidence: dict[str, Any], decision: Decision) -> str | None:
     """How a decision compares with the recommendation. Asking for more does not count."""
     advice = evidence["recommendation"]

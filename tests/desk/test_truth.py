@@ -10,7 +10,11 @@ from handoffs.account_actions.agents import revoke_key
 from handoffs.accounts.models import Key, User
 from handoffs.actions.claims import claim_handoff, reassign_handoff, release_handoff
 from handoffs.domain.errors import Invalid
+from handoffs.pages.desk.review import Review
+from handoffs.pages.desk.timeline import story
 from handoffs.queries.documents import page_path
+from handoffs.queries.timeline import timeline
+from handoffs.wording.names import Names
 from tests.cast import REFUNDS, apply, caller, decide, make_user, opened
 from tests.desk.browsing import arrives, button, keys
 from tests.desk.conftest import WORKS
@@ -255,3 +259,38 @@ def test_nobody_is_assigned_what_they_have_voted_on(agent, clerk, teammate):
     assert f"person:{teammate.email}" not in browser_of(clerk).get(page_path(handoff)).text
     with pytest.raises(Invalid, match="voted already"):
         reassign_handoff(handoff.id, actor=caller(clerk), person=teammate.email, reason="Yours")
+
+
+def test_each_voter_is_credited_with_their_own_changes_only(planner, engineer, colleague):
+    handoff = opened(planner, "order-parts", ORDER)
+    for voter, edits in (
+        (engineer, {"parts.1.count": 25}),
+        (colleague, {"site": "Barn"}),
+        (engineer, {"parts": [DESK]}),
+        (colleague, {"site": "Mill"}),
+        (engineer, {}),
+    ):
+        decide(voter, handoff, edits=edits, digest=fresh(handoff).digest)
+    rules = Review(fresh(handoff), caller(engineer), {}).rules
+    lines = story(timeline(handoff), rules, Names(caller(engineer)))
+    assert [line.sentence.partition("“Approve”")[2] for line in lines[1:]] == [
+        ", and changed Parts › row 2 › Count (1 of 2)",
+        ", and changed Site (1 of 2)",
+        ", and changed Parts (1 of 2)",
+        ", and changed Site (1 of 2)",
+        "",
+    ]
+
+
+def test_bulk_says_when_a_vote_replaces_a_colleagues(planner, engineer, colleague):
+    reject = "          - {id: reject, accepts: false}\n"
+    outcomes = (
+        f"        outcomes:\n          - {{id: approve}}\n          - {{id: accept}}\n{reject}"
+    )
+    title = '        title: "Order parts for {site}"\n'
+    apply(WORKS.replace(title, f"{title}        approvals: 2\n{outcomes}"))
+    handoff, client = opened(planner, "order-parts", ORDER), browser_of(engineer)
+    decide(colleague, handoff)
+    form = form_of(client.get(address(handoff))) | {"outcome": "accept"}
+    page = client.post(address(handoff), form, follow=True)
+    assert "The earlier votes do not count towards it" in words(page)

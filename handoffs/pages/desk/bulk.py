@@ -24,7 +24,6 @@ from handoffs.queries import desk
 from handoffs.queries.decisions import outcome_label, status_words
 from handoffs.queries.handoffs import can_see, with_content
 from handoffs.queries.kinds import kind_name
-from handoffs.wording.names import Names
 
 _BUDGET = 200
 
@@ -159,5 +158,5 @@ def _decide(review: Review, outcome_id: str) -> Result:
         return Result(review, "decided", label)
     if handoff.final_at:
         return Result(review, "decided", f"{label}. You can undo that on its page for a moment.")
-    follows = what_follows(review.handoff, handoff, Names(review.person))
+    follows = what_follows(review.handoff, handoff, review.person)
     return Result(review, "voted", f"{label}. {follows}")

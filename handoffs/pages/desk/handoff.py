@@ -123,10 +123,7 @@ def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
         return chosen
     if decided.final_at:
         return f"{chosen} You have {times.duration(review.rules.undo_window)} to undo that."
-    others = set(review.handoff.voters) - {review.person.email}
-    if others and others.isdisjoint(decided.voters):
-        chosen += " The earlier votes do not count towards it."
-    return f"{chosen} {what_follows(review.handoff, decided, Names(review.person))}"
+    return f"{chosen} {what_follows(review.handoff, decided, review.person)}"
 
 
 @require_safe

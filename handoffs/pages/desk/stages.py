@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from handoffs.domain.callers import Person
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.stages import Route, Stage
 from handoffs.domain.states import ACCEPTED, PENDING, SKIPPED, WAITING
@@ -80,8 +81,15 @@ def tiers(rules: Rules, names: Names) -> list[tuple[str, Stage]]:
     return [(_who_decides(stage, names), stage) for stage in rules.stages]
 
 
-def what_follows(before: Handoff, after: Handoff, names: Names) -> str:
+def what_follows(before: Handoff, after: Handoff, voter: Person) -> str:
     """After a vote that did not end it."""
+    others, needs = set(before.voters) - {voter.email}, _what_it_needs(before, after, Names(voter))
+    if others and others.isdisjoint(after.voters):
+        return f"The earlier votes do not count towards it. {needs}"
+    return needs
+
+
+def _what_it_needs(before: Handoff, after: Handoff, names: Names) -> str:
     route = route_of(after)
     stage, needed = route.current.stage, route.current.stage.approvals - len(route.current.by)
     if route.find(route_of(before).current.stage) != route.position:

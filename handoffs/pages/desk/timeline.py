@@ -71,7 +71,9 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
 
 
 def edited_labels(vote: dict[str, Any], rules: Rules) -> str:
-    edited = [path_label(paths.split(name), rules.fields) for name in vote.get("edits") or ()]
+    """What this voter changed. Only a vote that follows a colleague's edits has `changed`."""
+    own = vote.get("changed", vote.get("edits")) or ()
+    edited = [path_label(paths.split(name), rules.fields) for name in own]
     return ", ".join(edited[:5]) + ("…" if edited[5:] else "")
 
 
