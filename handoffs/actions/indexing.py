@@ -11,7 +11,7 @@ from django.db import transaction
 
 from handoffs import db
 from handoffs.domain import jsontext, votes
-from handoffs.domain.search_terms import kind_term, to_vector
+from handoffs.domain.search_terms import id_terms, kind_term, to_vector
 from handoffs.models import Content, Event, SearchEntry, SearchProgress
 from handoffs.queries.events import newest_event_id, writers_finish
 from handoffs.queries.search import LAST_ID
@@ -108,7 +108,7 @@ def _add(ids: list[UUID]) -> None:
         vectors = [
             to_vector(
                 [title, run_id, _entered(decision), jsontext.loads(payload)],
-                also=[id.hex, kind_term(workflow, kind)],
+                also=[*id_terms(id.hex), kind_term(workflow, kind)],
             )
             for id, workflow, kind, title, run_id, decision, payload in rows
         ]

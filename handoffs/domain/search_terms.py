@@ -42,6 +42,11 @@ _UNSPACED = re.compile(
 _PUNCTUATED_NUMBER = re.compile(r"[0-9](?<![0-9]{2})[0-9]*+(?:[.,'][0-9]++)+")
 _SPACED_NUMBER = re.compile(r"(?<![\w.,-])[1-9][0-9]{0,2}(?: [0-9]{3}\b)+(?:[.,][0-9]+)?")
 _SPACED_THOUSANDS = re.compile(r" [0-9]{3}\b")  # a quick test for the above
+# An account or phone number, such as `DE89 3704 0044`.
+_GROUPED = re.compile(r"\b[A-Z]{0,2}[0-9]{2,6}(?: [0-9A-Z]{1,6}\b){2,}")
+_ID_ENDING = re.compile("[0-9a-f]{6,32}")
+_ID_IN_LINK = re.compile(r"(?<!\S)(?:\S*/handoffs/|urn:uuid:)([0-9a-f-]{36})\S*")
+_NO_LEADING_ZERO = re.compile(r"-?[.,]([0-9]+)")
 _DIGIT = re.compile("[0-9]")
 _CURRENCY = "(?:usd|eur|gbp|jpy|cny|chf|cad|aud|nzd|inr|brl|mxn|pln|sek|nok|dkk|czk|zar|zl|kr|円)"
 _PRICE = re.compile(rf"{_CURRENCY}?([0-9][0-9.,']*){_CURRENCY}?")
@@ -133,13 +138,23 @@ def kind_term(workflow: str, kind: str) -> str:
     return "_" + hashlib.sha256(f"{workflow}\n{kind}".encode()).hexdigest()[:10]
 
 
+def id_terms(id: str) -> list[str]:
+    """For an id in hex. Those made at about the same time differ only towards their end."""
+    return [id, _backwards(id)]
+
+
+def _backwards(id: str) -> str:
+    return f"_r{id[::-1]}"
+
+
 def to_vector(values: Any, *, also: Iterable[str] = ()) -> str:
     """For all the text and numbers in `values`. `also` are terms to index as they are."""
     short: list[str] = []
     long: list[str] = []
     for text in _texts(values):
         (short if len(text) <= SHORT_VALUE else long).append(text)
-    fields = _fold("\n".join(short)[:SEARCHED_LENGTH])
+    lines = "\n".join(short)[:SEARCHED_LENGTH]
+    fields, grouped = _fold(lines), [n.replace(" ", "").lower() for n in _GROUPED.findall(lines)]
     prose = _fold(" ".join(long)[: max(SEARCHED_LENGTH - len(fields), 0)])
     if len(fields) > _SURELY_FITS:
         prose = f"{fields} {prose}"
@@ -152,7 +167,7 @@ def to_vector(values: Any, *, also: Iterable[str] = ()) -> str:
     terms = dict.fromkeys([*also, *starts, *numbers, *words])
     listed = " ".join([*terms, *plain]).encode()[:_WORD_BYTES].decode(errors="ignore")
     ids = [run for run in other if ID_LENGTH <= len(run) < WORD_LENGTH and _DIGIT.search(run)]
-    return " ".join([listed, *_trigrams([*fields.split(), *ids])])
+    return " ".join([listed, *_trigrams([*fields.split(), *ids, *grouped])])
 
 
 def _plain_and_other(text: str) -> tuple[set[str], set[str]]:
@@ -191,7 +206,7 @@ def _trigrams(runs: list[str]) -> Iterator[str]:
 
 def to_query(typed: str) -> str:
     """Asks for every word that was typed. Blank if there is none."""
-    text = _CURRENCY_APART.sub(" ", " ".join(_fold(typed).split()))
+    text = _CURRENCY_APART.sub(" ", " ".join(_fold(_ID_IN_LINK.sub(r"\1", typed)).split()))
     wanted = []
     for number in _SPACED_NUMBER.findall(text):
         apart = " & ".join(map(_run, number.split()))
@@ -202,6 +217,8 @@ def to_query(typed: str) -> str:
 
 def _run(run: str) -> str:
     """What was typed between two spaces: an amount, or words with punctuation between them."""
+    if fraction := _NO_LEADING_ZERO.fullmatch(run):
+        return f"({_run(f'0.{fraction[1]}')} | {_run(fraction[1])})"
     run = run.strip(".,'-")
     if _PUNCTUATED_NUMBER.fullmatch(run) and (meanings := _amounts(run)):
         return f"({' | '.join(meanings)})"
@@ -222,6 +239,8 @@ def _is_pair_ending(before: str, word: str) -> bool:
 def _word(word: str) -> str:
     """One letter or two digits start too many words to look through them all."""
     word = word[:WORD_LENGTH]
+    if _ID_ENDING.fullmatch(word):
+        return f"({word}:* | {_inside(word)} | {_backwards(word)}:*)"
     if len(word) >= 3:
         return f"({word}:* | {_inside(word)})"
     is_whole = (len(word) == 1 or word.isdigit()) and not _UNSPACED.match(word)

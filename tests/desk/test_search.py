@@ -34,7 +34,9 @@ CASES = [
     ("SO0099123", ["99123", "0991", "so-0099123", "SO 0099123", "#99123"], ["99124", "12399"]),
     ("INV-2026.0042", ["inv20260042", "0042", "INV-2026.0042", "inv-2026"], ["0043"]),
     ("ana.li@example.org", ["ana.li@example.org", "ana.li", "example"], ["ana.lo"]),
-    ("DE89 3704 0044", ["de89 3704", "0044"], []),
+    ("DE89 3704 0044", ["de89 3704", "0044", "DE8937040044", "37040044"], ["00443704"]),
+    ("Call +44 20 7946 0958", ["79460958", "+442079460958"], []),
+    (Decimal("0.5"), [".5", "$.50", "0,50"], [".05"]),
     ("2027-01-04 at 10.0.0.12", ["2027-01-04", "10.0.0.12"], ["2027-02-04"]),
     (Decimal("420.5"), ["420.50", "$420.50", "420,5", "420.50 USD", "€ 420,50", "420"], ["5.420"]),
     (Decimal("5.420"), ["5.42", "5,420"], ["420.5", "420", "5420"]),
@@ -100,6 +102,9 @@ def test_search_reads_titles_ids_and_nested_and_edited_values(agent, clerk, team
     update_index()
     for text in ("refund A-1007", "T-8841", "'kettle' & !:*", "77.50", "420.00", str(handoff.id)):
         assert found(clerk, text) == [str(handoff.id)], text
+    id = str(handoff.id)
+    for text in (id[-6:], id[-17:], f"urn:uuid:{id}", f"https://example.org/handoffs/{id}/?q=x"):
+        assert found(clerk, text) == [id], text
     assert found(clerk, "90,25 goodwill") == [str(loss.id)]
     for text in ("kettle B-2", "'", "\\"):
         assert "Nothing matches" in words(browser_of(clerk).get("/", {"q": text}))
