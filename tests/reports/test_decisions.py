@@ -98,6 +98,11 @@ def test_every_page_shows_the_approved_values_the_route_and_the_candidate(
     assert read_csv(client.get("/dashboard/handoffs.csv"))[0]["edits"] == ""
 
 
+def test_the_run_names_an_outcome_as_its_button_did(agent, clerk):
+    decide(clerk, opened(agent, run_id="r"), "voucher")
+    assert "Offer a voucher" in words(browser_of(clerk).get("/workflows/refunds/runs/?run_id=r"))
+
+
 def test_the_run_shows_an_edited_call_and_counts_what_people_refused(api, payer, clerk):
     decide(clerk, wire(api, payer, 9000), edits={"amount": 90})
     decide(clerk, wire(api, payer, 555), "reject", rationale="No")

@@ -14,8 +14,9 @@ from handoffs.domain.callers import Person
 from handoffs.domain.kinds import NEEDS_INFO, humanize
 from handoffs.domain.states import REJECTED
 from handoffs.models import Handoff
-from handoffs.queries.decisions import summaries
+from handoffs.queries.decisions import outcome_label, summaries
 from handoffs.queries.handoffs import visible
+from handoffs.queries.kinds import rules_by_id
 from roles_app.gate.rulings import DENY
 from roles_app.models import Entry
 
@@ -94,7 +95,9 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
     refused = [r["id"] for r in records if r["verdict"] == DENY and reader.is_manager]
     reasons = dict(Entry.objects.filter(id__in=refused).values_list("id", "reason"))
     asked = Handoff.objects.filter(id__in=named)
-    sent_back = set(asked.filter(outcome=NEEDS_INFO.id).values_list("id", flat=True))
+    chosen = asked.exclude(outcome=None).values_list("id", "definition_id", "outcome")
+    labels = {id: outcome_label(rules_by_id(kind), outcome) for id, kind, outcome in chosen}
+    sent_back = {id for id, _, outcome in chosen if outcome == NEEDS_INFO.id}
     corrected = set(asked.exclude(corrected_at=None).values_list("id", flat=True))
     rows = []
     for record in records:
@@ -105,6 +108,7 @@ def rows_of(records: Sequence[Record], reader: Person) -> list[Record]:
                 "sort": sort,
                 "icon": icon,
                 "outcome": _outcome(record, record["handoff"] in sent_back),
+                "chosen": labels.get(record["handoff"]) if record["type"] == "handoff" else None,
                 "is_corrected": record["handoff"] in corrected,
                 "summary": decided.get(record["handoff"]),
                 "gates": [(id, decided.get(id)) for id in _gates(record)],
