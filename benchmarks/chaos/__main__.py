@@ -79,7 +79,9 @@ def main(handoffs, fault_count, seed, damage, crashes_only):
                 cookie_jar=aiohttp.DummyCookieJar(),
             ) as http:
                 inbox = Inbox(slack.add_user(accounts.IN_SLACK))
-                world = World(Client(http, faults.urls, keys, ledger, seed), seed, spec, inbox)
+                world = World(
+                    Client(http, faults.serving_since, keys, ledger, seed), seed, spec, inbox
+                )
                 runner = web.ServerRunner(web.Server(receiver.receive, access_log=None))
                 await runner.setup()
                 await web.SockSite(runner, ear).start()

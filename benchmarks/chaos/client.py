@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from math import inf
 from random import Random
 
 import aiohttp
@@ -13,8 +14,8 @@ LONGEST_BACKOFF = 2
 
 
 class Client:
-    def __init__(self, http, urls, keys, ledger, seed):
-        self.http, self.urls, self.keys = http, urls, keys
+    def __init__(self, http, serving_since, keys, ledger, seed):
+        self.http, self.serving_since, self.keys = http, serving_since, keys
         self.ledger, self.random = ledger, Random(seed)
         self.unanswered = 0  # calls, apart from long polls
 
@@ -47,12 +48,15 @@ class Client:
             await asyncio.sleep(self.random.uniform(0.3, 1) * longest)
 
     async def _attempt(self, method, path, data, headers):
-        url = f"{self.random.choice(self.urls)}/api/v1{path}"
+        now = time.time()
+        web = self.random.choice([url for url, at in self.serving_since.items() if at < inf])
+        url = f"{web}/api/v1{path}"
         try:
             async with self.http.request(method, url, data=data, headers=headers) as response:
                 return response.status, await response.read()
         except TimeoutError:
-            self.ledger.findings.append(f"no answer in time: {path}")
+            if self.serving_since[web] <= now:  # or it was waiting for that process to start
+                self.ledger.findings.append(f"no answer in time: {path}")
         except aiohttp.ClientError:
             pass
         return 503, b""

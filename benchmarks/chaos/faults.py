@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import partial
+from math import inf
 from random import Random
 
 import psutil
@@ -33,7 +34,7 @@ class Faults:
         """`levers` are the database's proxy, the machines' clock and the database's, or None."""
         self.stack, self.postgres, self.count, self.random = stack, postgres, count, Random(seed)
         self.done, self.struck, self.is_stopped = Counter(), 0, False
-        self.urls = list(map(stack.url_of, _WEBS))  # where clients are to call
+        self.serving_since = dict.fromkeys(map(stack.url_of, _WEBS), 0.0)
         self.traffic_started = 0.0  # as a share of it all: faults do not run ahead of it
         self.kinds = {f"kill {name}": partial(self._kill, name) for name in (*PROCESSES, "redis")}
         self.kinds |= {
@@ -90,11 +91,13 @@ class Faults:
 
     def _kill(self, name):
         self.stack.kill(name)
-        time.sleep(self.random.uniform(0, 0.5))
         # A starting process leaves its callers waiting, so a load balancer would pass over it.
-        self.urls[:] = [self.stack.url_of(web) for web in _WEBS if web != name]
+        if url := name in _WEBS and self.stack.url_of(name):
+            self.serving_since[url] = inf
+        time.sleep(self.random.uniform(0, 0.5))
         self.stack.start(name)
-        self.urls[:] = map(self.stack.url_of, _WEBS)
+        if url:
+            self.serving_since[url] = time.time()
 
     def _crash(self):
         """SIGKILL to every one of its processes, so it must recover from its log."""
