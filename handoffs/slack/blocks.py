@@ -16,6 +16,7 @@ MOST_BUTTONS = 25
 MOST_OPTIONS = 100
 TEXT_LENGTH = 3000
 LABEL_LENGTH = 75
+SHOWN_ON_A_BUTTON = 30  # Slack's apps may cut a longer label short
 ID_LENGTH = 255
 
 

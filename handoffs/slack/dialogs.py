@@ -59,7 +59,8 @@ class Input(NamedTuple):
 def is_needed(request: Request, outcome: Outcome) -> bool:
     """Otherwise one click decides."""
     rules, proposal = request.rules, request.review.decision
-    if rules.rationale_required or not outcome.accepts:
+    may_be_cut = blocks.width(outcome.label) > blocks.SHOWN_ON_A_BUTTON
+    if rules.rationale_required or not outcome.accepts or may_be_cut:
         return True
     confirms = proposal is not None and proposal.outcome == outcome.id
     return bool(rules.answers or rules.conditions) and not confirms

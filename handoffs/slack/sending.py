@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.db import OperationalError
 from django.db.models import BooleanField, Exists, ExpressionWrapper, Max, OuterRef, Q
@@ -50,7 +51,14 @@ class Sender:
         self._limited_until: dict[str, datetime] = {}  # by method, and by channel for posting
         self._site_event: int | None = None
         self._rest_until = clock.now()
-        self.problem = ""  # why nothing can be sent
+        self._outage = ""
+        self._refusals: dict[UUID, str] = {}  # of new messages, since Slack last took one
+
+    @property
+    def problem(self) -> str:
+        """Why messages are not getting through, if they are not."""
+        why = self._outage or next(iter(self._refusals.copy().values()), "")
+        return why and f"Messages cannot be sent. {why}"
 
     def send_due(self, app: Installation) -> bool:
         """Returns whether more may be due. One process sends at a time."""
@@ -95,7 +103,8 @@ class Sender:
         next_at, tries = None, 0
         try:
             self._send(app, post)
-            self.problem = ""
+            self._outage = ""
+            self._refusals.pop(post.id, None)
         except OperationalError:
             raise
         except Exception as error:
@@ -114,7 +123,7 @@ class Sender:
                 return post.next_at, post.tries  # It keeps its place, and `_next` passes over it.
             return now + timedelta(seconds=error.retry_after), post.tries
         elif error.code in (api.UNREACHABLE, *api.BAD_TOKEN):
-            self.problem = f"Messages cannot be sent. {error}"
+            self._outage = str(error)
             self._rest_until = now + timedelta(seconds=min(2**post.tries, 30))
             return self._rest_until, min(post.tries + 1, 5)
         elif error.code in _NOT_TAKEN and not post.was_refused:
@@ -122,6 +131,8 @@ class Sender:
             return now, post.tries
         else:
             log.warning("%s The message %s will be tried again.", str(error), post.id)
+            if not post.ts:
+                self._refusals[post.id] = str(error)
         return now + timedelta(seconds=min(5 * 2**post.tries, 3600)), min(post.tries + 1, 10)
 
     def _send(self, app: Installation, post: Post) -> None:
@@ -196,6 +207,7 @@ class Sender:
                 row.update(channel="")
             raise
         row.update(ts=sent["ts"], fingerprint=message.fingerprint)
+        self._refusals.clear()
 
     def _update(self, post: Post, message: Message) -> None:
         row = Post.objects.filter(id=post.id)

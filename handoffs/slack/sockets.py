@@ -62,7 +62,8 @@ class Sockets:
 
     @property
     def is_connected(self) -> bool:
-        return any(socket.is_connected() for socket in self._open)
+        """A socket that Slack is closing does not count once its successor has been refused."""
+        return not self.problem and any(socket.is_connected() for socket in self._open)
 
     def keep_open(self) -> None:
         """Call it several times a second."""
@@ -85,8 +86,7 @@ class Sockets:
         self._threads.shutdown()
 
     def _connect(self) -> _Socket:
-        with api.calling():
-            url = self._opener.apps_connections_open(app_token=self._app_token)["url"]
+        url = api.socket_address(self._opener, self._app_token)
         socket = _Socket(
             self._app_token,
             web_client=self._web,

@@ -96,6 +96,7 @@ class Slack:
         self.scopes = set(self._scopes or SCOPES.values())
         self.users, self.calls, self.rates = {}, [], dict(RATES)
         self.faults = []  # what Handrail did that Slack does not allow
+        self.has_socket_mode = True  # an administrator can turn it off in the app's settings
         self.latency = 0  # of each call, in seconds
         self._deliveries, self._triggers, self._responses = {}, {}, {}
         self._failures, self._recent = defaultdict(deque), defaultdict(deque)
@@ -144,11 +145,11 @@ class Slack:
         for each in list(self.sockets):
             each.close()
 
-    def warn_sockets(self):
+    def warn_sockets(self, reason="warning"):
         """Says that they will soon be closed, and returns them."""
         warned = list(self.sockets)
         for each in warned:
-            each.send(json.dumps({"type": "disconnect", "reason": "warning"}))
+            each.send(json.dumps({"type": "disconnect", "reason": reason}))
         return warned
 
     # Socket Mode
@@ -267,7 +268,10 @@ class Slack:
 
     def _apps_connections_open(self, **_):
         self._tickets.add(ticket := f"ticket={secrets.token_hex(8)}")
-        return {"url": f"ws://127.0.0.1:{self._ws.socket.getsockname()[1]}/link/?{ticket}"}
+        answer = {"url": f"ws://127.0.0.1:{self._ws.socket.getsockname()[1]}/link/?{ticket}"}
+        if not self.has_socket_mode:  # The socket still opens, and gets no click.
+            answer["response_metadata"] = {"messages": ["[WARN] Socket Mode is not turned on."]}
+        return answer
 
     def _users_info(self, user):
         if user not in self.users:

@@ -12,9 +12,9 @@ from handoffs.actions.sweeping import sweep
 from handoffs.delivery.slack import setup
 from handoffs.models import Event
 from roles_app.actions.pausing import pause_work
-from tests.cast import caller
+from tests.cast import apply, caller
 from tests.harness import browser_of
-from tests.slack.office import decision, status
+from tests.slack.office import SPEC, decision, status
 from tests.slack.users import buttons, inputs, words
 
 EDIT = "Edit or add a reason…"
@@ -117,6 +117,17 @@ def test_a_dialog_that_was_overtaken_stays_open_and_says_why(office):
     office.post(office.bob, loss, "decision", vote)
     assert "has changed since" in ann.submit({"Ledger": "goodwill"})["Reason"]
     assert (status(loss), decision(loss).by) == ("pending", ["bob@example.org"])
+
+
+def test_an_outcome_too_long_for_a_button_is_shown_whole_before_it_counts(office):
+    label = "Approve the refund, and send it to the customer's card"
+    outcomes = f'outcomes: [{{id: card, label: "{label}", accepts: true}}, reject]'
+    apply(SPEC.replace("rationale: required", outcomes))
+    ann, refund = office.ann, office.open("explained")
+    ann.click(ann.last, next(iter(buttons(ann.last))))
+    assert status(refund) == "pending"
+    assert label in words(ann.dialog)
+    assert (ann.submit(), decision(refund).outcome) == ({}, "card")
 
 
 def test_an_option_is_picked_in_the_dialog(office):

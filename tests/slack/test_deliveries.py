@@ -6,12 +6,14 @@ import pytest
 
 from handoffs import clock
 from handoffs.audit.erasure import erase_handoffs
+from handoffs.delivery.slack import api
 from handoffs.delivery.slack.models import Post
+from handoffs.domain.errors import Invalid
 from handoffs.models import Event
 from tests.harness import eventually
 from tests.slack import limits
 from tests.slack.office import decision, status
-from tests.slack.stand_in import ANSWER_LOST, DOWN, TOO_FAST
+from tests.slack.stand_in import ANSWER_LOST, APP_TOKEN, BOT_TOKEN, DOWN, TOO_FAST
 from tests.slack.users import buttons, words
 
 
@@ -89,6 +91,32 @@ def test_a_socket_that_slack_will_close_is_read_until_then(office, slack):
     eventually(lambda: len(slack.sockets) == 1)
     office.ann.click(office.ann.last, "Approve")
     assert (status(first), status(second)) == ("accepted", "accepted")
+
+
+def test_a_socket_that_gets_no_clicks_does_not_count_as_connected(office, slack):
+    slack.has_socket_mode = False
+    with pytest.raises(Invalid, match="Socket Mode"):
+        api.check_tokens(BOT_TOKEN, APP_TOKEN)
+    [old] = slack.warn_sockets("link_disabled")
+    eventually(lambda: slack.link.keep_open() or "Socket Mode" in slack.link.problem)
+    assert not slack.link.is_connected
+    old.close()
+    slack.has_socket_mode = True
+    slack.keep_open()
+    assert slack.link.problem == ""
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_workspace_that_takes_no_message_is_a_problem_while_one_waits(
+    office, slack, is_cancelled
+):
+    slack.fail("chat.postMessage", *["messages_tab_disabled"] * 2)
+    refund = office.open()
+    assert "messages_tab_disabled" in slack.sender.problem
+    if is_cancelled:
+        office.post(office.agent, refund, "cancel")
+    send_later(slack, minutes=1)
+    assert (slack.sender.problem, len(office.ann.messages)) == ("", 0 if is_cancelled else 1)
 
 
 def test_a_lost_socket_loses_no_message_and_comes_back(office, slack):

@@ -13,18 +13,21 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from handoffs.delivery.slack.manifest import SCOPES
 from handoffs.domain.errors import Invalid
 
-UNREACHABLE, RATE_LIMITED = "unreachable", "ratelimited"
+UNREACHABLE, RATE_LIMITED, NO_SOCKET_MODE = "unreachable", "ratelimited", "no_socket_mode"
 BAD_TOKEN = (
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
     *("missing_scope", "not_allowed_token_type"),
 )
 _OUTAGES = ("service_unavailable", "internal_error", "fatal_error", "request_timeout")
+_SENTENCES = {
+    UNREACHABLE: "Slack does not answer.",
+    NO_SOCKET_MODE: "The app's Socket Mode is off, so no click would arrive.",
+}
 
 
 class SlackError(Exception):
     def __init__(self, code: str, retry_after: float = 0) -> None:
-        said = "Slack does not answer." if code == UNREACHABLE else f"Slack answered {code}."
-        super().__init__(said)
+        super().__init__(_SENTENCES.get(code, f"Slack answered {code}."))
         self.code, self.retry_after = code, retry_after
 
 
@@ -51,6 +54,16 @@ def calling() -> Iterator[None]:
         raise SlackError(UNREACHABLE) from None
 
 
+def socket_address(web: WebClient, app_token: str) -> str:
+    """With Socket Mode off, Slack still gives an address, and only adds a warning."""
+    with calling():
+        answer = web.apps_connections_open(app_token=app_token)
+    warnings = (answer["response_metadata"] or {}).get("messages", ())
+    if any("Socket Mode is not turned on" in warning for warning in warnings):
+        raise SlackError(NO_SOCKET_MODE)
+    return answer["url"]
+
+
 def check_tokens(bot_token: str, app_token: str) -> dict[str, str]:
     """Returns the columns that say whose they are. Raises Invalid."""
     web = client(bot_token)
@@ -67,7 +80,7 @@ def check_tokens(bot_token: str, app_token: str) -> dict[str, str]:
         message = "This token belongs to another Slack app. Take both tokens from the same one."
         raise Invalid.one("app_token", message)
     with _blaming("app_token", "Make an app-level token with the scope connections:write."):
-        web.apps_connections_open(app_token=app_token)
+        socket_address(web, app_token)
     return {
         "workspace_id": bot["team_id"],
         "workspace_name": bot["team"],
@@ -81,7 +94,10 @@ def _blaming(field: str, advice: str) -> Iterator[None]:
         with calling():
             yield
     except SlackError as error:
-        advice = advice if error.code in BAD_TOKEN else "Try again in a minute."
+        if error.code == NO_SOCKET_MODE:
+            advice = "Turn it on in the app's settings."
+        elif error.code not in BAD_TOKEN:
+            advice = "Try again in a minute."
         raise Invalid.one(field, f"{error} {advice}") from None
 
 
