@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from decimal import Decimal
 
 import httpx2
 import pytest
@@ -143,7 +144,8 @@ def test_the_temporal_recipe_sleeps_through_a_restart_and_pays_once(clerk, web, 
 
         worker.kill()
         worker.wait()
-        decide(clerk, approved := Handoff.objects.get(run_id="yes"), edits={"amount": 400})
+        third = Decimal("140.166666666666666667")  # more digits than a float holds
+        decide(clerk, approved := Handoff.objects.get(run_id="yes"), edits={"amount": third})
         decide(clerk, Handoff.objects.get(run_id="no"), "reject", rationale="Too late")
         tick()
         assert Webhook.objects.filter(tries=1, delivered_at=None).count() == 2
@@ -157,7 +159,8 @@ def test_the_temporal_recipe_sleeps_through_a_restart_and_pays_once(clerk, web, 
 
         temporal.start_refund("yes")  # Temporal lets the id of a finished workflow be used again
         assert temporal.result("yes") == "already_resumed"
-    assert (tmp_path / "worker.out").read_text() == f"Refund 400 under the key {approved.id}\n"
+    paid = (tmp_path / "worker.out").read_text()
+    assert paid == f"Refund {third} under the key {approved.id}\n"
 
 
 def test_the_fake_keeps_the_address():
