@@ -14,7 +14,7 @@ from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Refusal
-from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
+from handoffs.domain.kinds import NEEDS_INFO, REVIEW, Outcome, Rules
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import (
     ACCEPTED,
@@ -56,10 +56,10 @@ def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
     return obstacle(draft.spec, kind) is None
 
 
-def _objection(entry: Entry | Handoff, kind: str, payload: dict[str, Any]) -> db.Call:
-    """What a person has stopped in this run goes to a person again."""
-    fingerprint = jsontext.value_fingerprint([kind, payload])[:32]
-    return objection_query(entry.workflow, entry.run_id, fingerprint)
+def _objection(entry: Entry | Handoff, payloads: dict[str, Any]) -> db.Call:
+    """What a person has stopped in this run goes to a person again. `payloads` is by kind."""
+    wanted = {kind: jsontext.value_fingerprint([kind, p])[:32] for kind, p in payloads.items()}
+    return objection_query(entry.workflow, entry.run_id, wanted)
 
 
 def allow_or_ask(
@@ -73,7 +73,8 @@ def allow_or_ask(
         return ask()
     plan, search = spec.plans.get((entry.role, kind)), grants.Search(spec, entry, call)
     state = [plans.state_query(draft.actor, entry.role, kind)] if plan else []
-    reads = _objection(entry, kind, call.arguments), *search.queries, *state
+    payloads = {kind: call.arguments, REVIEW + call.tool: reviews.payload_of(call)}
+    reads = _objection(entry, payloads), *search.queries, *state
     objection, *read = lock_role(entry.workflow, entry.role, *reads)
     state_rows = read.pop() if plan else []
     needs_person = bool(call.revises or objection)
@@ -123,7 +124,7 @@ class SpecAutonomy(hooks.Autonomy):
             return
         with changing(handoff.id) as change:
             [rows] = lock_role(handoff.workflow, handoff.role, plans.state_query(actor, *rule))
-            draw = plans.Draw(spec, *rule, actor, request.agent_version, rows)
+            draw = plans.Draw(spec, *rule, actor, request.agent_version, rows, outcome.id)
             draw.is_earned = draw.is_earned and not _is_second_try(handoff, request)
             draw.follow(handoff.id, change.batch)
             if draw.is_earned:
@@ -162,7 +163,7 @@ def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
     in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
     return bool(
         request.revises
-        or db.query(*_objection(handoff, handoff.kind, request.payload))
+        or db.query(*_objection(handoff, {handoff.kind: request.payload}))
         or in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
     )
 
@@ -220,6 +221,6 @@ def _count(
     if cause := _mistake(handoff, verb, data):
         plans.restart(state, cause)
     elif plan and by_person and is_single and planned.restarts == state.restarts:
-        plans.count_approval(state, plan.after, handoff.id)
+        plans.count_approval(state, plan.after, handoff)
     elif plan and is_first_end and planned.picked and not by_person:
         plans.fall_behind(state, plan.after)

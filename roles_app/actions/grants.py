@@ -47,7 +47,7 @@ def _parts(spec: Spec, terms: GrantTerms, entry: Entry, call: ToolCall) -> tuple
     """The fingerprint of all that must be as approved, and the numbers that may be smaller."""
     fixed, ceilings = grants.split(terms, call.arguments)
     targets = [None if names is None else sorted({*names}) for names in (call.reads, call.writes)]
-    stated = [facts_read(spec.roles[entry.role], call), targets, call.operation]
+    stated = [facts_read(spec.roles[entry.role], call), targets, call.operation, call.agent_version]
     whose = [entry.agent_id, entry.role, entry.sub_agent, entry.run_id, entry.subject]
     return jsontext.value_fingerprint([*whose, fixed, *stated]), ceilings
 

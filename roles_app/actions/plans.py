@@ -17,6 +17,7 @@ from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Forbidden, NotFound
 from handoffs.domain.states import ACCEPTED, BY_PERSON, PENDING
+from handoffs.models import Handoff
 from roles_app.actions.ledger import lock_role
 from roles_app.models import PlannedHandoff, PlanState
 from roles_app.queries.autonomy import Standing, standings
@@ -42,7 +43,8 @@ def state_query(actor: AgentCaller, role: str, kind: str) -> db.Call:
 class Draw:
     """Whether one call needs a person. Commit what follows from it.
 
-    `rows` are those of `state_query`, read with the role locked.
+    `rows` are those of `state_query`, read with the role locked. `outcome` is the advice on a
+    declared handoff: approvals of one outcome say nothing about another, so each is earned apart.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Draw:
         actor: AgentCaller,
         agent_version: str | None,
         rows: db.Rows,
+        outcome: str | None = None,
     ) -> None:
         self.plan, digest = spec.plans[role, kind], spec.rule_digests[role, kind]
         version = jsontext.fingerprint([actor.id, agent_version])[:32]
@@ -73,7 +76,8 @@ class Draw:
             picks = PlannedHandoff.objects.filter(state=state, picked=True, counted=False)
             picks.exclude(handoff__status=PENDING).update(counted=True)
             fall_behind(state, self.plan.after)
-        self.is_sampling = state.streak >= self.plan.after
+        streak = jsontext.loads(state.outcome_streaks).get(outcome, 0) if outcome else state.streak
+        self.is_sampling = streak >= self.plan.after
         is_behind = pick_status is not None or state.to_catch_up > 0
         self.is_earned = self.is_sampling and not is_behind and not is_drawn(self.plan.sample)
 
@@ -95,12 +99,17 @@ class Draw:
         )
 
 
-def count_approval(state: PlanState, after: int, handoff_id: UUID) -> None:
-    state.streak += 1
+def count_approval(state: PlanState, after: int, handoff: Handoff) -> None:
+    if handoff.hooked:
+        streak = state.streak = state.streak + 1
+    else:
+        streaks = jsontext.loads(state.outcome_streaks)
+        streak = streaks[handoff.outcome] = streaks.get(handoff.outcome, 0) + 1
+        state.streak, state.outcome_streaks = max(streaks.values()), jsontext.dumps(streaks)
     state.to_catch_up = max(state.to_catch_up - 1, 0)
     state.save()
-    if state.streak == after:
-        _pick_those_passed_over(state, handoff_id)
+    if streak == after:
+        _pick_those_passed_over(state, handoff.id)
         _record("autonomy.earned", state, SYSTEM, after=after)
 
 
@@ -139,6 +148,7 @@ def restart(state: PlanState, cause: str, actor: object = SYSTEM) -> None:
     if state.streak or cause == "reset":
         _record("autonomy.restarted", state, actor, cause=cause, streak=state.streak)
     state.streak = state.to_catch_up = 0
+    state.outcome_streaks = "{}"
     state.restarts += 1
     state.restarted_at, state.restart_cause = clock.now(), cause
     state.save()

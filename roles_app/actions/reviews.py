@@ -1,5 +1,7 @@
 """Reviews after the fact: a share of the calls that no person saw."""
 
+from typing import Any
+
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.opening import open_review
 from handoffs.domain import masking
@@ -23,16 +25,21 @@ def draw_reviews(spec: Spec, entry: Entry) -> list[Rules]:
     return [sample.kind for sample in samples if plans.is_drawn(sample.rate)]
 
 
+def payload_of(call: ToolCall) -> Any:
+    return masking.hidden(call.arguments, {"masked": call.masked})
+
+
 def open_reviews(
     kinds: list[Rules], spec: Spec, entry: Entry, call: ToolCall, actor: AgentCaller
 ) -> None:
     """With the run locked. It copies only what cannot make the opening fail."""
+    named = {"tool": entry.subject} | ({} if call.context is None else {"context": call.context})
     for rules in kinds:
         request = OpenRequest.model_construct(
             # A name that the spec lacks is the agent's own word, and a kind is never erased.
             kind=REVIEW + entry.subject if entry.subject in spec.names else rules.id,
-            payload=masking.hidden(call.arguments, {"masked": call.masked}),
-            context=call.context if entry.subject in spec.names else [entry.subject, call.context],
+            payload=payload_of(call),
+            context=call.context if entry.subject in spec.names else named,
             provenance_ref=f"urn:uuid:{entry.id}",
             run_id=entry.run_id,
             role=entry.role,

@@ -1,6 +1,8 @@
 """What a spot-check plan would have done with calls that people have already decided."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -17,6 +19,7 @@ class PastCall(NamedTuple):
     fault: str  # rejected, edited, overruled or corrected; blank if it was approved unchanged
     seconds: float  # of a person's time
     needs_person: bool = False  # under any plan. It adds nothing to a streak, but can end one
+    outcome: str | None = None  # the agent's advice, where there are several outcomes to earn
 
 
 class Trial(NamedTuple):
@@ -36,22 +39,48 @@ def wants_a_person(call: ToolCall, ruling: Ruling) -> bool:
     return bool(call.candidates or (advice and not (outcome and outcome.accepts)))
 
 
-def try_plan(plan: Plan, calls: Iterable[PastCall]) -> Trial:
+@dataclass
+class _Streak:
+    """One agent's count for one outcome, over every way in which the draws could have fallen."""
+
+    # For each start that may be the latest: the total of approvals at which it earns spot checks,
+    # and the chance of being on them by then. Oldest first.
+    starts: dict[int, float]
+    approvals: int = 0
+    sampling: float = 0.0  # the chance of being on spot checks now
+
+    def approve(self) -> None:
+        self.approvals += 1
+        self.sampling = self.starts.pop(self.approvals, self.sampling)
+
+    def restart(self, plan: Plan, sampling: float) -> None:
+        """The count survives a fault only if its outcome was on spot checks, and it was skipped."""
+        unpicked = 1 - plan.sample
+        starts = self.starts.items() if self.sampling < sampling else ()
+        self.starts = {due: min(chance, sampling) * unpicked for due, chance in starts}
+        self.starts[self.approvals + plan.after] = 1.0
+        self.sampling = min(self.sampling, sampling) * unpicked
+
+
+def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
     """Oldest first. It assumes that each pick was decided before the agent's next call.
 
-    It is exact, and draws nothing. An overruled call restarts the count wherever it is reviewed,
-    so all the outcomes in which an agent is under full review share one streak.
+    It is exact, and draws nothing. An overruled call restarts the count wherever it is reviewed.
     """
-    agents: dict[int, tuple[float, int]] = {}  # the chance of being on spot checks, and that streak
-    count, saved, seconds, let_through = 0, 0.0, 0.0, []
+    agents: dict[int, dict[str | None, _Streak]] = defaultdict(dict)
+    for agent, outcome in {(call.agent, call.outcome) for call in calls}:
+        agents[agent][outcome] = _Streak({plan.after: 1.0})
+    saved, seconds, let_through = 0.0, 0.0, []
     for call in calls:
-        sampling, streak = agents.get(call.agent, (0.0, 0))
-        skipped = 0.0 if call.needs_person else sampling * (1 - plan.sample)
-        count, saved, seconds = count + 1, saved + skipped, seconds + skipped * call.seconds
+        own = agents[call.agent][call.outcome]
+        sampling = 0.0 if call.needs_person else own.sampling
+        skipped = sampling * (1 - plan.sample)
+        saved, seconds = saved + skipped, seconds + skipped * call.seconds
         if call.fault and skipped:
             let_through.append((call, skipped))
         if call.fault:
-            agents[call.agent] = skipped, 0
+            for streak in agents[call.agent].values():
+                streak.restart(plan, sampling)
         elif not call.needs_person:
-            agents[call.agent] = 1.0 if streak + 1 >= plan.after else sampling, streak + 1
-    return Trial(plan, count, saved, seconds, let_through)
+            own.approve()
+    return Trial(plan, len(calls), saved, seconds, let_through)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from handoffs import clock
 from handoffs.domain import jsontext
@@ -16,9 +17,8 @@ from roles_app.gate.requests import ToolCall
 from roles_app.gate.tools import values_of
 from roles_app.gate.trials import PastCall, Trial, try_plan, wants_a_person
 from roles_app.models import Entry
-from roles_app.queries.checks import request_of
 from roles_app.spec import Spec
-from roles_app.spec.autonomy import obstacle, plan_id
+from roles_app.spec.autonomy import may_be_earned, obstacle, plan_id
 from roles_app.spec.model.autonomy import Plan, percent
 
 DAYS = 30
@@ -145,18 +145,38 @@ def _helpful(calls: list[PastCall]) -> Trial | None:
 
 
 def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
-    """Marks the tool calls for which no plan would have stood in."""
+    """Marks the calls for which no plan would have stood in."""
     if kind.hook != "tool":
-        return calls
-    entries = Entry.objects.filter(handoff__in=[call.id for call in calls], type=Entry.Type.TOOL)
+        return _with_advice(spec, kind, calls)
     asked = set()
-    for entry in entries.exclude(request=None).iterator(50):
-        call = request_of(entry, ToolCall)
-        ruling = judge(spec, entry.role, call)
-        is_alone = ruling.sole_rule and ruling.sole_rule.kind == kind and not entry.owes
+    for id, call, owes in _tool_calls(calls):
+        ruling = judge(spec, kind.role, call)
+        is_alone = ruling.sole_rule and ruling.sole_rule.kind == kind and not owes
         if not is_alone or call.revises or wants_a_person(call, ruling):
-            asked.add(entry.handoff_id)
-    return [call._replace(needs_person=call.id in asked) for call in calls]
+            asked.add(id)
+    return [call._replace(needs_person=True) if call.id in asked else call for call in calls]
+
+
+def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[str]]]:
+    """Each one's handoff, request and debts, unless erased. Whole entries would be slow to load."""
+    entries = Entry.objects.filter(handoff__in=[call.id for call in calls], type=Entry.Type.TOOL)
+    rows = entries.exclude(request=None).values_list("handoff", "request", "owes")
+    for id, request, owes in rows.iterator(50):
+        yield id, ToolCall.model_validate(jsontext.loads(request)), owes
+
+
+def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
+    """Each outcome is earned apart. An erased handoff's advice is unknown, so it saves nothing."""
+    if sum(outcome.accepts for outcome in kind.outcomes) == 1:
+        return calls
+    contents = Content.objects.filter(handoff__in=[call.id for call in calls])
+    advised = {}
+    for id, evidence in contents.values_list("handoff", "evidence").iterator(50):
+        advice = jsontext.loads(evidence).get("recommendation")
+        outcome = kind.outcome(advice["outcome"]) if advice else None
+        if outcome and may_be_earned(spec, outcome):
+            advised[id] = outcome.id
+    return [c._replace(outcome=advised.get(c.id), needs_person=c.id not in advised) for c in calls]
 
 
 def _could_be_planned(row: Any) -> bool:
@@ -169,11 +189,10 @@ def _covered(plan: Plan, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     """Those that were erased cannot be tried against a condition, and are left out."""
     if plan.when is None:
         return calls
-    ids = [call.id for call in calls]
     if kind.hook:
-        entries = Entry.objects.filter(handoff__in=ids).exclude(request=None).iterator(50)
-        seen = ((e.handoff_id, values_of(request_of(e, ToolCall), e.role)) for e in entries)
+        seen = ((id, values_of(call, kind.role)) for id, call, _ in _tool_calls(calls))
     else:
+        ids = [call.id for call in calls]
         contents = Content.objects.filter(handoff__in=ids).only("payload").iterator(50)
         seen = ((c.handoff_id, jsontext.loads(c.payload)) for c in contents)
     covered = {id for id, values in seen if plan.covers(values)}

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import timedelta
 from random import Random
 
@@ -16,18 +17,25 @@ from tests.gate.helpers import Bot, ok, ruling, vote
 from tests.harness import assert_accessible, assert_fits, browser_of, handrail
 
 
-def test_a_trial_is_the_average_of_many_runs_of_the_plan():
+@pytest.mark.parametrize("outcomes", ["a", "aaab"])
+def test_a_trial_is_the_average_of_many_runs_of_the_plan(outcomes):
     random, plan = Random(1), Plan(after=10, sample=0.2)
     faults = [random.random() < 0.08 for _ in range(150)]
-    trial = try_plan(plan, (PastCall(n, 1, None, "edited" * f, 1) for n, f in enumerate(faults)))
+    calls = [
+        PastCall(n, 1, None, "edited" * fault, 1, outcome=random.choice(outcomes))
+        for n, fault in enumerate(faults)
+    ]
+    trial = try_plan(plan, calls)
     saved = wrong = 0
     for _ in range(3000):
-        streak = 0
-        for fault in faults:
-            if streak >= plan.after and random.random() >= plan.sample:
-                saved, wrong = saved + 1, wrong + fault
+        streaks = Counter()
+        for call in calls:
+            if streaks[call.outcome] >= plan.after and random.random() >= plan.sample:
+                saved, wrong = saved + 1, wrong + bool(call.fault)
+            elif call.fault:
+                streaks.clear()
             else:
-                streak = 0 if fault else streak + 1
+                streaks[call.outcome] += 1
     assert (trial.saved, sum(chance for _, chance in trial.let_through)) == pytest.approx(
         (saved / 3000, wrong / 3000), rel=0.03
     )

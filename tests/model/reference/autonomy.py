@@ -36,17 +36,19 @@ class Call:
     values: dict
     rule: dict
     at: int
+    version: object = None
     status: str = "pending"
     start: int | None = None  # None if the plan does not cover it.
     picked: bool = False
     is_counted: bool = False  # Only its first decision counts.
-    stopped: bool = False  # By a rejection, a correction, or a withdrawal that stands.
+    stopped: bool = False  # By a rejection, a correction, a review, or a withdrawal that stands.
     uses_left: int = 0
     granted_at: int = 0
     approved: bool = False  # By a person.
 
     def covers(self, call):
         same = (self.agent, self.run, self.values["to"]) == (call.agent, call.run, call.sent["to"])
+        same = same and self.version == call.version
         most = self.values["amount"]
         return self.uses_left and same and min(most, 0) <= call.sent["amount"] <= most
 
@@ -70,7 +72,7 @@ class Autonomy:
     def call(self, number, agent, run, arguments, version, drawn, sampled):
         """`drawn` is the luck of the spot check, and `sampled` that of the later review."""
         sent = {"tool": "pay", "arguments": arguments, "run_id": run}
-        call = Call(agent, run, arguments, arguments, self.rule, self.now)
+        call = Call(agent, run, arguments, arguments, self.rule, self.now, version)
         if self.is_paused or rules.tool_call(self.spec, "worker", sent).denied or self._over(call):
             return "deny"
         self.calls[number] = call
@@ -174,6 +176,7 @@ class Autonomy:
         call = self.calls[number]
         self.reviews.remove(number)
         if outcome == "wrong":
+            call.stopped = True
             self._restart(call.agent)
             for other in self.calls.values():
                 if (other.agent, other.run) == (call.agent, call.run):
