@@ -128,6 +128,8 @@ def report_step(id: UUID, result: StepResult, *, actor: AgentCaller) -> Entry:
 
         entry.branch = result.branch or attempt.chosen
         owed = attempt.owed(entry.branch, result.facts)
+        if entry.request is None:
+            owed = dict.fromkeys(entry.owes, "the step's own facts fired it") | owed
         entry.owes, entry.finished_at = list(owed), work.now
         debts = (f"Open the handoff '{kind}': {cause}." for kind, cause in owed.items())
         shut = ["The steps after this one are shut until a person accepts."] if owed else []

@@ -1,6 +1,7 @@
 """A step's facts: combining them, and comparing them with what a person approved."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from handoffs.domain import jsontext, paths
@@ -57,15 +58,16 @@ def paths_read(trigger: Trigger) -> list[Path]:
 def values_read(trigger: Trigger, facts: Facts) -> list[Any]:
     """For each name, the list of its values in any letter case, or MISSING if it is left out."""
     return [
-        [facts] if path == ("facts",) else _in_any_case(facts, path) or MISSING
+        [facts] if path == ("facts",) else values_at(facts, path) or MISSING
         for path in paths_read(trigger)
     ]
 
 
-def _in_any_case(value: Any, path: Path) -> list[Any]:
+def values_at(value: Any, path: Path) -> list[Any]:
+    """Whatever has that path, in any letter case."""
     if path and isinstance(value, dict):
         alike = (inner for name, inner in value.items() if _plain(name) == _plain(path[0]))
-        return [found for inner in alike for found in _in_any_case(inner, path[1:])]
+        return [found for inner in alike for found in values_at(inner, path[1:])]
     return [] if (found := paths.get(value, path)) is MISSING else [found]
 
 
@@ -129,6 +131,37 @@ def differences(acceptance: Acceptance, facts: Facts) -> Iterator[str]:
         stated = (*_given(facts, path), *_in_any_spelling(whole, path))
         if any(not jsontext.same(fact, shown) for fact in stated):
             yield ".".join(path)
+    yield from _beyond_assessed(acceptance, whole)
+
+
+def _beyond_assessed(acceptance: Acceptance, facts: Facts) -> list[str]:
+    """People who were not shown a value have approved only the case that was assessed."""
+    if (assessed := acceptance.assessed) is None:
+        return []
+    edits = [acceptance.values[path] for path in acceptance.edited]
+
+    def fits(fact: Any, known: Sequence[Any]) -> bool:
+        if any(jsontext.same(fact, value) for value in (*known, *edits) if value is not MISSING):
+            return True
+        # An edit may have lowered a total that the agent works out from the payload.
+        return bool(edits) and _is_number(fact) and any(_is_number(n) and fact < n for n in known)
+
+    changed = [
+        ".".join(path)
+        for path, known in assessed.values.items()
+        if not all(fits(fact, known) for fact in values_at(facts, path))
+    ]
+    if not changed:
+        return []
+    latest = (
+        nested(path, own[0]) for path, own in assessed.values.items() if own[0] is not MISSING
+    )
+    whole = merged(*latest, approved_facts(acceptance), facts)
+    return [] if evaluate(assessed.trigger, whole).value is False else changed
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float, Decimal)
 
 
 def _in_any_spelling(value: Any, path: Path) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 It holds only the latest of each thing, so it does not grow with the run.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -37,6 +37,13 @@ class Firing(msgspec.Struct, frozen=True):
     since: datetime  # a handoff that was opened before this is about something else
 
 
+class Assessed(msgspec.Struct, frozen=True):
+    """The values that a trigger read at a run's steps, and that its handoff's payload lacks."""
+
+    trigger: Trigger
+    values: Mapping[Path, Sequence[Any]]  # only MISSING where they have been erased
+
+
 class Acceptance(msgspec.Struct, frozen=True):
     """An accepted handoff of a declared kind."""
 
@@ -47,6 +54,7 @@ class Acceptance(msgspec.Struct, frozen=True):
     condition: str | None = None  # the branch that the reviewer picked
     values: Mapping[Path, Any] = {}  # as approved; MISSING for a field that the payload left out
     edited: tuple[Path, ...] = ()  # the fields that a reviewer changed
+    assessed: Assessed | None = None
 
 
 class History(msgspec.Struct, frozen=True):
@@ -59,10 +67,18 @@ class History(msgspec.Struct, frozen=True):
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""
+        owed = set()
         for firing in self.firings:
             settled = self._settled(firing.kind, firing.since, or_refused)
             if firing.kind in spec.triggers and not settled:
+                owed.add(firing.kind)
                 yield firing
+        # To open the handoff of a confidence band is to state a band that fires it.
+        for kind, opened_at in self.answered.items():
+            trigger = spec.triggers.get(kind)
+            is_open = kind not in owed and not self._settled(kind, opened_at, or_refused)
+            if trigger and trigger.tests_bands and is_open:
+                yield Firing(trigger.sources[0], kind, opened_at)
 
     def unreported(self, spec: Spec, *, or_refused: bool = False) -> dict[str, list[Trigger]]:
         """Steps with no result, and those of their triggers that a result could still make owed.

@@ -91,8 +91,9 @@ def _handoff_owed(spec: Spec, step: Step, history: History) -> Ruling | None:
     for debt in history.debts(spec):
         trigger = spec.triggers[debt.kind]
         if step.id in trigger.branches or _follows(spec, step.id, debt.step, trigger.branches):
+            after = f"after '{debt.step}' " if debt.step in history.taken else ""
             reason = (
-                f"The step '{step.id}' is shut: after '{debt.step}' this run owes the handoff "
+                f"The step '{step.id}' is shut: {after}this run owes the handoff "
                 f"'{debt.kind}', which the role '{trigger.role}' opens. It must be accepted first."
             )
             return deny("handoff_owed", reason)

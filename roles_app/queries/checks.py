@@ -145,6 +145,8 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
     used = entry.finished_at or entry.collected_at
     if ended and not (used and used <= ended):
         return RUN_COMPLETED
+    if entry.request is None and entry.finished_at is None:
+        return deny("voided", "This call has been erased. Ask again.")
     if void := work_ended(entry, done=bool(ended or entry.finished_at)):
         return deny("voided", void.detail)
     # A resume that has not taken it was stopped by a pause, even if that has just been lifted.

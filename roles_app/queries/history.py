@@ -33,6 +33,7 @@ from roles_app.gate.locks import guards
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry, PlannedHandoff
+from roles_app.queries.assessments import assessed_for
 from roles_app.queries.specs import current_spec
 from roles_app.spec import Spec, Step, Trigger
 
@@ -170,7 +171,9 @@ def owed_by(
     begun: dict[UUID, Facts] = {}
     for entry in Entry.objects.filter(id__in=unreported):
         begun[entry.id] = facts = _facts(entry.request)
-        if fired := {t.kind for t in unreported[entry.id] if surely_fires(t, facts)}:
+        if entry.request is None:  # erased
+            kinds |= {t.kind for t in unreported[entry.id] if t.kind in entry.owes}
+        elif fired := {t.kind for t in unreported[entry.id] if surely_fires(t, facts)}:
             kinds |= (
                 fired & attempt_of(spec, spec.steps[entry.subject], entry).owed(None, {}).keys()
             )
@@ -184,7 +187,7 @@ def owed_by(
         is_accepted = trigger.kind in history.accepted
         stated = [call.facts, call.arguments] if is_accepted else stated_by(call, trigger)
         fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
-        if fired_by and not _was_approved(spec.workflow, run_id, trigger.kind, fired_by, before):
+        if fired_by and not _was_approved(spec, run_id, trigger.kind, fired_by, before):
             kinds.add(trigger.kind)
         if _was_doubted(spec.workflow, run_id, trigger, history, before):
             kinds.add(trigger.kind)
@@ -198,30 +201,31 @@ def _was_doubted(
 ) -> bool:
     """Whether an earlier call stated a band that fires it, which people have not approved.
 
-    So an agent that has stated a low confidence cannot get through by stating a higher one.
+    So an agent that has stated a low confidence cannot get through by stating a higher one. A
+    call that was erased may have stated any.
     """
-    if not (trigger.condition and trigger.condition.bands):
+    if not trigger.tests_bands:
         return False
     calls = Entry.objects.filter(workflow=workflow, run_id=run_id, type=Entry.Type.TOOL)
     since = history.accepted.get(trigger.kind, _ALWAYS)
-    held = calls.filter(owes__contains=[trigger.kind], at__gt=since, at__lt=before).exclude(
-        request=None
-    )
+    held = calls.filter(owes__contains=[trigger.kind], at__gt=since, at__lt=before)
     held = held.exclude(
         handoff__status=ACCEPTED, handoff__corrected_at=None, handoff__ended_at__lt=before
     ).order_by("id")
-    requests = held.values_list("request", flat=True)[:_MOST_FIRINGS_READ]
+    requests = list(held.values_list("request", flat=True)[:_MOST_FIRINGS_READ])
+    if None in requests or len(requests) == _MOST_FIRINGS_READ:
+        return True
     earlier = [ToolCall.model_validate(jsontext.loads(str(each))) for each in requests]
-    return len(earlier) == _MOST_FIRINGS_READ or any(
+    return any(
         surely_fires(trigger, facts) for call in earlier for facts in stated_by(call, trigger)
     )
 
 
 def _was_approved(
-    workflow: str, run_id: str, kind: str, stated: Sequence[Facts], before: datetime
+    spec: Spec, run_id: str, kind: str, stated: Sequence[Facts], before: datetime
 ) -> bool:
     """Whether one of the run's latest acceptances of this kind is for these values."""
-    own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=kind, hooked=False)
+    own = Handoff.objects.filter(workflow=spec.workflow, run_id=run_id, kind=kind, hooked=False)
     standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
     lapsed = PlannedHandoff.objects.filter(
         handoff=OuterRef("id"), restarts__lt=F("state__restarts"), state__restarted_at__lt=before
@@ -230,7 +234,7 @@ def _was_approved(
     ids = standing.order_by("-opened_at").values_list("id", flat=True)[:_MOST_FIRINGS_READ]
     return any(
         not any(name for facts in stated for name in differences(acceptance, facts))
-        for acceptance in _acceptances(list(ids), 0, _NEVER)
+        for acceptance in _acceptances(spec, list(ids), 0, before)
     )
 
 
@@ -283,15 +287,21 @@ def history_for(
     params |= {"step": step.id, "kinds": list(step.resumed_by)}
     [rows] = _in_index_order((_UNUSED if before == _NEVER else _UNUSED_THEN, params))
     history = history_of(entry.workflow, entry.run_id, before=before)
-    unused = _acceptances(sorted(id for (id,) in rows), entry.agent_id, before)
-    return replace(_with_facts(spec, step, history), unused=unused)
+    unused = _acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
+    doubts = (
+        Firing(trigger.sources[0], trigger.kind, _NEVER)
+        for trigger in spec.triggers.values()
+        if _was_doubted(entry.workflow, entry.run_id, trigger, history, before)
+    )
+    firings = (*history.firings, *doubts)
+    return replace(_with_facts(spec, step, history), unused=unused, firings=firings)
 
 
 def attempt_of(spec: Spec, step: Step, entry: Entry) -> Attempt:
     """An allowed step, in its run as it was then."""
     then = entry.at + timedelta(microseconds=1)
     past = history_of(entry.workflow, entry.run_id, before=then, without=entry.id)
-    used = _acceptances(entry.gates, entry.agent_id, _NEVER)
+    used = _acceptances(spec, entry.gates, entry.agent_id, then)
     return Attempt(spec, step, _facts(entry.request), used, _with_facts(spec, step, past))
 
 
@@ -315,13 +325,15 @@ def _facts(body: str | None) -> dict[str, Any]:
     return dict(jsontext.loads(body).get("facts", {})) if body else {}
 
 
-def _acceptances(ids: Sequence[UUID], agent_id: int, before: datetime) -> tuple[Acceptance, ...]:
+def _acceptances(
+    spec: Spec, ids: Sequence[UUID], agent_id: int, before: datetime
+) -> tuple[Acceptance, ...]:
     """Leaves out any that was erased, since nothing shows what it approved."""
     kept = (handoff for handoff in with_content(ids) if content_of(handoff) and handoff.decision)
-    return tuple(_acceptance(handoff, agent_id, before) for handoff in kept)
+    return tuple(_acceptance(spec, handoff, agent_id, before) for handoff in kept)
 
 
-def _acceptance(handoff: Handoff, agent_id: int, before: datetime) -> Acceptance:
+def _acceptance(spec: Spec, handoff: Handoff, agent_id: int, before: datetime) -> Acceptance:
     rules, decision = rules_of(handoff), votes.read_decision(str(handoff.decision))
     asked, approved = jsontext.loads(handoff.content.payload), approved_payload(handoff)
     fields = [paths.split(field.name) for field in rules.fields]
@@ -331,6 +343,9 @@ def _acceptance(handoff: Handoff, agent_id: int, before: datetime) -> Acceptance
         answer = paths.get(decision.answers, path)
         if answer is not paths.MISSING and values.get(path, paths.MISSING) is paths.MISSING:
             values[path] = answer
+    assessed = None
+    if (trigger := spec.triggers.get(handoff.kind)) and (unshown := trigger.unshown(rules)):
+        assessed = assessed_for(handoff, trigger, [*map(paths.split, unshown)], before)
     return Acceptance(
         id=handoff.id,
         kind=handoff.kind,
@@ -339,4 +354,5 @@ def _acceptance(handoff: Handoff, agent_id: int, before: datetime) -> Acceptance
         condition=decision.condition,
         values=values,
         edited=tuple(edited),
+        assessed=assessed,
     )

@@ -301,7 +301,13 @@ WARNINGS = [
     ("unused-key", "time_zone", handoff(top="calendars: {c: {time_zone: UTC}}")),
     ("unknown-field", "editable", tools("t human-approval, editable: [arguments.amount]")),
     ("unknown-field", "editable", tools("t human-approval, editable: ['rows[*].amount']")),
-    ("bare-word", "trigger", handoff("trigger: risk-score > 5", keys="owned_units: [s, go]")),
+    (
+        "bare-word",
+        "trigger",
+        handoff(
+            "trigger: risk-score > 5\npayload_to_human: [risk, score]", keys="owned_units: [s, go]"
+        ),
+    ),
     ("bare-word", "trigger", handoff("trigger: x in [low]", keys="owned_units: [s, go]")),
     ("no-sla", "handoff_id", handoff("sla_ref:")),
     (
@@ -314,6 +320,7 @@ WARNINGS = [
     ("idle-fallback", "on_expiry", fallback(top="slas: {s: {team: t, within: 1 h}}\n" + SAFE)),
     ("prose-trigger", "trigger", handoff("trigger: the agent is unsure")),
     ("trigger-without-step", "trigger", handoff("trigger: x > 1")),
+    ("unshown-value", "trigger", handoff("trigger: y > 1", keys="owned_units: [go]")),
     ("bare-word", "trigger", handoff("trigger: x == low", keys="owned_units: [go]")),
     ("bare-word", "trigger", handoff("trigger: when in doubt", keys="owned_units: [go]")),
     ("mixed-numbers", "deny_when", tools("t auto, deny_when: arguments.n * 1.5 > 9.0")),

@@ -1,6 +1,7 @@
 """The values of a condition, and how they compare. What may be either answer raises Unknown."""
 
 import math
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +10,8 @@ from contextvars import ContextVar
 from datetime import datetime, timedelta
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
+
+from roles_app.spec.cel import dates
 
 MOST_ITERATIONS = 10_000
 MOST_WORK = 200_000  # about one for each operation, item, or short stretch of text
@@ -175,9 +178,25 @@ def equal(one: Any, other: Any, budget: Budget) -> bool:
         if spellings(one, budget).keys() == spellings(other, budget).keys():
             raise Unknown("has keys that differ only in letter case or spacing")
         return False
-    if kind is str and one != other and spelling(one, budget) == spelling(other, budget):
-        raise near_miss(other)
+    if kind is str and one != other:
+        if spelling(one, budget) == spelling(other, budget):
+            raise near_miss(other)
+        if (readings := dates.to_equate(one, other)) is not None:
+            return _as_dates(operator.eq, readings, budget)
     return bool(one == other)
+
+
+def _as_dates(
+    compare: Callable[[Any, Any], bool], readings: dates.Readings, budget: Budget
+) -> bool:
+    budget.spend(4)
+    answers = {compare(*pair) for pair in readings}
+    if len(answers) != 1:
+        raise Unknown(
+            "cannot be compared as a date or a time. Write both sides in one of these forms: "
+            "2027-01-31, 2027-01-31T09:00:00Z or 09:00"
+        )
+    return answers.pop()
 
 
 def _all_equal(pairs: Iterable[tuple[Any, Any]], budget: Budget) -> bool:
@@ -214,6 +233,8 @@ def ordered(
         raise mismatch(sign, one, other)
     answer = compare(one, other)
     if kind is str:
+        if (readings := dates.to_order(one, other)) is not None:
+            return _as_dates(compare, readings, budget)
         if answer != compare(spelling(one, budget), spelling(other, budget)):
             raise Unknown("is in another order if letter case and spacing are ignored")
         numerals = _NUMERAL.fullmatch(one) and _NUMERAL.fullmatch(other)

@@ -36,6 +36,7 @@ def check_handoffs(checker: Checker) -> None:
             _check_outcomes(checker, node, kind)
             _check_stated(checker, node)
             _check_steps(checker, node, kind)
+            _check_shown(checker, node, kind)
             _check_due_from(checker, node, kind)
             if kind.on_expiry:
                 _check_fallback(checker, node, kind)
@@ -128,6 +129,25 @@ def _check_title(checker: Checker, node: Handoff, names: list[str]) -> None:
             fix = checker.found.hint(name, names) or " Add it to 'payload_to_human'."
             message = f"The title uses {{{name}}}, which is not in the payload.{fix}"
             checker.found.error("unknown-field", node.line("title"), message)
+
+
+def _check_shown(checker: Checker, node: Handoff, kind: Rules) -> None:
+    """Under `amount > 500`, a reviewer who sees no amount cannot tell 600 from 90,000."""
+    trigger = checker.spec.triggers[kind.id]
+    tree = trigger.condition.tree if trigger.condition else None
+    limited = {
+        part.label.removeprefix("facts.")
+        for test in (tree.walk() if tree else ())
+        if test.op == "call" and test.value in ("_<_", "_<=_", "_>_", "_>=_")
+        for part in test.walk()
+    }
+    for name in trigger.unshown(kind):
+        if name in limited:
+            message = (
+                f"The trigger puts a limit on {name}, which the reviewers of '{kind.id}' are not "
+                "shown. Add it to 'payload_to_human' under that name."
+            )
+            checker.found.warning("unshown-value", node.line("trigger"), message)
 
 
 def _check_due_from(checker: Checker, node: Handoff, kind: Rules) -> None:

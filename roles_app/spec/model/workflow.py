@@ -44,6 +44,23 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
         return self.condition is not None and self.condition.checked and bool(self.sources)
 
     @property
+    def tests_bands(self) -> bool:
+        """Whether a confidence band can fire it."""
+        return bool(self.condition and self.condition.bands) and self.can_fire
+
+    def unshown(self, kind: Rules) -> list[str]:
+        """The facts that it reads and that are on no part of this form, apart from bands."""
+        if not (self.condition and self.can_fire):
+            return []
+        others = {*self.condition.names} - {*self.condition.bands, "role", "facts", "branch"}
+        shown = [f"{field.name}." for field in (*kind.fields, *kind.answers)]
+        return [
+            name
+            for name in sorted(name.removeprefix("facts.") for name in others)
+            if not any(f"{name}.".startswith(own) or own.startswith(f"{name}.") for own in shown)
+        ]
+
+    @property
     def sources(self) -> tuple[str, ...]:
         return (*self.steps, *self.nodes)
 
