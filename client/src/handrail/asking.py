@@ -16,6 +16,7 @@ from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, 
 _ABOUT_THE_CALL = (409, 413, 422)
 _REPORT_PATIENCE = 5.0
 _DETAIL_LENGTH = 2000
+_ACTED_ON = ("arguments", "payload")
 _MOST_MASKED = 200
 _TURN_SECONDS = 1.0  # for which one of several handoffs is watched for questions
 
@@ -89,12 +90,13 @@ class Question:
         self.on_question = on_question
         if on_question:
             body = {**body, "answers_questions": True}
-        self.body = values.plain({"rejoin": True, **body, "input_schema": None}, "request")
-        del self.body["input_schema"]
+        self.body = {
+            part: (values.in_full if part in _ACTED_ON else values.plain)(item, f"request.{part}")
+            for part, item in {"rejoin": True, **body}.items()
+            if part != "input_schema"
+        }
         with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
             self.body["input_schema"] = values.plain(body["input_schema"])
-        for part in body.keys() & {"arguments", "payload"}:
-            self.body[part] = values.with_excluded(body[part], self.body[part])
         self.record: Json = {}  # what Handrail last said
         shown = self.body.get("payload") or self.body.get("arguments") or {}
         if secrets := list(islice(values.masked(shown), _MOST_MASKED)):

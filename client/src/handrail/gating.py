@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from handrail import asking, signatures, values
-from handrail.errors import Denied
+from handrail import asking, signatures, validate_call, values
+from handrail.errors import Denied, HandrailError
 from handrail.options import ToolOptions
 from handrail.questions import OnQuestion
 from handrail.results import Verdict
@@ -40,20 +40,40 @@ def gate_function(
         # Misspelt, it would send the very secret that it was meant to keep.
         raise TypeError(f"{name} has no parameter '{min(unknown)}' to ignore.")
     connection = client.connection
+    validate, run = validate_call.split(function) or (None, function)
+
+    def bind(args: tuple[Any, ...], kwargs: Json) -> inspect.BoundArguments:
+        if validate:
+            args, kwargs = validate(*args, **kwargs)
+        call = signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        if not validate:
+            validate_call.require_unconverted(function, _shown(call, hidden))
+        return call
+
+    def check_edits(call: inspect.BoundArguments, approved: Json) -> None:
+        if not validate:
+            validate_call.require_unconverted(function, approved)
+            return
+        edited = inspect.BoundArguments(signature, call.arguments.copy())
+        if keywords := _keywords(call):
+            edited.arguments[keywords] = dict(call.arguments[keywords])
+        _replace_arguments(edited, hidden, approved)
+        values.validated_edit(lambda each: validate(*each.args, **each.kwargs), call, edited)
 
     @functools.cache  # at the first call, when the names in the annotations exist
     def described() -> ToolOptions:
         return {"input_schema": signatures.input_schema(function, hidden), **options}
 
     def check(call: inspect.BoundArguments) -> Flow[Verdict]:
-        call.apply_defaults()
         question = client.tool_call(name, _shown(call, hidden), described(), on_question)
         verdict: Verdict
         [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
         if verdict.edited and verdict.allowed:
             try:
                 verdict = replace(verdict, arguments=_typed(function, question.sent, verdict))
-            except (ValueError, TypeError) as error:
+                check_edits(call, verdict.arguments)
+            except (ValueError, TypeError, HandrailError) as error:
                 verdict = yield from asking.unusable(verdict, error)
         if verdict.allowed:
             _replace_arguments(call, hidden, verdict.arguments)
@@ -65,11 +85,11 @@ def gate_function(
         return f"{verdict.note}\n\n{result}" if for_model and verdict.note else result
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
-        call = signature.bind(*args, **kwargs)
+        call = bind(args, kwargs)
         if not (verdict := connection.run(check(call))):
             return verdict.message
         try:
-            result = function(*call.args, **call.kwargs)
+            result = run(*call.args, **call.kwargs)
         except Exception as error:
             connection.run(asking.report_quietly(verdict, error))
             raise
@@ -79,10 +99,10 @@ def gate_function(
         return told(verdict, result)
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
-        call = signature.bind(*args, **kwargs)
+        call = bind(args, kwargs)
         if not (verdict := await connection.arun(check(call))):
             return verdict.message
-        return await finish(verdict, lambda: function(*call.args, **call.kwargs))
+        return await finish(verdict, lambda: run(*call.args, **call.kwargs))
 
     async def finish(verdict: Verdict, start: Callable[[], Awaitable[Any]]) -> Any:
         try:

@@ -256,10 +256,10 @@ def _arguments(
 ) -> Arguments:
     schema, sent = tool_def.parameters_json_schema, call.args_as_dict()
     tool = _tool(ctx, call)
-    validator = tool.args_validator
+    validator, function = tool.args_validator, _function(tool)
     if _takes_anything(validator):  # as for an MCP server's tool
         try:
-            return Arguments.of_schema(args, with_defaults(schema, _function(tool)))
+            return Arguments.of_schema(args, with_defaults(schema, function), function)
         except BadArguments as error:
             raise ModelRetry(str(error)) from None
 
@@ -271,8 +271,10 @@ def _arguments(
     only = next(iter(args)) if len(args) == 1 else None
     if only and only not in schema.get("properties", {}) and _is_record(args[only]):
         outer = {"properties": {only: schema}, "$defs": schema.get("$defs", {})}
-        return Arguments({only: sent}, args, outer, lambda given: validate(given[only]))
-    return Arguments(sent, args, schema, validate, by_alias=False)
+        return Arguments(
+            {only: sent}, args, outer, lambda given: validate(given[only]), function=function
+        )
+    return Arguments(sent, args, schema, validate, by_alias=False, function=function)
 
 
 def _tool(ctx: RunContext[Any], call: ToolCallPart) -> Any:

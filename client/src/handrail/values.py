@@ -15,9 +15,12 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from handrail.errors import HandrailError
+
 _ROWS = (list, tuple, set, frozenset)
 _UNCHANGED = {str, int, bool, type(None)}  # exactly these types, and not their subclasses
 MASK = "**********"
+_NOT_DUMPED, _LEFT_OUT = object(), object()  # outside any model, and missing from its dump
 
 
 class Secret:
@@ -73,66 +76,94 @@ def _plain_fields(fields: Mapping[Any, Any], place: str) -> dict[str, Any]:
     return named
 
 
-def with_excluded(value: Any, shown: Any) -> Any:
-    """Adds to a dump of `value` the fields that were set and that pydantic leaves out of it."""
-    if not isinstance(shown, dict | list) or "pydantic" not in sys.modules:
-        return shown
-    if _is_root_model(value):
-        return with_excluded(value.root, shown)
-    if isinstance(value, list | tuple) and isinstance(shown, list) and len(value) == len(shown):
-        return list(map(with_excluded, value, shown))
-    if not isinstance(shown, dict):
-        return shown
-    if isinstance(value, Mapping):
-        parts = {_name(key): item for key, item in value.items()}
-    elif fields := getattr(type(value), "model_fields", None):
-        parts = {}
-        for name, field in fields.items():
-            parts[label := field.serialization_alias or name] = item = getattr(value, name, None)
-            is_excluded = field.exclude or getattr(field, "exclude_if", None)
-            if is_excluded and label not in shown and name in value.model_fields_set:
-                shown = shown | {label: _plain_or_masked(item)}
-    else:
-        parts = {name: getattr(value, name, None) for name in shown}
-    return {name: with_excluded(parts.get(name), item) for name, item in shown.items()}
+def in_full(value: Any, place: str = "value", dump: Any = _NOT_DUMPED) -> Any:
+    """`plain`, with all that a tool would get, where a model's dump may hide or rewrite some.
+
+    `dump` is pydantic's JSON of the value, for the parts that `plain` cannot show.
+    """
+    return plain(_held(value, dump) if "pydantic" in sys.modules else value, place)
 
 
-def with_own_numbers(value: Any, dump: Any) -> Any:
-    """Undoes a serializer's change to a number, unless the model reads that form back the same."""
-    if isinstance(value, int | float | Decimal):
-        return value if isinstance(dump, int | float | Decimal) else dump
-    if type(dump) not in (dict, list, tuple):
-        return dump
+def _held(value: Any, dump: Any) -> Any:
+    """The value, with a dict of what each model holds in the place of that model."""
+    if dump is _NOT_DUMPED:
+        if type(value) in _UNCHANGED or type(value) is float:
+            return value
+        if type(value) is dict:
+            return {key: _held(item, dump) for key, item in value.items()}
+    if _is_secret(value) or isinstance(value, type):
+        return _held_scalar(value, dump)
+    is_model = hasattr(type(value), "model_fields")
+    if is_model and dump is _NOT_DUMPED:
+        dump = value.model_dump(by_alias=True, round_trip=True)
     if _is_root_model(value):
-        return with_own_numbers(value.root, dump)
-    if not isinstance(dump, dict):
-        is_alike = isinstance(value, list | tuple) and len(value) == len(dump)
-        return type(dump)(map(with_own_numbers, value, dump)) if is_alike else dump
+        return _held(value.root, dump)
+    if is_model:
+        return _held_by_model(value, dump)
+    absent = dump if dump is _NOT_DUMPED else _LEFT_OUT
     if isinstance(value, Mapping):
-        return {name: with_own_numbers(value.get(name), item) for name, item in dump.items()}
-    fields = getattr(type(value), "model_fields", {}).items()
-    attributes = {field.serialization_alias or name: name for name, field in fields}
-    own = {
-        name: with_own_numbers(getattr(value, attributes.get(name, str(name)), None), item)
-        for name, item in dump.items()
+        is_alike = isinstance(dump, dict) and len(dump) == len(value)
+        pairs = dump.items() if is_alike else [(absent, absent)] * len(value)
+        return {
+            _held_scalar(key, dumped_key): _held(item, dumped)
+            for (key, item), (dumped_key, dumped) in zip(value.items(), pairs, strict=True)
+        }
+    if isinstance(value, _ROWS):
+        is_alike = isinstance(dump, _ROWS) and len(dump) == len(value)
+        rows = list(map(_held, value, dump if is_alike else [absent] * len(value)))
+        return rows if isinstance(value, list | tuple) else sorted(rows, key=dumps)
+    if dataclasses.is_dataclass(value):
+        parts = dump if isinstance(dump, dict) else {}
+        names = [f.name for f in dataclasses.fields(value) if f.init or f.name in parts]
+        return {name: _held(getattr(value, name), parts.get(name, absent)) for name in names}
+    return _held_scalar(value, dump)
+
+
+def _held_by_model(model: Any, dump: Any) -> dict[str, Any]:
+    parts = dump if isinstance(dump, dict) else {}
+    held = dict(model.model_extra or {})
+    for name, field in type(model).model_fields.items():
+        label = field.serialization_alias or name
+        is_excluded = label not in parts and (field.exclude or getattr(field, "exclude_if", None))
+        if name in vars(model) and (name in model.model_fields_set or not is_excluded):
+            held[label] = vars(model)[name]
+    shown = parts | {name: _held(item, parts.get(name, _LEFT_OUT)) for name, item in held.items()}
+    # A model that takes euros, holds cents and dumps euros is shown in euros.
+    converted = {
+        name: part
+        for name, part in parts.items()
+        if not isinstance(held.get(name), str) and not _has_fields(part) and part != shown[name]
+        if not list(secrets(held.get(name)))
     }
     with suppress(Exception):  # a validator may raise anything
-        if fields and own != dump and value.model_validate(copy.deepcopy(dump)) == value:
-            return dump
-    return own
+        if converted and model.model_validate(copy.deepcopy(dump)) == model:
+            return shown | converted
+    return shown
 
 
-def _plain_or_masked(value: Any) -> Any:
+def _has_fields(dump: Any) -> bool:
+    return isinstance(dump, dict) or (isinstance(dump, _ROWS) and any(map(_has_fields, dump)))
+
+
+def _held_scalar(value: Any, dump: Any) -> Any:
+    if dump is _NOT_DUMPED or dump is value:
+        return value
+    if isinstance(value, Iterator):
+        raise HandrailError("Showing an iterator would empty it. Make that field a list.")
+    if _is_secret(value):
+        return value
+    if isinstance(dump, str) and (
+        dump == str(value) or ("***" in dump and "***" not in str(value))
+    ):
+        return dump  # only spelt as text, or masked by the serializer
+    with suppress(TypeError, ValueError):
+        plain(value)
+        return value
+    if dump is not _LEFT_OUT:
+        return dump
     from pydantic_core import to_jsonable_python  # whoever has a model has this
 
-    with suppress(TypeError, ValueError):
-        return plain(value)
-    return plain(to_jsonable_python(value, inf_nan_mode="strings", fallback=lambda _: MASK))
-
-
-def in_full(value: Any, place: str = "value") -> Any:
-    """`plain`, with all that a tool would get."""
-    return with_excluded(value, plain(value, place))
+    return to_jsonable_python(value, inf_nan_mode="strings", fallback=lambda _: MASK)
 
 
 def text(value: Any) -> str:
@@ -184,6 +215,8 @@ def secrets(value: Any) -> Iterator[Any]:
     elif isinstance(value, _ROWS):
         for item in value:
             yield from secrets(item)
+    elif hasattr(type(value), "model_fields"):
+        yield from secrets(dict(value))
     elif (fields := _fields(value)) is not None:
         yield from secrets(list(fields.values()))
 
@@ -233,25 +266,21 @@ def restore(approved: Any, sent: Any) -> Any:
 
 def _origins(approved: list[Any], sent: Any) -> list[Any]:
     """The row that each approved row came from. One that the reviewer added is like the last."""
-    rows = list(sent) if isinstance(sent, list | tuple) else sorted(sent, key=dumps)
+
+    def as_shown(row: Any) -> str:
+        return text(in_full(row))
+
+    rows = list(sent) if isinstance(sent, list | tuple) else sorted(sent, key=as_shown)
     if len(rows) == len(approved):
         return rows
-    equal = {dumps(row): row for row in rows}
+    equal = {as_shown(row): row for row in rows}
     rows = rows or [None]
     return [equal.get(text(row), rows[min(n, len(rows) - 1)]) for n, row in enumerate(approved)]
 
 
 def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
     """A copy of a dataclass or a pydantic model, in which only the edited fields differ."""
-
-    def as_shown(record: Any) -> dict[str, Any]:
-        dump: dict[str, Any] = plain(record)
-        full = with_excluded(record, dump)
-        return dump | {
-            n: full[n] for n in approved if n in full and approved[n] != dump.get(n, ...)
-        }
-
-    shown = as_shown(sent)
+    shown = in_full(sent)
     if text(shown) == text(approved):
         return sent
     model: Any = type(sent)
@@ -274,7 +303,7 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
     for name in changed:
         if checked is not None and not any(masked([approved[name]])):
             like = getattr(checked, attributes[name], None)
-            if as_shown(checked).get(name) == approved[name]:
+            if in_full(checked).get(name) == approved[name]:
                 edits[name] = like
             elif not before[name]:  # which says nothing of the field's type
                 edits[name] = restore(approved[name], like)
@@ -282,9 +311,9 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
             object.__setattr__(result, name, edits[name])
         else:
             result = result.model_copy(update={attributes[name]: edits[name]})
-    now = as_shown(result)
+    now = in_full(result)
     for name in changed:
-        if now.get(name) != approved[name] and now.get(name) != plain(edits[name]):
+        if now.get(name) != approved[name] and now.get(name) != in_full(edits[name]):
             raise ValueError(f"{model.__name__}.{name} cannot hold the value that was approved.")
     return result
 
@@ -327,8 +356,7 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     if hasattr(value, "model_dump"):  # pydantic, which the client does not depend on
         fields: dict[str, Any] = value.model_dump(by_alias=True, round_trip=True)
-        own: dict[str, Any] = with_own_numbers(value, fields)
-        return own
+        return fields
     return None
 
 

@@ -8,14 +8,14 @@ import copy
 import hashlib
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from handrail import asking, schemas, values
+from handrail import asking, schemas, validate_call, values
 from handrail.results import Verdict
 from handrail.wire import Flow, Json
 
@@ -25,7 +25,8 @@ Validate = Callable[[Json], Json]
 class Arguments:
     """`validate` turns `sent`, the model's JSON, into `validated`, the tool's keyword arguments.
 
-    A parameter with an alias is shown under the alias, unless `by_alias` is false.
+    A parameter with an alias is shown under the alias, unless `by_alias` is false. `function` is
+    the Python function that will get the values, if there is one.
     """
 
     def __init__(
@@ -36,7 +37,11 @@ class Arguments:
         validate: Validate,
         *,
         by_alias: bool = True,
+        function: Callable[..., Any] | None = None,
     ) -> None:
+        validated = _with_lists(validated)
+        validate_call.require_unconverted(function, validated)
+        self._function = function
         self._sent, self._validated, self._validate = sent, validated, validate
         self._has_secrets = False  # wrapped here, where the tool expects plain values
         self._aliases = _aliases(validated, schema)
@@ -50,13 +55,15 @@ class Arguments:
         return hashlib.sha256(json.dumps(self._sent, default=repr).encode()).hexdigest()
 
     @classmethod
-    def of_schema(cls, sent: Json, schema: Json) -> "Arguments":
+    def of_schema(
+        cls, sent: Json, schema: Json, function: Callable[..., Any] | None = None
+    ) -> "Arguments":
         """For a tool with no validator in this process. Raises BadArguments."""
 
         def validate(arguments: Json) -> Json:
             return schemas.for_gate(schema, arguments)
 
-        arguments = cls(sent, validate(sent), {}, validate)
+        arguments = cls(sent, validate(sent), {}, validate, function=function)
         arguments.schema, arguments._has_secrets = _storable(schema), True
         return arguments
 
@@ -65,13 +72,15 @@ class Arguments:
             return values.in_full(validated[name])
         except (TypeError, ValueError):
             pass
+        sent = self._sent.get(self._aliases[name], values.MASK)
+        if isinstance(validated[name], Iterator):  # such as a file, which a dump would read
+            return values.plain(sent)
         try:  # a URL, a duration and the like
-            dump = to_jsonable_python(validated[name], inf_nan_mode="strings")
-            dump = values.plain(values.with_own_numbers(validated[name], dump))
-            return values.with_excluded(validated[name], dump)
+            dump = to_jsonable_python(validated[name], by_alias=True, inf_nan_mode="strings")
+            return values.in_full(validated[name], name, dump)
         except ValueError:
             # An object that a validator looked up is known by what the model called it.
-            return values.plain(self._sent.get(self._aliases[name], values.MASK))
+            return values.plain(sent)
 
     def _described(self, schema: Json) -> Json:
         reader, known = schemas.Schema(schema), schema.get("properties", {})
@@ -110,8 +119,11 @@ class Arguments:
             return sent
 
         inputs = model_input(self.shown), model_input(approved)
-        checked = values.validated_edit(self._validate, *inputs) or {}
+        checked = (
+            values.validated_edit(lambda sent: _with_lists(self._validate(sent)), *inputs) or {}
+        )
         edits = {self._names[n]: self._typed(self._names[n], approved[n], checked) for n in changed}
+        validate_call.require_unconverted(self._function, edits)
         return self._validated | edits
 
     def _typed(self, name: str, approved: Any, checked: Json) -> Any:
@@ -122,6 +134,14 @@ class Arguments:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
         return values.restore(approved, like)
+
+
+def _with_lists(validated: Json) -> Json:
+    """pydantic makes an `Iterable` an iterator, which would be empty once it had been shown."""
+    return {
+        name: list(item) if type(item).__name__ == "ValidatorIterator" else item
+        for name, item in validated.items()
+    }
 
 
 def defaults_of(function: Any, schema: Json) -> Json:

@@ -77,15 +77,17 @@ class _Call:
         self.hidden = _injected(tool)
         self.injected = {name: value for name, value in given.items() if name in self.hidden}
         self.sent = {name: value for name, value in given.items() if name not in self.hidden}
-        self.positional = False
+        self.positional, function = False, functions_of(tool)[0]
         if isinstance(tool.args_schema, dict):
-            schema = with_defaults(self.schema, functions_of(tool)[0])
-            self.arguments = Arguments.of_schema(self.sent, schema)
+            schema = with_defaults(self.schema, function)
+            self.arguments = Arguments.of_schema(self.sent, schema, function)
         else:
             if tool.args_schema is None:  # LangChain validates nothing, and fills in no default
-                self.sent = defaults_of(functions_of(tool)[0], self.schema) | self.sent
+                self.sent = defaults_of(function, self.schema) | self.sent
             validated = self._validate(self.sent)
-            self.arguments = Arguments(self.sent, validated, self.schema, self._validate)
+            self.arguments = Arguments(
+                self.sent, validated, self.schema, self._validate, function=function
+            )
 
     def _validate(self, sent: Json) -> Json:
         given = copy.deepcopy(sent) | self.injected

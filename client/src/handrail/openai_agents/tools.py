@@ -59,7 +59,8 @@ def arguments_of(tool: FunctionTool, sent: Json) -> Arguments:
         tool = tool.on_invoke_tool.tool
     if (function := _Function.of(tool)) is None:
         return Arguments.of_schema(sent, tool.params_json_schema)
-    return Arguments(sent, function.validate(sent), tool.params_json_schema, function.validate)
+    validated, own = function.validate(sent), getattr(tool, "__wrapped__", None)
+    return Arguments(sent, validated, tool.params_json_schema, function.validate, function=own)
 
 
 class _Function:
