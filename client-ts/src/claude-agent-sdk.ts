@@ -56,19 +56,35 @@ const gatedHandlers = new WeakSet<Handler>();
  * Give the result to `query` as it is. It gates the tools of `createSdkMcpServer` in place.
  */
 export async function withHandrail(options: Options, given: AdapterOptions = {}): Promise<Options> {
-  if (typeof options.settings === "string") {
-    throw new HandrailError("Give `settings` as an object, so that Handrail can add to them.");
+  const flags = Object.keys(options.extraArgs ?? {});
+  if (typeof options.settings === "string" || flags.includes("settings")) {
+    throw new HandrailError(
+      "Give the option `settings` an object, so that Handrail can add to it.",
+    );
+  }
+  if (flags.includes("bare")) {
+    throw new HandrailError(
+      "The flag `bare` skips hooks, so Handrail would see no call. Remove it.",
+    );
   }
   const timeoutMs = Math.min(given.timeoutMs ?? Infinity, LONGEST_WAIT_MS);
   const gate = gateOf({ ...given, timeoutMs });
   await gate.requireExempt([given.ungated ?? []].flat(), "");
+  // Before any call, so that these tools refuse to run if the hook is somehow skipped.
+  for (const server of Object.values(options.mcpServers ?? {})) gateHandlers(server);
   const hooks = new Hooks(gate, options);
   const { canUseTool, hooks: own = {} } = options;
   const entry = (hook: HookCallback): HookCallbackMatcher => ({ hooks: [hook] });
   return {
     ...options,
-    // A command inside a skill's text would run with no event for the hook.
-    settings: { ...options.settings, disableSkillShellExecution: true },
+    // `@path` in a prompt, or a command inside a skill's text, would run with no event for the hook.
+    verbatimPrompts: options.verbatimPrompts ?? true,
+    settings: {
+      ...options.settings,
+      disableSkillShellExecution: true,
+      // The variable does what `bare` does. Here it overrides the environment and the user's files.
+      env: { ...options.settings?.env, CLAUDE_CODE_SIMPLE: "0" },
+    },
     mcpServers: mapFields(options.mcpServers ?? {}, (server) =>
       at(server, "instance") ? { timeout: TIMEOUT_MS, ...(server as object) } : server,
     ) as NonNullable<Options["mcpServers"]>,

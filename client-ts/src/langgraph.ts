@@ -7,14 +7,23 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StructuredToolInterface, ToolRunnableConfig } from "@langchain/core/tools";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import {
+  DynamicStructuredTool,
+  DynamicTool,
+  StructuredTool,
+  type StructuredToolInterface,
+  Tool as TextTool,
+  type ToolRunnableConfig,
+} from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { isCommand, isGraphBubbleUp } from "@langchain/langgraph";
 import { type Gate, isGenerator } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
 import { describe, type StandardSchema } from "./adapters/standard-schema.ts";
 import { Denied, HandrailError } from "./errors.ts";
-import { at, type Fields, isFields, stringify } from "./json.ts";
+import { at, type Fields, isFields, same, stringify } from "./json.ts";
+import { frameworkRuns } from "./scope.ts";
 
 export type { AdapterOptions };
 
@@ -28,6 +37,12 @@ interface Tool extends StructuredToolInterface {
   _call?: (input: unknown, manager: unknown, config?: ToolRunnableConfig) => Promise<unknown>;
 }
 
+// What a node asks for itself is in the same run as the graph's tool calls.
+frameworkRuns.push(() => {
+  const { configurable } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+  return configurable?.[OPTIONS]?.().runId ?? configurable?.thread_id;
+});
+
 const gatedCalls = new WeakSet<object>();
 const isGated = (tool: unknown) => gatedCalls.has(at(tool, "_call") as object);
 
@@ -40,6 +55,12 @@ export function gated<T extends StructuredToolInterface>(
   if (isGated(tool)) return given;
   const run = tool._call?.bind(tool);
   if (!run) throw new HandrailError(`'${tool.name}' cannot be gated. Make it with \`tool\`.`);
+  const own = ownEntry(tool);
+  if (own) {
+    throw new HandrailError(
+      `'${tool.name}' has its own \`${own}\`, which runs before the gate. Move its work to \`_call\`.`,
+    );
+  }
   const described = describeTool(tool);
   const hasArtifact = tool.responseFormat === "content_and_artifact";
 
@@ -89,10 +110,10 @@ export async function withHandrail<G extends { withConfig(config: RunnableConfig
   options: AdapterOptions = {},
 ): Promise<G> {
   const gate = gateOf(options);
-  const bare = [...toolsIn(graph, new Set())].filter((tool) => !isGated(tool));
-  await gate.requireExempt(bare.map(nameOf), REMEDY);
+  const found = [...toolsIn(graph, new Set())];
+  await gate.requireExempt(found.filter((tool) => !isGated(tool)).map(nameOf), REMEDY);
   const config = {
-    callbacks: [new Coverage(gate, bare)],
+    callbacks: [new Coverage(gate, found)],
     configurable: { [OPTIONS]: () => options },
   };
   return graph.withConfig(config) as G;
@@ -105,10 +126,14 @@ class Coverage extends BaseCallbackHandler {
   readonly #gate: Gate;
   readonly #exempt: Set<string>;
   readonly #classes: Set<string>;
+  /** Such as a provider's shell tool, which it defines and which runs here. */
+  readonly #localDefinitions: unknown[];
 
-  /** `exempt` are the tools that were found, and may run unchecked. */
-  constructor(gate: Gate, exempt: StructuredToolInterface[]) {
+  /** Those of the `found` tools that are not gated may run unchecked. */
+  constructor(gate: Gate, found: StructuredToolInterface[]) {
     super();
+    const exempt = found.filter((tool) => !isGated(tool));
+    this.#localDefinitions = found.map((tool) => at(tool.extras, "providerToolDefinition"));
     this.#gate = gate;
     this.#exempt = new Set(exempt.map(nameOf));
     this.#classes = new Set(exempt.map((tool) => String(tool.lc_id)));
@@ -136,17 +161,40 @@ class Coverage extends BaseCallbackHandler {
     ...[, , , , extra]: Parameters<NonNullable<BaseCallbackHandler["handleChatModelStart"]>>
   ): Promise<void> {
     const offered = at(extra?.invocation_params, "tools");
-    const hosted = Array.isArray(offered) ? offered.filter(isHosted) : [];
+    const isLocal = (tool: unknown) => this.#localDefinitions.some((own) => same(own, tool));
+    const others = Array.isArray(offered) ? offered.filter((tool) => !isLocal(tool)) : [];
     const why = "The model's provider runs them, so they cannot be gated.";
-    await this.#gate.requireExempt(hosted.map(nameOf), why);
+    await this.#gate.requireExempt(others.flatMap(hostedNames), why);
   }
 }
 
 const nameOf = (tool: unknown) => String(at(tool, "name") ?? at(tool, "type"));
 
-function isHosted(tool: unknown): boolean {
-  if (!isFields(tool) || tool.function || tool.parameters || tool.input_schema) return false;
-  return !/^(function$|custom$|namespace$|tool_search)/.test(String(tool.type ?? "function"));
+/** The provider's own tools in one entry of a request's `tools`. */
+function hostedNames(tool: unknown): string[] {
+  if (!isFields(tool) || tool.function || tool.parameters || tool.input_schema) return [];
+  if (!tool.type && !tool.name) {
+    // Gemini has a key for each: `{ googleSearch: {} }`.
+    return Object.keys(tool).filter((key) => tool[key] && !/^function_?declarations$/i.test(key));
+  }
+  const isOwn = /^(function$|custom$|namespace$|tool_search)/.test(String(tool.type ?? "function"));
+  return isOwn ? [] : [nameOf(tool)];
+}
+
+/** A method on the way to `_call` that the tool's class has replaced. */
+function ownEntry(tool: Tool): string | undefined {
+  if (!(tool instanceof StructuredTool)) {
+    // It is from another copy of LangChain, as under `require`. There one class has `invoke`.
+    let owners = 0;
+    for (let part = tool; part; part = Object.getPrototypeOf(part)) {
+      if (Object.hasOwn(part, "invoke")) owners++;
+    }
+    return owners > 1 ? "invoke" : undefined;
+  }
+  const classes = [StructuredTool, TextTool, DynamicTool, DynamicStructuredTool];
+  return (["invoke", "call"] as const).find(
+    (method) => !classes.some(({ prototype }) => prototype[method] === tool[method]),
+  );
 }
 
 /** The tools of each tool node, through subgraphs and whatever `withConfig` or `withRetry` wrapped. */

@@ -13,6 +13,8 @@ export interface Settings extends Connection {
 }
 
 export const currentRun = new AsyncLocalStorage<string>();
+/** Adapters add to these. Each gives its framework's name for the work that is running now. */
+export const frameworkRuns: (() => string | undefined)[] = [];
 
 export class Scope {
   readonly #settings: Settings;
@@ -30,9 +32,10 @@ export class Scope {
   fields(options: object, fallbackRunId?: string): Fields {
     const { role, run_id, ...others } = forApi(options);
     const named = run_id || currentRun.getStore() || this.#settings.runId;
+    const fallback = fallbackRunId || frameworkRuns.map((read) => read()).find(Boolean);
     return {
       ...others,
-      run_id: String(named || process.env.HANDRAIL_RUN_ID || fallbackRunId || this.#ownRunId),
+      run_id: String(named || process.env.HANDRAIL_RUN_ID || fallback || this.#ownRunId),
       role: role || this.#settings.role || process.env.HANDRAIL_ROLE || undefined,
     };
   }

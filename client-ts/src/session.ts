@@ -130,6 +130,9 @@ export class Session {
   async #send({ method, path, body, key, query, waitMs = 0 }: Request): Promise<Reply> {
     this.#signal?.throwIfAborted();
     const { root, headers } = address(this.#connection);
+    if (key && /[^ -~]/.test(key)) {
+      throw new TypeError("A key goes in an HTTP header, so write it in printable ASCII.");
+    }
     if (key) headers.set("Idempotency-Key", key);
     if (isFields(body)) headers.set("Content-Type", "application/json");
     const content = isFields(body) ? stringify(body) : (body ?? null);

@@ -3,10 +3,9 @@ import { withHandrail } from "../src/claude-agent-sdk.ts";
 import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.ts";
 
 /** The model is the tests' own, on loopback, which `options.env` names. */
-export const agent: Job<Script & { options: Options; meddles?: boolean }> = async (
-  script,
-  context,
-) => {
+export const agent: Job<
+  Script & { options: Options; meddles?: boolean; losesHooks?: boolean; prompt?: string }
+> = async (script, context) => {
   const tools = definitions(script.functions, context).map(({ name, schema, run }) =>
     tool(name, "Acts.", schema.shape, async (args) => ({
       content: [{ type: "text", text: run(args) }],
@@ -15,9 +14,9 @@ export const agent: Job<Script & { options: Options; meddles?: boolean }> = asyn
   const abortController = new AbortController();
   context.signal.addEventListener("abort", () => abortController.abort());
   const options: Options = {
+    settingSources: [],
     ...script.options,
     abortController,
-    settingSources: [],
     mcpServers: { shop: createSdkMcpServer({ name: "shop", tools, alwaysLoad: true }) },
   };
   if (script.meddles) {
@@ -30,7 +29,8 @@ export const agent: Job<Script & { options: Options; meddles?: boolean }> = asyn
     options.hooks = { PreToolUse: [{ hooks: [hook] }] };
   }
   const gated = await withHandrail(options, { ...optionsOf(script, context), runId: RUN_ID });
-  for await (const message of query({ prompt: "Go", options: gated })) {
+  if (script.losesHooks) delete gated.hooks;
+  for await (const message of query({ prompt: script.prompt ?? "Go", options: gated })) {
     if (message.type === "result") return message.subtype;
   }
   return null;

@@ -1,5 +1,5 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import type { Runnable } from "@langchain/core/runnables";
+import { type Runnable, RunnableLambda } from "@langchain/core/runnables";
 import {
   StructuredTool,
   type StructuredToolInterface,
@@ -119,4 +119,33 @@ export const forms: Job<Script> = async (script, context) => {
   const node = new ToolNode([...tools.map((each) => gated(each)), new Notes()]);
   const inner = new StateGraph(MessagesAnnotation).addNode("in", node).addEdge(START, "in");
   return run(script, context, inner.compile());
+};
+
+/** Its model sends `offered` to the provider. The gated `bash` is described in the provider's way. */
+export const offering: Job<Script & { offered: object[] }> = (script, context) => {
+  const model = new FakeToolCallingModel();
+  model.invocationParams = () => ({ tools: script.offered });
+  const extras = { providerToolDefinition: { type: "bash_20250124", name: "bash" } };
+  const node = new ToolNode([gated(tool(() => "Done", { name: "bash", extras }))]);
+  const answer = RunnableLambda.from(async () => ({ messages: [await model.invoke("Go")] }));
+  return run(script, context, answer.pipe(node));
+};
+
+export const asking: Job<Script> = (script, context) =>
+  run(script, context, async () => {
+    const refund = { order_id: "A-1", amount: 420 };
+    context.ran((await context.handrail.ask("approve-refund", refund)).status);
+    return { messages: [] };
+  });
+
+/** A tool that does its work in `method`, and not in `_call`. */
+export const overriding: Job<Script & { method: string }> = async (script, context) => {
+  class Erase extends StructuredTool {
+    name = "erase_all";
+    description = "Erases.";
+    schema = z.object({});
+    async _call() {}
+  }
+  Object.assign(Erase.prototype, { [script.method]: async () => context.ran("erased") });
+  return run(script, context, new ToolNode([gated(new Erase())]));
 };

@@ -98,6 +98,16 @@ const TOOLS: Record<string, ReturnType<typeof define>> = {
   ),
   pay_numbered: define({ memo, number: z.int().default(() => numbered++) }, (a) => [a.number]),
   pay_site: define({ memo: z.url().transform((text) => new URL(text)) }, (a) => [a.memo.pathname]),
+  pay_price: define(
+    {
+      amount: z
+        .string()
+        .regex(/\.\d\d$/)
+        .transform(Number)
+        .pipe(z.number().positive()),
+    },
+    (a) => [a.amount],
+  ),
   tip: define({ amount: z.int().default(900) }, (a) => [a.amount]),
   look_up: define({ amount: cents, token: secret }, (a) => [a.amount, a.token.reveal()]),
   waive: define({ amount: z.int() }, (a) => [a.amount]),

@@ -68,6 +68,7 @@ test("what JSON would lose is refused by name before anything is sent", async ()
     await assert.rejects(handrail.ask("kind", { a }), /TypeError: request\.payload\.a/);
   }
   await assert.rejects(handrail.ask("kind", {}, { timeoutMs: Number.NaN }), /milliseconds/);
+  await assert.rejects(handrail.open("kind", {}, { key: "заказ-1" }), /ASCII/);
 });
 
 test("a secret shows nowhere, and its path is named", () => {

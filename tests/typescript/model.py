@@ -7,7 +7,10 @@ from tests.client.claude import Model
 class _MainByDefault(Model):
     """Follows the script `main` where the prompt names no other."""
 
+    heard = ""
+
     def answer(self, request):
+        self.heard += str(request["messages"])
         named = {"role": "user", "content": "TASK:main"}
         return super().answer(request | {"messages": [*request["messages"], named]})
 

@@ -203,3 +203,46 @@ def test_each_form_of_langchain_tool_is_gated_and_tells_of_an_edit(node, reviewe
     assert sorted(ran) == sorted((memo,) for memo in [*map(str.upper, forms), "text", "notes"])
     assert all(text.endswith("Done") for text in told)
     assert ["on purpose" in text for text in told] == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize("method", ["invoke", "call"])
+def test_a_class_that_could_work_before_the_gate_is_refused(method, node):
+    with pytest.raises(Thrown, match=f"has its own `{method}`"):
+        node.run("langgraph.overriding", script([("erase_all", {})], method=method), [])
+
+
+@pytest.mark.parametrize(
+    ("offered", "hosted"),
+    [
+        ({"type": "web_search_20250305", "name": "web_search"}, "web_search"),
+        ({"type": "code_interpreter"}, "code_interpreter"),
+        ({"codeExecution": {}}, "codeExecution"),
+        ({"functionDeclarations": [{"name": "tip"}], "googleSearch": {}}, "googleSearch"),
+    ],
+)
+def test_a_tool_that_the_provider_runs_is_refused_unless_it_is_named(offered, hosted, node):
+    local = [
+        {"type": "function", "function": {"name": "tip"}},
+        {"name": "tip", "input_schema": {}},
+        {"type": "bash_20250124", "name": "bash"},
+    ]
+    given = script([], offered=[*local, offered])
+    with pytest.raises(Thrown, match=f"these tools: {hosted}. The model's provider"):
+        node.run("langgraph.offering", given, [])
+    assert node.run("langgraph.offering", given | {"ungated": [hosted]}, []) == []
+
+
+def test_what_a_node_asks_belongs_to_its_thread(node, reviewer):
+    agent = node.start("langgraph.asking", script([]), ran := [])
+    reviewer.approve()
+    agent.result(PATIENT)
+    assert ran == [("accepted",)]
+    assert len(Handrail().handoffs(run_id="ticket-1")) == 1
+
+
+@pytest.mark.parametrize(("edit", "expected"), [(3, [(3,)]), (-3, [])])
+def test_an_edit_of_a_number_that_was_sent_as_text_is_validated(edit, expected, node, reviewer):
+    calls = [("pay_price", {"amount": "4.25"})]
+    agent = node.start("ai.agent", script(calls, ["pay_price"]), ran := [])
+    reviewer.serve(agent, {"edits": {"amount": edit}})
+    assert ran == expected

@@ -13,8 +13,10 @@ from tests.typescript.driver import Thrown, script
 from tests.typescript.model import scripted_model
 
 PREFIX = "mcp__shop__"
+ALLOWED = (PREFIX + "*", "Bash")
 BASH = """
       - {tool_id: Agent, invocation_rule: auto}
+      - {tool_id: Skill, invocation_rule: auto}
       - {tool_id: Bash, invocation_rule: human-approval, sla_ref: finance, editable: [command],
          ask_when: "arguments.command.contains('push')",
          deny_when: "arguments.command.contains('wipe')"}
@@ -29,12 +31,13 @@ def start(node, connect, tmp_path):
     (folder := tmp_path / "work").mkdir()
     with scripted_model(tmp_path) as (model, env):
 
-        def start(turns, functions, ran, allowed=(PREFIX + "*", "Bash"), settings=None, **more):
+        def start(turns, functions, ran, allowed=ALLOWED, settings=None, options=None, **more):
             model.script = {"main": turns, "sub": SUB_AGENT}
-            options = {"env": env, "cwd": str(folder), "allowedTools": allowed}
+            options = {"env": env, "cwd": str(folder), "allowedTools": allowed} | (options or {})
             given = script([], functions, options=options | {"permissionMode": "default"}, **more)
             return node.start("claude.agent", given, ran, **settings or {})
 
+        start.model, start.env, start.folder = model, env, folder
         start.told = lambda: model.told("main")
         start.files = lambda: sorted(path.name for path in folder.iterdir())
         yield start
@@ -107,3 +110,28 @@ def test_a_stopped_query_leaves_its_approval_for_the_next(start, node, reviewer)
 def test_a_blocked_tool_cannot_be_named_as_ungated(start):
     with pytest.raises(Thrown, match="blocks 'mcp__shop__erase_all'"):
         start([], ["erase_all"], [], ungated=[PREFIX + "erase_all"]).result(PATIENT)
+
+
+def test_nothing_gets_around_the_hook(start):
+    """Neither the mode that skips hooks, a skill's command, nor a file that the prompt names."""
+    (skill := start.folder / ".claude/skills/tidy").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\ndescription: Tidies.\n---\nTidy up. !`touch by-skill`\n")
+    (start.folder / "pay.txt").write_text("The payroll")
+    turns = [call("Bash", command="touch wipe"), call("Skill", skill="tidy")]
+    options = {"env": start.env | {"CLAUDE_CODE_SIMPLE": "1"}, "settingSources": ["project"]}
+    agent = start(turns, ["refund"], [], [*ALLOWED, "Skill"], options=options, prompt="@pay.txt")
+    agent.result(PATIENT)
+    assert start.files() == [".claude", "pay.txt"]
+    assert ("Tidy up" in start.model.heard, "The payroll" in start.model.heard) == (True, False)
+
+
+@pytest.mark.parametrize("flag", ["bare", "settings"])
+def test_a_flag_that_the_gate_cannot_work_with_is_refused(flag, start):
+    with pytest.raises(Thrown, match=f"`{flag}`"):
+        start([], ["refund"], [], options={"extraArgs": {flag: None}}).result(PATIENT)
+
+
+def test_a_tool_in_this_process_does_not_run_if_the_hook_is_lost(start):
+    turns = [call(PREFIX + "refund", order_id="A-1", amount=420)]
+    start(turns, ["refund"], ran := [], losesHooks=True).result(PATIENT)
+    assert (ran, "withHandrail" in start.told()[0]) == ([], True)

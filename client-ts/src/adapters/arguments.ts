@@ -5,7 +5,7 @@
  * Nothing goes through it again on its way to the tool: an edit replaces one validated value.
  */
 import { messageOf } from "../errors.ts";
-import { at, type Fields, isFields, mapFields, natural, same } from "../json.ts";
+import { at, type Fields, isFields, isNumeric, mapFields, natural, same } from "../json.ts";
 import { plain, restore, withoutSecrets } from "../values.ts";
 import { JsonSchema, unmarked } from "./json-schema.ts";
 import type { Validate, Validated } from "./standard-schema.ts";
@@ -90,6 +90,12 @@ function overlaid(sent: unknown, shown: unknown, approved: unknown, source: unkn
   if (isFields(sent) && isFields(shown) && isFields(approved)) {
     const merged = Object.entries(mapFields({ ...sent, ...approved }, (_, key) => inner(key)));
     return Object.fromEntries(merged.filter(([, item]) => item !== undefined));
+  }
+  if (typeof sent === "string" && isNumeric(source) && same(Number(sent), shown)) {
+    // The validator reads a number from text, and may insist on as many decimal places.
+    const [whole, fraction = ""] = String(source).split(".");
+    const places = fraction.padEnd(sent.split(".")[1]?.length ?? 0, "0");
+    return places ? `${whole}.${places}` : whole;
   }
   try {
     return restore(source, sent); // a Date or a bigint, if the validator was given one
