@@ -44,6 +44,7 @@ def test_the_n8n_recipe_is_woken_and_gets_the_edited_payload(clerk, api, receive
     agent = api(add_agent(N8N, f"http://{wait.host}")[0])
     resume_path = "/webhook-waiting/731?signature=5f2a"
     values = {"$execution.id": "731", "$execution.resumeUrl": f"http://{wait.host}{resume_path}"}
+    values |= {"$runIndex": "0", "$itemIndex": "0"}
 
     def run(node):
         request = re.sub(r"{{ (.+?) }}", lambda found: values[found[1]], node)
@@ -62,6 +63,11 @@ def test_the_n8n_recipe_is_woken_and_gets_the_edited_payload(clerk, api, receive
     assert Webhook.objects.get().delivered_at
     answer = run(resuming)
     assert (answer["status"], answer["resume"]["payload"]["amount"]) == ("accepted", 400)
+
+    for index in ("$itemIndex", "$runIndex"):  # an equal refund, in the same execution
+        values[index] = "1"
+        values["$('Open').item.json.id"] = run(opening)["id"]
+        assert run(resuming)["status"] == "pending"
 
 
 class Temporal:
