@@ -48,6 +48,11 @@ def get(value: Any, path: Path) -> Any:
     return value
 
 
+def is_row(value: Any, path: Path) -> bool:
+    """Whether `path` ends in a list's row. An object's key can be made of digits too."""
+    return bool(_ROW.fullmatch(path[-1])) and not isinstance(get(value, path[:-1]), dict)
+
+
 def put(root: Any, path: Path, value: Any) -> bool:
     """Sets `path` in place, adding objects on the way. False where something is in the way."""
     for length, key in enumerate(path, 1):

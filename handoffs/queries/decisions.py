@@ -72,7 +72,7 @@ def summarize(handoff: Handoff, payload: dict[str, Any], evidence: dict[str, Any
         summary = summary._replace(title=title)
     labels = {field.name: field.label for field in rules.fields}
     edits = [
-        f"{labels.get(name) or _path_label(name)}: "
+        f"{labels.get(name) or _path_label(name, payload)}: "
         f"{_value(paths.get(payload, paths.split(name)))} → {_value(value)}"
         for name, value in list(decision.edits.items())[:MOST_EDITS]
     ]
@@ -111,13 +111,12 @@ def _advice(handoff: Handoff, evidence: dict[str, Any], picked: int | None) -> s
     return f"the agent advised {', '.join(dict.fromkeys(parts))}"
 
 
-def _path_label(name: str) -> str:
+def _path_label(name: str, payload: dict[str, Any]) -> str:
     keys = paths.split(name)
-    return " › ".join(f"row {int(k) + 1}" if _is_row(k) else humanize(k) for k in keys)
-
-
-def _is_row(key: str) -> bool:
-    return key.isdecimal() and len(key) < 5
+    return " › ".join(
+        f"row {int(key) + 1}" if paths.is_row(payload, keys[:end]) else humanize(key)
+        for end, key in enumerate(keys, 1)
+    )
 
 
 def _value(value: Any) -> str:

@@ -1,7 +1,7 @@
 """A handoff's stages in words: who has agreed, whose turn it is, and who comes next."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handoffs.domain.callers import Person
 from handoffs.domain.kinds import Rules, humanize
@@ -52,7 +52,9 @@ def _who_decides(stage: Stage, names: Names) -> str:
     return f"{stage.approvals} people in {teams}" if stage.approvals > 1 else teams
 
 
-def stage_lines(handoff: Handoff, rules: Rules, names: Names) -> list[StageLine]:
+def stage_lines(
+    handoff: Handoff, rules: Rules, names: Names, payload: Any = None
+) -> list[StageLine]:
     route = route_of(handoff)
     if not route.stages[1:]:
         return []
@@ -63,7 +65,7 @@ def stage_lines(handoff: Handoff, rules: Rules, names: Names) -> list[StageLine]
                 names.actor(vote.actor),
                 vote.at,
                 vote.data.get("rationale") or "",
-                edited_labels(vote.data, rules),
+                edited_labels(vote.data, rules, payload),
             )
             for email in document["by"]
             if (vote := votes.get(email))

@@ -51,11 +51,12 @@ class Line(NamedTuple):
     files: Sequence[Attachment] = ()
 
 
-def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
+def story(entries: list[Entry], rules: Rules, names: Names, payload: Any = None) -> list[Line]:
     lines = []
     for entry in entries:
         verb, data = entry.type.removeprefix("handoff."), entry.data
-        sentence = _FIXED.get(verb) or _sentence(verb, names.actor(entry.actor), data, rules, names)
+        who = names.actor(entry.actor)
+        sentence = _FIXED.get(verb) or _sentence(verb, who, data, rules, names, payload)
         if data.get("via") and verb in ("voted", "accepted", "rejected", "withdrawn"):
             sentence += f", in {humanize(data['via'])}"
         quote = next((str(data[name]) for name in _QUOTED if data.get(name)), "")
@@ -70,14 +71,16 @@ def story(entries: list[Entry], rules: Rules, names: Names) -> list[Line]:
     return lines
 
 
-def edited_labels(vote: dict[str, Any], rules: Rules) -> str:
+def edited_labels(vote: dict[str, Any], rules: Rules, payload: Any) -> str:
     """What this voter changed. Only a vote that follows a colleague's edits has `changed`."""
     own = vote.get("changed", vote.get("edits")) or ()
-    edited = [path_label(paths.split(name), rules.fields) for name in own]
+    edited = [path_label(paths.split(name), rules.fields, payload) for name in own]
     return ", ".join(edited[:5]) + ("…" if edited[5:] else "")
 
 
-def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Names) -> str:
+def _sentence(
+    verb: str, who: str, data: dict[str, Any], rules: Rules, names: Names, payload: Any
+) -> str:
     def chose() -> str:
         label = outcome_label(rules, data.get("outcome"))
         if data.get("origin") == "fallback":
@@ -88,7 +91,7 @@ def _sentence(verb: str, who: str, data: dict[str, Any], rules: Rules, names: Na
             return f"“{label}” became final"
         if data.get("outcome") == NEEDS_INFO.id:
             return f"{who} sent it back for more information"
-        edited = edited_labels(data, rules)
+        edited = edited_labels(data, rules, payload)
         return f"{who} chose “{label}”{f', and changed {edited}' if edited else ''}"
 
     def voted() -> str:

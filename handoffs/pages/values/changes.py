@@ -44,7 +44,10 @@ def changes(
 ) -> Changes:
     """`whole_rows` is for a reader who cannot look a row up by its number."""
     found = list(islice(_differences(before, after, (), whole_rows), MOST_CHANGES + 1))
-    rows = [_row(path_label(path, fields), old, new) for path, old, new in found[:MOST_CHANGES]]
+    rows = [
+        _row(path_label(path, fields, before if new is MISSING else after), old, new)
+        for path, old, new in found[:MOST_CHANGES]
+    ]
     return Changes(rows, len(found) > MOST_CHANGES)
 
 

@@ -82,7 +82,7 @@ class ValueForm:
         return f"drop:{node.name}" in self.posted
 
     def label(self, path: Path) -> str:
-        return path_label(path, self.fields.values())
+        return path_label(path, self.fields.values(), self.root.value)
 
     # What is in it
 

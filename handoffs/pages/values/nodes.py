@@ -43,9 +43,12 @@ def key_label(key: str) -> str:
     return (words if words.strip() else "(no name)") + ("…" if key[LABEL_LENGTH:] else "")
 
 
-def path_label(path: Path, fields: Iterable[Field] = ()) -> str:
+def path_label(path: Path, fields: Iterable[Field] = (), value: Any = MISSING) -> str:
     """`Payment methods › row 2 › Amount`, starting from a declared field's label if it has one."""
-    words = [f"row {int(k) + 1}" if re.fullmatch("[0-9]{1,6}", k) else key_label(k) for k in path]
+    words = [
+        f"row {int(key) + 1}" if paths.is_row(value, path[:end]) else key_label(key)
+        for end, key in enumerate(path, 1)
+    ]
     for field in fields:
         declared = paths.split(field.name)
         if field.label and path[: len(declared)] == declared:
