@@ -22,6 +22,7 @@ from handoffs.domain.kinds import Outcome
 from handoffs.models import Handoff
 from handoffs.pages.desk.review import Review
 from handoffs.pages.text import plain
+from handoffs.queries.seen import require_seen
 from handoffs.slack import blocks, dialogs, messages, people
 from handoffs.slack.requests import Request, Shown
 
@@ -82,6 +83,7 @@ def _take(web: WebClient, app: Installation, payload: Payload, is_dialog: bool) 
             raise Forbidden("link_only", f"{why} Open it in Handrail.")
         if verb == messages.UNDO:
             _require_current(request, shown)
+            require_seen(request.handoff, shown.seen.split())  # It may be for an earlier vote.
             withdraw_vote(shown.handoff, actor=person, voter=person.email, undo=True)
             return {}
         return _decide(web, request, shown, state, trigger)

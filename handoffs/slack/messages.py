@@ -71,7 +71,8 @@ def of_request(request: Request, *, was_refused: bool = False) -> Message:
         text.line(status)
         if not why:
             request.changes(text)
-        return _message(f"{name}: {status_words(handoff)}", [text.block(), _actions([link])])
+        ending = "marked as wrong" if handoff.corrected_at else status_words(handoff)
+        return _message(f"{name}: {ending}", [text.block(), _actions([link])])
     text = Text(name if why else "")
     for line in filter(None, [status, why and f"{why} Decide it in Handrail."]):
         text.line(line)
@@ -96,7 +97,10 @@ def _status(request: Request) -> str:
     if handoff.status != PENDING:
         ending = status_words(handoff).capitalize()
         ending += ", now void." if handoff.void_cause and handoff.outcome else "."
-        return f"{ending} {chose(review.decision)}" if review.decision else ending
+        ending += f" {chose(review.decision)}" if review.decision else ""
+        if by := request.correction.get("by"):
+            ending += f" Marked as wrong by {names.actor(by)}."
+        return ending
     if handoff.final_at:
         decision = votes.read_decision(str(handoff.rejection or handoff.decision))
         return f"{chose(decision)} It can be undone for a moment, and is then final."

@@ -140,9 +140,16 @@ class Request:
         return [text.block() for part in (*parts, self._advice, self._progress) if (text := part())]
 
     def changes(self, text: Text) -> None:
-        """What people changed or answered."""
+        """What people changed, answered or found wrong."""
         self._write_payload(text, only_changes=True)
         self._write_choices(text)
+        if reason := self.correction.get("reason"):
+            text.value("What was wrong", reason)
+
+    @property
+    def correction(self) -> dict[str, Any]:
+        """Empty unless its decision was marked as wrong."""
+        return jsontext.loads(self.handoff.correction or "{}")
 
     def candidates(self) -> list[str]:
         return [self._option(each) for each in self.review.evidence["candidates"]]
@@ -228,7 +235,8 @@ class Request:
             text.value("Proposed", outcome_label(self.rules, decision.outcome), who)
             self._write_choices(text)
         entries, has_earlier = latest(self.handoff, before=None)
-        said = [line for line in story(entries, self.rules, self.names) if line.quote or line.files]
+        timeline = story(entries, self.rules, self.names, self.review.shown)
+        said = [line for line in timeline if line.quote or line.files]
         if has_earlier or any(line.files for line in said):
             raise values.DoesNotFit
         for line in said:

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 20
 LEASE = timedelta(minutes=1)
+CORRECTIONS_OVERLAP = timedelta(minutes=10)  # One may commit well after the time that it has.
 KEPT_FOR = timedelta(days=30)  # the record of a click, and of a digest
 ERASED = "This request has been erased."
 NOT_YOURS = "This request is no longer yours to see."
@@ -50,6 +51,7 @@ class Sender:
         self._web = web
         self._limited_until: dict[str, datetime] = {}  # by method, and by channel for posting
         self._site_event: int | None = None
+        self._corrected_since = FIRST
         self._rest_until = clock.now()
         self._outage = ""
         self._refusals: dict[UUID, str] = {}  # of new messages, since Slack last took one
@@ -85,17 +87,19 @@ class Sender:
 
     def _find_changes(self) -> None:
         """A handoff's events are written under its lock, so a later one has a higher id."""
-        live = Post.objects.filter(is_live=True, next_at=None)
+        now, idle = clock.now(), Post.objects.filter(next_at=None)
+        later = Event.objects.filter(handoff=OuterRef("handoff_id"), id__gt=OuterRef("last_event"))
+        live = idle.filter(is_live=True)
         # These can change anyone's rights, or pause or revoke an agent.
         others = Event.objects.filter(ADMINISTRATIVE).exclude(type__startswith="user.sign")
         newest = others.order_by("-id").values_list("id", flat=True).first() or 0
         if newest == self._site_event:
-            later = Event.objects.filter(
-                handoff=OuterRef("handoff_id"), id__gt=OuterRef("last_event")
-            )
             live = live.filter(Exists(later))
-        live.update(next_at=clock.now())
-        self._site_event = newest
+        live.update(next_at=now)
+        # A decision can be marked as wrong long after its message has stopped being live.
+        corrected = Handoff.objects.filter(corrected_at__gt=self._corrected_since).values("id")
+        idle.filter(Exists(later), handoff_id__in=corrected).update(next_at=now)
+        self._site_event, self._corrected_since = newest, now - CORRECTIONS_OVERLAP
 
     def _try(self, app: Installation, post: Post) -> None:
         lease, row = clock.now() + LEASE, Post.objects.filter(id=post.id)
@@ -223,8 +227,12 @@ class Sender:
                     self._web.chat_delete(channel=post.channel, ts=post.ts)
             elif error.code not in _GONE:
                 raise
-            row.delete()
-        row.update(fingerprint=message.fingerprint)
+            if error.code == "channel_not_found":
+                row.delete()
+            else:  # It starts again as a new message, which is sent only if they can still decide.
+                row.update(channel="", ts="", next_at=clock.now())
+        else:
+            row.update(fingerprint=message.fingerprint)
 
     def _find(self, post: Post) -> str:
         """Slack may have taken an attempt whose answer never came."""

@@ -1,5 +1,6 @@
 """A request's values as labelled lines, and those of them that a dialog can change."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,6 +16,12 @@ from handoffs.slack import blocks
 
 DEEPEST = 5  # `path_label` leaves out the middle of a longer path
 MOST_VALUES = 150
+# Text that reads like a value of another type, like no value, or like such text in quotes.
+_MISTAKABLE = re.compile(
+    r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|yes|no|true|false|null|none|left out|not sent"
+    r"|empty( text| list)?|[\[{“].*",
+    re.IGNORECASE,
+)
 
 
 class DoesNotFit(Exception):
@@ -46,9 +53,14 @@ def words(value: Any) -> str:
         return "Yes" if value else "No"
     if value is MISSING:
         return "Left out"
-    if value is None or value in ("", [], {}):
-        return "None" if value is None else "Empty"
-    return value if isinstance(value, str) else jsontext.dumps(value)
+    if value is None:
+        return "None"
+    if value in ("", [], {}):
+        return "Empty text" if value == "" else "Empty list" if value == [] else "Empty"
+    if not isinstance(value, str):
+        return jsontext.dumps(value)
+    is_padded = value != value.strip() and len(value.splitlines()) == 1
+    return f"“{value}”" if is_padded or _MISTAKABLE.fullmatch(value) else value
 
 
 def write(
@@ -69,7 +81,8 @@ def write(
         change = "" if is_same else "added" if old is MISSING else f"was {words(old)}"
         if change or not only_changes:
             note = "; ".join(filter(None, [change, helps.get(path)]))
-            text.value(path_label(path, fields) or "Value", words(new), note)
+            label = path_label(path, fields, before if new is MISSING else value)
+            text.value(label or "Value", words(new), note)
 
 
 def editable_nodes(form: ValueForm) -> Iterator[Node]:

@@ -282,3 +282,20 @@ def test_an_undo_that_comes_too_late_does_not_say_that_the_decision_is_gone(offi
         office.post(office.agent, quick, "resume")
         ann.click(ann.last, "Undo")
     assert ann.told().startswith("This undo was not recorded. This approval has been used")
+
+
+def test_an_old_undo_does_not_take_back_a_later_decision(office, slack):
+    ann, quick = office.ann, office.open("quick")
+    rejection = {"outcome": "reject", "rationale": "No"}
+    office.post(ann, quick, "decision", rejection)
+    slack.send()
+    late = ann.pressing(ann.last, "Undo")
+    ann.click(ann.last, "Undo")
+    office.post(ann, quick, "decision", rejection)
+    slack.deliver(late).wait()
+    slack.send()
+    assert "chose “Reject”" in words(ann.last)
+    assert ann.told().startswith("This undo was not recorded.")
+    ann.click(ann.last, "Undo")
+    slack.send()
+    assert "Approve" in buttons(ann.last)

@@ -14,9 +14,12 @@ from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.delivery.slack import setup
 from handoffs.delivery.slack.models import Post
+from handoffs.models import Handoff
+from handoffs.queries.decisions import summaries
 from handoffs.slack.sending import tidy
 from tests.cast import ago
 from tests.gate.helpers import ok
+from tests.harness import browser_of
 from tests.slack.limits import walk
 from tests.slack.office import CUSTOMER, status
 from tests.slack.users import buttons, inputs, words
@@ -270,3 +273,59 @@ def test_a_burst_becomes_a_digest_and_an_urgent_request_still_gets_through(offic
     assert len(office.ann.messages) == 8
     assert "31 new: Refund" in words(office.ann.last)
     assert CUSTOMER not in json.dumps(office.ann.last)
+
+
+def test_a_message_says_when_its_decision_is_marked_as_wrong(office, slack):
+    refund = office.open()
+    office.ann.click(office.ann.last, "Approve")
+    office.post(office.agent, refund, "resume")
+    slack.send()
+    with later(days=3):
+        office.post(office.ann, refund, "correction", {"reason": "It was a fake receipt"})
+        slack.send()
+    assert "Marked as wrong by ann@example.org." in words(office.bob.last)
+    assert "fake receipt" in words(office.bob.last)
+    assert "marked as wrong" in office.bob.last["text"]
+    assert not Post.objects.exclude(next_at=None).exists()
+
+
+@pytest.mark.parametrize("error", ["edit_window_closed", "cant_update_message"])
+def test_an_open_request_that_slack_will_not_edit_is_posted_again(office, slack, error):
+    office.bob.account.teams.clear()
+    ann, refund = office.ann, office.open()
+    office.post(ann, refund, "claim")
+    slack.fail("chat.update", error)
+    slack.send()
+    assert ["Claimed by you" in words(message) for message in ann.messages] == [True]
+    ann.click(ann.last, "Approve")
+    slack.fail("chat.update", error)
+    slack.send()
+    assert (status(refund), ann.messages, Post.objects.count()) == ("accepted", [], 0)
+
+
+def test_values_of_different_types_do_not_read_alike(office):
+    values = [420, "420", " 420", "“420”", True, "Yes", None, "None", "", "Empty text", [], {}]
+    office.open(payload={"note": [*values, "Torn"]})
+    lines = [line for line in words(office.ann.last).splitlines() if line.startswith("Note")]
+    *shown, ordinary = [line.partition(": ")[2] for line in lines]
+    assert len({each.strip() for each in shown}) == len(values)
+    assert (shown[:2], ordinary) == (["420", "“420”"], "Torn")
+
+
+def test_a_key_made_of_digits_is_not_taken_for_a_row(office, slack):
+    ann = office.ann
+    call = office.call("pay", {"amount": 420, "accounts": {"1001": 400}, "rows": [7]})
+    assert "Accounts › 1001: 400\nRows › row 1: 7" in words(ann.last)
+    ann.click(ann.last, EDIT)
+    assert ann.submit({"Accounts › 1001": "300", "Rows › row 1": "8", "Reason": "Less"}) == {}
+    slack.send()
+    assert "Accounts › 1001: 300 (was 400)" in words(ann.last)
+    browser = browser_of(office.bob.account)
+    page = browser.get(f"/handoffs/{call.id}/").text
+    assert "changed Accounts › 1001, Rows › row 1" in page
+    assert "row 1002" not in page
+    assert (
+        summaries([Handoff.objects.get(id=call.id)])[call.id]
+        .edits[0]
+        .startswith("Accounts › 1001:")
+    )
