@@ -89,14 +89,23 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
         return replace(self, pauses=tuple(pause for pause in ended if pause.start < pause.end))
 
+    def payload_deadline(
+        self, calendar: Calendar, start: datetime, latest: datetime
+    ) -> datetime | None:
+        """`due_by` with the extensions, unless that is after `latest`. Pauses do not count."""
+        if self.due_by is None or self.due_by > latest:
+            return None
+        due_at = calendar.add(max(self.due_by, start), self.extended)
+        return due_at if due_at <= latest else None
+
     def deadlines(self, sla: Sla, calendar: Calendar, start: datetime) -> Deadlines:
-        running = self.running(calendar)
-        due_at = running.add(start, sla.within)
-        if self.due_by:
-            due_at = min(due_at, max(self.due_by, start))
-        due_at = running.add(due_at, self.extended)
+        running, allowed = self.running(calendar), sla.within + self.extended
+        warn_at, due_at = running.add(start, allowed * sla.warn_at), running.add(start, allowed)
+        if sooner := self.payload_deadline(calendar, start, due_at):
+            warning = calendar.add(start, calendar.between(start, sooner) * sla.warn_at)
+            warn_at, due_at = min(warn_at, warning), sooner
         return Deadlines(
-            running.add(start, running.between(start, due_at) * sla.warn_at),
+            warn_at,
             due_at,
             [running.add(due_at, step.after) for step in sla.escalate],
             None if sla.expire_after is None else running.add(due_at, sla.expire_after),

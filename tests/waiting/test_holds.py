@@ -8,6 +8,7 @@ from handoffs import clock
 from roles_app import spec
 from tests.cast import ago
 from tests.gate.helpers import later, ok, problem, vote
+from tests.harness import browser_of
 from tests.waiting.permits import HOUR, PERMIT, PERMITS, at, do, row
 
 
@@ -113,6 +114,19 @@ def test_the_earlier_of_the_payloads_deadline_and_the_slas_counts(office):
     for hearing, time in ((soon + 50 * HOUR, 8 * HOUR), (None, 8 * HOUR), (soon - 9 * HOUR, 0)):
         handoff = row(office.open("appeal", PERMIT | {"hearing": hearing}))
         assert handoff.due_at - handoff.opened_at == (time or timedelta())
+
+
+def test_no_hold_moves_the_warning_or_the_extension_of_a_deadline_from_the_payload(office):
+    soon = clock.now() + 2 * HOUR
+    id = office.open("appeal", PERMIT | {"hearing": soon})
+    warn_at = row(id).warn_at
+    ok(hold(office.clerk, id))
+    assert row(id).warn_at == warn_at
+    moved = ok(do(office.manager, id, "extend", by="30 min", reason="Adjourned"))
+    assert at(moved["due_at"]) == soon + HOUR / 2
+    page = browser_of(office.users["clerk"]).get(f"/handoffs/{id}/").text
+    assert "2 h 29 min" in page
+    assert at(ok(end_hold(office.clerk, id))["due_at"]) == soon + HOUR / 2
 
 
 def test_a_deadline_that_cannot_be_read_is_refused(office):

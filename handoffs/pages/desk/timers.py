@@ -46,7 +46,8 @@ def timer(handoff: Handoff, now: datetime, names: Names) -> SafeString:
         )
     calendar = calendar_of(handoff)
     # No hold stops the time to a deadline that the payload set.
-    running = calendar if handoff.due_at == clock_of(handoff).due_by else running_calendar(handoff)
+    is_fixed = clock_of(handoff).payload_deadline(calendar, clock_start(handoff), handoff.due_at)
+    running = calendar if is_fixed else running_calendar(handoff)
     left = running.between(now, handoff.due_at)
     opens, closes = next(running.periods(now))
     paused, at_risk = opens > now, now >= handoff.warn_at

@@ -3,6 +3,7 @@
 Times are minutes since a midnight, and so are an SLA's durations.
 """
 
+from bisect import bisect_right
 from copy import copy
 from dataclasses import dataclass
 
@@ -20,9 +21,9 @@ class Clock:
     sla: dict
     due_by: int  # From `due_from`.
     added: tuple = ()  # The team for `outside_hours`.
-    worked: int = 0
+    worked: tuple = ()  # The end of each minute that has counted.
     stood: int = 0
-    late: tuple = ()  # The first deadline, and the end of each minute that has counted since.
+    late: tuple = ()  # When `due_by` came, and the end of each open minute since, held or not.
     extended: int = 0
     grace: int = 0
     held_until: int = 0
@@ -53,9 +54,9 @@ class Clock:
         """The minute that begins at `now` passes."""
         counts = is_open(self.sla, now) and not stands
         self.stood += is_open(self.sla, now) and stands
-        self.worked += counts
+        self.worked += (now + 1,) * counts
         self.grace -= counts
-        if counts if self.late else self.worked == self.sla["within"] or now + 1 == self.due_by:
+        if is_open(self.sla, now) if self.late else now + 1 == self.due_by:
             self.late += (now + 1,)
 
     def ring(self):
@@ -70,11 +71,17 @@ class Clock:
         while not ahead._is_past(0):
             ahead.tick(now, ahead.stands(now))
             now += 1
-        return ahead.late[self.extended]
+        return ahead._due()
 
     @property
     def teams(self):
         return {*self.added, *(e["to"] for e in self.sla.get("escalate", []) if self.escalated)}
 
+    def _due(self):
+        """The deadline, once it has come."""
+        by_sla = self.worked[self.sla["within"] + self.extended - 1 :][:1]
+        return min(by_sla + self.late[self.extended :][:1], default=None)
+
     def _is_past(self, minutes):
-        return len(self.late) > self.extended + minutes
+        due = self._due()
+        return due is not None and len(self.worked) - bisect_right(self.worked, due) >= minutes
