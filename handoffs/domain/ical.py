@@ -1,6 +1,7 @@
 """Reading the events of an iCalendar file. Libraries parse it and expand what repeats."""
 
 import re
+from calendar import isleap
 from datetime import UTC, date, datetime, time
 from itertools import islice
 from typing import Any, NamedTuple
@@ -40,7 +41,7 @@ def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) 
         calendar, *joined = icalendar.Calendar.from_ical(text, multiple=True)
         calendar.subcomponents += [part for other in joined for part in other.subcomponents]
         events = calendar.walk("VEVENT")
-        _require_bounded(events)
+        _require_bounded(events, calendar.walk("STANDARD") + calendar.walk("DAYLIGHT"))
         _require_known_zones(events)
         _separate_copies(events)
         found = []
@@ -91,12 +92,12 @@ def _separate_copies(events: list[Any]) -> None:
             seen.add(version)
 
 
-def _require_bounded(events: list[Any]) -> None:
+def _require_bounded(events: list[Any], zone_changes: list[Any]) -> None:
     """A library would work through every repeat since the first."""
-    series = [(event, rule) for event in events for rule in _listed(event.get("RRULE"))]
+    series = _series(events)
     if len(series) > MOST_SERIES:
         raise BadCalendar(f"It has more than {MOST_SERIES} repeating events.")
-    for event, rule in series:
+    for event, rule in series + _series(zone_changes):
         often = {"SECONDLY", "MINUTELY"} & {*rule["FREQ"]}
         if often or any(len(rule.get(part, ())) > 1 for part in ("BYMINUTE", "BYSECOND")):
             raise BadCalendar("It has an event that repeats more than once an hour.")
@@ -106,6 +107,30 @@ def _require_bounded(events: list[Any]) -> None:
             raise BadCalendar("It has an event that repeats hourly or daily with BYSETPOS.")
         if event["DTSTART"].dt.year < 2000 and "YEARLY" not in rule["FREQ"]:
             raise BadCalendar("It has an event that has repeated since before the year 2000.")
+        if not _ever_matches(rule, event["DTSTART"].dt):
+            written = rule.to_ical().decode()[:100]
+            raise BadCalendar(f"It has a repeat rule that never gives a date: {written}.")
+
+
+def _series(components: list[Any]) -> list[tuple[Any, Any]]:
+    return [(each, rule) for each in components for rule in _listed(each.get("RRULE"))]
+
+
+def _ever_matches(rule: Any, first: date) -> bool:
+    """dateutil looks for a match until the year 9999, whatever UNTIL says.
+
+    So the rule is tried from a year that has the same days, 28 to 56 years before that.
+    """
+    from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
+
+    def days(year: int) -> tuple[int, bool]:
+        return date(year, 1, 1).weekday(), isleap(year)
+
+    year = next(year for year in range(9944, 9972) if days(year) == days(first.year))
+    time_of_day = first.time() if isinstance(first, datetime) else time()
+    start = datetime.combine(date(year, first.month, first.day), time_of_day)
+    endless = type(rule)({part: rule[part] for part in rule if part not in ("UNTIL", "COUNT")})
+    return any(rrulestr(endless.to_ical().decode(), dtstart=start))
 
 
 def _listed(value: Any) -> list[Any]:

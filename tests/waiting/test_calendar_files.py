@@ -58,6 +58,44 @@ def test_a_file_that_would_be_misread_is_refused_with_the_cause(data, cause):
         read(data)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30",
+        "FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6",
+        "FREQ=WEEKLY;BYDAY=MO;BYSETPOS=2;COUNT=3",
+        "FREQ=DAILY;INTERVAL=7;BYDAY=TU;UNTIL=20310101T000000Z",
+        "FREQ=HOURLY;BYMONTH=4;BYMONTHDAY=31",
+    ],
+)
+def test_a_rule_that_never_matches_is_refused(rule):
+    with pytest.raises(ical.BadCalendar, match="never"):
+        read(calendar([*MONDAY, f"RRULE:{rule}"]))
+
+
+def test_a_time_zone_whose_rule_never_matches_is_refused():
+    zone = (
+        "BEGIN:VTIMEZONE\nTZID:Odd\nBEGIN:STANDARD\nDTSTART:16010101T030000\n"
+        "TZOFFSETFROM:+0200\nTZOFFSETTO:+0100\nRRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30\n"
+        "END:STANDARD\nEND:VTIMEZONE\nEND:VCALENDAR"
+    )
+    data = calendar(["DTSTART;TZID=Odd:20300304T080000"]).replace(b"END:VCALENDAR", zone.encode())
+    with pytest.raises(ical.BadCalendar, match="never"):
+        read(data)
+
+
+@pytest.mark.parametrize(
+    ("rule", "days"),
+    [
+        ("FREQ=DAILY;INTERVAL=7;BYDAY=MO;UNTIL=20300312T000000Z", [4, 11]),
+        ("FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1", [4, 29]),
+        ("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29;BYDAY=MO", [4]),
+    ],
+)
+def test_a_rule_that_seldom_matches_is_read(rule, days):
+    assert [each.start.day for each in read(calendar([*MONDAY, f"RRULE:{rule}"]))] == days
+
+
 def test_someone_who_declined_a_shift_does_not_have_it():
     declined = "ATTENDEE;PARTSTAT=DECLINED:mailto:zoe@example.org"
     (shift,) = read(calendar([*MONDAY, declined, "ATTENDEE:mailto:ann@example.org"]))
