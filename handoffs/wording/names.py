@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.models import Workflow
 from handoffs.queries.kinds import kind_label, kinds_of
+from handoffs.wording import times
 
 
 class Names:
@@ -24,6 +26,9 @@ class Names:
         if name == self.reader.email:
             return "You"
         return "Handrail" if name == SYSTEM else name.replace("agent:", "The agent ", 1)
+
+    def instant(self, at: datetime) -> str:
+        return times.instant(at)
 
 
 class Kinds:

@@ -1,6 +1,7 @@
 """One handoff's part of a case file. Nothing is shortened, as it is on the decision page."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -24,6 +25,7 @@ from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.kinds import kind_name
 from handoffs.queries.timeline import Entry, timeline
+from handoffs.wording import times
 from handoffs.wording.names import Names
 
 _ADVICE = ("recommendation", "candidates", "sources")
@@ -33,10 +35,13 @@ _NAME_LENGTH = 60  # characters, so that the name fits in 255 bytes
 
 
 class _Names(Names):
-    """Others will read the file, so its reader is named like anyone else, and is not "You"."""
+    """Others will read the file, and on another day. So it says neither "You" nor "today"."""
 
     def actor(self, name: str) -> str:
         return name if name == self.reader.email else super().actor(name)
+
+    def instant(self, at: datetime) -> str:
+        return times.exact(at)
 
 
 def whole(value: Any, fields: Sequence[Field] = ()) -> SafeString:

@@ -13,7 +13,6 @@ from handoffs.pages.values.nodes import path_label
 from handoffs.queries import desk
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.timeline import Entry
-from handoffs.wording import times
 from handoffs.wording.names import Names
 
 _TONES = {
@@ -135,7 +134,7 @@ def _sentence(
         )
 
     def when(name: str) -> str:
-        return times.instant(datetime.fromisoformat(data[name]))
+        return names.instant(datetime.fromisoformat(data[name]))
 
     sentences: dict[str, Callable[[], str]] = {
         "opened": lambda: f"{who} opened it for {names.team(data['team'])}",
