@@ -28,7 +28,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
-from handoffs.queries.eligibility import away, needed_later, why_barred
+from handoffs.queries.eligibility import away, kept_for, needed_later, why_barred
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import route_of
 
@@ -44,6 +44,8 @@ def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handof
         if not (take_over and may_take_over(person, handoff)):
             require_unheld(person, handoff)
         if holder != person.email:
+            if stage := needed_later(handoff, person):
+                raise kept_for(stage)
             change.drop_claim()
             change.record("claimed", actor=person, taken_from=holder)
         _hold(change, person.email)

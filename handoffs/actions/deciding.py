@@ -29,6 +29,7 @@ from handoffs.queries.eligibility import (
     Barred,
     barred_from,
     explain,
+    kept_for,
     kinds_that_bar_deciders,
     stage_left_short,
 )
@@ -195,11 +196,7 @@ def _may_sign(person: Person, barred: Barred, stage: Stage) -> bool:
 
 def _require_enough_people(handoff: Handoff, route: Route, person: Person) -> None:
     if stage := stage_left_short(handoff, route, person):
-        detail = (
-            f"Nobody signs two stages, and the team {stage.team} would have too few people "
-            "left for its own. Leave this stage to someone else."
-        )
-        raise Conflict("needed_later", detail)
+        raise kept_for(stage)
 
 
 def _go_on(

@@ -12,6 +12,7 @@ from handoffs.accounts.keys import active_people
 from handoffs.accounts.models import User
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
+from handoffs.domain.errors import Conflict
 from handoffs.domain.exclusions import Exclusion, emails_at
 from handoffs.domain.kinds import humanize
 from handoffs.domain.stages import Route, Stage
@@ -103,8 +104,19 @@ def stage_left_short(handoff: Handoff, route: Route, person: Person) -> Stage | 
 def needed_later(handoff: Handoff, person: Person) -> Stage | None:
     """The stage for whose sake they may not approve the current one."""
     route = route_of(handoff)
+    if person.email in handoff.voters:
+        return None
     signed = route.signed(route.position, [*route.current.by, person.email])
     return stage_left_short(handoff, signed, person)
+
+
+def kept_for(stage: Stage) -> Conflict:
+    """The refusal for someone whom that later stage needs."""
+    detail = (
+        f"Nobody signs two stages, and the team {stage.team} would have too few people "
+        "left for its own. Leave this stage to someone else."
+    )
+    return Conflict("needed_later", detail)
 
 
 def away() -> QuerySet[User]:

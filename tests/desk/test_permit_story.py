@@ -100,8 +100,7 @@ def is_kept_for_the_next_stage(page):
     page.goto("/")
     page.get_by_role("link", name=TITLE).click()
     says(page, "Why people are asked", "a later one needs you for Engineers")
-    button(page, "Approve").click()
-    says(page, "Your decision was not recorded")
+    expect(page.locator("#outcome .primary")).to_have_count(0)
     is_usable(page)
 
 

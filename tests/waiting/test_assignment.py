@@ -3,6 +3,7 @@
 import pytest
 
 from handoffs import clock
+from handoffs.pages.desk import queue
 from tests.cast import apply
 from tests.gate.helpers import ok, problem, vote
 from tests.harness import browser_of
@@ -46,6 +47,33 @@ def test_they_are_told_which_team_needs_them(office):
     assert "the team engineers" in vote(office.busy, id).json()["detail"]
     page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
     assert "needs you for Engineers" in page
+    assert ['value="approve"' in page, 'value="reject"' in page] == [False, True]
+
+
+def test_they_cannot_claim_it_until_the_stage_that_needs_them(office):
+    id = tower(office)
+    assert problem(do(office.busy, id, "claim")) == (409, "needed_later")
+    ok(vote(office.clerk, id))
+    assert ok(do(office.busy, id, "claim"))["claimed_by"] == "busy@example.org"
+
+
+def test_take_next_passes_over_what_they_must_leave_to_others(office, monkeypatch):
+    monkeypatch.setattr(queue, "_CANDIDATES", 2)
+    towers, browser = [tower(office) for _ in range(3)], browser_of(office.users["busy"])
+    assert browser.post("/handoffs/next/").url == "/"
+    permit = office.open()
+    assert browser.post("/handoffs/next/").url == f"/handoffs/{permit}/"
+    assert [office.read(id)["claimed_by"] for id in towers] == [None] * 3
+
+
+def test_they_may_still_approve_with_a_change_that_removes_the_later_stage(office):
+    office.users["chief"].teams.clear()
+    office.person("surveyor", "engineers")
+    id = tower(office)
+    page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
+    assert "Approve, with your changes" in page
+    assert problem(vote(office.busy, id)) == (409, "needed_later")
+    assert ok(vote(office.busy, id, edits={"fee": 400}))["stage"] == "engineer"
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from handoffs.pages.values.changes import changes
 from handoffs.pages.values.render import Renderer
 from handoffs.queries import desk
 from handoffs.queries.decisions import candidate_label, outcome_label
-from handoffs.queries.eligibility import away, needed_later
+from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
@@ -91,8 +91,8 @@ def handoff_page(
     may_reassign = review.manages if person.is_manager else review.can_decide or takes_over
     if is_undecided and may_reassign:
         context["recipients"] = _recipients(handoff, names)
-    if review.can_decide and not review.has_voted and (stage := needed_later(handoff, person)):
-        context["needed_by"] = names.team(stage.team)
+    if review.needed_by:
+        context["needed_by"] = names.team(review.needed_by.team)
     decides_alone = rules.approvals == 1 and not route_of(handoff).is_staged
     may_grant = review.can_decide and decides_alone and rules.sla.team in person.teams
     if rules.grants and may_grant and rules.id == handoff.kind:

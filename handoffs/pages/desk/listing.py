@@ -167,10 +167,10 @@ class Listing:
             new |= {p[2] for p, s in opened if self._in_view(s, self.view) and self._passes(s)}
         return len(new - set(shown))
 
-    def up_next(self, after: Position | None = None, limit: int = 1) -> list[UUID]:
+    def up_next(self, after: Position | None = None, limit: int = 1) -> list[Position]:
         """The most urgent that the person could decide now, under the same filters and search."""
         if self.view == "mine" and (held := [p for p in self._held if not after or p > after]):
-            return [id for *_, id in held[:limit]]
+            return held[:limit]
         view = "escalated" if self.view == "escalated" else "teams"
         chosen = replace(self, asked=self.asked | {"view": view})._chosen(view)
         voter = self.person.email
@@ -178,4 +178,4 @@ class Listing:
             found = search.most_urgent(chosen, self._wanted, voter=voter, after=after, limit=limit)
         else:
             found, _ = queue.most_urgent(chosen, voter=voter, after=after, limit=limit, free=True)
-        return [id for *_, id in found]
+        return found

@@ -29,6 +29,7 @@ from handoffs.wording.names import Kinds, Names
 
 MOST_NEW = 99
 _CANDIDATES = 20
+_ROUNDS = 10
 
 
 class Tab(NamedTuple):
@@ -133,11 +134,14 @@ def take_next(request: PageRequest) -> HttpResponse:
 
 
 def next_for(listing: Listing, *, claim: bool, after: Position | None = None) -> UUID | None:
-    ids = listing.up_next(after, limit=_CANDIDATES if claim else 1)
-    if not (claim and ids):
-        return next(iter(ids), None)
-    taken = claims.claim_first(ids, actor=listing.person)
-    return taken.id if taken else None
+    """If a long run of them cannot be claimed, the one after those is only shown."""
+    for _ in range(_ROUNDS if claim else 0):
+        if not (found := listing.up_next(after, limit=_CANDIDATES)):
+            return None
+        if taken := claims.claim_first([id for *_, id in found], actor=listing.person):
+            return taken.id
+        after = found[-1]
+    return next((id for *_, id in listing.up_next(after)), None)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -13,6 +13,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import FieldError, Invalid
 from handoffs.domain.kinds import NEEDS_INFO, Outcome
 from handoffs.domain.paths import MISSING
+from handoffs.domain.stages import Stage
 from handoffs.domain.states import PENDING
 from handoffs.domain.votes import Vote
 from handoffs.models import Handoff
@@ -21,9 +22,9 @@ from handoffs.pages.values.changes import Change
 from handoffs.pages.values.form import Problem, ValueForm
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import summarize
-from handoffs.queries.eligibility import why_barred, why_barred_anywhere
+from handoffs.queries.eligibility import needed_later, why_barred, why_barred_anywhere
 from handoffs.queries.handoffs import content_of
-from handoffs.queries.kinds import rules_of
+from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.seen import fingerprints
 
 _LABELS = {
@@ -119,10 +120,26 @@ class Review:
         """Each with its key, if it has one: the first that accepts, the first that does not."""
         keys = {NEEDS_INFO.id: "i"}
         offered = [o for o in self.rules.outcomes if o.id not in self.rules.unclear_outcomes]
+        if self.needed_by:
+            keys |= {outcome.id: "" for outcome in offered if outcome.accepts}
+            offered = [o for o in offered if not o.accepts or self.an_edit_may_free_them]
         for outcome in offered:
             if (key := "a" if outcome.accepts else "r") not in keys.values():
                 keys.setdefault(outcome.id, key)
         return [(outcome, keys.get(outcome.id, "")) for outcome in offered]
+
+    @cached_property
+    def needed_by(self) -> Stage | None:
+        """The later stage for whose sake they may not accept the request as it stands."""
+        return needed_later(self.handoff, self.person) if self.can_decide else None
+
+    @property
+    def an_edit_may_free_them(self) -> bool:
+        """Other values may do without that later stage, or without the present one."""
+        present, later = route_of(self.handoff).current.stage, self.needed_by
+        if not (later and payloads.editable_patterns(self.rules)):
+            return False
+        return later.rule != present.rule or any(s.when or s.otherwise for s in (present, later))
 
     @cached_property
     def payload(self) -> ValueForm:
