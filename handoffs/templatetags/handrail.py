@@ -87,10 +87,13 @@ def current(context: template.Context, *sections: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def draft(context: template.Context, form: str, handoff: UUID) -> str:
-    """The attributes by which static/js/keeping.js keeps what is typed in a form."""
+    """The attributes by which static/js/keeping.js keeps what is typed in a form.
+
+    The browser's own copy is turned off: on Back, it would refill a form that has been sent.
+    """
     name, owner = f"{form}:{handoff}", context["request"].user.id
     key = salted_hmac("handrail.draft", f"{name} {owner}", algorithm="sha256").digest()
-    attributes = 'data-draft="{}" data-owner="{}" data-draft-key="{}"'
+    attributes = 'data-draft="{}" data-owner="{}" data-draft-key="{}" autocomplete="off"'
     return format_html(attributes, name, owner, base64.b64encode(key).decode())
 
 

@@ -1,13 +1,17 @@
 // What a reviewer types outlives a reload, a conflict, signing in again and the tab itself.
 
 import { redraw } from "./edits.js";
-import { forget, keep, kept } from "./keeping.js";
+import { bringBack, forget, keep, keepForUndo, kept } from "./keeping.js";
 
 const byId = (id) => document.getElementById(id);
 const isValue = (name) => name.includes(".") || name === "set_aside";
 
-// A receipt names the draft that was sent.
-document.querySelectorAll(".notice[data-draft]").forEach(forget);
+// A receipt names the draft that was sent. That of an undo makes the decision a draft again.
+for (const receipt of document.querySelectorAll(".notice[data-draft]")) {
+  if ("undoable" in receipt.dataset) keepForUndo(receipt);
+  else if (receipt.dataset.draft === byId("decision")?.dataset.draft?.replace("decision:", "undo:")) bringBack(byId("decision"));
+  else forget(receipt);
+}
 
 function save(form) {
   const { csrfmiddlewaretoken, page_token, confirms, seen, files, ...values } = Object.fromEntries(new FormData(form));

@@ -3,6 +3,7 @@
 // can be read on a shared computer, or after it is erased.
 
 const PREFIX = "draft ";
+const UNDOABLE = "undoable draft";
 const WEEK = 7 * 24 * 3600 * 1000;
 
 const nameOf = ({ dataset }) => `${PREFIX}${dataset.draft} ${dataset.owner}`;
@@ -12,6 +13,20 @@ const keyOf = ({ dataset }) => crypto.subtle.importKey("raw", toBytes(dataset.dr
 
 export function forget(form) {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(nameOf(form));
+}
+
+// The tab holds on to the draft of its latest decision that can be undone.
+export function keepForUndo(receipt) {
+  const text = sessionStorage.getItem(nameOf(receipt));
+  forget(receipt); // first, to make room
+  sessionStorage.setItem(UNDOABLE, `${nameOf(receipt)}\n${text}`);
+}
+
+export function bringBack(form) {
+  const [name, text] = sessionStorage.getItem(UNDOABLE)?.split("\n") ?? [];
+  if (name !== nameOf(form)) return;
+  sessionStorage.removeItem(UNDOABLE);
+  if (JSON.parse(text)) keep(form, JSON.parse(text));
 }
 
 export async function keep(form, values) {

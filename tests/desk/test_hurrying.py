@@ -101,3 +101,39 @@ def test_bulk_gives_the_true_reason_to_someone_who_is_barred(agent, clerk):
     apply(REFUNDS.replace(branch, f"{branch}        not_by: {{fields: [reason]}}\n"))
     handoff = opened(agent, payload={"order_id": "A", "amount": 1, "reason": clerk.email})
     assert "because it names you" in words(browser_of(clerk).get(address(handoff)))
+
+
+def test_undo_brings_back_what_was_typed_and_only_once(agent, clerk, make_page):
+    branch = "        resume_branch: issue-refund\n"
+    apply(REFUNDS.replace(branch, f"{branch}        undo_window: 1 h\n"))
+    handoff, page = opened(agent), make_page(clerk)
+    page.goto(page_path(handoff))
+    amount, reason = page.get_by_role("textbox", name="Refund (USD)"), page.locator("#rationale")
+    amount.fill("35")
+    reason.fill("Only the lid")
+    button(page, "Approve refund").click()
+    arrives(page, "Queue")
+    button(page, "Undo").click()
+    expect(amount).to_have_value("35")
+    expect(reason).to_have_value("Only the lid")
+    assert fresh(handoff).decision is None
+
+    with page.expect_navigation():
+        button(page, "Discard it").click()
+    button(page, "Approve refund").click()
+    arrives(page, "Queue")
+    button(page, "Undo").click()
+    arrives(page, "Refund 420 on order A-1007")
+    expect(reason).to_have_value("")
+
+
+def test_back_does_not_put_a_sent_comment_in_its_box_again(agent, clerk, make_page):
+    page = make_page(clerk)
+    page.goto(page_path(opened(agent)))
+    page.locator("#text").fill("Ask Payroll")
+    with page.expect_navigation():
+        button(page, "Add comment").click()
+    page.go_back()
+    expect(page.locator(".timeline")).to_contain_text("Ask Payroll")
+    page.evaluate("new Promise(requestIdleCallback)")  # the browser refills forms after the load
+    expect(page.locator("#text")).to_have_value("")

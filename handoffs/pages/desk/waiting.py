@@ -52,7 +52,8 @@ def _form(name: str) -> Callable[[Action], View]:
                     refused={name: {"typed": request.POST, "faults": faults}},
                     unsent_words=isinstance(refusal, Conflict) and words,
                 )
-            messages.success(request, receipt, extra_tags=f"{name}:{id}")
+            sent = "undo" if "undo" in request.POST else name  # see static/js/drafts.js
+            messages.success(request, receipt, extra_tags=f"{sent}:{id}")
             return redirect(f"/handoffs/{id}/{Listing.of(request).query()}")
 
         return view
