@@ -8,6 +8,7 @@ from uuid import UUID
 
 from handoffs.domain import jsontext, paths, payloads, votes
 from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
+from handoffs.domain.labels import path_words
 from handoffs.domain.states import OVERRULED
 from handoffs.models import Content, Handoff
 from handoffs.queries.kinds import rules_by_id
@@ -72,7 +73,7 @@ def summarize(handoff: Handoff, payload: dict[str, Any], evidence: dict[str, Any
         summary = summary._replace(title=title)
     labels = {field.name: field.label for field in rules.fields}
     edits = [
-        f"{labels.get(name) or _path_label(name, payload)}: "
+        f"{labels.get(name) or ' › '.join(path_words(paths.split(name), payload))}: "
         f"{_value(paths.get(payload, paths.split(name)))} → {_value(value)}"
         for name, value in list(decision.edits.items())[:MOST_EDITS]
     ]
@@ -109,14 +110,6 @@ def _advice(handoff: Handoff, evidence: dict[str, Any], picked: int | None) -> s
     if picked is not None and (best := votes.advised_candidate(rules, evidence)) is not None:
         parts.append(candidate_label(rules, evidence["candidates"][best]))
     return f"the agent advised {', '.join(dict.fromkeys(parts))}"
-
-
-def _path_label(name: str, payload: dict[str, Any]) -> str:
-    keys = paths.split(name)
-    return " › ".join(
-        f"row {int(key) + 1}" if paths.is_row(payload, keys[:end]) else humanize(key)
-        for end, key in enumerate(keys, 1)
-    )
 
 
 def _value(value: Any) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Field
+from handoffs.domain.labels import LABEL_LENGTH
 from handoffs.domain.paths import MISSING, Path
 from handoffs.pages.text import UNSEEN
 from handoffs.pages.values import typed
 from handoffs.pages.values.form import ValueForm
-from handoffs.pages.values.nodes import CONTAINERS, LABEL_LENGTH, Node, path_label
+from handoffs.pages.values.nodes import CONTAINERS, Node, path_label
 from handoffs.slack import blocks
 
 DEEPEST = 5  # `path_label` leaves out the middle of a longer path

@@ -13,12 +13,12 @@ from django.utils.text import get_text_list
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.labels import key_label
 from handoffs.domain.states import PENDING, PRIORITIES
 from handoffs.models import Handoff
 from handoffs.pages.desk.stages import stage_number
 from handoffs.pages.desk.timers import timer
 from handoffs.pages.text import visible
-from handoffs.pages.values.nodes import key_label
 from handoffs.queries import desk
 from handoffs.queries.decisions import Summary, summaries
 from handoffs.queries.handoffs import may_decide

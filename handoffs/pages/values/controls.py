@@ -13,7 +13,7 @@ from handoffs.pages.values import typed
 from handoffs.pages.values.form import ValueForm
 from handoffs.pages.values.nodes import Node, variant_label
 
-ONE_LINE = 36
+ONE_LINE = 28  # characters that a box can show on a phone
 _COLUMNS = 70
 
 

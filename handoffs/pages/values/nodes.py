@@ -1,7 +1,6 @@
 """A node in a value: what is there, what belongs there, and its name in a form."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -11,6 +10,7 @@ from urllib.parse import quote
 
 from handoffs.domain import jsontext, paths
 from handoffs.domain.kinds import Field, humanize
+from handoffs.domain.labels import LABEL_LENGTH, key_label, path_words
 from handoffs.domain.paths import MISSING, Path
 from handoffs.domain.schemas import Guess, Schema, Variant, type_of
 
@@ -18,8 +18,6 @@ CONTAINERS = ("object", "array")
 # The options of a node that need no control.
 CONSTANTS = {"none": None, "empty": "", "omit": MISSING}
 UNSET = Variant("unset")
-LABEL_LENGTH = 120
-_ACRONYM = re.compile(r"\b(id|url|uri|api|dob|sku|iban|vat|usd|eur|gbp|sla)\b", re.IGNORECASE)
 _TYPE_LABELS = {
     "object": "Named values",
     "array": "List",
@@ -38,17 +36,9 @@ def token(key: str) -> str:
     return quote(key, safe="").replace(".", "%2E")
 
 
-def key_label(key: str) -> str:
-    words = _ACRONYM.sub(lambda match: match[0].upper(), humanize(key[:LABEL_LENGTH]))
-    return (words if words.strip() else "(no name)") + ("…" if key[LABEL_LENGTH:] else "")
-
-
 def path_label(path: Path, fields: Iterable[Field] = (), value: Any = MISSING) -> str:
     """`Payment methods › row 2 › Amount`, starting from a declared field's label if it has one."""
-    words = [
-        f"row {int(key) + 1}" if paths.is_row(value, path[:end]) else key_label(key)
-        for end, key in enumerate(path, 1)
-    ]
+    words = path_words(path, value)
     for field in fields:
         declared = paths.split(field.name)
         if field.label and path[: len(declared)] == declared:
@@ -195,5 +185,5 @@ def variant_label(variant: Variant) -> str:
         return _TYPE_LABELS.get(variant.type, "")
     tags = (choices[0] for choices in variant.constants().values() if len(choices) == 1)
     if name := next(tags, None) or variant.keywords.get("title"):
-        return key_label(str(name))
+        return humanize(str(name)[:LABEL_LENGTH])
     return shorten(", ".join(map(key_label, islice(variant.properties, 8))), 40, placeholder="…")

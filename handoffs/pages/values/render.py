@@ -14,13 +14,14 @@ from django.utils.safestring import SafeString
 
 from handoffs.domain import jsontext
 from handoffs.domain.kinds import Field
+from handoffs.domain.labels import LABEL_LENGTH, key_label
 from handoffs.domain.masking import MASK
 from handoffs.domain.paths import MISSING
 from handoffs.pages.text import UNSEEN, plain, visible
 from handoffs.pages.values import prose
 from handoffs.pages.values.controls import control, key_input, type_select
 from handoffs.pages.values.form import ValueForm
-from handoffs.pages.values.nodes import CONTAINERS, LABEL_LENGTH, Node, key_label, token
+from handoffs.pages.values.nodes import CONTAINERS, Node, token
 
 BUDGET = 1200  # values
 CHARACTERS_A_VALUE = 60
@@ -297,7 +298,10 @@ class Renderer:
             for key, style in zip(columns, styles, strict=True):
                 cell = self._any(form.child(row, key), 0) if key in keys else _muted("–")
                 cells += format_html(
-                    '<td class="{}" data-label="{}">{}</td>', style, plain(key_label(key)), cell
+                    '<td class="{}" data-label="{}"><div class="cell">{}</div></td>',
+                    style,
+                    plain(key_label(key, columns)),
+                    cell,
                 )
             if editable:
                 last = self._drop(row) + type_select(form, row)
@@ -308,7 +312,9 @@ class Renderer:
             )
 
         heads = _joined(
-            format_html('<th scope="col" class="{}">{}</th>', style, visible(key_label(key)))
+            format_html(
+                '<th scope="col" class="{}">{}</th>', style, visible(key_label(key, columns))
+            )
             for key, style in zip(columns, styles, strict=True)
         )
         return format_html(
@@ -347,7 +353,9 @@ class Renderer:
 def _label(node: Node, start: int) -> str:
     if node.field and node.field.label:
         return node.field.label
-    return " › ".join(map(key_label, node.path[start:]))
+    above = node.parent.value if node.parent else None
+    last = key_label(node.path[-1], above if isinstance(above, dict) else ())
+    return " › ".join([*map(key_label, node.path[start:-1]), last])
 
 
 def _atom(value: Any) -> SafeString:
