@@ -353,6 +353,11 @@ export interface components {
              * @description Only if its request named a delegation.
              */
             parent?: string | null;
+            /**
+             * Agent Version
+             * @description Only if its request named one.
+             */
+            agent_version?: string | null;
             /** Provenance Ref */
             provenance_ref: string | null;
             /**
@@ -705,6 +710,11 @@ export interface components {
              * @description Only if its request named a delegation.
              */
             parent?: string | null;
+            /**
+             * Agent Version
+             * @description Only if its request named one.
+             */
+            agent_version?: string | null;
             /** Provenance Ref */
             provenance_ref: string | null;
             /**

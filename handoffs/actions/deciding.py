@@ -122,14 +122,14 @@ def _open_undo_window(
     handoff = change.handoff
     handoff.final_at = change.now + timedelta(seconds=change.rules.undo_window)
     route = replace(agreed or route_of(handoff), on_expiry=None)
-    _record_vote(
-        change, person, route, decision, said, final_at=handoff.final_at, rejects=not agreed
-    )
-    change.drop_claim()
     if agreed:
         routing.set_proposal(handoff, decision)
     else:  # The standing proposal and its votes are kept, for an undo to come back to.
         handoff.rejection = jsontext.dumps(decision)
+    _record_vote(
+        change, person, route, decision, said, final_at=handoff.final_at, rejects=not agreed
+    )
+    change.drop_claim()
     # Stored even if it is plain, because `voters` alone would read as approvals.
     handoff.route = jsontext.dumps(route)
     handoff.voters = list(dict.fromkeys([*route.signers, person.email]))
@@ -204,8 +204,8 @@ def _go_on(
 ) -> None:
     """Records a vote that does not end the handoff, and hands it to whoever is next."""
     handoff, before = change.handoff, route_of(change.handoff)
-    _record_vote(change, person, route, proposal, said)
     routing.set_proposal(handoff, proposal)
+    _record_vote(change, person, route, proposal, said)
     change.drop_claim()
     if route.find(before.current.stage) != route.position:
         routing.keep_readers(handoff)

@@ -255,6 +255,7 @@ def _evidence(request: OpenRequest, id: UUID) -> dict[str, Any]:
         "context": request.context,
         **({"facts": request.facts} if isinstance(request, GateRequest) and request.facts else {}),
         **({"parent": request.parent} if request.parent else {}),
+        **({"agent_version": request.agent_version} if request.agent_version else {}),
         "provenance_ref": request.provenance_ref or f"urn:uuid:{id}",
         **input_schemas.to_store(request.input_schema, request.masked, request.payload),
     }

@@ -102,6 +102,7 @@ class Handoff(Out):
     context: Any
     facts: dict[str, Any] = Field(description="Those of the tool call that asked for it.")
     parent: UUID | None = Field(None, description="Only if its request named a delegation.")
+    agent_version: str | None = Field(None, description="Only if its request named one.")
     provenance_ref: str | None
     input_schema: dict[str, Any] | None = Field(description="The part of it that is checked.")
     masked: list[str] = Field(description="The paths of the payload's secrets.")

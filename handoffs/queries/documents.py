@@ -51,8 +51,9 @@ def document(handoff: Handoff, *, resuming: bool = False) -> dict[str, Any]:
         "title": handoff.title,
         "priority": PRIORITIES[handoff.priority],
         "payload": Raw(content.payload) if content else None,
-        "input_schema": None,  # these four are stored only where the agent sent them
+        "input_schema": None,  # these five are stored only where the agent sent them
         "parent": None,
+        "agent_version": None,
         "facts": {},
         "masked": [],
         **_read_parts(content.evidence if content else _ERASED),

@@ -41,7 +41,7 @@ from roles_app.gate.trials import wants_a_person
 from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
 from roles_app.queries.checks import request_of
 from roles_app.queries.specs import current_spec, spec_of
-from roles_app.spec.autonomy import may_be_earned, obstacle
+from roles_app.spec.autonomy import is_overruled, may_be_earned, obstacle, streak_name
 
 _ENDINGS = (ACCEPTED, REJECTED, EXPIRED, CANCELLED)
 _TAKEN_BACK = ("withdrawn", "corrected")
@@ -115,7 +115,10 @@ class SpecAutonomy(hooks.Autonomy):
     def opened(self, handoff: Handoff, request: OpenRequest, actor: AgentCaller) -> None:
         spec, rules = spec_of(actor.version_id), rules_of(handoff)
         plan, outcome = spec.plans[handoff.role, handoff.kind], _advised(rules, request)
-        if not (outcome and may_be_earned(spec, outcome) and plan.covers(request.payload)):
+        advice = request.recommendation
+        if not (advice and outcome and may_be_earned(spec, outcome)):
+            return
+        if not plan.covers(request.payload):
             return
         rule = handoff.role, handoff.kind
         if handoff.status != PENDING or obstacle(spec, rules) or actor.held:
@@ -124,12 +127,13 @@ class SpecAutonomy(hooks.Autonomy):
             return
         with changing(handoff.id) as change:
             [rows] = lock_role(handoff.workflow, handoff.role, plans.state_query(actor, *rule))
-            draw = plans.Draw(spec, *rule, actor, request.agent_version, rows, outcome.id)
+            name = streak_name(advice.model_dump())
+            draw = plans.Draw(spec, *rule, actor, request.agent_version, rows, name)
             draw.is_earned = draw.is_earned and not _is_second_try(handoff, request)
             draw.follow(handoff.id, change.batch)
             if draw.is_earned:
                 draw.count_unreviewed(change.batch)
-                _accept(change, outcome)
+                _accept(change, outcome, advice.condition)
 
     def check_grant(self, change: Change, person: Person) -> None:
         grants.check_grant(change, person)
@@ -168,13 +172,17 @@ def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
     )
 
 
-def _accept(change: Change, outcome: Outcome) -> None:
+def _accept(change: Change, outcome: Outcome, condition: str | None) -> None:
+    """`condition` is the route that the agent advised, and that reviewers have been approving."""
     handoff = change.handoff
     Notice.objects.filter(dispatched=False, handoff=handoff.id).delete()  # nobody has been asked
-    decision = votes.Decision(outcome=outcome.id, decision_origin=EARNED, at=change.now)
+    decision = votes.Decision(
+        outcome=outcome.id, condition=condition, decision_origin=EARNED, at=change.now
+    )
     handoff.decision = jsontext.dumps(decision)
     handoff.outcome, handoff.branch, handoff.origin = outcome.id, outcome.branch, EARNED
-    change.end(ACCEPTED, actor=SYSTEM, outcome=outcome.id, branch=outcome.branch, origin=EARNED)
+    chosen = {"outcome": outcome.id, "branch": outcome.branch, "condition": condition}
+    change.end(ACCEPTED, actor=SYSTEM, origin=EARNED, **chosen)
 
 
 def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
@@ -185,7 +193,13 @@ def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
         return "sent_back" if data.get("outcome", handoff.outcome) == NEEDS_INFO.id else REJECTED
     if data.get("edits") or (verb == ACCEPTED and handoff.edited_fields):
         return EDITED
-    return OVERRULED if verb == ACCEPTED and handoff.agreement == OVERRULED else None
+    if verb not in (ACCEPTED, "voted") or not handoff.decision:
+        return None
+    decision = votes.read_decision(handoff.decision)
+    if not decision.by:  # a fallback
+        return None
+    evidence = jsontext.loads(handoff.content.evidence)
+    return OVERRULED if is_overruled(rules_of(handoff), evidence, decision) else None
 
 
 def _restart_if_covered(handoff: Handoff, cause: str) -> None:

@@ -22,7 +22,7 @@ from roles_app.actions.ledger import lock_role
 from roles_app.models import PlannedHandoff, PlanState
 from roles_app.queries.autonomy import Standing, standings
 from roles_app.spec import Spec
-from roles_app.spec.autonomy import plan_id
+from roles_app.spec.autonomy import plan_id, streak_name
 
 _STATE = f"""
     SELECT {db.columns(PlanState, "s")}, (
@@ -43,8 +43,8 @@ def state_query(actor: AgentCaller, role: str, kind: str) -> db.Call:
 class Draw:
     """Whether one call needs a person. Commit what follows from it.
 
-    `rows` are those of `state_query`, read with the role locked. `outcome` is the advice on a
-    declared handoff: approvals of one outcome say nothing about another, so each is earned apart.
+    `rows` are those of `state_query`, read with the role locked. `advice` is the `streak_name`
+    of a declared handoff's recommendation.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Draw:
         actor: AgentCaller,
         agent_version: str | None,
         rows: db.Rows,
-        outcome: str | None = None,
+        advice: str | None = None,
     ) -> None:
         self.plan, digest = spec.plans[role, kind], spec.rule_digests[role, kind]
         version = jsontext.fingerprint([actor.id, agent_version])[:32]
@@ -76,7 +76,7 @@ class Draw:
             picks = PlannedHandoff.objects.filter(state=state, picked=True, counted=False)
             picks.exclude(handoff__status=PENDING).update(counted=True)
             fall_behind(state, self.plan.after)
-        streak = jsontext.loads(state.outcome_streaks).get(outcome, 0) if outcome else state.streak
+        streak = jsontext.loads(state.outcome_streaks).get(advice, 0) if advice else state.streak
         self.is_sampling = streak >= self.plan.after
         is_behind = pick_status is not None or state.to_catch_up > 0
         self.is_earned = self.is_sampling and not is_behind and not is_drawn(self.plan.sample)
@@ -104,7 +104,8 @@ def count_approval(state: PlanState, after: int, handoff: Handoff) -> None:
         streak = state.streak = state.streak + 1
     else:
         streaks = jsontext.loads(state.outcome_streaks)
-        streak = streaks[handoff.outcome] = streaks.get(handoff.outcome, 0) + 1
+        advice = streak_name(jsontext.loads(handoff.content.evidence)["recommendation"])
+        streak = streaks[advice] = streaks.get(advice, 0) + 1
         state.streak, state.outcome_streaks = max(streaks.values()), jsontext.dumps(streaks)
     state.to_catch_up = max(state.to_catch_up - 1, 0)
     state.save()

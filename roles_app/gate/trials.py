@@ -19,7 +19,8 @@ class PastCall(NamedTuple):
     fault: str  # rejected, edited, overruled or corrected; blank if it was approved unchanged
     seconds: float  # of a person's time
     needs_person: bool = False  # under any plan. It adds nothing to a streak, but can end one
-    outcome: str | None = None  # the agent's advice, where there are several outcomes to earn
+    outcome: str | None = None  # the `streak_name` of the agent's advice on a declared handoff
+    agent_version: str | None = None  # blank if it sent none, and None if that is not known
 
 
 class Trial(NamedTuple):
@@ -68,11 +69,14 @@ def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
     It is exact, and draws nothing. An overruled call restarts the count wherever it is reviewed.
     """
     agents: dict[int, dict[str | None, _Streak]] = defaultdict(dict)
-    for agent, outcome in {(call.agent, call.outcome) for call in calls}:
-        agents[agent][outcome] = _Streak({plan.after: 1.0})
+    versions: dict[int, str] = {}
     saved, seconds, let_through = 0.0, 0.0, []
     for call in calls:
-        own = agents[call.agent][call.outcome]
+        if call.agent_version is not None and not call.needs_person:
+            if versions.get(call.agent, call.agent_version) != call.agent_version:
+                agents[call.agent].clear()
+            versions[call.agent] = call.agent_version
+        own = agents[call.agent].setdefault(call.outcome, _Streak({plan.after: 1.0}))
         sampling = 0.0 if call.needs_person else own.sampling
         skipped = sampling * (1 - plan.sample)
         saved, seconds = saved + skipped, seconds + skipped * call.seconds

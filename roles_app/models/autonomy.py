@@ -17,7 +17,7 @@ class PlanState(models.Model):
     agent_version = models.TextField()  # a hash
 
     streak = models.BigIntegerField(default=0)
-    # JSON. On a declared handoff each outcome has its own streak, and `streak` is the longest.
+    # JSON. On a declared handoff each `streak_name` has its own, and `streak` is the longest.
     outcome_streaks = models.TextField(default="{}")
     # After a pick that no person decided: the decisions needed before anything is skipped again.
     to_catch_up = models.BigIntegerField(default=0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from handoffs import clock
-from handoffs.domain import jsontext
+from handoffs.domain import jsontext, votes
 from handoffs.domain.kinds import Rules
 from handoffs.domain.states import BY_PERSON, OVERRULED, REJECTED, UNCHANGED
 from handoffs.models import Content, Handoff
@@ -18,7 +18,7 @@ from roles_app.gate.tools import values_of
 from roles_app.gate.trials import PastCall, Trial, try_plan, wants_a_person
 from roles_app.models import Entry
 from roles_app.spec import Spec
-from roles_app.spec.autonomy import may_be_earned, obstacle, plan_id
+from roles_app.spec.autonomy import is_overruled, may_be_earned, obstacle, plan_id, streak_name
 from roles_app.spec.model.autonomy import Plan, percent
 
 DAYS = 30
@@ -48,7 +48,7 @@ class Spent:
     team: str
     total: int = 0
     unchanged: int = 0
-    edited: int = 0
+    edited: int = 0  # or accepted against the agent's advice
     rejected: int = 0
     corrected: int = 0
     quick: int = 0  # of those approved unchanged
@@ -96,6 +96,7 @@ def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
     faults = {
         "rejected": row.status == REJECTED,
         "edited": row.edited_fields,
+        OVERRULED: row.agreement == OVERRULED,
         "corrected": row.corrected_at,
     }
     fault = next((name for name, holds in faults.items() if holds), "")
@@ -111,7 +112,7 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
         is_unchanged = call.fault in ("", "corrected")
         spent.total += 1
         spent.unchanged += is_unchanged
-        spent.edited += call.fault == "edited"
+        spent.edited += call.fault in ("edited", OVERRULED)
         spent.rejected += call.fault == "rejected"
         spent.corrected += row.corrected_at is not None
         spent.quick += is_unchanged and call.seconds < QUICK_SECONDS
@@ -124,10 +125,7 @@ def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> 
     by_kind: dict[tuple[str, str], list[PastCall]] = defaultdict(list)
     for row, call in sorted(decisions, key=lambda each: each.row.opened_at):
         if row.workflow == spec.workflow and _could_be_planned(row):
-            overruled = row.agreement == OVERRULED and not call.fault
-            by_kind[row.role, row.kind].append(
-                call._replace(fault=OVERRULED) if overruled else call
-            )
+            by_kind[row.role, row.kind].append(call)
     for key, calls in by_kind.items():
         if (kind := spec.kind(*key)) is None or obstacle(spec, kind) or (kind.has_plan and not own):
             continue
@@ -145,16 +143,18 @@ def _helpful(calls: list[PastCall]) -> Trial | None:
 
 
 def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
-    """Marks the calls for which no plan would have stood in."""
+    """Adds what each call's request shows, such as that no plan would have stood in for it."""
     if kind.hook != "tool":
         return _with_advice(spec, kind, calls)
-    asked = set()
+    found = {call.id: call for call in calls}
     for id, call, owes in _tool_calls(calls):
         ruling = judge(spec, kind.role, call)
         is_alone = ruling.sole_rule and ruling.sole_rule.kind == kind and not owes
-        if not is_alone or call.revises or wants_a_person(call, ruling):
-            asked.add(id)
-    return [call._replace(needs_person=True) if call.id in asked else call for call in calls]
+        found[id] = found[id]._replace(
+            needs_person=bool(not is_alone or call.revises or wants_a_person(call, ruling)),
+            agent_version=call.agent_version or "",
+        )
+    return list(found.values())
 
 
 def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[str]]]:
@@ -166,17 +166,25 @@ def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[st
 
 
 def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
-    """Each outcome is earned apart. An erased handoff's advice is unknown, so it saves nothing."""
-    if sum(outcome.accepts for outcome in kind.outcomes) == 1:
-        return calls
-    contents = Content.objects.filter(handoff__in=[call.id for call in calls])
-    advised = {}
-    for id, evidence in contents.values_list("handoff", "evidence").iterator(50):
-        advice = jsontext.loads(evidence).get("recommendation")
+    """An erased handoff's advice is unknown, so it saves nothing."""
+    found = {call.id: call._replace(needs_person=True) for call in calls}
+    columns = "handoff", "evidence", "handoff__decision", "handoff__revises"
+    rows = Content.objects.filter(handoff__in=list(found)).values_list(*columns)
+    for id, text, decision, revises in rows.iterator(50):
+        evidence, fault = jsontext.loads(text), found[id].fault
+        advice = evidence.get("recommendation")
         outcome = kind.outcome(advice["outcome"]) if advice else None
-        if outcome and may_be_earned(spec, outcome):
-            advised[id] = outcome.id
-    return [c._replace(outcome=advised.get(c.id), needs_person=c.id not in advised) for c in calls]
+        if not (outcome and may_be_earned(spec, outcome)):
+            continue
+        if not fault and is_overruled(kind, evidence, votes.read_decision(decision)):
+            fault = OVERRULED
+        found[id] = found[id]._replace(
+            fault=fault,
+            needs_person=bool(revises),
+            outcome=streak_name(advice),
+            agent_version=evidence.get("agent_version", ""),
+        )
+    return list(found.values())
 
 
 def _could_be_planned(row: Any) -> bool:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from handoffs.domain import votes
 from handoffs.domain.kinds import Outcome, Rules
+from handoffs.domain.states import OVERRULED
 from roles_app.spec.model.workflow import Spec
 from roles_app.spec.notation import is_glob
 
@@ -41,6 +43,20 @@ def may_be_earned(spec: Spec, outcome: Outcome) -> bool:
     """For an outcome of a declared handoff."""
     step = spec.steps.get(outcome.branch or "") if outcome.accepts else None
     return step is not None and step.reversible and not step.gated and step.ownership != "human"
+
+
+def streak_name(advice: dict[str, Any]) -> str:
+    """Approving one outcome or route says nothing about another, so each is earned apart."""
+    return ":".join(filter(None, (advice["outcome"], advice.get("condition"))))
+
+
+def is_overruled(kind: Rules, evidence: dict[str, Any], decision: votes.Decision) -> bool:
+    """A person chose against the agent's advice, or had to pick a route that it left open."""
+    if (advice := evidence["recommendation"]) is None:
+        return False
+    advised = None, advice["outcome"], advice.get("condition")
+    agreement = votes.agreement(kind, evidence, decision)
+    return agreement == OVERRULED or decision.condition not in advised
 
 
 def plan_id(kind: str) -> str:

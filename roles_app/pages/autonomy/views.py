@@ -88,12 +88,24 @@ def _plan_card(standing: Standing, spent: list[Spent]) -> dict[str, Any]:
     return standing._asdict() | {
         "kind": spec.kind(state.role, state.kind),
         "is_sampling": standing.is_sampling,
+        "earned_for": _earned_for(standing),
         "to_go": plan.after - state.streak,
         "sample": percent(plan.sample),
         "seconds_saved": each * state.unreviewed,
         "cause": autonomy.CAUSES.get(state.restart_cause),
         "is_hurried": any(row.is_hurried for row in own),
     }
+
+
+def _earned_for(standing: Standing) -> str:
+    """On a declared handoff, the advice that is on spot checks."""
+    spec, plan, state = standing.spec, standing.plan, standing.state
+    kind, found = spec.kind(state.role, state.kind), []
+    for name, streak in jsontext.loads(state.outcome_streaks).items():
+        id, _, condition = name.partition(":")
+        if streak >= plan.after and kind and (outcome := kind.outcome(id)):
+            found.append(f"{outcome.label}: {humanize(condition)}" if condition else outcome.label)
+    return "; ".join(found)
 
 
 def _proposal_card(proposal: Proposal, spent: list[Spent]) -> dict[str, Any]:
