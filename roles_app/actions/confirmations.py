@@ -17,7 +17,7 @@ from roles_app.gate.requests import Confirmation, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
 from roles_app.gate.tools import needs_confirmation, waits_for_debts
 from roles_app.models import Entry
-from roles_app.queries.checks import get_tool_call, request_of, unconfirmed, work_ended
+from roles_app.queries.checks import get_tool_call, owed_since, request_of, unconfirmed, work_ended
 from roles_app.queries.history import owed_by
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_again
@@ -142,6 +142,9 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
             entry.collected_at = entry.collected_at or entry.finished_at
             if work.paused and entry.verdict == ALLOW and entry.collected_at is None:
                 return entry, False
+            is_unused = entry.verdict == ALLOW and entry.collected_at is None
+            if is_unused and (owing := owed_since(entry, actor)):
+                _settle(work, entry, owing, "tool.refused", SYSTEM)
             if entry.collected_at is None:
                 work.log("tool.resumed", entry, actor=actor)
             if entry.verdict != DENY or entry.collected_at is None:

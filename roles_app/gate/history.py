@@ -64,6 +64,7 @@ class History(msgspec.Struct, frozen=True):
     accepted: Mapping[str, datetime] = {}
     answered: Mapping[str, datetime] = {}
     unused: tuple[Acceptance, ...] = ()  # those for the step that is asked for, oldest first
+    unanswered: tuple[Firing, ...] = ()  # handoffs on a confidence band: opened, and not accepted
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""

@@ -8,10 +8,10 @@
 What its result makes the run owe is in `results`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from handoffs.domain.payloads import suggestion
-from roles_app.gate.history import History
+from roles_app.gate.history import Firing, History
 from roles_app.gate.locks import guards, judge_lock
 from roles_app.gate.requests import StepRequest
 from roles_app.gate.rulings import ALLOW, Ruling, deny, listed
@@ -38,11 +38,13 @@ def judge_turn(spec: Spec, step: Step, request: StepRequest, history: History) -
     """Whether a step may be taken now, by its owner or by a person."""
     ruling = (
         _needs_run_id(spec, step, request)
-        or _handoff_owed(spec, step, history)
+        or _handoff_owed(spec, step, history.debts(spec), history)
         or _result_missing(spec, step, history)
         or _out_of_order(spec, step, history)
         or judge_lock(spec, step, request.facts, history)
     )
+    if ruling.verdict == ALLOW:  # last, since a lock's denial records what the step's facts fired
+        ruling = _handoff_owed(spec, step, history.unanswered, history) or ruling
     waiting = [id for id in history.unreported(spec) if id != step.id]
     if ruling.verdict == ALLOW and waiting:
         warning = f"The run cannot be completed until you report the result of {listed(waiting)}."
@@ -87,8 +89,10 @@ def _needs_run_id(spec: Spec, step: Step, request: StepRequest) -> Ruling | None
     return None
 
 
-def _handoff_owed(spec: Spec, step: Step, history: History) -> Ruling | None:
-    for debt in history.debts(spec):
+def _handoff_owed(
+    spec: Spec, step: Step, debts: Iterable[Firing], history: History
+) -> Ruling | None:
+    for debt in debts:
         trigger = spec.triggers[debt.kind]
         if step.id in trigger.branches or _follows(spec, step.id, debt.step, trigger.branches):
             after = f"after '{debt.step}' " if debt.step in history.taken else ""

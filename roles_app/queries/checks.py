@@ -26,6 +26,7 @@ from roles_app.gate.rulings import (
 )
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
+from roles_app.queries.history import now_waits
 from roles_app.queries.lifetimes import Asker, ending, state_of
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.roles import live_roles
@@ -149,6 +150,8 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
         return deny("voided", "This call has been erased. Ask again.")
     if void := work_ended(entry, done=bool(ended or entry.finished_at)):
         return deny("voided", void.detail)
+    if not used and (owing := owed_since(entry, actor)):
+        return owing
     # A resume that has not taken it was stopped by a pause, even if that has just been lifted.
     if not used and (resuming or activity_of(entry).is_paused()):
         return _HELD_BACK
@@ -156,6 +159,15 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
         if entry.collected_at:
             return deny("used", "This confirmation has been used. To call again, ask again.")
         return Ruling(PENDING, "confirmed", f"Confirmed. Take it at /tool-calls/{entry.id}/resume.")
+    return None
+
+
+def owed_since(entry: Entry, actor: AgentCaller) -> Ruling | None:
+    """For a confirmed call that is still unused: its run may have come to owe a handoff."""
+    if entry.request and now_waits(spec_of(actor.version_id), entry, request_of(entry, ToolCall)):
+        return deny(
+            "voided", "This run has come to owe a handoff since the confirmation. Ask again."
+        )
     return None
 
 

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, Max, OuterRef, Q
 from msgspec.structs import replace
 
 from handoffs import db
@@ -23,6 +23,7 @@ from handoffs.queries.kinds import rules_of
 from roles_app.gate.facts import (
     Facts,
     differences,
+    evaluate,
     fires_on_unstated_band,
     merged,
     stated_by,
@@ -32,6 +33,7 @@ from roles_app.gate.history import Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.results import Attempt
+from roles_app.gate.tools import waits_for_debts
 from roles_app.models import Entry, PlannedHandoff
 from roles_app.queries.assessments import assessed_for
 from roles_app.queries.specs import current_spec
@@ -187,11 +189,16 @@ def owed_by(
         is_accepted = trigger.kind in history.accepted
         stated = [call.facts, call.arguments] if is_accepted else stated_by(call, trigger)
         fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
-        if fired_by and not _was_approved(spec, run_id, trigger.kind, fired_by, before):
-            kinds.add(trigger.kind)
-        if _was_doubted(spec.workflow, run_id, trigger, history, before):
-            kinds.add(trigger.kind)
-        if not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]):
+        if fired_by:
+            waits = not _was_approved(spec, run_id, trigger, [fired_by], before)
+        else:
+            waits = _is_unanswered(spec.workflow, run_id, trigger, before)
+            waits = waits or _was_answered_otherwise(spec, run_id, trigger, call, history, before)
+        if (
+            waits
+            or _was_doubted(spec.workflow, run_id, trigger, history, before)
+            or (not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]))
+        ):
             kinds.add(trigger.kind)
     return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
 
@@ -221,11 +228,67 @@ def _was_doubted(
     )
 
 
-def _was_approved(
-    spec: Spec, run_id: str, kind: str, stated: Sequence[Facts], before: datetime
+def _is_unanswered(workflow: str, run_id: str, trigger: Trigger, before: datetime) -> bool:
+    """Whether the handoff of a confidence band was opened, and none has been accepted since.
+
+    To open it is to state a band that fires it, even if it is then cancelled or sent back.
+    """
+    if not trigger.tests_bands:
+        return False
+    own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=trigger.kind, hooked=False)
+    accepted = Q(status=ACCEPTED, void_cause=None, ended_at__lt=before)
+    latest = own.aggregate(
+        asked=Max("opened_at", filter=Q(opened_at__lt=before) & ~accepted, default=_ALWAYS),
+        accepted=Max("ended_at", filter=accepted, default=_ALWAYS),
+    )
+    return bool(latest["asked"] > latest["accepted"])
+
+
+def _was_answered_otherwise(
+    spec: Spec, run_id: str, trigger: Trigger, call: ToolCall, history: History, before: datetime
 ) -> bool:
-    """Whether one of the run's latest acceptances of this kind is for these values."""
-    own = Handoff.objects.filter(workflow=spec.workflow, run_id=run_id, kind=kind, hooked=False)
+    """Whether the run's present case was accepted only for other values, or on another branch.
+
+    The case lasts until the run assesses another, or takes the step that the handoff resumes.
+    """
+    if (accepted_at := history.accepted.get(trigger.kind)) is None:
+        return False
+    resumed = (trigger.main_branch,) if trigger.main_branch else trigger.branches
+    moves = [history.taken[id].at for id in history.taken_since((*trigger.sources, *resumed), "")]
+    moved_at = max(moves, default=_ALWAYS)
+    steps = Entry.objects.filter(workflow=spec.workflow, run_id=run_id, type=Entry.Type.STEP)
+    fired = steps.filter(owes__contains=[trigger.kind], at__gte=moved_at, at__lt=before)
+    if entry := fired.order_by("-at").first():
+        is_finished = entry.finished_at is not None and entry.finished_at < before
+        facts = merged(_facts(entry.request), _facts(entry.result) if is_finished else {})
+        stated = merged(facts, call.facts, call.arguments)
+        # A call that states values below the trigger need not equal the approved ones.
+        cases = [[facts], [] if evaluate(trigger, stated).value is False else [stated]]
+        return not _was_approved(spec, run_id, trigger, cases, before, since=moved_at)
+    if trigger.tests_bands and accepted_at > moved_at:
+        return not _was_approved(spec, run_id, trigger, [[]], before, since=accepted_at)
+    return False
+
+
+def _was_approved(
+    spec: Spec,
+    run_id: str,
+    trigger: Trigger,
+    cases: Sequence[Sequence[Facts]],
+    before: datetime,
+    *,
+    since: datetime = _ALWAYS,
+) -> bool:
+    """Whether one of the run's latest acceptances says yes to all the facts of one of these cases.
+
+    An outcome with a branch of its own says to do something else.
+    """
+    own = Handoff.objects.filter(workflow=spec.workflow, run_id=run_id, kind=trigger.kind)
+    own = own.filter(hooked=False, opened_at__gte=since)
+    if trigger.main_branch:
+        own = own.filter(branch=trigger.main_branch)
+    elif trigger.branches[1:]:
+        own = own.exclude(origin=BY_FALLBACK)
     standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
     lapsed = PlannedHandoff.objects.filter(
         handoff=OuterRef("id"), restarts__lt=F("state__restarts"), state__restarted_at__lt=before
@@ -235,7 +298,14 @@ def _was_approved(
     return any(
         not any(name for facts in stated for name in differences(acceptance, facts))
         for acceptance in _acceptances(spec, list(ids), 0, before)
+        for stated in cases
     )
+
+
+def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:
+    """Whether a call that asked no person would now have to wait for an owed handoff's team."""
+    waits = waits_for_debts(spec, entry.role, call.tool)
+    return waits and bool(owed_by(spec, entry.role, entry.run_id, call))
 
 
 def stated_for_debts(spec: Spec, call: Entry, facts: Facts) -> dict[str, list[Facts]]:
@@ -293,8 +363,16 @@ def history_for(
         for trigger in spec.triggers.values()
         if _was_doubted(entry.workflow, entry.run_id, trigger, history, before)
     )
+    unanswered = tuple(
+        Firing(trigger.sources[0], trigger.kind, _NEVER)
+        for trigger in spec.triggers.values()
+        # A case that was accepted goes on while a later one waits.
+        if all(acceptance.kind != trigger.kind for acceptance in unused)
+        and _is_unanswered(entry.workflow, entry.run_id, trigger, before)
+    )
     firings = (*history.firings, *doubts)
-    return replace(_with_facts(spec, step, history), unused=unused, firings=firings)
+    history = _with_facts(spec, step, history)
+    return replace(history, unused=unused, firings=firings, unanswered=unanswered)
 
 
 def attempt_of(spec: Spec, step: Step, entry: Entry) -> Attempt:

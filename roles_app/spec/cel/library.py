@@ -56,6 +56,8 @@ def call(function: str, values: Sequence[Any], budget: Budget, *, method: bool =
     budget.spend(10)
     if any(type(value) is TypeName for value in values):
         raise mismatch(function, *values)
+    if function in ("int", "uint") and bool in map(type, values):  # the library would give 0 or 1
+        raise mismatch(function, *values)
     data = {f"_v{slot}": _argument(value, budget) for slot, value in enumerate(values)}
     with _lock:
         program = _program(function, method, tuple(_WRAPPERS.get(type(v), "") for v in values))

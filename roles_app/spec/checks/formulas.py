@@ -15,6 +15,8 @@ CALL_NAMES = ("arguments", "tool", "role", "facts")
 _ENGLISH = re.compile(r"[A-Za-z]+( in [A-Za-z]+)?")
 _EXACT_TESTS = ("_==_", "_!=_", "@in", "contains", "startsWith", "endsWith")
 _WILDCARD = re.compile(r"^\*[@.\w]|\w[-_./]?\*$")
+_QUOTED_WORD = re.compile(r"'[A-Za-z][A-Za-z _-]+'")
+_JOINED = re.compile(r"[,;|]| (or|and) ", re.IGNORECASE)
 _BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
 
@@ -97,6 +99,12 @@ def _check_meaning(checker: Checker, condition: conditions.Condition, key: str, 
         elif literals and node.value[1] in "<>" and re.fullmatch(r"'[0-9.]+'", repr(literals[0])):
             message = f"'{key}' orders {literals[0]!r} as text. For a number, remove the quotes."
             checker.found.warning("mixed-types", line, message)
+        elif literals and node.value[1] in "<>" and _QUOTED_WORD.fullmatch(repr(literals[0])):
+            message = (
+                f"'{key}' orders {literals[0]!r} by the alphabet. "
+                "For levels, list those that you mean, as in risk in {high, critical}."
+            )
+            checker.found.warning("mixed-types", line, message)
 
 
 def _check_texts(checker: Checker, condition: conditions.Condition, key: str, line: int) -> None:
@@ -115,6 +123,12 @@ def _check_texts(checker: Checker, condition: conditions.Condition, key: str, li
             message = (
                 f"In '{key}', the * of '{starred[0]}' is only a star. For a pattern, use "
                 "startsWith, endsWith or matches, as in env.startsWith('prod-')."
+            )
+            checker.found.warning("bad-pattern", line, message)
+        elif node.value == "@in" and len(texts) == 1 and _JOINED.search(texts[0]):
+            message = (
+                f"In '{key}', '{texts[0]}' is read as one value. "
+                "For several, write them as in ['prod', 'staging']. For one, use ==."
             )
             checker.found.warning("bad-pattern", line, message)
 

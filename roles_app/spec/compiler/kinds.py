@@ -138,6 +138,7 @@ def _trigger(
     steps = node.step or [unit for unit in role.owned_units if unit not in gated]
     decided = () if node.step or always else (branch.node_id for branch in role.owned_branches)
     stand_in = None if node.resume_branch else node.handoff_id
+    main, note = split_note(node.resume_branch or "")
     return Trigger(
         kind=node.handoff_id,
         role=role.role_id,
@@ -148,5 +149,6 @@ def _trigger(
         description=node.description,
         nodes=unique([id for id in decided if id not in gated and id not in role.owned_units]),
         autonomy=compile_plan(node.autonomy, found),
-        branch_note=split_note(node.resume_branch or "")[1],
+        branch_note=note,
+        main_branch=main if any(o.branch == main for o in outcomes) else "",
     )

@@ -37,6 +37,7 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
     branch_note: str = ""
     nodes: tuple[str, ...] = ()  # its role's decision nodes, on which it is evaluated too
     autonomy: Plan | None = None
+    main_branch: str = ""  # the handoff's own `resume_branch`, where an outcome resumes it
 
     @property
     def can_fire(self) -> bool:

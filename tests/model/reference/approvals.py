@@ -14,6 +14,7 @@ class Request:
     values: dict  # As they stand, with any edits.
     judge: object  # Gives the `Needs` of (spec, values, whether a limit is reached).
     kind: str = ""  # Of a declared handoff.
+    call: dict = None  # Of a tool call, as it was sent.
     to: str = ""  # The role that a delegation is for.
     status: str = "pending"  # Or accepted, rejected, ended (cancelled or void), or allowed.
     opening: Needs = None  # What it needed when it was made.

@@ -18,12 +18,13 @@ class Run:
         self.assessed = False
         self.facts = {}  # Of the latest assessment, until a payment.
         self.fired = set()  # On the latest assessment.
+        self.paid = False  # Since the latest assessment.
         self.debts = {}  # For each kind that ever fired, the requests too old to settle it.
         self.firings = []  # Each time: the kinds, the facts, and the requests too old to settle it.
 
     def assess(self, spec, role, facts, requests):
         """The step and its result, which has the facts."""
-        self.assessed, self.facts = True, facts
+        self.assessed, self.facts, self.paid = True, facts, False
         self.fired = {k for k, t in triggers(spec, role).items() if holds(t, facts) is not False}
         self.debts |= dict.fromkeys(self.fired, requests)
         self.firings.append((self.fired, facts, requests))
@@ -37,6 +38,25 @@ class Run:
             for kind, old in self.debts.items()
             if kind in triggers(spec, role)
             and not any(r.kind == kind and r.status in settling and r not in old for r in requests)
+        }
+
+    def holding_calls(self, spec, role, requests, call):
+        """Those that are owed, and those that were accepted only for other values."""
+
+        def answers(request, facts):
+            stands = request.status == "accepted" and not (request.corrected or request.erased)
+            same = all(facts.get(name, value) == value for name, value in request.values.items())
+            return stands and same and request not in self.debts[request.kind]
+
+        def cases(kind):
+            stated = self.facts | call.get("facts", {}) | call["arguments"]
+            return self.facts, {} if holds(triggers(spec, role)[kind], stated) is False else stated
+
+        return self.owed(spec, role, requests) | {
+            kind
+            for kind in self.fired & triggers(spec, role).keys()
+            if "run_id" in call and not self.paid
+            if not any(answers(r, f) for r in requests if r.kind == kind for f in cases(kind))
         }
 
     def stated(self, kind, requests):
@@ -72,7 +92,7 @@ class Run:
             return "deny"
         for request in used:
             request.resumed = request.spent = True
-        self.facts = {}
+        self.facts, self.paid = {}, True
         return "allow"
 
     def _in_doubt(self, request, trigger, facts):

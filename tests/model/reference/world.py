@@ -31,22 +31,25 @@ class World:
 
     def call(self, number, role, call, confirmed):
         """Any supervisors answer at once: all with yes, or the first with no."""
-        runs = [call["run_id"]] if "run_id" in call else list(self.runs)
-        owed = {
-            kind: self._run(r).stated(kind, self._in(r))
-            for r in runs
-            for kind in self._run(r).owed(self.spec, role, self._in(r))
-        }
+        owed = self._owed(role, call)
 
         def judge(spec, values, reached):
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
-        request = Request(role, call.get("run_id"), call["arguments"], judge)
+        request = Request(role, call.get("run_id"), call["arguments"], judge, call=call)
         needs = judge(self.spec, request.values, self._is_reached)
         if needs.supervisors and not confirmed:
             return "deny"
         call = {"run_id": f"fresh-{number}"} | call
         return self._start(number, request, needs)
+
+    def _owed(self, role, call):
+        runs = [call["run_id"]] if "run_id" in call else list(self.runs)
+        return {
+            kind: self._run(r).stated(kind, self._in(r))
+            for r in runs
+            for kind in self._run(r).holding_calls(self.spec, role, self._in(r), call)
+        }
 
     def ask(self, number, role, run, kind, payload):
         def judge(spec, values, reached=None):
@@ -190,6 +193,9 @@ class World:
         if counted.denied == "wait":
             return None
         needs = counted if request.stages else self._needs(request, request.values)
+        if request.call and request.run and not (request.stages or needs.denied or needs.stages):
+            owed = self._owed(request.role, request.call)  # A supervisor's yes is no person's.
+            needs = rules.tool_call(self.spec, request.role, request.call, owed=owed)
         if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
             self._end([request])
             return None
