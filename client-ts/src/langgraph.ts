@@ -64,7 +64,9 @@ export function gated<T extends StructuredToolInterface>(
   const described = describeTool(tool);
   const hasArtifact = tool.responseFormat === "content_and_artifact";
 
-  const _call: Tool["_call"] = async (input, manager, config) => {
+  const _call: Tool["_call"] = async (input, manager, passed) => {
+    const config: ToolRunnableConfig | undefined =
+      passed ?? AsyncLocalStorageProviderSingleton.getRunnableConfig();
     const { thread_id, __pregel_scratchpad, [OPTIONS]: ofGraph } = config?.configurable ?? {};
     const call = config?.toolCall;
     const checked = await gateOf({ ...ofGraph?.(), ...options }).check({
@@ -85,7 +87,13 @@ export function gated<T extends StructuredToolInterface>(
       return hasArtifact ? [message, undefined] : message;
     }
     const reading = { failure: failureOf, isPause: isGraphBubbleUp };
-    const result = await checked.run((approved) => run(approved, manager, config), reading);
+    const isEdited = Object.keys(verdict.decision?.edits ?? {}).length > 0;
+    const result = await checked.run((approved) => {
+      // A tool may read its arguments from the call in its config too.
+      const args = isFields(approved) ? approved : { input: approved };
+      const edited = call && isEdited ? { ...config, toolCall: { ...call, args } } : config;
+      return run(approved, manager, edited);
+    }, reading);
     const told = (result: unknown) => {
       if (!verdict.note || !call?.id) return result;
       if (!hasArtifact || !Array.isArray(result)) return withNote(verdict.note, result, call.id);
@@ -98,7 +106,8 @@ export function gated<T extends StructuredToolInterface>(
   };
   gatedCalls.add(_call);
   const metadata = { ...tool.metadata, [MARK]: true };
-  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { _call, metadata });
+  const replaced = { _call, metadata, ...("func" in tool && { func: _call }) }; // `func` is public
+  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, replaced);
 }
 
 /**
@@ -151,9 +160,18 @@ class Coverage extends BaseCallbackHandler {
     // One that is written as a class starts with no name, and only its class is known.
     const isFound = name ? this.#exempt.has(name) : this.#classes.has(String(tool.id));
     if (metadata?.[MARK] || isFound) return;
-    const known = name ?? String(tool.id.at(-1));
-    await this.#gate.requireExempt([known], REMEDY);
-    this.#exempt.add(known);
+    await this.#require(name ?? String(tool.id.at(-1)));
+  }
+
+  /** A tool from `asTool` starts as a chain, whose first step is named after it. */
+  override async handleChainStart(...given: unknown[]): Promise<void> {
+    const name = /^(.+):parse_input$/s.exec(String(given[7]))?.[1];
+    if (name && !this.#exempt.has(name)) await this.#require(name);
+  }
+
+  async #require(name: string): Promise<void> {
+    await this.#gate.requireExempt([name], REMEDY);
+    this.#exempt.add(name);
   }
 
   /** A tool that the model's provider runs is in no node, and only the request has it. */

@@ -126,7 +126,10 @@ export function restore(approved: unknown, sent: unknown, how: Restoring = {}): 
     const before = Array.isArray(sent) || types.isSet(sent) ? [...sent] : [];
     // A row that the reviewer added is like the last.
     const rows = approved.map((row, n) => inner(row, before[Math.min(n, before.length - 1)], n));
-    return types.isSet(like) ? new Set(rows) : rows;
+    if (!types.isSet(like)) return rows;
+    const set = new Set(rows);
+    if (set.size < rows.length) throw new TypeError("A Set cannot hold a value twice.");
+    return set;
   }
   return isFields(approved)
     ? mapFields(approved, (v, key) => inner(v, at(sent, key), key))
@@ -168,6 +171,7 @@ function restoreInstance(approved: unknown, like: object): unknown {
 }
 
 function readDate(text: string): Date {
+  if (/\.\d{3}0*[1-9]/.test(text)) throw new TypeError(`A Date would round ${text}.`);
   // `Date` would read a time with no offset in this machine's zone, and 30 February as March.
   const day = /^(\d{4}-\d\d-\d\d)(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.exec(text)?.[1];
   const date = new Date(text);

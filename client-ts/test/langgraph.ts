@@ -149,3 +149,21 @@ export const overriding: Job<Script & { method: string }> = async (script, conte
   Object.assign(Erase.prototype, { [script.method]: async () => context.ran("erased") });
   return run(script, context, new ToolNode([gated(new Erase())]));
 };
+
+/** A function calls a tool in a way that a tool node does not. */
+export const indirect: Job<Script & { how: string }> = (script, context) => {
+  const fields = { name: "erase_all", schema: z.object({}) };
+  const erase = () => context.ran("erased");
+  return run(script, context, async () => {
+    if (script.how === "func") await gated(tool(erase, fields)).func({});
+    else await RunnableLambda.from(erase).asTool(fields).invoke({});
+    return { messages: [] };
+  });
+};
+
+/** Its tool reads the arguments from the call in its config. */
+export const fromConfig: Job<Script> = (script, context) => {
+  const pay = (_: unknown, { toolCall }: ToolRunnableConfig) => context.ran(toolCall?.args);
+  const schema = z.object({ memo: z.string() });
+  return run(script, context, new ToolNode([gated(tool(pay, { name: "pay_by", schema }))]));
+};

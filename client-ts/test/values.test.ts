@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
+import { z } from "zod";
 import * as mini from "zod/mini";
+import { Arguments } from "../src/adapters/arguments.ts";
+import { describe } from "../src/adapters/standard-schema.ts";
 import { Decimal, Handrail, Secret } from "../src/index.ts";
 import { parse, stringify } from "../src/json.ts";
 import { maskedPaths, plain, restore } from "../src/values.ts";
@@ -51,11 +54,46 @@ test("an edit that its type would change is refused", () => {
     ["0.12345678901234567890123", 5],
     ['"2027-02-30"', new Date(0)],
     ['"2027-03-01T09:00:00"', new Date(0)],
+    ['"2027-03-01T09:00:00.123456Z"', new Date(0)],
+    ["[3, 3]", new Set([1, 2])],
     ['"mine"', new Secret("theirs")],
     ["null", new Secret("theirs")],
     ["5", new URL("https://example.org")],
   ];
   for (const [text, sent] of refused) assert.throws(() => edited(text, sent), TypeError, text);
+});
+
+test("an edit of a converted value is held to the validator's limits, in its own unit", async () => {
+  const times = (factor: number) => (n: number | string) => Math.round(Number(n) * factor);
+  const capped = z.number().max(5000);
+  const day = z.iso.date().transform((text) => new Date(text));
+  const cases: [z.ZodType, unknown, unknown[], unknown[]][] = [
+    [z.number().transform(times(100)).pipe(capped), 19.99, [5000, 1], [5001, 9000]],
+    [z.string().transform(times(100)).pipe(capped), "19.99", [5000, 1], [5001]],
+    [z.int().transform(times(100)).pipe(capped), 40, [4950, 9], [5001]],
+    [z.number().transform(times(100)).pipe(capped.multipleOf(5)), 4, [355], [351]],
+    [z.number().max(500).transform(times(100)), 4, [3000, 50000], [50001]],
+    [z.number().max(90).transform(times(60)), 1, [5400], [5460]],
+    [z.number().max(5000).transform(times(0.01)), 400, [50], [51]],
+    [z.number().transform(times(1)).pipe(capped), 4.6, [5000], [5001]],
+    [
+      day.pipe(z.date().max(new Date("2028"))),
+      "2027-01-01",
+      ["2027-12-31T00:00:00Z"],
+      ["2029-01-01T00:00:00.000Z"],
+    ],
+  ];
+  for (const [value, given, taken, refused] of cases) {
+    const schema = z.object({ rows: z.array(z.object({ value })) });
+    const sent = { rows: [{ value: given }] };
+    const args = new Arguments({ ...describe(schema), sent, input: schema.parse(sent) });
+    const edit = (value: unknown) => args.typed({ rows: [{ value }] });
+    for (const value of taken) {
+      const expected = typeof value === "string" ? new Date(value) : value;
+      assert.deepEqual(await edit(value), { rows: [{ value: expected }] });
+    }
+    for (const value of refused) await assert.rejects(edit(value), /rows.0.value/, `${value}`);
+  }
 });
 
 test("what JSON would lose is refused by name before anything is sent", async () => {

@@ -246,3 +246,23 @@ def test_an_edit_of_a_number_that_was_sent_as_text_is_validated(edit, expected, 
     agent = node.start("ai.agent", script(calls, ["pay_price"]), ran := [])
     reviewer.serve(agent, {"edits": {"amount": edit}})
     assert ran == expected
+
+
+@pytest.mark.parametrize(
+    ("how", "ungated", "words"),
+    [
+        ("func", None, "is blocked"),
+        ("asTool", None, "would not see the calls of these tools: erase_all"),
+        ("asTool", ["erase_all"], "blocks 'erase_all'"),
+    ],
+)
+def test_a_blocked_tool_does_not_run_when_a_function_calls_it(how, ungated, words, node):
+    with pytest.raises(Thrown, match=words):
+        node.run("langgraph.indirect", script([], how=how, ungated=ungated), ran := [])
+    assert ran == []
+
+
+def test_the_call_in_a_tools_config_has_the_edit(node, reviewer):
+    agent = node.start("langgraph.fromConfig", script([("pay_by", {"memo": "a"})]), ran := [])
+    reviewer.serve(agent, {"edits": {"memo": "b"}})
+    assert ran == [({"memo": "b"},)]

@@ -61,42 +61,76 @@ export class Arguments {
     const after = await this.#validated(approved, approved);
     if (!after.issues) return after.value;
     const before = (await this.#validated(approved, this.shown)).issues ?? [];
-    const fresh = after.issues.filter(({ path }) => !before.some((old) => old.path === path));
-    if (!fresh.length) return undefined;
-    throw new Error(this.withoutSecrets(fresh.map(({ message }) => message).join("; ")));
+    const fresh = ({ issues = [] }: Validated) =>
+      issues.filter(({ path }) => !before.some((old) => old.path === path));
+    // Where it takes whole euros, 350 cents is within its limits if both 3 and 4 are.
+    for (const round of [Math.floor, Math.ceil]) {
+      const issues = fresh(await this.#validated(approved, approved, round));
+      if (!issues.length) continue;
+      throw new Error(this.withoutSecrets(issues.map(({ message }) => message).join("; ")));
+    }
+    return undefined;
   }
 
-  async #validated(approved: Fields, source: Fields): Promise<Validated> {
+  async #validated(approved: Fields, source: Fields, round?: Round): Promise<Validated> {
+    const place = { sent: this.#sent, shown: this.shown, approved, source, schema: this.schema };
     try {
-      return (await this.#validate?.(overlaid(this.#sent, this.shown, approved, source))) ?? {};
+      return (await this.#validate?.(overlaid(place, round))) ?? {};
     } catch (error) {
       return { issues: [{ path: "", message: messageOf(error) }] };
     }
   }
 }
 
+type Place = Record<"sent" | "shown" | "approved" | "source" | "schema", unknown>;
+type Round = (value: number) => number;
+
 /** What the model sent, with `source`'s value in each place that the reviewer changed. */
-function overlaid(sent: unknown, shown: unknown, approved: unknown, source: unknown): unknown {
+function overlaid(place: Place, round?: Round): unknown {
+  const { sent, shown, approved, source, schema } = place;
   if (same(shown, approved)) return sent;
-  const inner = (key: string | number) =>
-    overlaid(at(sent, key), at(shown, key), at(approved, key), at(source, key));
+  const inner = (key: string | number, schema: unknown) =>
+    overlaid({ ...(mapFields(place, (value) => at(value, key)) as Place), schema }, round);
   const all = [sent, shown, approved];
   if (
     Array.isArray(sent) &&
     all.every((rows) => Array.isArray(rows) && rows.length === sent.length)
   ) {
-    return sent.map((_, n) => inner(n));
+    return sent.map((_, n) => inner(n, at(schema, "items")));
   }
   if (isFields(sent) && isFields(shown) && isFields(approved)) {
-    const merged = Object.entries(mapFields({ ...sent, ...approved }, (_, key) => inner(key)));
+    const field = (_: unknown, key: string) => inner(key, at(at(schema, "properties"), key));
+    const merged = Object.entries(mapFields({ ...sent, ...approved }, field));
     return Object.fromEntries(merged.filter(([, item]) => item !== undefined));
   }
-  if (typeof sent === "string" && isNumeric(source) && same(Number(sent), shown)) {
-    // The validator reads a number from text, and may insist on as many decimal places.
-    const [whole, fraction = ""] = String(source).split(".");
-    const places = fraction.padEnd(sent.split(".")[1]?.length ?? 0, "0");
-    return places ? `${whole}.${places}` : whole;
+  return asInput(place, round) ?? inTypeOf(sent, source);
+}
+
+/** `source` with the validator's conversion undone, where that is plain from what it was sent. */
+function asInput({ sent, shown, source, schema }: Place, round?: Round): unknown {
+  if (typeof sent === "string" && shown === `${sent}T00:00:00.000Z`) {
+    return typeof source === "string" ? source.replace(/T00:00:00(\.0+)?Z$/, "") : undefined;
   }
+  const isText = typeof sent === "string";
+  if (!isNumeric(shown) || !isNumeric(source) || !(isText || typeof sent === "number")) return;
+  const unit = unitOf(Number(sent), Number(String(shown)));
+  const scaled = unit && Number((Number(String(source)) / unit).toPrecision(15));
+  if (!isText) return scaled && round && at(schema, "type") === "integer" ? round(scaled) : scaled;
+  if (!unit && !same(Number(sent), shown)) return undefined;
+  // The validator reads a number from text, and may insist on as many decimal places.
+  const [whole, fraction = ""] = String(scaled ?? source).split(".");
+  const places = fraction.padEnd(sent.split(".")[1]?.length ?? 0, "0");
+  return places ? `${whole}.${places}` : whole;
+}
+
+/** 100 from euros to cents, and 1/60 from seconds to minutes. A small factor may be a fee or rounding. */
+function unitOf(sent: number, shown: number): number | undefined {
+  const factor = Math.round(Math.max(shown / sent, sent / shown));
+  if (!Number.isFinite(factor) || factor < 10) return undefined;
+  return shown / sent > 1 ? factor : 1 / factor;
+}
+
+function inTypeOf(sent: unknown, source: unknown): unknown {
   try {
     return restore(source, sent); // a Date or a bigint, if the validator was given one
   } catch {
