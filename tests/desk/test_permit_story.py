@@ -101,6 +101,7 @@ def is_kept_for_the_next_stage(page):
     page.get_by_role("link", name=TITLE).click()
     says(page, "Why people are asked", "a later one needs you for Engineers")
     expect(page.locator("#outcome .primary")).to_have_count(0)
+    expect(button(page, "Claim")).to_have_count(0)
     is_usable(page)
 
 

@@ -47,7 +47,7 @@ def test_they_are_told_which_team_needs_them(office):
     assert "the team engineers" in vote(office.busy, id).json()["detail"]
     page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
     assert "needs you for Engineers" in page
-    assert ['value="approve"' in page, 'value="reject"' in page] == [False, True]
+    assert ['value="approve"' in page, "/claim/" in page, 'value="reject"' in page] == [0, 0, 1]
 
 
 def test_they_cannot_claim_it_until_the_stage_that_needs_them(office):
