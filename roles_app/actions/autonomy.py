@@ -181,7 +181,11 @@ def _accept(change: Change, outcome: Outcome, condition: str | None) -> None:
     )
     handoff.decision = jsontext.dumps(decision)
     handoff.outcome, handoff.branch, handoff.origin = outcome.id, outcome.branch, EARNED
-    chosen = {"outcome": outcome.id, "branch": outcome.branch, "condition": condition}
+    chosen: dict[str, Any] = {
+        "outcome": outcome.id,
+        "branch": outcome.branch,
+        "condition": condition,
+    }
     change.end(ACCEPTED, actor=SYSTEM, origin=EARNED, **chosen)
 
 

@@ -162,7 +162,7 @@ def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[st
     entries = Entry.objects.filter(handoff__in=[call.id for call in calls], type=Entry.Type.TOOL)
     rows = entries.exclude(request=None).values_list("handoff", "request", "owes")
     for id, request, owes in rows.iterator(50):
-        yield id, ToolCall.model_validate(jsontext.loads(request)), owes
+        yield id, ToolCall.model_validate(jsontext.loads(str(request))), owes
 
 
 def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:

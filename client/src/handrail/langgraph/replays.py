@@ -160,7 +160,8 @@ def _retry_key(chain: _Chain) -> Hashable:
 
 def _jumps(input: Any) -> list[str]:
     goto = getattr(input, "goto", ())
-    return [getattr(to, "node", to) for to in ([goto] if isinstance(goto, str | Send) else goto)]
+    targets = [goto] if isinstance(goto, str | Send) else goto
+    return [to.node if isinstance(to, Send) else to for to in targets]
 
 
 def _check_jumps(graph: Any, start: StateSnapshot, targets: set[str]) -> Reading[None]:
