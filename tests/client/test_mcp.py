@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 from decimal import Decimal
 
+import pytest
 from handoffs.models import Handoff
 from handrail import AsyncHandrail, Handrail
 from roles_app.models import Delegation
@@ -194,3 +195,25 @@ async def test_a_fields_definitions_are_at_the_root_of_its_tools_schema(shop):
     assert "$defs" not in schema["properties"]["payload"]
     fits = Draft202012Validator(schema).is_valid
     assert [fits({"payload": REFUND | {"details": [size]}}) for size in "SX"] == [True, False]
+
+
+@pytest.mark.parametrize("has_moved_on", [False, True])
+@asynchronous
+async def test_a_delivery_repeated_after_a_send_back_says_that_the_work_is_open(
+    has_moved_on, connect
+):
+    connect(PAPER, "lead", "writer", "checker")
+    async with role_server(role="lead") as lead, role_server(role="writer") as writer:
+        work = {"task": "Write", "brief": {"section": "5.2"}}
+        handle = {"handle": (await answer(lead, "delegate_to_writer", work))["handle"]}
+        await answer(writer, "take_brief", {})
+        draft = handle | {"deliverable": {"text": "A draft"}}
+        await answer(writer, "deliver", draft)
+        if has_moved_on:
+            await answer(lead, "delegate_to_writer", work | {"task": "Write more"})
+            assert (await answer(writer, "take_brief", {}))["task"] == "Write more"
+        await answer(lead, "wait", handle)
+        await answer(lead, "send_back", handle | {"reason": "Too short"})
+        repeat = await answer(writer, "deliver", draft)
+        assert (await answer(lead, "wait", handle))["status"] == "pending"
+        assert repeat["status"] == "sent_back" and "take_brief" in repeat["message"]

@@ -17,6 +17,7 @@ from handrail.wire import Json, given, new_key, segment
 
 _SEVERITY = {"enum": ["low", "medium", "high", "critical"]}
 _FINDINGS_KEPT = 50
+_SENT_BACK = "This was handed in and sent back. Call `take_brief` to read what to correct."
 
 
 class Team:
@@ -27,6 +28,7 @@ class Team:
         self._taking = asyncio.Lock()
         self._brief: Work | None = None  # the last one taken
         self._working = False
+        self._taken: dict[str, str] = {}  # by delegation: the inbox item of its latest attempt
         # Until its end is collected, an equal delegation is a repeat, and reuses its key.
         self._asked: dict[str, str] = {}
         self._requests: dict[str, str] = {}
@@ -120,6 +122,7 @@ class Team:
                 self._brief, self._working = work or self._brief, work is not None
         if not (self._brief and self._working):
             return {"status": "idle", "message": "There is no work yet. Call this again to wait."}
+        self._taken[str(self._brief.ref)] = self._brief.id
         body, givers = self._brief.body, (await self._handrail.card())["briefs_from"]
         contract = {g["role"]: g["deliverable_schema"] for g in givers}.get(body["from"], {})
         shown = {name: body[name] for name in ("from", "task", "brief", "correction", "expires_at")}
@@ -128,11 +131,14 @@ class Team:
 
     async def _answer(self, how: str, arguments: Json) -> Json:
         id, body = _delegation(arguments), {k: v for k, v in arguments.items() if k != "handle"}
-        taken = self._brief.id if self._brief and self._brief.ref == id else None
         path = f"/delegations/{segment(id)}/{how}"
-        await self._post(path, body, self._key(path, body, taken))
+        await self._post(path, body, self._key(path, body, self._taken.get(id)))
         briefs.end(id)
-        self._working = self._working and not taken
+        if self._brief and self._brief.ref == id:
+            self._working = False
+        # A repeat gets the first answer again, which says nothing of what has happened since.
+        if (await self._get(f"/delegations/{segment(id)}"))["status"] == "open":
+            return {"status": "sent_back", "message": _SENT_BACK}
         return {"status": "delivered" if how == "deliverable" else "reported"}
 
     async def _read(self, arguments: Json) -> Json:
