@@ -406,3 +406,59 @@ def test_a_stream_goes_on_past_the_question_and_refuses_a_replay(awaited):
         with pytest.raises(HandrailError, match="repeatable"):
             nodes_of(None, before(graph, "pay"))
     assert paid == [420.5]
+
+
+def graph_with_handler(ran, goto):
+    """After an approval, `pay` acts and `notify` fails once. Its handler goes to `goto`."""
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Command
+
+    def notify(ticket):
+        ran.append("notify")
+        if ran.count("notify") == 1:
+            raise ConnectionError
+
+    builder = StateGraph(Ticket).add_node(review).add_node("pay", lambda _: ran.append("pay"))
+    builder.add_node(notify, error_handler=lambda _: Command(goto=goto))
+    builder.add_node("apologise", lambda _: ran.append("apologise"))
+    builder.add_edge(START, "review").add_edge("review", "pay").add_edge("pay", "notify")
+    return builder.compile(InMemorySaver())
+
+
+@pytest.mark.parametrize("goto", ["pay", "notify"])
+def test_an_error_handler_cannot_go_back_to_a_node_that_had_the_approval(goto):
+    from handrail.langgraph import invoke
+
+    with FakeHandrail() as fake, pytest.raises(HandrailError, match=rf"repeatable=\['{goto}'\]"):
+        fake.approve("approve-refund")
+        invoke(graph_with_handler(ran := [], goto), TICKET, THREAD)
+    assert ran == ["pay", "notify"]
+
+
+@pytest.mark.parametrize(
+    ("goto", "repeatable", "then", "asks"),
+    [
+        ("apologise", [], ["apologise"], 1),
+        ("notify", ["notify"], ["notify"], 1),
+        ("review", [], ["pay", "notify"], 2),
+    ],
+)
+def test_an_error_handler_may_go_on_or_ask_again(goto, repeatable, then, asks):
+    from handrail.langgraph import invoke
+
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        invoke(graph_with_handler(ran := [], goto), TICKET, THREAD, repeatable=repeatable)
+    assert (ran, len(fake.asked)) == (["pay", "notify", *then], asks)
+
+
+def test_a_graph_with_no_checkpointer_is_told_so_before_anyone_is_asked():
+    from langgraph.graph import START, StateGraph
+
+    from handrail.langgraph import invoke
+
+    graph = StateGraph(Ticket).add_node(review).add_edge(START, "review").compile()
+    with FakeHandrail() as fake, pytest.raises(HandrailError, match="with a checkpointer"):
+        invoke(graph, TICKET, THREAD)
+    assert fake.asked == []

@@ -202,3 +202,26 @@ def test_a_model_that_reads_its_own_dump_back_is_shown_as_it_dumps_itself():
         ]
 
     assert values.in_full(Price(euros=12)) == {"euros": 12}
+
+
+def test_a_parameter_named_runtime_is_the_graphs_and_is_not_sent():
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from handrail.langgraph import gated, invoke
+
+    ran = []
+
+    def pay(amount: int, runtime):
+        """Pays."""
+        ran.append((amount, runtime.tool_call_id))
+
+    tools = ToolNode([gated(pay)])
+    builder = StateGraph(MessagesState).add_node(tools).add_edge(START, "tools")
+    call = AIMessage("", tool_calls=[{"id": "c1", "name": "pay", "args": {"amount": 5}}])
+    with FakeHandrail() as fake:
+        fake.approve("pay", edits={"amount": 4})
+        invoke(builder.compile(InMemorySaver()), {"messages": [call]}, THREAD)
+    assert (fake.asked[0].payload, ran) == ({"amount": 5}, [(4, "c1")])

@@ -26,6 +26,7 @@ from handrail.langgraph.checkpoints import Call
 T = TypeVar("T")
 Reading = Generator[Call, Any, T]
 _STARTED = "__handrail_started"  # a write that no channel takes, saved beside a checkpoint
+_ERROR_HANDLERS = ("__error_handler__", "__default_error_handler__")  # how their nodes' names start
 
 
 @dataclass(eq=False)
@@ -38,6 +39,28 @@ class _Chain:
     is_handed: bool = False  # it began after an approval was given, which it may have been passed
     is_task: bool = False
     is_given: bool = False  # a task or subgraph of its own has used an approval, and finished
+    node: str | None = None
+
+
+class _SinceApproval:
+    """A graph's nodes that have run since its last approval, for an error handler that goes back.
+
+    That is a retry, but LangGraph runs it as a new step.
+    """
+
+    def __init__(self) -> None:
+        self.ran: set[str] = set()
+        self._before_failure: dict[str, int] = {}  # by node: the step whose failure was handled
+        self._refused: str | None = None
+
+    def check(self, node: str, step: int) -> None:
+        if node.startswith(_ERROR_HANDLERS):
+            if self._refused:  # or the handler would catch the refusal, and go back for ever
+                _refuse(self._refused)
+            self._before_failure = dict.fromkeys(self.ran, step)
+        elif step > self._before_failure.get(node, step):
+            self._refused = node
+            _refuse(node)
 
 
 class Replays(BaseCallbackHandler):
@@ -52,6 +75,7 @@ class Replays(BaseCallbackHandler):
         self._running: dict[UUID | None, _Chain] = {}
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
         self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
+        self._since: dict[str, _SinceApproval] = defaultdict(_SinceApproval)  # by graph
         self.has_approval = False
         self._starting: list[tuple[RunnableConfig, str]] = []  # the starts to record
 
@@ -126,6 +150,9 @@ class Replays(BaseCallbackHandler):
             chain.step = metadata["langgraph_step"]
             if _retry_key(chain) in self._failed and node not in self._repeatable:
                 _refuse(node, self._failed[_retry_key(chain)])
+            if is_node and node not in self._repeatable:
+                chain.node = node
+                self._since[_graph_of(chain.namespace)].check(node, chain.step)
             callers = [each for each in _lineage(parent) if each.step is not None]
             chain.is_handed = any(
                 each.is_handed or each.is_given or nodes.approvals.get(each.namespace)
@@ -136,11 +163,13 @@ class Replays(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (chain := self._running.pop(run_id, None)) is None:
             return
+        self._note_run(chain)
         if not (chain.is_given or nodes.approvals.get(chain.namespace)):
             return
         self.has_approval = True
         if chain.step is not None:
             self._handed.setdefault(_graph_of(chain.namespace), chain.step)
+            self._since.pop(_graph_of(chain.namespace), None)
         if chain.parent and chain.parent.namespace != chain.namespace:  # a whole node or task
             for caller in _lineage(chain.parent):
                 caller.is_given = True
@@ -149,8 +178,17 @@ class Replays(BaseCallbackHandler):
         chain = self._running.pop(run_id, None)
         if chain is None or chain.step is None or isinstance(error, GraphBubbleUp):
             return
-        if chain.is_given or (chain.is_handed and nodes.approvals.get(chain.namespace) is None):
+        self._note_run(chain)
+        if chain.is_given or _relies_on_earlier_approval(chain):
             self._failed[_retry_key(chain)] = error
+
+    def _note_run(self, chain: _Chain) -> None:
+        if chain.node and not chain.is_given and _relies_on_earlier_approval(chain):
+            self._since[_graph_of(chain.namespace)].ran.add(chain.node)
+
+
+def _relies_on_earlier_approval(chain: _Chain) -> bool:
+    return chain.is_handed and nodes.approvals.get(chain.namespace) is None
 
 
 def _retry_key(chain: _Chain) -> Hashable:
@@ -248,7 +286,9 @@ def _source(state: StateSnapshot) -> str | None:
 
 
 def _graph_of(namespace: str) -> str:
-    return namespace.rpartition("|")[0]
+    outer, _, node = namespace.rpartition("|")
+    # An error handler's namespace is inside that of the node that failed.
+    return _graph_of(outer) if node.startswith(_ERROR_HANDLERS) else outer
 
 
 def _questions(task: PregelTask) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Generator, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 from langgraph.types import Command, GraphOutput, Interrupt
 
@@ -19,6 +19,8 @@ from handrail.langgraph.coverage import COVERAGE, Coverage
 from handrail.langgraph.replays import Replays
 from handrail.questions import OnQuestion
 from handrail.wire import Flow, Json, Steps
+
+_CANNOT_PAUSE = "Compile the graph with a checkpointer, and give a thread_id."
 
 
 def invoke(graph: Any, input: Any, config: RunnableConfig, **options: Any) -> Any:
@@ -106,6 +108,7 @@ class _Run:
         repeatable: Collection[str] = (),
         **options: Any,
     ) -> None:
+        _require_checkpointer(graph, config)
         self.input, self.options = input, options
         self.gate = gate = Gate(handrail, ungated, facts, on_question)
         self.coverage = Coverage(gate)
@@ -171,8 +174,15 @@ class _Run:
 
 def _thread(config: RunnableConfig) -> str:
     if (thread := config.get("configurable", {}).get("thread_id")) is None:
-        raise HandrailError("Compile the graph with a checkpointer, and give a thread_id.")
+        raise HandrailError(_CANNOT_PAUSE)
     return str(thread)
+
+
+def _require_checkpointer(graph: Any, config: RunnableConfig) -> None:
+    """A graph that runs inside another may use that one's, and a remote graph has its server's."""
+    settings = ensure_config()["configurable"] | config.get("configurable", {})
+    if not (getattr(graph, "checkpointer", True) or settings.get("__pregel_checkpointer")):
+        raise HandrailError(_CANNOT_PAUSE)
 
 
 def _interrupts(output: Any) -> Sequence[Interrupt]:

@@ -14,6 +14,7 @@ from langchain_core.tools import tool as create_tool
 from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 
 from handrail import asking, background, values
@@ -75,6 +76,9 @@ class _Call:
         if isinstance(given, str):
             given = {next(iter(self.schema.get("properties", {})), "input"): given}
         self.hidden = _injected(tool)
+        if isinstance(given.get("runtime"), ToolRuntime):  # a ToolNode goes by that name alone
+            self.hidden.add("runtime")
+            self.schema = _without(self.schema, "runtime")
         self.injected = {name: value for name, value in given.items() if name in self.hidden}
         self.sent = {name: value for name, value in given.items() if name not in self.hidden}
         self.positional, function = False, functions_of(tool)[0]
@@ -213,6 +217,12 @@ def _schema(tool: BaseTool) -> Json:
     aliases = {name: field.alias for name, field in fields.items() if field.alias}
     known = schema.get("properties", {}).items()
     return schema | {"properties": {aliases.get(name, name): part for name, part in known}}
+
+
+def _without(schema: Json, name: str) -> Json:
+    properties = {key: part for key, part in schema.get("properties", {}).items() if key != name}
+    required = [key for key in schema.get("required", ()) if key != name]
+    return schema | {"properties": properties, "required": required}
 
 
 def _injected(tool: BaseTool) -> set[str]:
