@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from handrail import Denied, Handrail, HandrailError, values
+from handrail.showing import in_full
 from handrail.testing import FakeHandrail
 from tests.client.support import Background
 from tests.client.test_unseen_values import run_pydantic_ai
@@ -101,14 +102,14 @@ def test_a_serializer_may_mask_a_value_spell_a_number_or_describe_an_object():
 
     card = Card(number="4111111111111111", limit="12.50", bank=object(), fee=1)
     shown = {"number": "****1111", "limit": "12.50", "bank": "Acme", "fee": 100}
-    assert values.in_full(card) == shown
+    assert in_full(card) == shown
 
 
 def test_a_secret_is_masked_though_its_serializer_reveals_it():
     class Login(BaseModel):
         password: Annotated[SecretStr, PlainSerializer(lambda secret: secret.get_secret_value())]
 
-    assert values.in_full(Login(password="hunter2")) == {"password": values.MASK}
+    assert in_full(Login(password="hunter2")) == {"password": values.MASK}
 
 
 def test_context_is_sent_as_it_dumps_itself_with_the_arguments_secrets_masked():

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from decimal import Decimal
 
 import pytest
+
 from handoffs.models import Handoff
 from handrail import AsyncHandrail, Handrail
 from roles_app.models import Delegation
@@ -216,4 +217,5 @@ async def test_a_delivery_repeated_after_a_send_back_says_that_the_work_is_open(
         await answer(lead, "send_back", handle | {"reason": "Too short"})
         repeat = await answer(writer, "deliver", draft)
         assert (await answer(lead, "wait", handle))["status"] == "pending"
-        assert repeat["status"] == "sent_back" and "take_brief" in repeat["message"]
+        assert repeat["status"] == "sent_back"
+        assert "take_brief" in repeat["message"]

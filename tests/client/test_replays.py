@@ -430,9 +430,10 @@ def graph_with_handler(ran, goto):
 def test_an_error_handler_cannot_go_back_to_a_node_that_had_the_approval(goto):
     from handrail.langgraph import invoke
 
-    with FakeHandrail() as fake, pytest.raises(HandrailError, match=rf"repeatable=\['{goto}'\]"):
+    with FakeHandrail() as fake:
         fake.approve("approve-refund")
-        invoke(graph_with_handler(ran := [], goto), TICKET, THREAD)
+        with pytest.raises(HandrailError, match=rf"repeatable=\['{goto}'\]"):
+            invoke(graph_with_handler(ran := [], goto), TICKET, THREAD)
     assert ran == ["pay", "notify"]
 
 

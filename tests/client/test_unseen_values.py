@@ -6,6 +6,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl, PlainSerializer, field_validator
 
 from handrail import Handrail, HandrailError, values
+from handrail.showing import in_full
 from handrail.testing import FakeHandrail
 from tests.client.frameworks import THREAD
 from tests.client.support import Background
@@ -201,7 +202,7 @@ def test_a_model_that_reads_its_own_dump_back_is_shown_as_it_dumps_itself():
             int, AfterValidator(lambda n: n * 100), PlainSerializer(lambda n: n // 100)
         ]
 
-    assert values.in_full(Price(euros=12)) == {"euros": 12}
+    assert in_full(Price(euros=12)) == {"euros": 12}
 
 
 def test_a_parameter_named_runtime_is_the_graphs_and_is_not_sent():

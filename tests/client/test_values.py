@@ -13,6 +13,7 @@ import pytest
 
 from handoffs.domain import jsontext
 from handrail import values
+from handrail.restoring import restore
 
 
 class Cabin(enum.Enum):
@@ -65,7 +66,7 @@ def test_a_value_that_nobody_edits_comes_back_with_its_digits_types_and_order():
     rng = random.Random(5)
     for _ in range(2000):
         sent = any_value(rng)
-        assert repr(values.restore(through_the_server(sent), sent)) == repr(sent)
+        assert repr(restore(through_the_server(sent), sent)) == repr(sent)
 
 
 @pytest.mark.parametrize(
@@ -96,14 +97,14 @@ def test_a_value_that_nobody_edits_comes_back_with_its_digits_types_and_order():
 def test_an_edit_takes_the_type_that_was_sent_unless_that_would_lose_a_digit(
     sent, approved, expected
 ):
-    assert repr(values.restore(values.loads(approved), sent)) == repr(expected)
+    assert repr(restore(values.loads(approved), sent)) == repr(expected)
 
 
 def test_an_object_that_changed_during_the_wait_is_rebuilt_as_approved():
     leg = Leg(date(2027, 1, 2), Decimal(5))
     approved = through_the_server(leg)
     leg.fare = Decimal(5000)
-    assert values.restore(approved, leg).fare == 5
+    assert restore(approved, leg).fare == 5
 
 
 def test_plain_floats_can_be_written_as_json_again():

@@ -9,7 +9,9 @@ from typing import Any
 from handrail import values
 from handrail.errors import HandrailError, Refused, Unreachable
 from handrail.questions import OnQuestion, answer_open_question
+from handrail.restoring import restore
 from handrail.results import Decision, Verdict, id_of
+from handrail.showing import in_full
 from handrail.wire import Flow, Json, Session, Upload, given, new_key, segment, warn
 
 # Refusals that are about one call, which the model can act on. The others are faults of set-up.
@@ -91,7 +93,7 @@ class Question:
         if on_question:
             body = {**body, "answers_questions": True}
         self.body = {
-            part: (values.in_full if part in _ACTED_ON else values.plain)(item, f"request.{part}")
+            part: (in_full if part in _ACTED_ON else values.plain)(item, f"request.{part}")
             for part, item in {"rejoin": True, **body}.items()
             if part != "input_schema"
         }
@@ -186,7 +188,7 @@ class ToolCall(Question):
             self.record = yield from session.poll("POST", path, _awaits_supervisor, key=new_key())
         check = self.record
         if not check["handoff"]:
-            return Verdict.read(check, values.restore(self.body["arguments"], self.sent))
+            return Verdict.read(check, restore(self.body["arguments"], self.sent))
         resumed = yield from resume(session, check["handoff"], on_question=self.on_question)
         try:
             decision = Decision.read(resumed, self.sent)

@@ -10,7 +10,9 @@ from handrail import asking, signatures, validate_call, values
 from handrail.errors import Denied, HandrailError
 from handrail.options import ToolOptions
 from handrail.questions import OnQuestion
+from handrail.restoring import validated_edit
 from handrail.results import Verdict
+from handrail.showing import in_full
 from handrail.wire import Flow, Json, Session
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ def gate_function(
         if keywords := _keywords(call):
             edited.arguments[keywords] = dict(call.arguments[keywords])
         _replace_arguments(edited, hidden, approved)
-        values.validated_edit(lambda each: validate(*each.args, **each.kwargs), call, edited)
+        validated_edit(lambda each: validate(*each.args, **each.kwargs), call, edited)
 
     @functools.cache  # at the first call, when the names in the annotations exist
     def described() -> ToolOptions:
@@ -146,7 +148,7 @@ def _shown(call: inspect.BoundArguments, hidden: set[str]) -> Json:
 
 
 def _text(value: Any) -> str:
-    return values.text(values.in_full(value))
+    return values.text(in_full(value))
 
 
 def _replace_arguments(call: inspect.BoundArguments, hidden: set[str], approved: Json) -> None:

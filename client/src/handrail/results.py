@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from handrail import values
 from handrail.questions import ReviewerQuestion
+from handrail.restoring import restore
 from handrail.wire import Json
 
 Status = Literal["pending", "accepted", "rejected", "expired", "cancelled"]
@@ -105,7 +106,7 @@ class Decision:
             status=data["status"],
             outcome=decision.get("outcome"),
             branch=resume.get("branch"),
-            payload=numbers(payload) if sent is None else values.restore(payload, sent),
+            payload=numbers(payload) if sent is None else restore(payload, sent),
             edits=numbers(decision.get("edits", {})),
             answers=numbers(decision.get("answers", {})),
             rationale=decision.get("rationale"),

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from uuid import UUID
 
 from handrail import values
+from handrail.restoring import restore
 from handrail.wire import Json
 
 _SIMPLE: dict[Any, Json] = {
@@ -63,7 +64,7 @@ def _typed(hint: Any, approved: Any) -> Any:
         return hint(str(approved))
     if dataclasses.is_dataclass(hint) or hasattr(hint, "model_validate"):
         fields = {name: _typed(_hints(hint).get(name), item) for name, item in approved.items()}
-        return values.restore(values.plain(approved), hint(**fields))
+        return restore(values.plain(approved), hint(**fields))
     return hint(approved) if issubclass(hint, Enum) else approved
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, get_type_hints
 
-from handrail import values
 from handrail.errors import HandrailError
+from handrail.showing import in_full
 from handrail.wire import Json
 
 Parameters = tuple[tuple[Any, ...], Json]
@@ -63,7 +63,7 @@ def require_unconverted(function: Function | None, arguments: Json) -> None:
             [converted] = adapter.validate_python([value])
         except ValidationError:
             continue  # the function will refuse it too
-        if converted != value and values.in_full(converted) != values.in_full(value):
+        if converted != value and in_full(converted) != in_full(value):
             raise HandrailError(
                 f"`@validate_call` would change '{name}' after it was approved. Take it off a"
                 " framework's tool, which is validated already, or put it next to `@handrail.tool`."

@@ -16,7 +16,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from handrail import asking, schemas, validate_call, values
+from handrail.restoring import restore, validated_edit
 from handrail.results import Verdict
+from handrail.showing import in_full
 from handrail.wire import Flow, Json
 
 Validate = Callable[[Json], Json]
@@ -69,7 +71,7 @@ class Arguments:
 
     def _show(self, name: str, validated: Json) -> Any:
         try:
-            return values.in_full(validated[name])
+            return in_full(validated[name])
         except (TypeError, ValueError):
             pass
         sent = self._sent.get(self._aliases[name], values.MASK)
@@ -77,7 +79,7 @@ class Arguments:
             return values.plain(sent)
         try:  # a URL, a duration and the like
             dump = to_jsonable_python(validated[name], by_alias=True, inf_nan_mode="strings")
-            return values.in_full(validated[name], name, dump)
+            return in_full(validated[name], name, dump)
         except ValueError:
             # An object that a validator looked up is known by what the model called it.
             return values.plain(sent)
@@ -119,9 +121,7 @@ class Arguments:
             return sent
 
         inputs = model_input(self.shown), model_input(approved)
-        checked = (
-            values.validated_edit(lambda sent: _with_lists(self._validate(sent)), *inputs) or {}
-        )
+        checked = validated_edit(lambda sent: _with_lists(self._validate(sent)), *inputs) or {}
         edits = {self._names[n]: self._typed(self._names[n], approved[n], checked) for n in changed}
         validate_call.require_unconverted(self._function, edits)
         return self._validated | edits
@@ -133,7 +133,7 @@ class Arguments:
             if self._show(name, checked) == approved:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
-        return values.restore(approved, like)
+        return restore(approved, like)
 
 
 def _with_lists(validated: Json) -> Json:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from handrail import asking, values
+from handrail import asking
 from handrail.calls.base import Client, operation
 from handrail.errors import Refused, Unreachable
 from handrail.options import HandoffOptions
 from handrail.questions import Answer, OnQuestion, ReviewerQuestion, send_answer
 from handrail.results import Decision, Handoff, Verdict, id_of
+from handrail.showing import in_full
 from handrail.webhooks import DeliveryId
 from handrail.wire import Flow, Upload, given, new_key, segment, warn
 
@@ -47,7 +48,7 @@ class HandoffCalls(Client):
     ) -> Flow[Handoff]:
         """Opens a handoff and returns at once. The same `key` gives the same handoff, for good."""
         body = self.for_people(options, key and f"run-{key}"[:200])
-        body |= {"kind": kind, "payload": values.in_full(payload, "payload")}
+        body |= {"kind": kind, "payload": in_full(payload, "payload")}
         return Handoff.read((yield from self.session().post("/handoffs", body, key)))
 
     @operation

@@ -28,6 +28,7 @@ from handrail.client import Handrail
 from handrail.errors import HandrailError
 from handrail.options import HandoffOptions
 from handrail.results import Decision
+from handrail.showing import in_full
 from handrail.wire import Flow, Json, new_key, warn
 
 DEFAULT_CLIENT = Handrail()
@@ -88,7 +89,7 @@ async def aask(
 def handoff_turn(
     kind: str, payload: Mapping[str, Any], options: Mapping[str, Any], **marks: bool
 ) -> Flow[Turn]:
-    subject = {"kind": kind, "payload": values.in_full(payload, "payload")}
+    subject = {"kind": kind, "payload": in_full(payload, "payload")}
     return await_turn({**options, **subject}, values.dumps(subject | marks))
 
 

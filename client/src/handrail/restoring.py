@@ -1,0 +1,142 @@
+"""Approved JSON back in the Python types that were sent, with only the edits changed."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from handrail.showing import in_full
+from handrail.values import (
+    MASK,
+    ROWS,
+    UNCHANGED,
+    fields_of,
+    is_id_or_path,
+    is_root_model,
+    is_secret,
+    key_name,
+    masked,
+    natural,
+    text,
+)
+
+
+def restore(approved: Any, sent: Any) -> Any:
+    """The `approved` value, as `loads` read it, in the Python types of what was `sent`.
+
+    A part of `sent` is reused only if it equals the approved part now, so whatever changed it
+    during the wait has no effect. No validator changes a value on the way.
+    """
+    if type(sent) is int and type(approved) is Decimal and approved == int(approved):
+        return int(approved)
+    if type(sent) in UNCHANGED:
+        return approved if type(approved) in UNCHANGED else natural(approved)
+    if type(sent) is float and type(approved) is Decimal and repr(sent) == str(approved):
+        return sent
+    if type(sent) is dict and type(approved) is dict and sent.keys() == approved.keys():
+        return {name: restore(item, sent[name]) for name, item in approved.items()}
+    if is_secret(sent):
+        if approved != MASK:
+            raise ValueError("A secret cannot be edited.")
+        return sent
+    if is_root_model(sent):
+        return sent.model_copy(update={"root": restore(approved, sent.root)})
+    if isinstance(approved, dict) and isinstance(sent, Mapping):
+        keys = {key_name(key): key for key in sent}
+        return {keys.get(n, n): restore(v, sent.get(keys.get(n))) for n, v in approved.items()}
+    if isinstance(approved, dict) and fields_of(sent) is not None:
+        return _restore_record(approved, sent)
+    if isinstance(approved, list) and isinstance(sent, ROWS):
+        rows = list(map(restore, approved, _origins(approved, sent)))
+        return getattr(sent, "_make", type(sent))(rows)
+    if isinstance(sent, Enum) and approved is not None:
+        return type(sent)(restore(approved, sent.value))
+    if isinstance(approved, int | Decimal) and not isinstance(approved, bool):
+        if isinstance(sent, Decimal):
+            return sent if str(sent) == str(approved) else Decimal(approved)
+        if isinstance(sent, float):
+            return natural(Decimal(approved))
+    if isinstance(approved, str):
+        if isinstance(sent, date | time):
+            return sent if sent.isoformat() == approved else sent.fromisoformat(approved)
+        if is_id_or_path(sent):
+            return type(sent)(approved)
+    return natural(approved)
+
+
+def _origins(approved: list[Any], sent: Any) -> list[Any]:
+    """The row that each approved row came from. One that the reviewer added is like the last."""
+
+    def as_shown(row: Any) -> str:
+        return text(in_full(row))
+
+    rows = list(sent) if isinstance(sent, list | tuple) else sorted(sent, key=as_shown)
+    if len(rows) == len(approved):
+        return rows
+    equal = {as_shown(row): row for row in rows}
+    rows = rows or [None]
+    return [equal.get(text(row), rows[min(n, len(rows) - 1)]) for n, row in enumerate(approved)]
+
+
+def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
+    """A copy of a dataclass or a pydantic model, in which only the edited fields differ."""
+    shown = in_full(sent)
+    if text(shown) == text(approved):
+        return sent
+    model: Any = type(sent)
+    # Each field's attribute and its key in a constructor, by the name that it is shown under.
+    attributes, keys = ({name: name for name in (*shown, *approved)} for _ in range(2))
+    for attribute, field in getattr(model, "model_fields", {}).items():
+        name, alias = field.serialization_alias or attribute, field.validation_alias
+        attributes[name], keys[name] = attribute, alias if isinstance(alias, str) else attribute
+    before = {name: getattr(sent, attribute, None) for name, attribute in attributes.items()}
+
+    def build(items: Mapping[str, Any]) -> Any:
+        given = copy.deepcopy({keys[name]: item for name, item in items.items()})
+        return model(**given) if dataclasses.is_dataclass(sent) else model.model_validate(given)
+
+    is_new = shown.keys() != approved.keys()
+    changed = [name for name in approved if is_new or approved[name] != shown[name]]
+    edits = {name: restore(approved[name], before[name]) for name in changed}
+    checked = build(edits) if is_new else validated_edit(build, before, before | edits)
+    result = copy.copy(checked if is_new else sent)
+    for name in changed:
+        if checked is not None and not any(masked([approved[name]])):
+            like = getattr(checked, attributes[name], None)
+            if in_full(checked).get(name) == approved[name]:
+                edits[name] = like
+            elif not before[name]:  # which says nothing of the field's type
+                edits[name] = restore(approved[name], like)
+        if dataclasses.is_dataclass(sent):
+            object.__setattr__(result, name, edits[name])
+        else:
+            result = result.model_copy(update={attributes[name]: edits[name]})
+    now = in_full(result)
+    for name in changed:
+        if now.get(name) != approved[name] and now.get(name) != in_full(edits[name]):
+            raise ValueError(f"{model.__name__}.{name} cannot hold the value that was approved.")
+    return result
+
+
+def validated_edit(validate: Callable[[Any], Any], before: Any, after: Any) -> Any:
+    """What validators make of edited values, for its types only. They may refuse, by raising.
+
+    A reviewer edits what validators put out, which is not always a form that they take in. So a
+    refusal counts only where they accept the same values without the edit. Otherwise it is None.
+    """
+    try:
+        return validate(after)
+    except Exception as refusal:
+        try:
+            validate(before)
+        except Exception as earlier:
+            if _places(refusal) <= _places(earlier):
+                return None
+        raise
+
+
+def _places(error: Any) -> set[Any]:
+    return {each["loc"] for each in error.errors()} if hasattr(error, "errors") else {()}
