@@ -107,10 +107,20 @@ def review(change: Change, *, actor: object = SYSTEM, state: db.Rows | None = No
         return None
     if standing.changed:
         _move(change, standing, actor)
+        _release_if_barred(change)
         return None
     if handoff.status == PENDING and not handoff.final_at:  # later stages take today's SLAs
         routing.save_route(handoff, standing.route)
+        _release_if_barred(change)
     return judge
+
+
+def _release_if_barred(change: Change) -> None:
+    """Its holder would keep it from the team, who may never have been told of it."""
+    if (holder := change.handoff.claimed_by) in (change.handoff.barred or ()):
+        change.record("released", actor=SYSTEM, holder=holder, cause="ineligible")
+        change.drop_claim()
+        routing.hand_to(change, None)
 
 
 def _move(change: Change, standing: Standing, actor: object) -> None:

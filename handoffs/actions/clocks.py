@@ -74,7 +74,10 @@ def stage_key(stage: Stage) -> str:
 def leave_stage(handoff: Handoff, result: str | None, now: datetime) -> None:
     """Keeps its clock, in case a withdrawal brings the handoff back to this stage."""
     clock, key = clock_of(handoff).resumed(now), stage_key(route_of(handoff).current.stage)
-    kept = StageClock(clock_start(handoff), clock.extensions, handoff.breached_at, result)
+    escalated = tuple(handoff.escalate_at[: handoff.escalation_level])
+    kept = StageClock(
+        clock_start(handoff), clock.extensions, handoff.breached_at, result, escalated
+    )
     others = clock.other_stages | {key: kept}
     handoff.clock = jsontext.dumps(Clock(pauses=clock.pauses, other_stages=others))
     handoff.held_until = None
@@ -101,6 +104,9 @@ def enter_stage(handoff: Handoff, old: StageClock | None, now: datetime) -> None
     _derive(handoff, clock)
     if old is None:
         return
+    # They are overdue, so the timers add those teams again, whatever was extended since.
+    happened = old.escalated_at[: len(handoff.escalate_at)]
+    handoff.escalate_at = [*happened, *handoff.escalate_at[len(happened) :]]
     give_grace(handoff, now)
     if handoff.stage_results:  # the reports count this clock in its own columns again
         handoff.stage_results = [item for item in handoff.stage_results if item != old.result]

@@ -23,6 +23,7 @@ from handoffs.domain.errors import Conflict, Invalid, NotFound
 from handoffs.domain.questions import Question
 from handoffs.models import Handoff, Notice
 from handoffs.queries.clocks import open_questions
+from handoffs.queries.eligibility import needed_later
 from handoffs.queries.questions import exchanges
 
 MOST_QUESTIONS = 50
@@ -30,7 +31,7 @@ MOST_OPEN = 5
 
 
 def ask_question(id: UUID, *, actor: Person, text: str) -> Question:
-    """The handoff is then the asker's until it is due, unless they release it."""
+    """The handoff is then the asker's until it is due, unless a later stage needs them."""
     with as_person(id, actor) as (change, person):
         handoff, waiting = change.handoff, open_questions(change.handoff)
         require_reviewer(person, handoff)
@@ -49,7 +50,8 @@ def ask_question(id: UUID, *, actor: Person, text: str) -> Question:
         lose_fallback(handoff)
         if until := latest_pause_end(change):
             clocks.pause(handoff, QUESTION, change.now, until)
-        assign(change, person.email)
+        if not needed_later(handoff, person):
+            assign(change, person.email)
         change.record(
             "question_asked",
             actor=person,

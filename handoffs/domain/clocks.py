@@ -55,6 +55,7 @@ class StageClock(msgspec.Struct, frozen=True, omit_defaults=True):
     extensions: tuple[Extension, ...] = ()
     breached_at: datetime | None = None
     result: str | None = None  # its item in the handoff's `stage_results`
+    escalated_at: tuple[datetime, ...] = ()  # the escalations that had happened
     sent_back: bool = False  # it belongs to the handoff that this one revises
 
 

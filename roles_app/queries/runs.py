@@ -9,8 +9,10 @@ from handoffs.domain import jsontext, run_ids
 from handoffs.domain.callers import AgentCaller, Caller
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.domain.kinds import REVIEW
+from handoffs.domain.states import ACCEPTED, PENDING
 from handoffs.models import Handoff, Kind, Run, Workflow
 from handoffs.queries.handoffs import can_see, visible
+from handoffs.queries.pauses import covered_by_any
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.steps import INVENTED
 from roles_app.models import Delegation, Entry
@@ -128,8 +130,23 @@ def provenance(
         *(_entry_record(call, None, reader) for call in as_entries(allowed, requests=False)),
         *(_handoff_record(handoff, versions[handoff.definition_id]) for handoff in asked),
     ]
+    if isinstance(reader, AgentCaller):
+        _hold_back(run, records)
     records.sort(key=lambda record: record["id"])
     return Provenance(records[:limit], records[limit - 1]["id"].hex if records[limit:] else None)
+
+
+def _hold_back(run: Run, records: list[dict[str, Any]]) -> None:
+    """To an agent, an unused acceptance under a pause reads as pending."""
+    accepted = [record for record in records if record["status"] == ACCEPTED]
+    if accepted and (paused := covered_by_any(run.workflow)):
+        unused = Handoff.objects.filter(
+            paused, id__in=[r["handoff"] for r in accepted], awaited=True
+        )
+        ids = set(unused.values_list("id", flat=True))
+        for record in accepted:
+            if record["handoff"] in ids:
+                record.update(status=PENDING, ended_at=None)
 
 
 def _accountable(version_id: int, role: str) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from handoffs import clock
+from handoffs.models import Notice
 from handoffs.pages.desk import queue
 from tests.cast import apply
 from tests.gate.helpers import ok, problem, vote
@@ -91,3 +92,25 @@ def test_an_address_bars_its_owner_whatever_stands_beside_it(office, written):
     id = tower(office, owner=written.format("clerk@example.org"))
     assert problem(vote(office.clerk, id)) == (403, "not_eligible")
     ok(vote(office.second, id))
+
+
+def test_a_question_from_someone_needed_later_leaves_it_free_for_others(office):
+    id = office.open(
+        "tower", {"site": {"owner": "o@example.org"}, "fee": 9}, answers_questions=True
+    )
+    page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
+    assert do(office.busy, id, "questions", text="Which wall?").status_code == 201
+    assert office.read(id)["claimed_by"] is None
+    assert ok(vote(office.clerk, id))["stage"] == "engineer"
+    assert ["Send the question" in page, "stays yours" in page] == [True, False]
+
+
+def test_it_goes_back_to_the_team_when_its_holder_becomes_barred(office):
+    apply(PERMITS.replace("handoff_id: tower", DUTIES.replace("]}", "], deciders_of: [memo]}")))
+    site = {"handler": "clerk@example.org", "owner": "owner@example.org"}
+    id = office.open("tower", {"site": site, "fee": 900}, run_id="case-1")
+    assert office.read(id)["claimed_by"] == "clerk@example.org"
+    office.accepted("memo", run_id="case-1")
+    assert office.read(id)["claimed_by"] is None
+    assert Notice.objects.filter(handoff=id, topic=Notice.Topic.ARRIVAL).exists()
+    assert browser_of(office.users["second"]).post("/handoffs/next/").url == f"/handoffs/{id}/"

@@ -67,7 +67,7 @@ class Office:
         return case.is_waiting and self._may_decide(case, person) and is_free
 
     def _holder(self, case):
-        """One who is now barred loses the claim when a person next acts on the handoff."""
+        """One who is now barred loses the claim."""
         return case.holder if self._may_decide(case, case.holder) else None
 
     def _may_manage(self, case, person):
@@ -219,6 +219,7 @@ class Office:
         """An unused acceptance is pending again if it has lost a vote, or its fallback."""
         if not (case.status == "pending" or case.is_unused):
             return
+        case.holder = self._holder(case)
         good = [(n, person) for n, person in case.votes if person not in self._barred(case, n)]
         if good == case.votes and (case.origin != "fallback" or case.has_fallback):
             return
