@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from heapq import heappop, heappush
 from typing import NamedTuple
 from uuid import UUID
 
@@ -15,12 +16,17 @@ from roles_app.spec.model.autonomy import Plan
 class PastCall(NamedTuple):
     id: UUID
     agent: int
-    at: datetime
+    at: datetime  # when it came
     fault: str  # rejected, edited, overruled or corrected; blank if it was approved unchanged
     seconds: float  # of a person's time
     needs_person: bool = False  # under any plan. It adds nothing to a streak, but can end one
     outcome: str | None = None  # the `streak_name` of the agent's advice on a declared handoff
     agent_version: str | None = None  # blank if it sent none, and None if that is not known
+    corrected_at: datetime | None = None
+
+    @property
+    def was_approved_unchanged(self) -> bool:
+        return self.fault in ("", "corrected")
 
 
 class Trial(NamedTuple):
@@ -66,12 +72,21 @@ class _Streak:
 def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
     """Oldest first. It assumes that each pick was decided before the agent's next call.
 
-    It is exact, and draws nothing. An overruled call restarts the count wherever it is reviewed.
+    It draws nothing. An overruled call restarts the count wherever it is reviewed. One that was
+    approved and later corrected adds to the count until then, as it does at the gate.
     """
     agents: dict[int, dict[str | None, _Streak]] = defaultdict(dict)
     versions: dict[int, str] = {}
     saved, seconds, let_through = 0.0, 0.0, []
+    corrections: list[tuple[datetime, int, float]] = []  # when, the agent, the call's `sampling`
+
+    def restart(agent: int, sampling: float) -> None:
+        for streak in agents[agent].values():
+            streak.restart(plan, sampling)
+
     for call in calls:
+        while corrections and corrections[0][0] <= call.at:
+            restart(*heappop(corrections)[1:])
         if call.agent_version is not None and not call.needs_person:
             if versions.get(call.agent, call.agent_version) != call.agent_version:
                 agents[call.agent].clear()
@@ -82,9 +97,10 @@ def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
         saved, seconds = saved + skipped, seconds + skipped * call.seconds
         if call.fault and skipped:
             let_through.append((call, skipped))
-        if call.fault:
-            for streak in agents[call.agent].values():
-                streak.restart(plan, sampling)
+        if call.corrected_at:
+            heappush(corrections, (call.corrected_at, call.agent, sampling))
+        if not call.was_approved_unchanged:
+            restart(call.agent, sampling)
         elif not call.needs_person:
             own.approve()
     return Trial(plan, len(calls), saved, seconds, let_through)

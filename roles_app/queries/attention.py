@@ -100,7 +100,9 @@ def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
         "corrected": row.corrected_at,
     }
     fault = next((name for name, holds in faults.items() if holds), "")
-    return PastCall(row.id, row.agent_id, row.ended_at, fault, max(seconds, 0))
+    return PastCall(
+        row.id, row.agent_id, row.opened_at, fault, max(seconds, 0), corrected_at=row.corrected_at
+    )
 
 
 def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
@@ -109,7 +111,7 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
     for row, call in decisions:
         key = row.workflow, row.kind, row.team
         spent = found.get(key) or found.setdefault(key, Spent(*key))
-        is_unchanged = call.fault in ("", "corrected")
+        is_unchanged = call.was_approved_unchanged
         spent.total += 1
         spent.unchanged += is_unchanged
         spent.edited += call.fault in ("edited", OVERRULED)
@@ -176,7 +178,8 @@ def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCal
         outcome = kind.outcome(advice["outcome"]) if advice else None
         if not (outcome and may_be_earned(spec, outcome)):
             continue
-        if not fault and is_overruled(kind, evidence, votes.read_decision(decision)):
+        is_unchanged = found[id].was_approved_unchanged
+        if is_unchanged and is_overruled(kind, evidence, votes.read_decision(decision)):
             fault = OVERRULED
         found[id] = found[id]._replace(
             fault=fault,

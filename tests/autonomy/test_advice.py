@@ -86,3 +86,25 @@ def test_a_choice_against_the_advice_is_not_shown_as_approved_unchanged(bot, des
     ok(vote(desk, advise(bot, "business")["id"], condition="economy"))
     [spent] = attention.time_spent(attention.recent_decisions())
     assert (spent.unchanged, spent.edited) == (0, 1)
+
+
+@pytest.mark.parametrize(("calls_before", "expected"), [(0, []), (2, []), (3, [0.9])])
+def test_a_trial_counts_a_correction_from_when_it_was_made(bot, desk, calls_before, expected):
+    cast.apply(AIRLINE.replace("sample: 10%", "sample: 100%"))
+    ok(vote(desk, wrong := bags(bot)["handoff"]))
+    ok(bot.resume(wrong))
+    for n, outcome in enumerate(("approve", "approve", "reject", "approve")):
+        if n == calls_before:
+            ok(desk.post(f"/handoffs/{wrong}/correction", {"reason": "Not their booking"}))
+        ok(vote(desk, bags(bot)["handoff"], outcome))
+    spec = load(AIRLINE.encode(), name="x").spec
+    [proposal] = attention.proposals(spec, attention.recent_decisions())
+    assert [chance for _, chance in proposal.trial.let_through] == expected
+    assert proposal.trial.saved == sum(expected)
+
+
+def test_the_page_says_why_a_tool_that_only_a_policy_asks_about_has_no_plan(api, bot, manager):
+    spec = AIRLINE.replace("enforcement: block", "enforcement: confirm")
+    cast.apply(spec.replace("pattern: certificate", "pattern: look-up"))
+    ok(vote(api(manager), bot.call("look-up", {"amount": 400, "user_id": 1})["handoff"]))
+    assert "no human-approval rule names it exactly" in browser_of(manager).get("/autonomy/").text

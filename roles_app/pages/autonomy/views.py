@@ -71,7 +71,8 @@ def _of_kind(spent: list[Spent], workflow: str, kind: str) -> list[Spent]:
 
 def _spent_row(row: Spent, spec: Spec, names: Names) -> dict[str, Any]:
     kind = next((kind for kind in spec.kinds if kind.id == row.kind), None)
-    why = obstacle(spec, kind) if kind else "no rule names it exactly"
+    rule = "human-approval rule" if row.kind.startswith("tool:") else "rule"
+    why = obstacle(spec, kind) if kind else f"no {rule} names it exactly"
     return {
         "row": row,
         "name": kind.name if kind else humanize(plan_id(row.kind)),
