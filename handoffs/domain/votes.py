@@ -101,6 +101,8 @@ def judge(
         condition=vote.condition or base.condition,
         candidate=base.candidate if vote.candidate is None else vote.candidate,
     )
+    if vote.candidate is None and _not_chosen(rules, evidence, decision):
+        decision.candidate = None  # a colleague picked it for another outcome or route
     errors = []
     if vote.grant and outcome.accepts and rules.grants:
         decision.grant = True
@@ -150,18 +152,25 @@ def _pick_errors(rules: Rules, evidence: dict[str, Any], decision: Decision) -> 
     errors = unknown_choice("condition", decision.condition, rules.conditions)
     if rules.condition_required and decision.condition is None:
         errors.append(FieldError("condition", f"Choose one of: {', '.join(rules.conditions)}."))
-    position = picked(evidence, decision.candidate)
-    if position is not None:
-        option = evidence["candidates"][position]
-        routes = {option["outcome"], option.get("condition")}.intersection(rules.conditions)
-        other_outcome = rules.outcome(option["outcome"]) and option["outcome"] != decision.outcome
-        if other_outcome or (routes and decision.condition not in (None, *routes)):
-            message = f"This candidate stands for '{option['outcome']}', which you did not choose."
-            errors.append(FieldError("candidate", message))
-    elif decision.candidate is not None:
+    if other := _not_chosen(rules, evidence, decision):
+        message = f"This candidate stands for '{other}', which you did not choose."
+        errors.append(FieldError("candidate", message))
+    elif decision.candidate is not None and picked(evidence, decision.candidate) is None:
         message = "This does not name exactly one of the agent's candidates. Give its position."
         errors.append(FieldError("candidate", message))
     return errors
+
+
+def _not_chosen(rules: Rules, evidence: dict[str, Any], decision: Decision) -> str | None:
+    """The outcome or route that the picked candidate stands for, if the decision has another."""
+    position = picked(evidence, decision.candidate)
+    if position is None:
+        return None
+    option = evidence["candidates"][position]
+    if rules.outcome(option["outcome"]) and option["outcome"] != decision.outcome:
+        return str(option["outcome"])
+    routes = {option["outcome"], option.get("condition")}.intersection(rules.conditions)
+    return str(min(routes)) if routes and decision.condition not in (None, *routes) else None
 
 
 def picked(evidence: dict[str, Any], candidate: int | str | None) -> int | None:

@@ -11,7 +11,7 @@ document.addEventListener("change", ({ target }) => {
 
 // A draft cannot keep a file, so one that was chosen in another form would be gone on the next page.
 document.addEventListener("submit", (event) => {
-  if (event.defaultPrevented || event.target.method === "dialog") return;
+  if (event.defaultPrevented || (event.submitter?.formMethod || event.target.method) === "dialog") return;
   const others = [...document.querySelectorAll("input[type=file]")].filter(({ form }) => form !== event.target);
   const names = others.flatMap(({ files }) => [...files].map(({ name }) => name));
   if (names.length && !confirm(`This does not send ${names.join(", ")}, which you would have to attach again. Go on?`)) event.preventDefault();

@@ -152,6 +152,8 @@ def _evidence(review: Review) -> dict[str, Any]:
 
     candidates = [option(candidate) for candidate in evidence["candidates"]]
     picked = votes.picked(evidence, decision.candidate) if decision else None
+    if picked is not None:
+        candidates[picked]["is_picked"] = True
     routes = {option.get("condition") or option["outcome"] for option in candidates}
     return {
         # Options that are routes are picked once, as the route, so that the two cannot disagree.
