@@ -291,7 +291,7 @@ export interface components {
             grant?: boolean;
             /**
              * Bulk
-             * @description Under a spot-check plan: it was one of a bulk decision.
+             * @description It was one of a bulk decision.
              * @default false
              */
             bulk?: boolean;

@@ -83,7 +83,7 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
     decision.by, decision.at = [person.email], change.now
     if files := share_files(handoff, vote.attachments, person):
         said["attachments"] = decision.attachments = files
-    if bulk and change.rules.has_plan:
+    if bulk:
         decision.bulk = True
     if outcome.accepts:
         if proposal and proposal.edits:

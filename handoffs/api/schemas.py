@@ -43,7 +43,7 @@ class Decision(Out):
     candidate: int | str | None
     attachments: list[UUID] = Field([], description="Its voters' files. Left out if it has none.")
     grant: bool = Field(False, description="It also approved later calls.")
-    bulk: bool = Field(False, description="Under a spot-check plan: it was one of a bulk decision.")
+    bulk: bool = Field(False, description="It was one of a bulk decision.")
 
 
 class Resume(Out):

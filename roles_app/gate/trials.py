@@ -17,12 +17,15 @@ class PastCall(NamedTuple):
     id: UUID
     agent: int
     at: datetime  # when it came
-    fault: str  # rejected, edited, overruled or corrected; blank if it was approved unchanged
+    fault: str  # rejected, sent back, edited, overruled or corrected; else blank
     seconds: float  # of a person's time
     needs_person: bool = False  # under any plan. It adds nothing to a streak, but can end one
     outcome: str | None = None  # the `streak_name` of the agent's advice on a declared handoff
     agent_version: str | None = None  # blank if it sent none, and None if that is not known
     corrected_at: datetime | None = None
+    withdrawn_at: datetime | None = None
+    is_single: bool = True  # its decision was neither a bulk one nor a standing approval
+    was_stopped: bool = False  # earlier in its run, so it goes to a person again
 
     @property
     def was_approved_unchanged(self) -> bool:
@@ -73,7 +76,7 @@ def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
     """Oldest first. It assumes that each pick was decided before the agent's next call.
 
     It draws nothing. An overruled call restarts the count wherever it is reviewed. One that was
-    approved and later corrected adds to the count until then, as it does at the gate.
+    approved and later corrected or withdrawn adds to the count until then, as at the gate.
     """
     agents: dict[int, dict[str | None, _Streak]] = defaultdict(dict)
     versions: dict[int, str] = {}
@@ -92,7 +95,7 @@ def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
                 agents[call.agent].clear()
             versions[call.agent] = call.agent_version
         own = agents[call.agent].setdefault(call.outcome, _Streak({plan.after: 1.0}))
-        sampling = 0.0 if call.needs_person else own.sampling
+        sampling = 0.0 if call.needs_person or call.was_stopped else own.sampling
         skipped = sampling * (1 - plan.sample)
         saved, seconds = saved + skipped, seconds + skipped * call.seconds
         if call.fault and skipped:
@@ -101,6 +104,9 @@ def try_plan(plan: Plan, calls: Sequence[PastCall]) -> Trial:
             heappush(corrections, (call.corrected_at, call.agent, sampling))
         if not call.was_approved_unchanged:
             restart(call.agent, sampling)
-        elif not call.needs_person:
+            continue
+        if call.withdrawn_at:
+            heappush(corrections, (call.withdrawn_at, call.agent, sampling))
+        if call.is_single and not call.needs_person:
             own.approve()
     return Trial(plan, len(calls), saved, seconds, let_through)

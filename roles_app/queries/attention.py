@@ -9,7 +9,7 @@ from uuid import UUID
 
 from handoffs import clock
 from handoffs.domain import jsontext, votes
-from handoffs.domain.kinds import Rules
+from handoffs.domain.kinds import NEEDS_INFO, Rules
 from handoffs.domain.states import BY_PERSON, OVERRULED, REJECTED, UNCHANGED
 from handoffs.models import Content, Handoff
 from roles_app.gate import judge
@@ -30,7 +30,8 @@ PROPOSED = [Plan(after=after, sample=0.1) for after in (100, 50, 25)]  # the saf
 _READ = (
     *("id", "workflow", "role", "kind", "team", "agent_id", "hooked", "band", "status"),
     *("opened_at", "ended_at", "decided_by", "voters", "agreement", "edited_fields"),
-    *("claim_seconds", "decide_seconds", "corrected_at"),
+    *("claim_seconds", "decide_seconds", "corrected_at", "withdrawn_at"),
+    *("run_id", "fingerprint", "outcome"),
 )
 
 
@@ -94,15 +95,15 @@ def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
     if row.claim_seconds is not None and (row.decide_seconds or 0) > row.claim_seconds:
         seconds = min(seconds, row.decide_seconds - row.claim_seconds)
     faults = {
+        "sent back": row.status == REJECTED and row.outcome == NEEDS_INFO.id,
         "rejected": row.status == REJECTED,
         "edited": row.edited_fields,
         OVERRULED: row.agreement == OVERRULED,
         "corrected": row.corrected_at,
     }
     fault = next((name for name, holds in faults.items() if holds), "")
-    return PastCall(
-        row.id, row.agent_id, row.opened_at, fault, max(seconds, 0), corrected_at=row.corrected_at
-    )
+    later = {"corrected_at": row.corrected_at, "withdrawn_at": row.withdrawn_at}
+    return PastCall(row.id, row.agent_id, row.opened_at, fault, max(seconds, 0), **later)
 
 
 def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
@@ -115,7 +116,7 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
         spent.total += 1
         spent.unchanged += is_unchanged
         spent.edited += call.fault in ("edited", OVERRULED)
-        spent.rejected += call.fault == "rejected"
+        spent.rejected += row.status == REJECTED
         spent.corrected += row.corrected_at is not None
         spent.quick += is_unchanged and call.seconds < QUICK_SECONDS
         spent.seconds += call.seconds
@@ -125,8 +126,8 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
 def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> Iterator[Proposal]:
     """A plan for each kind that one would help, with its trial. `own` tries the spec's too."""
     by_kind: dict[tuple[str, str], list[PastCall]] = defaultdict(list)
-    for row, call in sorted(decisions, key=lambda each: each.row.opened_at):
-        if row.workflow == spec.workflow and _could_be_planned(row):
+    for row, call in _in_order([each for each in decisions if each.row.workflow == spec.workflow]):
+        if _could_be_planned(row):
             by_kind[row.role, row.kind].append(call)
     for key, calls in by_kind.items():
         if (kind := spec.kind(*key)) is None or obstacle(spec, kind) or (kind.has_plan and not own):
@@ -139,6 +140,20 @@ def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> 
             yield Proposal(spec, kind, trial, False)
 
 
+def _in_order(decisions: list[Decided]) -> Iterator[Decided]:
+    """As they came, marking each that a person had by then stopped in its run."""
+    stopped: dict[tuple[str, str, str | None], datetime] = {}  # None stands for the whole kind
+    for row, call in sorted(decisions, key=lambda each: each.row.opened_at):
+        same, any_of_kind = (row.run_id, row.kind, row.fingerprint), (row.run_id, row.kind, None)
+        if any(key in stopped and stopped[key] <= call.at for key in (same, any_of_kind)):
+            call = call._replace(was_stopped=True)
+        at = row.ended_at if row.status == REJECTED else row.corrected_at
+        key = any_of_kind if call.fault == "sent back" and not row.hooked else same
+        if at and row.fingerprint:
+            stopped[key] = min(at, stopped.get(key, at))
+        yield Decided(row, call)
+
+
 def _helpful(calls: list[PastCall]) -> Trial | None:
     trials = (try_plan(plan, calls) for plan in PROPOSED)
     return next((trial for trial in trials if trial.saved >= len(calls) / 5), None)
@@ -146,6 +161,8 @@ def _helpful(calls: list[PastCall]) -> Trial | None:
 
 def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     """Adds what each call's request shows, such as that no plan would have stood in for it."""
+    not_single = _not_single(calls)
+    calls = [call._replace(is_single=call.id not in not_single) for call in calls]
     if kind.hook != "tool":
         return _with_advice(spec, kind, calls)
     found = {call.id: call for call in calls}
@@ -157,6 +174,15 @@ def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
             agent_version=call.agent_version or "",
         )
     return list(found.values())
+
+
+def _not_single(calls: list[PastCall]) -> set[UUID]:
+    """Those decided in bulk, or with a standing approval. The pattern spares reading the rest."""
+    ids = [call.id for call in calls]
+    rows = Handoff.objects.filter(id__in=ids, decision__regex='"(bulk|grant)"')
+    texts = rows.values_list("id", "decision").iterator(50)
+    read = ((id, votes.read_decision(str(text))) for id, text in texts)
+    return {id for id, decision in read if True in (decision.bulk, decision.grant)}
 
 
 def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[str]]]:
