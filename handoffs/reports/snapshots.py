@@ -11,7 +11,7 @@ from django.db import connection, transaction
 
 from handoffs.db import Rows, unprepared
 
-Call = tuple[str, dict[str, Any]]
+Call = tuple[str, dict[str, Any] | tuple[Any, ...]]
 
 _REPEATABLE_READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 

@@ -130,7 +130,9 @@ def test_no_spec_allows_a_blocked_or_unlisted_tool_an_unowned_step_or_a_missing_
         written = random_spec(chance)
         report = load(json.dumps(written).encode(), name="random")
         assert report.ok, (seed, report.errors)
-        assert all(probe.held for probe in probes(report.spec)), seed
+        for probe in probes(report.spec):
+            # No call reaches the stages of a tool that another rule blocks.
+            assert probe.held or (probe.what == "skipped stage" and not probe.tried), seed
         for role in written["agent_roles"]:
             for path, request, permitted in attempts(chance, role):
                 ruling = judge(

@@ -58,7 +58,9 @@ def dashboard(request: PageRequest) -> HttpResponse:
         form = _form(scope, request.GET.dict(), Kinds(), count_at_once(scope, _choices))
         context = {**form, "errors": invalid.errors, "bad": dict(invalid.errors)}
         return render(request, "reports/dashboard.html", context, status=invalid.status)
-    counted = count_at_once(scope, lambda counts: statements(counts) | _choices(counts))
+    absent = away().filter(is_active=True).order_by("email")
+    also = {"absent": absent.values_list("email", "away_until", "cover").query.sql_with_params()}
+    counted = count_at_once(scope, lambda counts: statements(counts) | _choices(counts) | also)
     kinds = Kinds()
     period, report = scope.period, report_from(counted, scope, kinds)
     days = {"from": str(period.first_day), "to": str(period.last_day)}
@@ -73,9 +75,7 @@ def dashboard(request: PageRequest) -> HttpResponse:
         "totals": report.totals,
         "query": urlencode(links.scope_query(scope)),
         "busiest": max((load.decided for load in report.reviewers), default=0),
-        "absent": away().filter(is_active=True).order_by("email")
-        if scope.reader.is_manager
-        else (),
+        "absent": counted["absent"] if scope.reader.is_manager else (),
         "alerts": alerts,
         "alert_count": alerts[0].total if alerts else 0,
     }
