@@ -1,5 +1,7 @@
 """Looking accounts up."""
 
+from collections.abc import Iterable
+
 from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -27,9 +29,13 @@ def is_last_administrator(user: User) -> bool:
     return list(administrators().values_list("id", flat=True)[:2]) == [user.id]
 
 
-def team_names() -> dict[str, str]:
-    """Every team's name by its id, the built-in one last."""
-    return {**dict(Team.objects.order_by("name").values_list("slug", "name")), MANAGERS: "Managers"}
+def team_rows() -> QuerySet[Team, tuple[str, str]]:
+    return Team.objects.order_by("name").values_list("slug", "name")
+
+
+def team_names(rows: Iterable[tuple[str, str]] | None = None) -> dict[str, str]:
+    """Every team's name by its id, the built-in one last. `rows` are `team_rows`, if read."""
+    return {**dict(team_rows() if rows is None else rows), MANAGERS: "Managers"}
 
 
 def members(slug: str) -> QuerySet[User]:

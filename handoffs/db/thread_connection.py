@@ -1,13 +1,13 @@
 """Statements on the connection that Django keeps for this thread."""
 
 import select
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from handoffs.db.pipeline import Call, Pipeline, Rows
+from handoffs.db.pipeline import Call, Params, Pipeline, Rows
 
 _BEGIN, _COMMIT = ("BEGIN", ()), ("COMMIT", ())
 # A prepared statement keeps its plan. One made while a table was nearly empty would go on scanning
@@ -49,7 +49,7 @@ def run_alone(calls: Sequence[Call], *, last: bool = False) -> list[Rows]:
     return run(connection, [*before, *calls, after])[len(before) : -1]
 
 
-def unprepared(sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+def unprepared(sql: str, params: Params | None = None) -> Rows:
     """For a statement whose best plan depends on its values, such as the length of a period."""
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, params)

@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from django.db.models import QuerySet
+
 from handoffs.accounts.models import Team
 from handoffs.domain.callers import SYSTEM, Person
 from handoffs.domain.kinds import Rules, humanize
@@ -34,9 +36,17 @@ class Names:
 class Kinds:
     """Kinds as their workflows' current specs have them."""
 
+    def __init__(self, rows: Iterable[tuple[str, int | None]] | None = None) -> None:
+        """`rows` are `version_rows`, if they have been read."""
+        self._rows = self.version_rows() if rows is None else rows
+
+    @staticmethod
+    def version_rows() -> QuerySet[Workflow, tuple[str, int | None]]:
+        return Workflow.objects.values_list("name", "current")
+
     @cached_property
     def _versions(self) -> dict[str, int | None]:
-        return dict(Workflow.objects.values_list("name", "current"))
+        return dict(self._rows)
 
     def rules(self, workflow: str, kind: str) -> list[Rules]:
         """One for each role that has it, and none if it has left the spec."""

@@ -98,4 +98,4 @@ def test_the_dashboard_makes_few_round_trips(transactional_db, agent, clerk, man
 
     monkeypatch.setattr(psycopg.Connection, "wait", counting)
     assert "Approve refund" in client.get("/dashboard/").text
-    assert 3 < sum(trips) <= 10
+    assert 3 < sum(trips) <= 8

@@ -12,7 +12,7 @@ from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingH
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from handoffs.accounts.queries import team_names
+from handoffs.accounts.queries import team_names, team_rows
 from handoffs.actions.alerts import dismiss_alert
 from handoffs.domain.errors import Invalid
 from handoffs.domain.kinds import humanize
@@ -55,13 +55,11 @@ def dashboard(request: PageRequest) -> HttpResponse:
         scope = read_scope(request.person, request.GET)
     except Invalid as invalid:
         scope = read_scope(request.person, {})
-        form = _form(scope, request.GET.dict(), Kinds(), count_at_once(scope, _choices))
+        form = _form(scope, request.GET.dict(), Kinds(), count_at_once(scope, _other_reads))
         context = {**form, "errors": invalid.errors, "bad": dict(invalid.errors)}
         return render(request, "reports/dashboard.html", context, status=invalid.status)
-    absent = away().filter(is_active=True).order_by("email")
-    also = {"absent": absent.values_list("email", "away_until", "cover").query.sql_with_params()}
-    counted = count_at_once(scope, lambda counts: statements(counts) | _choices(counts) | also)
-    kinds = Kinds()
+    counted = count_at_once(scope, lambda counts: statements(counts) | _other_reads(counts))
+    kinds = Kinds(counted["versions"])
     period, report = scope.period, report_from(counted, scope, kinds)
     days = {"from": str(period.first_day), "to": str(period.last_day)}
     raised = Alert.objects.filter(resolved_at=None).annotate(total=Window(Count("*")))
@@ -98,16 +96,23 @@ def _tables(request: PageRequest, report: SlaReport) -> dict[str, Paged]:
     }
 
 
-def _choices(counts: Counts) -> dict[Any, Call]:
-    """The filters offer whatever the reader's teams have ever had."""
-    return {"choices": counts.of_all_time().select(measures.OPENED, *FILTERS)}
+def _other_reads(counts: Counts) -> dict[Any, Call]:
+    """They share the counts' round trip. The filters offer all that the reader's teams have had."""
+    absent = away().filter(is_active=True).order_by("email")
+    return {
+        "choices": counts.of_all_time().select(measures.OPENED, *FILTERS),
+        "absent": absent.values_list("email", "away_until", "cover").query.sql_with_params(),
+        "teams": team_rows().query.sql_with_params(),
+        "versions": Kinds.version_rows().query.sql_with_params(),
+    }
 
 
 def _form(scope: Scope, chosen: dict[str, Any], kinds: Kinds, counted: Counted) -> dict[str, Any]:
     zone = scope.period.zone
     groups = [row[: len(FILTERS)] for row in counted["choices"]]
     workflows = {chosen.get("workflow") or "", *(workflow for workflow, _, _ in groups)} - {""}
-    slugs, teams = {chosen.get("team") or "", *(team for *_, team in groups)} - {""}, team_names()
+    slugs = {chosen.get("team") or "", *(team for *_, team in groups)} - {""}
+    teams = team_names(counted["teams"])
     options = {
         "workflow": {name: humanize(name) for name in sorted(workflows)},
         "kind": kinds.options(((w, kind) for w, kind, _ in groups), chosen.get("kind")),
