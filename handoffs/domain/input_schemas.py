@@ -28,7 +28,7 @@ MOST_WORK = 500_000  # the values in the schema, times the values in the payload
 _COPIED = (
     *("title", "description", "type", "enum", "const", "required", "multipleOf", "default"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
-    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "readOnly"),
 )
 _LIMITS = {
     "minimum": "at least {}",

@@ -110,6 +110,12 @@ class Schema:
             for option in self._options
         )
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it allows only the value that is there, and says that nobody is to set it."""
+        own = self._schema
+        return isinstance(own, dict) and "const" in own and own.get("readOnly") is True
+
     @cached_property
     def default(self) -> Any:
         """MISSING if there is none, or if it is not of a type that belongs here."""

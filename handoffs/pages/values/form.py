@@ -52,6 +52,7 @@ class ValueForm:
         self.fields = {paths.split(field.name): field for field in fields}
         self.editable = editable
         self.masked: set[Path] = set()  # secrets, which get no control
+        self._fixed: set[Path] = set()  # nor do these, or the values in them
         self.posted = posted or {}
         self.problems: dict[str, Problem] = {}
         # The tokens under each name that the form mentions. These are always read and shown.
@@ -95,6 +96,9 @@ class ValueForm:
 
     def _node(self, parent: Node, path: Path, end: str, before: Any, schema: Schema | None) -> Node:
         name = f"{parent.name}.{end}"
+        if schema and schema.is_fixed and before is not MISSING:
+            self._fixed.add(path)
+        is_locked = path in self.masked or any(path[: len(p)] == p for p in self._fixed)
         return Node(
             path,
             name,
@@ -102,7 +106,7 @@ class ValueForm:
             schema,
             parent=parent,
             field=self.fields.get(path),
-            editable=path not in self.masked and any(paths.covers(p, path) for p in self.editable),
+            editable=not is_locked and any(paths.covers(p, path) for p in self.editable),
             picked=self.posted.get(f"as:{name}", ""),
             touched=name in self.touched or f"rows:{name}" in self.posted,
         )
