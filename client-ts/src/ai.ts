@@ -9,20 +9,30 @@ import { asSchema, type JSONValue, jsonSchema, type Tool, type ToolSet } from "a
 import { type Checked, type Gate, isStream } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
 import { readIssues, type Validate } from "./adapters/standard-schema.ts";
-import { type Fields, stringify } from "./json.ts";
+import { HandrailError } from "./errors.ts";
+import { at, type Fields, mapFields, stringify } from "./json.ts";
 
 export type { AdapterOptions };
 
 type Execute = NonNullable<Tool["execute"]>;
 type Output = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 
+type Callback = ((event: never) => unknown) | undefined;
+type Refine = (input: unknown) => unknown;
+
 interface Settings {
   tools?: ToolSet | undefined;
-  prepareCall?: ((options: never) => unknown) | undefined;
+  prepareCall?: Callback;
+  prepareStep?: Callback;
+  onStart?: Callback;
+  experimental_onStart?: Callback;
+  experimental_refineToolInput?: object | undefined;
 }
 
 // By a gated tool's `execute`: the tool that it was made from.
 const originals = new WeakMap<Execute, Tool>();
+// By a validated input, which the SDK hands to each of a tool's functions: what the model sent.
+const sentFor = new WeakMap<object, unknown>();
 
 /**
  * The settings for `generateText`, `streamText` or `ToolLoopAgent`, with every tool gated.
@@ -34,28 +44,74 @@ export async function withHandrail<S extends Settings>(
 ): Promise<S> {
   const gate = gateOf(options);
   const { prepareCall } = settings;
-  const gated = await withGatedTools(settings, gate);
+  const exempt = new Set<string>();
+  const gated = {
+    ...(await withGatedTools(settings, gate, exempt)),
+    ...refusingLaterTools(settings, exempt),
+  };
   if (!prepareCall) return gated;
   return {
     ...gated,
     prepareCall: async (call: never) => {
       const prepared = (await prepareCall(call)) as Settings | undefined;
-      return prepared && withGatedTools(prepared, gate);
+      return prepared && withGatedTools(prepared, gate, exempt);
     },
   };
 }
 
-async function withGatedTools<S extends Settings>(settings: S, gate: Gate): Promise<S> {
+/** It adds the names of those that may run unchecked to `exempt`. */
+async function withGatedTools<S extends Settings>(
+  settings: S,
+  gate: Gate,
+  exempt: Set<string>,
+): Promise<S> {
   if (!settings.tools) return settings;
   const tools = Object.entries(settings.tools as Record<string, Tool>);
   const bare = tools.filter(([name, tool]) => gate.exempts(name) || !runsHere(tool));
   const names = bare.map(([name]) => name);
   await gate.requireExempt(names, "They do not run through an `execute` in this process.");
-  const gated = tools.map(([name, t]) => [
+  for (const name of names) exempt.add(name);
+  const refiners = settings.experimental_refineToolInput;
+  const gated = tools.map(([name, tool]) => [
     name,
-    names.includes(name) ? t : gateTool(name, t, gate),
+    names.includes(name) ? tool : gateTool(name, tool, gate, at(refiners, name) as Refine),
   ]);
-  return { ...settings, tools: Object.fromEntries(gated) };
+  return {
+    ...settings,
+    tools: Object.fromEntries(gated),
+    ...(refiners && { experimental_refineToolInput: mapFields(refiners, keepingSent) }),
+  };
+}
+
+/** Only `onStart` is shown the tools of a call, and the SDK drops its errors, so `prepareStep` throws. */
+function refusingLaterTools(settings: Settings, exempt: Set<string>): Settings {
+  const { prepareStep, onStart = settings.experimental_onStart } = settings;
+  const later = new Set<string>();
+  return {
+    onStart: (event: never) => {
+      const tools = Object.entries((at(event, "tools") ?? {}) as Record<string, Tool>);
+      for (const [name, { execute }] of tools) {
+        if (!originals.has(execute as Execute) && !exempt.has(name)) later.add(name);
+      }
+      return onStart?.(event);
+    },
+    prepareStep: (step: never) => {
+      if (!later.size) return prepareStep?.(step);
+      throw new HandrailError(
+        `Handrail would not see the calls of these tools: ${[...later].join(", ")}.` +
+          " Put them in the settings before `withHandrail`.",
+      );
+    },
+  };
+}
+
+function keepingSent(refine: unknown): unknown {
+  if (typeof refine !== "function") return refine;
+  return async (input: object) => {
+    const refined = await refine(input);
+    sentFor.set(Object(refined), sentFor.get(input) ?? input);
+    return refined;
+  };
 }
 
 /** A provider may run a tool itself, and the SDK makes a new `execute` for one that calls others. */
@@ -64,21 +120,21 @@ function runsHere(tool: Tool): boolean {
   return typeof tool.execute === "function" && !tool.isProviderExecuted && !isCaller;
 }
 
-function gateTool(name: string, given: Tool, gate: Gate): Tool {
+function gateTool(name: string, given: Tool, gate: Gate, refine?: Refine): Tool {
   // A tool that is gated already would ask twice, so it is gated afresh.
   const earlier = originals.get(given.execute as Execute);
   const tool = { ...given, ...earlier } as Tool;
   const [schema, run] = [asSchema(tool.inputSchema), tool.execute as Execute];
-  // Both are by the validated input, which the SDK hands to each of a tool's functions.
-  const sentFor = new WeakMap<object, unknown>();
-  const checkedFor = new WeakMap<object, Checked<unknown>>();
+  const checkedFor = new WeakMap<object, Checked<unknown>>(); // by the validated input
+  const role = schema.validate ? "validate" : "check";
 
   const start = async (...[input, options]: Parameters<Execute>) => {
     const checked = await gate.check({
       tool: name,
       input,
       sent: sentFor.get(input),
-      validate: validatorOf(schema),
+      ...((schema.validate || refine) && { [role]: validatorOf(schema, refine) }),
+      code: run,
       schema: (await schema.jsonSchema) as Fields,
       step: options.messages,
       signal: options.abortSignal,
@@ -114,12 +170,10 @@ function gateTool(name: string, given: Tool, gate: Gate): Tool {
   } as Tool;
 }
 
-function validatorOf(schema: ReturnType<typeof asSchema>): Validate | undefined {
-  const { validate } = schema;
-  if (!validate) return undefined;
+function validatorOf(schema: ReturnType<typeof asSchema>, refine?: Refine): Validate {
   return async (input) => {
-    const result = await validate(input);
-    if (result.success) return { value: result.value };
+    const result = (await schema.validate?.(input)) ?? { success: true, value: input };
+    if (result.success) return { value: refine ? await refine(result.value) : result.value };
     const { issues, cause, message } = result.error as Error & { issues?: unknown };
     return readIssues([issues, cause].find(Array.isArray) ?? [{ message }]);
   };

@@ -4,13 +4,15 @@
  * A `PreToolUse` hook sees every call, whereas allow rules and some modes skip `canUseTool`. A tool
  * in this process has its input validated after the hook, so it is checked in its handler instead.
  */
-import type {
-  HookCallback,
-  HookCallbackMatcher,
-  HookInput,
-  HookJSONOutput,
-  Options,
-  PreToolUseHookInput,
+import {
+  type HookCallback,
+  type HookCallbackMatcher,
+  type HookInput,
+  type HookJSONOutput,
+  type Options,
+  type PreToolUseHookInput,
+  resolveSettings,
+  type Settings,
 } from "@anthropic-ai/claude-agent-sdk";
 import { toJSONSchema, type ZodType } from "zod";
 import type { Call, Checked, Gate } from "./adapters/gate.ts";
@@ -19,6 +21,7 @@ import { type StandardSchema, validatorOf } from "./adapters/standard-schema.ts"
 import { HandrailError, messageOf } from "./errors.ts";
 import { at, type Fields, mapFields, same } from "./json.ts";
 import { Recent } from "./recent.ts";
+import { defined } from "./values.ts";
 
 export type { AdapterOptions };
 
@@ -67,6 +70,7 @@ export async function withHandrail(options: Options, given: AdapterOptions = {})
       "The flag `bare` skips hooks, so Handrail would see no call. Remove it.",
     );
   }
+  const disableAllHooks = await disablesOtherHooks(options, options.settings ?? {});
   const timeoutMs = Math.min(given.timeoutMs ?? Infinity, LONGEST_WAIT_MS);
   const gate = gateOf({ ...given, timeoutMs });
   await gate.requireExempt([given.ungated ?? []].flat(), "");
@@ -82,6 +86,7 @@ export async function withHandrail(options: Options, given: AdapterOptions = {})
     settings: {
       ...options.settings,
       disableSkillShellExecution: true,
+      disableAllHooks,
       // The variable does what `bare` does. Here it overrides the environment and the user's files.
       env: { ...options.settings?.env, CLAUDE_CODE_SIMPLE: "0" },
     },
@@ -107,6 +112,24 @@ export async function withHandrail(options: Options, given: AdapterOptions = {})
       },
     }),
   };
+}
+
+/**
+ * Hooks in settings, plugins and skills run beside the gate's, and the last to finish sets a tool's
+ * input. So they are off. One may be a guard itself, so a program that has any must say which it wants.
+ */
+async function disablesOtherHooks(options: Options, own: Settings): Promise<boolean> {
+  if (own.disableAllHooks !== undefined) return own.disableAllHooks;
+  const { cwd, settingSources, plugins = [] } = options;
+  const { effective } = await resolveSettings(defined({ cwd, settingSources }));
+  const hasAny = ({ hooks = {}, enabledPlugins = {} }: Settings) =>
+    Object.keys(hooks).length || Object.values(enabledPlugins).some(Boolean);
+  if (effective.disableAllHooks || !(plugins.length || hasAny(own) || hasAny(effective)))
+    return true;
+  throw new HandrailError(
+    "A hook in the settings or in a plugin could change a tool's input after Handrail has checked" +
+      " it. Turn them off with `settings: { disableAllHooks: true }`, or give `false` if none does.",
+  );
 }
 
 class Hooks {
@@ -222,6 +245,7 @@ function gatedHandler(tool: Registered, run: Handler): Handler {
       schema: jsonSchemaOf(tool.inputSchema),
       input,
       sent: passed.call.input,
+      code: tool.inputSchema && run,
       signal: extra?.signal,
     });
     const { allowed, answered, message, note } = checked.verdict;

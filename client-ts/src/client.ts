@@ -19,10 +19,10 @@ import {
   type Schemas,
   type Verdict,
 } from "./results.ts";
-import { currentRun, Scope, type Settings } from "./scope.ts";
+import { currentRun, requireNoReplay, Scope, type Settings } from "./scope.ts";
 import { type Session, segment } from "./session.ts";
 import { restore } from "./values.ts";
-import { deliveryIds } from "./webhooks.ts";
+import { DELIVERY_PREFIX } from "./webhooks.ts";
 
 /** Wherever a call takes a record, it takes its id too. */
 type Ref = string | { id: string };
@@ -56,6 +56,7 @@ export class Handrail {
     payload: Payload,
     { timeoutMs, signal, onQuestion, ...options }: HandoffOptions & Waiting = {},
   ): Promise<Decision<Payload>> {
+    requireNoReplay();
     const body = asking.requestBody({ ...this.#scope.fields(options), kind, payload }, onQuestion);
     const resumed = await asking.ask(this.#scope.session({ timeoutMs, signal }), body, onQuestion);
     return readDecision(resumed, (approved) => restore(approved, payload));
@@ -80,8 +81,9 @@ export class Handrail {
     handoff: Ref,
     { key, onQuestion, ...limits }: Waiting & { key?: string } = {},
   ): Promise<Decision<Payload>> {
+    requireNoReplay();
     const [session, id] = [this.#scope.session(limits), idOf(handoff)];
-    if (!key || !deliveryIds.has(key)) {
+    if (!key?.startsWith(DELIVERY_PREFIX)) {
       return readDecision(await asking.resume(session, id, onQuestion, key));
     }
     // Each delivery has a key of its own, which passes to the next only if it got no answer.
@@ -155,6 +157,7 @@ export class Handrail {
     args: Arguments,
     options: ToolOptions = {},
   ): Promise<Verdict<Arguments>> {
+    requireNoReplay();
     return (await this.gate(options).check<Arguments>({ tool, input: args })).verdict;
   }
 
@@ -191,8 +194,8 @@ export class Handrail {
         );
       }
       const { value: input, issues } = (await described?.validate(sent)) ?? { value: sent };
-      if (issues) throw new BadArguments(issues.map(({ message }) => message).join("; "));
-      const call = await gate.check({ tool: name, input, sent, ...described });
+      if (issues) throw new BadArguments(issues);
+      const call = await gate.check({ tool: name, input, sent, code: run, ...described });
       if (!call.verdict.allowed) throw new Denied(call.verdict);
       return call.run(run);
     };

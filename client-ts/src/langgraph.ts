@@ -4,7 +4,9 @@
  * A gated tool waits where it is. `interrupt` would run its whole node again, with the other tools
  * in it, and the checkpointer would keep the answer for every replay.
  */
+import { AsyncLocalStorage } from "node:async_hooks";
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { CallbackManager } from "@langchain/core/callbacks/manager";
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
@@ -16,19 +18,24 @@ import {
   Tool as TextTool,
   type ToolRunnableConfig,
 } from "@langchain/core/tools";
-import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { isCommand, isGraphBubbleUp } from "@langchain/langgraph";
 import { type Gate, isGenerator } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
-import { describe, type StandardSchema } from "./adapters/standard-schema.ts";
+import { describe, type StandardSchema, type Validate } from "./adapters/standard-schema.ts";
 import { Denied, HandrailError } from "./errors.ts";
 import { at, type Fields, isFields, same, stringify } from "./json.ts";
-import { frameworkRuns } from "./scope.ts";
+import { frameworks } from "./scope.ts";
 
 export type { AdapterOptions };
+export type GraphOptions = AdapterOptions & {
+  /** Nodes that may call `ask`, `resume` or `checkTool`, since they act on the answer themselves. */
+  askAndAct?: readonly string[] | undefined;
+};
 
 const MARK = "handrail_gated"; // in a gated tool's metadata, which callbacks get too
 const OPTIONS = "__handrail_options"; // in a graph's config, as a function, which no checkpoint keeps
+const ACTING = "__handrail_acting"; // likewise
 const REMEDY = "Wrap each in `gated`.";
 
 interface Tool extends StructuredToolInterface {
@@ -37,12 +44,29 @@ interface Tool extends StructuredToolInterface {
   _call?: (input: unknown, manager: unknown, config?: ToolRunnableConfig) => Promise<unknown>;
 }
 
-// What a node asks for itself is in the same run as the graph's tool calls.
-frameworkRuns.push(() => {
-  const { configurable } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
-  return configurable?.[OPTIONS]?.().runId ?? configurable?.thread_id;
+const running = (): RunnableConfig => AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+
+frameworks.push({
+  // What a node asks for itself is in the same run as the graph's tool calls.
+  runId() {
+    const { configurable } = running();
+    return configurable?.[OPTIONS]?.().runId ?? configurable?.thread_id;
+  },
+  // A yes can be kept in the state in any form, so only the program can say that it keeps none.
+  requireNoReplay() {
+    const { configurable, metadata } = running();
+    const node = metadata?.langgraph_node;
+    if (!node || configurable?.[ACTING]?.().includes(node)) return;
+    throw new HandrailError(
+      `The node '${node}' could save its approval, and a retry or replay of a later node would act` +
+        " on it again. Act in a `gated` tool. Or act in this same node, and say so:" +
+        ` withHandrail(graph, { askAndAct: ${JSON.stringify([node])} }).`,
+    );
+  },
 });
 
+// What a gated tool was called with, before its validator.
+const sentNow = new AsyncLocalStorage<{ tool: Tool; sent: unknown }>();
 const gatedCalls = new WeakSet<object>();
 const isGated = (tool: unknown) => gatedCalls.has(at(tool, "_call") as object);
 
@@ -65,18 +89,21 @@ export function gated<T extends StructuredToolInterface>(
   const hasArtifact = tool.responseFormat === "content_and_artifact";
 
   const _call: Tool["_call"] = async (input, manager, passed) => {
-    const config: ToolRunnableConfig | undefined =
-      passed ?? AsyncLocalStorageProviderSingleton.getRunnableConfig();
-    const { thread_id, __pregel_scratchpad, [OPTIONS]: ofGraph } = config?.configurable ?? {};
-    const call = config?.toolCall;
+    const config: ToolRunnableConfig = passed ?? running();
+    // A call's own `configurable` replaces the graph's.
+    const configurable = { ...running().configurable, ...config.configurable };
+    const { thread_id, __pregel_scratchpad, [OPTIONS]: ofGraph } = configurable;
+    const now = sentNow.getStore();
+    const call = config.toolCall;
     const checked = await gateOf({ ...ofGraph?.(), ...options }).check({
       ...described,
       tool: tool.name,
       input,
-      sent: call?.name === tool.name ? call.args : undefined,
+      sent: now?.tool === tool ? now.sent : undefined,
+      code: "func" in tool ? tool.func : tool._call,
       fallbackRunId: thread_id,
       step: __pregel_scratchpad,
-      signal: config?.signal,
+      signal: config.signal,
     });
     const { verdict } = checked;
     if (!verdict.allowed) {
@@ -104,9 +131,13 @@ export function gated<T extends StructuredToolInterface>(
       return told(yield* result);
     })();
   };
+  function call(this: Tool, ...given: Parameters<Tool["call"]>) {
+    const sent = at(given[0], "type") === "tool_call" ? at(given[0], "args") : given[0];
+    return sentNow.run({ tool, sent }, () => tool.call.apply(this, given));
+  }
   gatedCalls.add(_call);
   const metadata = { ...tool.metadata, [MARK]: true };
-  const replaced = { _call, metadata, ...("func" in tool && { func: _call }) }; // `func` is public
+  const replaced = { call, _call, metadata, ...("func" in tool && { func: _call }) }; // `func` is public
   return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, replaced);
 }
 
@@ -116,14 +147,14 @@ export function gated<T extends StructuredToolInterface>(
  */
 export async function withHandrail<G extends { withConfig(config: RunnableConfig): unknown }>(
   graph: G,
-  options: AdapterOptions = {},
+  { askAndAct = [], ...options }: GraphOptions = {},
 ): Promise<G> {
   const gate = gateOf(options);
   const found = [...toolsIn(graph, new Set())];
   await gate.requireExempt(found.filter((tool) => !isGated(tool)).map(nameOf), REMEDY);
   const config = {
     callbacks: [new Coverage(gate, found)],
-    configurable: { [OPTIONS]: () => options },
+    configurable: { [OPTIONS]: () => options, [ACTING]: () => [askAndAct].flat() },
   };
   return graph.withConfig(config) as G;
 }
@@ -186,6 +217,17 @@ class Coverage extends BaseCallbackHandler {
   }
 }
 
+// A call's own `callbacks` replace the graph's, and LangChain's hook for adding to them is lost
+// between async contexts. Every run gets its callbacks here, so this puts the check back.
+const configure = CallbackManager._configureSync.bind(CallbackManager);
+CallbackManager._configureSync = (...given) => {
+  const [manager, { callbacks = [] }] = [configure(...given), running()];
+  const outer = Array.isArray(callbacks) ? callbacks : (callbacks?.handlers ?? []);
+  const lost = outer.filter((each) => each instanceof Coverage);
+  if (!lost.length || manager?.handlers.some((each) => each instanceof Coverage)) return manager;
+  return (manager ?? new CallbackManager()).copy(lost, true);
+};
+
 const nameOf = (tool: unknown) => String(at(tool, "name") ?? at(tool, "type"));
 
 /** The provider's own tools in one entry of a request's `tools`. */
@@ -226,7 +268,14 @@ function* toolsIn(part: unknown, seen: Set<unknown>): Generator<StructuredToolIn
 }
 
 function describeTool({ schema }: Tool) {
-  if (!("~standard" in schema)) return { schema: schema as Fields };
+  if (!("~standard" in schema)) {
+    // LangChain holds the model to all of a JSON Schema, and the server knows only part of one.
+    const check: Validate = async (value) => {
+      const { errors } = new Validator(schema as object, "2019-09").validate(value);
+      return errors.length ? { issues: errors.map(({ error }) => error).join(" ") } : { value };
+    };
+    return { schema: schema as Fields, check };
+  }
   const described = describe(schema as StandardSchema);
   return { ...described, schema: described.schema ?? (toJsonSchema(schema) as Fields) };
 }

@@ -13,8 +13,19 @@ export interface Settings extends Connection {
 }
 
 export const currentRun = new AsyncLocalStorage<string>();
-/** Adapters add to these. Each gives its framework's name for the work that is running now. */
-export const frameworkRuns: (() => string | undefined)[] = [];
+
+interface Framework {
+  /** Its name for the work that is running now. */
+  runId(): string | undefined;
+  /** Throws where it could save an approval that the program is given, and act on it again. */
+  requireNoReplay(): void;
+}
+/** Adapters add to these. */
+export const frameworks: Framework[] = [];
+
+export function requireNoReplay(): void {
+  for (const framework of frameworks) framework.requireNoReplay();
+}
 
 export class Scope {
   readonly #settings: Settings;
@@ -32,7 +43,7 @@ export class Scope {
   fields(options: object, fallbackRunId?: string): Fields {
     const { role, run_id, ...others } = forApi(options);
     const named = run_id || currentRun.getStore() || this.#settings.runId;
-    const fallback = fallbackRunId || frameworkRuns.map((read) => read()).find(Boolean);
+    const fallback = fallbackRunId || frameworks.map((each) => each.runId()).find(Boolean);
     return {
       ...others,
       run_id: String(named || process.env.HANDRAIL_RUN_ID || fallback || this.#ownRunId),

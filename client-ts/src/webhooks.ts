@@ -2,13 +2,12 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { BadWebhook, HandrailError } from "./errors.ts";
 import { type Fields, natural, parse } from "./json.ts";
-import { Recent } from "./recent.ts";
 import type { Handoff } from "./results.ts";
 
 const TOLERANCE_SECONDS = 300;
 
-/** The ids that were verified lately. A resume under one never gives an approval a second time. */
-export const deliveryIds = new Recent<string, true>();
+/** Marks a webhook's id, so that no process gives an approval a second time under it. */
+export const DELIVERY_PREFIX = "webhook:";
 
 /** News of a handoff or of work in an inbox. It is never permission to act. */
 export interface Webhook {
@@ -59,6 +58,6 @@ export function verifyWebhook(
   }
   const event = natural(parse(Buffer.from(content).toString()));
   const { type, data } = event as Pick<Webhook, "type" | "data">;
-  deliveryIds.set(id, true);
-  return { id, type, data, handoff: type.startsWith("handoff.") ? (data as Handoff) : null };
+  const handoff = type.startsWith("handoff.") ? (data as Handoff) : null;
+  return { id: DELIVERY_PREFIX + id, type, data, handoff };
 }

@@ -100,3 +100,25 @@ export const bySchema: Job<Script> = async (script, context) => {
   await generateText(await withHandrail({ ...given, prompt: "Go" }, options));
   return told();
 };
+
+/** The SDK refines its tool's input after the schema. */
+export const refined: Job<Script> = async (script, context) => {
+  const { told, options, given } = settings(script, context, toolsOf(script, context));
+  const cap = (input: { amount: number }) => ({ ...input, amount: Math.min(input.amount, 2000) });
+  const refining = { ...given, prompt: "Go", experimental_refineToolInput: { pay_cents: cap } };
+  await generateText(await withHandrail(refining, options));
+  return told();
+};
+
+/** Its tools are added to the settings that `withHandrail` gave. */
+export const added: Job<Script & { how: string }> = async (script, context) => {
+  const { options, given } = settings(script, context, {});
+  const all = { ...(await withHandrail(given, options)), tools: toolsOf(script, context) };
+  if (script.how === "agent") await new ToolLoopAgent(all).generate({ prompt: "Go" });
+  else if (script.how === "generate") await generateText({ ...all, prompt: "Go" });
+  else {
+    for await (const part of streamText({ ...all, prompt: "Go", onError() {} }).stream) {
+      if (part.type === "error") throw part.error;
+    }
+  }
+};

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { Decimal, Denied, type Handrail, verifyWebhook } from "../src/index.ts";
 import { natural, parse, stringify } from "../src/json.ts";
 import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.ts";
@@ -87,4 +88,17 @@ export const meddle: Job<null> = async (_, { handrail, ran }) => {
   const denial = await erase({}).catch((error: unknown) => error instanceof Denied);
   const extra = await Reflect.apply(pay, null, [args, "more"]).catch((error: Error) => error.name);
   return [verdict.arguments, denial, extra];
+};
+
+/** Tools whose defaults are in their own parameter, and one whose validator gives a bare value. */
+export const unusual: Job<{ name: string; args: never }> = ({ name, args }, { handrail, ran }) => {
+  const schema = z.object({ input: z.string().max(3) }).transform(({ input }) => input);
+  const tools: Record<string, (args: never) => unknown> = {
+    tip: handrail.tool("tip", ({ /* it's {euros} */ amount: sum = 900, memo = "a, }" }) =>
+      ran(sum, memo),
+    ),
+    pay_now: handrail.tool("pay_now", ({ day = Date.now() }) => ran(day)),
+    pay_text: handrail.tool("pay_text", ran, { schema }),
+  };
+  return Promise.resolve(tools[name]?.(args));
 };

@@ -43,7 +43,8 @@ async function run(
 ) {
   const builder = new StateGraph(MessagesAnnotation).addNode("tools", node).addEdge(START, "tools");
   const compiled = builder.compile({ checkpointer: new MemorySaver() });
-  const graph = await withHandrail(compiled, optionsOf(script, context));
+  const { askAndAct } = script;
+  const graph = await withHandrail(compiled, { ...optionsOf(script, context), askAndAct });
   const messages = [new AIMessage({ content: "", tool_calls: script.calls })];
   let result = await graph.invoke({ messages }, THREAD);
   for await (const state of script.replay ? graph.getStateHistory(THREAD) : []) {
@@ -155,8 +156,16 @@ export const indirect: Job<Script & { how: string }> = (script, context) => {
   const fields = { name: "erase_all", schema: z.object({}) };
   const erase = () => context.ran("erased");
   return run(script, context, async () => {
-    if (script.how === "func") await gated(tool(erase, fields)).func({});
-    else await RunnableLambda.from(erase).asTool(fields).invoke({});
+    const [bare, own] = [tool(erase, fields), { callbacks: [], configurable: {} }];
+    const ways: Record<string, () => unknown> = {
+      func: () => gated(bare).func({}),
+      asTool: () => RunnableLambda.from(erase).asTool(fields).invoke({}),
+      callbacks: () => bare.invoke({}, own),
+      call: () => bare.call({}),
+      chain: () => RunnableLambda.from(() => bare.invoke({}, own)).invoke({}, own),
+      configurable: () => gated(bare).invoke({}, own),
+    };
+    await ways[script.how]?.();
     return { messages: [] };
   });
 };
@@ -167,3 +176,10 @@ export const fromConfig: Job<Script> = (script, context) => {
   const schema = z.object({ memo: z.string() });
   return run(script, context, new ToolNode([gated(tool(pay, { name: "pay_by", schema }))]));
 };
+
+/** A node gives each gated tool its arguments alone, with no tool call around them. */
+export const direct: Job<Script> = (script, context) =>
+  run(script, context, async () => {
+    await toolsOf(script, context)[0]?.invoke(script.calls[0]?.args ?? {});
+    return { messages: [] };
+  });

@@ -19,6 +19,7 @@ export interface Script {
   /** Runs again from what the framework saved. */
   replay?: boolean;
   ungated?: string[];
+  askAndAct?: string[];
   timeoutMs?: number;
   answer?: string;
 }
@@ -108,6 +109,53 @@ const TOOLS: Record<string, ReturnType<typeof define>> = {
     },
     (a) => [a.amount],
   ),
+  pay_fee: define(
+    {
+      amount: z
+        .number()
+        .max(100)
+        .transform((n) => n + 30),
+      memo,
+    },
+    (a) => [a.amount],
+  ),
+  pay_capped: define({ amount: z.number().transform((n) => Math.min(n, 100)) }, (a) => [a.amount]),
+  pay_rows: define({ order: z.array(z.object({ amount: cents })) }, (a) =>
+    a.order.map((row) => row.amount),
+  ),
+  pay_float: define(
+    {
+      amount: z
+        .number()
+        .max(100)
+        .transform((n) => n * 100),
+    },
+    (a) => [a.amount],
+  ),
+  pay_words: define(
+    {
+      memo: z
+        .string()
+        .max(5)
+        .transform((text) => text.split(",")),
+    },
+    (a) => a.memo,
+  ),
+  pay_total: define(
+    { order: z.object({ amount: z.number() }).transform((o) => ({ ...o, total: o.amount * 2 })) },
+    (a) => [a.order.total],
+  ),
+  pay_link: define(
+    {
+      order: z
+        .object({ token: secret })
+        .transform((o) => ({ ...o, url: `/pay?key=${o.token.reveal()}` })),
+    },
+    (a) => [a.order.url],
+  ),
+  pay_maybe: define({ order: z.object({ memo: letter.default("a") }).nullable() }, (a) => [
+    a.order,
+  ]),
   tip: define({ amount: z.int().default(900) }, (a) => [a.amount]),
   look_up: define({ amount: cents, token: secret }, (a) => [a.amount, a.token.reveal()]),
   waive: define({ amount: z.int() }, (a) => [a.amount]),
@@ -134,7 +182,7 @@ export const BY_SCHEMA = {
   type: "object",
   properties: {
     amount: { type: "integer", default: 900 },
-    memo: { type: "string" },
+    memo: { type: "string", not: { const: "never" } },
     token: { $ref: "#/$defs/token" },
   },
   $defs: { token: { type: "string", writeOnly: true } },

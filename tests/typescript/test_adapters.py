@@ -2,14 +2,16 @@
 
 import pytest
 
+from handoffs.domain.errors import Invalid
 from handoffs.models import Content, Handoff
+from handoffs.queries.documents import page_path
 from handrail import Handrail
-from tests.cast import make_agent
+from tests.cast import apply, make_agent
 from tests.client import test_adapters as scenarios
 from tests.client import test_what_runs as table
 from tests.client.frameworks import FRAMEWORKS
-from tests.client.support import PATIENT, Background, payload_of
-from tests.harness import eventually
+from tests.client.support import PATIENT, SHOP, Background, payload_of
+from tests.harness import browser_of, eventually
 from tests.records import recorded
 from tests.typescript.driver import Driver, Thrown, script
 from tests.typescript.people import ask_the_agent
@@ -232,26 +234,111 @@ def test_a_tool_that_the_provider_runs_is_refused_unless_it_is_named(offered, ho
     assert node.run("langgraph.offering", given | {"ungated": [hosted]}, []) == []
 
 
-def test_what_a_node_asks_belongs_to_its_thread(node, reviewer):
-    agent = node.start("langgraph.asking", script([]), ran := [])
+def test_a_node_may_ask_only_if_it_acts_itself_and_then_in_its_thread(node, reviewer):
+    with pytest.raises(Thrown, match=r'askAndAct: \["tools"\]'):
+        node.start("langgraph.asking", script([]), []).result(10)
+    assert not Handoff.objects.exists()
+    agent = node.start("langgraph.asking", script([], askAndAct=["tools"]), ran := [])
     reviewer.approve()
     agent.result(PATIENT)
     assert ran == [("accepted",)]
     assert len(Handrail().handoffs(run_id="ticket-1")) == 1
 
 
-@pytest.mark.parametrize(("edit", "expected"), [(3, [(3,)]), (-3, [])])
-def test_an_edit_of_a_number_that_was_sent_as_text_is_validated(edit, expected, node, reviewer):
-    calls = [("pay_price", {"amount": "4.25"})]
-    agent = node.start("ai.agent", script(calls, ["pay_price"]), ran := [])
-    reviewer.serve(agent, {"edits": {"amount": edit}})
+ROWS = {"order": [{"amount": 1}, {"amount": 2}]}
+
+
+@pytest.mark.parametrize(
+    ("job", "tool", "sent", "edits", "expected"),
+    [
+        ("ai.agent", "pay_price", {"amount": "4.25"}, {"amount": 3}, [(3,)]),
+        ("ai.agent", "pay_price", {"amount": "4.25"}, {"amount": -3}, []),
+        ("ai.agent", "pay_capped", {"amount": 50}, {"amount": 60}, [(60,)]),
+        ("ai.agent", "pay_capped", {"amount": 50}, {"amount": 500}, []),
+        ("ai.agent", "pay_float", {"amount": 12}, {"amount": 1999}, [(1999,)]),
+        ("ai.agent", "pay_fee", {"amount": 50, "memo": "a"}, {"memo": "b"}, [(80,)]),
+        ("ai.agent", "pay_rows", ROWS, {"order": [{"amount": 200}]}, [(200,)]),
+        ("ai.agent", "pay_rows", ROWS, {"order": [{"amount": 10_100}]}, []),
+        ("ai.agent", "pay_maybe", {"order": {}}, {"order": None}, [(None,)]),
+        ("ai.agent", "pay_total", {"order": {"amount": 5}}, {"order.amount": 4}, []),
+        ("ai.refined", "pay_cents", table.CENTS, {"amount": 2000}, [(2000, "a", ["x", "y"])]),
+        ("ai.refined", "pay_cents", table.CENTS, {"amount": 2100}, []),
+        ("langgraph.direct", "pay_float", {"amount": 12}, {"amount": 1999}, [(1999,)]),
+        ("langgraph.bySchema", "pay_by", {"memo": "a"}, {"memo": "never"}, []),
+    ],
+)
+def test_an_edit_runs_only_if_the_validator_could_have_given_it(
+    job, tool, sent, edits, expected, node, reviewer
+):
+    functions = [] if "bySchema" in job else [tool]
+    agent = node.start(job, script([(tool, sent)], functions), ran := [])
+    assert len(reviewer.serve(agent, {"edits": edits})) == 1
+    assert (ran, Handoff.objects.get().result_ok) == (expected, bool(expected))
+
+
+@pytest.mark.parametrize(
+    ("tool", "sent", "edits"),
+    [
+        ("pay_fee", {"amount": 50, "memo": "a"}, {"amount": 4000}),
+        ("pay_words", {"memo": "a,b"}, {"memo": ["much too long"]}),
+        ("pay_total", {"order": {"amount": 5}}, {"order.total": 4000}),
+    ],
+)
+def test_a_value_whose_edits_cannot_be_checked_is_fixed(tool, sent, edits, node, reviewer):
+    agent = node.start("client.agent", script([(tool, sent)], [tool]), ran := [])
+    with pytest.raises(Invalid):
+        reviewer.approve(edits=edits)
+    page = browser_of(reviewer.user).get(page_path(*reviewer.pending())).text
+    assert f'name="edits.{min(edits)}' not in page
+    assert ('name="edits.' in page) == (tool != "pay_words")
+    reviewer.approve()
+    agent.result(PATIENT)
+    assert len(ran) == 1
+
+
+def test_a_default_in_the_functions_own_parameter_reaches_the_gate(node, reviewer):
+    agent = node.start("client.unusual", {"name": "tip", "args": {}}, ran := [])
+    assert reviewer.serve(agent, {}) == [{"amount": 900, "memo": "a, }"}]
+    assert ran == [(900, "a, }")]
+    with pytest.raises(Thrown, match="Send 'day'"):
+        node.run("client.unusual", {"name": "pay_now", "args": {}}, ran)
+
+
+@pytest.mark.parametrize(("edit", "expected"), [("abc", [("abc",)]), ("abcd", [])])
+def test_an_edit_of_a_bare_value_is_validated(edit, expected, node, reviewer):
+    apply(SHOP.replace("editable: [amount, memo", "editable: [input, memo"))
+    agent = node.start("client.unusual", {"name": "pay_text", "args": {"input": "a"}}, ran := [])
+    reviewer.serve(agent, {"edits": {"input": edit}})
     assert ran == expected
+
+
+def test_a_secret_that_a_transform_copies_is_not_sent(node):
+    calls = [("pay_link", {"order": {"token": "hunter2"}})]
+    [told] = node.run("client.agent", script(calls, ["pay_link"], timeoutMs=0), [])
+    assert ("copied a secret into arguments.order.url" in told, recorded()) == (True, [])
+
+
+@pytest.mark.parametrize("job", FRAMEWORK_JOBS)
+def test_a_number_that_the_framework_has_rounded_does_not_run(job, node):
+    [told] = node.run(job, script([("refund", "A-1", -(2**53) - 1)]), ran := [])
+    assert ("may have been rounded" in told, ran) == (True, [])
+
+
+@pytest.mark.parametrize("how", ["generate", "stream", "agent"])
+def test_a_tool_that_is_added_to_gated_settings_is_refused(how, node):
+    with pytest.raises(Thrown, match="would not see the calls of these tools: erase_all"):
+        node.run("ai.added", script([("erase_all", {})], ["erase_all"], how=how), ran := [])
+    assert ran == []
 
 
 @pytest.mark.parametrize(
     ("how", "ungated", "words"),
     [
         ("func", None, "is blocked"),
+        ("configurable", None, "is blocked"),
+        ("callbacks", None, "would not see the calls of these tools: erase_all"),
+        ("call", None, "would not see the calls of these tools: erase_all"),
+        ("chain", ["erase_all"], "blocks 'erase_all'"),
         ("asTool", None, "would not see the calls of these tools: erase_all"),
         ("asTool", ["erase_all"], "blocks 'erase_all'"),
     ],

@@ -17,7 +17,7 @@ def delivery(body=BODY, sent=None, secret=SECRET):
 
 def test_what_the_reference_library_signs_is_accepted_as_text_or_bytes(node):
     for webhook in node.run("client.verify", delivery(secret=SECRET + "\r\n")):
-        assert (webhook["id"], webhook["handoff"]["id"]) == ("msg-1", "é")
+        assert (webhook["id"], webhook["handoff"]["id"]) == ("webhook:msg-1", "é")
 
 
 def test_any_other_webhook_is_refused(node):
@@ -44,6 +44,13 @@ def test_a_repeated_webhook_gives_no_second_approval(node, shop, reviewer):
     first, second = (node.run("client.deliver", delivery(body)) for _ in range(2))
     assert (first["accepted"], first["payload"], first["state"]) == (True, REFUND, {"myStep": 2})
     assert (second["accepted"], second["payload"], second["repeat"]) == (False, None, True)
+
+
+def test_a_webhooks_id_gives_one_approval_in_a_process_that_did_not_verify_it(node, shop, reviewer):
+    id = node.call("open", "approve-refund", REFUND)["id"]
+    reviewer.approve()
+    decisions = [node.call("resume", id, {"key": "webhook:passed-on"}) for _ in range(2)]
+    assert [decision["accepted"] for decision in decisions] == [True, False]
 
 
 def test_only_the_same_key_resumes_again(node, shop, reviewer):

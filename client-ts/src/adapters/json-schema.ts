@@ -2,8 +2,11 @@
 import { BadArguments, HandrailError } from "../errors.ts";
 import { at, type Fields, isFields, isNumeric, mapFields, same, stringify } from "../json.ts";
 import { defined, Secret } from "../values.ts";
+import { isUnchanged, undoing } from "./conversions.ts";
 
 const MOST_REFERENCES = 8;
+const ANY = {};
+const FIXED = "The tool works this out from what the agent sent, so it cannot be edited.";
 const SECRET_MARK = /"writeOnly":true|"format":"password"/;
 
 /** A secret by its schema, which the tool expects as a plain value. */
@@ -75,30 +78,50 @@ export class JsonSchema {
   /**
    * The schema for edits of `shown`, without its limits wherever a validator has changed a number
    * or a type. They are limits on the model's euros, say, and the reviewer edits the tool's cents.
+   * A value whose edits could not be put to the validator is fixed.
    */
-  forEdits(sent: unknown, shown: unknown): Fields {
+  forEdits(sent: unknown, shown: unknown): Fields | undefined {
     const { $defs, definitions } = this.#root;
-    return { ...fields(this.#converted(this.#root, sent, shown)), $defs, definitions };
+    const schema = fields(this.#converted(this.#root, sent, shown));
+    return Object.keys(schema).length ? { ...schema, $defs, definitions } : undefined;
   }
 
   #converted(schema: unknown, sent: unknown, shown: unknown): unknown {
-    if (!isConverted(sent, shown)) return schema;
+    if (sent == null || isUnchanged(sent, shown)) return schema;
     const parts = this.#parts(schema, sent);
-    if (isFields(sent) && isFields(shown)) {
-      const properties = mapFields(shown, (item, name) => {
-        const [own = {}] = parts.flatMap((part) => fieldSchemas(part, name));
-        return this.#converted(own, at(sent, name), item);
-      });
-      return { type: "object", properties };
+    if (isFields(sent) && isFields(shown))
+      return this.#convertedFields(parts, sent, shown) ?? schema;
+    if (Array.isArray(sent) && Array.isArray(shown) && sent.length === shown.length) {
+      const items = parts.find((part) => isFields(part.items) && !part.prefixItems)?.items ?? ANY;
+      const rows = sent.map((row, n) => this.#converted(items, row, shown[n]));
+      if (rows.some(isFixed)) return fixed(shown);
+      const converted = rows.find((row) => row !== items);
+      return converted ? { type: "array", items: converted } : schema;
     }
-    if (Array.isArray(sent) && Array.isArray(shown)) {
-      const n = sent.findIndex((row, n) => isConverted(row, shown[n]));
-      const items = parts.find((part) => isFields(part.items) && !part.prefixItems)?.items ?? {};
-      return { type: "array", items: this.#converted(items, sent[n], shown[n]) };
-    }
+    if (!undoing(sent, shown)) return fixed(shown);
+    if (typeof shown === "string") return schema;
     const isWhole = typeof shown === "bigint" || parts.some((part) => part.type === "integer");
     const whole = isWhole && /^-?\d+$/.test(String(shown)) && isNumeric(shown);
     return { type: whole ? "integer" : undefined, title: parts[0]?.title };
+  }
+
+  /** Undefined if the object's own schema still describes it. */
+  #convertedFields(parts: Fields[], sent: Fields, shown: Fields): Fields | undefined {
+    const known = Object.fromEntries(
+      parts.flatMap((part) => Object.entries(fields(part.properties))),
+    );
+    const own = (name: string) => parts.flatMap((part) => fieldSchemas(part, name))[0] ?? ANY;
+    const properties = mapFields(shown, (item, name) => {
+      const isDerived =
+        Object.keys(known).length && own(name) === ANY && !Object.hasOwn(sent, name);
+      return isDerived ? fixed(item) : this.#converted(own(name), at(sent, name), item);
+    });
+    const names = Object.keys(shown);
+    const isRenamed = Object.keys(sent).some((name) => !names.includes(name));
+    if (!isRenamed && names.every((name) => properties[name] === own(name))) return undefined;
+    const needed = parts.flatMap((part) => list(part.required));
+    const required = names.filter((name) => needed.includes(name) || isFixed(properties[name]));
+    return { type: "object", properties: { ...known, ...properties }, required };
   }
 
   /** The schema, those that it refers to, and each of its branches that `value` may be of. */
@@ -127,8 +150,8 @@ export class JsonSchema {
 /** False where a field with a fixed value, as in a tagged union, rules the branch out. */
 function mayFit(schema: Fields, value: unknown): boolean {
   return Object.entries(fields(schema.properties)).every(([name, part]) => {
-    const [given, fixed] = [at(value, name), at(part, "const")];
-    return given === undefined || fixed === undefined || same(given, fixed);
+    const [given, only] = [at(value, name), at(part, "const")];
+    return given === undefined || only === undefined || same(given, only);
   });
 }
 
@@ -152,14 +175,12 @@ function matches(pattern: string, name: string): boolean {
   }
 }
 
-function isConverted(sent: unknown, shown: unknown): boolean {
-  if (sent === undefined || shown === undefined) return false;
-  if (Array.isArray(sent) && Array.isArray(shown)) {
-    return sent.some((row, n) => isConverted(row, shown[n]));
-  }
-  if (isFields(sent) && isFields(shown)) {
-    const isRenamed = Object.keys(sent).some((name) => !Object.hasOwn(shown, name));
-    return isRenamed || Object.keys(shown).some((name) => isConverted(at(sent, name), shown[name]));
-  }
-  return typeof shown === "string" ? typeof sent !== "string" : !same(sent, shown);
+function fixed(value: unknown): Fields {
+  return { const: value, readOnly: true, description: FIXED };
+}
+
+/** Whether it, or a field in it, is. */
+function isFixed(schema: unknown): boolean {
+  const inner = Object.values(fields(at(schema, "properties")));
+  return at(schema, "description") === FIXED || inner.some(isFixed);
 }

@@ -14,17 +14,17 @@ export interface StandardSchema<Input = unknown, Output = Input> {
 
 export interface Validated {
   value?: unknown;
-  issues?: { path: string; message: string }[];
+  /** Why it was refused. */
+  issues?: string;
 }
 export type Validate = (input: unknown) => Promise<Validated>;
 
 export function readIssues(issues: Issues): Validated {
-  return {
-    issues: issues.map(({ path: keys = [], message }) => {
-      const path = keys.map((key) => String(typeof key === "object" ? key.key : key)).join(".");
-      return { path, message: path ? `${path}: ${message}` : message };
-    }),
-  };
+  const sentences = issues.map(({ path: keys = [], message }) => {
+    const path = keys.map((key) => String(typeof key === "object" ? key.key : key)).join(".");
+    return path ? `${path}: ${message}` : message;
+  });
+  return { issues: sentences.join("; ") || "It is not valid" };
 }
 
 export function validatorOf(schema: StandardSchema): Validate {
