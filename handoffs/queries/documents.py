@@ -114,7 +114,8 @@ def stage_documents(handoff: Handoff) -> list[dict[str, Any]]:
         status = ACCEPTED if progress.agreed else WAITING if handoff.status == PENDING else SKIPPED
         stands = progress.agreed and handoff.voters  # an end in the undo window clears the voters
         if position == route.position and (handoff.status == PENDING or not stands):
-            team, status = handoff.team, handoff.status
+            # In the undo window, the handoff's team may be that of a stage that an edit removed.
+            team, status = team if stands else handoff.team, handoff.status
             by = by if status == PENDING else handoff.voters
         state = {"approvals": progress.stage.approvals, "status": status, "by": by}
         found.append({"id": id, "team": team, **state})
