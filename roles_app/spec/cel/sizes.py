@@ -13,8 +13,8 @@ from typing import Any, Literal
 from roles_app.spec.cel.tree import MACROS, Node
 from roles_app.spec.cel.values import NUMBERS, Budget
 
-# What a value may wrap: only a list, a single text too, or text in any number of pieces.
-Doubt = Literal["list", "one text", "text"]
+# What a value may wrap: only a list, any one text in it too, or text in any number of pieces.
+Doubt = Literal["list", "longest text", "text"]
 
 WRAPPED = (
     "is wrapped in a list, an object or quotes, which changes its size. If a list is meant, "
@@ -40,7 +40,7 @@ def doubt(value: Node, comparison: Node, condition: Node) -> Doubt:
     if not _PLURAL.search(str(value.args[1].value if value.op == "call" else value.value)):
         return "text"
     numbers = (n.value for n in comparison.walk() if n.op == "literal" and type(n.value) in NUMBERS)
-    return "one text" if max(numbers, default=0) >= LEAST_TEXT_LIMIT else "list"
+    return "longest text" if max(numbers, default=0) >= LEAST_TEXT_LIMIT else "list"
 
 
 def _shows_type(node: Node, value: Node) -> bool:
@@ -62,9 +62,10 @@ def unwrapped(value: Any, budget: Budget, doubt: Doubt) -> Any:
         if not (type(inner) is list or (doubt != "list" and type(inner) is str)):
             break
         value = inner
-    if doubt == "text" and type(value) in (list, dict):
-        return max(value, "".join(_texts(value, budget)), key=len)
-    return value
+    if doubt == "list" or type(value) not in (list, dict):
+        return value
+    texts = list(_texts(value, budget))
+    return max([value, *(["".join(texts)] if doubt == "text" else texts)], key=len)
 
 
 def _texts(value: Any, budget: Budget) -> Iterator[str]:
