@@ -18,7 +18,7 @@ from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
 from roles_app.gate.tools import needs_confirmation, waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.checks import get_tool_call, owed_since, request_of, unconfirmed, work_ended
-from roles_app.queries.history import owed_by
+from roles_app.queries.owed import owed_by
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_again
 
@@ -85,7 +85,8 @@ def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
     """The call passes the current spec again, and goes on to whoever else it needs."""
     if void := work_ended(entry):
         return deny("voided", void.detail)
-    call, spec = call_with(entry, request_of(entry, ToolCall).arguments), draft.spec
+    spec = draft.spec
+    call = call_with(spec, entry, request_of(entry, ToolCall).arguments)
     if waits_for_debts(spec, entry.role, entry.subject):  # the run may have come to owe one since
         entry.owes = sorted({*entry.owes, *owed_by(spec, entry.role, entry.run_id, call)})
     ruling = judge_and_count(spec, entry, call, completed=work.completed, batch=work.batch)

@@ -73,7 +73,8 @@ def check_grant(change: Change, person: Person) -> None:
 def give(change: Change, terms: GrantTerms) -> None:
     handoff = change.handoff
     entry = Entry.objects.get(handoff=handoff.id)
-    call, spec = call_with(entry, approved_payload(handoff)), current_spec(handoff.workflow)
+    spec = current_spec(handoff.workflow)
+    call = call_with(spec, entry, approved_payload(handoff))
     fixed, ceilings = _parts(spec, terms, entry, call)
     grant = Grant(
         handoff_id=handoff.id,
@@ -154,7 +155,7 @@ def revoke_covering(faulty: Handoff, terms: GrantTerms, cause: str) -> None:
         return
     call = request_of(entry, ToolCall)
     if cause == "corrected":  # what ran was wrong, with any edits
-        call = call_with(entry, approved_payload(faulty))
+        call = call_with(spec, entry, approved_payload(faulty))
     fixed, ceilings = _parts(spec, terms, entry, call)
     alike = unrevoked_grants().filter(fixed=fixed).values_list("handoff", "ceilings")
     ids = [id for id, most in alike if grants.is_within(ceilings, jsontext.loads(most))]

@@ -20,7 +20,7 @@ from roles_app.gate import judge, sums
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
-from roles_app.queries.history import stated_for_debts
+from roles_app.queries.owed import stated_for_debts
 from roles_app.queries.restores import limits_used_up_at
 from roles_app.spec import Spec
 from roles_app.spec.counters import counter_of
@@ -55,7 +55,7 @@ def judge_and_count(
     """With a batch, a call that is not denied takes its place on each meter where it has none."""
     if not entry._state.adding:  # a call that is judged again has its run, whatever it sent
         call = call.model_copy(update={"run_id": entry.run_id})
-    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, call.facts)
+    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, entry.owes, call)
     ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed, stated=stated))
     if not ruling.meters:
         return ruling

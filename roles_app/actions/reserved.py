@@ -60,7 +60,7 @@ class ToolApproval(hooks.Hook):
         """The new values may come under a limit that is full, which denies or asks for a person."""
         handoff = change.handoff
         entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
-        call = call_with(entry, payload)
+        call = call_with(spec, entry, payload)
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
         if ruling.verdict == DENY and not ruling.retry_after:
             raise Void(SPEC_CHANGED, ruling.reason)
@@ -76,7 +76,7 @@ class ToolApproval(hooks.Hook):
         """Counts the call again where it has waited for longer than a limit's window."""
         handoff = change.handoff
         entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
-        call, counting = call_with(entry, approved_payload(handoff)), db.Batch()
+        call, counting = call_with(spec, entry, approved_payload(handoff)), db.Batch()
         ruling = judge_and_count(spec, entry, call, completed=False, batch=counting)
         if ruling.retry_after:
             # A window that is full just now delays the resume. It does not undo a person's answer.
@@ -93,7 +93,7 @@ class ToolApproval(hooks.Hook):
                 give_back(entry)
         elif handoff.edited_fields:  # a cap on a sum counts the edited value from now on
             entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
-            call = call_with(entry, approved_payload(handoff))
+            call = call_with(spec, entry, approved_payload(handoff))
             if any(meter.limit.sum for meter in judge(spec, entry.role, call).meters):
                 ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
                 if route_of(handoff).under(ruling.stages, ()).agreed:

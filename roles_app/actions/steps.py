@@ -51,7 +51,7 @@ def check_step(request: StepRequest, *, actor: AgentCaller, key: str | None = No
             if any(step.id in trigger.nodes for trigger in step.triggers):
                 entry.awaits_result = bool(attempt.owed(None, {}))
         elif ruling.code == GATE_SHUT:
-            entry.owes = owed_by_attempt(spec.steps[request.step], request.facts, history)
+            entry.owes = owed_by_attempt(spec, spec.steps[request.step], request.facts, history)
             entry.finished_at = work.now if entry.owes else None
         else:
             report_anomaly(work, draft, request, ruling.code)

@@ -31,7 +31,7 @@ from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny
 from roles_app.gate.tools import waits_for_debts
 from roles_app.models import AllowedCall, Entry, InboxItem
 from roles_app.queries.checks import call_document, get_tool_call, request_of, work_ended
-from roles_app.queries.history import may_owe_somewhere, owed_by
+from roles_app.queries.owed import may_owe_somewhere, owed_by
 from roles_app.queries.pauses import activity_of
 from roles_app.spec import ToolRule
 

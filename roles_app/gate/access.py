@@ -3,10 +3,13 @@
 import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from roles_app.gate.requests import ToolCall
 from roles_app.spec import Spec
 from roles_app.spec.model.tools import glob_matches, is_edit_tool
+
+MOST_DECODINGS = 4
 
 
 class Access(NamedTuple):
@@ -42,19 +45,34 @@ def access_of(spec: Spec, call: ToolCall) -> Access:
     return Access(call.tool, edits, call.run_id, reads, writes, known, operations, verb)
 
 
-def resolved(target: str) -> str:
+def _resolved(target: str) -> str:
     """A target may be a path, and `docs/../keys` is then `keys`."""
-    return posixpath.normpath(target.replace("\\", "/"))
+    return posixpath.normpath(target.replace("\\", "/")).replace("//", "/")
+
+
+def _readings(target: str) -> list[str]:
+    """A tool may decode `%2e` as a dot, more than once, or not at all."""
+    found = [target]
+    while len(found) <= MOST_DECODINGS and (decoded := unquote(found[-1])) != found[-1]:
+        found.append(decoded)
+    return found
 
 
 def is_within(pattern: str, target: str) -> bool:
     """For a pattern that grants or exempts. `..` must not lead out of it."""
-    stays = ".." not in target or glob_matches(resolved(pattern), resolved(target))
-    return stays and glob_matches(pattern, target)
+    return glob_matches(pattern, target) and all(
+        any(glob_matches(_resolved(own), _resolved(reading)) for own in _readings(pattern))
+        for reading in _readings(target)
+        if ".." in reading
+    )
 
 
 def may_be_within(pattern: str, target: str) -> bool:
-    """For a pattern that restricts."""
-    return glob_matches(pattern, target, forbids=True) or glob_matches(
-        resolved(pattern), resolved(target), forbids=True
+    """For a pattern that restricts. It covers a place, and all that is under it."""
+    places = [_resolved(reading) for reading in _readings(target)]
+    return glob_matches(pattern, target, forbids=True) or any(
+        glob_matches(glob, place, forbids=True)
+        for own in map(_resolved, _readings(pattern))
+        for glob in (own, f"{own.rstrip('/')}/*")
+        for place in places
     )

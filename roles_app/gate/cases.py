@@ -10,7 +10,7 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.requests import Name, Strict
 from handoffs.domain.stages import Route
 from roles_app.gate import judge
-from roles_app.gate.facts import fired_by_call
+from roles_app.gate.facts import fired_by_call, stated_by
 from roles_app.gate.requests import Targets, ToolCall
 from roles_app.gate.rulings import DENY, PENDING, Ruling, Situation, Verdict, listed
 from roles_app.gate.stages import Unroutable, rule_stages, stages_of
@@ -103,8 +103,8 @@ def _call(spec: Spec, case: ToolCase) -> tuple[Ruling, Iterator[str]]:
     role = _role(spec, case.role)
     sent = case.model_dump(exclude={"name", "role", "expect"})
     call = ToolCall(run_id="case", **sent)
-    owed = tuple(id for id in role.handoffs if fired_by_call(spec.triggers[id], call))
-    stated = dict.fromkeys(owed, (call.facts,))
+    owed = tuple(t.kind for t in spec.holding[role.id] if fired_by_call(t, role.id, call))
+    stated = dict.fromkeys(owed, stated_by(call))
     ruling = judge(spec, role.id, call, Situation(owed=owed, stated=stated))
     return ruling, _reached_by_call(role, case, ruling)
 

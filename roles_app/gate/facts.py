@@ -90,10 +90,15 @@ def surely_fires(trigger: Trigger, facts: Facts) -> bool:
     return value is True or (value is None and MISSING not in values_read(trigger, facts))
 
 
-def stated_by(call: ToolCall, trigger: Trigger) -> list[Facts]:
-    """A tool that records a judgment often takes its confidence band as an argument."""
-    has_bands = trigger.condition and trigger.condition.bands
-    return [call.facts, call.arguments] if has_bands else [call.facts]
+def stated_by(call: ToolCall) -> list[Facts]:
+    """Its facts and its arguments together. Where the two disagree, each counts."""
+    return [merged(call.facts, call.arguments), merged(call.arguments, call.facts)]
+
+
+def filled_in(trigger: Trigger, stated: Facts, earlier: Facts) -> Facts:
+    """Adds what the trigger reads and a call leaves out, from the facts of an earlier step."""
+    known = ((path, paths.get(earlier, path)) for path in paths_read(trigger))
+    return merged(*(nested(path, value) for path, value in known if value is not MISSING), stated)
 
 
 def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> bool:
@@ -111,11 +116,11 @@ def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> boo
     )
 
 
-def fired_by_call(trigger: Trigger, call: ToolCall) -> bool:
+def fired_by_call(trigger: Trigger, role: str, call: ToolCall) -> bool:
     """For the first thing that a run does."""
-    stated = stated_by(call, trigger)
+    stated = stated_by(call)
     fires = any(surely_fires(trigger, facts) for facts in stated)
-    return trigger.can_fire and (fires or fires_on_unstated_band(trigger, stated))
+    return fires or (trigger.role == role and fires_on_unstated_band(trigger, stated))
 
 
 def approved_facts(acceptance: Acceptance) -> dict[str, Any]:

@@ -4,7 +4,7 @@ It holds only the latest of each thing, so it does not grow with the run.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +12,9 @@ import msgspec
 
 from handoffs.domain.paths import Path
 from roles_app.spec import Spec, Trigger
+
+ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)  # earlier than anything in a run
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # later than anything
 
 
 class Taken(msgspec.Struct, frozen=True):

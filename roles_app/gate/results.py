@@ -78,14 +78,14 @@ class Attempt:
         return None
 
 
-def owed_by_attempt(step: Step, facts: Facts, history: History) -> list[str]:
-    """What a run owes when a locked step is denied for facts that fire its own triggers.
+def owed_by_attempt(spec: Spec, step: Step, facts: Facts, history: History) -> list[str]:
+    """What a denied step's facts make the run owe: by its own triggers, and by those on a band.
 
     So an agent that has stated a low confidence cannot get through by stating a higher one.
     """
     if step.id in history.taken and history.taken[step.id].used_acceptance:
         return []  # it may only be repeating the attempt that was accepted
-    resuming = (trigger for trigger in step.triggers if step.id in trigger.branches)
+    resuming = (t for t in locks.guards(spec, step) if t in step.triggers or t.tests_bands)
     accepted = {acceptance.kind for acceptance in history.unused}
     stated = fact.merged(facts)
     return [t.kind for t in resuming if t.kind not in accepted and fact.evaluate(t, stated).value]

@@ -60,7 +60,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     completed: bool = False
     full: Mapping[Meter, float | None] = {}  # seconds until each has room, if it ever will
     history: History = History()
-    owed: tuple[str, ...] = ()  # for a tool call: the kinds of handoff that its role owes
+    owed: tuple[str, ...] = ()  # for a tool call: the kinds of handoff that it must wait for
     stated: Mapping[str, Sequence[Facts]] = {}  # for those with stages: the facts that fired each
     depth: int = 1
     spending: Spending = Spending()

@@ -12,7 +12,7 @@ from handoffs.domain.exclusions import unknown_people
 from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
-from roles_app.gate.access import access_of, is_within, resolved
+from roles_app.gate.access import access_of, is_within, may_be_within
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
 from roles_app.gate.stages import (
@@ -22,7 +22,7 @@ from roles_app.gate.stages import (
     policy_stage,
     rule_stages,
 )
-from roles_app.spec import Role, Spec, ToolRule
+from roles_app.spec import Condition, Role, Spec, ToolRule
 from roles_app.spec.model.autonomy import ReviewSample
 from roles_app.spec.model.tools import SPAWNING_TOOLS, Invocation
 from roles_app.spec.notation import is_glob
@@ -41,7 +41,7 @@ def judge_tool(spec: Spec, role: Role, call: ToolCall, situation: Situation) -> 
     asking = _asking(rules, values)
     ruling = _unless_it_writes(_invocation(call.tool, rules, asking, values), spec, call, rules)
     ruling = policies.narrow(ruling, role, access, values, situation)
-    owed = [kind for id in situation.owed if (kind := spec.kind(role.id, id))]
+    owed = [kind for id in situation.owed if (kind := spec.declared_kind(id))]
     if owed and ruling.verdict != DENY and waits_for_debts(spec, role.id, call.tool):
         ruling = _while_owing(spec, ruling, role, owed)
     else:
@@ -64,11 +64,11 @@ def asking_rules(role: Role, tool: str, values: Mapping[str, Any]) -> list[ToolR
 
 
 def waits_for_debts(spec: Spec, role_id: str, tool: str) -> bool:
-    """Whether a call of this tool goes to a handoff's team while its role owes that handoff."""
+    """Whether a call of this tool goes to a handoff's team while the run owes that handoff."""
     role = spec.roles.get(role_id)
-    if role is None or not any(spec.triggers[kind].can_fire for kind in role.handoffs):
+    if role is None or not spec.holding[role_id]:
         return False
-    return any(rule.invocation == "confirm" for rule in _rules_for(role, tool))
+    return any(rule.waits_for_debts for rule in _rules_for(role, tool))
 
 
 def _while_owing(spec: Spec, ruling: Ruling, role: Role, owed: Sequence[Rules]) -> Ruling:
@@ -78,7 +78,7 @@ def _while_owing(spec: Spec, ruling: Ruling, role: Role, owed: Sequence[Rules]) 
     if ruling.supervisor:
         return ruling
     cause = f"This run owes the handoff '{owed[0].id}', so its team must approve this call."
-    if (when := spec.triggers[owed[0].id].condition) and when.bands:
+    if (when := spec.triggers[owed[0].id].condition) and when.bands and owed[0].role == role.id:
         cause += (
             f" It is owed too until a step, or the call's `facts`, states {listed(when.bands)}."
         )
@@ -161,10 +161,7 @@ def _over_ceiling(rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling |
 
 def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> Ruling | None:
     for name in writes:
-        # A glob among the write targets does not lift what the spec names as read-only.
-        place = resolved(name).casefold()
-        kept = any(place == resolved(source).casefold() for source in role.read_only_sources)
-        if kept and name not in role.write_targets:
+        if _is_read_only(role, name):
             return deny("target", f"The role '{role.id}' may not write '{name}': it is read-only.")
     readable = (*role.read_only_sources, *role.write_targets)
     for verb, names, permitted in (
@@ -176,6 +173,16 @@ def _out_of_bounds(role: Role, reads: Sequence[str], writes: Sequence[str]) -> R
                 what = f"The role '{role.id}' may not {verb} '{name}'."
                 return deny("target", f"{what} It may {verb}: {listed(permitted)}.")
     return None
+
+
+def _is_read_only(role: Role, name: str) -> bool:
+    """A write target lifts a source that the spec names only if it is itself within that source."""
+    granting = [glob for glob in role.write_targets if is_within(glob, name)]
+    return any(
+        may_be_within(source, name) and not any(may_be_within(source, glob) for glob in granting)
+        for source in role.read_only_sources
+        if not is_glob(source)
+    )
 
 
 def _asking(rules: Sequence[ToolRule], values: dict[str, Any]) -> list[tuple[ToolRule, str]]:
@@ -256,16 +263,21 @@ def values_of(call: ToolCall, role: str) -> dict[str, Any]:
     return call.facts | own
 
 
-def facts_read(role: Role, call: ToolCall) -> dict[str, Any]:
-    """The call's facts that a rule for its tool, or any policy of its role, reads. By path."""
-    rules = _rules_for(role, call.tool)
-    in_policies = [rule for policy in role.policies for rule in policy.rules]
-    conditions = [
+def conditions_on(role: Role, tool: str) -> list[Condition]:
+    """Those of the rules for this tool, and of every policy of the role."""
+    rules = _rules_for(role, tool)
+    found = [
         *(each for rule in rules for each in (rule.ask_when, rule.deny_when, rule.confirm_when)),
         *(rule.autonomy.when for rule in rules if rule.autonomy),
-        *(rule.condition for rule in in_policies),
+        *(rule.condition for policy in role.policies for rule in policy.rules),
     ]
-    names = [name for condition in conditions if condition for name in condition.names]
+    return [condition for condition in found if condition]
+
+
+def facts_read(role: Role, call: ToolCall) -> dict[str, Any]:
+    """The call's facts that a rule for its tool, or any policy of its role, reads. By path."""
+    in_policies = [rule for policy in role.policies for rule in policy.rules]
+    names = [name for condition in conditions_on(role, call.tool) for name in condition.names]
     caps = (limit.sum for rule in in_policies for limit in rule.limits if limit.sum)
     names += [name for cap in caps for name in (cap.of, cap.by) if name]
     values = values_of(call, role.id)

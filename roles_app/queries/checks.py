@@ -26,8 +26,8 @@ from roles_app.gate.rulings import (
 )
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
-from roles_app.queries.history import now_waits
 from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.owed import now_waits
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import spec_of

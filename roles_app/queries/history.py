@@ -5,12 +5,11 @@ next, so it reads a few rows for each, however often the run's loops have gone r
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, Max, OuterRef, Q
 from msgspec.structs import replace
 
 from handoffs import db
@@ -21,27 +20,17 @@ from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
 from roles_app.gate.facts import (
-    Facts,
-    differences,
-    evaluate,
-    fires_on_unstated_band,
     merged,
-    stated_by,
-    surely_fires,
 )
-from roles_app.gate.history import Acceptance, Firing, History, Taken
+from roles_app.gate.history import ALWAYS, NEVER, Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
-from roles_app.gate.requests import ToolCall
 from roles_app.gate.results import Attempt
-from roles_app.gate.tools import waits_for_debts
-from roles_app.models import Entry, PlannedHandoff
+from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
+from roles_app.queries.bands import is_unanswered, was_doubted
 from roles_app.queries.specs import current_spec
-from roles_app.spec import Spec, Step, Trigger
+from roles_app.spec import Spec, Step
 
-_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
-_ALWAYS = datetime(1000, 1, 1, tzinfo=UTC)
-_MOST_FIRINGS_READ = 20
 _by_time = itemgetter(2, 1)
 _IN_RUN = "run_id = %(run_id)s AND workflow = %(workflow)s"
 
@@ -127,7 +116,7 @@ def _in_index_order(*calls: db.Call) -> list[db.Rows]:
 
 
 def history_of(
-    workflow: str, run_id: str, *, before: datetime = _NEVER, without: UUID | None = None
+    workflow: str, run_id: str, *, before: datetime = NEVER, without: UUID | None = None
 ) -> History:
     """What the run has taken and what it owes, now or at an earlier time."""
     params = {"workflow": workflow, "run_id": run_id, "before": before}
@@ -146,7 +135,7 @@ def history_of(
             firings |= {(name, kind): Firing(name, kind, at) for kind in owes}
     for name, _, at, _, owes, *_ in sorted(denied, key=_by_time):
         # The agent may have asked before it tried the step, so an earlier handoff settles this.
-        since = taken[name].at if name in taken else _ALWAYS
+        since = taken[name].at if name in taken else ALWAYS
         if at >= since:
             firings |= {(name, kind): Firing(name, kind, since) for kind in owes}
     accepted = {kind: at for kind, _, at in answers if at}
@@ -160,215 +149,28 @@ def owes_handoff(workflow: str, run_id: str) -> bool:
     return bool([*history.debts(spec), *history.unreported(spec)])
 
 
-def owed_by(
-    spec: Spec, role: str, run_id: str, call: ToolCall | None = None, *, before: datetime = _NEVER
-) -> list[str]:
-    """The kinds of handoff that a role owes in a run, or is sure to owe on what it has stated.
-
-    `call` is the tool call that is being checked.
-    """
-    history = history_of(spec.workflow, run_id, before=before)
-    kinds = {debt.kind for debt in history.debts(spec)}
-    unreported = {history.taken[id].id: own for id, own in history.unreported(spec).items()}
-    begun: dict[UUID, Facts] = {}
-    for entry in Entry.objects.filter(id__in=unreported):
-        begun[entry.id] = facts = _facts(entry.request)
-        if entry.request is None:  # erased
-            kinds |= {t.kind for t in unreported[entry.id] if t.kind in entry.owes}
-        elif fired := {t.kind for t in unreported[entry.id] if surely_fires(t, facts)}:
-            kinds |= (
-                fired & attempt_of(spec, spec.steps[entry.subject], entry).owed(None, {}).keys()
-            )
-    for trigger in (spec.triggers[kind] for kind in spec.roles[role].handoffs):
-        if call is None or not trigger.can_fire or trigger.kind in kinds:
-            continue
-        latest = [history.taken[id].id for id in history.taken_since(trigger.sources, "")[-1:]]
-        awaited = [begun[id] for id in latest if trigger in unreported.get(id, ())]
-        is_assessed = not awaited and bool(latest or trigger.kind in history.accepted)
-        # Once people have approved some values, a call's arguments may not go beyond them.
-        is_accepted = trigger.kind in history.accepted
-        stated = [call.facts, call.arguments] if is_accepted else stated_by(call, trigger)
-        fired_by = [facts for facts in stated if surely_fires(trigger, facts)]
-        if fired_by:
-            waits = not _was_approved(spec, run_id, trigger, [fired_by], before)
-        else:
-            waits = _is_unanswered(spec.workflow, run_id, trigger, before)
-            waits = waits or _was_answered_otherwise(spec, run_id, trigger, call, history, before)
-        if (
-            waits
-            or _was_doubted(spec.workflow, run_id, trigger, history, before)
-            or (not is_assessed and fires_on_unstated_band(trigger, [*awaited, *stated]))
-        ):
-            kinds.add(trigger.kind)
-    return sorted(kind for kind in kinds if spec.triggers[kind].role == role)
-
-
-def _was_doubted(
-    workflow: str, run_id: str, trigger: Trigger, history: History, before: datetime
-) -> bool:
-    """Whether an earlier call stated a band that fires it, which people have not approved.
-
-    So an agent that has stated a low confidence cannot get through by stating a higher one. A
-    call that was erased may have stated any.
-    """
-    if not trigger.tests_bands:
-        return False
-    calls = Entry.objects.filter(workflow=workflow, run_id=run_id, type=Entry.Type.TOOL)
-    since = history.accepted.get(trigger.kind, _ALWAYS)
-    held = calls.filter(owes__contains=[trigger.kind], at__gt=since, at__lt=before)
-    held = held.exclude(
-        handoff__status=ACCEPTED, handoff__corrected_at=None, handoff__ended_at__lt=before
-    ).order_by("id")
-    requests = list(held.values_list("request", flat=True)[:_MOST_FIRINGS_READ])
-    if None in requests or len(requests) == _MOST_FIRINGS_READ:
-        return True
-    earlier = [ToolCall.model_validate(jsontext.loads(str(each))) for each in requests]
-    return any(
-        surely_fires(trigger, facts) for call in earlier for facts in stated_by(call, trigger)
-    )
-
-
-def _is_unanswered(workflow: str, run_id: str, trigger: Trigger, before: datetime) -> bool:
-    """Whether the handoff of a confidence band was opened, and none has been accepted since.
-
-    To open it is to state a band that fires it, even if it is then cancelled or sent back.
-    """
-    if not trigger.tests_bands:
-        return False
-    own = Handoff.objects.filter(workflow=workflow, run_id=run_id, kind=trigger.kind, hooked=False)
-    accepted = Q(status=ACCEPTED, void_cause=None, ended_at__lt=before)
-    latest = own.aggregate(
-        asked=Max("opened_at", filter=Q(opened_at__lt=before) & ~accepted, default=_ALWAYS),
-        accepted=Max("ended_at", filter=accepted, default=_ALWAYS),
-    )
-    return bool(latest["asked"] > latest["accepted"])
-
-
-def _was_answered_otherwise(
-    spec: Spec, run_id: str, trigger: Trigger, call: ToolCall, history: History, before: datetime
-) -> bool:
-    """Whether the run's present case was accepted only for other values, or on another branch.
-
-    The case lasts until the run assesses another, or takes the step that the handoff resumes.
-    """
-    if (accepted_at := history.accepted.get(trigger.kind)) is None:
-        return False
-    resumed = (trigger.main_branch,) if trigger.main_branch else trigger.branches
-    moves = [history.taken[id].at for id in history.taken_since((*trigger.sources, *resumed), "")]
-    moved_at = max(moves, default=_ALWAYS)
-    steps = Entry.objects.filter(workflow=spec.workflow, run_id=run_id, type=Entry.Type.STEP)
-    fired = steps.filter(owes__contains=[trigger.kind], at__gte=moved_at, at__lt=before)
-    if entry := fired.order_by("-at").first():
-        is_finished = entry.finished_at is not None and entry.finished_at < before
-        facts = merged(_facts(entry.request), _facts(entry.result) if is_finished else {})
-        stated = merged(facts, call.facts, call.arguments)
-        # A call that states values below the trigger need not equal the approved ones.
-        cases = [[facts], [] if evaluate(trigger, stated).value is False else [stated]]
-        return not _was_approved(spec, run_id, trigger, cases, before, since=moved_at)
-    if trigger.tests_bands and accepted_at > moved_at:
-        return not _was_approved(spec, run_id, trigger, [[]], before, since=accepted_at)
-    return False
-
-
-def _was_approved(
-    spec: Spec,
-    run_id: str,
-    trigger: Trigger,
-    cases: Sequence[Sequence[Facts]],
-    before: datetime,
-    *,
-    since: datetime = _ALWAYS,
-) -> bool:
-    """Whether one of the run's latest acceptances says yes to all the facts of one of these cases.
-
-    An outcome with a branch of its own says to do something else.
-    """
-    own = Handoff.objects.filter(workflow=spec.workflow, run_id=run_id, kind=trigger.kind)
-    own = own.filter(hooked=False, opened_at__gte=since)
-    if trigger.main_branch:
-        own = own.filter(branch=trigger.main_branch)
-    elif trigger.branches[1:]:
-        own = own.exclude(origin=BY_FALLBACK)
-    standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
-    lapsed = PlannedHandoff.objects.filter(
-        handoff=OuterRef("id"), restarts__lt=F("state__restarts"), state__restarted_at__lt=before
-    )
-    standing = standing.exclude(Exists(lapsed), ~Q(collected_at__lt=before), origin=EARNED)
-    ids = standing.order_by("-opened_at").values_list("id", flat=True)[:_MOST_FIRINGS_READ]
-    return any(
-        not any(name for facts in stated for name in differences(acceptance, facts))
-        for acceptance in _acceptances(spec, list(ids), 0, before)
-        for stated in cases
-    )
-
-
-def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:
-    """Whether a call that asked no person would now have to wait for an owed handoff's team."""
-    waits = waits_for_debts(spec, entry.role, call.tool)
-    return waits and bool(owed_by(spec, entry.role, entry.run_id, call))
-
-
-def stated_for_debts(spec: Spec, call: Entry, facts: Facts) -> dict[str, list[Facts]]:
-    """For each kind with stages that a tool call waits for: every set of facts that made it owed.
-
-    It reads the run as it was at the call, so the answer is the same when that is judged again.
-    """
-    staged = [id for id in call.owes if (kind := spec.kind(call.role, id)) and kind.stages]
-    if not staged:
-        return {}
-    then = call.at + timedelta(microseconds=1)
-    history = history_of(call.workflow, call.run_id, before=then)
-    steps = Entry.objects.filter(workflow=call.workflow, run_id=call.run_id, type=Entry.Type.STEP)
-    unreported = steps.filter(id__in=[history.taken[id].id for id in history.unreported(spec)])
-    claims = [facts, *map(_facts, unreported.values_list("request", flat=True))]
-    found: dict[str, list[Facts]] = {}
-    for id in staged:
-        since = history.accepted.get(id, _ALWAYS)
-        fired = steps.filter(owes__contains=[id], at__gt=since, at__lt=then)
-        rows = list(fired.values_list("request", "result", "finished_at")[:_MOST_FIRINGS_READ])
-        found[id] = [merged(each) for each in claims if surely_fires(spec.triggers[id], each)]
-        for request, result, finished_at in rows:
-            asked, reported = _facts(request), _facts(result)
-            if finished_at and finished_at < then:  # where the two disagree, both count
-                found[id] += [merged(asked, reported), merged(reported, asked)]
-            elif surely_fires(spec.triggers[id], asked):
-                found[id].append(merged(asked))
-        if len(rows) == _MOST_FIRINGS_READ:
-            found[id].append({})  # the rest are unknown
-    return found
-
-
-def may_owe_somewhere(spec: Spec, role: str) -> bool:
-    """For a call that names no run. Where there are too many runs to tell, it may."""
-    kinds = list(spec.roles[role].handoffs)
-    fired = Entry.objects.filter(workflow=spec.workflow, type=Entry.Type.STEP, owes__overlap=kinds)
-    latest = fired.exclude(owes=[]).order_by("-id").values_list("run_id", flat=True)
-    runs = list(latest[:_MOST_FIRINGS_READ])
-    return len(runs) == _MOST_FIRINGS_READ or any(owed_by(spec, role, run) for run in set(runs))
-
-
 def history_for(
-    spec: Spec, entry: Entry, *, before: datetime = _NEVER, most: int | None = None
+    spec: Spec, entry: Entry, *, before: datetime = NEVER, most: int | None = None
 ) -> History:
     """All that the check of an entry's step needs. `most` limits the acceptances of each kind."""
     if (step := spec.steps.get(entry.subject)) is None:
         return history_of(entry.workflow, entry.run_id, before=before)
     params = {"workflow": entry.workflow, "run_id": entry.run_id, "before": before, "most": most}
     params |= {"step": step.id, "kinds": list(step.resumed_by)}
-    [rows] = _in_index_order((_UNUSED if before == _NEVER else _UNUSED_THEN, params))
+    [rows] = _in_index_order((_UNUSED if before == NEVER else _UNUSED_THEN, params))
     history = history_of(entry.workflow, entry.run_id, before=before)
-    unused = _acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
+    unused = acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
     doubts = (
-        Firing(trigger.sources[0], trigger.kind, _NEVER)
+        Firing(trigger.sources[0], trigger.kind, NEVER)
         for trigger in spec.triggers.values()
-        if _was_doubted(entry.workflow, entry.run_id, trigger, history, before)
+        if was_doubted(entry.workflow, entry.run_id, trigger, history, before)
     )
     unanswered = tuple(
-        Firing(trigger.sources[0], trigger.kind, _NEVER)
+        Firing(trigger.sources[0], trigger.kind, NEVER)
         for trigger in spec.triggers.values()
         # A case that was accepted goes on while a later one waits.
         if all(acceptance.kind != trigger.kind for acceptance in unused)
-        and _is_unanswered(entry.workflow, entry.run_id, trigger, before)
+        and is_unanswered(entry.workflow, entry.run_id, trigger, before)
     )
     firings = (*history.firings, *doubts)
     history = _with_facts(spec, step, history)
@@ -379,8 +181,8 @@ def attempt_of(spec: Spec, step: Step, entry: Entry) -> Attempt:
     """An allowed step, in its run as it was then."""
     then = entry.at + timedelta(microseconds=1)
     past = history_of(entry.workflow, entry.run_id, before=then, without=entry.id)
-    used = _acceptances(spec, entry.gates, entry.agent_id, then)
-    return Attempt(spec, step, _facts(entry.request), used, _with_facts(spec, step, past))
+    used = acceptances(spec, entry.gates, entry.agent_id, then)
+    return Attempt(spec, step, facts_in(entry.request), used, _with_facts(spec, step, past))
 
 
 def _with_facts(spec: Spec, step: Step, history: History) -> History:
@@ -394,16 +196,16 @@ def _with_facts(spec: Spec, step: Step, history: History) -> History:
     taken = dict(history.taken)
     rows = Entry.objects.filter(id__in=sources).values_list("id", "request", "result", "branch")
     for id, request, result, branch in rows:
-        facts = merged(_facts(request), _facts(result), {"branch": branch} if branch else {})
+        facts = merged(facts_in(request), facts_in(result), {"branch": branch} if branch else {})
         taken[sources[id]] = replace(taken[sources[id]], facts=facts)
     return replace(history, taken=taken)
 
 
-def _facts(body: str | None) -> dict[str, Any]:
+def facts_in(body: str | None) -> dict[str, Any]:
     return dict(jsontext.loads(body).get("facts", {})) if body else {}
 
 
-def _acceptances(
+def acceptances(
     spec: Spec, ids: Sequence[UUID], agent_id: int, before: datetime
 ) -> tuple[Acceptance, ...]:
     """Leaves out any that was erased, since nothing shows what it approved."""
@@ -428,7 +230,7 @@ def _acceptance(spec: Spec, handoff: Handoff, agent_id: int, before: datetime) -
         id=handoff.id,
         kind=handoff.kind,
         by_fallback=handoff.origin in (BY_FALLBACK, EARNED),
-        resumed=handoff.agent_id == agent_id and (handoff.collected_at or _NEVER) < before,
+        resumed=handoff.agent_id == agent_id and (handoff.collected_at or NEVER) < before,
         condition=decision.condition,
         values=values,
         edited=tuple(edited),

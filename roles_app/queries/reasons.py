@@ -113,7 +113,7 @@ def _of_call(spec: Spec, role: Role, call: Entry, values: _Values) -> Iterator[R
                 yield values.reason(lead + past, own.condition, note)
             else:
                 yield Reason(f"{lead}{past or ' for such calls'}.", note=note)
-    for kind in filter(None, (spec.kind(role.id, id) for id in call.owes)):
+    for kind in filter(None, map(spec.declared_kind, call.owes)):
         yield Reason(f"The agent made this call while “{kind.name}” still had to be decided.")
 
 

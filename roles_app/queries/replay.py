@@ -6,7 +6,6 @@ the replay cannot reconstruct (such as use from before its first call) shows as 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from copy import copy
 from datetime import datetime, timedelta
 from decimal import Decimal
 from heapq import heappop, heappush
@@ -32,7 +31,8 @@ from roles_app.models.allowed_calls import DAY
 from roles_app.queries.allowed_calls import as_entries
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import BUDGET_PERIOD, UNSTARTED
-from roles_app.queries.history import attempt_of, history_for, owed_by, stated_for_debts
+from roles_app.queries.history import attempt_of, history_for
+from roles_app.queries.owed import owed_by, stated_for_debts
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -196,9 +196,8 @@ def _debts(spec: Spec, entry: Entry, call: ToolCall) -> Situation:
     """The handoffs that a call would have waited for, in its run as it was then."""
     if not waits_for_debts(spec, entry.role, call.tool):
         return Situation()
-    owing = copy(entry)
-    owing.owes = owed_by(spec, entry.role, entry.run_id, call, before=entry.at)
-    return Situation(owed=tuple(owing.owes), stated=stated_for_debts(spec, owing, call.facts))
+    owed = owed_by(spec, entry.role, entry.run_id, call, before=entry.at)
+    return Situation(owed=tuple(owed), stated=stated_for_debts(spec, entry, owed, call))
 
 
 class _Simulation:

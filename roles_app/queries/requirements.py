@@ -5,13 +5,14 @@ A tool call or a delegation goes through `judge` again, as it did when it was fi
 
 from typing import Any
 
-from handoffs.domain import paths, payloads
+from handoffs.domain import jsontext, paths, payloads
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requirements import SPEC_CHANGED, Requirements, Void
 from handoffs.domain.states import EARNED
 from handoffs.models import Handoff
 from handoffs.queries.kinds import rules_by_id
 from roles_app.gate import judge
+from roles_app.gate.edits import with_arguments
 from roles_app.gate.requests import DelegationRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling, Situation, judge_role
 from roles_app.gate.stages import Unroutable, stages_of
@@ -19,7 +20,7 @@ from roles_app.gate.tools import declared_stages, waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.autonomy import is_still_earned
 from roles_app.queries.checks import request_of, unconfirmed
-from roles_app.queries.history import owed_by, stated_for_debts
+from roles_app.queries.owed import owed_by, stated_for_debts
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 
@@ -91,13 +92,13 @@ def _of_declared(
     return Requirements(stages, declared, fallback, refusals)
 
 
-def call_with(entry: Entry, arguments: dict[str, Any]) -> ToolCall:
-    update = {"arguments": arguments, "run_id": entry.run_id}
-    return request_of(entry, ToolCall).model_copy(update=update)
+def call_with(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> ToolCall:
+    call = request_of(entry, ToolCall).model_copy(update={"run_id": entry.run_id})
+    return with_arguments(spec.roles.get(entry.role), call, arguments)
 
 
 def _judge_call(spec: Spec, entry: Entry, arguments: dict[str, Any]) -> Ruling:
-    ruling = judge_again(spec, entry, call_with(entry, arguments))
+    ruling = judge_again(spec, entry, call_with(spec, entry, arguments))
     _require_allowed(ruling)
     if missing := unconfirmed(entry, ruling):
         raise Void(SPEC_CHANGED, f"The role '{missing[0]}' must confirm this call. Ask again.")
@@ -117,8 +118,12 @@ def _newly_owed(spec: Spec, entry: Entry, call: ToolCall) -> set[str]:
 
 def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    owed = tuple(sorted({*entry.owes, *_newly_owed(spec, entry, call)}))
-    stated = stated_for_debts(spec, entry, call.facts)
+    kinds, sent = {*entry.owes, *_newly_owed(spec, entry, call)}, request_of(entry, ToolCall)
+    is_edited = not jsontext.same(call.arguments, sent.arguments)
+    if is_edited and waits_for_debts(spec, entry.role, call.tool):
+        kinds |= {*owed_by(spec, entry.role, entry.run_id, call, before=entry.at)}
+    owed = tuple(sorted(kinds))
+    stated = stated_for_debts(spec, entry, owed, sent, call)
     ruling = judge(spec, entry.role, call, Situation(owed=owed, stated=stated))
     if not ruling.meters:
         return ruling

@@ -11,7 +11,7 @@ from roles_app.spec.model.workflow import Spec
 # Raise this by one whenever a stored spec would compile to something else, or get another answer
 # from the gate. `migrate` then compiles every stored version again, and records that it did.
 # tests/upgrade/test_golden.py fails until you do.
-FORMAT = 9
+FORMAT = 10
 
 
 class _Stored(Struct):

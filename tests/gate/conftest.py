@@ -64,3 +64,20 @@ def checker(api, writer):
 @pytest.fixture
 def editor(api, writer):
     return api(cast.make_user("editor@example.org", "editors"))
+
+
+@pytest.fixture
+def approver(api, request):
+    """It applies the test module's `SPEC`, a workflow `office` with the two roles below."""
+    cast.apply(request.module.SPEC)
+    return api(cast.make_user("clerk@example.org", "clerks"))
+
+
+@pytest.fixture
+def payer(api, approver):
+    return Bot(api, "office", "payer")
+
+
+@pytest.fixture
+def router(api, approver):
+    return Bot(api, "office", "router")

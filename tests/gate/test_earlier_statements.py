@@ -7,8 +7,8 @@ import pytest
 
 from handoffs import clock
 from handoffs.audit import erasure
-from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, later, ok, problem, ruling, vote
+from tests.cast import apply
+from tests.gate.helpers import later, ok, problem, ruling, vote
 
 SPEC = """
 workflow: office
@@ -43,25 +43,9 @@ HIGH, LOW = {"band": "high"}, {"band": "low"}
 
 
 @pytest.fixture
-def clerk(api):
-    apply(SPEC)
-    return api(make_user("clerk@example.org", "clerks"))
-
-
-@pytest.fixture
-def payer(api, clerk):
-    return Bot(api, "office", "payer")
-
-
-@pytest.fixture
-def router(api, clerk):
-    return Bot(api, "office", "router")
-
-
-@pytest.fixture
-def decide(payer, clerk):
+def decide(payer, approver):
     return lambda *outcome, **fields: ok(
-        vote(clerk, payer.ask("large", {"lines": "a"}), *outcome, **fields)
+        vote(approver, payer.ask("large", {"lines": "a"}), *outcome, **fields)
     )
 
 
@@ -115,28 +99,28 @@ def test_an_edit_may_lower_a_total_that_the_payload_lacks(payer, decide):
 
 @pytest.mark.parametrize("erased", [False, True])
 @pytest.mark.parametrize("by_call", [False, True])
-def test_after_a_rejection_a_higher_band_needs_a_person(router, clerk, by_call, erased):
+def test_after_a_rejection_a_higher_band_needs_a_person(router, approver, by_call, erased):
     asked = router.call("queue", LOW)["handoff"] if by_call else router.ask("unsure", {"plot": 1})
-    ok(vote(clerk, asked, "reject"))
+    ok(vote(approver, asked, "reject"))
     if erased:
         erasure.erase_handoffs([UUID(asked)], actor="test", reason="request")
     assert router.take("propose", HIGH) == []
     assert ruling(router.step("route", HIGH)) == ("deny", "handoff_owed")
     assert router.call("queue", HIGH)["verdict"] == "pending"
     assert router.call("queue", HIGH, run_id="other")["verdict"] == "allow"
-    ok(vote(clerk, router.ask("unsure", {"plot": 1})))
+    ok(vote(approver, router.ask("unsure", {"plot": 1})))
     assert router.step("route", HIGH)["verdict"] == "allow"
     assert router.call("queue", HIGH)["verdict"] == "allow"
 
 
-def test_an_approved_call_at_a_low_band_holds_up_no_step(router, clerk):
-    ok(vote(clerk, router.call("queue", LOW)["handoff"]))
+def test_an_approved_call_at_a_low_band_holds_up_no_step(router, approver):
+    ok(vote(approver, router.call("queue", LOW)["handoff"]))
     router.take("propose", HIGH)
     assert router.step("route", HIGH)["verdict"] == "allow"
 
 
-def test_a_run_can_end_on_the_rejection_of_a_handoff_that_no_step_asked_for(router, clerk):
-    ok(vote(clerk, router.ask("unsure", {"plot": 1}), "reject"))
+def test_a_run_can_end_on_the_rejection_of_a_handoff_that_no_step_asked_for(router, approver):
+    ok(vote(approver, router.ask("unsure", {"plot": 1}), "reject"))
     ok(router.complete())
 
 
@@ -155,11 +139,13 @@ def test_an_erased_confirmation_allows_nothing(payer, router):
 
 
 @pytest.mark.parametrize(("run", "status"), [("r", "expired"), ("other", "accepted")])
-def test_erasing_a_rejection_does_not_bring_the_fallback_back(payer, clerk, settings, run, status):
+def test_erasing_a_rejection_does_not_bring_the_fallback_back(
+    payer, approver, settings, run, status
+):
     settings.GRACE_SECONDS = 0  # no sweep runs here
     spec = SPEC.replace("{id: pay}", "{id: pay, irreversible: false}")
     apply(spec.replace("resume_branch: pay", "resume_branch: pay\n        on_expiry: approve"))
-    ok(vote(clerk, first := payer.ask("large", {"lines": "a"}), "reject"))
+    ok(vote(approver, first := payer.ask("large", {"lines": "a"}), "reject"))
     erasure.erase_handoffs([UUID(first)], actor="test", reason="request")
     again = payer.ask("large", {"lines": "a"}, run_id=run)
     with later(hours=3):

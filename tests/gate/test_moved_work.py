@@ -45,10 +45,10 @@ def test_a_restore_asks_only_the_people_whom_the_current_version_asks(api):
 
 def test_an_approved_call_waits_for_an_owed_handoff_once_a_version_says_that_it_must(api):
     asking = "{tool_id: 's*', invocation_rule: human-approval, sla_ref: Board - 1 h}"
-    office = Office(api, SPEC.replace("{tool_id: send, invocation_rule: confirm}", asking))
-    office.bot.take("assess", {"amount": 900})
-    id = office.bot.call("send")["handoff"]
+    spec = SPEC.replace("{tool_id: send, invocation_rule: confirm}", asking)
+    office = Office(api, spec.replace("amount > 100", "amount > 1000"))
+    id = office.bot.call("send", {"amount": 900})["handoff"]
     ok(vote(office.director, id))
-    apply(SPEC.replace("confirm}", "confirm}, " + asking))
+    apply(spec)
     assert office.bot.resume(id).status_code == 202
     assert {team for team, *_ in stages(office.read(id))} == {"clerks", "leads", "board"}

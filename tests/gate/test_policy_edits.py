@@ -1,4 +1,6 @@
-"""A policy lets a reviewer edit nothing, whatever form its call is shown on."""
+"""What a reviewer's edit may change, and the limits that it must meet."""
+
+import pytest
 
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, problem, vote
@@ -22,3 +24,12 @@ def test_a_rule_that_did_not_ask_makes_nothing_editable(api):
     small, large = (bot.call("pay", {"amount": amount})["handoff"] for amount in (20, 900))
     assert problem(vote(desk, small, edits={"amount": 400})) == (422, "invalid")
     assert ok(vote(desk, large, edits={"amount": 400}))["status"] == "accepted"
+
+
+@pytest.mark.parametrize("ceiling", ["amount > 5000", "arguments.amount > facts.amount"])
+def test_an_edit_cannot_pass_a_limit_on_a_fact_of_the_same_name(api, ceiling):
+    apply(SPEC.replace("editable:", f"deny_when: {ceiling}, editable:"))
+    bot, desk = Bot(api, "shop", "agent"), api(make_user("ann@example.org", "overseers"))
+    asked = bot.call("refund", {"amount": 900}, facts={"amount": 900})["handoff"]
+    assert problem(vote(desk, asked, edits={"amount": 90000})) == (422, "edit_denied")
+    assert ok(vote(desk, asked, edits={"amount": 400}))["status"] == "accepted"

@@ -2,6 +2,9 @@
 
 import pytest
 
+from roles_app.gate import judge
+from roles_app.gate.access import may_be_within
+from roles_app.gate.requests import ToolCall
 from roles_app.queries.replay import replay
 from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, problem, ruling, vote
@@ -75,14 +78,42 @@ def test_a_fact_in_another_spelling_is_not_hidden_by_an_earlier_one(payer, name)
     assert payer.take("pay", {name: 9000}) == ["check"]
 
 
+ENCODED = ("docs/%2e%2E/etc", "docs/..%2fetc", "docs/%252e%252e/etc", "docs/a%2fb/../../etc")
+
+
+@pytest.mark.parametrize("pattern", ["/etc", "/etc/", "/etc/*"])
+def test_a_restriction_on_a_place_covers_what_is_under_it(pattern):
+    for name in ("/etc/", "/etc/ssh/key", "//etc/passwd", "/tmp/%2e%2e/etc/passwd"):
+        assert may_be_within(pattern, name), name
+    assert not any(may_be_within(pattern, name) for name in ("/etcetera", "/", "/tmp/etc/a"))
+
+
+def test_a_write_glob_does_not_lift_what_is_under_a_read_only_source():
+    role = "{role_id: a, read_only_sources: [data/ref/], write_targets: [data/*, data/ref/new/*]"
+    spec = compiled(
+        f"workflow: w\nagent_roles: [{role}, tool_authorities: [{{tool_id: t, "
+        "invocation_rule: confirm}]}]"
+    )
+    names = ("data/ref/a", "data/a", "data/ref/new/a")
+    verdicts = [judge(spec, "a", ToolCall(tool="t", writes=[name])).verdict for name in names]
+    assert verdicts == ["deny", "allow", "allow"]
+
+
 def test_a_path_counts_as_the_place_that_it_leads_to(api):
     apply(FILES)
     editor = Bot(api, "files", "editor")
-    for name in ("./keys/a", "docs/../keys/a", "public/../keys/a", "keys\\a"):
+    for name in ("./keys/a", "docs/../keys/a", "public/../keys/a", "keys\\a", "%6beys/a"):
         assert ruling(editor.call("file", reads=[name])) == ("deny", "policy"), name
-    for name in ("docs/../etc/passwd", "docs/..", "docs/..\\etc"):
+    for name in ("docs/../etc/passwd", "docs/..", "docs/..\\etc", *ENCODED):
         assert ruling(editor.call("file", writes=[name])) == ("deny", "target"), name
-    for name in ("docs/", "docs/a/../b", "docs/a..b", "./notes/a", "https://example.org/a"):
+    for name in (
+        "docs/",
+        "docs/a/../b",
+        "docs/a..b",
+        "./notes/a",
+        "docs/a%20b",
+        "https://example.org/a",
+    ):
         assert editor.call("file", writes=[name])["verdict"] == "allow", name
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, later, ok, ruling, vote
+from tests.cast import apply
+from tests.gate.helpers import later, ok, ruling, vote
 
 SPEC = """
 workflow: office
@@ -44,22 +44,6 @@ agent_roles:
 CASE, HIGH = {"payee": "Ann", "amount": 900}, {"band": "high"}
 
 
-@pytest.fixture
-def clerk(api):
-    apply(SPEC)
-    return api(make_user("clerk@example.org", "clerks"))
-
-
-@pytest.fixture
-def payer(api, clerk):
-    return Bot(api, "office", "payer")
-
-
-@pytest.fixture
-def router(api, clerk):
-    return Bot(api, "office", "router")
-
-
 @pytest.mark.parametrize("by_fallback", [False, True])
 @pytest.mark.parametrize(
     ("outcome", "change", "verdict"),
@@ -71,14 +55,14 @@ def router(api, clerk):
     ],
 )
 def test_only_a_yes_to_the_assessed_case_lets_a_call_run(
-    payer, clerk, settings, by_fallback, outcome, change, verdict
+    payer, approver, settings, by_fallback, outcome, change, verdict
 ):
     settings.GRACE_SECONDS = 0  # no sweep runs here
     apply(SPEC.replace("resume_branch: pay", f"resume_branch: pay\n        on_expiry: {outcome}"))
     payer.take("assess", CASE)
     asked = payer.ask("large", CASE | change)
     if not by_fallback:
-        ok(vote(clerk, asked, outcome))
+        ok(vote(approver, asked, outcome))
     with later(hours=3 * by_fallback):
         assert ok(payer.resume(asked))["status"] == "accepted"
         assert [payer.call("wire", sent)["verdict"] for sent in ({}, CASE)] == [verdict] * 2
@@ -86,18 +70,18 @@ def test_only_a_yes_to_the_assessed_case_lets_a_call_run(
         assert payer.call("wire")["verdict"] == "allow"
 
 
-def test_after_an_edit_the_call_or_the_resumed_step_states_the_new_value(payer, clerk):
+def test_after_an_edit_the_call_or_the_resumed_step_states_the_new_value(payer, approver):
     payer.take("assess", CASE)
-    ok(vote(clerk, payer.ask("large", CASE), edits={"amount": 400}))
+    ok(vote(approver, payer.ask("large", CASE), edits={"amount": 400}))
     assert payer.call("wire", {"cents": 90000})["verdict"] == "pending"
     assert payer.call("wire", {"amount": 400})["verdict"] == "allow"
     assert payer.step("pay", {"amount": 400})["verdict"] == "allow"
     assert payer.call("wire")["verdict"] == "allow"
 
 
-def test_taking_the_other_branch_lets_no_call_run(payer, clerk):
+def test_taking_the_other_branch_lets_no_call_run(payer, approver):
     payer.take("assess", CASE)
-    ok(vote(clerk, payer.ask("large", CASE), "park"))
+    ok(vote(approver, payer.ask("large", CASE), "park"))
     payer.take("park", CASE)
     assert payer.call("wire")["verdict"] == "pending"
 
@@ -114,29 +98,29 @@ def test_an_unused_confirmation_is_void_once_the_run_owes_a_handoff(payer, route
 
 
 @pytest.mark.parametrize("ending", ["pending", "cancelled", "needs-info"])
-def test_once_people_are_asked_about_a_band_a_higher_one_waits_for_them(router, clerk, ending):
+def test_once_people_are_asked_about_a_band_a_higher_one_waits_for_them(router, approver, ending):
     asked = router.ask("unsure", {"plot": 1})
     if ending == "cancelled":
         ok(router.post(f"/handoffs/{asked}/cancel"))
     elif ending == "needs-info":
-        ok(vote(clerk, asked, ending))
+        ok(vote(approver, asked, ending))
     assert router.call("queue", HIGH)["verdict"] == "pending"
     router.take("propose", HIGH)
     assert ruling(router.step("route", HIGH)) == ("deny", "handoff_owed")
-    ok(vote(clerk, router.ask("unsure", {"plot": 1})))
+    ok(vote(approver, router.ask("unsure", {"plot": 1})))
     assert router.call("queue", HIGH)["verdict"] == "allow"
     assert router.step("route", HIGH)["verdict"] == "allow"
 
 
-def test_an_accepted_case_goes_on_while_a_later_one_waits(router, clerk):
+def test_an_accepted_case_goes_on_while_a_later_one_waits(router, approver):
     router.take("propose", {"band": "low"})
-    ok(vote(clerk, router.ask("unsure", {"plot": 1})))
+    ok(vote(approver, router.ask("unsure", {"plot": 1})))
     router.ask("unsure", {"plot": 2})
     assert ruling(router.step("route", {"plot": 1})) == ("allow", "gate_opened")
     assert router.call("queue", {"plot": 1, "band": "low"})["verdict"] == "allow"
     assert router.call("queue", {"plot": 2, **HIGH})["verdict"] == "pending"
 
 
-def test_a_band_handoff_that_ends_on_another_branch_lets_no_call_run(router, clerk):
-    ok(vote(clerk, router.ask("unsure", {"plot": 1}), "drop"))
+def test_a_band_handoff_that_ends_on_another_branch_lets_no_call_run(router, approver):
+    ok(vote(approver, router.ask("unsure", {"plot": 1}), "drop"))
     assert [router.call("queue", sent)["verdict"] for sent in ({}, HIGH)] == ["pending"] * 2

@@ -199,7 +199,9 @@ class Walk:
     def write(self):
         self.catch_up()
         tool, amount = self.pick(["write_note", "write_check"]), self.pick(AMOUNTS)
-        call = self.check("/tool-calls", tool=tool, arguments={"amount": amount})
+        # An `amount` could fire the trigger, and a note is to wait only for its supervisor.
+        name = "amount" if tool == "write_check" else "words"
+        call = self.check("/tool-calls", tool=tool, arguments={name: amount})
         if tool == "write_check" and amount > self.ceiling:
             assert call["code"] == "deny_when"
             return

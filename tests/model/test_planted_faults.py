@@ -152,6 +152,7 @@ FAULTS = {
             lambda route, required, _: Route.of(required or [route.current.stage]),
             10,
         ),
+        ("a call's arguments fire nothing", "roles_app.queries.owed.stated_by", gives([]), 0),
         ("a withdrawal leaves the vote", "handoffs.actions.withdrawing._withdraw", gives(None), 0),
     ],
     "office": [

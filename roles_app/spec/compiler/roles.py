@@ -41,8 +41,9 @@ def compile_roles(
         tool_rules = compile_tool_rules(node, own, irreversible, book, found)
         policies = compile_policies(node.policies, found)
         confirmation = None
-        by_debt = any(rule.invocation == "confirm" for rule in tool_rules) and any(
-            triggers[kind].can_fire for kind in own
+        steps = {*node.owned_units, *branches_of(node)}
+        by_debt = any(rule.waits_for_debts for rule in tool_rules) and any(
+            trigger.holds(id, steps) for trigger in triggers.values()
         )
         if (by_debt or any(policy.mode == "confirm" for policy in policies)) and not node.human:
             # A rule for `*` already has this kind's id, and covers every tool too.

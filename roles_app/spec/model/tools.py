@@ -91,6 +91,11 @@ class ToolRule(msgspec.Struct, frozen=True, kw_only=True):
     autonomy: Plan | None = None
     review_sample: ReviewSample | None = None
 
+    @property
+    def waits_for_debts(self) -> bool:
+        """Whether an owed handoff holds its calls. A call that opens a declared handoff goes on."""
+        return self.invocation in ("confirm", "human-approval") and self.runs
+
     def matches(self, tool: str, *, forbids: bool = False) -> bool:
         forbids = forbids or self.invocation == "blocked"
         if self.id == "Write" and is_edit_tool(tool, forbids=forbids):

@@ -1,6 +1,6 @@
 """A whole workflow, with its steps and the handoffs that stand between them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -48,6 +48,10 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True):
     def tests_bands(self) -> bool:
         """Whether a confidence band can fire it."""
         return bool(self.condition and self.condition.bands) and self.can_fire
+
+    def holds(self, role: str, steps: Collection[str]) -> bool:
+        """Whether the tool calls of a role with these steps wait while its handoff is owed."""
+        return self.can_fire and (role == self.role or any(id in steps for id in self.branches))
 
     def unshown(self, kind: Rules) -> list[str]:
         """The facts that it reads and that are on no part of this form, apart from bands."""
@@ -142,6 +146,17 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
 
     def kind(self, role: str, id: str) -> Rules | None:
         return self._kinds.get((role, id))
+
+    def declared_kind(self, id: str) -> Rules | None:
+        return self.kind(self.triggers[id].role, id) if id in self.triggers else None
+
+    @cached_property
+    def holding(self) -> dict[str, list[Trigger]]:
+        """By role: the triggers that hold its tool calls."""
+        return {
+            id: [t for t in self.triggers.values() if t.holds(id, (*role.units, *role.branches))]
+            for id, role in self.roles.items()
+        }
 
     @cached_property
     def _kinds(self) -> dict[tuple[str, str], Rules]:

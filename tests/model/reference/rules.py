@@ -141,6 +141,15 @@ def confirming(spec, role_id):
     return {p["id"] for p in policies_of(role_of(spec, role_id) or {}) if mode_of(p) == "confirm"}
 
 
+def waits(spec, role_id, tool):
+    """Whether an owed handoff holds this tool's calls."""
+    return any(
+        rule["invocation_rule"] in ("confirm", "human-approval")
+        and covers(rule["tool_id"], tool, restricts=True)
+        for rule in (role_of(spec, role_id) or {}).get("tool_authorities", [])
+    )
+
+
 def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
     """`reached` says whether so many calls count against a limit. `owed` has facts, by kind."""
     role, tool, values = role_of(spec, role_id), call["tool"], call["arguments"]
@@ -163,9 +172,7 @@ def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
         return Needs("target")
 
     needs, editable = Needs(), []
-    if any(rule["invocation_rule"] == "confirm" for rule in rules):
-        if owed and "run_id" not in call:
-            return Needs("run_id_required")
+    if waits(spec, role_id, tool):
         for kind in sorted(owed):
             if written := find(role["hitl_handoffs"], "handoff_id", kind):
                 merge(needs.stages, owed_stages(spec, written, f"owed:{kind}", owed[kind]))

@@ -13,6 +13,16 @@ def triggers(spec, role):
     return {h["handoff_id"]: h["trigger"] for h in role_of(spec, role).get("hitl_handoffs", [])}
 
 
+def fires(trigger, arguments):
+    """A call fires only a trigger whose value it states. Every generated one reads `amount`."""
+    return trigger != "always" and "amount" in arguments and holds(trigger, arguments) is not False
+
+
+def approves(request, facts):
+    stands = request.status == "accepted" and not (request.corrected or request.erased)
+    return stands and all(facts.get(name, value) == value for name, value in request.values.items())
+
+
 class Run:
     def __init__(self):
         self.assessed = False
@@ -40,24 +50,22 @@ class Run:
             and not any(r.kind == kind and r.status in settling and r not in old for r in requests)
         }
 
-    def holding_calls(self, spec, role, requests, call):
-        """Those that are owed, and those that were accepted only for other values."""
-
-        def answers(request, facts):
-            stands = request.status == "accepted" and not (request.corrected or request.erased)
-            same = all(facts.get(name, value) == value for name, value in request.values.items())
-            return stands and same and request not in self.debts[request.kind]
-
-        def cases(kind):
-            stated = self.facts | call.get("facts", {}) | call["arguments"]
-            return self.facts, {} if holds(triggers(spec, role)[kind], stated) is False else stated
-
-        return self.owed(spec, role, requests) | {
-            kind
-            for kind in self.fired & triggers(spec, role).keys()
-            if "run_id" in call and not self.paid
-            if not any(answers(r, f) for r in requests if r.kind == kind for f in cases(kind))
-        }
+    def holding_calls(self, spec, role, requests, values):
+        """Those that are owed, or that hold a call with these arguments though none is owed."""
+        owed = self.owed(spec, role, requests)
+        for kind, trigger in triggers(spec, role).items():
+            own = [r for r in requests if r.kind == kind]
+            if fires(trigger, values):
+                waits = not any(approves(r, values) for r in own)
+            elif kind in self.fired and not self.paid:  # It may be accepted only for other values.
+                stated = self.facts | values
+                cases = self.facts, {} if holds(trigger, stated) is False else stated
+                own = [r for r in own if r not in self.debts[kind]]
+                waits = not any(approves(r, facts) for r in own for facts in cases)
+            else:
+                waits = False
+            owed |= {kind} if waits else set()
+        return owed
 
     def stated(self, kind, requests):
         """The facts of each firing that no acceptance has settled."""

@@ -31,9 +31,26 @@ class World:
 
     def call(self, number, role, call, confirmed):
         """Any supervisors answer at once: all with yes, or the first with no."""
-        owed = self._owed(role, call)
+        run, own, sent = call.get("run_id"), self.spec, call["arguments"]
+        owing = (self._run(r).owed(own, role, self._in(r)) for r in list(self.runs))
+        if not run and rules.waits(own, role, call["tool"]) and any(owing):
+            return "deny"
+        held = self._holding(own, role, call, sent)
+        assessed = {
+            kind: self._run(run).stated(kind, self._in(run)) for kind in ("first", "second")
+        }
+        accepted = [r for r in self._in(run) if r.status == "accepted"]
 
         def judge(spec, values, reached):
+            """An edit or a new version may bring it under another trigger."""
+            newly = self._holding(spec, role, call, values) - self._holding(own, role, call, values)
+            owed = {}
+            for kind, trigger in steps.triggers(spec, role).items():
+                fired = [each for each in (sent, values) if steps.fires(trigger, each)]
+                approved = any(r.kind == kind and steps.approves(r, values) for r in accepted)
+                by_edit = values != sent and values in fired and not approved
+                if kind in held | newly or by_edit:
+                    owed[kind] = assessed[kind] + fired
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
         request = Request(role, call.get("run_id"), call["arguments"], judge, call=call)
@@ -43,13 +60,12 @@ class World:
         call = {"run_id": f"fresh-{number}"} | call
         return self._start(number, request, needs)
 
-    def _owed(self, role, call):
-        runs = [call["run_id"]] if "run_id" in call else list(self.runs)
-        return {
-            kind: self._run(r).stated(kind, self._in(r))
-            for r in runs
-            for kind in self._run(r).holding_calls(self.spec, role, self._in(r), call)
-        }
+    def _holding(self, spec, role, call, values):
+        """The kinds of handoff that a call would wait for just now."""
+        if not rules.waits(spec, role, call["tool"]):
+            return set()
+        run = call.get("run_id")
+        return self._run(run).holding_calls(spec, role, self._in(run), values)
 
     def ask(self, number, role, run, kind, payload):
         def judge(spec, values, reached=None):
@@ -193,8 +209,10 @@ class World:
         if counted.denied == "wait":
             return None
         needs = counted if request.stages else self._needs(request, request.values)
-        if request.call and request.run and not (request.stages or needs.denied or needs.stages):
-            owed = self._owed(request.role, request.call)  # A supervisor's yes is no person's.
+        if request.call and not (request.stages or needs.denied or needs.stages):
+            # A supervisor's yes is no person's.
+            held = self._holding(self.spec, request.role, request.call, request.values)
+            owed = {kind: [] for kind in held}
             needs = rules.tool_call(self.spec, request.role, request.call, owed=owed)
         if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
             self._end([request])
