@@ -95,6 +95,9 @@ class Hook:
     def use(self, change: "Change") -> None:
         """Runs at the first resume of a good approval. It may raise Void, or another Refusal."""
 
+    def proposal_dropped(self, change: "Change") -> None:
+        """Runs when a withdrawal has left the request as it was sent, with no edits."""
+
     def follow_up(self, change: "Change") -> None:
         """Runs when the handoff has ended, whatever its status."""
 

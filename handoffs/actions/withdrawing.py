@@ -110,6 +110,8 @@ def _withdraw(change: Change, person: Person, voter: str | None, reason: str, ju
     _go_back(change, person, before, replace(route, on_expiry=None), was)
     clocks.give_grace(handoff, change.now)
     change.publish(WITHDRAWN)
+    if proposal is None:
+        change.hook.proposal_dropped(change)
 
 
 def _without(

@@ -25,11 +25,11 @@ from roles_app.actions.ledger import Draft, in_run, listen, rule
 from roles_app.actions.rate_limits import give_back, judge_and_count
 from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate import judge
-from roles_app.gate.requests import StepRequest
+from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling
 from roles_app.gate.steps import judge_turn
 from roles_app.models import AllowedCall, Delegation, Entry
-from roles_app.queries.checks import refusal_of
+from roles_app.queries.checks import refusal_of, request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with
@@ -55,6 +55,13 @@ def _decider(handoff: Handoff) -> str:
     return handoff.decided_by or SYSTEM
 
 
+def _limits_newly_asking(entry: Entry, ruling: Ruling) -> list[str]:
+    """The flags of limits that send the call to a person now, and did not when it was made."""
+    limited = {meter.policy for meter in ruling.meters}
+    asking = (f for f in ruling.flags if f.startswith("confirm:") and f.split(":")[1] in limited)
+    return [flag for flag in asking if flag not in entry.flags]
+
+
 class ToolApproval(hooks.Hook):
     def before_edit(self, change: Change, payload: dict[str, Any]) -> None:
         """The new values may come under a limit that is full, which denies or asks for a person."""
@@ -64,13 +71,19 @@ class ToolApproval(hooks.Hook):
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
         if ruling.verdict == DENY and not ruling.retry_after:
             raise Void(SPEC_CHANGED, ruling.reason)
-        limited = {meter.policy for meter in ruling.meters}
-        asking = [
-            f for f in ruling.flags if f.startswith("confirm:") and f.split(":")[1] in limited
-        ]
-        if flags := [flag for flag in asking if flag not in entry.flags]:
+        if flags := _limits_newly_asking(entry, ruling):
             entry.flags += flags
             entry.save(update_fields=["flags"])
+
+    def proposal_dropped(self, change: Change) -> None:
+        """A cap on a sum counts what was asked for again, if there is still room for it."""
+        handoff = change.handoff
+        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        call = request_of(entry, ToolCall)
+        ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
+        is_capped = any(meter.limit.sum for meter in ruling.meters)
+        if is_capped and not _limits_newly_asking(entry, ruling):
+            judge_and_count(spec, entry, call, completed=False, batch=change.batch)
 
     def use(self, change: Change) -> None:
         """Counts the call again where it has waited for longer than a limit's window."""

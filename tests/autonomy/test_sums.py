@@ -76,3 +76,25 @@ def test_a_cap_counts_on_a_rule_that_allows(bot):
     )
     gift = {"amount": 99, "user_id": "ann"}
     assert [bot.call("certificate", gift)["verdict"] for _ in range(4)] == ["allow"] * 3 + ["deny"]
+
+
+@pytest.mark.parametrize("edit", [{"amount": 290}, {"amount": 110}, {"user_id": "bob"}])
+def test_a_withdrawn_edit_gives_way_to_what_was_asked_for(edit, bot, desk):
+    handoff = give(bot, 250)["handoff"]
+    ok(vote(desk, handoff, edits=edit))
+    ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    calls = give(bot, 51), give(bot, 50), give(bot, 99, "bob")
+    assert list(map(ruling, calls)) == [CAPPED, ALLOWED, ALLOWED]
+    ok(vote(desk, handoff))
+    assert ok(bot.resume(handoff))["status"] == "accepted"
+
+
+@pytest.mark.parametrize("mode", ["block", "confirm"])
+def test_withdrawing_an_edit_takes_back_no_room_that_others_have_used(mode, bot, desk):
+    cast.apply(AIRLINE.replace("enforcement: block", f"enforcement: {mode}"))
+    handoff = give(bot, 250)["handoff"]
+    ok(vote(desk, handoff, edits={"amount": 110}))
+    assert ruling(give(bot, 99)) == ALLOWED
+    ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    ok(vote(desk, handoff))
+    assert problem(bot.resume(handoff)) == (409, "approval_voided")
