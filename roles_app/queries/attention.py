@@ -7,10 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
 from handoffs import clock
 from handoffs.domain import jsontext, votes
 from handoffs.domain.kinds import NEEDS_INFO, Rules
-from handoffs.domain.states import BY_PERSON, OVERRULED, REJECTED, UNCHANGED
+from handoffs.domain.states import BY_PERSON, EARNED, OVERRULED, REJECTED, UNCHANGED
 from handoffs.models import Content, Handoff
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
@@ -82,9 +85,19 @@ def recent_decisions(*, days: int = DAYS, workflow: str | None = None) -> list[D
     """
     found = Handoff.objects.filter(origin=BY_PERSON, ended_at__gte=clock.now() - timedelta(days))
     found = found.filter(workflow=workflow) if workflow else found
-    rows = list(found.order_by("-ended_at").values_list(*_READ, named=True)[:MOST_DECISIONS])
     previous: dict[str, datetime] = {}
-    return [Decided(row, _as_call(row, previous)) for row in reversed(rows)]
+    return [Decided(row, _as_call(row, previous)) for row in reversed(_latest(found))]
+
+
+def _latest(handoffs: QuerySet[Handoff]) -> list[Any]:
+    return list(handoffs.order_by("-ended_at").values_list(*_READ, named=True)[:MOST_DECISIONS])
+
+
+def _undecided(workflow: str, kinds: set[str], since: datetime) -> Iterator[Decided]:
+    """Those that were put to people, and ended without them."""
+    ended = Handoff.objects.filter(workflow=workflow, kind__in=kinds, ended_at__gte=since)
+    for row in _latest(ended.exclude(origin__in=[BY_PERSON, EARNED])):
+        yield Decided(row, PastCall(row.id, row.agent_id, row.opened_at, "", 0, is_decided=False))
 
 
 def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
@@ -125,12 +138,20 @@ def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
 
 def proposals(spec: Spec, decisions: Sequence[Decided], *, own: bool = True) -> Iterator[Proposal]:
     """A plan for each kind that one would help, with its trial. `own` tries the spec's too."""
+    history = [each for each in decisions if each.row.workflow == spec.workflow]
+    kinds = {
+        key: kind
+        for key in {(row.role, row.kind) for row, _ in history}
+        if (kind := spec.kind(*key)) and not obstacle(spec, kind) and (own or not kind.has_plan)
+    }
+    if history := [each for each in history if (each.row.role, each.row.kind) in kinds]:
+        history += _undecided(spec.workflow, {id for _, id in kinds}, history[0].row.ended_at)
     by_kind: dict[tuple[str, str], list[PastCall]] = defaultdict(list)
-    for row, call in _in_order([each for each in decisions if each.row.workflow == spec.workflow]):
+    for row, call in _in_order(history):
         if _could_be_planned(row):
             by_kind[row.role, row.kind].append(call)
     for key, calls in by_kind.items():
-        if (kind := spec.kind(*key)) is None or obstacle(spec, kind) or (kind.has_plan and not own):
+        if (kind := kinds.get(key)) is None:
             continue
         if plan := spec.plans.get(key):
             covered = _judged(spec, kind, _covered(plan, kind, calls))
@@ -147,7 +168,7 @@ def _in_order(decisions: list[Decided]) -> Iterator[Decided]:
         same, any_of_kind = (row.run_id, row.kind, row.fingerprint), (row.run_id, row.kind, None)
         if any(key in stopped and stopped[key] <= call.at for key in (same, any_of_kind)):
             call = call._replace(was_stopped=True)
-        at = row.ended_at if row.status == REJECTED else row.corrected_at
+        at = row.ended_at if call.is_decided and row.status == REJECTED else row.corrected_at
         key = any_of_kind if call.fault == "sent back" and not row.hooked else same
         if at and row.fingerprint:
             stopped[key] = min(at, stopped.get(key, at))
@@ -156,13 +177,13 @@ def _in_order(decisions: list[Decided]) -> Iterator[Decided]:
 
 def _helpful(calls: list[PastCall]) -> Trial | None:
     trials = (try_plan(plan, calls) for plan in PROPOSED)
-    return next((trial for trial in trials if trial.saved >= len(calls) / 5), None)
+    return next((trial for trial in trials if trial.saved >= trial.calls / 5 > 0), None)
 
 
 def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     """Adds what each call's request shows, such as that no plan would have stood in for it."""
     not_single = _not_single(calls)
-    calls = [call._replace(is_single=call.id not in not_single) for call in calls]
+    calls = [call._replace(is_single=False) if call.id in not_single else call for call in calls]
     if kind.hook != "tool":
         return _with_advice(spec, kind, calls)
     found = {call.id: call for call in calls}
@@ -176,10 +197,14 @@ def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     return list(found.values())
 
 
+def _ids(calls: list[PastCall]) -> RawSQL:
+    """As one parameter. One for each id takes longer to send than the query takes to run."""
+    return RawSQL("SELECT unnest(%s::uuid[])", [[call.id for call in calls]])
+
+
 def _not_single(calls: list[PastCall]) -> set[UUID]:
     """Those decided in bulk, or with a standing approval. The pattern spares reading the rest."""
-    ids = [call.id for call in calls]
-    rows = Handoff.objects.filter(id__in=ids, decision__regex='"(bulk|grant)"')
+    rows = Handoff.objects.filter(id__in=_ids(calls), decision__regex='"(bulk|grant)"')
     texts = rows.values_list("id", "decision").iterator(50)
     read = ((id, votes.read_decision(str(text))) for id, text in texts)
     return {id for id, decision in read if True in (decision.bulk, decision.grant)}
@@ -187,7 +212,7 @@ def _not_single(calls: list[PastCall]) -> set[UUID]:
 
 def _tool_calls(calls: list[PastCall]) -> Iterator[tuple[UUID, ToolCall, list[str]]]:
     """Each one's handoff, request and debts, unless erased. Whole entries would be slow to load."""
-    entries = Entry.objects.filter(handoff__in=[call.id for call in calls], type=Entry.Type.TOOL)
+    entries = Entry.objects.filter(handoff__in=_ids(calls), type=Entry.Type.TOOL)
     rows = entries.exclude(request=None).values_list("handoff", "request", "owes")
     for id, request, owes in rows.iterator(50):
         yield id, ToolCall.model_validate(jsontext.loads(str(request))), owes
@@ -197,14 +222,14 @@ def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCal
     """An erased handoff's advice is unknown, so it saves nothing."""
     found = {call.id: call._replace(needs_person=True) for call in calls}
     columns = "handoff", "evidence", "handoff__decision", "handoff__revises"
-    rows = Content.objects.filter(handoff__in=list(found)).values_list(*columns)
+    rows = Content.objects.filter(handoff__in=_ids(calls)).values_list(*columns)
     for id, text, decision, revises in rows.iterator(50):
         evidence, fault = jsontext.loads(text), found[id].fault
         advice = evidence.get("recommendation")
         outcome = kind.outcome(advice["outcome"]) if advice else None
         if not (outcome and may_be_earned(spec, outcome)):
             continue
-        is_unchanged = found[id].was_approved_unchanged
+        is_unchanged = found[id].is_decided and found[id].was_approved_unchanged
         if is_unchanged and is_overruled(kind, evidence, votes.read_decision(decision)):
             fault = OVERRULED
         found[id] = found[id]._replace(
@@ -217,7 +242,7 @@ def _with_advice(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCal
 
 
 def _could_be_planned(row: Any) -> bool:
-    """One person decided it and, if it is a declared handoff, the agent advised accepting it."""
+    """At most one person voted and, if it is a declared handoff, the agent advised accepting it."""
     advised_against = row.status == REJECTED and row.agreement == UNCHANGED
     return len(row.voters) <= 1 and (row.hooked or (row.band and not advised_against))
 
@@ -229,8 +254,7 @@ def _covered(plan: Plan, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     if kind.hook:
         seen = ((id, values_of(call, kind.role)) for id, call, _ in _tool_calls(calls))
     else:
-        ids = [call.id for call in calls]
-        contents = Content.objects.filter(handoff__in=ids).only("payload").iterator(50)
+        contents = Content.objects.filter(handoff__in=_ids(calls)).only("payload").iterator(50)
         seen = ((c.handoff_id, jsontext.loads(c.payload)) for c in contents)
     covered = {id for id, values in seen if plan.covers(values)}
     return [call for call in calls if call.id in covered]

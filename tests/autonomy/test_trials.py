@@ -67,3 +67,15 @@ def test_the_page_quotes_no_sample_while_every_call_goes_to_a_person(bot, desk, 
     draws += [False, True]  # the review after the fact draws first
     bags(bot)
     assert "People check every call for now" in browser_of(manager).get("/autonomy/").text
+
+
+def test_a_cancelled_call_may_have_been_a_pick_which_people_must_make_up_for(bot, desk):
+    def cancel():
+        ok(bot.post(f"/handoffs/{bags(bot)['handoff']}/cancel"))
+
+    earn(bot, desk, times=2)
+    cancel()  # before spot checks, it costs nothing
+    earn(bot, desk, times=1)
+    cancel()
+    earn(bot, desk, times=4)
+    assert (trial().calls, trial().saved) == (7, pytest.approx(3 * 0.9 * 0.9 + 0.9))
