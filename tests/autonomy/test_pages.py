@@ -17,25 +17,32 @@ from tests.gate.helpers import Bot, ok, ruling, vote
 from tests.harness import assert_accessible, assert_fits, browser_of, handrail
 
 
-@pytest.mark.parametrize("outcomes", ["a", "aaab"])
-def test_a_trial_is_the_average_of_many_runs_of_the_plan(outcomes):
+@pytest.mark.parametrize(("outcomes", "undecided"), [("a", 0), ("aaab", 0), ("a", 0.3)])
+def test_a_trial_is_the_average_of_many_runs_of_the_plan(outcomes, undecided):
     random, plan = Random(1), Plan(after=10, sample=0.2)
     faults = [random.random() < 0.08 for _ in range(150)]
     calls = [
         PastCall(n, 1, None, "edited" * fault, 1, outcome=random.choice(outcomes))
         for n, fault in enumerate(faults)
     ]
+    for n, call in enumerate(calls):
+        if undecided and not call.fault and random.random() < undecided:
+            calls[n] = call._replace(is_decided=False)
     trial = try_plan(plan, calls)
     saved = wrong = 0
     for _ in range(3000):
-        streaks = Counter()
+        streaks, behind = Counter(), 0
         for call in calls:
-            if streaks[call.outcome] >= plan.after and random.random() >= plan.sample:
-                saved, wrong = saved + 1, wrong + bool(call.fault)
+            is_sampling = streaks[call.outcome] >= plan.after
+            if is_sampling and not behind and random.random() >= plan.sample:
+                saved, wrong = saved + call.is_decided, wrong + bool(call.fault)
+            elif not call.is_decided:
+                behind = plan.after * is_sampling
             elif call.fault:
-                streaks.clear()
+                streaks, behind = Counter(), 0
             else:
                 streaks[call.outcome] += 1
+                behind = max(behind - 1, 0)
     assert (trial.saved, sum(chance for _, chance in trial.let_through)) == pytest.approx(
         (saved / 3000, wrong / 3000), rel=0.03
     )
@@ -121,6 +128,7 @@ def test_a_reviewer_gives_and_revokes_a_standing_approval(web, bot, make_page):
     page.goto(f"/handoffs/{handoff}/")
     page.get_by_role("link", name="See or revoke").click()
     expect(page.get_by_text("1 of 5 used")).to_be_visible()
+    expect(page.get_by_text("5 more")).to_have_count(0)
     look(page)
     page.get_by_role("button", name="Revoke").click()
     expect(page.get_by_text("None is live")).to_be_visible()

@@ -43,10 +43,23 @@ def test_check_refuses(old, new, code):
     assert code in [e.code for e in load(AIRLINE.replace(old, new).encode(), name="x").errors]
 
 
-def test_a_weak_plan_gives_both_limits_in_calls():
-    steady, worse, _ = Plan(after=1, sample=0.1).limits
-    assert "about 52 calls in 100 are both" in steady
-    assert "about 82 calls in 100." in worse
+@pytest.mark.parametrize(
+    ("after", "sample", "words"),
+    [
+        (1, 0.1, ["until one is approved", "about 52 calls in 100 are", "about 82 calls in 100."]),
+        (5, 0.25, ["until 5 in a row are", "about 11 calls in 100 are", "about 34 calls in 100."]),
+        (3, 0.0001, ["about 84 calls in 100 are", "rises to nearly every call."]),
+    ],
+)
+def test_a_weak_plan_gives_limits_that_can_be_compared(after, sample, words):
+    plan = Plan(after=after, sample=sample)
+    assert [each for each in words if each not in " ".join((plan.terms, *plan.limits))] == []
+
+
+@pytest.mark.parametrize(("name", "warned"), [("fee", 0), ("payload.fee", 1), ("fees", 1)])
+def test_check_warns_of_a_plan_on_a_field_that_its_handoff_lacks(name, warned):
+    spec = AIRLINE.replace("when: fee <", f"when: {name} <")
+    assert [w.code for w in load(spec.encode(), name="x").warnings].count("unknown-name") == warned
 
 
 @pytest.mark.parametrize(("condition", "idle"), [("", 1), (", ask_when: arguments.bags > 2", 0)])

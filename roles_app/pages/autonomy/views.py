@@ -16,7 +16,7 @@ from handoffs.pages.access import PageRequest, managers_only
 from handoffs.pages.paging import paged
 from handoffs.queries.decisions import summaries
 from handoffs.queries.kinds import rules_by_id
-from handoffs.wording.grants import coverage
+from handoffs.wording.grants import leeway
 from handoffs.wording.names import Names
 from roles_app.actions.grants import revoke_grant
 from roles_app.actions.plans import reset_plan
@@ -178,7 +178,7 @@ def grants(request: PageRequest) -> HttpResponse:
     table = paged(request, "grants", live, _ROWS)
     titles = summaries([grant.handoff for grant in table.page])
     rows = [
-        (grant, titles[grant.handoff_id].title, coverage(terms, grant.handoff.agent_name))
+        (grant, titles[grant.handoff_id].title, leeway(terms))
         for grant in table.page
         if (terms := rules_by_id(grant.handoff.definition_id).grants)
     ]

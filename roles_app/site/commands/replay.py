@@ -48,6 +48,9 @@ def command(file: Path, limit: int, days: int, as_json: bool) -> None:
     calls = counted(found.replayed, "recorded call")
     click.echo(f"Replayed {calls} of {spec.workflow}: {found.changed or 'none'} would change.")
     for proposal, said in tried:
+        if not said["decisions"]:
+            click.echo("\n" + visible(f"Its plan for {said['id']} covers no past decision."))
+            continue
         whose = "Its plan" if proposal.is_in_spec else "A plan"
         saved = f"{said['saved']:,} of {counted(said['decisions'], 'decision')}"
         click.echo("\n" + visible(f"{whose} for {said['id']} would have saved about {saved}."))

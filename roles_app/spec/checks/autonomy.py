@@ -20,6 +20,7 @@ def check_autonomy(checker: Checker) -> None:
                 _check_kind(checker, handoff, "autonomy", kind)
                 names = {field.name.partition(".")[0] for field in kind.fields}
                 _check_when(checker, handoff.autonomy, names)
+                _check_fields_read(checker, handoff.autonomy, kind, names)
 
 
 def _check_rule(checker: Checker, node: ToolAuthority, role: Role) -> None:
@@ -68,6 +69,17 @@ def _check_when(checker: Checker, node: Autonomy, names: set[str]) -> None:
             "bad-value", node.line("when"), "'when' is empty. Fill it in or remove it."
         )
     check_formula(checker, node, "when", names)
+
+
+def _check_fields_read(checker: Checker, node: Autonomy, kind: Rules, fields: set[str]) -> None:
+    plan = checker.spec.plans.get((kind.role, kind.id))
+    for name in plan.when.names if plan and plan.when and not kind.any_payload else ():
+        if name.partition(".")[0] not in fields:
+            message = (
+                f"'when' reads {name}, which '{kind.id}' does not have, so the plan may never "
+                f"apply. Use its fields by their own names: {', '.join(sorted(fields))}."
+            )
+            checker.found.warning("unknown-name", node.line("when"), message)
 
 
 def _check_paths(checker: Checker, node: Grants) -> None:

@@ -3,6 +3,7 @@
 A plan is Dodge's continuous sampling plan, CSP-1 (1943).
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,22 +44,25 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def terms(self) -> str:
         which = f" where {self.when}" if self.when else ""
+        enough = "one is" if self.after == 1 else f"{self.after:,} in a row are"
         return (
-            f"People review every call{which} until {self.after:,} in a row are approved "
-            f"unchanged, and then a random {percent(self.sample)}."
+            f"People review every call{which} until {enough} approved unchanged, "
+            f"and then a random {percent(self.sample)}."
         )
 
     @property
     def limits(self) -> tuple[str, ...]:
         if self.sample == 1:
             return ("Every call is reviewed, so nothing gets through unreviewed.",)
-        steady = one_in(self.outgoing_limit)
+        limit, worst = self.outgoing_limit, self.worst_limit
+        in_calls = _in_100 if worst > 1 / 5 else _one_in  # the same for both, to compare them
+        steady = in_calls(limit)
+        worse = "nearly every call" if worst > 0.99 else f"about {in_calls(worst)}"
         verb = "is" if steady.startswith("1 call") else "are"
         return (
             f"In the long run, at most about {steady} {verb} both wrong and "
             "unreviewed, if reviewers catch what they see and the agent's error rate is steady.",
-            "If the agent goes wrong whenever checks relax, that rises to about "
-            f"{one_in(self.worst_limit)}.",
+            f"If the agent goes wrong whenever checks relax, that rises to {worse}.",
             "Both limits are on an average, and never on one action: "
             "any unreviewed call can be wrong.",
         )
@@ -78,10 +82,13 @@ def chance(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
-def one_in(share: float) -> str:
+def _in_100(share: float) -> str:
+    calls = math.ceil(share * 100)
+    return f"{calls} {'call' if calls == 1 else 'calls'} in 100"
+
+
+def _one_in(share: float) -> str:
     """Rounded towards the worse figure, so that it never promises too much."""
-    if share > 1 / 5:
-        return f"{-int(-share * 100 // 1)} calls in 100"
     calls = int(1 / share)
     step = 1 if calls < 50 else 10 ** max(len(str(calls)) - 2, 1)
     return f"1 call in {calls // step * step:,}"
