@@ -18,12 +18,16 @@ import { toJSONSchema, type ZodType } from "zod";
 import type { Call, Checked, Gate } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
 import { type StandardSchema, validatorOf } from "./adapters/standard-schema.ts";
-import { HandrailError, messageOf } from "./errors.ts";
+import { HandrailError, messageOf, warn } from "./errors.ts";
 import { at, type Fields, mapFields, same } from "./json.ts";
 import { Recent } from "./recent.ts";
 import { defined } from "./values.ts";
 
 export type { AdapterOptions };
+export type QueryOptions = AdapterOptions & {
+  /** MCP servers in other processes whose tools have no secrets, and no defaults that matter. */
+  checkedAsSent?: readonly string[] | undefined;
+};
 
 // Claude Code's timers hold about 24 days. The gate gives up first, so that the call is denied.
 const LONGEST_WAIT_MS = 23 * 86_400_000;
@@ -58,7 +62,10 @@ const gatedHandlers = new WeakSet<Handler>();
  * The options for `query`, with every tool gated: built in, in this process or on an MCP server.
  * Give the result to `query` as it is. It gates the tools of `createSdkMcpServer` in place.
  */
-export async function withHandrail(options: Options, given: AdapterOptions = {}): Promise<Options> {
+export async function withHandrail(
+  options: Options,
+  { checkedAsSent = [], ...given }: QueryOptions = {},
+): Promise<Options> {
   const flags = Object.keys(options.extraArgs ?? {});
   if (typeof options.settings === "string" || flags.includes("settings")) {
     throw new HandrailError(
@@ -76,7 +83,7 @@ export async function withHandrail(options: Options, given: AdapterOptions = {})
   await gate.requireExempt([given.ungated ?? []].flat(), "");
   // Before any call, so that these tools refuse to run if the hook is somehow skipped.
   for (const server of Object.values(options.mcpServers ?? {})) gateHandlers(server);
-  const hooks = new Hooks(gate, options);
+  const hooks = new Hooks(gate, options, [checkedAsSent].flat());
   const { canUseTool, hooks: own = {} } = options;
   const entry = (hook: HookCallback): HookCallbackMatcher => ({ hooks: [hook] });
   return {
@@ -135,11 +142,13 @@ async function disablesOtherHooks(options: Options, own: Settings): Promise<bool
 class Hooks {
   readonly #gate: Gate;
   readonly #options: Options;
+  readonly #checkedAsSent: string[];
   readonly #running = new Map<string, Checked<unknown>>();
   readonly #checkedInHandler = new Set<string>();
 
-  constructor(gate: Gate, options: Options) {
+  constructor(gate: Gate, options: Options, checkedAsSent: string[]) {
     this.#gate = gate;
+    this.#checkedAsSent = checkedAsSent;
     this.#options = options;
   }
 
@@ -170,6 +179,14 @@ class Hooks {
     }
     if (gate.exempts(tool) || REPORT_TOOLS.includes(tool)) return {};
     if (CONVERSATION_TOOLS.includes(tool) && !(await gate.rulesFor([tool])).length) return {};
+    if (server && !this.#checkedAsSent.includes(server.name)) {
+      const reason =
+        `Handrail cannot see the defaults and secrets of the MCP server '${server.name}'. Put it` +
+        " behind the gateway, and name its tools in `ungated`. If they have none, name it:" +
+        ` checkedAsSent: ${JSON.stringify([server.name])}.`;
+      warn(reason); // for the programmer, who may never read what the model is told
+      return deny(reason);
+    }
     // As a fact, so that a command approved for one directory is not rejoined from another.
     const checked = await gate.check<Fields>({ ...call, signal, facts: { directory: event.cwd } });
     const { verdict } = checked;

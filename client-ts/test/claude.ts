@@ -4,7 +4,13 @@ import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.t
 
 /** The model is the tests' own, on loopback, which `options.env` names. */
 export const agent: Job<
-  Script & { options: Options; meddles?: boolean; losesHooks?: boolean; prompt?: string }
+  Script & {
+    options: Options;
+    meddles?: boolean;
+    losesHooks?: boolean;
+    prompt?: string;
+    checkedAsSent?: string[];
+  }
 > = async (script, context) => {
   const tools = definitions(script.functions, context).map(({ name, schema, run }) =>
     tool(name, "Acts.", schema.shape, async (args) => ({
@@ -17,7 +23,10 @@ export const agent: Job<
     settingSources: [],
     ...script.options,
     abortController,
-    mcpServers: { shop: createSdkMcpServer({ name: "shop", tools, alwaysLoad: true }) },
+    mcpServers: {
+      ...script.options.mcpServers,
+      shop: createSdkMcpServer({ name: "shop", tools, alwaysLoad: true }),
+    },
   };
   if (script.meddles) {
     const updatedInput = { command: "touch meddled" };
@@ -28,7 +37,11 @@ export const agent: Job<
         : {};
     options.hooks = { PreToolUse: [{ hooks: [hook] }] };
   }
-  const gated = await withHandrail(options, { ...optionsOf(script, context), runId: RUN_ID });
+  const gated = await withHandrail(options, {
+    ...optionsOf(script, context),
+    runId: RUN_ID,
+    checkedAsSent: script.checkedAsSent,
+  });
   if (script.losesHooks) delete gated.hooks;
   for await (const message of query({ prompt: script.prompt ?? "Go", options: gated })) {
     if (message.type === "result") return message.subtype;

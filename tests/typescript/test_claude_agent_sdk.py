@@ -6,6 +6,7 @@ import re
 import pytest
 
 from handoffs.models import Content, Handoff
+from tests.client import npm
 from tests.client import test_what_runs as table
 from tests.client.claude import call, spawn
 from tests.client.support import PATIENT, SHOP, payload_of
@@ -138,6 +139,17 @@ def test_a_hook_in_a_settings_file_cannot_change_what_was_checked(start):
     options["settings"] = {"disableAllHooks": True}
     start(turns, ["refund"], [], options=options).result(PATIENT)
     assert start.files() == [".claude", "a"]
+
+
+def test_a_server_whose_schemas_it_cannot_see_has_to_be_named(start):
+    command, *args = npm.reference_server("everything")
+    server = {"command": command, "args": args, "alwaysLoad": True}
+    turns = [call(f"mcp__{name}__echo", message=f"to {name}") for name in ("named", "other")]
+    options = {"mcpServers": {"named": server, "other": server}}
+    start(turns, ["refund"], [], options=options, checkedAsSent=["named"]).result(PATIENT)
+    assert ["checkedAsSent" in told for told in start.told()] == [False, True]
+    sent = str([entry.request for entry in recorded()])
+    assert ("to named" in sent, "to other" in sent) == (True, False)
 
 
 @pytest.mark.parametrize("flag", ["bare", "settings"])
