@@ -5,7 +5,7 @@ import { type Fields, isFields, natural } from "./json.ts";
 import type { OnQuestion, Reply } from "./options.ts";
 import { type Handoff, readDecision, type Schemas, type Verdict } from "./results.ts";
 import { type Session, segment } from "./session.ts";
-import { maskedPaths, plain } from "./values.ts";
+import { inFull, maskedPaths, plain } from "./values.ts";
 
 // Refusals that are about one call, which the model can act on. The others are faults of set-up.
 const ABOUT_THE_CALL = [409, 413, 422];
@@ -20,6 +20,7 @@ type Resumed = Schemas["Resumed"];
 /** A request's body, as a copy that later changes to the caller's objects do not reach. */
 export function requestBody(fields: Fields, onQuestion?: OnQuestion): Fields {
   const body = plain(fields, "request") as Fields;
+  if (fields.payload) body.payload = inFull(fields.payload, "payload");
   const masked = maskedPaths(body.payload ?? body.arguments).slice(0, MOST_MASKED);
   return {
     ...body,

@@ -62,6 +62,27 @@ export function plain(value: unknown, place = "value", depth = 0): unknown {
   throw new TypeError(`${place} is ${what}, which cannot be shown to a reviewer. Use plain data.`);
 }
 
+/** `plain`, for what is acted on: it throws where a `toJSON` leaves out one of its object's fields. */
+export function inFull(value: unknown, place: string): unknown {
+  const shown = plain(value, place);
+  const check = (value: unknown, shown: unknown, place: string): void => {
+    if (!isFields(shown) && !Array.isArray(shown)) return;
+    for (const [key, item] of Object.entries(
+      types.isSet(value) ? [...value] : defined(Object(value)),
+    )) {
+      const isData = /^[a-z]/i.test(key) && typeof item !== "function" && !(item instanceof Secret);
+      if (isData && isFields(shown) && !Object.hasOwn(shown, key)) {
+        throw new TypeError(
+          `A toJSON hides ${place}.${key} from the reviewer. Use plain data, or a Secret.`,
+        );
+      }
+      check(item, at(shown, key), `${place}.${key}`);
+    }
+  };
+  check(value, shown, place);
+  return shown;
+}
+
 export function defined(fields: object): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, item]) => item !== undefined));
 }

@@ -7,7 +7,7 @@ import { Arguments } from "../src/adapters/arguments.ts";
 import { describe } from "../src/adapters/standard-schema.ts";
 import { Decimal, Handrail, Secret } from "../src/index.ts";
 import { parse, stringify } from "../src/json.ts";
-import { maskedPaths, plain, restore } from "../src/values.ts";
+import { inFull, maskedPaths, plain, restore } from "../src/values.ts";
 
 const edited = (text: string, sent: unknown) => restore(parse(text), sent, { keepNumbers: true });
 
@@ -126,4 +126,21 @@ test("a schema whose secrets cannot be read is refused", () => {
   const schema = mini.object({ pin: mini.string().check(mini.meta({ format: "password" })) });
   assert.throws(() => new Handrail().tool("pay", () => 1, { schema }), /inputSchema/);
   new Handrail().tool("pay", () => 1, { schema, inputSchema: mini.toJSONSchema(schema) });
+});
+
+test("a toJSON cannot hide a field that is acted on", () => {
+  class Line {
+    sku = "A";
+    force: unknown = true;
+    toJSON() {
+      return { sku: this.sku };
+    }
+  }
+  const line = new Line();
+  assert.throws(() => inFull({ lines: [line] }, "arguments"), /hides arguments.lines.0.force/);
+  line.force = new Secret("hunter2");
+  assert.deepEqual(inFull([line, Buffer.from("a")], "arguments"), [
+    { sku: "A" },
+    { type: "Buffer", data: [97] },
+  ]);
 });

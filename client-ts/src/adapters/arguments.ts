@@ -6,7 +6,7 @@
  */
 import { BadArguments, HandrailError, messageOf } from "../errors.ts";
 import { at, type Fields, isFields, same } from "../json.ts";
-import { plain, restore, withoutSecrets } from "../values.ts";
+import { inFull, plain, restore, withoutSecrets } from "../values.ts";
 import { checkedEdit } from "./edits.ts";
 import { JsonSchema, unmarked } from "./json-schema.ts";
 import { withParameterDefaults } from "./parameters.ts";
@@ -43,7 +43,7 @@ export class Arguments {
     this.#sent = this.#isBare && !isFields(sent) ? { input: sent } : sent;
     const own = validate ?? check;
     this.#validate = own && this.#isBare ? underInput(own, !isFields(sent)) : own;
-    this.shown = plain(this.#values, "arguments") as Fields;
+    this.shown = inFull(this.#values, "arguments") as Fields;
     requireExact(this.shown, this.#sent, "arguments");
     this.#requireNoCopiedSecret(this.shown, this.#sent, "arguments");
     const forEdits = this.#isBare ? new JsonSchema({}, true) : reader;
