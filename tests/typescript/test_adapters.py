@@ -83,6 +83,13 @@ def test_a_scenario_in_each_way_to_run_an_agent(name, scenario, reviewer):
     scenario(name, reviewer, [])
 
 
+@on(*FRAMEWORK_JOBS)
+@pytest.mark.parametrize(("end", "words"), [("reject", "return window"), ("let_expire", "expired")])
+def test_the_model_hears_why_a_call_did_not_run(name, end, words, reviewer):
+    scenario = scenarios.test_a_rejected_or_expired_call_does_not_run_and_the_model_hears_why
+    scenario(name, end, words, reviewer, [])
+
+
 @on(*FRAMEWORK_JOBS, "ai.streaming")
 def test_how_each_call_went_is_reported(name, reviewer):
     agent = Background(FRAMEWORKS[name], [*ONE, ("refund", "closed", 420)], [])
