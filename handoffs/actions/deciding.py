@@ -184,6 +184,8 @@ def _proposed(
         rule := barred.get(route.stages[present].stage.key, {}).get(person.email)
     ):
         raise Forbidden("not_eligible", explain(rule))
+    if could(before.current.stage):  # by their own team, which the edit may have shut out
+        present = None
     for position, progress in enumerate(route.stages):
         if position == present or _may_sign(person, barred, progress.stage):
             return route.signed(position, [person.email])

@@ -33,3 +33,22 @@ def test_an_edit_cannot_pass_a_limit_on_a_fact_of_the_same_name(api, ceiling):
     asked = bot.call("refund", {"amount": 900}, facts={"amount": 900})["handoff"]
     assert problem(vote(desk, asked, edits={"amount": 90000})) == (422, "edit_denied")
     assert ok(vote(desk, asked, edits={"amount": 400}))["status"] == "accepted"
+
+
+def test_an_editor_does_not_sign_a_stage_that_the_edit_closes_to_their_team(api):
+    apply("""
+    workflow: shop
+    agent_roles:
+      - role_id: agent
+        tool_authorities:
+          - {tool_id: pay, invocation_rule: human-approval, editable: [amount],
+             stages: [{id: board, sla_ref: Board - 1 h, also: [clerks]}]}
+          - {tool_id: "*", invocation_rule: human-approval, editable: [amount],
+             ask_when: arguments.amount > 500, sla_ref: Board - 1 h}
+    """)
+    bot = Bot(api, "shop", "agent")
+    clerk, board = (api(make_user(f"{team}@example.org", team)) for team in ("clerks", "board"))
+    asked = bot.call("pay", {"amount": 20})["handoff"]
+    assert ok(vote(clerk, asked, edits={"amount": 9000}))["status"] == "pending"
+    assert not vote(clerk, asked, edits={"amount": 9000}).is_success
+    assert ok(vote(board, asked, edits={"amount": 9000}))["status"] == "accepted"
