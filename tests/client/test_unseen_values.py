@@ -110,7 +110,7 @@ def run_pydantic_ai(tool, arguments):
 
 
 @pytest.mark.parametrize("kind", ["subclass", "LangChain schema", "Pydantic AI schema"])
-def test_a_default_that_only_the_signature_has_is_shown_if_the_schema_names_it(kind):
+def test_a_default_that_only_the_signature_has_is_shown(kind):
     from langchain_core.tools import BaseTool, StructuredTool
     from pydantic_ai import Tool
 
@@ -119,7 +119,7 @@ def test_a_default_that_only_the_signature_has_is_shown_if_the_schema_names_it(k
     ran, properties = [], {"order": {"type": "string"}, "amount": {"type": "number"}}
     schema = {"type": "object", "properties": properties}
 
-    def pay(order, amount=900, api_key="hunter2"):
+    def pay(order, amount=900, api_key="hunter", live=True, db="pg://a:b@c", to="main"):
         ran.append(amount)
 
     class Pay(BaseTool):
@@ -136,7 +136,9 @@ def test_a_default_that_only_the_signature_has_is_shown_if_the_schema_names_it(k
             else:
                 tool = StructuredTool(name="pay", description="Pays", args_schema=schema, func=pay)
                 gated(tool).invoke({"order": "A"})
-        assert fake.asked[0].payload == {"order": "A", "amount": 900}
+        others = {"api_key": values.MASK, "live": True, "db": values.MASK, "to": "main"}
+        shown = {"order": "A", "amount": 900} | ({} if kind == "subclass" else others)
+        assert fake.asked[0].payload == shown
     assert ran == [900, 40]
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from handrail import asking, signatures, validate_call, values
-from handrail.errors import Denied, HandrailError
+from handrail.edits import validated_edit
+from handrail.errors import Denied
 from handrail.options import ToolOptions
 from handrail.questions import OnQuestion
-from handrail.restoring import validated_edit
 from handrail.results import Verdict
 from handrail.showing import in_full
 from handrail.wire import Flow, Json, Session
@@ -53,29 +53,40 @@ def gate_function(
             validate_call.require_unconverted(function, _shown(call, hidden))
         return call
 
-    def check_edits(call: inspect.BoundArguments, approved: Json) -> None:
+    def check_edits(given: validate_call.Parameters, sent: Json, approved: Json) -> None:
         if not validate:
             validate_call.require_unconverted(function, approved)
             return
-        edited = inspect.BoundArguments(signature, call.arguments.copy())
-        if keywords := _keywords(call):
-            edited.arguments[keywords] = dict(call.arguments[keywords])
-        _replace_arguments(edited, hidden, approved)
-        validated_edit(lambda each: validate(*each.args, **each.kwargs), call, edited)
+        args, kwargs = given
+        leading = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+        inputs = dict(zip(leading, args, strict=False)) | kwargs
+        rest = next(
+            (p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL), ""
+        )
+        if args[len(leading) :]:
+            inputs[rest] = list(args[len(leading) :])
+
+        def bind_again(inputs: Json) -> Json:
+            named = dict(inputs)
+            first = [named.pop(name) for name in leading[: len(args)]]
+            return _shown(bind((*first, *named.pop(rest, ())), named), hidden)
+
+        edited = {n: item for n, item in approved.items() if _text(item) != _text(sent.get(n))}
+        validated_edit(bind_again, in_full, inputs, in_full(sent), in_full(approved), edited)
 
     @functools.cache  # at the first call, when the names in the annotations exist
     def described() -> ToolOptions:
         return {"input_schema": signatures.input_schema(function, hidden), **options}
 
-    def check(call: inspect.BoundArguments) -> Flow[Verdict]:
+    def check(call: inspect.BoundArguments, given: validate_call.Parameters) -> Flow[Verdict]:
         question = client.tool_call(name, _shown(call, hidden), described(), on_question)
         verdict: Verdict
         [verdict] = yield from asking.settle(Session.lasting(timeout, client.patience), [question])
         if verdict.edited and verdict.allowed:
             try:
                 verdict = replace(verdict, arguments=_typed(function, question.sent, verdict))
-                check_edits(call, verdict.arguments)
-            except (ValueError, TypeError, HandrailError) as error:
+                check_edits(given, _shown(call, hidden), verdict.arguments)
+            except Exception as error:  # a validator may raise anything
                 verdict = yield from asking.unusable(verdict, error)
         if verdict.allowed:
             _replace_arguments(call, hidden, verdict.arguments)
@@ -88,7 +99,7 @@ def gate_function(
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
         call = bind(args, kwargs)
-        if not (verdict := connection.run(check(call))):
+        if not (verdict := connection.run(check(call, (args, kwargs)))):
             return verdict.message
         try:
             result = run(*call.args, **call.kwargs)
@@ -102,7 +113,7 @@ def gate_function(
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
         call = bind(args, kwargs)
-        if not (verdict := await connection.arun(check(call))):
+        if not (verdict := await connection.arun(check(call, (args, kwargs)))):
             return verdict.message
         return await finish(verdict, lambda: run(*call.args, **call.kwargs))
 

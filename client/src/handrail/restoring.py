@@ -3,11 +3,14 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from typing import Any
 
+from handrail.edits import validated_edit
 from handrail.showing import in_full
 from handrail.values import (
     MASK,
@@ -24,12 +27,14 @@ from handrail.values import (
 )
 
 
-def restore(approved: Any, sent: Any) -> Any:
+def restore(approved: Any, sent: Any, *, is_checked: bool = False) -> Any:
     """The `approved` value, as `loads` read it, in the Python types of what was `sent`.
 
     A part of `sent` is reused only if it equals the approved part now, so whatever changed it
-    during the wait has no effect. No validator changes a value on the way.
+    during the wait has no effect. No validator changes a value on the way, but a record's validators
+    may refuse an edit, unless it `is_checked` by them already.
     """
+    inner = partial(restore, is_checked=True) if is_checked else restore
     if type(sent) is int and type(approved) is Decimal and approved == int(approved):
         return int(approved)
     if type(sent) in UNCHANGED:
@@ -37,20 +42,20 @@ def restore(approved: Any, sent: Any) -> Any:
     if type(sent) is float and type(approved) is Decimal and repr(sent) == str(approved):
         return sent
     if type(sent) is dict and type(approved) is dict and sent.keys() == approved.keys():
-        return {name: restore(item, sent[name]) for name, item in approved.items()}
+        return {name: inner(item, sent[name]) for name, item in approved.items()}
     if is_secret(sent):
         if approved != MASK:
             raise ValueError("A secret cannot be edited.")
         return sent
     if is_root_model(sent):
-        return sent.model_copy(update={"root": restore(approved, sent.root)})
+        return sent.model_copy(update={"root": inner(approved, sent.root)})
     if isinstance(approved, dict) and isinstance(sent, Mapping):
         keys = {key_name(key): key for key in sent}
-        return {keys.get(n, n): restore(v, sent.get(keys.get(n))) for n, v in approved.items()}
+        return {keys.get(n, n): inner(v, sent.get(keys.get(n))) for n, v in approved.items()}
     if isinstance(approved, dict) and fields_of(sent) is not None:
-        return _restore_record(approved, sent)
+        return _restore_record(approved, sent, is_checked)
     if isinstance(approved, list) and isinstance(sent, ROWS):
-        rows = list(map(restore, approved, _origins(approved, sent)))
+        rows = list(map(inner, approved, _origins(approved, sent)))
         return getattr(sent, "_make", type(sent))(rows)
     if isinstance(sent, Enum) and approved is not None:
         return type(sent)(restore(approved, sent.value))
@@ -81,7 +86,7 @@ def _origins(approved: list[Any], sent: Any) -> list[Any]:
     return [equal.get(text(row), rows[min(n, len(rows) - 1)]) for n, row in enumerate(approved)]
 
 
-def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
+def _restore_record(approved: dict[str, Any], sent: Any, is_checked: bool) -> Any:
     """A copy of a dataclass or a pydantic model, in which only the edited fields differ."""
     shown = in_full(sent)
     if text(shown) == text(approved):
@@ -100,8 +105,27 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
 
     is_new = shown.keys() != approved.keys()
     changed = [name for name in approved if is_new or approved[name] != shown[name]]
-    edits = {name: restore(approved[name], before[name]) for name in changed}
-    checked = build(edits) if is_new else validated_edit(build, before, before | edits)
+    edits = {n: restore(approved[n], before[n], is_checked=is_checked) for n in changed}
+
+    def assign(items: Mapping[str, Any]) -> Any:
+        """Validates those fields and the whole, and converts no other field again."""
+        given = {attributes[name]: item for name, item in copy.deepcopy(items).items()}
+        record = copy.copy(sent)
+        vars(record).update(copy.deepcopy({attributes[name]: edits[name] for name in changed}))
+        for attribute, item in given.items():
+            model.__pydantic_validator__.validate_assignment(record, attribute, item)
+        return record
+
+    if is_new or is_checked:
+        checked = build(edits) if is_new else None
+    else:
+        modes = _modes_of_whole(model)
+        inputs = None if modes == set() else _inputs(build, before, shown)
+        if inputs is None and modes is not None and modes <= {"after"}:
+            checked = validated_edit(assign, in_full, {}, shown, approved, edits)
+        else:
+            others = {n: item for n, item in (inputs or before).items() if n not in changed}
+            checked = validated_edit(build, in_full, others, shown, approved, edits)
     result = copy.copy(checked if is_new else sent)
     for name in changed:
         if checked is not None and not any(masked([approved[name]])):
@@ -121,22 +145,25 @@ def _restore_record(approved: dict[str, Any], sent: Any) -> Any:
     return result
 
 
-def validated_edit(validate: Callable[[Any], Any], before: Any, after: Any) -> Any:
-    """What validators make of edited values, for its types only. They may refuse, by raising.
-
-    A reviewer edits what validators put out, which is not always a form that they take in. So a
-    refusal counts only where they accept the same values without the edit. Otherwise it is None.
-    """
-    try:
-        return validate(after)
-    except Exception as refusal:
-        try:
-            validate(before)
-        except Exception as earlier:
-            if _places(refusal) <= _places(earlier):
-                return None
-        raise
+def _modes_of_whole(model: Any) -> set[str] | None:
+    """When a pydantic model's own validators run. None if it cannot validate a field alone."""
+    if not hasattr(model, "model_fields") or any(f.frozen for f in model.model_fields.values()):
+        return None
+    return {each.info.mode for each in model.__pydantic_decorators__.model_validators.values()}
 
 
-def _places(error: Any) -> set[Any]:
-    return {each["loc"] for each in error.errors()} if hasattr(error, "errors") else {()}
+def _inputs(
+    build: Callable[[Any], Any], held: dict[str, Any], shown: dict[str, Any]
+) -> dict[str, Any] | None:
+    """What a record may have been built from, if that can be found."""
+    tried: list[dict[str, Any]] = []
+
+    def noting(items: dict[str, Any]) -> Any:
+        tried.append(held | items)
+        return build(tried[-1])
+
+    convertible = {n: item for n, item in shown.items() if isinstance(item, int | Decimal | list)}
+    with suppress(ValueError):
+        validated_edit(noting, in_full, {}, {}, convertible, held)
+        return tried[-1]
+    return None

@@ -4,11 +4,12 @@ The model's arguments go through the tool's validators, and the result is what e
 Nothing goes through them again on its way to the tool: an edit replaces one validated value.
 """
 
-import copy
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -16,19 +17,23 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from handrail import asking, schemas, validate_call, values
-from handrail.restoring import restore, validated_edit
+from handrail.edits import validated_edit
+from handrail.restoring import restore
 from handrail.results import Verdict
 from handrail.showing import in_full
 from handrail.wire import Flow, Json
 
 Validate = Callable[[Json], Json]
+_SECRET_NAME = re.compile("key|token|secret|pass|pwd|auth|cred|cookie|header|dsn|salt|^pin$", re.I)
+_PLAIN_WORDS = re.compile(r"[a-z_ ./-]{0,40}|[A-Z_]{1,12}|[A-Z][a-z ]{1,20}")
 
 
 class Arguments:
     """`validate` turns `sent`, the model's JSON, into `validated`, the tool's keyword arguments.
 
     A parameter with an alias is shown under the alias, unless `by_alias` is false. `function` is
-    the Python function that will get the values, if there is one.
+    the Python function that will get the values, if there is one, and `injected` names the
+    parameters that its framework fills in.
     """
 
     def __init__(
@@ -40,6 +45,7 @@ class Arguments:
         *,
         by_alias: bool = True,
         function: Callable[..., Any] | None = None,
+        injected: Collection[str] = (),
     ) -> None:
         validated = _with_lists(validated)
         validate_call.require_unconverted(function, validated)
@@ -49,7 +55,9 @@ class Arguments:
         self._aliases = _aliases(validated, schema)
         self._names = {self._aliases[name] if by_alias else name: name for name in validated}
         self.shown = {label: self._show(name, validated) for label, name in self._names.items()}
-        self.schema = _storable(self._described(schema))
+        self._fixed = _other_defaults(function, {*validated, *self._names, *injected})
+        self.schema = self._with_fixed(self._described(schema))
+        self.shown |= self._fixed
 
     @property
     def fingerprint(self) -> str:
@@ -58,16 +66,25 @@ class Arguments:
 
     @classmethod
     def of_schema(
-        cls, sent: Json, schema: Json, function: Callable[..., Any] | None = None
+        cls,
+        sent: Json,
+        schema: Json,
+        function: Callable[..., Any] | None = None,
+        injected: Collection[str] = (),
     ) -> "Arguments":
         """For a tool with no validator in this process. Raises BadArguments."""
 
         def validate(arguments: Json) -> Json:
             return schemas.for_gate(schema, arguments)
 
-        arguments = cls(sent, validate(sent), {}, validate, function=function)
-        arguments.schema, arguments._has_secrets = _storable(schema), True
+        arguments = cls(sent, validate(sent), {}, validate, function=function, injected=injected)
+        arguments.schema, arguments._has_secrets = arguments._with_fixed(schema), True
         return arguments
+
+    def _with_fixed(self, schema: Json) -> Json:
+        fixed = {name: {"const": values.natural(item)} for name, item in self._fixed.items()}
+        known = schema.get("properties", {})
+        return _storable(schema | {"properties": known | fixed} if fixed else schema)
 
     def _show(self, name: str, validated: Json) -> Any:
         try:
@@ -111,17 +128,24 @@ class Arguments:
         changed = [label for label in approved if approved[label] != self.shown[label]]
         if not changed:
             return self._validated
+        if fixed := self._fixed.keys() & changed:
+            raise ValueError(f"The tool's schema lacks '{min(fixed)}', so it cannot be edited.")
+        names = {self._aliases[name]: label for label, name in self._names.items()}
 
-        def model_input(source: Json) -> Json:
-            sent = copy.deepcopy(self._sent)
-            for label in changed:
-                alias = self._aliases[self._names[label]]
-                parts = sent.get(alias), self.shown[label], approved[label], source[label]
-                sent[alias] = _overlaid(*parts)
-            return sent
+        def show(made: Json) -> Json:
+            return {
+                self._aliases[name]: self._show(name, made)
+                for name in made
+                if name in self._aliases
+            }
 
-        inputs = model_input(self.shown), model_input(approved)
-        checked = validated_edit(lambda sent: _with_lists(self._validate(sent)), *inputs) or {}
+        checked = validated_edit(
+            lambda sent: _with_lists(self._validate(sent)),
+            show,
+            self._sent,
+            {alias: self.shown[label] for alias, label in names.items()},
+            {alias: approved[label] for alias, label in names.items()},
+        )
         edits = {self._names[n]: self._typed(self._names[n], approved[n], checked) for n in changed}
         validate_call.require_unconverted(self._function, edits)
         return self._validated | edits
@@ -133,7 +157,7 @@ class Arguments:
             if self._show(name, checked) == approved:
                 return like
         values.plain(like, name)  # raises for a type that only its validator can make
-        return restore(approved, like)
+        return restore(approved, like, is_checked=True)
 
 
 def _with_lists(validated: Json) -> Json:
@@ -144,14 +168,39 @@ def _with_lists(validated: Json) -> Json:
     }
 
 
-def defaults_of(function: Any, schema: Json) -> Json:
-    """The signature's defaults for what the schema names. Its other parameters are private."""
+def _defaults(function: Any) -> Json:
     try:
-        parameters = inspect.signature(function).parameters
+        parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return {}
-    named = (parameters[name] for name in schema.get("properties", {}) if name in parameters)
-    return {each.name: each.default for each in named if each.default is not each.empty}
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def defaults_of(function: Any, schema: Json) -> Json:
+    """The signature's defaults for what the schema names."""
+    known = schema.get("properties", {})
+    return {name: default for name, default in _defaults(function).items() if name in known}
+
+
+def _other_defaults(function: Any, given: Collection[str]) -> Json:
+    """The defaults that the function will supply itself, as the gate and the reviewer see them."""
+    shown = {}
+    for name, default in _defaults(function).items():
+        if name not in given and default is not None:
+            with suppress(TypeError, ValueError):  # an object such as a connection is no argument
+                shown[name] = _without_credentials(name, in_full(default))
+    return shown
+
+
+def _without_credentials(name: str, value: Any) -> Any:
+    """A schema may leave a parameter out to keep it secret, so text shows only if it is plain words."""
+    if _SECRET_NAME.search(name) and not isinstance(value, bool):
+        return values.MASK
+    if isinstance(value, dict):
+        return {key: _without_credentials(key, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_credentials(name, row) for row in value]
+    return values.MASK if isinstance(value, str) and not _PLAIN_WORDS.fullmatch(value) else value
 
 
 def with_defaults(schema: Json, function: Any) -> Json:
@@ -176,19 +225,6 @@ def _aliases(validated: Json, schema: Json) -> dict[str, str]:
     if len(known) == len(validated) and set(known) != set(validated):
         return dict(zip(validated, known, strict=True))
     return {name: name for name in validated}
-
-
-def _overlaid(sent: Any, shown: Any, approved: Any, source: Any) -> Any:
-    """What the model sent, with `source`'s value in each place that the reviewer changed."""
-    if not all(isinstance(part, dict) for part in (sent, shown, approved)):
-        return values.natural(source)
-    if shown.keys() != approved.keys():
-        return values.natural(source)
-    return sent | {
-        key: _overlaid(sent.get(key), shown[key], approved[key], source[key])
-        for key in approved
-        if approved[key] != shown[key]
-    }
 
 
 def _for_output(reader: schemas.Schema, schema: Any, sent: Any, shown: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
@@ -84,13 +85,20 @@ class _Call:
         self.positional, function = False, functions_of(tool)[0]
         if isinstance(tool.args_schema, dict):
             schema = with_defaults(self.schema, function)
-            self.arguments = Arguments.of_schema(self.sent, schema, function)
+            self.arguments = Arguments.of_schema(self.sent, schema, function, self.hidden)
         else:
             if tool.args_schema is None:  # LangChain validates nothing, and fills in no default
                 self.sent = defaults_of(function, self.schema) | self.sent
             validated = self._validate(self.sent)
+            # The older kind of tool gets its one text by position, under whatever name.
+            given_too = list(inspect.signature(function).parameters)[:1] if self.positional else []
             self.arguments = Arguments(
-                self.sent, validated, self.schema, self._validate, function=function
+                self.sent,
+                validated,
+                self.schema,
+                self._validate,
+                function=function,
+                injected={*self.hidden, *given_too},
             )
 
     def _validate(self, sent: Json) -> Json:
