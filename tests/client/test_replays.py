@@ -463,3 +463,78 @@ def test_a_graph_with_no_checkpointer_is_told_so_before_anyone_is_asked():
     with FakeHandrail() as fake, pytest.raises(HandrailError, match="with a checkpointer"):
         invoke(graph, TICKET, THREAD)
     assert fake.asked == []
+
+
+@pytest.mark.parametrize("stops", [[], ["note"]])
+@pytest.mark.parametrize("edges", [[("review", "note"), ("pay", "note")], [("review", "long")]])
+def test_edges_that_lead_to_a_node_twice_do_not_run_it_twice_on_one_approval(edges, stops):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+
+    from handrail.langgraph import invoke
+
+    paid = []
+    builder = StateGraph(Ticket).add_node(review).add_node("pay", lambda _: paid.append(1))
+    builder.add_node("note", lambda _: None).add_node("long", lambda _: None)
+    for edge in [(START, "review"), ("review", "pay"), ("long", "note"), ("note", "pay"), *edges]:
+        builder.add_edge(*edge)
+    graph = builder.compile(InMemorySaver(), interrupt_after=stops)
+    with FakeHandrail() as fake, pytest.raises(HandrailError, match="repeatable"):  # noqa: PT012
+        fake.approve("approve-refund")
+        invoke(graph, TICKET, THREAD)
+        invoke(graph, None, THREAD)
+    assert paid == [1]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_agents_loop_goes_on_after_an_approval(is_nested):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import ModelCallLimitMiddleware, before_agent
+    from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    from handrail.langgraph import ask, gated, invoke
+
+    class Scripted(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    def plan(state, runtime=None):
+        ask("approve-refund", REFUND)
+
+    calls = [("refund", "A", amount) for amount in (1, 2, 3)]
+    turns = [frameworks.model_message([call]) for call in calls]
+    for n, turn in enumerate(turns):
+        turn.tool_calls[0]["id"] = str(n)
+    model, tools = (
+        Scripted(messages=iter([*turns, "Done"])),
+        map(gated, frameworks.tools(ran := [])),
+    )
+    middleware = [ModelCallLimitMiddleware(run_limit=9), *[before_agent(plan)] * (not is_nested)]
+    graph = create_agent(model, list(tools), middleware=middleware)
+    if is_nested:
+        builder = StateGraph(MessagesState).add_sequence([plan, ("agent", graph)])
+        graph = builder.add_edge(START, "plan").compile()
+    graph.checkpointer = InMemorySaver()
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        fake.allow("refund")
+        invoke(graph, {"messages": ["Go"]}, THREAD)
+    assert ran == calls
+
+
+def test_a_node_that_would_start_an_ungated_tool_in_a_plain_thread_does_not_start():
+    from concurrent.futures import ThreadPoolExecutor
+
+    from handrail.langgraph import invoke
+
+    tools = [frameworks.langchain_tool(frameworks.tools(ran := [])[0])]
+
+    def pay(_):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(lambda: tools[0].invoke({"order_id": "A", "amount": 900})).result()
+
+    with FakeHandrail(), pytest.raises(HandrailError, match=r"ungated=\['refund'\]"):
+        invoke(chain(("pay", pay), retry=None), TICKET, THREAD)
+    assert not ran

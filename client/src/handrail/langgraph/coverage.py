@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Iterator
-from types import ModuleType
+from contextlib import suppress
+from types import CodeType, ModuleType
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -28,6 +29,7 @@ _ASKING = {"ask", "aask", "check_tool", "use_approval", "ause_approval"}
 _ASKERS = (ask, aask, use_approval, ause_approval)
 _ASKS = "handrail_asks"  # in the metadata of a tool whose own code asks
 _HELPERS_DEEP = 3
+_THREADS = {"Thread", "Timer", "ThreadPool", "ThreadPoolExecutor", "submit", "run_in_executor"}
 COVERAGE = "__handrail_coverage"  # in a run's config
 
 
@@ -40,6 +42,7 @@ class Coverage(BaseCallbackHandler):
         self.gate = gate
         self.reviewed: set[str] = set()  # the middleware's tools, which now ask for themselves
         self.unwrapped: set[str] = set()  # those that run again whenever their node does
+        self.asking: set[str] = set()  # the nodes that run tools, or whose own code asks
         self._found: set[str] = set()
         self._checked: set[str] = set()
 
@@ -65,6 +68,13 @@ class Coverage(BaseCallbackHandler):
                         tool.metadata = {**(tool.metadata or {}), _ASKS: True}
                     if name in bare or name not in unchecked:
                         self.unwrapped.add(name)
+        for name, runnable in _nodes(graph):
+            is_tools = isinstance(runnable, ToolNode)
+            functions = [] if is_tools else [getattr(runnable, f, None) for f in ("func", "afunc")]
+            if is_tools or any(map(_asks, functions)):
+                self.asking.add(name)
+            threaded = {tool.name for each in functions for tool in _started_in_threads(each)}
+            bare, unchecked = bare | threaded, unchecked | threaded
         self.gate.require_named(bare, _REMEDY)
         yield from self.gate.require_unblocked(unchecked)
 
@@ -134,33 +144,71 @@ def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
         owner = getattr(getattr(node.bound, "func", None), "__self__", None)
         reviews |= getattr(owner, "interrupt_on", {})
     for node in nodes:
-        runnable = node.bound
-        while not isinstance(runnable, ToolNode) and (inner := _wrapped(runnable)):
-            runnable = inner
-        if isinstance(runnable, ToolNode):
+        if isinstance(runnable := _unwrapped(node.bound), ToolNode):
             yield runnable.tools_by_name, reviews
         for subgraph in node.subgraphs:
             yield from _tools(subgraph)
 
 
-def _wrapped(runnable: Any) -> Any:
+def _nodes(graph: Any) -> Iterator[tuple[str, Any]]:
+    """Each node's name and what it runs, subgraphs included."""
+    for name, node in getattr(graph, "nodes", {}).items():
+        yield name, _unwrapped(node.bound)
+        for subgraph in node.subgraphs:
+            yield from _nodes(subgraph)
+
+
+def _unwrapped(runnable: Any) -> Any:
     """What `with_config`, `with_retry` or `with_fallbacks` was called on."""
-    return vars(runnable).get("bound") or vars(runnable).get("runnable")
+    inner = vars(runnable).get("bound") or vars(runnable).get("runnable")
+    return runnable if isinstance(runnable, ToolNode) or not inner else _unwrapped(inner)
 
 
-def _asks(function: Any, depth: int = _HELPERS_DEEP) -> bool:
-    """Whether a tool's own code, or a function that it names, asks Handrail."""
-    if any(function is each for each in _ASKERS) or gating.is_gated(function):
-        return True
+def _started_in_threads(function: Any) -> Iterator[BaseTool]:
+    """The ungated tools that a node names, if it starts threads. No callback follows it there."""
+    reached = list(_reach(function))
+    if not any(names & _THREADS for names, _ in reached):
+        return
+    for value in (value for _, used in reached for value in used):
+        held = value.values() if isinstance(value, dict) else value
+        for tool in held if isinstance(value, dict | list | tuple) else [value]:
+            is_bare = isinstance(tool, BaseTool) and not isinstance(tool, GatedTool)
+            if is_bare and not all(map(_asks, functions_of(tool))):
+                yield tool
+
+
+def _reach(function: Any, depth: int = _HELPERS_DEEP) -> Iterator[tuple[set[str], list[Any]]]:
+    """The names and values that a function uses, and the same for each function among them."""
     function = inspect.unwrap(getattr(function, "__func__", function))
     if not depth or not inspect.isfunction(function):
-        return False
-    names = set(function.__code__.co_names)
+        return
+    names = _names(function.__code__)
     used = [function.__globals__.get(name) for name in names]
-    used += inspect.getclosurevars(function).nonlocals.values()
-    if names & _ASKING and ("handrail.langgraph" in names or any(map(_is_handrails, used))):
-        return True
-    return any(_asks(each, depth - 1) for each in used if inspect.isfunction(each))
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            used.append(cell.cell_contents)
+    yield names | set(function.__code__.co_freevars) & _THREADS, used
+    for each in filter(inspect.isfunction, used):
+        yield from _reach(each, depth - 1)
+
+
+def _names(code: CodeType) -> set[str]:
+    """With those of the lambdas, comprehensions and functions inside it."""
+    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _asks(function: Any) -> bool:
+    """Whether a tool's own code, or a function that it names, asks Handrail."""
+    return _is_asker(function) or any(
+        any(map(_is_asker, filter(inspect.isfunction, used)))
+        or (names & _ASKING and ("handrail.langgraph" in names or any(map(_is_handrails, used))))
+        for names, used in _reach(function)
+    )
+
+
+def _is_asker(function: Any) -> bool:
+    return any(function is each for each in _ASKERS) or gating.is_gated(function)
 
 
 def _is_handrails(value: Any) -> bool:

@@ -3,17 +3,20 @@
 A node that asks and then acts asks again when it runs again. A later node cannot: it only reads
 what the first one wrote. Nor can the caller of a task or subgraph that asked, which gets the saved
 result. A yes can be passed on in any form, so no such node is run a second time, unless it is named
-as repeatable. `request_approval` uses nothing up, so what follows it is not restricted.
+as repeatable, whether for a retry or because the graph's own edges lead to it again.
+`request_approval` uses nothing up, so what follows it is not restricted.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Generator, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NoReturn, TypeVar
 from uuid import UUID, uuid5
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, PregelTask, Send, StateSnapshot
@@ -27,6 +30,8 @@ T = TypeVar("T")
 Reading = Generator[Call, Any, T]
 _STARTED = "__handrail_started"  # a write that no channel takes, saved beside a checkpoint
 _ERROR_HANDLERS = ("__error_handler__", "__default_error_handler__")  # how their nodes' names start
+# How the names of the nodes end that an agent's middleware adds to each of the model's turns.
+_MODEL_HOOKS = (".before_model", ".after_model")
 
 
 @dataclass(eq=False)
@@ -43,22 +48,17 @@ class _Chain:
 
 
 class _SinceApproval:
-    """A graph's nodes that have run since its last approval, for an error handler that goes back.
-
-    That is a retry, but LangGraph runs it as a new step.
-    """
+    """A graph's nodes that have run on its last approval. LangGraph runs a loop as new steps."""
 
     def __init__(self) -> None:
-        self.ran: set[str] = set()
-        self._before_failure: dict[str, int] = {}  # by node: the step whose failure was handled
+        self.ran: dict[str, int] = {}  # by node: its step. The tasks of one step are no repeat
         self._refused: str | None = None
 
     def check(self, node: str, step: int) -> None:
         if node.startswith(_ERROR_HANDLERS):
             if self._refused:  # or the handler would catch the refusal, and go back for ever
                 _refuse(self._refused)
-            self._before_failure = dict.fromkeys(self.ran, step)
-        elif step > self._before_failure.get(node, step):
+        elif step > self.ran.get(node, step):
             self._refused = node
             _refuse(node)
 
@@ -68,7 +68,11 @@ class Replays(BaseCallbackHandler):
 
     raise_error = run_inline = True
 
-    def __init__(self, repeatable: Collection[str], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, repeatable: Collection[str], options: Mapping[str, Any], asking: Collection[str]
+    ) -> None:
+        """`asking` names the nodes that put their own actions to the gate."""
+        self._asking = asking
         self._repeatable = {repeatable} if isinstance(repeatable, str) else set(repeatable)
         self._before = set(options.get("interrupt_before") or ())
         self._after = set(options.get("interrupt_after") or ())
@@ -105,6 +109,9 @@ class Replays(BaseCallbackHandler):
         steps = yield from _steps_before(graph, state)
         if follows_ask := any(_has_asked(task) for tasks in steps for task in tasks):
             is_handed, self._handed[_namespace(state.config)] = True, -1
+            since = self._since[_namespace(state.config)]
+            for tasks in takewhile(lambda tasks: not any(map(_has_asked, tasks)), steps):
+                since.ran |= {t.name: -1 for t in tasks if self._may_act(t.name, t.result)}
         just_ran = {"*", *(task.name for tasks in steps[:1] for task in tasks)}
         for task in state.tasks:
             if task.name not in start.next or task.name in self._repeatable:
@@ -163,7 +170,9 @@ class Replays(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (chain := self._running.pop(run_id, None)) is None:
             return
-        self._note_run(chain)
+        self._note_run(chain, outputs)
+        if chain.step is not None and nodes.approvals.get(chain.namespace) is not None:
+            self._since.pop(_graph_of(chain.namespace), None)  # a no is a new answer too
         if not (chain.is_given or nodes.approvals.get(chain.namespace)):
             return
         self.has_approval = True
@@ -178,13 +187,30 @@ class Replays(BaseCallbackHandler):
         chain = self._running.pop(run_id, None)
         if chain is None or chain.step is None or isinstance(error, GraphBubbleUp):
             return
-        self._note_run(chain)
+        self._note_run(chain, None)
         if chain.is_given or _relies_on_earlier_approval(chain):
             self._failed[_retry_key(chain)] = error
 
-    def _note_run(self, chain: _Chain) -> None:
-        if chain.node and not chain.is_given and _relies_on_earlier_approval(chain):
-            self._since[_graph_of(chain.namespace)].ran.add(chain.node)
+    def _note_run(self, chain: _Chain, outputs: Any) -> None:
+        if chain.node is None or chain.step is None or chain.is_given:
+            return
+        if _relies_on_earlier_approval(chain) and self._may_act(chain.node, outputs):
+            self._since[_graph_of(chain.namespace)].ran[chain.node] = chain.step
+
+    def _may_act(self, node: str, outputs: Any) -> bool:
+        """An agent's own loop does not: the model only proposes calls, and the gate sees them."""
+        return not (node in self._asking or node.endswith(_MODEL_HOOKS) or _calls_tools(outputs))
+
+
+def _calls_tools(output: Any) -> bool:
+    if isinstance(output, list | tuple):
+        is_chat = all(isinstance(each, BaseMessage) for each in output)
+        return any(map(_calls_tools, output[-1:] if is_chat else output))
+    if isinstance(output, Command):
+        return _calls_tools(output.update)
+    if isinstance(output, dict):
+        return _calls_tools(output.get("messages"))
+    return isinstance(output, AIMessage) and bool(output.tool_calls)
 
 
 def _relies_on_earlier_approval(chain: _Chain) -> bool:
