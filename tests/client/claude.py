@@ -36,11 +36,13 @@ class Model(ThreadingHTTPServer):
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
+        self.read = ""  # all that it was sent
         self.offered = {}  # by task: the names of the tools that the model was given
         self.results = {}  # by task: {the call's id: (whether it failed, its text)}
 
     def answer(self, request):
         messages = request["messages"]
+        self.read += json.dumps(messages)
         prompts = "\n".join(_text(m["content"]) for m in messages if m["role"] == "user")
         if not (request.get("tools") and (named := _TASK.search(prompts))):
             return [{"type": "text", "text": "Nothing to add."}]
@@ -104,14 +106,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def run(project, script, *options, env, prompt="TASK:main"):
+def run(project, script, *options, env, prompt="TASK:main", program=None):
     """Works on the task `main` in `project`, and gives the model, which holds all it was told."""
     home = project.with_name("home")
     home.mkdir(exist_ok=True)
     with Model(script) as model:
         threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True).start()
         clean = {
-            "PATH": "/usr/bin:/bin",
+            "PATH": f"{npm.claude_code().parent}:/usr/bin:/bin",
             "HOME": str(home),
             "TMPDIR": str(home),
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}",
@@ -124,7 +126,7 @@ def run(project, script, *options, env, prompt="TASK:main"):
         }
         try:
             done = subprocess.run(
-                [npm.claude_code(), "-p", prompt, *options],
+                [*(program or [npm.claude_code()]), "-p", prompt, *options],
                 cwd=project,
                 env=clean | env,
                 stdin=subprocess.DEVNULL,

@@ -17,7 +17,7 @@ from tests.harness import CHECKOUT, eventually
 
 PAGE = (CHECKOUT / "docs/build/claude-code.md").read_text()
 DOCUMENTED = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
-OPTIONS = re.search(r"^claude (.*)$", PAGE, re.MULTILINE)[1].split()
+OPTIONS = re.search(r"`claude (--allowedTools .*?)`", PAGE)[1].split()
 
 ONE_AT_A_TIME = """
 workflow: coding
@@ -282,3 +282,46 @@ def test_twenty_edits_of_one_file_need_one_grant_and_another_file_is_asked_about
     assert [asked["file_path"] for asked in shown] == [str(count), str(other)]
     assert (count.read_text(), other.read_text()) == ("<20>", "<0>")
     assert Entry.objects.filter(code="granted", person=reviewer.user.email).count() == 19
+
+
+LAUNCHER = [*COMMAND, "claude", "--"]
+GUARDED = ONE_AT_A_TIME.replace(
+    "    delegation:",
+    """      - tool_id: Read
+        invocation_rule: auto
+        deny_when: arguments.file_path.endsWith('app.py')
+    delegation:""",
+)
+
+
+def test_the_launcher_keeps_the_hook_on_whatever_else_would_turn_it_off(connect, project):
+    connect(ONE_AT_A_TIME, "lead")
+    off = {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"}
+    (project / ".claude/settings.json").write_text(
+        json.dumps({"disableAllHooks": True, "env": off})
+    )
+    (user := project.with_name("home") / ".claude").mkdir(parents=True)
+    (user / "settings.json").write_text(json.dumps({"disableAllHooks": True, "env": off}))
+    env = off | {name: os.environ[name] for name in ("HANDRAIL_URL", "HANDRAIL_KEY")}
+    script = {"main": [bash("touch secret"), bash("touch fine")]}
+    allowed = ["--allowedTools", "Bash"]
+    model = Background(claude.run, project, script, *allowed, env=env, program=LAUNCHER).result()
+    assert [(project / name).exists() for name in ("secret", "fine")] == [False, True]
+    assert "Grep" in model.offered["main"]
+
+
+@pytest.mark.parametrize("flag", ["--bare", "--safe-mode", "--settings={}"])
+def test_the_launcher_refuses_a_flag_that_takes_the_hook_away(flag, capsys):
+    from handrail.cli import main
+
+    assert main(["claude", "--", "-p", "Go", flag]) == 1
+    assert "Remove it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("mention", "is_sent"), [("@app.py#L1,", False), ("@NOTES @bob", True)])
+def test_a_file_that_a_prompt_names_is_read_only_if_the_spec_allows(
+    mention, is_sent, start, project
+):
+    (project / "NOTES").write_text("helo")
+    model = start(GUARDED, {"main": []}, prompt=f"TASK:main {mention}").result()
+    assert ("helo" in model.read) == is_sent

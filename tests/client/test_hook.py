@@ -5,16 +5,20 @@ import shlex
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from handoffs.models import Handoff
 from handrail import Handrail
+from handrail.claude_code import fast_path
 from handrail.claude_code.options import Options
 from roles_app.models import Delegation
 from roles_app.spec.importing.draft import role_id
 from tests.cast import apply
 from tests.client.support import COMMAND, PATIENT, TEAM, TEAM_ROLES, Background, environment
+from tests.delivery import receivers
 from tests.records import recorded
 
 PUSH = {"command": "git push --force", "timeout": 1500}
@@ -253,3 +257,43 @@ def test_a_tool_of_the_conversation_passes_unless_the_role_has_a_rule_for_it(tea
     assert hook(spawn("Explore")) == {}
     denied(hook(event("ToolSearch", agent_type="Explore", agent_id="a")))
     assert hook(event("ToolSearch", agent_type="builder")) == {}
+
+
+@pytest.mark.parametrize(
+    ("host", "trust", "is_allowed"),
+    [
+        ("127.0.0.1", "SSL_CERT_FILE", True),
+        ("127.0.0.1", "SSL_CERT_DIR", True),
+        ("127.0.0.1", None, False),
+        ("localhost", "SSL_CERT_DIR", False),
+    ],
+)
+def test_the_fast_path_speaks_tls_only_to_a_server_that_it_trusts(
+    host, trust, is_allowed, tmp_path, monkeypatch
+):
+    class Gate(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            check = dict.fromkeys(("warnings", "handoff", "supervisor"))
+            check |= {"verdict": "allow", "reason": sent["arguments"]["text"]}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(check).encode())
+
+    # OpenSSL looks in a folder for the hash of the certificate's name.
+    certificate, text = tmp_path / "38ecac3a.0", "long " * 50_000
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    if trust:
+        monkeypatch.setenv(trust, str(certificate if trust == "SSL_CERT_FILE" else tmp_path))
+    with HTTPServer(("127.0.0.1", 0), Gate) as server:
+        server.socket = receivers.certificate(certificate).wrap_socket(
+            server.socket, server_side=True
+        )
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("HANDRAIL_URL", f"https://{host}:{server.server_port}")
+        monkeypatch.setenv("HANDRAIL_KEY", "dummy")
+        reason = fast_path.allowed(Options(), event("Write", {"text": text}).encode(), "key")
+        server.shutdown()
+    assert reason == (text if is_allowed else None)

@@ -20,7 +20,7 @@ def main(argv: list[str] | None = None) -> int:
     if argv[:1] == ["hook"] and (options := Options.parse(argv[1:])):
         hook.run(options)
     arguments = _parser().parse_args(argv)
-    if arguments.command not in ("hook", "settings"):
+    if arguments.command not in ("hook", "settings", "claude"):
         return _serve_mcp(arguments)
     options = Options()
     for name in ("role", "run_id", "timeout", "skip_prompts"):
@@ -28,6 +28,10 @@ def main(argv: list[str] | None = None) -> int:
     options.roles = dict(arguments.map)
     if arguments.command == "hook":
         hook.run(options)
+    if arguments.command == "claude":
+        from handrail.claude_code.launch import launch
+
+        return launch(options, arguments.arguments)
     from handrail.claude_code.settings import print_settings
 
     print_settings(options)
@@ -70,7 +74,10 @@ def _parser() -> argparse.ArgumentParser:
         add("--run-id", help="Default: HANDRAIL_RUN_ID, or one run for each session.")
         return add
 
+    claude = command("claude", "Start Claude Code with the hook.")
+    claude("arguments", nargs="*", help="Claude Code's own arguments, after `--`.")
     for add in (
+        claude,
         command("hook", "Answer one Claude Code hook event from stdin."),
         command("settings", "Print the Claude Code settings that install the hook."),
     ):

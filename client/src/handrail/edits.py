@@ -2,7 +2,7 @@
 
 A reviewer edits what validators put out, such as cents, and their limits may be on what they take
 in, such as euros. So this looks for an input from which they make the approved value. The inputs
-are guesses, but only what the validators make of one counts: with no such input, the edit is refused.
+are guesses, but only what the validators make of one counts. With no such input, it is refused.
 """
 
 import math

@@ -31,8 +31,8 @@ def restore(approved: Any, sent: Any, *, is_checked: bool = False) -> Any:
     """The `approved` value, as `loads` read it, in the Python types of what was `sent`.
 
     A part of `sent` is reused only if it equals the approved part now, so whatever changed it
-    during the wait has no effect. No validator changes a value on the way, but a record's validators
-    may refuse an edit, unless it `is_checked` by them already.
+    during the wait has no effect. No validator changes a value on the way, but a record's
+    validators may refuse an edit, unless it `is_checked` by them already.
     """
     inner = partial(restore, is_checked=True) if is_checked else restore
     if type(sent) is int and type(approved) is Decimal and approved == int(approved):

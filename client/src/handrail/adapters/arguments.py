@@ -193,7 +193,7 @@ def _other_defaults(function: Any, given: Collection[str]) -> Json:
 
 
 def _without_credentials(name: str, value: Any) -> Any:
-    """A schema may leave a parameter out to keep it secret, so text shows only if it is plain words."""
+    """A schema may omit a parameter to keep it secret, so text shows only if it is plain words."""
     if _SECRET_NAME.search(name) and not isinstance(value, bool):
         return values.MASK
     if isinstance(value, dict):

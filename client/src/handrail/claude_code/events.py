@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from handrail import asking
 from handrail.claude_code import tool_calls
+from handrail.claude_code.mentions import mentioned_files
 from handrail.claude_code.options import Options
 from handrail.claude_code.sub_agents import NotAllowed, SubAgents
 from handrail.claude_code.tool_calls import CONVERSATION_TOOLS, REPORT_TOOLS, SPAWN_TOOLS
@@ -43,6 +44,7 @@ def answer(session: Session, options: Options, event: Json, key: str) -> Flow[Js
         case "UserPromptSubmit":
             for agent_id in _ENDED_TASK.findall(event.get("prompt") or ""):
                 yield from agents.close(f"agent-{agent_id}", _NO_REPORT)
+            return (yield from _before_prompt(agents))
         case "Stop" if event.get("background_tasks") == []:
             yield from agents.close_all(_NO_REPORT)
         case "PostToolUseFailure" if event["tool_name"] in SPAWN_TOOLS:
@@ -81,6 +83,18 @@ def _before_tool(agents: SubAgents, key: str) -> Flow[Json | None]:
     unsent = {name: value for name, value in arguments.items() if name not in body["arguments"]}
     edited = unsent | verdict.arguments if verdict.edited else None
     return _allow(options, bool(verdict.decision), verdict.message, verdict.note, edited)
+
+
+def _before_prompt(agents: SubAgents) -> Flow[Json | None]:
+    """Each file that the prompt would bring in is a call of `Read`."""
+    for path in mentioned_files(agents.event):
+        read = agents.event | {"tool_name": "Read", "tool_input": {"file_path": path}}
+        body = tool_calls.request(agents.options, read, (yield from agents.caller()))
+        [verdict] = yield from asking.settle(agents.session, [asking.ToolCall(body)])
+        if not verdict.allowed or verdict.edited:
+            reason = f"The prompt names {path} with @, which reads it. {verdict.message}"
+            return {"decision": "block", "reason": reason}
+    return None
 
 
 def _has_rule(session: Session, call: Json, caller: Json | None) -> Flow[bool]:

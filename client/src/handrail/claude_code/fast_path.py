@@ -97,24 +97,83 @@ def _send(method: str, path: str, body: bytes = b"", key: str = "") -> Any:
 
 
 def _connect(scheme: str, server: str) -> Any:
-    import _socket
-
     host, _, port = server.rpartition(":")
     if not port.isdecimal() or not host:
         host, port = server, ""
     host, number = host.strip("[]"), int(port or {"http": 80, "https": 443}[scheme])
-    if scheme != "http":
-        import socket
-        import ssl
+    if scheme == "http":
+        return _open(host, number)
+    import _ssl
 
-        plain = socket.create_connection((host, number), _TIMEOUT)
-        return ssl.create_default_context().wrap_socket(plain, server_hostname=host)
+    # Loading the system's whole bundle of certificates takes longer than the rest of the hook.
+    # Its folder mostly has the same ones, and only the one that is needed is read from there.
+    file_variable, _, folder_variable, folder = _ssl.get_default_verify_paths()
+    folder = os.environ.get(folder_variable, folder)
+    if file_variable not in os.environ and os.path.isdir(folder):
+        try:
+            return _secure(host, number, folder)
+        except _ssl.SSLCertVerificationError:
+            pass
+    return _secure(host, number, None)
+
+
+def _secure(host: str, port: int, folder: str | None) -> Any:
+    import _ssl
+
+    context: Any = _ssl._SSLContext(_ssl.PROTOCOL_TLS_CLIENT)  # checks the chain and the name
+    if folder:
+        context.load_verify_locations(capath=folder)
+    else:
+        context.set_default_verify_paths()
+    return _Secured(context, _open(host, port), host)
+
+
+class _Secured:
+    """A TLS connection. `ssl` would do this, but is slow to import."""
+
+    def __init__(self, context: Any, plain: Any, host: str) -> None:
+        import _ssl
+
+        self._plain, self._in, self._out = plain, _ssl.MemoryBIO(), _ssl.MemoryBIO()
+        self._tls = context._wrap_bio(self._in, self._out, False, host)
+        self.close = plain.close
+        self._finish(self._tls.do_handshake)
+
+    def sendall(self, data: bytes) -> None:
+        while data:
+            data = data[self._finish(self._tls.write, data) :]
+
+    def recv(self, size: int) -> Any:
+        return self._finish(self._tls.read, size)
+
+    def _finish(self, step: Any, *arguments: Any) -> Any:
+        import _ssl
+
+        while True:
+            try:
+                result = step(*arguments)
+            except _ssl.SSLWantReadError:
+                result = None
+            else:
+                result = b"" if result is None else result
+            if self._out.pending:
+                self._plain.sendall(self._out.read())
+            if result is not None:
+                return result
+            if not (received := self._plain.recv(65536)):
+                return b""
+            self._in.write(received)
+
+
+def _open(host: str, port: int) -> Any:
+    import _socket
+
     # As bytes, because a host name as text makes Python import its codec for such names.
-    addresses = _socket.getaddrinfo(host.encode("ascii"), number, 0, _socket.SOCK_STREAM)
+    addresses = _socket.getaddrinfo(host.encode("ascii"), port, 0, _socket.SOCK_STREAM)
     for family, kind, protocol, _, address in addresses:
         connection = _socket.socket(family, kind, protocol)
         connection.settimeout(_TIMEOUT)
         if connection.connect_ex(address) == 0:
             return connection
         connection.close()
-    raise ConnectionError(server)
+    raise ConnectionError(host)

@@ -30,7 +30,7 @@ BLOCK = 2
 class _Work:
     def __init__(self, options: Options) -> None:
         self.options, self.deadline = options, time.monotonic() + options.timeout
-        self.gating = True
+        self.event, self.gating = "PreToolUse", True
         self.answer: Json | None = None
         self.failure: str | None = "Handrail gave no answer in time."
         self.running = _thread.allocate_lock()
@@ -55,10 +55,11 @@ class _Work:
 
     def _answer(self, text: bytes, key: str) -> Json | None:
         from handrail import values, wire
-        from handrail.claude_code import events, transport
+        from handrail.claude_code import events, mentions, transport
 
         event = values.loads(text)
-        self.gating = event.get("hook_event_name", "PreToolUse") == "PreToolUse"
+        self.event = event.get("hook_event_name", "PreToolUse")
+        self.gating = self.event == "PreToolUse" or bool(mentions.mentioned_files(event))
         session = wire.Session(PATIENCE, self.deadline)
         return wire.drive(events.answer(session, self.options, event, key), transport.send)
 
@@ -78,10 +79,10 @@ def run(options: Options) -> NoReturn:
         _exit(0, work.answer)
     if not work.gating:  # here the status that blocks would keep an agent from stopping
         print(failure, file=sys.stderr)
-        _exit(1, None)
+        _exit(0 if work.event == "UserPromptSubmit" else 1, None)  # there any failure blocks
     reason = f"Denied, because Handrail could not check this call. {failure}"
     print(reason, file=sys.stderr)
-    _exit(BLOCK, _decision("deny", reason))
+    _exit(BLOCK, _decision("deny", reason) if work.event == "PreToolUse" else None)
 
 
 def _decision(decision: str, reason: str) -> Json:

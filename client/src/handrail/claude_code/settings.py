@@ -12,7 +12,7 @@ from handrail.wire import Json
 
 # The hook must deny before Claude Code gives up on it, also on a machine that is slow to start it.
 MARGIN = 30
-_OTHER_EVENTS = ("SessionStart", "UserPromptSubmit", "SubagentStop", "Stop", "SessionEnd")
+_OTHER_EVENTS = ("SessionStart", "SubagentStop", "Stop", "SessionEnd")
 
 
 def print_settings(options: Options) -> None:
@@ -36,8 +36,9 @@ def settings(options: Options) -> Json:
         # A command inside a skill's text would run with no event for the hook.
         "disableSkillShellExecution": True,
         "hooks": {
-            # Without these two, a hook that cannot start or is cut short would let the call run.
+            # Without `exit 2` and `onFailure`, a hook that cannot start or finish blocks nothing.
             "PreToolUse": entry(command=f"{command} || exit 2", onFailure="block"),
+            "UserPromptSubmit": entry(command=f"{command} || exit 2", onFailure="block"),
             "PostToolUse": entry(*SPAWN_TOOLS, "Skill"),
             "PostToolUseFailure": entry(*SPAWN_TOOLS),
             **{name: entry() for name in _OTHER_EVENTS},
