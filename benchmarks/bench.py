@@ -6,12 +6,23 @@ import resource
 
 import click
 
-from benchmarks import autonomy, crowds, features, idle, pages, peers, runaway, sizes, upgrade
+from benchmarks import (
+    autonomy,
+    crowds,
+    features,
+    idle,
+    pages,
+    peers,
+    reviewing,
+    runaway,
+    sizes,
+    upgrade,
+)
 from benchmarks.report import HEADING
 from benchmarks.servers import Cluster
 
 PARTS = (
-    *("peers", "crowds", "runaway", "pages", "features", "sizes"),
+    *("peers", "crowds", "runaway", "pages", "features", "reviewing", "sizes"),
     *("autonomy", "autonomy-speed", "idle", "upgrade"),
 )
 
@@ -41,6 +52,7 @@ def main(parts, rounds, seconds, handoffs, calls):
             "autonomy-speed": autonomy.time_allowed_calls(cluster),
             "idle": idle.measure(cluster),
             "features": features.measure(cluster),
+            "reviewing": reviewing.measure(cluster),
             "upgrade": upgrade.measure(cluster, handoffs),
         }
         for part in parts or PARTS:

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import httpx2
 
-from benchmarks import inputs, load, pages, servers, slack
+from benchmarks import inputs, pages, servers, slack
 from benchmarks.report import Figure
+from benchmarks.workflows import KIB, MIB, Timed, Workflow, compared, in_bytes, median_ms
 from tests.harness import eventually
 from tests.slack.stand_in import Slack
 
 CLIENT = Path(__file__).parents[1] / "client/src"
-KIB, MIB = 1024, 1024 * 1024
 WEBHOOKS = 500
 
 
@@ -40,70 +40,6 @@ SMALL = Size("small", 2, 1, 2 * KIB, 10 * KIB, 5, 100, 2_000)
 LARGE = Size("large", 200, 50, MIB, 24 * MIB, 500, 200_000, 50_000)
 
 
-class Timed(NamedTuple):
-    """In the name, `{size}` stands for the input's size."""
-
-    name: str
-    size: str
-    value: float
-    limit: float
-
-
-def _ms(operation, times=9):
-    taken = []
-    for _ in range(times):
-        start = time.perf_counter()
-        operation()
-        taken.append((time.perf_counter() - start) * 1000)
-    return median(taken)
-
-
-def _bytes(size):
-    return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"
-
-
-class Workflow:
-    """One size's spec, and the calls of its first two roles, a reviewer and a manager."""
-
-    def __init__(self, installation, size):
-        self.installation, self.size, self.name = installation, size, size.workflow
-        self.roles = f"{size.roles} roles"
-
-    def enrol(self, name, *options):
-        roles = ("--role", "role-0", "--role", "role-1")
-        added = self.installation.command(
-            "agent", "add", name, "--workflow", self.name, *roles, *options
-        )
-        return added.split()[0]
-
-    def connect(self, server, http, cookie):
-        self.http, self.cookie, self.key = http, cookie, self.enrol("bot")
-        self.processes = server.processes()
-
-    def server_mib(self):
-        return sum(process.memory_info().rss for process in self.processes) / MIB
-
-    def call(self, method, path, key=None, **options):
-        headers = {"Authorization": f"Bearer {key or self.key}"}
-        answer = self.http.request(method, f"/api/v1{path}", headers=headers, **options)
-        assert answer.is_success, answer.text
-        return answer
-
-    def post(self, path, key=None, **body):
-        return self.call("POST", path, key, json=body).json()
-
-    def allowed(self, path, **body):
-        check = self.post(path, role="role-0", **body)
-        assert check["verdict"] == "allow", check
-        return check["id"]
-
-    def decide(self, id):
-        self.call("POST", f"/handoffs/{id}/decision", self.installation.token, json=load.VOTE)
-
-    def page(self, path, times=5):
-        return _ms(lambda: self.http.get(path, headers=self.cookie).raise_for_status(), times)
-
-
 def _commands(flow):
     run, size, folder = flow.installation.command, flow.size, flow.installation.cluster.folder
     file, agents = folder / f"{flow.name}.yaml", folder / f"{flow.name}-agents"
@@ -115,28 +51,30 @@ def _commands(flow):
         (("verify", flow.name), 1, 5000),
         (("import", agents), 3, 3000),
     ):
-        ms = _ms(lambda arguments=arguments: run(*arguments), times)
+        ms = median_ms(lambda arguments=arguments: run(*arguments), times)
         yield Timed(f"`{arguments[0]}`, {{size}} (ms)", flow.roles, ms, limit)
 
 
 def _payloads(flow):
-    size, ids = _bytes(flow.size.payload), []
+    size, ids = in_bytes(flow.size.payload), []
     body = json.dumps({"kind": "review-0", "payload": inputs.table(flow.size.payload)})
-    ms = _ms(lambda: ids.append(flow.call("POST", "/handoffs", content=body).json()["id"]), 5)
+    ms = median_ms(lambda: ids.append(flow.call("POST", "/handoffs", content=body).json()["id"]), 5)
     yield Timed("Open a table of {size} (ms)", size, ms, 250)
     yield Timed("Its decision page, {size} (ms)", size, flow.page(f"/handoffs/{ids[0]}/"), 250)
     pending, accepted = iter(ids), iter(ids)
-    yield Timed("Decide it, {size} (ms)", size, _ms(lambda: flow.decide(next(pending)), 5), 250)
-    ms = _ms(lambda: flow.call("POST", f"/handoffs/{next(accepted)}/resume"), 5)
+    yield Timed(
+        "Decide it, {size} (ms)", size, median_ms(lambda: flow.decide(next(pending)), 5), 250
+    )
+    ms = median_ms(lambda: flow.call("POST", f"/handoffs/{next(accepted)}/resume"), 5)
     yield Timed("Resume it, {size} (ms)", size, ms, 250)
     files = {"file": ("scan.bin", os.urandom(flow.size.attachment))}
-    ms = _ms(lambda: flow.call("POST", "/attachments", files=files), 3)
-    yield Timed("Upload an attachment of {size} (ms)", _bytes(flow.size.attachment), ms, 1000)
+    ms = median_ms(lambda: flow.call("POST", "/attachments", files=files), 3)
+    yield Timed("Upload an attachment of {size} (ms)", in_bytes(flow.size.attachment), ms, 1000)
 
 
 def _tool_checks(flow):
     arguments = {"words": "heron " * 20}
-    ms = _ms(lambda: flow.allowed("/tool-calls", tool="search", arguments=arguments), 99)
+    ms = median_ms(lambda: flow.allowed("/tool-calls", tool="search", arguments=arguments), 99)
     yield Timed("A tool check, rate limits: {size} (ms)", str(flow.size.policies), ms, 20)
 
 
@@ -156,18 +94,20 @@ def _runs(flow):
         flow.post(f"/inbox/{item['id']}/ack", lease=item["lease"])
 
     for _ in range(flow.size.rounds):
-        steps.append(_ms(step, 1))
-        delegations.append(_ms(delegate, 1))
+        steps.append(median_ms(step, 1))
+        delegations.append(median_ms(delegate, 1))
     run = f"a run of {2 * flow.size.rounds:,}"
     yield Timed("A step and its result, in {size} (ms)", run, median(steps[-25:]), 25)
     yield Timed("A delegation, in {size} (ms)", run, median(delegations[-25:]), 25)
-    yield Timed("Lease and ack, in an inbox of {size} (ms)", str(len(steps)), _ms(take, 5), 25)
+    yield Timed(
+        "Lease and ack, in an inbox of {size} (ms)", str(len(steps)), median_ms(take, 5), 25
+    )
     ms = flow.page(f"/workflows/{flow.name}/runs/?run_id=long")
     yield Timed("The page of {size} (ms)", run, ms, 250)
 
 
 def _roles(flow):
-    ms = _ms(lambda: flow.call("GET", "/roles/role-0"))
+    ms = median_ms(lambda: flow.call("GET", "/roles/role-0"))
     yield Timed("The role card, {size} (ms)", flow.roles, ms, 25)
     ms = flow.page(f"/workflows/{flow.name}/", 1)  # later views are cached
     yield Timed("The workflow page's first view, {size} (ms)", flow.roles, ms, 500)
@@ -193,7 +133,7 @@ def _clients(flow):
         sys.path.append(str(CLIENT))
     from handrail import Handrail
 
-    url, size, runs = str(flow.http.base_url), _bytes(flow.size.payload), count()
+    url, size, runs = str(flow.http.base_url), in_bytes(flow.size.payload), count()
     payload, client = inputs.table(flow.size.payload), Handrail(url=url, key=flow.key)
 
     def review(run_id):
@@ -208,7 +148,7 @@ def _clients(flow):
         assert client.ask("review-0", payload, run_id=run_id, timeout=30).accepted
         reviewer.join()
 
-    yield Timed("The client's `ask`, decided at once, {size} (ms)", size, _ms(ask, 5), 1000)
+    yield Timed("The client's `ask`, decided at once, {size} (ms)", size, median_ms(ask, 5), 1000)
     yield Timed("The Claude Code hook, a call of {size} (ms)", size, _hook_ms(flow), 75)
 
 
@@ -231,7 +171,7 @@ def _hook_ms(flow):
         done = subprocess.run(argv, input=json.dumps(event).encode(), env=env, capture_output=True)
         assert (done.returncode, done.stdout.strip()) == (0, b""), done
 
-    return _ms(hook, 25)
+    return median_ms(hook, 25)
 
 
 def _history(flow):
@@ -242,7 +182,7 @@ def _history(flow):
         timeout=120,
     )
     ms = max(
-        _ms(lambda query=query: flow.call("GET", f"/handoffs?{query}", installation.token), 5)
+        median_ms(lambda query=query: flow.call("GET", f"/handoffs?{query}", installation.token), 5)
         for query in ("kind=review-1", "workflow=bench", "status=expired&kind=waive-fee")
     )
     yield Timed("A manager's `GET /handoffs`, a rare filter in {size} (ms)", size, ms, 50)
@@ -259,7 +199,7 @@ def _history(flow):
     assert lines > flow.size.handoffs * 0.9, lines
     yield Timed("CSV export of {size} handoffs (ms)", size, ms, 5000)
     yield Timed("Memory that exporting {size} adds at its peak (MiB)", size, peak - before, 30)
-    ms = _ms(lambda: installation.command("audit", "verify"), 1)
+    ms = median_ms(lambda: installation.command("audit", "verify"), 1)
     events = installation.sql("SELECT count(*) FROM handoffs_log")
     yield Timed("`audit verify`, {size} (ms)", f"{events:,} events", ms, 5000)
 
@@ -316,13 +256,6 @@ def _webhooks(flow):
     yield Figure(f"Webhooks a second, from a backlog of {WEBHOOKS}", rate, "over 100", rate > 100)
 
 
-def _compared(part, flows):
-    small, large = (list(part(flow)) for flow in flows)
-    for little, big in zip(small, large, strict=True):
-        name, note = big.name.format(size=big.size), f"{little.value:.1f} at {little.size}"
-        yield Figure.under(name, big.value, big.limit, note)
-
-
 def measure(cluster):
     with cluster.database() as name, Slack() as workspace:
         installation, email = servers.Installation(cluster, name), "reviewer@example.org"
@@ -332,7 +265,7 @@ def measure(cluster):
         installation.token = installation.command("token", "add", email)
         cookie = {"Cookie": installation.python("benchmarks.session", email)}
         flows = [Workflow(installation, size) for size in (SMALL, LARGE)]
-        yield from _compared(_commands, flows)
+        yield from compared(_commands, flows)
         with (
             installation.serving() as server,
             httpx2.Client(base_url=server.url, timeout=120, trust_env=False) as http,
@@ -340,8 +273,8 @@ def measure(cluster):
             for flow in flows:
                 flow.connect(server, http, cookie)
             for part in (_payloads, _tool_checks, _runs, _clients, _roles):
-                yield from _compared(part, flows)
+                yield from compared(part, flows)
             yield Figure.under("The Claude Code hook, an allowed call (ms)", _hook_ms(flows[0]), 25)
             yield from _webhooks(flows[0])
-            yield from _compared(_history, flows)
+            yield from compared(_history, flows)
             yield from slack.clicks(flows[0], workspace, email)
