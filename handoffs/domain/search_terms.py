@@ -204,15 +204,15 @@ def _trigrams(runs: list[str]) -> Iterator[str]:
         position += len(joined) + 1
 
 
-def to_query(typed: str) -> str:
-    """Asks for every word that was typed. Blank if there is none."""
+def to_queries(typed: str) -> list[str]:
+    """One for each word that was typed. A handoff must match them all."""
     text = _CURRENCY_APART.sub(" ", " ".join(_fold(_ID_IN_LINK.sub(r"\1", typed)).split()))
     wanted = []
     for number in _SPACED_NUMBER.findall(text):
         apart = " & ".join(map(_run, number.split()))
         wanted.append(" | ".join([*_amounts(number.replace(" ", "'")), apart]))
     wanted += map(_run, _SPACED_NUMBER.sub(" ", text).split())
-    return " & ".join([f"({each})" for each in dict.fromkeys(wanted) if each][:MOST_TYPED])
+    return [each for each in dict.fromkeys(wanted) if each][:MOST_TYPED]
 
 
 def _run(run: str) -> str:

@@ -1,4 +1,4 @@
-"""Finding the handoffs that match a query from `domain.search_terms`, newest first.
+"""Finding the handoffs that match queries from `domain.search_terms`, newest first.
 
 The index gives its matches in no order, so for a common word it would have to read them all. So a
 search first reads the newest handoffs, and uses the index if they do not fill a page. This is raw
@@ -24,7 +24,8 @@ MOST_SORTED = 300
 MOST_KINDS = 30  # naming more in a query costs more than it saves
 LAST_ID = UUID(int=2**128 - 1)
 
-_MATCHES = "(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) @@ %(query)s::tsquery"
+_ALL = "@@ ALL(%(queries)s::tsquery[])"
+_MATCHES = f"(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) {_ALL}"
 _AMONG_FEW = f"""
     WITH {CHOSEN} SELECT id FROM (
         SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {{rows}} OFFSET 0) h
@@ -38,34 +39,38 @@ _IS_CHOSEN = f"""(
             SELECT {columns("s", _PASSED)} FROM chosen s WHERE earlier_teams IS NOT NULL)
     FROM handoffs_handoff h WHERE h.id = hit.id)"""
 _ENTRIES = "SELECT handoff_id AS id, terms FROM handoffs_searchentry WHERE handoff_id < %(before)s"
-_HITS = f"({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit WHERE terms @@ %(query)s::tsquery"
+_HITS = f"({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit WHERE terms {_ALL}"
 _FIRST_HITS = f"""
     WITH {CHOSEN} SELECT id, {_IS_CHOSEN} FROM {_HITS} ORDER BY id DESC LIMIT 4 * %(limit)s"""
 _AMONG_NEWEST = f"""
     WITH {CHOSEN} SELECT id FROM {_HITS} AND {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
-# In a subquery of its own the query counts as rare, so PostgreSQL takes the index of the terms.
+# In a subquery a query counts as rare, so PostgreSQL takes the index of the terms. With a condition
+# for each query, the index skips through one word's list by the next match in another's.
+_INDEXED = "terms @@ (SELECT (%(queries)s::tsquery[])[{}])"
 _BY_INDEX = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT id FROM ({_ENTRIES} AND terms @@ (SELECT %(query)s::tsquery)) hits
+        SELECT id FROM ({_ENTRIES} AND {{conditions}}) hits
         ORDER BY 1 DESC OFFSET 0) hit
     WHERE {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
 
 
-def search(chosen: Sequence[Group], query: str, *, after: Position | None, limit: int) -> Found:
-    ids = _newest(chosen, query, after[2] if after else LAST_ID, limit + 1)
+def search(
+    chosen: Sequence[Group], queries: list[str], *, after: Position | None, limit: int
+) -> Found:
+    ids = _newest(chosen, queries, after[2] if after else LAST_ID, limit + 1)
     return Found([(*queue.LATEST[:2], id) for id in ids[:limit]], len(ids) > limit)
 
 
 def most_urgent(
-    chosen: Sequence[Group], query: str, *, voter: str, after: Position | None, limit: int
+    chosen: Sequence[Group], queries: list[str], *, voter: str, after: Position | None, limit: int
 ) -> list[Position]:
     """In the queue's order, without what `voter` cannot decide now, or what waits."""
-    ids = _newest(chosen, query, LAST_ID, MOST_SORTED)
+    ids = _newest(chosen, queries, LAST_ID, MOST_SORTED)
     if len(ids) == MOST_SORTED:  # with so many, going down the queue soon meets some
         sql, params = queue.urgency(
             chosen, voter=voter, after=after, limit=limit, free=True, condition=_MATCHES
         )
-        return db.query(sql, params | {"query": query})[:limit]
+        return db.query(sql, params | {"queries": queries})[:limit]
     free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
     free = free.filter(held_until=None, questions=None, final_at=None)
     free = free.exclude(voters__contains=[voter]).exclude(barred__contains=[voter])
@@ -73,10 +78,10 @@ def most_urgent(
     return sorted(each for each in positions if not after or each > after)[:limit]
 
 
-def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> list[UUID]:
-    if not (chosen and query):
+def _newest(chosen: Sequence[Group], queries: list[str], before: UUID, limit: int) -> list[UUID]:
+    if not (chosen and queries):
         return []
-    params = {"groups": queue.as_json(chosen), "query": query, "before": before, "limit": limit}
+    params = {"groups": queue.as_json(chosen), "queries": queries, "before": before, "limit": limit}
     if queue.count(chosen, voter="", cap=FEW) < FEW:
         found: list[UUID] = []
         for passed, part in queue.by_index(chosen):
@@ -85,17 +90,20 @@ def _newest(chosen: Sequence[Group], query: str, before: UUID, limit: int) -> li
         return sorted(found, reverse=True)[:limit]
     # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
-        params["query"] = f"{query} & ({' | '.join(kinds)})"
+        params["queries"] = queries = [*queries, " | ".join(kinds)]
     hits = db.unprepared(_FIRST_HITS, params | {"newest": NEWEST})
     ids = [id for id, is_chosen in hits if is_chosen][:limit]
     if len(ids) < limit and len(hits) >= COMMON:
         ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST * FURTHER})
-    return ids if len(ids) == limit else _ids(_BY_INDEX, params)
+    if len(ids) == limit:
+        return ids
+    conditions = " AND ".join(_INDEXED.format(n + 1) for n in range(len(queries)))
+    return _ids(_BY_INDEX.format(conditions=conditions), params)
 
 
-def matching(ids: Sequence[UUID], query: str) -> set[UUID]:
+def matching(ids: Sequence[UUID], queries: list[str]) -> set[UUID]:
     sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_MATCHES}"
-    return set(_ids(sql, {"ids": list(ids), "query": query}))
+    return set(_ids(sql, {"ids": list(ids), "queries": queries}))
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:

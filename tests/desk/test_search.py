@@ -13,7 +13,7 @@ from handoffs.actions import indexing
 from handoffs.actions.claims import claim_handoff
 from handoffs.actions.indexing import update_index
 from handoffs.audit.erasure import erase_handoffs
-from handoffs.domain.search_terms import to_query, to_vector
+from handoffs.domain.search_terms import to_queries, to_vector
 from handoffs.models import SearchEntry, SearchProgress
 from handoffs.queries import search
 from handoffs.queries.documents import page_path
@@ -58,9 +58,10 @@ CASES = [
 
 
 def matches(value, typed):
+    sql, queries = "SELECT %s::tsvector @@ ALL(%s::tsquery[])", to_queries(typed)
     with connection.cursor() as cursor:
-        cursor.execute("SELECT %s::tsvector @@ %s::tsquery", [to_vector([value]), to_query(typed)])
-        return cursor.fetchone()[0]
+        cursor.execute(sql, [to_vector([value]), queries])
+        return bool(queries) and cursor.fetchone()[0]
 
 
 def found(user, text, **query):
@@ -77,7 +78,7 @@ def test_any_text_can_be_indexed_and_finds_itself(db):
     pieces = [*"ab0129 .,'-$\\:&|!()<>*\"~_\néßİﬁ½٣田中ー\u200b\u0301\ud800😀ﷺ", " 000", "usd"]
     for _ in range(1500):
         text = "".join(rng.choices(pieces, k=rng.randint(1, 9)))
-        assert matches(text, text) or not to_query(text), ascii(text)
+        assert matches(text, text) or not to_queries(text), ascii(text)
 
 
 def test_the_largest_requests_fit_in_the_index(db):

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Invalid
-from handoffs.domain.search_terms import to_query
+from handoffs.domain.search_terms import to_queries
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING, PRIORITIES, Status
 from handoffs.pages.access import PageRequest
@@ -76,8 +76,8 @@ class Listing:
         return self.asked.get("q", "")
 
     @cached_property
-    def _wanted(self) -> str:
-        return to_query(self.text)
+    def _wanted(self) -> list[str]:
+        return to_queries(self.text)
 
     @cached_property
     def view(self) -> str:
