@@ -64,13 +64,13 @@ def policy_stage(spec: Spec, policy: Policy) -> Stage:
     return Stage(id=id, name=policy.name, sla=spec.oversight, rule=id, from_policy=True)
 
 
-def debt_stages(kind: Rules, stated: Sequence[Mapping[str, Any]]) -> list[Stage]:
-    """For a call that waits while this kind is owed: all that any of these facts could need."""
+def debt_stages(kind: Rules, stated: Sequence[Mapping[str, Any]] | None = None) -> list[Stage]:
+    """For a call that waits while this kind is owed: those that these facts could need, or all."""
     rule = f"owed:{kind.id}"
     if not kind.stages:
         return [replace(_for_call(kind.all_stages[0], kind), id=rule, name=kind.name)]
     needed = {stage.id for facts in stated or [{}] for stage in _possible(kind.stages, facts)}
-    return [_for_call(stage, kind) for stage in kind.stages if stage.id in needed]
+    return [_for_call(stage, kind) for stage in kind.stages if stated is None or stage.id in needed]
 
 
 def _for_call(stage: Stage, kind: Rules) -> Stage:

@@ -293,7 +293,10 @@ def declared_stages(spec: Spec, role_id: str, tool: str) -> tuple[Stage, ...]:
     """Every stage that some call of this tool could need."""
     role = spec.roles[role_id]
     by_rule = (stage for rule in _rules_for(role, tool) for stage in rule_stages(rule))
-    return (*by_rule, *(policy_stage(spec, p) for p in role.policies if p.mode == "confirm"))
+    by_policy = (policy_stage(spec, p) for p in role.policies if p.mode == "confirm")
+    holding = spec.holding[role_id] if waits_for_debts(spec, role_id, tool) else ()
+    kinds = filter(None, (spec.declared_kind(trigger.kind) for trigger in holding))
+    return (*by_rule, *by_policy, *(stage for kind in kinds for stage in debt_stages(kind)))
 
 
 def _confirmation(tool: str, rules: Sequence[ToolRule], values: dict[str, Any]) -> Ruling:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cast import apply
+from tests.cast import apply, make_user
 from tests.gate.helpers import Bot, ok, ruling, vote
 
 SPEC = """
@@ -73,6 +73,17 @@ def test_a_reviewers_edit_fires_a_trigger(payer, approver):
     call = payer.call("refund", SMALL)
     assert ok(vote(approver, call["handoff"], edits={"amount": 9000}))["status"] == "pending"
     assert teams(payer, call) == ["clerks", "board"]
+
+
+def test_an_edit_does_not_remove_another_teams_stage_of_a_debt(api, payer, approver):
+    apply(
+        SPEC.replace("{id: clerk, sla_ref: clerks}", "{id: clerk, sla_ref: clerks, approvals: 2}")
+    )
+    call, other = payer.call("refund", SMALL), api(make_user("other@example.org", "clerks"))
+    ok(vote(approver, call["handoff"], edits={"amount": 9000}))
+    ok(vote(other, call["handoff"], edits={"amount": 30}))
+    assert not vote(approver, call["handoff"], edits={"amount": 30}).is_success
+    assert "board" in teams(payer, call)
 
 
 def test_a_debt_holds_the_role_whose_step_it_resumes(api, assessor, payer, approver):

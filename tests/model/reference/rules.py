@@ -173,6 +173,8 @@ def tool_call(spec, role_id, call, reached=lambda limit, most: False, owed=()):
 
     needs, editable = Needs(), []
     if waits(spec, role_id, tool):
+        for written in role.get("hitl_handoffs", []):
+            needs.declared += declared(spec, written, f"owed:{written['handoff_id']}")
         for kind in sorted(owed):
             if written := find(role["hitl_handoffs"], "handoff_id", kind):
                 merge(needs.stages, owed_stages(spec, written, f"owed:{kind}", owed[kind]))
