@@ -128,6 +128,8 @@ class World:
 
     def vote(self, number, person, approve, edits):
         request = after = self.requests[number]
+        if request.call and request.live and request.stages:
+            self._review(request)  # Its run may have come to owe a new version's handoff.
         if request.status != "pending" or request.closing:
             return "refused"
         if not request.stage.teams & self.people[person]:
