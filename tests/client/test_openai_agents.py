@@ -1,5 +1,7 @@
 """Ways that the OpenAI Agents SDK has to run a tool again, or past the gate."""
 
+import json
+
 import pytest
 
 from handrail import HandrailError
@@ -78,3 +80,23 @@ def test_a_handover_that_the_spec_blocks_or_reviews_does_not_start(name, words):
     over = handoff(Agent("Other"), tool_name_override=name)
     with pytest.raises(HandrailError, match=words):
         Background(run, frameworks.openai_agent([], []).clone(handoffs=[over]), "Go").result()
+
+
+@pytest.mark.parametrize(("amount", "runs"), [(400, 1), (600, 0)])
+def test_an_input_guardrail_may_refuse_an_edit(amount, runs, reviewer):
+    from agents import ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
+
+    from handrail.openai_agents import gated
+
+    @tool_input_guardrail
+    def limit(data):
+        if json.loads(data.context.tool_arguments)["amount"] > 500:
+            return ToolGuardrailFunctionOutput.reject_content("Over 500.")
+        return ToolGuardrailFunctionOutput.allow()
+
+    def wrap(tool):
+        return gated(function_tool(tool, tool_input_guardrails=[limit]))
+
+    agent = Background(frameworks.openai_agents, ONE, ran := [], wrap)
+    reviewer.approve(edits={"amount": amount})
+    assert ("Over 500" in agent.result()[0], len(ran)) == (not runs, runs)

@@ -5,11 +5,12 @@
 
 import copy
 import inspect
+import json
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from agents import FunctionTool
+from agents import FunctionTool, ToolInputGuardrailData
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.tool import (
     ToolOutputFileContent,
@@ -23,7 +24,7 @@ from agents.tool_context import ToolContext
 from handrail import asking, values
 from handrail.adapters.arguments import Arguments
 from handrail.calls.base import Client
-from handrail.results import Verdict
+from handrail.results import Decision, Verdict
 from handrail.wire import Json
 
 _STRUCTURED = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
@@ -101,6 +102,10 @@ class _Invoker:
             return "The tool did not run, because Handrail has not allowed this call."
         verdict, connection = permission.verdict, permission.client.connection
         if verdict.edited and verdict.decision:
+            try:
+                await self._check_guardrails(context, text, verdict.decision)
+            except Exception as error:  # a guardrail may raise anything
+                return (await connection.arun(asking.unusable(verdict, error))).message
             text = context.tool_arguments = values.dumps(verdict.decision.payload)
         if function := _Function.of(self.tool):
             context._function_tool_arguments = function.bound(text, verdict.arguments)
@@ -120,6 +125,21 @@ class _Invoker:
         if self.tool._is_agent_tool and _is_paused(context):
             allowed[key] = permission  # the SDK calls the tool again to carry its agent on
         return self._told(verdict.note, result)
+
+    async def _check_guardrails(self, context: Any, text: str, decision: Decision) -> None:
+        """The SDK has given them only the model's arguments."""
+        edited = {
+            name: item
+            for name, item in decision.payload.items()
+            if any(f"{path}.".startswith(f"{name}.") for path in decision.edits)
+        }
+        context.tool_arguments = values.dumps(json.loads(text or "{}") | edited)
+        for guardrail in self.tool.tool_input_guardrails or ():
+            behavior = (
+                await guardrail.run(ToolInputGuardrailData(context, context.agent))
+            ).behavior
+            if behavior["type"] != "allow":
+                raise ValueError(behavior.get("message", "A guardrail refused the edit."))
 
     def _told(self, note: str, result: Any) -> Any:
         if not note or self.tool.output_json_schema is not None:
