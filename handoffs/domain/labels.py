@@ -17,11 +17,15 @@ _FIELD_NAME = re.compile(r"[a-z]+[0-9]*(_[a-z]+[0-9]*|[A-Z][a-z]+[0-9]*)*(_[0-9]
 _ACRONYM = re.compile(r"\b(id|url|uri|api|dob|sku|iban|vat|usd|eur|gbp|sla)\b", re.IGNORECASE)
 
 
+def is_field_name(key: str) -> bool:
+    return len(key) <= LABEL_LENGTH and bool(_FIELD_NAME.fullmatch(key))
+
+
 def key_label(key: str, siblings: Container[str] = ()) -> str:
     """`order_id` as `Order ID`, unless one of its `siblings` would read the same."""
     if key[LABEL_LENGTH:]:
         return " ".join(key[:LABEL_LENGTH].split()) + "…"
-    if not _FIELD_NAME.fullmatch(key):
+    if not is_field_name(key):
         return " ".join(key.split()) or "(no name)"
     label = _ACRONYM.sub(lambda match: match[0].upper(), humanize(key))
     first, *rest = label.lower().split()

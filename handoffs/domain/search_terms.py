@@ -20,6 +20,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from handoffs.domain.labels import is_field_name
+
 SEARCHED_LENGTH = 200_000
 SHORT_VALUE = 200
 ID_LENGTH = 7  # in long text, a word of this length with a digit in it is taken for an id
@@ -122,8 +124,14 @@ def _pairs(text: str) -> str:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        # A key can be data, such as a part number. A field's name would match every handoff.
+        for key, item in value.items():
+            if not is_field_name(key):
+                yield key
+            yield from _texts(item)
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts(item)
     elif isinstance(value, Decimal) and abs(value.adjusted()) < WORD_LENGTH:
         # The extra zero keeps 5.420 from being read as a number of thousands.
