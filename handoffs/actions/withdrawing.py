@@ -3,6 +3,7 @@
 A withdrawal and every use of an approval take the handoff's lock, so exactly one of them wins.
 """
 
+from datetime import datetime
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -23,17 +24,30 @@ from handoffs.domain.votes import Decision
 from handoffs.models import Handoff, Notice
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import route_of
-from handoffs.queries.votes import is_in_undo_window, standing_votes, voters_of, was_acted_on
+from handoffs.queries.votes import (
+    has_voted_since,
+    is_in_undo_window,
+    standing_votes,
+    voters_of,
+    was_acted_on,
+)
 
 WITHDRAWN = "withdrawn"
 
 
 def withdraw_vote(
-    id: UUID, *, actor: Person, reason: str = "", voter: str | None = None, undo: bool = False
+    id: UUID,
+    *,
+    actor: Person,
+    reason: str = "",
+    voter: str | None = None,
+    undo: bool = False,
+    shown_at: datetime | None = None,
 ) -> Handoff:
     """The actor's own vote. For a manager who has none, that of `voter`, or else the latest.
 
     It needs no reason in the undo window, or from someone who pressed Undo just too late.
+    A page gives `shown_at`, so that it cannot take back a vote which it did not show.
     """
     while True:
         with as_person(id, actor) as (change, person):
@@ -43,6 +57,9 @@ def withdraw_vote(
                 whose = _whose(handoff, person, voter and voter.strip().lower())
                 if whose != person.email:
                     require_impartial(person, handoff)
+                if shown_at and whose and has_voted_since(handoff, whose, shown_at):
+                    detail = "A newer vote has taken the place of the one that you saw."
+                    raise Conflict("stale_page", f"{detail} Nothing was taken back.")
                 if reason.strip() or not (undo or is_in_undo_window(handoff)):
                     require_text("reason", reason)
                 _withdraw(change, person, whose, reason.strip(), judge)

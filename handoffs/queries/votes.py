@@ -1,5 +1,6 @@
 """Whose votes stand on a handoff, and who may take one back."""
 
+from datetime import datetime
 from itertools import takewhile
 
 from handoffs.domain import jsontext, votes
@@ -48,6 +49,11 @@ def voters_of(handoff: Handoff) -> list[str]:
     """Those who have a vote to take back, the latest last."""
     found = [vote.actor for vote in standing_votes(handoff)]
     return found + (votes.read_decision(handoff.rejection).by if handoff.rejection else [])
+
+
+def has_voted_since(handoff: Handoff, voter: str, since: datetime) -> bool:
+    events = Event.objects.filter(handoff=handoff, type__in=_TYPES, actor=voter, at__gt=since)
+    return any(entry.type == "handoff.voted" or _is_approval(entry) for entry in entries(events))
 
 
 def is_in_undo_window(handoff: Handoff) -> bool:

@@ -86,12 +86,12 @@ def current(context: template.Context, *sections: str) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def draft(context: template.Context, form: str, handoff: UUID) -> str:
+def draft(context: template.Context, form: str, subject: UUID | str) -> str:
     """The attributes by which static/js/keeping.js keeps what is typed in a form.
 
     The browser's own copy is turned off: on Back, it would refill a form that has been sent.
     """
-    name, owner = f"{form}:{handoff}", context["request"].user.id
+    name, owner = f"{form}:{subject}", context["request"].user.id
     key = salted_hmac("handrail.draft", f"{name} {owner}", algorithm="sha256").digest()
     attributes = 'data-draft="{}" data-owner="{}" data-draft-key="{}" autocomplete="off"'
     return format_html(attributes, name, owner, base64.b64encode(key).decode())

@@ -5,16 +5,18 @@ import { bringBack, forget, keep, keepForUndo, kept } from "./keeping.js";
 
 const byId = (id) => document.getElementById(id);
 const isValue = (name) => name.includes(".") || name === "set_aside";
+// What says which page a form was sent from must not be put into a later page.
+const NOT_KEPT = /^(csrfmiddlewaretoken|page_token|confirms|seen|shown_at|files|(digest|seen):.*)$/;
 
 // A receipt names the draft that was sent. That of an undo makes the decision a draft again.
-for (const receipt of document.querySelectorAll(".notice[data-draft]")) {
+for (const receipt of document.querySelectorAll("[data-draft]:not(form)")) {
   if ("undoable" in receipt.dataset) keepForUndo(receipt);
   else if (receipt.dataset.draft === byId("decision")?.dataset.draft?.replace("decision:", "undo:")) bringBack(byId("decision"));
   else forget(receipt);
 }
 
 function save(form) {
-  const { csrfmiddlewaretoken, page_token, confirms, seen, files, ...values } = Object.fromEntries(new FormData(form));
+  const values = Object.fromEntries([...new FormData(form)].filter(([name]) => !NOT_KEPT.test(name)));
   // An emptied control is an edit. An empty reason is just an empty reason.
   const isWork = ([name, value]) => !/^(digest$|proposal$|show:|rows:|file:)/.test(name) && (value || isValue(name));
   if (Object.entries(values).some(isWork)) keep(form, values);

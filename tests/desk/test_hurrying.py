@@ -137,3 +137,14 @@ def test_back_does_not_put_a_sent_comment_in_its_box_again(agent, clerk, make_pa
     expect(page.locator(".timeline")).to_contain_text("Ask Payroll")
     page.evaluate("new Promise(requestIdleCallback)")  # the browser refills forms after the load
     expect(page.locator("#text")).to_have_value("")
+
+
+def test_the_reason_for_several_is_kept_until_it_is_sent(agent, clerk, make_page):
+    rows, page = [opened(agent), opened(agent)], make_page(clerk)
+    page.goto(address(*rows))
+    page.locator("#rationale").fill("No receipts")
+    page.reload()
+    expect(page.locator("#rationale")).to_have_value("No receipts")
+    keys(page, "r", "Control+Enter")
+    arrives(page, "2 of 2 decided")
+    page.wait_for_function("() => !Object.values(sessionStorage).join().includes('No receipts')")

@@ -118,3 +118,25 @@ def test_a_signer_is_not_offered_the_next_stage_and_is_named_when_it_ends(office
     assert "Decided by you and engineer@example.org" in words(client.get("/?view=decided"))
     news = client.get(f"/handoffs/{id}/live/")
     assert "by both@example.org and engineer@example.org" in words(news)
+
+
+@pytest.mark.parametrize(
+    ("kind", "where"), [("quick", "/"), ("quick", "/handoffs/{}/"), ("memo", "/handoffs/{}/")]
+)
+def test_an_old_undo_or_withdraw_leaves_the_same_voters_later_decision_alone(office, kind, where):
+    id, client = office.open(kind), browser_of(office.users["clerk"])
+
+    def take_back(page):
+        form = page.text.partition(f"{id}/withdraw/")[2].partition("</form>")[0]
+        fields = dict(re.findall(r'name="(\w+)" value="([^"]*)"', form))
+        return client.post(f"/handoffs/{id}/withdraw/", fields | {"reason": "A slip"})
+
+    send(client, row(id), outcome="approve")
+    old = client.get(where.format(id))
+    ok(withdraw(office.clerk, id))
+    ok(vote(office.clerk, id))
+    refusal = take_back(old)
+    assert "Nothing was taken back" in words(refusal)
+    assert row(id).voters == ["clerk@example.org"]
+    take_back(refusal)
+    assert not row(id).voters

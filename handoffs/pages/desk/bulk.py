@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_http_methods
 
 from handoffs.actions.deciding import decide_handoff
+from handoffs.domain import jsontext
 from handoffs.domain.errors import Conflict, Invalid, Refusal
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff
@@ -43,6 +44,7 @@ def bulk(request: PageRequest) -> HttpResponse:
         "review": reviews[0],
         "rules": reviews[0].rules,
         "kind": kind_name(reviews[0].handoff),
+        "selection": jsontext.fingerprint(sorted(request.GET.getlist("pick"))),  # names its draft
     }
     status = 200
     if request.method == "POST":
@@ -58,6 +60,7 @@ def bulk(request: PageRequest) -> HttpResponse:
             results = [_decide(review, outcome_id) for review in reviews]
             counts = Counter(result.state for result in results)
             context |= {"results": results, "decided": counts["decided"], "voted": counts["voted"]}
+            context["refused"] = counts["refused"]
             context["sent"] = len(results) - counts["left out"]
             context["unseen"] = len(set(request.GET.getlist("pick"))) - len(results)
             return render(request, "desk/bulk_results.html", context)

@@ -98,7 +98,8 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
     except (Invalid, Conflict, Forbidden) as refusal:
         return _refused(request, review, refusal, outcome_id)
     level = UNDOABLE if decided.final_at else messages.SUCCESS
-    messages.add_message(request, level, _receipt(review, decided, outcome_id), f"decision:{id}")
+    tags = f"decision:{id}" + (f" {clock.now().isoformat()}" if decided.final_at else "")
+    messages.add_message(request, level, _receipt(review, decided, outcome_id), tags)
     # Someone who works by claiming gets the next one claimed. Anyone else is only shown it.
     following = next_for(listing, claim=review.holder == request.person.email)
     return _back(request, following) if following else redirect("/" + listing.query())

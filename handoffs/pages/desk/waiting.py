@@ -81,7 +81,7 @@ def hold(request: PageRequest, id: UUID) -> str:
 
 
 def _instant(text: str) -> datetime | None:
-    """From a `datetime-local` control, in the reader's time zone."""
+    """One with no offset, as from a `datetime-local` control, is in the reader's time zone."""
     if not text:
         return None
     try:
@@ -112,6 +112,7 @@ def withdraw(request: PageRequest, id: UUID) -> str:
         reason=_typed(request, "reason"),
         voter=request.POST.get("voter") or None,
         undo="undo" in request.POST,
+        shown_at=_instant(request.POST.get("shown_at", "")),
     )
     return "That is taken back. The agent has not acted on it."
 

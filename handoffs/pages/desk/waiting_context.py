@@ -46,7 +46,7 @@ def waiting_context(review: Review, names: Names) -> dict[str, Any]:
     if handoff.correction:
         found["correction"] = jsontext.loads(handoff.correction)
     if (review.is_pending or handoff.awaited) and (handoff.decision or handoff.rejection):
-        found |= _taking_back(review, names)
+        found |= _taking_back(review, names) | {"shown_at": clock.now().isoformat()}
     return found
 
 
