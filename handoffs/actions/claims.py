@@ -31,6 +31,7 @@ from handoffs.models import Handoff, Notice
 from handoffs.queries.eligibility import away, kept_for, needed_later, why_barred
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import route_of
+from handoffs.queries.teams import team_names
 
 TEXT_LENGTH = 20_000
 _BUSY_AFTER = "200ms"
@@ -150,12 +151,13 @@ def reassign_handoff(
         elif person and away().filter(email=person).exists():
             errors.append(FieldError("person", "They are away. Choose someone else."))
         elif person and not may_decide(active_people([person]).get(person), handoff):
-            message = f"Choose an active member of {', '.join(handoff.teams)}."
+            message = f"Choose an active member of {team_names(*handoff.teams)}."
             errors.append(FieldError("person", message))
         elif person in handoff.voters:
             errors.append(FieldError("person", "They have voted already. It needs someone else."))
         elif person and (stage := needed_later(handoff, active_people([person])[person])):
-            message = f"Nobody signs two stages, and the team {stage.team} needs them for its own."
+            later = team_names(stage.team)
+            message = f"Nobody signs two stages, and the team {later} needs them for its own."
             errors.append(FieldError("person", message))
         if errors:
             raise Invalid(errors)

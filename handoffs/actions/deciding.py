@@ -98,6 +98,7 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)
+        said |= {"condition": decision.condition, "candidate": decision.candidate}
         _require_enough_people(handoff, route, person)
         if vote.grant:
             if bulk or not route.agreed or route.signers != [person.email]:

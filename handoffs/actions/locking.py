@@ -20,9 +20,11 @@ from handoffs.domain.errors import Conflict, Forbidden, NotFound
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.states import PENDING
 from handoffs.models import Handoff, Run
-from handoffs.queries.decisions import status_words
+from handoffs.queries.decisions import outcome_label, status_words
 from handoffs.queries.eligibility import why_barred, why_barred_anywhere
 from handoffs.queries.handoffs import COLUMNS, TABLES, can_see, from_row, may_decide
+from handoffs.queries.kinds import rules_of
+from handoffs.queries.teams import team_names
 
 # Only a reserved kind's hooks reach into the run, so only then is the run locked.
 _LOCK = f"""
@@ -120,7 +122,8 @@ def as_person(id: UUID, actor: Person, *reads: db.Call) -> Iterator[tuple[Change
 def require_pending(handoff: Handoff) -> None:
     if handoff.status != PENDING:
         by = votes.read_decision(handoff.decision).by if handoff.decision else []
-        who = f" by {' and '.join(by)} ({handoff.outcome})" if by else ""
+        outcome = by and outcome_label(rules_of(handoff), handoff.outcome)
+        who = f" by {' and '.join(by)} ({outcome})" if by else ""
         why = f" {CAUSES[handoff.void_cause]}" if handoff.void_cause else ""
         detail = f"This handoff has ended: it was {status_words(handoff)}{who}.{why}"
         raise Conflict("already_ended", detail)
@@ -139,7 +142,7 @@ def require_reviewer(person: Person, handoff: Handoff) -> None:
     if reason := why_barred(handoff, person.email):
         raise Forbidden("not_eligible", reason)
     if person.teams.isdisjoint(handoff.teams):
-        teams = ", ".join(handoff.teams)
+        teams = team_names(*handoff.teams)
         raise Forbidden("not_eligible", f"Only members of {teams} can work on this handoff.")
 
 

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from handoffs.domain import input_schemas, jsontext, paths, payloads
 from handoffs.domain.errors import FieldError, Invalid
-from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
+from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules, humanize
 from handoffs.domain.requests import Id, Name, Prose, Strict, unknown_choice
 from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Band, Origin
 
@@ -153,7 +153,7 @@ def _pick_errors(rules: Rules, evidence: dict[str, Any], decision: Decision) -> 
     if rules.condition_required and decision.condition is None:
         errors.append(FieldError("condition", f"Choose one of: {', '.join(rules.conditions)}."))
     if other := _not_chosen(rules, evidence, decision):
-        message = f"This candidate stands for '{other}', which you did not choose."
+        message = f"This candidate stands for “{other}”, which you did not choose."
         errors.append(FieldError("candidate", message))
     elif decision.candidate is not None and picked(evidence, decision.candidate) is None:
         message = "This does not name exactly one of the agent's candidates. Give its position."
@@ -162,15 +162,15 @@ def _pick_errors(rules: Rules, evidence: dict[str, Any], decision: Decision) -> 
 
 
 def _not_chosen(rules: Rules, evidence: dict[str, Any], decision: Decision) -> str | None:
-    """The outcome or route that the picked candidate stands for, if the decision has another."""
+    """Names the outcome or route that the picked candidate stands for, if another was chosen."""
     position = picked(evidence, decision.candidate)
     if position is None:
         return None
     option = evidence["candidates"][position]
-    if rules.outcome(option["outcome"]) and option["outcome"] != decision.outcome:
-        return str(option["outcome"])
+    if (outcome := rules.outcome(option["outcome"])) and outcome.id != decision.outcome:
+        return outcome.label
     routes = {option["outcome"], option.get("condition")}.intersection(rules.conditions)
-    return str(min(routes)) if routes and decision.condition not in (None, *routes) else None
+    return humanize(min(routes)) if routes and decision.condition not in (None, *routes) else None
 
 
 def picked(evidence: dict[str, Any], candidate: int | str | None) -> int | None:

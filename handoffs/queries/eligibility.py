@@ -19,6 +19,7 @@ from handoffs.domain.stages import Route, Stage
 from handoffs.models import Content, Handoff, Kind
 from handoffs.queries.handoffs import approved_payload, may_decide
 from handoffs.queries.kinds import kinds_of, route_of
+from handoffs.queries.teams import team_names
 
 # For each stage's key: the people who may not decide it, each with the rule that says so.
 Barred = dict[tuple[str, str], dict[str, Exclusion]]
@@ -113,8 +114,8 @@ def needed_later(handoff: Handoff, person: Person) -> Stage | None:
 def kept_for(stage: Stage) -> Conflict:
     """The refusal for someone whom that later stage needs."""
     detail = (
-        f"Nobody signs two stages, and the team {stage.team} would have too few people "
-        "left for its own. Leave this stage to someone else."
+        f"Nobody signs two stages, and the team {team_names(stage.team)} would have too few "
+        "people left for its own. Leave this stage to someone else."
     )
     return Conflict("needed_later", detail)
 

@@ -235,7 +235,7 @@ class Request:
             text.value("Proposed", outcome_label(self.rules, decision.outcome), who)
             self._write_choices(text)
         entries, has_earlier = latest(self.handoff, before=None)
-        timeline = story(entries, self.rules, self.names, self.review.shown)
+        timeline = story(entries, self.review, self.names)
         said = [line for line in timeline if line.quote or line.files]
         if has_earlier or any(line.files for line in said):
             raise values.DoesNotFit

@@ -6,10 +6,10 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
+from handoffs.queries.teams import team_label
 from handoffs.reports import links, schemas, wording
 from handoffs.reports.periods import Unit, day_of
 from handoffs.templatetags.handrail import NOTHING, duration
-from handoffs.wording.names import team_label
 
 register = template.Library()
 register.filter(wording.period_name)

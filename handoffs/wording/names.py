@@ -1,7 +1,7 @@
 """Teams, actors, kinds and outcomes as a reader knows them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,10 @@ from django.db.models import QuerySet
 
 from handoffs.accounts.models import Team
 from handoffs.domain.callers import SYSTEM, Person
-from handoffs.domain.kinds import Rules, humanize
+from handoffs.domain.kinds import Rules
 from handoffs.models import Workflow
 from handoffs.queries.kinds import kind_label, kinds_of
+from handoffs.queries.teams import team_label
 from handoffs.wording import times
 
 
@@ -68,8 +69,3 @@ class Kinds:
         labels = {chosen: kind_label(chosen)} if chosen else {}
         labels |= {kind: " or ".join(sorted(each)) for kind, each in names.items()}
         return dict(sorted(labels.items(), key=lambda item: item[1].lower()))
-
-
-def team_label(names: Mapping[str, str], slug: str) -> str:
-    name = names.get(slug, slug)
-    return humanize(name) if name == slug else name

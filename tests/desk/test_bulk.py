@@ -21,7 +21,7 @@ def test_each_row_goes_through_the_single_rules_and_gets_a_result(agent, clerk, 
     shown = words(client.post(address(*rows), form | {"outcome": "approve"}))
     assert "2 of 4 decided" in shown
     assert "teammate@example.org holds this handoff" in shown
-    assert "accepted by teammate@example.org (voucher)" in shown
+    assert "accepted by teammate@example.org (Offer a voucher)" in shown
     assert [fresh(row).outcome for row in rows] == ["approve", None, "voucher", "approve"]
 
 

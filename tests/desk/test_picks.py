@@ -55,7 +55,7 @@ def test_an_option_for_another_route_is_refused_by_the_name_of_that_route(planne
     page = send(
         browser_of(engineer), route(planner), outcome="approve", condition="by-road", candidate="0"
     )
-    assert "stands for 'by-rail', which you did not choose" in words(page)
+    assert "stands for “By rail”, which you did not choose" in words(page)
 
 
 @pytest.mark.parametrize(
@@ -84,3 +84,13 @@ def test_a_notice_says_that_a_pick_is_only_proposed(transactional_db, planner, e
     assert "Proposed. Route: By rail" in words(client.get("/notices/"))
     decide(second, handoff, condition="by-rail")
     assert "Accepted Route: By rail" in words(client.get("/notices/"))
+
+
+def test_the_timeline_gives_the_route_and_the_option_of_each_vote(planner, engineer):
+    apply(QUORUM)
+    handoff, client = route(planner), browser_of(engineer)
+    decide(engineer, handoff, condition="by-rail", candidate=0)
+    decide(make_user("second@example.org", "engineers"), handoff, condition="by-road")
+    shown = words(client.get(page_path(handoff)))
+    assert "You chose “Approve”, by the route “By rail”, with the option “Night train”" in shown
+    assert "second@example.org chose “Approve”, by the route “By road” (1 of 2)" in shown

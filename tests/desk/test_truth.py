@@ -12,6 +12,7 @@ from handoffs.actions.claims import claim_handoff, reassign_handoff, release_han
 from handoffs.domain.errors import Invalid
 from handoffs.pages.desk.review import Review
 from handoffs.pages.desk.timeline import story
+from handoffs.pages.values.render import show
 from handoffs.queries.documents import page_path
 from handoffs.queries.timeline import timeline
 from handoffs.wording.names import Names
@@ -186,8 +187,14 @@ def test_a_second_tab_is_told_that_the_first_decision_stands(agent, clerk):
     client, handoff = browser_of(clerk), opened(agent)
     other_tab = client.get(page_path(handoff))
     send(client, handoff, outcome="approve")
-    page = send(client, handoff, page=other_tab, outcome="approve")
+    page = send(client, handoff, page=other_tab, outcome="approve", rationale="Fine")
     assert "Your earlier decision stands" in words(page)
+    assert "Your second decision, which was not recorded You wrote: Fine" in words(page)
+
+
+def test_text_cannot_pass_for_a_boolean():
+    assert '"boolean">Yes' in show({"safe": True}, ())
+    assert "boolean" not in show({"safe": "Yes"}, ())
 
 
 def test_a_vote_that_no_longer_counts_is_not_counted(agent, clerk, teammate):
@@ -271,8 +278,8 @@ def test_each_voter_is_credited_with_their_own_changes_only(planner, engineer, c
         (engineer, {}),
     ):
         decide(voter, handoff, edits=edits, digest=fresh(handoff).digest)
-    rules = Review(fresh(handoff), caller(engineer), {}).rules
-    lines = story(timeline(handoff), rules, Names(caller(engineer)))
+    review = Review(fresh(handoff), caller(engineer), {})
+    lines = story(timeline(handoff), review, Names(caller(engineer)))
     assert [line.sentence.partition("“Approve”")[2] for line in lines[1:]] == [
         ", and changed Parts › row 2 › Count (1 of 2)",
         ", and changed Site (1 of 2)",

@@ -145,7 +145,7 @@ def test_the_reviewer_picks_the_route_and_may_pick_a_candidate(api, db):
     handoff = opened(bot, "route", {"id": 1}, candidates=candidates)
     with pytest.raises(Invalid, match="Choose one of: to-clerk, to-engineer"):
         decide(reviewer, handoff)
-    with pytest.raises(Invalid, match="stands for 'to-clerk'"):
+    with pytest.raises(Invalid, match="stands for “To clerk”"):
         decide(reviewer, handoff, condition="to-engineer", candidate=0)
     decide(reviewer, handoff, condition="to-engineer", candidate=1)
     answer = api(bot).post(f"/handoffs/{handoff.id}/resume").data

@@ -145,7 +145,7 @@ def test_each_stage_is_asked_in_turn(office, slack):
     assert cho.messages == []
     ann.click(ann.last, "Approve")
     office.bob.click(before, "Approve")
-    assert "Only members of chiefs" in office.bob.told()
+    assert "Only members of Chiefs" in office.bob.told()
     slack.send()
     assert (status(loan), buttons(office.bob.last)) == ("pending", {})
     assert "It is now with Chiefs" in words(office.bob.last)

@@ -22,6 +22,7 @@ from handoffs.pages.paging import MOST_OPTIONS, Paged, paged
 from handoffs.queries.decisions import summaries
 from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import can_see
+from handoffs.queries.teams import team_label
 from handoffs.reports import exports, links, measures
 from handoffs.reports.counting import Counts, count_at_once, counting
 from handoffs.reports.figures import Counted, make_report, report_from, statements
@@ -30,7 +31,7 @@ from handoffs.reports.periods import DAY, Period, day_of
 from handoffs.reports.schemas import SlaReport, Totals
 from handoffs.reports.scopes import FILTERS, Scope, read_scope
 from handoffs.reports.snapshots import Call
-from handoffs.wording.names import Kinds, team_label
+from handoffs.wording.names import Kinds
 
 PAGE_SIZE = 50
 TABLE_ROWS = 15

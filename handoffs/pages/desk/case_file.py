@@ -81,7 +81,7 @@ def handoff_section(handoff: Handoff, reader: Person) -> tuple[str, list[Attachm
     }
     lines = []
     for entry in entries:
-        for line in story([entry], review.rules, names, review.shown):
+        for line in story([entry], review, names):
             lines.append((line, _written(entry, line.quote, review), listed(line.files)))
             files = [*files, *line.files]
     context |= {"lines": lines, **(_content(review) if review.content else {})}

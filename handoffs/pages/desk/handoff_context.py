@@ -74,7 +74,7 @@ def handoff_page(
         "state": state_of(handoff),
         "teams": ", ".join(map(names.team, handoff.teams)),
         "working": timers.working(handoff, names),
-        "story": story(entries, rules, names, review.shown),
+        "story": story(entries, review, names),
         "earlier": has_earlier and Listing.of(request).query(before=str(entries[0].id)),
         "unsent_files": uploads.unsent(request),
         "most_bytes": settings.MAX_ATTACHMENT_BYTES,

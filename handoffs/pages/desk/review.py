@@ -216,6 +216,8 @@ class Review:
             if prefix in sheets and path:
                 sheets[prefix].blame(path, message)
             else:
+                if field == "condition":  # the refusal lists ids, which are for programs
+                    message = "Choose one of the routes."
                 anchor = field if field in _LABELS else ""
                 self._problems.setdefault(field, Problem(_LABELS.get(field, ""), message, anchor))
 

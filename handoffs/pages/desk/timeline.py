@@ -5,13 +5,14 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from handoffs.domain import paths
+from handoffs.domain import paths, votes
 from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
 from handoffs.domain.requirements import CLEARED, NOT_BY, SPEC_CHANGED
 from handoffs.models import Attachment
+from handoffs.pages.desk.review import Review
 from handoffs.pages.values.nodes import path_label
 from handoffs.queries import desk
-from handoffs.queries.decisions import outcome_label
+from handoffs.queries.decisions import candidate_label, outcome_label
 from handoffs.queries.timeline import Entry
 from handoffs.wording.names import Names
 
@@ -50,12 +51,12 @@ class Line(NamedTuple):
     files: Sequence[Attachment] = ()
 
 
-def story(entries: list[Entry], rules: Rules, names: Names, payload: Any = None) -> list[Line]:
+def story(entries: list[Entry], review: Review, names: Names) -> list[Line]:
     lines = []
     for entry in entries:
         verb, data = entry.type.removeprefix("handoff."), entry.data
         who = names.actor(entry.actor)
-        sentence = _FIXED.get(verb) or _sentence(verb, who, data, rules, names, payload)
+        sentence = _FIXED.get(verb) or _sentence(verb, who, data, review, names)
         if data.get("via") and verb in ("voted", "accepted", "rejected", "withdrawn"):
             sentence += f", in {humanize(data['via'])}"
         quote = next((str(data[name]) for name in _QUOTED if data.get(name)), "")
@@ -77,9 +78,18 @@ def edited_labels(vote: dict[str, Any], rules: Rules, payload: Any) -> str:
     return ", ".join(edited[:5]) + ("…" if edited[5:] else "")
 
 
-def _sentence(
-    verb: str, who: str, data: dict[str, Any], rules: Rules, names: Names, payload: Any
-) -> str:
+def _picks(vote: dict[str, Any], review: Review) -> str:
+    words = f", by the route “{humanize(vote['condition'])}”" if vote.get("condition") else ""
+    position = votes.picked(review.evidence, vote.get("candidate")) if review.evidence else None
+    if position is not None:
+        option = candidate_label(review.rules, review.evidence["candidates"][position])
+        words += f", with the option “{option}”"
+    return words
+
+
+def _sentence(verb: str, who: str, data: dict[str, Any], review: Review, names: Names) -> str:
+    rules = review.rules
+
     def chose() -> str:
         label = outcome_label(rules, data.get("outcome"))
         if data.get("origin") == "fallback":
@@ -90,8 +100,9 @@ def _sentence(
             return f"“{label}” became final"
         if data.get("outcome") == NEEDS_INFO.id:
             return f"{who} sent it back for more information"
-        edited = edited_labels(data, rules, payload)
-        return f"{who} chose “{label}”{f', and changed {edited}' if edited else ''}"
+        edited = edited_labels(data, rules, review.shown)
+        changed = f", and changed {edited}" if edited else ""
+        return f"{who} chose “{label}”{_picks(data, review)}{changed}"
 
     def voted() -> str:
         if data.get("final_at"):

@@ -361,7 +361,8 @@ def _label(node: Node, start: int) -> str:
 def _atom(value: Any) -> SafeString:
     """Anything but text with something in it."""
     if isinstance(value, bool):
-        return SafeString("Yes" if value else "No")
+        # Marked, so that the text "Yes" cannot pass for it.
+        return format_html('<span class="boolean">{}</span>', "Yes" if value else "No")
     if value is None or value is MISSING or value == "":
         return _muted("Empty" if value == "" else "None")
     return format_html('<span class="figure">{}</span>', jsontext.dumps(value))

@@ -5,7 +5,7 @@ from typing import Any
 
 from handoffs.domain.kinds import Rules, humanize
 from handoffs.domain.stages import Stage
-from handoffs.wording.names import team_label
+from handoffs.queries.teams import team_label
 from roles_app.conduct.holdings import rules_for
 from roles_app.pages.workflows.drawing.diagrams import MOST_BOXES, Drawing, Link, Node, draw
 from roles_app.spec import Role, Spec, Step
