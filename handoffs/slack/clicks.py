@@ -61,6 +61,8 @@ def handle(web: WebClient, app: Installation, payload: Payload, acknowledge: Ack
 
 def _take(web: WebClient, app: Installation, payload: Payload, is_dialog: bool) -> dict[str, str]:
     """Returns what is wrong, by the dialog's inputs."""
+    if not is_dialog and payload.get("type") != "block_actions":
+        return {}
     try:
         action = {} if is_dialog else payload["actions"][0]
         verb = messages.DECIDE if is_dialog else action["action_id"].partition(":")[0]
@@ -114,6 +116,8 @@ def _decide(
     outcome = _outcome(request, shown)
     try:
         form = {} if state is None else dialogs.read(request, outcome, state)
+        if errors := dialogs.unstorable(form):
+            return errors
     except (LookupError, TypeError, AttributeError):
         raise Refusal("malformed", "Handrail could not read this dialog.") from None
     review = Review(request.handoff, request.person, form | {"digest": shown.digest})

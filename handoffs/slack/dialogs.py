@@ -3,6 +3,7 @@
 Its inputs have the names of the browser's form, so that one piece of code reads both.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from handoffs.slack.requests import MOST_INPUTS, Request, Shown
 REASON = "rationale"
 _VALUE = "value"  # every input's action id
 _ONE_LINE = 80
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # NUL, and half of a surrogate pair
 
 
 class Input(NamedTuple):
@@ -117,6 +119,12 @@ def read(request: Request, outcome: Outcome | None, state: dict[str, Any]) -> di
     """As the browser's form. It takes nothing that the dialog does not offer."""
     offered = inputs(request, outcome)
     return {each.name: each.read(state[each.name]) for each in offered if each.name in state}
+
+
+def unstorable(form: dict[str, str]) -> dict[str, str]:
+    """By input, what the browser and the API refuse before any action sees it."""
+    message = "This holds a character that cannot be stored. Type it again."
+    return {name: message for name, text in form.items() if _UNSTORABLE.search(text)}
 
 
 def errors(review: Review, state: dict[str, Any]) -> dict[str, str]:

@@ -79,7 +79,20 @@ def test_a_malformed_delivery_is_acknowledged_and_changes_nothing(office, slack)
     for payload in ({}, {"type": "view_submission"}, {"type": "block_actions", "actions": []}):
         slack.deliver(payload).wait()
     slack.deliver({"event": {}}, type="events_api").wait()
+    slack.deliver(ann.pressing(ann.last, "Approve") | {"type": "shortcut"}).wait()
     assert status(refund) == "pending"
+
+
+def test_a_dialog_refuses_the_text_that_the_browser_and_the_api_refuse(office):
+    ann, refund = office.ann, office.open(payload={"note": "Dented"})
+    ann.click(ann.last, "Edit or add a reason…")
+    for label in ("Note", "Reason"):
+        for text in ("a\0b", "a\ud800b"):
+            assert ann.submit({label: text}) == {
+                label: "This holds a character that cannot be stored. Type it again."
+            }
+    assert status(refund) == "pending"
+    assert (ann.submit({"Note": "Dented 📦"}), status(refund)) == ({}, "accepted")
 
 
 def test_a_socket_that_slack_will_close_is_read_until_then(office, slack):
