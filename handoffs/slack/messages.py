@@ -74,7 +74,8 @@ def of_request(request: Request, *, was_refused: bool = False) -> Message:
         ending = "marked as wrong" if handoff.corrected_at else status_words(handoff)
         return _message(f"{name}: {ending}", [text.block(), _actions([link])])
     text = Text(name if why else "")
-    for line in filter(None, [status, why and f"{why} Decide it in Handrail."]):
+    advice = " Decide it in Handrail." if request.review.is_eligible else ""
+    for line in filter(None, [status, why and why + advice]):
         text.line(line)
     body = [] if why else list(request.body)
     body += [text.block()] if why or status else []

@@ -139,6 +139,16 @@ def test_an_option_is_picked_in_the_dialog(office):
     assert decision(refund).candidate == 1
 
 
+def test_someone_whose_stage_is_over_is_not_told_to_decide(office, slack):
+    setup.set_opt_in("chiefs", False, actor="test")
+    office.open("loan")
+    office.ann.click(office.ann.last, "Approve")
+    slack.send()
+    said = words(office.bob.last)
+    assert "It is now with Chiefs" in said
+    assert "Decide it" not in said
+
+
 def test_each_stage_is_asked_in_turn(office, slack):
     ann, cho, loan = office.ann, office.cho, office.open("loan")
     before = deepcopy(office.bob.last)
