@@ -11,6 +11,7 @@ from roles_app.site.settings import env
 from roles_app.spec.findings import visible
 
 _ADVICE = "Wait for that work to finish, or add --end-pending."
+_BASE_ADDRESS = "Give the site's base address."
 # What a version did, and what it would do.
 _EFFECTS = {
     "moved": ("Changed who must agree to", "Would change who must agree to", "pending handoff"),
@@ -69,13 +70,13 @@ def _send(url: str, source: str, options: dict[str, Any]) -> Any:
         answer = response.json()
         if response.is_success and "workflow" in answer:
             return answer
-        advice = _ADVICE if answer["code"] == "ends_pending" else ""
+        advice = {"ends_pending": _ADVICE, "not_found": _BASE_ADDRESS}.get(answer["code"], "")
         raise click.ClickException(visible(f"{answer['detail']} {advice}".strip()))
     except (httpx2.TransportError, httpx2.InvalidURL) as error:
         raise click.ClickException(f"No answer ({error}). It is safe to run this again.") from None
     except (ValueError, LookupError, TypeError):
         said = f"That address answered {response.status_code}, and not as Handrail does."
-        raise click.ClickException(f"{said} Give the site's base address.") from None
+        raise click.ClickException(f"{said} {_BASE_ADDRESS}") from None
 
 
 def _print(done: dict[str, Any], dry_run: bool) -> None:
