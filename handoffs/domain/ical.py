@@ -2,16 +2,20 @@
 
 import re
 from calendar import isleap
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from handoffs.domain.calendars import DAY
 from handoffs.domain.exclusions import addresses
 
 MOST_BYTES = 2 * 1024 * 1024
 MOST_EVENTS = 5000
 MOST_SERIES = 200
+MOST_REPEATS = 250_000
+_TOO_MANY = f"It has more than {MOST_EVENTS:,} events."
 
 
 class BadCalendar(ValueError):
@@ -41,22 +45,24 @@ def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) 
         calendar, *joined = icalendar.Calendar.from_ical(text, multiple=True)
         calendar.subcomponents += [part for other in joined for part in other.subcomponents]
         events = calendar.walk("VEVENT")
-        _require_bounded(events, calendar.walk("STANDARD") + calendar.walk("DAYLIGHT"))
+        zone_changes = calendar.walk("STANDARD") + calendar.walk("DAYLIGHT")
+        _require_bounded(events, zone_changes)
+        _require_few_repeats(events + zone_changes, start.date(), end.date())
         _require_known_zones(events)
         _separate_copies(events)
-        found = []
-        for each in islice(recurring_ical_events.of(calendar).after(start), MOST_EVENTS + 1):
-            event = _event(each, zone)
-            if event.start >= end:
-                break
-            found.append((event, str(each.get("STATUS")).upper() != "CANCELLED"))
+        # A day more, because the library takes a time with no zone as UTC when it compares.
+        found = [
+            (event, str(each.get("STATUS")).upper() != "CANCELLED")
+            for each in recurring_ical_events.of(calendar).between(start, end + DAY)
+            if (event := _event(each, zone)).start < end
+        ]
     except BadCalendar:
         raise
     except Exception as error:  # the libraries raise many types for a broken file
         raise BadCalendar("It has an event that cannot be read, or it is cut short.") from error
     if len(found) > MOST_EVENTS:
-        raise BadCalendar(f"It has more than {MOST_EVENTS:,} events.")
-    return [event for event, stands in found if stands]
+        raise BadCalendar(_TOO_MANY)
+    return sorted((event for event, stands in found if stands), key=lambda event: event.start)
 
 
 def _unfolded(data: bytes) -> str:
@@ -112,6 +118,37 @@ def _require_bounded(events: list[Any], zone_changes: list[Any]) -> None:
             raise BadCalendar(f"It has a repeat rule that never gives a date: {written}.")
 
 
+def _require_few_repeats(components: list[Any], first: date, last: date) -> None:
+    """Counting them is much cheaper than the library's making an event of each."""
+    repeats = (day for each, rule in _series(components) for day in _repeats(each, rule, last))
+    days = list(islice(repeats, MOST_REPEATS + 1))
+    if len(days) > MOST_REPEATS:
+        raise BadCalendar(
+            f"Its events repeat more than {MOST_REPEATS:,} times since they began. "
+            "Give them a later start."
+        )
+    if sum(day >= first for day in days) > 2 * MOST_EVENTS:  # some may be left out by EXDATE
+        raise BadCalendar(_TOO_MANY)
+
+
+def _repeats(component: Any, rule: Any, last: date) -> Iterator[date]:
+    """The day of each, up to `last`."""
+    first = component["DTSTART"].dt
+    last = min([last, *(date(end.year, end.month, end.day) for end in rule.get("UNTIL", ()))])
+    days = (each.date() for each in _expanded(rule, first, first.year, without=["UNTIL"]))
+    return takewhile(lambda day: day <= last, days)
+
+
+def _expanded(rule: Any, first: date, year: int, *, without: list[str]) -> Iterator[datetime]:
+    """From `first` as moved to that year, in local time, and without those parts of the rule."""
+    from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
+
+    time_of_day = first.time() if isinstance(first, datetime) else time()
+    start = datetime.combine(date(year, first.month, first.day), time_of_day)
+    kept = type(rule)({part: rule[part] for part in rule if part not in without})
+    yield from rrulestr(kept.to_ical().decode(), dtstart=start)
+
+
 def _series(components: list[Any]) -> list[tuple[Any, Any]]:
     return [(each, rule) for each in components for rule in _listed(each.get("RRULE"))]
 
@@ -121,16 +158,12 @@ def _ever_matches(rule: Any, first: date) -> bool:
 
     So the rule is tried from a year that has the same days, 28 to 56 years before that.
     """
-    from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 
     def days(year: int) -> tuple[int, bool]:
         return date(year, 1, 1).weekday(), isleap(year)
 
     year = next(year for year in range(9944, 9972) if days(year) == days(first.year))
-    time_of_day = first.time() if isinstance(first, datetime) else time()
-    start = datetime.combine(date(year, first.month, first.day), time_of_day)
-    endless = type(rule)({part: rule[part] for part in rule if part not in ("UNTIL", "COUNT")})
-    return any(rrulestr(endless.to_ical().decode(), dtstart=start))
+    return any(_expanded(rule, first, year, without=["UNTIL", "COUNT"]))
 
 
 def _listed(value: Any) -> list[Any]:

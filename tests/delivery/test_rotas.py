@@ -1,5 +1,6 @@
 """Who is told of new work: those on duty, and nobody who is away."""
 
+import gzip
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -80,14 +81,15 @@ def test_someone_who_is_away_is_not_told_even_on_their_shift(told, manager):
     assert told() == [TEAMMATE]
 
 
-def test_a_feed_that_fails_falls_back_to_the_team_and_says_so(told, manager, admin):
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
+def test_a_feed_that_fails_falls_back_to_the_team_and_says_so(told, manager, admin, packed):
     answers = [200, 503, 200]
 
     class Feed(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(answers.pop(0))
             self.end_headers()
-            self.wfile.write(calendar(shift(f"SUMMARY:{CLERK}")))
+            self.wfile.write(packed(calendar(shift(f"SUMMARY:{CLERK}"))))
 
     def refreshed():
         Rota.objects.update(next_at=clock.now())

@@ -50,8 +50,9 @@ def test_a_later_version_of_an_event_replaces_it():
         (calendar([*MONDAY, "RRULE:FREQ=DAILY;INTERVAL=0"]), "INTERVAL"),
         (calendar([*MONDAY, "RRULE:FREQ=HOURLY;BYSETPOS=2"]), "BYSETPOS"),
         (CLEAN + CLEAN[:-20], "cut short"),
+        (calendar(["DTSTART:20000101T000000Z", "RRULE:FREQ=HOURLY"]), "250,000 times"),
     ],
-    ids=["encoding", "zone", "endless", "never", "cut"],
+    ids=["encoding", "zone", "endless", "never", "cut", "dense"],
 )
 def test_a_file_that_would_be_misread_is_refused_with_the_cause(data, cause):
     with pytest.raises(ical.BadCalendar, match=cause):
@@ -94,6 +95,12 @@ def test_a_time_zone_whose_rule_never_matches_is_refused():
 )
 def test_a_rule_that_seldom_matches_is_read(rule, days):
     assert [each.start.day for each in read(calendar([*MONDAY, f"RRULE:{rule}"]))] == days
+
+
+@pytest.mark.parametrize("ending", ["COUNT=5", "UNTIL=20000102T000000Z", "UNTIL=20000102"])
+def test_a_dense_rule_that_ended_long_ago_is_no_obstacle(ending):
+    old = ["UID:old", "DTSTART:20000101T000000Z", f"RRULE:FREQ=HOURLY;{ending}"]
+    assert len(read(calendar(old, MONDAY))) == 1
 
 
 def test_someone_who_declined_a_shift_does_not_have_it():

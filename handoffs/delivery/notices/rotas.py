@@ -6,6 +6,7 @@ It says only who is told of new work. Everyone in the team may still decide it.
 import re
 import time
 import unicodedata
+import zlib
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -37,6 +38,7 @@ FAILING = "rota_failing"
 AHEAD = timedelta(days=31)
 FEED_EVERY = timedelta(minutes=5)
 FILE_EVERY = timedelta(hours=6)
+_GZIP_START = b"\x1f\x8b"
 
 _read_shifts = jsontext.decoder(list[ical.Event]).decode
 
@@ -174,4 +176,12 @@ def _fetch(stored_url: str) -> bytes:
                     break
     except httpx2.HTTPError:
         raise ical.BadCalendar("The feed did not answer.") from None
-    return data
+    return _unzipped(data) if data.startswith(_GZIP_START) else data
+
+
+def _unzipped(data: bytes) -> bytes:
+    """Some servers compress a file whatever they are asked for. It stops just past the limit."""
+    try:
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(data, ical.MOST_BYTES + 1)
+    except zlib.error:
+        raise ical.BadCalendar("The feed sent damaged gzip data.") from None
