@@ -7,6 +7,7 @@ from handoffs import clock, db, hooks
 from handoffs.actions.approvals import make_void, objection, review, take_once
 from handoffs.actions.changes import Change
 from handoffs.actions.locking import as_agent, require_pending
+from handoffs.actions.routing import make_pending
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict
 from handoffs.domain.requirements import Void
@@ -74,6 +75,8 @@ def _resume(change: Change, actor: AgentCaller, key: str | None, state: db.Rows)
 
 def cancel_handoff(id: UUID, *, actor: AgentCaller, reason: str | None = None) -> Handoff:
     with as_agent(id, actor) as change:
+        if change.handoff.awaited and is_held_back(change.handoff):  # its agent sees it as pending
+            make_pending(change.handoff)
         if change.handoff.status != CANCELLED:
             require_pending(change.handoff)
             change.end(CANCELLED, actor=actor, content={"reason": reason})

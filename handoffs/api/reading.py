@@ -11,7 +11,7 @@ from handoffs.domain.pauses import LIFTED
 from handoffs.domain.states import PENDING
 from handoffs.downloads import Download, handoff_attachment
 from handoffs.queries.documents import document_for
-from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.handoffs import get_handoff, is_held_back
 from handoffs.queries.lists import Page
 from handoffs.queries.timeline import timeline_for
 
@@ -42,7 +42,8 @@ def read_a_handoff(request: Request, id: UUID, wait: Wait = 0) -> ApiResponse:
 
 @router.get("/handoffs/{uuid:id}/events", response=responses({200: schemas.Events}))
 def read_the_timeline(request: Request, id: UUID) -> ApiResponse:
-    entries = timeline_for(request.auth, get_handoff(request.auth, id))
+    handoff = get_handoff(request.auth, id)
+    entries = timeline_for(request.auth, handoff, held_back=is_held_back(handoff))
     items = [{"type": e.type, "at": e.at, "actor": e.actor, "data": e.data} for e in entries]
     return ApiResponse({"items": items, "next": None})
 

@@ -55,14 +55,18 @@ def latest(handoff: Handoff, *, before: int | None) -> tuple[list[Entry], bool]:
     return found[:fitting][::-1], len(found) > fitting
 
 
-def timeline_for(caller: Caller, handoff: Handoff) -> list[Entry]:
-    """An agent is not shown what people wrote for each other."""
+def timeline_for(caller: Caller, handoff: Handoff, *, held_back: bool = False) -> list[Entry]:
+    """An agent is not shown what people wrote for each other, nor a paused acceptance."""
+    found = timeline(handoff)
     if isinstance(caller, Person):
-        return timeline(handoff)
+        return found
+    if held_back:
+        latest_yes = [entry.id for entry in found if entry.type == "handoff.accepted"][-1:]
+        found = [entry for entry in found if entry.id not in latest_yes]
     return [
         entry._replace(data=entry.data | {"reason": None})
         if entry.type in _REASON_FOR_COLLEAGUES
         else entry
-        for entry in timeline(handoff)
+        for entry in found
         if entry.type not in ("handoff.commented", "handoff.exported")
     ]

@@ -246,8 +246,11 @@ class World:
     # Work ends.
 
     def cancel(self, number):
-        if self.requests[number].status == "pending":
-            self._end([self.requests[number]])
+        request = self.requests[number]
+        held_back = request.unused and not request.to and request.role == self.paused
+        if request.status == "pending" or held_back:
+            request.status = "pending"  # As it reads to a paused agent.
+            self._end([request])
 
     def finish(self, number, how):
         """A delegation is cancelled or delivered. A delivery spares what was resumed."""
