@@ -28,7 +28,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, FieldError, Forbidden, Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 from handoffs.models import Handoff, Notice
-from handoffs.queries.eligibility import away, kept_for, needed_later, why_barred
+from handoffs.queries.eligibility import already_voted, away, kept_for, needed_later, why_barred
 from handoffs.queries.handoffs import content_of, may_decide
 from handoffs.queries.kinds import route_of
 from handoffs.queries.teams import team_names
@@ -45,6 +45,8 @@ def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handof
         if not (take_over and may_take_over(person, handoff)):
             require_unheld(person, handoff)
         if holder != person.email:
+            if person.email in handoff.voters:
+                raise already_voted()
             if stage := needed_later(handoff, person):
                 raise kept_for(stage)
             change.drop_claim()
@@ -157,7 +159,7 @@ def reassign_handoff(
             errors.append(FieldError("person", "They have voted already. It needs someone else."))
         elif person and (stage := needed_later(handoff, active_people([person])[person])):
             later = team_names(stage.team)
-            message = f"Nobody signs two stages, and the team {later} needs them for its own."
+            message = f"Nobody signs two stages, and the team {later} needs them for a later one."
             errors.append(FieldError("person", message))
         if errors:
             raise Invalid(errors)

@@ -27,6 +27,7 @@ from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
 from handoffs.queries.eligibility import (
     Barred,
+    already_voted,
     barred_from,
     explain,
     kept_for,
@@ -143,7 +144,7 @@ def _confirmed(handoff: Handoff, person: Person) -> Route:
     if person.email in route.signers and not (
         current.needs_fresh_vote and person.email in current.by
     ):
-        raise Conflict("already_voted", "You have approved this. It now needs someone else.")
+        raise already_voted()
     people = active_people(route.signers) if route.signers else {}
     position = route.position
 

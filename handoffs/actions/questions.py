@@ -31,7 +31,7 @@ MOST_OPEN = 5
 
 
 def ask_question(id: UUID, *, actor: Person, text: str) -> Question:
-    """The handoff is then the asker's until it is due, unless a later stage needs them."""
+    """The handoff is then the asker's until it is due, unless they cannot give its next vote."""
     with as_person(id, actor) as (change, person):
         handoff, waiting = change.handoff, open_questions(change.handoff)
         require_reviewer(person, handoff)
@@ -50,7 +50,7 @@ def ask_question(id: UUID, *, actor: Person, text: str) -> Question:
         lose_fallback(handoff)
         if until := latest_pause_end(change):
             clocks.pause(handoff, QUESTION, change.now, until)
-        if not needed_later(handoff, person):
+        if not (person.email in handoff.voters or needed_later(handoff, person)):
             assign(change, person.email)
         change.record(
             "question_asked",

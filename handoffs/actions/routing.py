@@ -17,12 +17,11 @@ from handoffs.domain.states import MET, PENDING
 from handoffs.models import Handoff, Notice, Webhook
 from handoffs.queries.clocks import running_calendar
 from handoffs.queries.documents import shown_digest
-from handoffs.queries.eligibility import assignee, barred_accounts
+from handoffs.queries.eligibility import assignee, barred_accounts, night_sla
 from handoffs.queries.kinds import (
     current_site_hours_id,
     plain_route,
     route_of,
-    site_calendar,
     site_hours,
 )
 
@@ -44,9 +43,8 @@ def lose_fallback(handoff: Handoff) -> None:
 def begun(route: Route, at: datetime) -> Route:
     """With the SLA whose clock counts, if its current stage begins at that instant."""
     sla = route.current.stage.sla
-    if sla.outside_hours and not (sla.calendar or site_calendar()).is_open(at):
-        return replace(route, sla=sla.outside_hours, began_closed=True)
-    return replace(route, sla=sla, began_closed=False)
+    night = night_sla(sla, at)
+    return replace(route, sla=night or sla, began_closed=night is not None)
 
 
 def stage_columns(route: Route, now: datetime) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Who is barred from a handoff, who is needed for a later stage, and whom it may be given to."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -15,10 +16,12 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict
 from handoffs.domain.exclusions import Exclusion, emails_at
 from handoffs.domain.kinds import humanize
+from handoffs.domain.slas import Sla
 from handoffs.domain.stages import Route, Stage
 from handoffs.models import Content, Handoff, Kind
+from handoffs.queries.clocks import clock_of
 from handoffs.queries.handoffs import approved_payload, may_decide
-from handoffs.queries.kinds import kinds_of, route_of
+from handoffs.queries.kinds import kinds_of, route_of, site_calendar
 from handoffs.queries.teams import team_names
 
 # For each stage's key: the people who may not decide it, each with the rule that says so.
@@ -92,6 +95,10 @@ def stage_left_short(handoff: Handoff, route: Route, person: Person) -> Stage | 
     wanting = [p.stage for p in others if not person.teams.isdisjoint(p.stage.teams)]
     if not wanting or person.email not in route.signers:
         return None
+    if night := _night_team_next(handoff, route):
+        stage = route.current.stage
+        covered = replace(route.current, stage=replace(stage, also=(*stage.also, night)))
+        others = [covered if p is route.current else p for p in others]
     rest, barred = replace(route, stages=tuple(others)), barred_from(handoff, route)
     free = {e: p.teams for e, p in active_people().items() if e not in route.signers}
     without_them = rest.seats_filled(free, barred)
@@ -100,6 +107,25 @@ def stage_left_short(handoff: Handoff, route: Route, person: Person) -> Stage | 
         if rest.seats_filled(free | there, barred) > without_them:
             return stage
     return None
+
+
+def _night_team_next(handoff: Handoff, route: Route) -> str | None:
+    """The team that is added if `route` begins another stage now, outside its working hours.
+
+    Nobody knows when the stages after that will begin, so they cannot count on a night team.
+    """
+    if route.find(route_of(handoff).current.stage) == route.position:
+        return None
+    if any(old.sent_back for old in clock_of(handoff).other_stages.values()):
+        return None  # that stage may carry on a clock that began by day
+    night = night_sla(route.current.stage.sla, clock.now())
+    return night.team if night else None
+
+
+def night_sla(sla: Sla, at: datetime) -> Sla | None:
+    """Its `outside_hours`, if that counts for a stage that begins at this instant."""
+    is_closed = sla.outside_hours and not (sla.calendar or site_calendar()).is_open(at)
+    return sla.outside_hours if is_closed else None
 
 
 def needed_later(handoff: Handoff, person: Person) -> Stage | None:
@@ -114,10 +140,14 @@ def needed_later(handoff: Handoff, person: Person) -> Stage | None:
 def kept_for(stage: Stage) -> Conflict:
     """The refusal for someone whom that later stage needs."""
     detail = (
-        f"Nobody signs two stages, and the team {team_names(stage.team)} would have too few "
-        "people left for its own. Leave this stage to someone else."
+        "Leave this stage to someone else. Nobody signs two stages, and the team "
+        f"{team_names(stage.team)} needs you for a later one."
     )
     return Conflict("needed_later", detail)
+
+
+def already_voted() -> Conflict:
+    return Conflict("already_voted", "You have approved this. It now needs someone else.")
 
 
 def away() -> QuerySet[User]:

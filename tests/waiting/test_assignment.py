@@ -8,7 +8,7 @@ from handoffs.pages.desk import queue
 from tests.cast import apply
 from tests.gate.helpers import ok, problem, vote
 from tests.harness import browser_of
-from tests.waiting.permits import HOUR, PERMITS, do
+from tests.waiting.permits import HOUR, PERMIT, PERMITS, at, do
 
 DUTIES = """handoff_id: tower
         assign_to: site.handler
@@ -45,7 +45,7 @@ def test_cover_whom_a_later_stage_needs_leaves_it_with_the_team(office):
 
 def test_they_are_told_which_team_needs_them(office):
     id = tower(office)
-    assert "the team engineers" in vote(office.busy, id).json()["detail"]
+    assert "the team Engineers" in vote(office.busy, id).json()["detail"]
     page = browser_of(office.users["busy"]).get(f"/handoffs/{id}/").text
     assert "needs you for Engineers" in page
     assert ['value="approve"' in page, "/claim/" in page, 'value="reject"' in page] == [0, 0, 1]
@@ -103,6 +103,31 @@ def test_a_question_from_someone_needed_later_leaves_it_free_for_others(office):
     assert office.read(id)["claimed_by"] is None
     assert ok(vote(office.clerk, id))["stage"] == "engineer"
     assert ["Send the question" in page, "stays yours" in page] == [True, False]
+
+
+def test_someone_who_has_voted_cannot_keep_it_from_the_next_voter(office):
+    id = office.open("pair", PERMIT, answers_questions=True)
+    ok(vote(office.clerk, id))
+    page = browser_of(office.users["clerk"]).get(f"/handoffs/{id}/").text
+    assert problem(do(office.clerk, id, "claim")) == (409, "already_voted")
+    ok(do(office.clerk, id, "questions", text="Which wall?"), 201)
+    assert office.confirm(office.second, id)["final_at"]
+    assert ["Send the question" in page, "stays yours" in page, "/claim/" in page] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(("hour", "status"), [("12", 409), ("23", 200)])
+def test_a_night_team_that_takes_the_next_stage_frees_whoever_it_needed(office, hour, status):
+    slas = """calendars:
+  office: {time_zone: UTC, hours: {mon-fri: ["09:00-17:00"]}}
+slas:
+  survey: {team: engineers, within: 6 h, calendar: office, outside_hours: night}
+  night: {team: duty, within: 30 min}"""
+    apply(PERMITS.replace("slas:", slas).replace("Engineers - 6 h", "survey"))
+    owl = office.person("owl", "duty")
+    with clock.pretend(at(f"2027-01-11T{hour}:00Z")):
+        id = office.open("tower")
+        ok(vote(office.busy, id), status)
+        assert vote(owl, id).is_success == (status == 200)
 
 
 def test_it_goes_back_to_the_team_when_its_holder_becomes_barred(office):

@@ -134,6 +134,11 @@ class Review:
         return needed_later(self.handoff, self.person) if self.can_decide else None
 
     @property
+    def can_keep(self) -> bool:
+        """Whether a claim or a question makes it theirs."""
+        return self.can_decide and not (self.has_voted or self.needed_by)
+
+    @property
     def an_edit_may_free_them(self) -> bool:
         """Other values may do without that later stage, or without the present one."""
         present, later = route_of(self.handoff).current.stage, self.needed_by

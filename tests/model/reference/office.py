@@ -245,9 +245,11 @@ class Office:
         case = self.cases[number]
         if not (self._may_work_on(case, person) and case.answers_questions):
             return "refused"
-        case.has_fallback, case.stopped, case.holder = False, True, person
+        case.has_fallback, case.stopped = False, True
         case.questions, case.clock.asked = (*case.questions, person), True
-        self._keep(case)
+        if person not in case.voters:
+            case.holder = person
+            self._keep(case)
         return "ok"
 
     def answer(self, number):
