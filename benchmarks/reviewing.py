@@ -162,7 +162,7 @@ def _rotas(flow):
 def _spec_in_git(flow):
     run, cases = flow.installation.command, flow.file.with_suffix(".cases.yaml")
     calls = (
-        {"role": f"role-{n % flow.size.roles}", "tool": "search", "arguments": {"words": "a" * n}}
+        {"role": f"role-{n % flow.size.roles}", "tool": "search", "arguments": {"words": str(n)}}
         for n in range(flow.size.cases)
     )
     expect = {"expect": {"verdict": "allow"}}
