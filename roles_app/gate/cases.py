@@ -17,12 +17,13 @@ from roles_app.gate.stages import Unroutable, rule_stages, stages_of
 from roles_app.spec import MAX_BYTES, Condition, Role, Spec, ToolRule, reader
 from roles_app.spec.findings import Findings, Unreadable
 from roles_app.spec.notation import slug
+from roles_app.spec.schema.base import Many
 
 
 class Expected(Strict):
     verdict: Verdict | None = None
     code: str | None = None
-    teams: list[str] | None = None
+    teams: Annotated[Many[str], Field(strict=False)] | None = None
 
 
 class _Case(Strict):
@@ -119,7 +120,8 @@ def _role(spec: Spec, named: str | None) -> Role:
 
 
 def _ask(spec: Spec, case: KindCase) -> tuple[Ruling, Iterator[str]]:
-    known = [kind for kind in _declared(spec) if case.role in (None, kind.role)]
+    role = case.role and _role(spec, case.role).id
+    known = [kind for kind in _declared(spec) if role in (None, kind.role)]
     kind = next((kind for kind in known if kind.id == case.kind), None)
     if kind is None:
         raise ValueError(f"`kind` must be one of: {listed(kind.id for kind in known)}.")

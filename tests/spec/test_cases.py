@@ -55,6 +55,8 @@ def test_the_airlines_cases_hold():
     [
         ("{verdict: pending, code: needs_approval, teams: [night-desk]}", None),
         ("{teams: [Night Desk]}", None),
+        ("{teams: Night Desk}", None),
+        ("{teams: Clerks}", "teams is [night-desk], not [clerks]"),
         ("{verdict: allow}", "verdict is pending, not allow"),
         ("{code: allowed}", "code is needs_approval, not allowed"),
         ("{teams: []}", "teams is [night-desk], not []"),
@@ -104,6 +106,7 @@ def test_a_file_saved_on_windows_reads_the_same(check):
         (REFUND % "{verdikt: deny}", "expect.verdikt"),
         (REFUND % "{verdict: deny, verdict: pending}", "verdict"),
         ("- {name: n, role: seler, tool: x, expect: {verdict: deny}}", "must be one of: seller"),
+        ("- {name: n, role: seler, kind: discount, expect: {code: x}}", "must be one of: seller"),
         ("- {name: n, kind: discont, expect: {verdict: deny}}", "must be one of: discount"),
         ("- {name: n, tool: x, argument: {}, expect: {verdict: deny}}", "argument"),
     ],
