@@ -22,4 +22,4 @@ def require_seen(handoff: Handoff, seen: list[str] | None) -> None:
     """`seen` is None for a vote that came from no page."""
     for fingerprint, words in fingerprints(handoff).items():
         if seen is not None and fingerprint not in seen:
-            raise Conflict("stale_page", f"{words} since you saw it. Read why, then decide.")
+            raise Conflict("stale_page", f"{words} since you saw it. Look at it again.")

@@ -207,7 +207,7 @@ def test_a_voter_can_undo_and_an_old_click_does_not_vote_again(office, slack):
     assert "not recorded" in office.bob.told()
     ann.click(ann.last, "Undo")
     slack.deliver(late).wait()
-    assert "taken back since you saw it" in ann.told()
+    assert ann.told().endswith("taken back since you saw it. Look at it again.")
     assert decision(quick) is None
 
     slack.send()
