@@ -199,13 +199,22 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         `declared` is every stage that the rules could ask for, whatever the values.
         """
         today = {stage.key: stage for stage in declared}
+        asked = {stage.key: position for position, stage in enumerate(required)}
+        is_last = not required and len(self.stages) == 1  # one stage always remains
 
         def refreshed(old: Stage) -> Stage:
             new = today.get(old.key, old)
             return new.merged(old) if new.team == old.team else new
 
-        kept = [refreshed(p.stage) for p in self.stages if p.kept and p.stage.key in today]
-        asked = {stage.key: position for position, stage in enumerate(required)}
+        def successor(old: Stage) -> Stage | None:
+            """If it or its rule has been renamed, the most that its team can be asked for."""
+            if old.key in today or is_last:
+                return refreshed(old)
+            of_team = [stage for stage in declared if stage.team == old.team]
+            return max(of_team, key=lambda s: (s.approvals, s.key in asked), default=None)
+
+        successors = filter(None, (successor(p.stage) for p in self.stages if p.kept))
+        kept = list({stage.key: stage for stage in successors}.values())
         same = {n: asked[stage.key] for n, stage in enumerate(kept) if stage.key in asked}
         found = _with_kept(required, kept, same)
         found = found or [Progress(refreshed(self.current.stage), kept=True)]

@@ -2,12 +2,15 @@
 
 A call counts from when it is allowed or sent for approval, and a refusal gives its place back.
 One that has waited for longer than a limit's window counts again when it is given permission.
+One that waits keeps its place in line under a limit that a new version has changed.
 Under a cap on a sum, the amount that a reviewer approves replaces the one that was asked for.
 
 It uses raw SQL, because every tool check under a limit is counted here.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 
@@ -22,6 +25,7 @@ from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
 from roles_app.queries.owed import stated_for_debts
 from roles_app.queries.restores import limits_used_up_at
+from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
 from roles_app.spec.counters import counter_of
 
@@ -38,6 +42,11 @@ _ADD_UP = """
     SELECT coalesce(sum(amount) FILTER (WHERE entry_id <> %(entry)s), 0),
         max(amount) FILTER (WHERE entry_id = %(entry)s)
     FROM roles_app_use WHERE meter = %(meter)s AND (until IS NULL OR until > %(now)s)"""
+_AHEAD = """
+    SELECT count(other.id), coalesce(sum(other.amount), 0), max(own.until)
+    FROM roles_app_use own JOIN roles_app_use other ON other.meter = own.meter AND other.id < own.id
+    WHERE own.meter = %(meter)s AND own.entry_id = %(entry)s
+        AND (own.until IS NULL OR (own.until > %(now)s AND other.until > own.at))"""
 _DROP_AMOUNTS = """
     DELETE FROM roles_app_use
     WHERE entry_id = %s AND amount IS NOT NULL AND meter <> ALL(%s::text[]) RETURNING 1"""
@@ -63,6 +72,7 @@ def judge_and_count(
     now, restored = clock.now(), limits_used_up_at()
     full: dict[Meter, float | None] = {}
     uses, unchanged = [], []
+    changed = _changed_since(spec, entry, call, ruling.meters)
     for meter in dict.fromkeys(ruling.meters):
         limit = meter.limit
         role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
@@ -71,6 +81,8 @@ def judge_and_count(
         name = jsontext.fingerprint([entry.workflow, role, *counter, per, run_id, *group])[:32]
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
+        if meter in changed:
+            full |= _fullness_ahead(meter, params, now)
         if limit.sum:
             [(others, own)] = db.query(_ADD_UP, params)
             if own == meter.amount:
@@ -99,6 +111,34 @@ def judge_and_count(
         for use in {use.meter: use for use in uses}.values():
             batch.insert(use)
     return ruling
+
+
+def _changed_since(spec: Spec, entry: Entry, call: ToolCall, meters: Iterable[Meter]) -> set[Meter]:
+    """Those whose limit or mode is not as in the version that first judged the call."""
+    if entry._state.adding or (first := spec_of(entry.version_id)) is spec:
+        return set()
+
+    def terms(under: Spec, meter: Meter) -> tuple[object, ...]:
+        modes = (p.mode for p in under.roles[entry.role].policies if p.id == meter.policy)
+        return meter.policy, meter.rule, meter.limit, *modes
+
+    before = {terms(first, meter) for meter in judge(first, entry.role, call).meters}
+    return {meter for meter in meters if terms(spec, meter) not in before}
+
+
+def _fullness_ahead(
+    meter: Meter, params: dict[str, Any], now: datetime
+) -> dict[Meter, float | None]:
+    """Whether the calls that were counted before this one leave it no room.
+
+    If so, it waits until its own count has lapsed, and is then counted like a new call.
+    """
+    [(calls, amount, until)] = db.query(_AHEAD, params)
+    if cap := meter.limit.sum:
+        return {meter: None} if sums.exceeds(cap, [amount, meter.amount]) else {}
+    if calls < (meter.limit.count or 0):
+        return {}
+    return {meter: (until - now).total_seconds() if until and meter.limit.count else None}
 
 
 def _is_lost(meter: Meter, entry: Entry, restored: datetime) -> bool:

@@ -22,7 +22,7 @@ class Request:
     kept: list = field(default_factory=list)  # The stages that an editor could not remove.
     votes: dict = field(default_factory=dict)  # People, by team.
     agreed: set = field(default_factory=set)  # Teams.
-    counted: set = field(default_factory=set)  # The limits that it counts against.
+    counted: dict = field(default_factory=dict)  # Its place in line under each of its limits.
     past_limit: set = field(default_factory=set)  # The policies whose limits sent it to a person.
     parents: list = field(default_factory=list)  # The delegations that it may be part of.
     work: str = ""  # For a delegation that started: open, cancel or deliverable.
@@ -93,12 +93,13 @@ class Request:
 
     def under(self, needs):
         """With the stages that a new version asks for, and the votes that survive."""
-        kept = [
-            new.merged(old) if new.team == old.team else new
-            for old in self.kept
-            for new in needs.declared
-            if (new.order[:2], new.id) == (old.order[:2], old.id)
-        ]
+        kept = []
+        for old in self.kept:
+            same = [s for s in needs.declared if (s.order[:2], s.id) == (old.order[:2], old.id)]
+            kept += [new.merged(old) if new.team == old.team else new for new in same]
+            renamed = [s for s in needs.declared if s.team == old.team]
+            if renamed and not same and (needs.stages or self.stages[1:]):
+                kept.append(max(renamed, key=lambda s: (s.approvals, s in needs.stages)))
         new = replace_stages(self, self.values, needs.stages, kept)
         if not new.stages:
             new.stages = new.kept = [self.stage]

@@ -95,11 +95,15 @@ class World:
             return "deny"
         request.parents = [r for r in given if r.work in ("", "open")]
         request.opening, request.stages = needs, needs.stages
-        request.counted, request.past_limit = set(needs.limits), needs.past_limit
+        request.counted, request.past_limit = self._places(needs.limits), needs.past_limit
         if not needs.stages:
             request.status = "accepted" if needs.supervisors else "allowed"
         self.requests[number] = request
         return needs.verdict
+
+    def _places(self, limits):
+        taken = (place for r in self.requests.values() for place in r.counted.values())
+        return dict.fromkeys(limits, max(taken, default=0) + 1)
 
     def _is_reached(self, limit, most):
         return sum(limit in request.counted for request in self.requests.values()) >= most
@@ -117,10 +121,13 @@ class World:
         return needs
 
     def _recounted(self, request, values):
-        """Against the limits that it has come under since, by an edit or a new version."""
+        """Against today's limits. It keeps its place in line where it has been counted."""
 
         def reached(limit, most):
-            return limit not in request.counted and self._is_reached(limit, most)
+            if limit not in request.counted:
+                return self._is_reached(limit, most)
+            places = [r.counted[limit] for r in self.requests.values() if limit in r.counted]
+            return sorted(places).index(request.counted[limit]) >= most
 
         return request.judge(self.spec, values, reached)
 
@@ -163,7 +170,7 @@ class World:
             return
         request.status, request.closing = status, ()
         if status == "rejected":
-            request.counted = set()
+            request.counted = {}
         elif request.to:
             request.work, request.resumed = "open", True
 
@@ -220,7 +227,7 @@ class World:
             self._end([request])
             return None
         request.resumed = True
-        request.counted |= set(counted.limits)
+        request.counted = self._places(counted.limits) | request.counted
         return request.values
 
     def assess(self, role, run, facts):
@@ -287,7 +294,7 @@ class World:
     def _end(self, requests):
         for request in requests:
             if request.status == "pending":
-                request.counted = set()
+                request.counted = {}
             if request.live:
                 request.status = "ended"
             request.spent = True
