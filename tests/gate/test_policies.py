@@ -140,9 +140,8 @@ def test_a_condition_that_cannot_be_evaluated_restricts_and_never_exempts(bot):
     ]
 
 
-@pytest.mark.parametrize("action", ["allow", "deny"])
-def test_a_policys_confirmation_is_a_handoff_that_resumes_the_arguments(bot, desk, action):
-    govern(policy("confirmation_required", rule("search", action=action)))
+def test_a_policys_confirmation_is_a_handoff_that_resumes_the_arguments(bot, desk):
+    govern(policy("confirmation_required", rule("search")))
     handoff = bot.call("search", {"q": "x"})["handoff"]
     assert ok(vote(desk, handoff))["title"] == "Search (House rules)"
     resumed = ok(bot.resume(handoff))

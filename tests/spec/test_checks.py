@@ -82,6 +82,7 @@ ERRORS = [
     ("bad-pattern", "admin_.*", tools("* auto", "admin_.* blocked")),
     ("too-large", "owned_units", role(f"owned_units: {[f's{n}' for n in range(501)]}")),
     ("no-limit", "target", policy("rate_limit", "target: {pattern: '*'}")),
+    ("unclear-rule", "action", policy("confirmation_required", "action: allow")),
     # What would be silently idle, or take a no for a yes
     ("unclear-outcome", "nein", handoff("outcomes:\n- {id: ja, accepts: true}\n- nein")),
     ("unknown-field", "title", tools("t human-approval, title: 'Pay {arguments.amount}'")),

@@ -234,3 +234,11 @@ def test_a_large_collection_loses_its_longest_instructions_and_none_of_its_rules
     assert all(held(role) == {"Read"} for role in roles.values())
     assert (bool(roles["n1"].card.instructions), roles["n9"].card.instructions) == (True, "")
     assert "'instructions' are left out" in draft.notes[-1]
+
+
+def test_a_role_spec_that_allows_once_confirmed_imports_as_calls_to_confirm(imported):
+    rules = [{"action": "allow", "target": {"pattern": "pay"}}]
+    policy = {"id": "ask", "type": "confirmation_required", "enabled": True, "rules": rules}
+    _, roles = imported(a={"id": "clerk", "policies": [policy]})
+    [policy] = roles["clerk"].policies
+    assert [(rule.action, rule.pattern) for rule in policy.rules] == [("deny", "pay")]

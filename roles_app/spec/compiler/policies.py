@@ -43,7 +43,10 @@ def _policy(node: written.Policy, found: Findings) -> Policy:
             )
             found.error("no-limit", rule_node.line(), message)
     if node.type == "confirmation_required":
-        rules = [_confirming(rule, rules[row:]) for row, rule in enumerate(rules, 1)]
+        rules = [
+            _confirming(rule, rules[row + 1 :], node.rules[row].line(), found)
+            for row, rule in enumerate(rules)
+        ]
     return Policy(
         **named(node.id, node),
         type=node.type,
@@ -55,12 +58,24 @@ def _policy(node: written.Policy, found: Findings) -> Policy:
     )
 
 
-def _confirming(rule: PolicyRule, later: list[PolicyRule]) -> PolicyRule:
-    """An `allow` that has no later denial to exempt from means "allow once confirmed"."""
+def _confirming(
+    rule: PolicyRule, later: list[PolicyRule], line: int, found: Findings
+) -> PolicyRule:
+    """In a stored spec, an `allow` with no later denial to exempt from names calls to confirm.
+
+    A new spec may not have one, since adding a denial would turn it into an exemption.
+    """
     exempts = (
         other.action == "deny" and not other.limits and overlap(rule, other) for other in later
     )
-    return rule if rule.restricts or any(exempts) else replace(rule, action="deny")
+    if rule.restricts or any(exempts):
+        return rule
+    message = (
+        "This 'allow' has no later rule to exempt from. To have a person confirm these calls, "
+        "remove 'action: allow'. To have a person confirm all others, add '- {action: deny}' last."
+    )
+    found.error("unclear-rule", line, message)
+    return replace(rule, action="deny")
 
 
 def overlap(one: PolicyRule, other: PolicyRule) -> bool:

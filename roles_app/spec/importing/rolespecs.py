@@ -57,6 +57,12 @@ def add_role_spec(draft: Draft, data: reader.Map) -> None:
             item["enabled"] = False
             name = item.get("id", "delegation")
             notes.append(f"'{name}' omits 'enabled', which in a RoleSpec means false.")
+    for policy in role.get("policies", ()):
+        listed = policy.get("rules", ())
+        all_allow = all(rule.get("action") == "allow" for rule in listed)
+        if policy["type"] == "confirmation_required" and all_allow:
+            for rule in listed:  # they name the calls to confirm, and exempt nothing
+                del rule["action"]
     if delegation:
         # In a RoleSpec, a budget of zero is no budget.
         budget = delegation.get("budget", {})
