@@ -12,15 +12,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from handoffs import clock, db
+from handoffs.accounts.models import Agent
 from handoffs.actions.audit import record
 from handoffs.domain import jsontext
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Forbidden, NotFound
 from handoffs.domain.states import ACCEPTED, BY_PERSON, PENDING
 from handoffs.models import Handoff
+from roles_app.actions import grants
 from roles_app.actions.ledger import lock_role
 from roles_app.models import PlannedHandoff, PlanState
-from roles_app.queries.autonomy import Standing, standings
+from roles_app.queries.autonomy import Standing, current_specs, standings, unrevoked_grants
 from roles_app.spec import Spec
 from roles_app.spec.autonomy import plan_id, streak_name
 
@@ -181,20 +183,37 @@ def restart_changed(spec: Spec) -> None:
 
 
 def reset_plan(id: str, *, actor: Person, **narrowed: str | None) -> list[Standing]:
-    """Back to full review. `narrowed` may name a `workflow`, a `role` and an `agent`."""
+    """Back to full review, so standing approvals of the same calls end too.
+
+    `narrowed` may name a `workflow`, a `role` and an `agent`. It reaches an agent that is
+    deactivated or has lost the role, which would otherwise come back on spot checks.
+    """
     if not actor.is_manager:
         raise Forbidden("managers_only", "Only a manager can reset a plan.")
 
-    def is_meant(each: Standing) -> bool:
-        state = each.state
-        own = {"workflow": each.spec.workflow, "role": state.role, "agent": state.agent.name}
-        named = id in (state.kind, plan_id(state.kind))
+    def is_meant(workflow: str, role: str, kind: str, agent: str) -> bool:
+        own = {"workflow": workflow, "role": role, "agent": agent}
+        named = id in (kind, plan_id(kind))
         return named and all(name in (None, own[key]) for key, name in narrowed.items())
 
-    if not (found := list(filter(is_meant, standings(actor)))):
+    found = [
+        {"agent": agent.id, "role": role, "kind": kind}
+        for spec in current_specs()
+        for agent in Agent.objects.filter(workflow=spec.workflow)
+        for role, kind in spec.plans
+        if is_meant(spec.workflow, role, kind, agent.name)
+    ]
+    if not found:
         raise NotFound("plan")
-    restart_each(PlanState.objects.filter(id__in=[s.state.id for s in found]), "reset", actor)
-    return list(filter(is_meant, standings(actor)))
+    for whose in found:
+        restart_each(PlanState.objects.filter(**whose), "reset", actor)
+        given = unrevoked_grants().filter(**{f"handoff__{key}": to for key, to in whose.items()})
+        grants.revoke_each(given, "reset", actor)
+    return [
+        each
+        for each in standings(actor)
+        if is_meant(each.spec.workflow, each.state.role, each.state.kind, each.state.agent.name)
+    ]
 
 
 def _record(type: str, state: PlanState, actor: object, **data: object) -> None:

@@ -1,6 +1,6 @@
 """Where each agent stands under each spot-check plan, and which standing approvals are live."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, F, OuterRef, QuerySet
@@ -73,6 +73,14 @@ def standings(caller: Caller) -> Iterator[Standing]:
                     state.streak = state.to_catch_up = 0
                 picks = PlannedHandoff.objects.filter(state=state.id, picked=True, counted=False)
                 yield Standing(spec, plan, state, picks.count() if state.id else 0)
+
+
+def stopped_plans(live: Iterable[Standing]) -> list[PlanState]:
+    """Those not in `live` that once let calls through: the plan is gone, or its agent is."""
+    used = PlanState.objects.filter(unreviewed__gt=0).exclude(
+        id__in=[each.state.id for each in live if each.state.id]
+    )
+    return list(used.select_related("agent").order_by("workflow", "kind", "agent__name", "id"))
 
 
 def standing_document(standing: Standing) -> dict[str, Any]:

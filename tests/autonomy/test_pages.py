@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from handoffs import clock
+from handoffs.account_actions.agents import deactivate_agent
 from handoffs.accounts.models import User
 from roles_app.gate.trials import PastCall, try_plan
+from roles_app.models import PlanState
 from roles_app.queries import attention
 from roles_app.spec import load
 from roles_app.spec.model.autonomy import Plan
@@ -106,6 +108,27 @@ def test_a_manager_sees_a_proposal_and_a_live_plan_and_resets_it(api, manager, m
     page.get_by_role("button", name="Reset Add bags").click()
     expect(page.get_by_text("because a manager reset it")).to_be_visible()
     assert ruling(bags(agent)) == ASKS
+
+
+@pytest.mark.parametrize("how", ["deactivate", "remove"])
+def test_unreviewed_calls_stay_listed_once_a_plan_is_stopped(how, bot, desk, manager, draws):
+    earn(bot, desk)
+    assert ruling(bags(bot)) == EARNED
+    if how == "deactivate":
+        deactivate_agent(bot.agent.id, actor="test")
+    else:
+        cast.apply(AIRLINE.replace("autonomy: {when: arguments.bags", "# "))
+    browser, link = browser_of(manager), f"/autonomy/unreviewed/{PlanState.objects.get().id}/"
+    page = browser.get("/autonomy/").text
+    assert link in page
+    assert 'Saved so far</span><span class="stat-value">1<' in page
+    assert "Bags: 1" in browser.get(link).text
+
+
+def test_a_standing_approval_is_listed_with_the_values_that_it_holds_to(bot, desk, manager):
+    handoff = bot.call("save", {"content": "Free", "path": "a.txt", "size": 9})["handoff"]
+    ok(vote(desk, handoff, grant=True, edits={"size": 3}))
+    assert "<p>Path: a.txt, Size: 3</p>" in browser_of(manager).get("/autonomy/grants/").text
 
 
 def test_no_standing_approval_is_offered_where_it_would_be_refused(bot, desk):

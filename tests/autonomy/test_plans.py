@@ -2,13 +2,14 @@ from uuid import UUID, uuid4
 
 import pytest
 
+from handoffs.account_actions.agents import deactivate_agent, reactivate_agent
 from handoffs.actions.deciding import decide_handoff
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.votes import Vote
 from handoffs.models import Alert, Handoff, Notice
 from roles_app.queries.integrity import entry_faults
 from tests import cast
-from tests.autonomy.airline import AIRLINE, ASKS, EARNED, bags, earn, standing
+from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn, standing
 from tests.gate.helpers import Bot, ok, problem, ruling, vote
 
 
@@ -52,6 +53,27 @@ def test_the_count_starts_again(how, api, bot, desk, manager, draws):
         assert ruling(bags(bot, agent_version="next")) == ASKS
     assert (standing(bot)["state"], standing(bot)["streak"]) == ("reviewing", 0)
     assert ruling(bags(bot)) == ASKS
+
+
+def test_a_reset_reaches_an_agent_that_is_deactivated(api, bot, desk, manager, draws):
+    earn(bot, desk)
+    colleague = Bot(api, "airline", "agent")
+    deactivate_agent(bot.agent.id, actor="test")
+    listed = ok(api(manager).post("/autonomy/add-bags/reset"))["items"]
+    reactivate_agent(bot.agent.id, actor="test")
+    plans = ok(api(manager).get("/autonomy"))["items"]
+    assert {plan["state"] for plan in plans} == {"reviewing"}
+    assert [plan["agent"] for plan in listed] == [colleague.agent.name]
+
+
+def test_a_reset_revokes_that_agents_standing_approvals_of_the_tool(api, bot, desk, manager):
+    cast.apply(AIRLINE.replace("editable: [bags]", "grants: {any: [booking]}"))
+    colleague = Bot(api, "airline", "agent")
+    for check in (bags(bot), bags(colleague), bot.call("save")):
+        ok(vote(desk, check["handoff"], grant=True))
+    ok(api(manager).post("/autonomy/add-bags/reset", {"agent": bot.agent.name}))
+    later = bags(bot), bags(colleague), bot.call("save")
+    assert list(map(ruling, later)) == [ASKS, GRANTED, GRANTED]
 
 
 def test_a_change_to_another_rule_keeps_the_count(bot, desk, draws):

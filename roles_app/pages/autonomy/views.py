@@ -9,12 +9,14 @@ from django.views.decorators.http import require_POST, require_safe
 
 from handoffs.domain import jsontext, masking
 from handoffs.domain.errors import NotFound
+from handoffs.domain.grants import GrantTerms, split
 from handoffs.domain.kinds import humanize
 from handoffs.domain.states import EARNED, GRANTED
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest, managers_only
 from handoffs.pages.paging import paged
 from handoffs.queries.decisions import summaries
+from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import rules_by_id
 from handoffs.wording.grants import leeway
 from handoffs.wording.names import Names
@@ -43,9 +45,11 @@ def overview(request: PageRequest) -> HttpResponse:
     found = (p for spec in specs.values() for p in attention.proposals(spec, decisions, own=False))
     proposals = sorted(found, key=lambda proposal: -proposal.trial.seconds_saved)
     live = list(autonomy.standings(request.person))
+    stopped = autonomy.stopped_plans(live)
     tables = {
         "spent": paged(request, "spent", spent, _ROWS),
         "live": paged(request, "live", live, _CARDS),
+        "stopped": paged(request, "stopped", stopped, _ROWS),
         "proposed": paged(request, "proposed", proposals, _CARDS),
     }
     context = {
@@ -56,10 +60,11 @@ def overview(request: PageRequest) -> HttpResponse:
         "is_cut": len(decisions) == attention.MOST_DECISIONS,
         "seconds": sum(row.seconds for row in spent),
         "could_save": round(sum(proposal.trial.saved for proposal in proposals)),
-        "unreviewed": sum(each.state.unreviewed for each in live),
+        "unreviewed": sum(state.unreviewed for state in (*(each.state for each in live), *stopped)),
         "grants": autonomy.live_grants(request.person).count(),
         "spent": [_spent_row(row, specs[row.workflow], names) for row in tables["spent"].page],
         "live": [_plan_card(each, spent) for each in tables["live"].page],
+        "stopped": [(state, humanize(plan_id(state.kind))) for state in tables["stopped"].page],
         "proposals": [_proposal_card(each, spent) for each in tables["proposed"].page],
     }
     return render(request, "autonomy/overview.html", context)
@@ -164,12 +169,22 @@ def _arguments(entry: Entry) -> str:
     if entry.request is None:
         return "Erased"
     asked = sent(entry)
-    values = masking.hidden(asked.get("arguments") or {}, asked)
+    return _listed(masking.hidden(asked.get("arguments") or {}, asked)) or "No arguments"
+
+
+def _listed(values: dict[str, Any]) -> str:
     said = ", ".join(
         f"{humanize(name)}: {value if isinstance(value, str) else jsontext.dumps(value)}"
         for name, value in values.items()
     )
-    return said[:_LONGEST_SHOWN] + "…" * (len(said) > _LONGEST_SHOWN) or "No arguments"
+    return said[:_LONGEST_SHOWN] + "…" * (len(said) > _LONGEST_SHOWN)
+
+
+def _approved(handoff: Handoff, terms: GrantTerms) -> str:
+    """The values that a standing approval holds later calls to."""
+    values = masking.hidden(approved_payload(handoff), jsontext.loads(handoff.content.evidence))
+    fixed, ceilings = split(terms, values)
+    return _listed(fixed | ceilings)
 
 
 @require_safe
@@ -178,7 +193,7 @@ def grants(request: PageRequest) -> HttpResponse:
     table = paged(request, "grants", live, _ROWS)
     titles = summaries([grant.handoff for grant in table.page])
     rows = [
-        (grant, titles[grant.handoff_id].title, leeway(terms))
+        (grant, titles[grant.handoff_id].title, _approved(grant.handoff, terms), leeway(terms))
         for grant in table.page
         if (terms := rules_by_id(grant.handoff.definition_id).grants)
     ]

@@ -216,11 +216,11 @@ class Autonomy:
     def reset(self):
         for agent in "ab":
             self._restart(agent)
+        for number in self.calls:
+            self.revoke(number)
 
     def restore(self):
         self.reset()
-        for number in self.calls:
-            self.revoke(number)
 
     def apply(self, spec):
         before, self.spec = self.rule, spec
