@@ -59,12 +59,25 @@ const passedOn = new Recent<unknown, { gate: Gate; call: Call } | null>();
 const gatedHandlers = new WeakSet<Handler>();
 
 /**
- * The options for `query`, with every tool gated: built in, in this process or on an MCP server.
- * Give the result to `query` as it is. It gates the tools of `createSdkMcpServer` in place.
+ * The SDK's `query` with every tool gated: built in, in this process or on an MCP server.
+ *
+ * It wraps the function because gated options could lose their hook on the way to it, as in
+ * `{ ...options, hooks }`. It gates the tools of `createSdkMcpServer` in place.
  */
-export async function withHandrail(
+export function withHandrail<Request extends { options?: Options }, Started>(
+  query: (request: Request) => Started,
+  given: QueryOptions = {},
+): (request: Request) => Promise<Awaited<Started>> {
+  if (typeof query !== "function") {
+    throw new TypeError("Give it the SDK's function: withHandrail(query, { runId }).");
+  }
+  return async (request): Promise<Awaited<Started>> =>
+    await query({ ...request, options: await gatedOptions(request.options ?? {}, given) });
+}
+
+async function gatedOptions(
   options: Options,
-  { checkedAsSent = [], ...given }: QueryOptions = {},
+  { checkedAsSent = [], ...given }: QueryOptions,
 ): Promise<Options> {
   const flags = Object.keys(options.extraArgs ?? {});
   if (typeof options.settings === "string" || flags.includes("settings")) {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Gate, type GateOptions } from "./adapters/gate.ts";
+import { isBound } from "./adapters/parameters.ts";
 import { describe, type StandardSchema } from "./adapters/standard-schema.ts";
 import * as asking from "./asking.ts";
 import { BadArguments, Denied, isRefusal, Unreachable, warn } from "./errors.ts";
@@ -21,7 +22,7 @@ import {
 } from "./results.ts";
 import { currentRun, requireNoReplay, Scope, type Settings } from "./scope.ts";
 import { type Session, segment } from "./session.ts";
-import { restore } from "./values.ts";
+import { restore, snapshot } from "./values.ts";
 import { DELIVERY_PREFIX } from "./webhooks.ts";
 
 /** Wherever a call takes a record, it takes its id too. */
@@ -174,7 +175,9 @@ export class Handrail {
     name: string,
     run: (args: Arguments) => Result,
     options?: ToolOptions,
-  ): (args: Arguments) => Promise<Awaited<Result>>;
+  ): (
+    ...args: object extends Arguments ? [args?: Arguments] : [args: Arguments]
+  ) => Promise<Awaited<Result>>;
   tool(
     name: string,
     run: (args: unknown) => unknown,
@@ -187,17 +190,24 @@ export class Handrail {
         `This zod schema cannot describe itself. Give ${name} an inputSchema from z.toJSONSchema.`,
       );
     }
-    return async (sent, ...others) => {
+    if (!schema && isBound(run)) {
+      throw new TypeError(
+        `The gate cannot see a bound function's defaults. Give ${name} a schema that has them, or` +
+          " bind afterwards: handrail.tool(name, object.method).bind(object).",
+      );
+    }
+    return async function (this: unknown, given, ...others) {
       if (others.length || run.length > 1) {
         throw new TypeError(
           `The gate would see only the first argument of ${name}. Use one object.`,
         );
       }
+      const sent = snapshot(given);
       const { value: input, issues } = (await described?.validate(sent)) ?? { value: sent };
       if (issues) throw new BadArguments(issues);
       const call = await gate.check({ tool: name, input, sent, code: run, ...described });
       if (!call.verdict.allowed) throw new Denied(call.verdict);
-      return call.run(run);
+      return call.run((approved) => run.call(this, approved));
     };
   }
 }

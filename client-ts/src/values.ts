@@ -83,6 +83,16 @@ export function inFull(value: unknown, place: string): unknown {
   return shown;
 }
 
+/** A copy in the same types, which the caller's later changes do not reach. */
+export function snapshot(value: unknown, depth = 0): unknown {
+  if (depth > DEEPEST) throw new TypeError("A value is nested too deeply, or contains itself.");
+  const inner = (item: unknown) => snapshot(item, depth + 1);
+  if (Array.isArray(value)) return value.map(inner);
+  if (types.isSet(value)) return new Set(Array.from(value, inner));
+  if (types.isDate(value) && value.constructor === Date) return new Date(value);
+  return isFields(value) ? mapFields(value, inner) : value;
+}
+
 export function defined(fields: object): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, item]) => item !== undefined));
 }

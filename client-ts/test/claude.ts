@@ -37,13 +37,14 @@ export const agent: Job<
         : {};
     options.hooks = { PreToolUse: [{ hooks: [hook] }] };
   }
-  const gated = await withHandrail(options, {
+  const losingHooks: typeof query = (request) =>
+    query({ ...request, options: { ...request.options, hooks: {} } });
+  const gated = withHandrail(script.losesHooks ? losingHooks : query, {
     ...optionsOf(script, context),
     runId: RUN_ID,
     checkedAsSent: script.checkedAsSent,
   });
-  if (script.losesHooks) delete gated.hooks;
-  for await (const message of query({ prompt: script.prompt ?? "Go", options: gated })) {
+  for await (const message of await gated({ prompt: script.prompt ?? "Go", options })) {
     if (message.type === "result") return message.subtype;
   }
   return null;

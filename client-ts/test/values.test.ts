@@ -5,6 +5,7 @@ import { z } from "zod";
 import * as mini from "zod/mini";
 import { Arguments } from "../src/adapters/arguments.ts";
 import { describe } from "../src/adapters/standard-schema.ts";
+import { withHandrail } from "../src/claude-agent-sdk.ts";
 import { Decimal, Handrail, Secret } from "../src/index.ts";
 import { parse, stringify } from "../src/json.ts";
 import { inFull, maskedPaths, plain, restore } from "../src/values.ts";
@@ -126,6 +127,59 @@ test("a schema whose secrets cannot be read is refused", () => {
   const schema = mini.object({ pin: mini.string().check(mini.meta({ format: "password" })) });
   assert.throws(() => new Handrail().tool("pay", () => 1, { schema }), /inputSchema/);
   new Handrail().tool("pay", () => 1, { schema, inputSchema: mini.toJSONSchema(schema) });
+});
+
+/** A client whose gate allows everything, and the arguments that it was shown. */
+function allowing(): [Handrail, unknown[]] {
+  const shown: unknown[] = [];
+  const fetch = async (url: unknown, request?: RequestInit) => {
+    if (String(url).endsWith("/tool-calls")) shown.push(JSON.parse(`${request?.body}`).arguments);
+    return Response.json({ id: "1", verdict: "allow", warnings: [] });
+  };
+  return [new Handrail({ url: "http://127.0.0.1", key: "key", fetch }), shown];
+}
+
+test("a tool runs with its arguments as they were when it was called", async () => {
+  for (const schema of [undefined, z.object({ rows: z.any(), day: z.date() })]) {
+    const pay = allowing()[0].tool("pay", (a) => JSON.stringify(a), { schema } as object);
+    const order = { rows: [{ amount: 0 }], day: new Date(0) };
+    const calls = [10, 200].map((amount) => {
+      Object.assign(order.rows[0] ?? {}, { amount });
+      order.day.setTime(amount);
+      return [JSON.stringify(order), pay(order)];
+    });
+    for (const [sent, ran] of calls) assert.equal(await ran, sent);
+  }
+});
+
+test("a default for the whole parameter is shown, or the call is refused", async () => {
+  const [handrail, shown] = allowing();
+  assert.equal(
+    await handrail.tool("tip", ({ amount = 900 }: { amount?: number } = {}) => amount)(),
+    900,
+  );
+  assert.equal(await handrail.tool("tip", () => 1)(), 1);
+  const hidden = handrail.tool("tip", (order = { amount: 900 }) => order);
+  await assert.rejects(hidden(), /Send its argument/);
+  assert.deepEqual(await hidden({ amount: 5 }), { amount: 5 });
+  assert.deepEqual(shown, [{ amount: 900 }, {}, { amount: 5 }]);
+});
+
+test("a method is bound after it is gated, so that its defaults can be read", async () => {
+  const [handrail, shown] = allowing();
+  const till = {
+    fee: 1,
+    tip({ amount = 900 }) {
+      return amount + this.fee;
+    },
+  };
+  assert.throws(() => handrail.tool("tip", till.tip.bind(till)), /bound function/);
+  assert.equal(await handrail.tool("tip", till.tip).bind(till)({}), 901);
+  assert.deepEqual(shown, [{ amount: 900 }]);
+});
+
+test("Claude's options are not given out, since a later `hooks` would replace the gate", () => {
+  assert.throws(() => withHandrail({ allowedTools: ["Bash"] } as never), /withHandrail\(query/);
 });
 
 test("a toJSON cannot hide a field that is acted on", () => {
