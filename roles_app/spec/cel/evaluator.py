@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -86,7 +87,7 @@ class _Builder:
             args[row] = partial(_band, args[row], None in test[1])
         if value := sizes.measured(node):
             args[0] = partial(_unwrapped, args[0], value)
-        run, label = _step(node, args, variables), node.label
+        run, label = _step(node, args, variables, self.tree), node.label
         if node.op == "call" and node.value in (*_ORDERS, "_==_", "_!=_", "@in"):
             measured = filter(None, map(sizes.measured, node.walk()))
             sent = (value for value in measured if value not in _OBJECTS)
@@ -128,7 +129,7 @@ def _either_size(compare: Step, doubtful: Mapping[Node, sizes.Doubt], scope: Sco
     return answer
 
 
-def _step(node: Node, args: list[Step], variables: frozenset[str]) -> Step:
+def _step(node: Node, args: list[Step], variables: frozenset[str], tree: Node) -> Step:
     key = node.value
     match node.op:
         case "literal":
@@ -146,7 +147,8 @@ def _step(node: Node, args: list[Step], variables: frozenset[str]) -> Step:
         case "object":
             return partial(_object, args)
         case "all" | "exists" | "exists_one" | "map":
-            return partial(_macro, node, args, sum(1 for _ in node.walk()))
+            size, is_object = sum(1 for _ in node.walk()), _shows_object(tree, node.args[0])
+            return partial(_macro, node, args, size, is_object)
     if key in ("_&&_", "_||_"):
         return lambda scope: settle(key == "_||_", lambda arg: arg(scope), args)
     if key == "_?_:_":
@@ -172,10 +174,20 @@ def _object(args: list[Step], scope: Scope) -> dict[Any, Any]:
     return {key: value(scope) for key, value in zip(keys, args[1::2], strict=True)}
 
 
-def _macro(node: Node, args: list[Step], size: int, scope: Scope) -> Any:
+def _shows_object(tree: Node, value: Node) -> bool:
+    """Whether the condition looks up keys in this value, or tests that it is a `map`."""
+    is_map = {Node("call", "type", (value,)), Node("literal", values.TypeName("map"))}
+    return (value in _OBJECTS or value.op == "object") or any(
+        {*node.args} == is_map or (node.value == "_[_]" and node.args[:1] == (value,))
+        for node in tree.walk()
+    )
+
+
+def _macro(node: Node, args: list[Step], size: int, is_object: bool, scope: Scope) -> Any:
     items, outer = args[0](scope), scope.items
     if type(items) not in (list, dict):
         raise mismatch(node.op, items)
+    sought = node.op != "all"  # the answer of the test for which this macro searches
 
     def passes(item: Any) -> bool:
         scope.iterate(size)
@@ -183,27 +195,28 @@ def _macro(node: Node, args: list[Step], size: int, scope: Scope) -> Any:
         return truth(args[1](scope))
 
     try:
+        answer: Any
         if node.op == "map":
-            return [args[2](scope) for item in items if passes(item)]
-        if node.op == "exists_one":
-            return sum(map(passes, items)) == 1
-        answer = settle(node.op == "exists", passes, items)
-        if node.op == "exists" and not answer and node.args[0] not in _OBJECTS:
-            _require_no_list(items, passes)
+            answer = [args[2](scope) for item in items if passes(item)]
+        elif node.op == "exists_one":
+            answer = sum(map(passes, items)) == 1
+        elif (answer := settle(sought, passes, items)) is sought:
+            return answer
+        if not is_object:
+            _require_no_list(items, lambda item: passes(item) is sought)
         return answer
     finally:
         scope.items = outer
 
 
-def _require_no_list(items: Any, passes: Callable[[Any], bool]) -> None:
-    """CEL searches an object's keys. If one of its values is the match, a list was meant."""
+def _require_no_list(items: Any, is_sought: Callable[[Any], bool]) -> None:
+    """CEL searches an object's keys. If the match is among its values, a list was meant."""
 
     def answers() -> Iterator[bool]:
         for value in items.values() if type(items) is dict else ():
-            try:
-                yield passes(value)
-            except Unknown:
-                continue
+            for item in (value, *value) if type(value) is list else (value,):
+                with suppress(Unknown):
+                    yield is_sought(item)
 
     if any(answers()):
         raise Unknown("is an object where a list is needed")
