@@ -147,7 +147,7 @@ def reassign_handoff(
         elif team and team != MANAGERS and not Team.objects.filter(slug=team).exists():
             errors.append(FieldError("team", "There is no such team."))
         elif team and route.is_staged and team not in (own := reassignable_to(route.current.stage)):
-            errors.append(FieldError("team", f"This stage can go only to: {', '.join(own)}."))
+            errors.append(FieldError("team", f"This stage can go only to: {team_names(*own)}."))
         elif person and why_barred(handoff, person):
             errors.append(FieldError("person", "The spec bars them from deciding this one."))
         elif person and away().filter(email=person).exists():

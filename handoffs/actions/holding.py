@@ -60,12 +60,19 @@ def latest_pause_end(change: Change) -> datetime | None:
     return calendar_of(change.handoff).add(change.now, left)
 
 
-def end_hold(id: UUID, *, actor: Person) -> Handoff:
-    """Does nothing where the hold has ended already."""
+def end_hold(id: UUID, *, actor: Person, shown_at: datetime | None = None) -> Handoff:
+    """Does nothing where the hold has ended already.
+
+    A page gives `shown_at`, so that it cannot end a hold which it did not show.
+    """
     with as_person(id, actor) as (change, person):
         handoff = change.handoff
         _require_holder(person, handoff)
         if handoff.held_until:
+            starts = [pause.start for pause in clock_of(handoff).pauses if pause.cause == HOLD]
+            if shown_at and any(start > shown_at for start in starts):
+                detail = "A newer hold has taken the place of the one that you saw."
+                raise Conflict("stale_page", f"{detail} It is still on hold.")
             handoff.held_until = None
             clocks.resume(handoff, HOLD, change.now)
             change.record("hold_ended", actor=person, due_at=handoff.due_at)

@@ -14,6 +14,7 @@ from handoffs.domain.errors import FieldError, Invalid
 # Arithmetic on 1e999999999 would take minutes, and no quantity needs more than this.
 MOST_DIGITS = 1000
 _TOO_LONG = f"a number may have at most {MOST_DIGITS} digits, counting its signs and exponent"
+_MOST_ZEROS = 15
 
 Raw = msgspec.Raw
 
@@ -51,6 +52,13 @@ loads = _decoder.decode
 
 def dumps(value: Any) -> str:
     return encode(value).decode()
+
+
+def shown(value: Any) -> str:
+    """For people to read: 1E+3 is 1000, unless the zeros would be too many to count."""
+    if isinstance(value, Decimal) and abs(value.adjusted()) <= _MOST_ZEROS:
+        return f"{value:f}"
+    return dumps(value)
 
 
 def decoder(type: Any) -> "msgspec.json.Decoder[Any]":

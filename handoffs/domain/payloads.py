@@ -199,4 +199,4 @@ def _words(value: Any) -> str:
     if isinstance(value, dict | list):
         items = (_words(item) for _, item in islice(paths.children(value), 8))
         return ", ".join(items)[:TITLE_LENGTH]
-    return value[: TITLE_LENGTH + 1] if isinstance(value, str) else jsontext.dumps(value)
+    return value[: TITLE_LENGTH + 1] if isinstance(value, str) else jsontext.shown(value)

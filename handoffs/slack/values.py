@@ -59,7 +59,7 @@ def words(value: Any) -> str:
     if value in ("", [], {}):
         return "Empty text" if value == "" else "Empty list" if value == [] else "Empty"
     if not isinstance(value, str):
-        return jsontext.dumps(value)
+        return jsontext.shown(value)
     is_padded = value != value.strip() and len(value.splitlines()) == 1
     return f"“{value}”" if is_padded or _MISTAKABLE.fullmatch(value) else value
 

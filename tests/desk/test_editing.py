@@ -118,6 +118,18 @@ def test_the_same_number_written_another_way_is_no_edit(planner, engineer):
     assert jsontext.dumps(approved(handoff)) == '{"data":420.50}'
 
 
+@pytest.mark.parametrize(("sent", "shown"), [("1.5e3", "1500"), ("1e-7", "0.0000001")])
+def test_a_number_with_an_exponent_is_shown_in_plain_digits(planner, engineer, sent, shown):
+    handoff = opened(planner, "anything", {"data": Decimal(sent)})
+    page = browser_of(engineer).get(f"/handoffs/{handoff.id}/")
+    assert form_of(page)["edits.data"] == shown
+    assert str(Decimal(sent)) not in words(page)
+    send(browser_of(engineer), handoff, outcome="approve")
+    assert jsontext.dumps(approved(handoff)["data"]) == str(Decimal(sent))
+    for address in (f"/handoffs/{handoff.id}/", "/?view=decided"):
+        assert str(Decimal(sent)) not in words(browser_of(engineer).get(address))
+
+
 @pytest.mark.parametrize("typed", ["1,200", "", "NaN", "$5", "1e99999", "٣", "9" * 2000])
 def test_what_is_not_a_number_is_named_and_nothing_typed_is_lost(agent, clerk, typed):
     handoff = opened(agent)

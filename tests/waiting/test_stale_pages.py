@@ -75,6 +75,25 @@ def test_a_hold_that_has_ended_stops_no_decision(office):
     assert row(id).status == "accepted"
 
 
+def test_an_old_page_does_not_end_a_later_hold(office):
+    id, client = office.open("memo"), browser_of(office.users["second"])
+
+    def end_hold(page):
+        form = page.text.partition(f"{id}/end-hold/")[2].partition("</form>")[0]
+        fields = dict(re.findall(r'name="(\w+)" value="([^"]*)"', form))
+        return client.post(f"/handoffs/{id}/end-hold/", fields)
+
+    hold(office.clerk, id)
+    old = client.get(f"/handoffs/{id}/")
+    ok(office.clerk.request("DELETE", f"/handoffs/{id}/hold"))
+    hold(office.clerk, id)
+    refusal = end_hold(old)
+    assert row(id).held_until
+    assert "It is still on hold" in words(refusal)
+    end_hold(refusal)
+    assert row(id).held_until is None
+
+
 def test_bulk_does_not_approve_over_a_withdrawal_that_it_did_not_show(office):
     id, client = office.open("memo"), browser_of(office.users["second"])
     here = address(row(id))
@@ -140,3 +159,9 @@ def test_an_old_undo_or_withdraw_leaves_the_same_voters_later_decision_alone(off
     assert row(id).voters == ["clerk@example.org"]
     take_back(refusal)
     assert not row(id).voters
+
+
+def test_a_reassignment_that_the_stage_does_not_allow_names_the_teams(office):
+    id, client = office.open("tower"), browser_of(office.users["clerk"])
+    page = client.post(f"/handoffs/{id}/reassign/", {"to": "team:engineers", "reason": "Theirs"})
+    assert "This stage can go only to: Clerks" in words(page)

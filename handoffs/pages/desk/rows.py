@@ -170,13 +170,13 @@ def _short_values(value: dict[str, Any], path: paths.Path) -> Iterator[tuple[pat
             text = " ".join(item[: _FACT_LENGTH + 1].split())
             yield (*path, key), text + "…" if item[_FACT_LENGTH + 1 :] else text
         elif _is_number(item):
-            yield (*path, key), jsontext.dumps(item)[:_FACT_LENGTH]
+            yield (*path, key), jsontext.shown(item)[:_FACT_LENGTH]
         elif isinstance(item, list) and item and isinstance(item[0], dict):
             # Amounts in rows are listed, not added up: they may be in different currencies.
             for column in filter(_HOW_MUCH.search, item[0]):
                 amounts = [paths.get(row, (column,)) for row in item[:4]]
                 if all(map(_is_number, amounts)):
-                    text = " + ".join(map(jsontext.dumps, amounts)) + (" + …" if item[4:] else "")
+                    text = " + ".join(map(jsontext.shown, amounts)) + (" + …" if item[4:] else "")
                     yield (*path, key, column), text[:_FACT_LENGTH]
 
 

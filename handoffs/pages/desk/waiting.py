@@ -93,7 +93,8 @@ def _instant(text: str) -> datetime | None:
 
 @_form("end-hold")
 def end_hold(request: PageRequest, id: UUID) -> str:
-    holding.end_hold(id, actor=request.person)
+    shown_at = _instant(request.POST.get("shown_at", ""))
+    holding.end_hold(id, actor=request.person, shown_at=shown_at)
     return "The hold has ended."
 
 

@@ -35,6 +35,7 @@ def waiting_context(review: Review, names: Names) -> dict[str, Any]:
         "may_ask": review.can_decide and handoff.answers_questions,
         "hold_left": left >= 1 and times.duration(left, days=False),
         "may_hold": may_hold,
+        "shown_at": clock.now().isoformat(),
         "may_extend": undecided and review.manages,
         "may_correct": may_correct(person, handoff)
         and (review.manages or person.email in handoff.voters),
@@ -46,7 +47,7 @@ def waiting_context(review: Review, names: Names) -> dict[str, Any]:
     if handoff.correction:
         found["correction"] = jsontext.loads(handoff.correction)
     if (review.is_pending or handoff.awaited) and (handoff.decision or handoff.rejection):
-        found |= _taking_back(review, names) | {"shown_at": clock.now().isoformat()}
+        found |= _taking_back(review, names)
     return found
 
 

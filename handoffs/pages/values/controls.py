@@ -62,7 +62,7 @@ def _is_long(node: Node, text: str) -> bool:
 def _words(value: Any) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
-    return plain(value if isinstance(value, str) else jsontext.dumps(value)) or "Empty text"
+    return plain(value if isinstance(value, str) else jsontext.shown(value)) or "Empty text"
 
 
 def _blank_label(node: Node) -> str:

@@ -365,4 +365,4 @@ def _atom(value: Any) -> SafeString:
         return format_html('<span class="boolean">{}</span>', "Yes" if value else "No")
     if value is None or value is MISSING or value == "":
         return _muted("Empty" if value == "" else "None")
-    return format_html('<span class="figure">{}</span>', jsontext.dumps(value))
+    return format_html('<span class="figure">{}</span>', jsontext.shown(value))

@@ -14,7 +14,8 @@ _GROUPED = re.compile(
     r"(?P<whole>[+-]?[1-9][0-9]{0,2}(?P<mark>[,.' \xa0\u202f])[0-9]{3}((?P=mark)[0-9]{3})*)"
     r"((?!(?P=mark))[.,](?P<fraction>[0-9]+))?"
 )
-_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}")
+_THREE_DECIMALS = re.compile(r"\.[0-9]{3}")
 _LOOKS_LIKE = {
     "number": re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)*"),
     "boolean": re.compile("true|false", re.IGNORECASE),
@@ -38,7 +39,7 @@ def text_of(node: Node) -> str:
         return ""
     if node.shape in ("boolean", "choice"):
         return next(k for k, option in choices(node).items() if jsontext.same(option, node.value))
-    return newlines(node.value) if node.shape == "string" else jsontext.dumps(node.value)
+    return newlines(node.value) if node.shape == "string" else jsontext.shown(node.value)
 
 
 def value_of(node: Node, text: str) -> Any:
@@ -52,7 +53,7 @@ def value_of(node: Node, text: str) -> Any:
     if node.shape == "string":
         return _text(node, text)
     if node.shape == "number":
-        number = _number(text.strip(), is_whole=node.variant.type == "integer")
+        number = _number(node, text.strip())
         return node.value if jsontext.same(number, node.value) else number
     if text not in choices(node):
         raise ValueError("Choose one of the options.")
@@ -69,10 +70,18 @@ def _text(node: Node, text: str) -> str:
     return text.replace("\n", "\r\n") if had_crlf else text
 
 
-def _number(text: str, *, is_whole: bool) -> int | Decimal:
-    if _EITHER_WAY.fullmatch(text):
-        whole, fraction = text.replace(",", ""), text.replace(",", ".")
-        raise ValueError(f"This could mean {whole} or {fraction}. Enter one of those.")
+def _require_one_meaning(node: Node, text: str) -> None:
+    """1.200 is a thousand and more to some people, unless the box came with three decimals."""
+    if not _EITHER_WAY.fullmatch(text) or ("." in text and _THREE_DECIMALS.search(text_of(node))):
+        return
+    exact = text.replace(",", ".")
+    fraction = exact.rstrip("0").rstrip(".") if exact.endswith("0") else f"{exact}0"
+    raise ValueError(f"This can be read in two ways. Enter {exact.replace('.', '')} or {fraction}.")
+
+
+def _number(node: Node, text: str) -> int | Decimal:
+    if not (is_whole := node.variant.type == "integer"):
+        _require_one_meaning(node, text)
     if _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(",", ".")
     elif not _NUMBER.fullmatch(text):
@@ -80,7 +89,7 @@ def _number(text: str, *, is_whole: bool) -> int | Decimal:
             raise ValueError("Enter a number, such as 1250 or 12.50, without units.")
         text = f"{grouped['whole'].replace(grouped['mark'], '')}.{grouped['fraction'] or ''}"
     try:
-        number = jsontext.loads(str(Decimal(text)))
+        number = jsontext.loads(jsontext.shown(Decimal(text)))
     except ValueError:
         raise ValueError(f"Use at most {jsontext.MOST_DIGITS} digits.") from None
     # 1.000 is a thousand to some people, so it is not taken for 1.
