@@ -538,3 +538,38 @@ def test_a_node_that_would_start_an_ungated_tool_in_a_plain_thread_does_not_star
     with FakeHandrail(), pytest.raises(HandrailError, match=r"ungated=\['refund'\]"):
         invoke(chain(("pay", pay), retry=None), TICKET, THREAD)
     assert not ran
+
+
+# What the node that asks writes after a yes, what it writes when it does not ask, and what is paid.
+PASSES = {
+    "nothing": (lambda _: None, lambda _: None, 3),
+    "a new reply": (lambda _: {"reply": "Approved"}, lambda _: {"reply": "Small"}, 3),
+    "leaves the yes": (lambda _: {"reply": "Approved"}, lambda _: None, 1),
+    "repeats the yes": (lambda _: {"reply": "Approved"}, lambda _: {"reply": "Approved"}, 1),
+    "counts tries": (
+        lambda state: state | {"reply": "Approved", "approval": {"tries": 1}},
+        lambda state: state | {"approval": {"tries": 2}},
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", PASSES)
+def test_a_loop_goes_on_without_asking_once_the_node_that_asked_has_replaced_its_yes(case):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+
+    from handrail.langgraph import ask, invoke
+
+    approved, not_asked, payments = PASSES[case]
+
+    def review(ticket):
+        return not_asked(ticket) if paid else ask("approve-refund", REFUND) and approved(ticket)
+
+    paid, builder = [], StateGraph(Ticket).add_edge(START, "review")
+    builder.add_sequence([review, ("pay", lambda _: paid.append(1))])
+    builder.add_conditional_edges("pay", lambda _: "review" if len(paid) < 3 else [])
+    with FakeHandrail() as fake, suppress(HandrailError):
+        fake.approve("approve-refund")
+        invoke(builder.compile(InMemorySaver()), TICKET, THREAD)
+    assert (len(paid), len(fake.asked)) == (payments, 1)

@@ -10,6 +10,7 @@ as repeatable, whether for a retry or because the graph's own edges lead to it a
 import re
 from collections import defaultdict
 from collections.abc import Collection, Generator, Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NoReturn, TypeVar
@@ -80,6 +81,7 @@ class Replays(BaseCallbackHandler):
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
         self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
         self._since: dict[str, _SinceApproval] = defaultdict(_SinceApproval)  # by graph
+        self._wrote: dict[tuple[str, str], Any] = {}  # by graph and node: its output after a yes
         self.has_approval = False
         self._starting: list[tuple[RunnableConfig, str]] = []  # the starts to record
 
@@ -171,8 +173,8 @@ class Replays(BaseCallbackHandler):
         if (chain := self._running.pop(run_id, None)) is None:
             return
         self._note_run(chain, outputs)
-        if chain.step is not None and nodes.approvals.get(chain.namespace) is not None:
-            self._since.pop(_graph_of(chain.namespace), None)  # a no is a new answer too
+        if chain.step is not None and self._has_new_answer(chain, outputs):
+            self._since.pop(_graph_of(chain.namespace), None)
         if not (chain.is_given or nodes.approvals.get(chain.namespace)):
             return
         self.has_approval = True
@@ -191,6 +193,13 @@ class Replays(BaseCallbackHandler):
         if chain.is_given or _relies_on_earlier_approval(chain):
             self._failed[_retry_key(chain)] = error
 
+    def _has_new_answer(self, chain: _Chain, outputs: Any) -> bool:
+        """A no is one too. So is a node's own, for an item of a loop that needs no review."""
+        key = _graph_of(chain.namespace), chain.node or ""
+        if (given := nodes.approvals.get(chain.namespace)) and chain.node:
+            self._wrote[key] = dict(outputs) if isinstance(outputs, dict) else outputs
+        return given is not None or (key in self._wrote and _replaces(outputs, self._wrote[key]))
+
     def _note_run(self, chain: _Chain, outputs: Any) -> None:
         if chain.node is None or chain.step is None or chain.is_given:
             return
@@ -200,6 +209,15 @@ class Replays(BaseCallbackHandler):
     def _may_act(self, node: str, outputs: Any) -> bool:
         """An agent's own loop does not: the model only proposes calls, and the gate sees them."""
         return not (node in self._asking or node.endswith(_MODEL_HOOKS) or _calls_tools(outputs))
+
+
+def _replaces(new: Any, old: Any) -> bool:
+    """Whether a node's output leaves nothing of its earlier one, any part of which may be a yes."""
+    new, old = ({} if each is None else each for each in (new, old))
+    if isinstance(new, dict) and isinstance(old, dict):
+        with suppress(ValueError):  # arrays cannot say whether they differ
+            return all(key in new and new[key] != old[key] for key in old)
+    return False
 
 
 def _calls_tools(output: Any) -> bool:
