@@ -1,6 +1,8 @@
 """An edit keeps to a validator's limits, on whichever side of a conversion they are."""
 
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from typing import Annotated
 
 import pytest
@@ -9,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    PrivateAttr,
     WrapValidator,
     create_model,
     model_validator,
@@ -137,3 +140,50 @@ def test_a_record_that_converts_as_a_whole_holds_each_edit_to_its_limits(record)
             fake.approve("pay", edits={f"order.{name}": edit})
             pay(record(amount=12, memo="a"))
     assert ran == [(900, "a"), (1200, "b")]
+
+
+@pytest.mark.parametrize("way", ["tool-node", "openai-agents", "pydantic-ai"])
+def test_a_decimal_that_is_edited_as_text_is_a_decimal_within_its_limits(way):
+    ran = []
+    for edit in ("10.10", "900"):
+        with FakeHandrail() as fake:
+            fake.approve("pay", edits={"amount": edit})
+            WAYS[way](Annotated[Decimal, AfterValidator(lambda n: min(n, Decimal(100)))], 12, ran)
+    assert ran == [Decimal("10.10")]
+
+
+@dataclass
+class Line:
+    count: int
+
+    def __post_init__(self):
+        self._total, self._till = self.count * 2, None
+
+
+class PrivateLine(BaseModel):
+    count: int
+    _total: int = PrivateAttr()
+    _till: object = None
+
+    def model_post_init(self, context):
+        self._total = self.count * 2
+
+
+class CachedLine(BaseModel):
+    count: int
+    _till: object = None
+
+    @cached_property
+    def _total(self):
+        return self.count * 2
+
+
+@pytest.mark.parametrize("record", [Line, PrivateLine, CachedLine])
+def test_what_a_record_works_out_unseen_follows_an_edit(record):
+    line = record(count=30)
+    line._till = till = object()
+    assert line._total == 60
+    with FakeHandrail() as fake:
+        fake.approve("pay", edits={"line.count": 1})
+        edited = Handrail().tool("pay")(lambda line: line)(line)
+    assert (edited.count, edited._total, edited._till, line._total) == (1, 2, till, 60)

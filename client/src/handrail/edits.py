@@ -174,10 +174,10 @@ def _numbers(sent: Any, shown: Any, approved: Decimal) -> Iterator[_Guess]:
 def _is_reached(edit: _Edit, low: Any, high: Any) -> bool:
     """A number must be met. Anything else may be tidied, but not cut short or ignored."""
     made, other, approved = _at(low, edit.path), _at(high, edit.path), edit.approved
-    if _is_number(approved):
+    if _is_number(approved) or (isinstance(approved, str) and _is_number(made)):
         with suppress(ArithmeticError):
             least, most = sorted(Decimal(str(each)) for each in (made, other))
-            return bool(least <= approved <= most)
+            return bool(least <= Decimal(approved) <= most)
         return False
     if made == approved:
         return True

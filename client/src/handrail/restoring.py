@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from handrail.edits import validated_edit
@@ -25,6 +26,8 @@ from handrail.values import (
     natural,
     text,
 )
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 def restore(approved: Any, sent: Any, *, is_checked: bool = False) -> Any:
@@ -65,6 +68,8 @@ def restore(approved: Any, sent: Any, *, is_checked: bool = False) -> Any:
         if isinstance(sent, float):
             return natural(Decimal(approved))
     if isinstance(approved, str):
+        if isinstance(sent, Decimal) and _NUMBER.fullmatch(approved):  # its schema allows text
+            return Decimal(approved)
         if isinstance(sent, date | time):
             return sent if sent.isoformat() == approved else sent.fromisoformat(approved)
         if is_id_or_path(sent):
@@ -116,17 +121,18 @@ def _restore_record(approved: dict[str, Any], sent: Any, is_checked: bool) -> An
             model.__pydantic_validator__.validate_assignment(record, attribute, item)
         return record
 
+    inputs = None
     if is_new or is_checked:
         checked = build(edits) if is_new else None
     else:
         modes = _modes_of_whole(model)
-        inputs = None if modes == set() else _inputs(build, before, shown)
+        inputs = None if modes == set() and not _unseen(sent) else _inputs(build, before, shown)
         if inputs is None and modes is not None and modes <= {"after"}:
             checked = validated_edit(assign, in_full, {}, shown, approved, edits)
         else:
             others = {n: item for n, item in (inputs or before).items() if n not in changed}
             checked = validated_edit(build, in_full, others, shown, approved, edits)
-    result = copy.copy(checked if is_new else sent)
+    result: Any = copy.copy(checked if is_new else sent)
     for name in changed:
         if checked is not None and not any(masked([approved[name]])):
             like = getattr(checked, attributes[name], None)
@@ -138,11 +144,39 @@ def _restore_record(approved: dict[str, Any], sent: Any, is_checked: bool) -> An
             object.__setattr__(result, name, edits[name])
         else:
             result = result.model_copy(update={attributes[name]: edits[name]})
+    for name in list(getattr(result, "__dict__", ())):
+        if isinstance(getattr(model, name, None), cached_property):
+            del vars(result)[name]
+    if inputs is not None and _unseen(result):
+        _follow_edit(result, build(inputs), checked, [attributes[name] for name in changed])
     now = in_full(result)
     for name in changed:
         if now.get(name) != approved[name] and now.get(name) != in_full(edits[name]):
             raise ValueError(f"{model.__name__}.{name} cannot hold the value that was approved.")
     return result
+
+
+def _unseen(record: Any) -> dict[str, Any]:
+    """The attributes that are not fields, such as a total that `__post_init__` works out."""
+    own = getattr(record, "__dict__", {}) | (getattr(record, "__pydantic_private__", None) or {})
+    fields = getattr(type(record), "model_fields", None) or getattr(
+        record, "__dataclass_fields__", ()
+    )
+    return {name: item for name, item in own.items() if name not in fields}
+
+
+def _follow_edit(result: Any, original: Any, edited: Any, changed: list[str]) -> None:
+    """Updates what the record works out from its fields, and keeps what was put on it later.
+
+    `original` and `edited` were built afresh, without the edit and with it.
+    """
+    before, after = _unseen(original), _unseen(edited)
+    for name, item in _unseen(result).items():
+        if name in before and name in after and item == before[name] and item != after[name]:
+            if any(getattr(edited, each) != getattr(result, each) for each in changed):
+                raise ValueError(f"{type(result).__name__}.{name} cannot follow this edit.")
+            private = getattr(result, "__pydantic_private__", None) or {}
+            (private if name in private else vars(result))[name] = after[name]
 
 
 def _modes_of_whole(model: Any) -> set[str] | None:
