@@ -8,7 +8,7 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.paths import MISSING, Path
 from roles_app.gate.history import Acceptance
 from roles_app.gate.requests import ToolCall
-from roles_app.spec import Trigger
+from roles_app.spec import Spec, Trigger
 from roles_app.spec.cel.bands import BANDS
 from roles_app.spec.conditions import Evaluation
 
@@ -73,6 +73,24 @@ def values_at(value: Any, path: Path) -> list[Any]:
 
 def _plain(name: str) -> str:
     return name.strip().casefold()
+
+
+def case_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    """The payload fields that tell cases apart: those that nobody edits and it does not read."""
+    kind = spec.declared_kind(trigger.kind)
+    fixed = [paths.split(field.name) for field in kind.fields if not field.editable] if kind else []
+    read = paths_read(trigger)
+    return [own for own in fixed if all(own[: len(path)] != path[: len(own)] for path in read)]
+
+
+def is_other_case(fields: Sequence[Path], one: Facts, other: Facts) -> bool:
+    """Whether both state one of these fields, and differ in it."""
+    return any(
+        not jsontext.same(own, theirs)
+        for path in fields
+        for own in values_at(one, path)
+        for theirs in values_at(other, path)
+    )
 
 
 def mentions(trigger: Trigger, facts: Facts) -> bool:
@@ -185,11 +203,11 @@ def _in_any_spelling(value: Any, path: Path) -> Iterator[Any]:
 
 
 def changes_left_out(
-    acceptance: Acceptance, trigger: Trigger, earlier: Facts, facts: Facts
+    acceptance: Acceptance, fields: Sequence[Path], earlier: Facts, facts: Facts
 ) -> Iterator[str]:
-    """What the trigger read, where people approved another value and the step states neither."""
+    """The fields that were assessed as one value and approved as another, and are not stated."""
     approved, stated = approved_facts(acceptance), merged(facts)
-    for path in paths_read(trigger):
+    for path in fields:
         values = paths.get(earlier, path), paths.get(approved, path)
         if MISSING not in values and not jsontext.same(*values) and not _given(stated, path):
             yield ".".join(path)

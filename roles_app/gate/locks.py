@@ -26,13 +26,17 @@ def guards(spec: Spec, step: Step) -> list[Trigger]:
     return [trigger for trigger in resuming if trigger.condition and trigger.condition.checked]
 
 
-def inherited(trigger: Trigger, step: Step, history: History) -> dict[str, Any]:
+def inherited(
+    spec: Spec, trigger: Trigger, step: Step, facts: Facts, history: History
+) -> dict[str, Any]:
     """The facts on which the trigger was evaluated since the step was last taken.
 
     So one assessment covers one pass through the step, and a second pass must bring its own facts.
+    So must a step whose `facts` name another case than the one that was assessed.
     """
     sources = (history.taken[id] for id in history.taken_since(trigger.sources, step.id))
-    return fact.merged(*(taken.facts for taken in sources if taken.finished))
+    assessed = fact.merged(*(taken.facts for taken in sources if taken.finished))
+    return {} if fact.is_other_case(fact.case_fields(spec, trigger), assessed, facts) else assessed
 
 
 def is_mended(spec: Spec, step: Step, acceptance: Acceptance, facts: Facts, past: History) -> bool:
@@ -88,8 +92,9 @@ def _left_in_doubt(
 ) -> Ruling | None:
     """An agent that assessed one value and had another approved must say which it will use."""
     trigger = spec.triggers[used[-1].kind]
-    assessed = inherited(trigger, step, history)
-    if names := list(fact.changes_left_out(used[-1], trigger, assessed, facts)):
+    assessed = inherited(spec, trigger, step, fact.merged(facts), history)
+    fields = [*fact.paths_read(trigger), *fact.case_fields(spec, trigger)]
+    if names := list(fact.changes_left_out(used[-1], fields, assessed, facts)):
         return not_as_approved(used[-1], names).with_(tried=tuple(a.id for a in used))
     return None
 
@@ -98,7 +103,7 @@ def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: Hist
     """Why the step needs the trigger's handoff on this pass, if it does."""
     if not (_on_route(spec, step, trigger, history) or fact.mentions(trigger, known)):
         return None
-    facts = fact.merged(inherited(trigger, step, history), known)
+    facts = fact.merged(inherited(spec, trigger, step, known, history), known)
     value, problem = fact.evaluate(trigger, facts)
     if value is True:
         return cause_of(trigger)

@@ -64,7 +64,10 @@ class Attempt:
     def _fires(self, trigger: Trigger, result: Facts) -> str | None:
         """Where the check and the result disagree, either one can fire the trigger."""
         carries_on = self.step.id in (*trigger.nodes, *trigger.branches)
-        before = locks.inherited(trigger, self.step, self.past) if carries_on else {}
+        own = fact.merged(self.facts, result)
+        before = (
+            locks.inherited(self.spec, trigger, self.step, own, self.past) if carries_on else {}
+        )
         approved = map(fact.approved_facts, self.binding) if carries_on else ()
         base = fact.merged(before, *approved)
         for facts in (fact.merged(base, self.facts, result), fact.merged(base, result, self.facts)):

@@ -19,15 +19,14 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import (
-    merged,
-)
+from roles_app.gate.facts import merged
 from roles_app.gate.history import ALWAYS, NEVER, Acceptance, Firing, History, Taken
 from roles_app.gate.locks import guards
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
 from roles_app.queries.bands import is_unanswered, was_doubted
+from roles_app.queries.cases import case_is_owed
 from roles_app.queries.specs import current_spec
 from roles_app.spec import Spec, Step
 
@@ -160,10 +159,12 @@ def history_for(
     [rows] = _in_index_order((_UNUSED if before == NEVER else _UNUSED_THEN, params))
     history = history_of(entry.workflow, entry.run_id, before=before)
     unused = acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
+    stated = [merged(facts_in(entry.request))]
     doubts = (
         Firing(trigger.sources[0], trigger.kind, NEVER)
         for trigger in spec.triggers.values()
         if was_doubted(entry.workflow, entry.run_id, trigger, history, before)
+        or case_is_owed(spec, entry.run_id, trigger, stated, history, before)
     )
     unanswered = tuple(
         Firing(trigger.sources[0], trigger.kind, NEVER)

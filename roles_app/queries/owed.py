@@ -28,6 +28,7 @@ from roles_app.gate.rulings import ALLOW
 from roles_app.gate.tools import waits_for_debts
 from roles_app.models import Entry, PlannedHandoff
 from roles_app.queries.bands import MOST_FIRINGS_READ, is_unanswered, was_doubted
+from roles_app.queries.cases import case_is_owed
 from roles_app.queries.history import acceptances, attempt_of, facts_in, history_of
 from roles_app.spec import Spec, Trigger
 
@@ -64,6 +65,7 @@ def owed_by(
             waits = is_unanswered(spec.workflow, run_id, trigger, before)
             waits = waits or _was_answered_otherwise(spec, run_id, trigger, call, history, before)
         waits = waits or was_doubted(spec.workflow, run_id, trigger, history, before)
+        waits = waits or case_is_owed(spec, run_id, trigger, sent, history, before)
         # A role need not know the band of another role's trigger, unless its step has begun.
         waits = waits or bool(awaited and fires_on_unstated_band(trigger, [*awaited, *sent]))
         if not waits and trigger.role == role and fires_on_unstated_band(trigger, sent):
