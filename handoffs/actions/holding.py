@@ -1,6 +1,6 @@
 """Stopping a handoff's clock while somebody outside is awaited, and moving its deadline."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -45,7 +45,7 @@ def hold_handoff(id: UUID, *, actor: Person, reason: str, until: datetime | None
         said = {"reason": require_text("reason", reason)}
         if until and until <= change.now:
             raise Invalid.one("until", "Give a time in the future.")
-        handoff.held_until = until = min(until or latest, latest)
+        handoff.held_until = until = min(until or latest, latest).astimezone(UTC)
         lose_fallback(handoff)
         clocks.pause(handoff, HOLD, change.now, until)
         change.record("held", actor=person, content=said, until=until, due_at=handoff.due_at)

@@ -1,10 +1,11 @@
 """Handoffs: asking, waiting and taking back."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from ninja import Router
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 from handoffs.actions import holding, questions, withdrawing
 from handoffs.actions.idempotency import Repeated
@@ -35,8 +36,17 @@ class NewHold(Strict):
     )
 
 
+def _duration(value: Any) -> Any:
+    """One error for a wrong value, where the union would give one for each of its types."""
+    if type(value) is int or (isinstance(value, str) and 1 <= len(value) <= 200):
+        return value
+    raise PydanticCustomError("duration", 'Give a time such as "2 h", or a whole number of seconds')
+
+
 class DeadlineExtension(Strict):
-    by: Name | int = Field(description="Working time, such as `2 h`, or a number of seconds.")
+    by: Annotated[Name | int, BeforeValidator(_duration)] = Field(
+        description="Working time, such as `2 h`, or a number of seconds."
+    )
     reason: Prose
 
 

@@ -4,10 +4,11 @@ import re
 
 from handoffs.domain import jsontext, votes
 from handoffs.models import Handoff
-from tests.cast import apply
+from handoffs.wording.times import exact
+from tests.cast import ago, apply
 from tests.desk.test_case_files import unzipped
 from tests.gate.helpers import ok
-from tests.waiting.permits import PERMITS, do
+from tests.waiting.permits import PERMITS, do, row
 
 
 def case_file(office, id):
@@ -38,3 +39,16 @@ def test_an_earned_acceptance_is_not_called_a_fallback(office):
         page = case_file(office, id)
         assert "spot checks" in page
         assert not re.search("fallback|fell back", page)
+
+
+def test_another_teams_handoff_has_the_time_of_its_ending_beside_its_status(office):
+    with ago(hours=1):
+        id = office.open(run_id="plot-7")
+    ok(office.bot.post(f"/handoffs/{id}/cancel"))
+    office.person("outsider", "outsiders")
+    other = office.open(run_id="plot-7")
+    ok(do(office.manager, other, "reassign", team="outsiders", reason="Theirs"))
+    download = office.api(office.users["outsider"]).get("/case-file", run_id="plot-7")
+    text = " ".join(re.sub("<[^>]+>", " ", unzipped(download.content)[0]).split())
+    assert f"Cancelled {exact(row(id).ended_at)}" in text
+    assert f"Asked {exact(row(id).opened_at)}" in text

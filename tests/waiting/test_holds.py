@@ -102,6 +102,27 @@ def test_a_manager_moves_the_deadline_and_a_breach_stays(office):
     assert (office.totals()["breached"], office.totals()["met"]) == (1, 0)
 
 
+def test_an_extension_of_another_type_gets_one_error(office):
+    id = office.open()
+    for by in (0.5, True, None, "", [1]):
+        [error] = do(office.manager, id, "extend", by=by, reason="Ill").data["errors"]
+        assert error["field"] == "by"
+        assert "whole number of seconds" in error["message"]
+
+
+def test_the_page_says_that_a_hold_leaves_the_payloads_deadline_running(office):
+    def warnings(id):
+        page = browser_of(office.users["clerk"]).get(f"/handoffs/{id}/").text
+        return page.count("does not wait")
+
+    plain = office.open()
+    id = office.open("appeal", PERMIT | {"hearing": clock.now() + 2 * HOUR}, answers_questions=True)
+    assert (warnings(plain), warnings(id)) == (0, 2)  # in the forms to ask and to hold
+    ok(hold(office.clerk, plain))
+    ok(hold(office.clerk, id))
+    assert (warnings(plain), warnings(id)) == (0, 2)  # in the form to ask, and beside the hold
+
+
 def test_the_earlier_of_the_payloads_deadline_and_the_slas_counts(office):
     soon = (clock.now() + 2 * HOUR).replace(microsecond=0)
     id = office.open("appeal", PERMIT | {"hearing": soon})

@@ -8,7 +8,7 @@ from handoffs.domain import jsontext, votes
 from handoffs.models import Attachment, Event
 from handoffs.pages.desk.review import Review
 from handoffs.queries import desk
-from handoffs.queries.clocks import hold_left
+from handoffs.queries.clocks import clock_of, hold_left
 from handoffs.queries.decisions import outcome_label
 from handoffs.queries.questions import exchanges
 from handoffs.queries.timeline import Entry, entries
@@ -36,6 +36,7 @@ def waiting_context(review: Review, names: Names) -> dict[str, Any]:
         "hold_left": left >= 1 and times.duration(left, days=False),
         "may_hold": may_hold,
         "shown_at": clock.now().isoformat(),
+        "has_own_deadline": clock_of(handoff).due_by is not None,
         "may_extend": undecided and review.manages,
         "may_correct": may_correct(person, handoff)
         and (review.manages or person.email in handoff.voters),
