@@ -12,6 +12,7 @@ PEOPLE = {
     **{name: {"leads"} for name in ("dee", "eli")},
     "fay": {"night"},
     "gus": {"seniors"},
+    "hal": {"clerks", "chiefs"},  # The only chief.
     MANAGER: set(),
 }
 IDS = ["approve", "accept", "done", "pay", "reject", "deny-it", "no", "rechazar", "noted"]
@@ -57,7 +58,7 @@ def kind(rng, name, slas):
         **maybe(rng, 0.3, undo_window=10),
     }
     if name == "permit" and rng.random() < 0.5:
-        teams = "clerks", "leads"
+        teams = "clerks", rng.choice(["leads", "chiefs"])
         return written | {"stages": [{"id": t, "sla_ref": t, **not_by(rng, name)} for t in teams]}
     written["sla_ref"] = "clerks"
     if rng.random() < 0.25:
@@ -68,7 +69,8 @@ def kind(rng, name, slas):
 
 
 def spec(rng):
-    slas = {team: day_sla(rng, team) for team in ("clerks", "leads")} | {"night": sla(rng, "night")}
+    slas = {team: day_sla(rng, team) for team in ("clerks", "leads", "chiefs")}
+    slas["night"] = sla(rng, "night")
     hours = [f"{hour:02}:00-{hour + 2:02}:00" for hour in range(0, 24, 3)]
     role = {
         "role_id": "worker",
@@ -133,6 +135,7 @@ def draw(rng, office, first, number):
     case = office.cases[n := rng.choice(live if rng.random() < 0.93 else list(office.cases))]
     teams = {case.stages[case.stage]["sla_ref"], *case.clock.teams}
     likely = [name for name in PEOPLE if PEOPLE[name] & teams]
+    likely += ["hal"] * 4 * (case.stages[-1]["sla_ref"] == "chiefs" and case.stage == 0)
     person = rng.choice(rng.choice([everyone, likely, likely, *[[case.holder or likely[0]]] * 2]))
     one, minutes = {"number": n}, {"minutes": rng.choice([5, 10, 25, 45, 70])}
     own, managers = one | {"person": person}, one | {"person": rng.choice([person, *[MANAGER] * 3])}

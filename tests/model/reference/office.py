@@ -7,7 +7,7 @@ method of `Office` is an event.
 from dataclasses import replace
 
 from tests.model.reference.cases import Case, accepts
-from tests.model.reference.clocks import GRACE, Clock
+from tests.model.reference.clocks import GRACE, Clock, is_open
 from tests.model.reference.rules import find
 
 MANAGER = "max"
@@ -62,6 +62,22 @@ class Office:
             case, case.stage
         )
 
+    def _is_needed_later(self, case, person):
+        """Nobody signs two stages, so the last who could sign the second may not sign the first."""
+        if case.stage == len(case.stages) - 1 or not case.lacks_votes(case.stage + 1):
+            return False
+        following, slas = case.stage + 1, self.spec["slas"]
+        sla = slas[case.stages[following]["sla_ref"]]
+        teams = {sla["team"]}
+        begins_now = following not in case.clocks  # A revision may bring an older clock.
+        if begins_now and "outside_hours" in sla and not is_open(sla, self.now):
+            teams.add(slas[sla["outside_hours"]]["team"])
+        members = {name for name, own in self.people.items() if own & teams}
+        return members - self._barred(case, following) - set(case.voters) == {person}
+
+    def _may_sign(self, case, person):
+        return person not in case.voters and not self._is_needed_later(case, person)
+
     def _may_work_on(self, case, person):
         is_free = self._holder(case) in (None, person)
         return case.is_waiting and self._may_decide(case, person) and is_free
@@ -75,7 +91,7 @@ class Office:
         return person == MANAGER and not barred
 
     def _give(self, case, person):
-        can = person and self._may_decide(case, person) and person not in case.voters
+        can = person and self._may_decide(case, person) and self._may_sign(case, person)
         case.holder = person if can and self.away_until.get(person, 0) <= self.now else None
         self._keep(case)
 
@@ -123,9 +139,9 @@ class Office:
         case = Case(written, run, payload, shown[:2], answers_questions, has_fallback, payload)
         self.cases[number] = case
         if revises is not None and (old := self.cases[revises]).was_sent_back:
-            case.clocks[old.stage] = replace(
-                old.clock, grace=GRACE, breached=False, escalated=False
-            )
+            own = Clock.start(self.spec["slas"], old.stages[old.stage]["sla_ref"], self.now, payload)
+            kept = replace(old.clock, due_by=own.due_by, late=own.late)  # It has its own `due_from`.
+            case.clocks[old.stage] = replace(kept, grace=GRACE, breached=False, escalated=False)
             case.stage = old.stage
         self._begin(case, 0)
         self._ring(case)
@@ -158,6 +174,8 @@ class Office:
         if not self._may_work_on(case, person) or person in self._barred(case, case.stage, values):
             return "refused"
         if is_yes := accepts(find(case.kind["outcomes"], "id", outcome) or {"id": "no"}):
+            if self._is_needed_later(case, person):
+                return "refused"
             if (outcome, values) != (case.outcome, case.values):
                 case.outcome, case.values, case.votes = outcome, values, []
             if person in case.voters:
@@ -247,7 +265,7 @@ class Office:
             return "refused"
         case.has_fallback, case.stopped = False, True
         case.questions, case.clock.asked = (*case.questions, person), True
-        if person not in case.voters:
+        if self._may_sign(case, person):
             case.holder = person
             self._keep(case)
         return "ok"
@@ -271,7 +289,8 @@ class Office:
         return "ok"
 
     def end_hold(self, number):
-        if self._may_manage(case := self.cases[number], MANAGER):
+        case = self.cases[number]
+        if case.is_waiting and self._may_manage(case, MANAGER):
             case.clock.held_until, case.holder = 0, self._holder(case)
 
     def extend(self, number, person, minutes):
