@@ -40,6 +40,10 @@ class Evaluator(ABC):
         """What `judge_of` must read, so that it can share the round trip of the handoff's lock."""
 
     @abstractmethod
+    def version_in(self, read: "Rows") -> int:
+        """The id of today's version of the spec, from the result of `state_query`."""
+
+    @abstractmethod
     def judge_of(self, handoff: "Handoff", read: "Rows | None" = None) -> "Judge":
         """Raises Void where the work that asked for the handoff has ended.
 

@@ -46,13 +46,14 @@ def decide_handoff(
     while True:
         with as_person(id, actor, hooks.evaluator.state_query(id)) as (change, person):
             require_pending(change.handoff)
-            if judge := review(change, state=change.read[-1]):
+            state = change.read[-1]
+            if judge := review(change, state=state):
                 _require_current(change.handoff, person, vote, seen)
                 _decide(change, person, vote, judge, bulk)
                 break
     handoff = change.handoff
     # After the commit, as a transaction locks only one handoff. Each vote and use checks anyway.
-    if handoff.kind in kinds_that_bar_deciders(handoff.definition_id):
+    if handoff.kind in kinds_that_bar_deciders(hooks.evaluator.version_in(state)):
         review_unused(workflow=handoff.workflow, run_id=handoff.run_id)
     return handoff
 

@@ -18,7 +18,7 @@ from handoffs.domain.exclusions import Exclusion, emails_at
 from handoffs.domain.kinds import humanize
 from handoffs.domain.slas import Sla
 from handoffs.domain.stages import Route, Stage
-from handoffs.models import Content, Handoff, Kind
+from handoffs.models import Content, Handoff
 from handoffs.queries.clocks import clock_of
 from handoffs.queries.handoffs import approved_payload, may_decide
 from handoffs.queries.kinds import kinds_of, route_of, site_calendar
@@ -81,10 +81,10 @@ def explain(rule: Exclusion) -> str:
     )
 
 
-@lru_cache(maxsize=8192)
-def kinds_that_bar_deciders(kind_id: int) -> frozenset[str]:
-    """The kinds that some `deciders_of` names, in the version that this stored kind is from."""
-    by_id = kinds_of(Kind.objects.get(id=kind_id).version_id)
+@lru_cache(maxsize=256)
+def kinds_that_bar_deciders(version_id: int) -> frozenset[str]:
+    """The kinds that some `deciders_of` names, in this version."""
+    by_id = kinds_of(version_id)
     stages = (s for roles in by_id.values() for k in roles.values() for s in k.rules.all_stages)
     return frozenset(rule.deciders_of for stage in stages for rule in stage.not_by)
 

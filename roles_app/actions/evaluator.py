@@ -44,6 +44,9 @@ class SpecEvaluator(hooks.Evaluator):
     def state_query(self, id: UUID) -> db.Call:
         return state_query(id)
 
+    def version_in(self, read: db.Rows) -> int:
+        return State(*read[0]).version_id
+
     def judge_of(self, handoff: Handoff, read: db.Rows | None = None) -> Judge:
         h = handoff
         asker = Asker(h.workflow, h.run_id, h.agent_id, h.role, h.opened_at)

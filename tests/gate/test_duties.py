@@ -178,6 +178,16 @@ def test_a_new_version_bars_a_voter_and_ends_what_cannot_say_who_is_barred(offic
     assert ok(vote(office.ann, own))["status"] == "accepted"
 
 
+def test_deciding_a_check_from_before_the_rule_reopens_what_they_signed(office):
+    apply(PERMITS.replace("{deciders_of: [check]}", "{fields: [owner]}"))
+    check = office.check()
+    apply(PERMITS)
+    signed = office.bot.ask("sign", {"owner": STRANGER})
+    ok(vote(office.ann, signed))
+    ok(vote(office.ann, check))
+    assert office.read(signed)["status"] == "pending"
+
+
 def test_the_managers_are_told_while_too_few_people_are_left(office):
     def alerts():
         watch()
