@@ -139,8 +139,9 @@ class Office:
         case = Case(written, run, payload, shown[:2], answers_questions, has_fallback, payload)
         self.cases[number] = case
         if revises is not None and (old := self.cases[revises]).was_sent_back:
-            own = Clock.start(self.spec["slas"], old.stages[old.stage]["sla_ref"], self.now, payload)
-            kept = replace(old.clock, due_by=own.due_by, late=own.late)  # It has its own `due_from`.
+            sla = old.stages[old.stage]["sla_ref"]
+            own = Clock.start(self.spec["slas"], sla, self.now, payload)  # For its own `due_from`.
+            kept = replace(old.clock, due_by=own.due_by, late=own.late)
             case.clocks[old.stage] = replace(kept, grace=GRACE, breached=False, escalated=False)
             case.stage = old.stage
         self._begin(case, 0)
