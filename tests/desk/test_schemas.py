@@ -296,7 +296,7 @@ def test_a_number_typed_into_a_null_must_be_given_a_type(planner, engineer):
     [
         *(("12,50", "12.50"), ("0,125", "0.125"), ("-3,5", "-3.5"), ("1,200.50", "1200.50")),
         *(("1.200,50", "1200.50"), ("1 200", "1200"), ("1,200,300", "1200300"), ("1.2", "1.2")),
-        *(("0.125", "0.125"), ("1.1250", "1.1250"), ("1e3", "1000"), ("1.5e-7", "1.5E-7")),
+        *(("0.125", "0.125"), ("1.125", "1.125"), ("1e3", "1000"), ("1.5e-7", "1.5E-7")),
     ],
 )
 def test_a_number_is_read_as_people_write_it(typed, meant):
@@ -309,10 +309,10 @@ def test_a_number_is_read_as_people_write_it(typed, meant):
     [
         (100, "1.200", "Enter 1200 or 1.2."),
         (100, "1,200", "Enter 1200 or 1.2."),
-        (Decimal("9.50"), "-1.125", "Enter -1125 or -1.1250."),
+        (Decimal("9.50"), "-1.125", None),
         (100, "12.000", "Enter 12000 or 12."),
-        (Decimal("1.125"), "1,135", "Enter 1135 or 1.1350."),
-        (Decimal("1.125"), "1.135", None),
+        (Decimal("1.125"), "1,135", "Enter 1135 or 1.135."),
+        (Decimal("1.125"), "1.130", None),
     ],
 )
 def test_a_mark_before_three_digits_is_not_guessed_at(was, typed, advice):

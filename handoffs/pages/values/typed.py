@@ -14,7 +14,7 @@ _GROUPED = re.compile(
     r"(?P<whole>[+-]?[1-9][0-9]{0,2}(?P<mark>[,.' \xa0\u202f])[0-9]{3}((?P=mark)[0-9]{3})*)"
     r"((?!(?P=mark))[.,](?P<fraction>[0-9]+))?"
 )
-_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}")
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3}|\.[0-9]{2}0)")
 _THREE_DECIMALS = re.compile(r"\.[0-9]{3}")
 _LOOKS_LIKE = {
     "number": re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)*"),
@@ -71,11 +71,11 @@ def _text(node: Node, text: str) -> str:
 
 
 def _require_one_meaning(node: Node, text: str) -> None:
-    """1.200 is a thousand and more to some people, unless the box came with three decimals."""
+    """The last zero of 1.200 suggests thousands, unless the box came with three decimals."""
     if not _EITHER_WAY.fullmatch(text) or ("." in text and _THREE_DECIMALS.search(text_of(node))):
         return
     exact = text.replace(",", ".")
-    fraction = exact.rstrip("0").rstrip(".") if exact.endswith("0") else f"{exact}0"
+    fraction = exact.rstrip("0").rstrip(".")
     raise ValueError(f"This can be read in two ways. Enter {exact.replace('.', '')} or {fraction}.")
 
 
