@@ -11,6 +11,7 @@ from django.conf import settings
 from handoffs import clock, db
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, CANCELLED, REJECTED
+from handoffs.domain.votes import read_decision
 from handoffs.models import Handoff
 
 # Erasure blanks the fingerprint, so an erased request stands for all of its kind in the run.
@@ -25,9 +26,10 @@ _OBJECTED = f"""
             OR (status <> '{ACCEPTED}' AND EXISTS (
                 SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN (
                     'handoff.withdrawn', 'handoff.held', 'handoff.question_asked') OFFSET 0))))"""
-_OR_SENT_BACK = f""" OR EXISTS (
-    SELECT FROM handoffs_handoff WHERE run_id = %s AND workflow = %s AND kind = %s
-      AND status = '{REJECTED}' AND outcome = '{NEEDS_INFO.id}')"""
+# With a null for each that is final, and the decision of each refusal in its undo window.
+_SENT_BACK = f"""
+    SELECT rejection FROM handoffs_handoff WHERE run_id = %s AND workflow = %s AND kind = %s
+      AND (rejection IS NOT NULL OR (status = '{REJECTED}' AND outcome = '{NEEDS_INFO.id}'))"""
 
 
 def objection_query(workflow: str, run_id: str, fingerprints: Mapping[str, str]) -> db.Call:
@@ -50,5 +52,7 @@ def may_fall_back(handoff: Handoff) -> bool:
     if handoff.restored_at:  # it may have been rejected, or done, since the backup was made
         return False
     workflow, run_id, kind = handoff.workflow, handoff.run_id, handoff.kind
-    objected, params = objection_query(workflow, run_id, {kind: handoff.fingerprint})
-    return not db.query(objected + _OR_SENT_BACK, [*params, run_id, workflow, kind])
+    if db.query(*objection_query(workflow, run_id, {kind: handoff.fingerprint})):
+        return False
+    refusals = db.query(_SENT_BACK, [run_id, workflow, kind])
+    return all(text and read_decision(text).outcome != NEEDS_INFO.id for (text,) in refusals)

@@ -1,8 +1,11 @@
-"""What a stage keeps when a withdrawal returns to it, and what a paused agent reads of its run."""
+"""What a stage keeps after a withdrawal, and what a pause or an undo window holds back."""
+
+from datetime import timedelta
 
 from handoffs import clock
+from handoffs.actions.sweeping import sweep
 from tests.gate.helpers import ok, vote
-from tests.waiting.permits import HOUR, do, withdraw
+from tests.waiting.permits import HOUR, PERMIT, do, row, withdraw
 
 
 def test_an_escalation_stays_though_the_deadline_was_moved_after_it(office):
@@ -28,3 +31,13 @@ def test_a_paused_agent_reads_an_unused_acceptance_as_pending_in_its_run(office)
     assert status(office.manager) == ["accepted"]
     ok(office.manager.request("DELETE", f"/pauses/{pause['id']}"))
     assert status(office.bot.api) == ["accepted"]
+
+
+def test_a_send_back_in_its_undo_window_stops_the_fallback_of_its_kind(office, settings):
+    settings.DOWNTIME_SECONDS = 10**7  # or the fallback waits, as after an outage
+    first, other = (office.open("quick", PERMIT | {"fee": fee}, run_id="plot-7") for fee in (1, 2))
+    with clock.pretend(row(other).expires_at - timedelta(seconds=10)):
+        ok(vote(office.clerk, first, "needs-info", rationale="Which plot?"))
+    with clock.pretend(row(other).expires_at):
+        sweep()
+    assert [row(id).status for id in (first, other)] == ["pending", "expired"]
