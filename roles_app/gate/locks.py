@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from handoffs.domain import paths
-from handoffs.domain.paths import MISSING
+from handoffs.domain.paths import MISSING, Path
 from roles_app.gate import facts as fact
 from roles_app.gate.facts import Facts
 from roles_app.gate.history import Acceptance, History
 from roles_app.gate.rulings import ALLOW, Ruling, deny, listed
+from roles_app.gate.stages import condition_of
 from roles_app.spec import Spec, Step, Trigger
 
 GATE_SHUT = "gate_shut"
@@ -93,10 +94,18 @@ def _left_in_doubt(
     """An agent that assessed one value and had another approved must say which it will use."""
     trigger = spec.triggers[used[-1].kind]
     assessed = inherited(spec, trigger, step, fact.merged(facts), history)
-    fields = [*fact.paths_read(trigger), *fact.case_fields(spec, trigger)]
+    fields = deciding_fields(spec, trigger)
     if names := list(fact.changes_left_out(used[-1], fields, assessed, facts)):
         return not_as_approved(used[-1], names).with_(tried=tuple(a.id for a in used))
     return None
+
+
+def deciding_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    """Those that say which case it is, whether people must agree, and which people."""
+    kind = spec.declared_kind(trigger.kind)
+    routes = filter(None, map(condition_of, kind.stages if kind else ()))
+    routed_by = (paths.split(name) for route in routes for name in route.names)
+    return [*fact.paths_read(trigger), *fact.case_fields(spec, trigger), *routed_by]
 
 
 def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: History) -> str | None:

@@ -21,7 +21,7 @@ from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
 from roles_app.gate.facts import merged
 from roles_app.gate.history import ALWAYS, NEVER, Acceptance, Firing, History, Taken
-from roles_app.gate.locks import guards
+from roles_app.gate.locks import deciding_fields, guards
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
@@ -191,7 +191,7 @@ def _with_facts(spec: Spec, step: Step, history: History) -> History:
     sources = {
         history.taken[id].id: id
         for trigger in (*guards(spec, step), *(t for t in step.triggers if step.id in t.nodes))
-        if trigger.condition and not trigger.condition.always
+        if trigger.condition and (not trigger.condition.always or deciding_fields(spec, trigger))
         for id in history.taken_since(trigger.sources, step.id)
     }
     taken = dict(history.taken)

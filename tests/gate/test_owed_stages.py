@@ -95,3 +95,15 @@ def test_it_keeps_the_other_teams_and_the_barred_people_of_the_owed_stage(api, b
     assert vote(ann, handoff).status_code == vote(bo, handoff).status_code == 403
     assert ok(vote(lead, handoff))["status"] == "accepted"
     ok(bot.resume(handoff))
+
+
+@pytest.mark.parametrize("trigger", ["risk > 1", "always"])
+@pytest.mark.parametrize("field", ["amount", "{name: amount, editable: true}"])
+def test_a_step_must_state_a_value_that_chose_other_stages_than_was_assessed(
+    bot, api, trigger, field
+):
+    apply(SPEC.replace("risk > 1", trigger).replace("[amount]", f"[{field}]"))
+    bot.take("assess", {"risk": 2, "amount": 5000})
+    ok(vote(api(make_user("clerk@example.org", "clerks")), bot.ask("large", {"amount": 200})))
+    assert bot.step("pay")["code"] == "not_as_approved"
+    assert bot.step("pay", {"amount": 200})["verdict"] == "allow"
