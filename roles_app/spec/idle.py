@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from handoffs.domain import paths
+from roles_app.spec.cel import dates
 from roles_app.spec.cel.bands import BANDS
 from roles_app.spec.cel.tree import Node
 from roles_app.spec.conditions import Condition
@@ -64,6 +65,7 @@ def _tests(node: Node) -> Iterator[tuple[str, tuple[Any, ...]] | None]:
         )
         literals = other.literals if (other.op == "list") == (node.value == "@in") else None
         ordered_text = node.value[1] in "<>" and isinstance(other.value, str)
+        ordered_text = ordered_text and not dates.neighbours(other.value)
         plain = all(isinstance(each, str | int | float | None) for each in literals or ())
         known = _is_name(name) and literals is not None and plain and not ordered_text
         yield (name.label, literals or ()) if known else None
@@ -81,6 +83,7 @@ def _around(literals: Iterable[Any]) -> Iterator[Any]:
             yield from (True, False)
         elif isinstance(literal, str):
             yield from (*(BANDS if literal in BANDS else (literal,)), f"{literal}?")
+            yield from dates.neighbours(literal)
         elif literal is None:
             yield 0
         else:

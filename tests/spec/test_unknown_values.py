@@ -7,6 +7,7 @@ import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
+from roles_app.spec import idle
 from roles_app.spec.cel import evaluator, values
 from roles_app.spec.conditions import BadCondition, parse
 
@@ -238,3 +239,35 @@ def test_on_plain_values_every_answer_is_that_of_standard_cel():
 def test_several_tests_of_a_long_honest_text_stay_within_the_budget(line):
     tests = (f"a.x.contains('key{n}') || a.x.matches('pin{n}+')" for n in range(6))
     assert answer(" || ".join(tests), line * 15_000) is False
+
+
+@pytest.mark.parametrize(
+    ("condition", "dose", "answer"),
+    [
+        ("dose / 10 > 2", 29, None),
+        ("dose / 10 <= 2", 29, None),
+        ("dose / 100 * 100 > 20", 29, None),
+        ("[dose].exists(each, each / 10 > 2)", 29, None),
+        ("dose / 10 > 2", 20, False),
+        ("dose / 10 + 1 > 3", 19, False),
+        ("dose / 10 > 2", 31, True),
+        ("int(dose / 10) == 2", 29, True),
+        ("double(dose) / 10.0 > 2.0", 29, True),
+    ],
+)
+def test_a_dropped_remainder_decides_nothing(condition, dose, answer):
+    assert parse(condition).evaluate({"dose": dose}).value is answer
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "at > '06:00' && at < '06:01'",
+        "at > '22:00' || at < '06:00'",
+        "at < '00:01'",
+        "at > '2027-01-01' && at < '2027-01-03'",
+        "at > '2027-01-01' && at != '2027-01-02'",
+    ],
+)
+def test_a_short_period_is_not_taken_for_none(condition):
+    assert not idle.never_true(parse(condition))

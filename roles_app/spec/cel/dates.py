@@ -1,7 +1,7 @@
 """Dates and times that are written as text. Their order as text is not their order in time."""
 
 import re
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 _TIME = r"[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,9})?)?"
@@ -33,13 +33,23 @@ def to_order(one: str, other: str) -> Readings | None:
 
 def to_equate(one: str, other: str) -> Readings | None:
     """The same, but only for a whole date, and a text that may be another way to write one."""
-    for date, text in ((one, other), (other, one)):
-        if date[7:8] == "-" and (first := _date(date)):
+    for dated, text in ((one, other), (other, one)):
+        if dated[7:8] == "-" and (first := _date(dated)):
             if len(text) >= _DAY and (second := _date(text)):
                 return _readings(first, second, min(len(one), len(other)))
-            if date[:4] in text or _YEAR_LAST.match(text):
+            if dated[:4] in text or _YEAR_LAST.match(text):
                 return []
     return None
+
+
+def neighbours(text: str) -> list[str]:
+    """What comes just before and just after a whole day or a time of day. Else nothing."""
+    if clock := _clock(text):
+        moment, step = datetime.combine(date(2000, 1, 1), clock), timedelta(microseconds=1)
+        return [each.time().isoformat() for each in (moment - step, moment + step)]
+    if len(text) == _DAY and (day := _date(text)) and 1 < day.year < 9999:
+        return [(day + timedelta(days=days)).date().isoformat() for days in (-1, 1)]
+    return []
 
 
 def _readings(one: datetime, other: datetime, shorter: int) -> Readings:

@@ -24,6 +24,7 @@ class Scope(Budget):
         self.items: dict[str, Any] = {}  # the variables of the macros that are running
         # While sizes are compared again: each value to unwrap, and what it may wrap.
         self.unwrapping: Mapping[Node, sizes.Doubt] = {}
+        self.with_fractions = False  # while a division is compared again, as one of decimals
         self._keys: dict[int, tuple[object, dict[Any, list[Any]]]] = {}
 
     def has(self, container: Any, key: Any) -> bool:
@@ -93,6 +94,8 @@ class _Builder:
             sent = (value for value in measured if value not in _OBJECTS)
             if doubtful := {value: sizes.doubt(value, node, self.tree) for value in sent}:
                 run = partial(_either_size, run, doubtful)
+            if any(part.op == "call" and part.value == "_/_" for part in node.walk()):
+                run = partial(_either_quotient, run)
 
         def named(scope: Scope) -> Any:
             try:
@@ -126,6 +129,20 @@ def _either_size(compare: Step, doubtful: Mapping[Node, sizes.Doubt], scope: Sco
             raise Unknown(sizes.WRAPPED)
     finally:
         scope.unwrapping = {}
+    return answer
+
+
+def _either_quotient(compare: Step, scope: Scope) -> Any:
+    """CEL drops the remainder of whole numbers, so 29 / 10 would pass where 29.0 / 10.0 fails."""
+    answer = compare(scope)
+    if scope.with_fractions:
+        return answer
+    scope.with_fractions = True
+    try:
+        if compare(scope) != answer:
+            raise Unknown("depends on a remainder. Divide decimals, as in double(a) / double(b)")
+    finally:
+        scope.with_fractions = False
     return answer
 
 
@@ -231,6 +248,8 @@ def _function(node: Node) -> Callable[..., Any]:
         return partial(values.holds_text, name)
     if name in ("indexOf", "lastIndexOf", "split", "replace"):
         return partial(_search, name)
+    if name in ("_+_", "_-_", "_*_", "_/_"):
+        return partial(_calculate, name)
     if name == "matches":
         return patterns.matcher() if node.args[1].op == "literal" else patterns.matches_sent
     if name == "@in":
@@ -271,11 +290,15 @@ def _join(*args: Any) -> Any:
     return library.call("join", given, scope, method=True)
 
 
-def _add(one: Any, other: Any, scope: Scope) -> Any:
-    if type(one) is list and type(other) is list:
+def _calculate(sign: str, one: Any, other: Any, scope: Scope) -> Any:
+    if sign == "_+_" and type(one) is list and type(other) is list:
         scope.spend(len(one) + len(other) >> 4)
         return one + other
-    return library.call("_+_", (one, other), scope)
+    if scope.with_fractions and type(one) in values.NUMBERS and type(other) in values.NUMBERS:
+        has_remainder = sign == "_/_" and other and one % other
+        if has_remainder or float in (type(one), type(other)):
+            one, other = float(one), float(other)
+    return library.call(sign, (one, other), scope)
 
 
 def _size(value: Any, scope: Scope) -> int:
@@ -290,7 +313,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "_!=_": lambda one, other, scope: not values.equal(one, other, scope),
     "!_": lambda value, scope: not truth(value),
     "_[_]": lambda container, key, scope: scope.get(container, key),
-    "_+_": _add,
     "dyn": lambda value, scope: value,
     "join": _join,
     "size": _size,

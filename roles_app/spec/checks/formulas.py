@@ -80,6 +80,10 @@ def _check_meaning(checker: Checker, condition: conditions.Condition, key: str, 
             "Put && or || before the bracket, or write the note in words."
         )
         checker.found.error("bad-condition", line, message)
+    for word in translation.tokens(condition.text):
+        if word.startswith(("arguments.", "facts.")) and f'"{word}"' in (condition.cel or ""):
+            message = f"Between braces, {word} is only text. For its value, write in [{word}]."
+            checker.found.error("bad-condition", line, message)
     if idle.never_true(condition):
         message = (
             f"`{condition}` is never true, whatever the values. Check its && and ||, its signs, "
