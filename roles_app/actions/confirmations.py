@@ -88,7 +88,7 @@ def _confirmed(work: Work, entry: Entry, draft: Draft) -> Ruling:
     spec = draft.spec
     call = call_with(spec, entry, request_of(entry, ToolCall).arguments)
     if waits_for_debts(spec, entry.role, entry.subject):  # the run may have come to owe one since
-        entry.owes = sorted({*entry.owes, *owed_by(spec, entry.role, entry.run_id, call)})
+        entry.owes = sorted({*entry.owes, *owed_by(spec, entry, call).kinds})
     ruling = judge_and_count(spec, entry, call, completed=work.completed, batch=work.batch)
     work.batch.save()  # so that a denial below gives back what was just counted
     if ruling.verdict != DENY:

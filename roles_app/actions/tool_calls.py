@@ -90,11 +90,12 @@ def _check(call: ToolCall, actor: AgentCaller, key: str | None) -> Entry:
         if may_wait and not call.run_id and may_owe_somewhere(draft.spec, draft.role):
             return work.add(draft, _RUN_ID_REQUIRED)
         if may_wait:
-            entry.owes = owed_by(draft.spec, draft.role, entry.run_id, call)
+            entry.owes, uses = owed_by(draft.spec, entry, call, is_new=True)
+            entry.other_gates = uses or None
         ruling = judge_and_count(
             draft.spec, entry, call, completed=work.completed, batch=work.batch
         )
-        if ruling.verdict == ALLOW:
+        if ruling.verdict == ALLOW and not entry.other_gates:
             open_reviews(reviews, draft.spec, entry, call, actor)
             return record_allowed(draft, ruling)
         draft.attempt.reserve(entry.id)
@@ -111,6 +112,8 @@ def _check(call: ToolCall, actor: AgentCaller, key: str | None) -> Entry:
                 draft.refuse(refusal)
         if ruling.verdict == ALLOW:
             open_reviews(reviews, draft.spec, entry, call, actor)
+        elif ruling.verdict == DENY:
+            entry.other_gates = None
         return work.add(draft, ruling)
 
 

@@ -78,6 +78,7 @@ def _while_owing(spec: Spec, ruling: Ruling, role: Role, owed: Sequence[Rules]) 
     if ruling.supervisor:
         return ruling
     cause = f"This run owes the handoff '{owed[0].id}', so its team must approve this call."
+    cause += " An acceptance lets each tool run once."
     if (when := spec.triggers[owed[0].id].condition) and when.bands and owed[0].role == role.id:
         cause += (
             f" It is owed too until a step, or the call's `facts`, states {listed(when.bands)}."

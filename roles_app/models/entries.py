@@ -11,7 +11,8 @@ from handoffs.models.fields import UNCHECKED, ExactNumber
 class Entry(models.Model):
     """One thing that a role did or tried in a run. It changes only under the run's lock.
 
-    A tool call that is allowed at once is an `AllowedCall` instead, unless 0.1.0 recorded it.
+    A tool call that is allowed at once is an `AllowedCall` instead, unless it used an acceptance
+    or 0.1.0 recorded it.
     All that an agent wrote is in `request` and `result`, whose salted hashes are in the audit log.
     Erasure removes those two, `salt`, `fingerprint`, `reason`, and a `subject` that is `coined`.
     """
@@ -75,7 +76,8 @@ class Entry(models.Model):
         db_constraint=False,
         db_index=False,
     )
-    other_gates = ArrayField(models.UUIDField(), null=True)  # where several had to sign for it
+    # Any more that a step used, or those that a tool call used up for its tool.
+    other_gates = ArrayField(models.UUIDField(), null=True)
     finished_at = models.DateTimeField(null=True)
     awaits_result = models.BooleanField(null=True)  # a decision node whose triggers need one
     person = models.TextField(null=True)  # who did a person's step, or whose grant allowed a call

@@ -55,7 +55,7 @@ _FAULTS = f"""
               OR (f.type LIKE '%.denied' AND n.verdict <> '{DENY}')
               OR (f.type LIKE '%.allowed' AND n.verdict <> '{ALLOW}')
               OR (f.type = 'step.allowed' AND f.data->>'gate' IS DISTINCT FROM n.gate_id::text)
-              OR (f.type = 'step.allowed'
+              OR (f.type IN ('step.allowed', 'tool.allowed', 'tool.pending')
                   AND f.data->'other_gates' IS DISTINCT FROM to_jsonb(n.other_gates))
               OR to_jsonb(n.owes) <> coalesce(r.data->'owes', o.data->'owes', '[]')
               OR n.branch IS DISTINCT FROM r.data->>'branch'

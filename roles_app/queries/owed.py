@@ -1,22 +1,26 @@
-"""The owed handoffs that a tool call must wait for."""
+"""The owed handoffs that a tool call must wait for, and the acceptances that it uses instead."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import QuerySet
 
-from handoffs.domain import jsontext, paths
-from handoffs.domain.paths import MISSING
-from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED
-from handoffs.models import Handoff
+from handoffs.domain import paths
+from handoffs.domain.paths import MISSING, Path
 from roles_app.gate.facts import (
     Facts,
-    differences,
+    approved_facts,
+    case_fields,
     evaluate,
     filled_in,
     fires_on_unstated_band,
+    is_other_case,
     merged,
+    paths_read,
     stated_by,
     surely_fires,
     values_at,
@@ -26,21 +30,50 @@ from roles_app.gate.history import ALWAYS, NEVER, History
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.tools import waits_for_debts
-from roles_app.models import Entry, PlannedHandoff
+from roles_app.models import Entry
 from roles_app.queries.bands import MOST_FIRINGS_READ, is_unanswered, was_doubted
 from roles_app.queries.cases import case_is_owed
-from roles_app.queries.history import acceptances, attempt_of, facts_in, history_of
+from roles_app.queries.history import attempt_of, facts_in, history_of
+from roles_app.queries.standing import Standing, standing_acceptances
 from roles_app.spec import Spec, Trigger
 
 
-def owed_by(
-    spec: Spec, role: str, run_id: str, call: ToolCall | None = None, *, before: datetime = NEVER
-) -> list[str]:
-    """The kinds of handoff that hold a role's calls: those that the run owes, or is sure to.
+class Owed(NamedTuple):
+    kinds: list[str]  # the handoffs that a call waits for
+    uses: list[UUID]  # the acceptances that spare it others, and that it uses up for its tool
 
-    `call` is the tool call that is being checked.
-    """
-    history = history_of(spec.workflow, run_id, before=before)
+
+def owed_by(
+    spec: Spec, entry: Entry, call: ToolCall, *, before: datetime = NEVER, is_new: bool = False
+) -> Owed:
+    """A new call may take an unused acceptance. Judged again, it has only those that it took."""
+    history = history_of(spec.workflow, entry.run_id, before=before)
+    kinds, begun = _owed_by_steps(spec, history)
+    uses = []
+    for trigger in (each for each in spec.holding[entry.role] if each.kind not in kinds):
+        check = _TriggerCheck(spec, entry, call, trigger, history, before)
+        if check.waits(begun):
+            kinds.add(trigger.kind)
+        elif (needed := check.needs_one_of()) is not None:
+            free = [
+                each.acceptance.id
+                for each in needed
+                if not each.used and (is_new or each.acceptance.id in (entry.other_gates or ()))
+            ]
+            if free:
+                uses.append(free[0])
+            else:
+                kinds.add(trigger.kind)
+    return Owed(sorted(t.kind for t in spec.holding[entry.role] if t.kind in kinds), uses)
+
+
+def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:
+    """Whether a call that asked no person would now have to wait for an owed handoff's team."""
+    return waits_for_debts(spec, entry.role, call.tool) and bool(owed_by(spec, entry, call).kinds)
+
+
+def _owed_by_steps(spec: Spec, history: History) -> tuple[set[str], dict[UUID, Facts]]:
+    """The kinds that the run owes or is sure to, and the facts of its steps with no result."""
     kinds = {debt.kind for debt in history.debts(spec)}
     unreported = {history.taken[id].id: own for id, own in history.unreported(spec).items()}
     begun: dict[UUID, Facts] = {}
@@ -52,28 +85,150 @@ def owed_by(
             kinds |= (
                 fired & attempt_of(spec, spec.steps[entry.subject], entry).owed(None, {}).keys()
             )
-    for trigger in spec.holding[role]:
-        if call is None or trigger.kind in kinds:
-            continue
-        latest = [history.taken[id].id for id in history.taken_since(trigger.sources, "")[-1:]]
-        awaited = [begun[id] for id in latest if trigger in unreported.get(id, ())]
-        sent = stated_by(call)
-        stated = _completed(spec, run_id, trigger, sent, before)
-        if fired_by := [facts for facts in stated if surely_fires(trigger, facts)]:
-            waits = not _was_approved(spec, run_id, trigger, [fired_by], before)
-        else:
-            waits = is_unanswered(spec.workflow, run_id, trigger, before)
-            waits = waits or _was_answered_otherwise(spec, run_id, trigger, call, history, before)
-        waits = waits or was_doubted(spec.workflow, run_id, trigger, history, before)
-        waits = waits or case_is_owed(spec, run_id, trigger, sent, history, before)
+    return kinds, begun
+
+
+@dataclass
+class _TriggerCheck:
+    """One trigger against one call. It reads the run's steps and acceptances only if it must."""
+
+    spec: Spec
+    entry: Entry
+    call: ToolCall
+    trigger: Trigger
+    history: History
+    before: datetime
+
+    @cached_property
+    def sent(self) -> list[Facts]:
+        return stated_by(self.call)
+
+    @cached_property
+    def stated(self) -> list[Facts]:
+        return _completed(self.spec, self.entry.run_id, self.trigger, self.sent, self.before)
+
+    @cached_property
+    def firing(self) -> list[Facts]:
+        return [facts for facts in self.stated if surely_fires(self.trigger, facts)]
+
+    @cached_property
+    def assessments(self) -> list["_Assessment"]:
+        return _assessments(self.spec, self.entry.run_id, self.trigger, self.before)
+
+    @cached_property
+    def accepted(self) -> list[Standing]:
+        if self.trigger.kind not in self.history.accepted:
+            return []
+        return standing_acceptances(self.spec, self.trigger, self.entry, self.before)
+
+    def approving(self, facts: Sequence[Facts], since: datetime = ALWAYS) -> list[Standing]:
+        return [each for each in self.accepted if each.opened_at >= since and each.fits(facts)]
+
+    def waits(self, begun: Mapping[UUID, Facts]) -> bool:
+        spec, trigger, history, before = self.spec, self.trigger, self.history, self.before
+        run_id = self.entry.run_id
+        if self.firing:
+            if not self.approving(self.firing):
+                return True
+        elif is_unanswered(spec.workflow, run_id, trigger, before) or self._answered_otherwise():
+            return True
+        if was_doubted(spec.workflow, run_id, trigger, history, before):
+            return True
+        if case_is_owed(spec, run_id, trigger, self.sent, history, before):
+            return True
         # A role need not know the band of another role's trigger, unless its step has begun.
-        waits = waits or bool(awaited and fires_on_unstated_band(trigger, [*awaited, *sent]))
-        if not waits and trigger.role == role and fires_on_unstated_band(trigger, sent):
-            is_known = bool(latest or trigger.kind in history.accepted)
-            waits = not (is_known and _is_covered(spec, run_id, trigger, sent, before))
-        if waits:
-            kinds.add(trigger.kind)
-    return sorted(trigger.kind for trigger in spec.holding[role] if trigger.kind in kinds)
+        latest = history.taken_since(trigger.sources, "")[-1:]
+        unreported = history.unreported(spec)
+        awaited = [
+            begun[history.taken[id].id] for id in latest if trigger in unreported.get(id, ())
+        ]
+        if awaited and fires_on_unstated_band(trigger, [*awaited, *self.sent]):
+            return True
+        if trigger.role == self.entry.role and fires_on_unstated_band(trigger, self.sent):
+            return not ((latest and self._assessed_as_sure()) or self.approving(self.sent))
+        return False
+
+    def needs_one_of(self) -> list[Standing] | None:
+        """For a call that does not wait: the acceptances of its case. None if it needs none."""
+        trigger = self.trigger
+        if self.firing:
+            return self.approving(self.firing)
+        if all(evaluate(trigger, facts).value is False for facts in self.stated):
+            return None
+        if not (paths_read(trigger) or self._named(_payload_fields(self.spec, trigger))):
+            return None  # nothing ties it to what was approved, as with work under an approved plan
+        if not self.accepted:
+            return None
+        named = self._named(case_fields(self.spec, trigger))
+        cleared = (
+            each.at
+            for each in self.assessments
+            if not each.fired
+            and all(values_at(each.facts, path) for path in named)
+            and not self._is_other_case(named, each.facts)
+            and evaluate(trigger, merged(each.facts, *self.sent)).value is False
+        )
+        since = next(cleared, ALWAYS)
+        later = [each for each in self.accepted if each.opened_at >= since]
+        own = self.approving(self.sent, since) or [
+            each
+            for each in later
+            if not self._is_other_case(named, approved_facts(each.acceptance))
+        ]
+        # Where there are more than were read, its own may be among the rest.
+        return own if own or len(later) == MOST_FIRINGS_READ else None
+
+    def _named(self, fields: Sequence[Path]) -> list[Path]:
+        return [path for path in fields if any(values_at(facts, path) for facts in self.sent)]
+
+    def _is_other_case(self, fields: Sequence[Path], facts: Facts) -> bool:
+        return any(is_other_case(fields, facts, sent) for sent in self.sent)
+
+    def _assessed_as_sure(self) -> bool:
+        """For a call with no band. One that names no payload field is about the latest case."""
+        trigger, named = self.trigger, self._named(_payload_fields(self.spec, self.trigger))
+        is_latest = True
+        for facts, fired, _ in self.assessments:
+            if not fired and fires_on_unstated_band(trigger, [facts, *self.sent]):
+                continue  # such as a decision node, which carries on from an earlier step
+            is_own = is_latest or any(values_at(facts, path) for path in named)
+            is_sure = not (fired or surely_fires(trigger, merged(facts, *self.sent)))
+            if is_sure and is_own and not self._is_other_case(named, facts):
+                return True
+            is_latest = False
+        return False
+
+    def _answered_otherwise(self) -> bool:
+        """Whether the run's present case was accepted only for other values, or on another branch.
+
+        The case lasts until the run assesses another, or takes the step that the handoff resumes.
+        """
+        trigger, history, before = self.trigger, self.history, self.before
+        if (accepted_at := history.accepted.get(trigger.kind)) is None:
+            return False
+        resumed = (trigger.main_branch,) if trigger.main_branch else trigger.branches
+        moves = history.taken_since((*trigger.sources, *resumed), "")
+        moved_at = history.taken[moves[-1]].at if moves else ALWAYS
+        steps = _steps(self.spec, self.entry.run_id).filter(at__gte=moved_at, at__lt=before)
+        if step := steps.filter(owes__contains=[trigger.kind]).order_by("-at").first():
+            is_finished = step.finished_at is not None and step.finished_at < before
+            facts = merged(facts_in(step.request), facts_in(step.result) if is_finished else {})
+            stated = merged(facts, self.call.facts, self.call.arguments)
+            # A call that states values below the trigger need not equal the approved ones.
+            cases = [facts], [] if evaluate(trigger, stated).value is False else [stated]
+            return not any(self.approving(case, moved_at) for case in cases)
+        return (
+            trigger.tests_bands and accepted_at > moved_at and not self.approving([], accepted_at)
+        )
+
+
+def _payload_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    kind = spec.declared_kind(trigger.kind)
+    return [paths.split(field.name) for field in kind.fields] if kind else []
+
+
+def _steps(spec: Spec, run_id: str) -> QuerySet[Entry]:
+    return Entry.objects.filter(workflow=spec.workflow, run_id=run_id, type=Entry.Type.STEP)
 
 
 def _completed(
@@ -87,115 +242,30 @@ def _completed(
 
     if not any(map(is_partial, stated)):
         return stated
-    earlier = merged(*(facts for facts, _ in reversed(_assessments(spec, run_id, trigger, before))))
+    earlier = merged(
+        *(each.facts for each in reversed(_assessments(spec, run_id, trigger, before)))
+    )
     return [filled_in(trigger, facts, earlier) if is_partial(facts) else facts for facts in stated]
 
 
-def _assessments(
-    spec: Spec, run_id: str, trigger: Trigger, before: datetime
-) -> list[tuple[Facts, bool]]:
-    """The facts of the steps that it was evaluated on, latest first, and whether each fired it."""
-    steps = Entry.objects.filter(workflow=spec.workflow, run_id=run_id, type=Entry.Type.STEP)
-    steps = steps.filter(verdict=ALLOW, subject__in=trigger.sources, at__lt=before).order_by("-at")
-    rows = steps.values_list("request", "result", "finished_at", "owes")[:MOST_FIRINGS_READ]
+class _Assessment(NamedTuple):
+    facts: Facts
+    fired: bool
+    at: datetime
+
+
+def _assessments(spec: Spec, run_id: str, trigger: Trigger, before: datetime) -> list[_Assessment]:
+    """The steps that it was evaluated on, latest first."""
+    steps = _steps(spec, run_id).filter(verdict=ALLOW, subject__in=trigger.sources, at__lt=before)
+    rows = steps.order_by("-at").values_list("request", "result", "finished_at", "owes", "at")
     return [
-        (
-            merged(facts_in(sent), facts_in(result) if at and at < before else {}),
+        _Assessment(
+            merged(facts_in(sent), facts_in(result) if finished and finished < before else {}),
             trigger.kind in owes,
+            at,
         )
-        for sent, result, at, owes in rows
+        for sent, result, finished, owes, at in rows[:MOST_FIRINGS_READ]
     ]
-
-
-def _is_covered(
-    spec: Spec, run_id: str, trigger: Trigger, stated: Sequence[Facts], before: datetime
-) -> bool:
-    """For a call that states no band: whether its case was assessed as sure, or was approved.
-
-    The handoff's payload fields tell cases apart. A call that names none is about the latest case.
-    """
-    kind = spec.declared_kind(trigger.kind)
-    fields = [paths.split(field.name) for field in kind.fields] if kind else []
-    is_latest = True
-    for facts, fired in _assessments(spec, run_id, trigger, before):
-        if not fired and fires_on_unstated_band(trigger, [facts, *stated]):
-            continue  # such as a decision node, which carries on from an earlier step
-        same = [
-            jsontext.same(own, other)
-            for path in fields
-            for own in values_at(facts, path)
-            for each in stated
-            for other in values_at(each, path)
-        ]
-        is_sure = not (fired or surely_fires(trigger, merged(facts, *stated)))
-        if is_sure and all(same) and (same or is_latest):
-            return True
-        is_latest = False
-    return _was_approved(spec, run_id, trigger, [stated], before)
-
-
-def _was_answered_otherwise(
-    spec: Spec, run_id: str, trigger: Trigger, call: ToolCall, history: History, before: datetime
-) -> bool:
-    """Whether the run's present case was accepted only for other values, or on another branch.
-
-    The case lasts until the run assesses another, or takes the step that the handoff resumes.
-    """
-    if (accepted_at := history.accepted.get(trigger.kind)) is None:
-        return False
-    resumed = (trigger.main_branch,) if trigger.main_branch else trigger.branches
-    moves = [history.taken[id].at for id in history.taken_since((*trigger.sources, *resumed), "")]
-    moved_at = max(moves, default=ALWAYS)
-    steps = Entry.objects.filter(workflow=spec.workflow, run_id=run_id, type=Entry.Type.STEP)
-    fired = steps.filter(owes__contains=[trigger.kind], at__gte=moved_at, at__lt=before)
-    if entry := fired.order_by("-at").first():
-        is_finished = entry.finished_at is not None and entry.finished_at < before
-        facts = merged(facts_in(entry.request), facts_in(entry.result) if is_finished else {})
-        stated = merged(facts, call.facts, call.arguments)
-        # A call that states values below the trigger need not equal the approved ones.
-        cases = [[facts], [] if evaluate(trigger, stated).value is False else [stated]]
-        return not _was_approved(spec, run_id, trigger, cases, before, since=moved_at)
-    if trigger.tests_bands and accepted_at > moved_at:
-        return not _was_approved(spec, run_id, trigger, [[]], before, since=accepted_at)
-    return False
-
-
-def _was_approved(
-    spec: Spec,
-    run_id: str,
-    trigger: Trigger,
-    cases: Sequence[Sequence[Facts]],
-    before: datetime,
-    *,
-    since: datetime = ALWAYS,
-) -> bool:
-    """Whether one of the run's latest acceptances says yes to all the facts of one of these cases.
-
-    An outcome with a branch of its own says to do something else.
-    """
-    own = Handoff.objects.filter(workflow=spec.workflow, run_id=run_id, kind=trigger.kind)
-    own = own.filter(hooked=False, opened_at__gte=since)
-    if trigger.main_branch:
-        own = own.filter(branch=trigger.main_branch)
-    elif trigger.branches[1:]:
-        own = own.exclude(origin=BY_FALLBACK)
-    standing = own.filter(status=ACCEPTED, void_cause=None, corrected_at=None, ended_at__lt=before)
-    lapsed = PlannedHandoff.objects.filter(
-        handoff=OuterRef("id"), restarts__lt=F("state__restarts"), state__restarted_at__lt=before
-    )
-    standing = standing.exclude(Exists(lapsed), ~Q(collected_at__lt=before), origin=EARNED)
-    ids = standing.order_by("-opened_at").values_list("id", flat=True)[:MOST_FIRINGS_READ]
-    return any(
-        not any(name for facts in stated for name in differences(acceptance, facts))
-        for acceptance in acceptances(spec, list(ids), 0, before)
-        for stated in cases
-    )
-
-
-def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:
-    """Whether a call that asked no person would now have to wait for an owed handoff's team."""
-    waits = waits_for_debts(spec, entry.role, call.tool)
-    return waits and bool(owed_by(spec, entry.role, entry.run_id, call))
 
 
 def stated_for_debts(
@@ -211,7 +281,7 @@ def stated_for_debts(
         return {}
     then = call.at + timedelta(microseconds=1)
     history = history_of(call.workflow, call.run_id, before=then)
-    steps = Entry.objects.filter(workflow=call.workflow, run_id=call.run_id, type=Entry.Type.STEP)
+    steps = _steps(spec, call.run_id)
     unreported = steps.filter(id__in=[history.taken[id].id for id in history.unreported(spec)])
     claims = [facts for each in sent for facts in stated_by(each)]
     claims += map(facts_in, unreported.values_list("request", flat=True))
@@ -240,4 +310,5 @@ def may_owe_somewhere(spec: Spec, role: str) -> bool:
     fired = Entry.objects.filter(workflow=spec.workflow, type=Entry.Type.STEP, owes__overlap=kinds)
     latest = fired.exclude(owes=[]).order_by("-id").values_list("run_id", flat=True)
     runs = list(latest[:MOST_FIRINGS_READ])
-    return len(runs) == MOST_FIRINGS_READ or any(owed_by(spec, role, run) for run in set(runs))
+    owed = (_owed_by_steps(spec, history_of(spec.workflow, run))[0] for run in set(runs))
+    return len(runs) == MOST_FIRINGS_READ or any(each.intersection(kinds) for each in owed)

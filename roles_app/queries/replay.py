@@ -196,7 +196,7 @@ def _debts(spec: Spec, entry: Entry, call: ToolCall) -> Situation:
     """The handoffs that a call would have waited for, in its run as it was then."""
     if not waits_for_debts(spec, entry.role, call.tool):
         return Situation()
-    owed = owed_by(spec, entry.role, entry.run_id, call, before=entry.at)
+    owed = owed_by(spec, entry, call, before=entry.at, is_new=True).kinds
     return Situation(owed=tuple(owed), stated=stated_for_debts(spec, entry, owed, call))
 
 

@@ -110,7 +110,7 @@ def _newly_owed(spec: Spec, entry: Entry, call: ToolCall) -> set[str]:
 
     def owed(under: Spec) -> set[str]:
         waits = waits_for_debts(under, entry.role, call.tool)
-        return set(owed_by(under, entry.role, entry.run_id, call) if waits else ())
+        return set(owed_by(under, entry, call).kinds if waits else ())
 
     own = spec_of(entry.version_id)
     return set() if own is spec or not (now := owed(spec)) else now - owed(own)
@@ -121,7 +121,7 @@ def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
     kinds, sent = {*entry.owes, *_newly_owed(spec, entry, call)}, request_of(entry, ToolCall)
     is_edited = not jsontext.same(call.arguments, sent.arguments)
     if is_edited and waits_for_debts(spec, entry.role, call.tool):
-        kinds |= {*owed_by(spec, entry.role, entry.run_id, call, before=entry.at)}
+        kinds |= {*owed_by(spec, entry, call, before=entry.at).kinds}
     owed = tuple(sorted(kinds))
     stated = stated_for_debts(spec, entry, owed, sent, call)
     ruling = judge(spec, entry.role, call, Situation(owed=owed, stated=stated))

@@ -93,7 +93,7 @@ def test_a_debt_holds_the_role_whose_step_it_resumes(api, assessor, payer, appro
     assert payer.call("look", LARGE)["verdict"] == "allow"
     assert Bot(api, "office", "logger").call("note", LARGE)["verdict"] == "allow"
     ok(vote(approver, assessor.ask("large", {"amount": 900})))
-    assert [teams(payer, payer.call("wire", sent)) for sent in ({}, LARGE)] == [[], []]
+    assert [teams(payer, payer.call("wire", sent)) for sent in ({}, LARGE)] == [[], ["clerks"]]
     assert teams(payer, payer.call("wire", {"amount": 4000})) == ["clerks"]
 
 
@@ -140,6 +140,7 @@ def test_one_cases_band_or_approval_does_not_cover_another_case(router, approver
     assert verdicts(1, 2) == ["allow", "pending"]
     assert router.call("queue", {"plot": 2, **HIGH})["verdict"] == "allow"
     router.take("propose", HIGH | {"plot": 3})
-    assert verdicts(1, 2, 3) == ["allow", "pending", "allow"]
+    again = "allow" if first == HIGH | {"plot": 1} else "pending"  # an acceptance is for one call
+    assert verdicts(1, 2, 3) == [again, "pending", "allow"]
     router.step("propose", HIGH | {"plot": 4})  # with no result yet
     assert verdicts(2, 4) == ["pending", "allow"]

@@ -65,7 +65,7 @@ def test_only_a_yes_to_the_assessed_case_lets_a_call_run(
         ok(vote(approver, asked, outcome))
     with later(hours=3 * by_fallback):
         assert ok(payer.resume(asked))["status"] == "accepted"
-        assert [payer.call("wire", sent)["verdict"] for sent in ({}, CASE)] == [verdict] * 2
+        assert [payer.call("wire", sent)["verdict"] for sent in ({}, CASE)] == [verdict, "pending"]
         payer.take("assess", {"amount": 20})
         assert payer.call("wire")["verdict"] == "allow"
 

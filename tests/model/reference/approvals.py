@@ -33,6 +33,7 @@ class Request:
     resumed: bool = False
     spent: bool = False  # It can unlock no step.
     erased: bool = False
+    uses: list = field(default_factory=list)  # The acceptances that a call used up for its tool.
 
     def __post_init__(self):
         self.sent = self.values

@@ -67,6 +67,35 @@ class Run:
             owed |= {kind} if waits else set()
         return owed
 
+    def needed(self, kind, trigger, requests, values):
+        """The acceptances of which a call must use one, latest first. None may be needed."""
+        own = [r for r in reversed(requests) if r.kind == kind and approves(r, {})]
+        if fires(trigger, values):
+            return [r for r in own if approves(r, values)]
+        if ("amount" in values) != (trigger == "always"):
+            return []  # It is below the trigger, or nothing ties it to what was approved.
+        for kinds, facts, old in self.firings:
+            if kind not in kinds and holds(trigger, facts | values) is False:
+                own = [r for r in own if r not in old]
+        return [r for r in own if approves(r, values)] or own
+
+    def using(self, spec, role, requests, tool, values, again=None):
+        """The kinds that hold a call, and the acceptances that it uses in place of others.
+
+        `again` is the call's own request, if it has been made: it has only what it took then.
+        """
+        owed, uses = self.holding_calls(spec, role, requests, values), []
+        others = [r for r in requests if r.uses and r is not again]
+        others = [r for r in others if r.call["tool"].lower() == tool.lower()]
+        live = [r for r in others if r.resumed or r.status in ("pending", "accepted", "allowed")]
+        used = [acceptance for r in live for acceptance in r.uses]
+        for kind, trigger in triggers(spec, role).items():
+            if kind not in owed and (needed := self.needed(kind, trigger, requests, values)):
+                free = [r for r in needed if r not in used and (not again or r in again.uses)]
+                uses += free[:1]
+                owed |= set() if free else {kind}
+        return owed, uses
+
     def stated(self, kind, requests):
         """The facts of each firing that no acceptance has settled."""
         good = [r for r in requests if (r.kind, r.status, r.corrected) == (kind, "accepted", False)]

@@ -35,37 +35,36 @@ class World:
         owing = (self._run(r).owed(own, role, self._in(r)) for r in list(self.runs))
         if not run and rules.waits(own, role, call["tool"]) and any(owing):
             return "deny"
-        held = self._holding(own, role, call, sent)
+        held, uses = self._holding(own, role, call, sent)
         assessed = {
             kind: self._run(run).stated(kind, self._in(run)) for kind in ("first", "second")
         }
-        accepted = [r for r in self._in(run) if r.status == "accepted"]
 
         def judge(spec, values, reached):
             """An edit or a new version may bring it under another trigger."""
-            newly = self._holding(spec, role, call, values) - self._holding(own, role, call, values)
+            now, then = (self._holding(s, role, call, values, request)[0] for s in (spec, own))
             owed = {}
             for kind, trigger in steps.triggers(spec, role).items():
                 fired = [each for each in (sent, values) if steps.fires(trigger, each)]
-                approved = any(r.kind == kind and steps.approves(r, values) for r in accepted)
+                approved = any(r.kind == kind and steps.approves(r, values) for r in uses)
                 by_edit = values != sent and values in fired and not approved
-                if kind in held | newly or by_edit:
+                if kind in held | (now - then) or by_edit:
                     owed[kind] = assessed[kind] + fired
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
-        request = Request(role, call.get("run_id"), call["arguments"], judge, call=call)
+        request = Request(role, call.get("run_id"), call["arguments"], judge, call=call, uses=uses)
         needs = judge(self.spec, request.values, self._is_reached)
         if needs.supervisors and not confirmed:
             return "deny"
         call = {"run_id": f"fresh-{number}"} | call
         return self._start(number, request, needs)
 
-    def _holding(self, spec, role, call, values):
-        """The kinds of handoff that a call would wait for just now."""
+    def _holding(self, spec, role, call, values, again=None):
+        """The kinds of handoff that a call would wait for just now, and the acceptances it uses."""
         if not rules.waits(spec, role, call["tool"]):
-            return set()
+            return set(), []
         run = call.get("run_id")
-        return self._run(run).holding_calls(spec, role, self._in(run), values)
+        return self._run(run).using(spec, role, self._in(run), call["tool"], values, again)
 
     def ask(self, number, role, run, kind, payload):
         def judge(spec, values, reached=None):
@@ -220,7 +219,7 @@ class World:
         needs = counted if request.stages else self._needs(request, request.values)
         if request.call and not (request.stages or needs.denied or needs.stages):
             # A supervisor's yes is no person's.
-            held = self._holding(self.spec, request.role, request.call, request.values)
+            held, _ = self._holding(self.spec, request.role, request.call, request.values, request)
             owed = {kind: [] for kind in held}
             needs = rules.tool_call(self.spec, request.role, request.call, owed=owed)
         if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
