@@ -9,6 +9,7 @@ import { asSchema, type JSONValue, jsonSchema, type Tool, type ToolSet } from "a
 import { type Checked, type Gate, isStream } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
 import { readIssues, type Validate } from "./adapters/standard-schema.ts";
+import { secretMarks } from "./adapters/zod.ts";
 import { HandrailError } from "./errors.ts";
 import { at, type Fields, mapFields, stringify } from "./json.ts";
 
@@ -44,49 +45,50 @@ export async function withHandrail<S extends Settings>(
 ): Promise<S> {
   const gate = gateOf(options);
   const { prepareCall } = settings;
-  const exempt = new Set<string>();
+  const known: Known = { names: new Set(), exempt: new Set(), later: new Set() };
   const gated = {
-    ...(await withGatedTools(settings, gate, exempt)),
-    ...refusingLaterTools(settings, exempt),
+    ...(await withGatedTools(settings, gate, known)),
+    ...refusingLaterTools(settings, known),
   };
   if (!prepareCall) return gated;
   return {
     ...gated,
     prepareCall: async (call: never) => {
       const prepared = (await prepareCall(call)) as Settings | undefined;
-      return prepared && withGatedTools(prepared, gate, exempt);
+      return prepared && withGatedTools(prepared, gate, known);
     },
   };
 }
 
-/** It adds the names of those that may run unchecked to `exempt`. */
+/** The names of tools: all that went through `withHandrail`, the unchecked ones, and any added since. */
+type Known = Record<"names" | "exempt" | "later", Set<string>>;
+
 async function withGatedTools<S extends Settings>(
   settings: S,
   gate: Gate,
-  exempt: Set<string>,
+  known: Known,
 ): Promise<S> {
-  if (!settings.tools) return settings;
-  const tools = Object.entries(settings.tools as Record<string, Tool>);
+  const tools = Object.entries((settings.tools ?? {}) as Record<string, Tool>);
   const bare = tools.filter(([name, tool]) => gate.exempts(name) || !runsHere(tool));
   const names = bare.map(([name]) => name);
   await gate.requireExempt(names, "They do not run through an `execute` in this process.");
-  for (const name of names) exempt.add(name);
-  const refiners = settings.experimental_refineToolInput;
+  for (const name of names) known.exempt.add(name);
+  for (const [name] of tools) known.names.add(name);
+  const refiners = { ...settings.experimental_refineToolInput };
   const gated = tools.map(([name, tool]) => [
     name,
     names.includes(name) ? tool : gateTool(name, tool, gate, at(refiners, name) as Refine),
   ]);
   return {
     ...settings,
-    tools: Object.fromEntries(gated),
-    ...(refiners && { experimental_refineToolInput: mapFields(refiners, keepingSent) }),
+    ...(settings.tools && { tools: Object.fromEntries(gated) }),
+    experimental_refineToolInput: refusingLaterCalls(mapFields(refiners, keepingSent), known),
   };
 }
 
 /** Only `onStart` is shown the tools of a call, and the SDK drops its errors, so `prepareStep` throws. */
-function refusingLaterTools(settings: Settings, exempt: Set<string>): Settings {
+function refusingLaterTools(settings: Settings, { exempt, later }: Known): Settings {
   const { prepareStep, onStart = settings.experimental_onStart } = settings;
-  const later = new Set<string>();
   return {
     onStart: (event: never) => {
       const tools = Object.entries((at(event, "tools") ?? {}) as Record<string, Tool>);
@@ -95,14 +97,25 @@ function refusingLaterTools(settings: Settings, exempt: Set<string>): Settings {
       }
       return onStart?.(event);
     },
-    prepareStep: (step: never) => {
-      if (!later.size) return prepareStep?.(step);
-      throw new HandrailError(
-        `Handrail would not see the calls of these tools: ${[...later].join(", ")}.` +
-          " Put them in the settings before `withHandrail`.",
-      );
-    },
+    prepareStep: (step: never) => (later.size ? refuse(...later) : prepareStep?.(step)),
   };
+}
+
+/** A program may replace those two callbacks. The SDK still looks up a refiner for each call. */
+function refusingLaterCalls(refiners: Fields, { names, later }: Known): Fields {
+  const isKnown = (name: string) => names.has(name) && !later.has(name);
+  return new Proxy(refiners, {
+    get: (_, name: string) => (isKnown(name) ? at(refiners, name) : () => refuse(name)),
+    getOwnPropertyDescriptor: (_, name: string) =>
+      Reflect.getOwnPropertyDescriptor(refiners, name) ?? { configurable: true },
+  });
+}
+
+function refuse(...tools: string[]): never {
+  throw new HandrailError(
+    `Handrail would not see the calls of these tools: ${tools.join(", ")}.` +
+      " Put them in the settings before `withHandrail`.",
+  );
 }
 
 function keepingSent(refine: unknown): unknown {
@@ -136,6 +149,7 @@ function gateTool(name: string, given: Tool, gate: Gate, refine?: Refine): Tool 
       ...((schema.validate || refine) && { [role]: validatorOf(schema, refine) }),
       code: run,
       schema: (await schema.jsonSchema) as Fields,
+      marks: secretMarks(tool.inputSchema),
       step: options.messages,
       signal: options.abortSignal,
     });

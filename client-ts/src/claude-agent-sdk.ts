@@ -18,6 +18,7 @@ import { toJSONSchema, type ZodType } from "zod";
 import type { Call, Checked, Gate } from "./adapters/gate.ts";
 import { type AdapterOptions, gateOf } from "./adapters/options.ts";
 import { type StandardSchema, validatorOf } from "./adapters/standard-schema.ts";
+import { secretMarks } from "./adapters/zod.ts";
 import { HandrailError, messageOf, warn } from "./errors.ts";
 import { at, type Fields, mapFields, same } from "./json.ts";
 import { Recent } from "./recent.ts";
@@ -54,9 +55,9 @@ interface Registered {
   inputSchema?: StandardSchema;
 }
 
-// By the id of a call that the hook has passed on to a handler. Null lets it run unchecked.
-const passedOn = new Recent<unknown, { gate: Gate; call: Call } | null>();
-const gatedHandlers = new WeakSet<Handler>();
+// By gated handler, and then by id: the calls that the hook has passed on. Null runs unchecked.
+// The id alone would mix up the calls of two queries or tools, since some models repeat ids.
+const passedOn = new WeakMap<Handler, Recent<unknown, { gate: Gate; call: Call } | null>>();
 
 /**
  * The SDK's `query` with every tool gated: built in, in this process or on an MCP server.
@@ -184,9 +185,12 @@ class Hooks {
     const { tool_name: tool, tool_input: input, tool_use_id: id, mcp_server: server } = event;
     const [gate, call] = [this.#gate, { tool, input, fallbackRunId: event.session_id }];
     if (server?.source === "sdk") {
-      const isGated = gateHandlers(this.#options.mcpServers?.[server.name]);
-      if (!isGated) await gate.requireExempt([tool], "Put its server in `mcpServers`.");
-      else passedOn.set(id, gate.exempts(tool) ? null : { gate, call });
+      const tools = gateHandlers(this.#options.mcpServers?.[server.name]);
+      if (!tools.length) await gate.requireExempt([tool], "Put its server in `mcpServers`.");
+      for (const [name, { handler }] of tools) {
+        if (letters(`mcp${server.name}${name}`) !== letters(tool)) continue;
+        passedOn.get(handler)?.set(id, gate.exempts(tool) ? null : { gate, call });
+      }
       this.#checkedInHandler.add(tool);
       return {};
     }
@@ -248,15 +252,20 @@ function deny(reason: string, event?: HookInput): HookJSONOutput {
   };
 }
 
-/** Gates each tool of a server in this process. False if its tools cannot be found. */
-function gateHandlers(server: unknown): boolean {
+/** Claude Code joins a server's name to a tool's, and rewrites their punctuation. */
+function letters(name: string): string {
+  return name.replace(/[^a-z\d]/gi, "");
+}
+
+/** Gates each tool of a server in this process, and gives them by name, if they can be found. */
+function gateHandlers(server: unknown): [string, Registered][] {
   const tools = at(at(server, "instance"), "_registeredTools");
-  const found: Registered[] = Object.values(tools ?? {});
-  if (!found.length || found.some(({ handler }) => typeof handler !== "function")) return false;
-  for (const tool of found) {
-    if (!gatedHandlers.has(tool.handler)) tool.handler = gatedHandler(tool, tool.handler);
+  const found: [string, Registered][] = Object.entries(tools ?? {});
+  if (found.some(([, { handler }]) => typeof handler !== "function")) return [];
+  for (const [, tool] of found) {
+    if (!passedOn.has(tool.handler)) tool.handler = gatedHandler(tool, tool.handler);
   }
-  return true;
+  return found;
 }
 
 function gatedHandler(tool: Registered, run: Handler): Handler {
@@ -265,14 +274,15 @@ function gatedHandler(tool: Registered, run: Handler): Handler {
     const [input, extra] = tool.inputSchema ? [first, second] : [{}, first as typeof second];
     const start = (args: unknown) => (tool.inputSchema ? run(args, extra) : run(extra));
     const id = extra?._meta?.["claudecode/toolUseId"];
-    const passed = passedOn.get(id);
-    passedOn.delete(id);
+    const passed = passedOn.get(handler)?.get(id);
+    passedOn.get(handler)?.delete(id);
     if (passed === null) return start(input);
     if (!passed) throw new HandrailError("This tool runs only in a query that has `withHandrail`.");
     const checked = await passed.gate.check({
       ...passed.call,
       validate: tool.inputSchema && validatorOf(tool.inputSchema),
       schema: jsonSchemaOf(tool.inputSchema),
+      marks: secretMarks(tool.inputSchema),
       input,
       sent: passed.call.input,
       code: tool.inputSchema && run,
@@ -284,7 +294,7 @@ function gatedHandler(tool: Registered, run: Handler): Handler {
     if (!note) return result;
     return { ...result, content: [{ type: "text", text: note }, ...(result.content ?? [])] };
   };
-  gatedHandlers.add(handler);
+  passedOn.set(handler, new Recent());
   return handler;
 }
 

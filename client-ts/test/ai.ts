@@ -122,3 +122,12 @@ export const added: Job<Script & { how: string }> = async (script, context) => {
     }
   }
 };
+
+/** As `added`, and the program has then replaced callbacks that `withHandrail` set. */
+export const replaced: Job<Script & { callbacks: string[] }> = async (script, context) => {
+  const { told, options, given } = settings(script, context, {});
+  const own = Object.fromEntries(script.callbacks.map((name) => [name, () => undefined]));
+  const gated = await withHandrail(given, options);
+  await generateText({ ...gated, ...own, tools: toolsOf(script, context), prompt: "Go" });
+  return told();
+};

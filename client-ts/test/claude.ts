@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { createSdkMcpServer, type Options, query, tool } from "@anthropic-ai/claude-agent-sdk";
 import { withHandrail } from "../src/claude-agent-sdk.ts";
 import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.ts";
@@ -48,4 +49,34 @@ export const agent: Job<
     if (message.type === "result") return message.subtype;
   }
   return null;
+};
+
+/** Each query's hook has seen its call before either tool starts. Only the second is `ungated`. */
+export const together: Job<{ options: Options }> = async (script, context) => {
+  const waiting: (() => void)[] = [];
+  const ask = async (name: string, ungated: string[]) => {
+    const act = tool("un.listed", "Acts.", {}, async () => {
+      context.ran(name);
+      return { content: [] };
+    });
+    const options: Options = {
+      ...script.options,
+      mcpServers: { shop: createSdkMcpServer({ name: "shop", tools: [act], alwaysLoad: true }) },
+      canUseTool: async (_, updatedInput) => {
+        await new Promise<void>((go) => waiting.push(go));
+        return { behavior: "allow", updatedInput };
+      },
+    };
+    const gated = withHandrail(query, { handrail: context.handrail, ungated, timeoutMs: 0 });
+    for await (const _ of await gated({ prompt: "Go", options }));
+  };
+  const asks = [];
+  for (const [n, ungated] of [[], ["mcp__shop__un_listed"]].entries()) {
+    asks.push(ask(n ? "ungated" : "gated", ungated));
+    while (waiting.length <= n) await setTimeout(20);
+  }
+  for (const [n, go] of waiting.entries()) {
+    go();
+    await asks[n];
+  }
 };

@@ -116,6 +116,38 @@ test("a secret shows nowhere, and its path is named", () => {
   assert.deepEqual(maskedPaths(plain(value)), ["a\\.b.0.token"]);
 });
 
+test("a secret is not sent, wherever its schema marks it and whatever its default", () => {
+  const secret = z.string().meta({ format: "password" });
+  const login = z.object({ pin: secret });
+  const argumentsOf = (field: z.ZodType, value: unknown) => {
+    const [schema, sent] = [z.object({ default: field }), { default: value }];
+    return new Arguments({ ...describe(schema), sent, input: schema.parse(sent) });
+  };
+  const read = z.string().transform((text) => JSON.parse(text));
+  const masked: [z.ZodType, unknown][] = [
+    [secret.default("hunter2"), undefined],
+    [login.default({ pin: "hunter2" }), undefined],
+    [secret.catch("hunter2"), "other"],
+    [z.string().pipe(secret), "hunter2"],
+    [read.pipe(login).transform((same) => same), '{"pin": "hunter2"}'],
+    [z.set(secret), new Set(["hunter2"])],
+  ];
+  for (const [field, value] of masked) {
+    const { shown, schema } = argumentsOf(field, value);
+    assert.equal(maskedPaths(shown).length, 1);
+    assert.doesNotMatch(stringify([shown, schema]), /hunter2/);
+    assert.deepEqual(Object.keys(schema?.properties ?? {}), ["default"]);
+  }
+  const moved = [
+    login.transform(({ pin }) => pin),
+    login.loose().transform(({ pin }) => ({ code: pin })),
+    z.object({ pin: secret.meta({ id: "Pin" }) }).transform(({ pin }) => ({ code: pin })),
+  ];
+  for (const field of moved) {
+    assert.throws(() => argumentsOf(field, { pin: "hunter2" }), /copied a secret/);
+  }
+});
+
 test("a Decimal takes only a number's text, and is never rounded by accident", () => {
   for (const text of ["", "1,5", "01", "1.", " 1", '1,"a":2'])
     assert.throws(() => new Decimal(text));

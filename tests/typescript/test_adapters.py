@@ -338,6 +338,13 @@ def test_a_tool_that_is_added_to_gated_settings_is_refused(how, node):
     assert ran == []
 
 
+@pytest.mark.parametrize("callbacks", [["prepareStep"], ["onStart"], ["prepareStep", "onStart"]])
+def test_an_added_tool_is_refused_even_if_callbacks_were_replaced(callbacks, node):
+    given = script([("erase_all", {})], ["erase_all"], callbacks=callbacks)
+    [told] = node.run("ai.replaced", given, ran := [])
+    assert ("would not see the calls of these tools: erase_all" in told, ran) == (True, [])
+
+
 @pytest.mark.parametrize(
     ("how", "ungated", "words"),
     [

@@ -162,3 +162,10 @@ def test_a_tool_in_this_process_does_not_run_if_the_hook_is_lost(start):
     turns = [call(PREFIX + "refund", order_id="A-1", amount=420)]
     start(turns, ["refund"], ran := [], losesHooks=True).result(PATIENT)
     assert (ran, "withHandrail" in start.told()[0]) == ([], True)
+
+
+def test_two_queries_whose_calls_have_one_id_keep_their_own_gates(start, node):
+    start.model.script = {"main": [call(PREFIX + "un_listed")]}
+    options = {"env": start.env, "cwd": str(start.folder), "permissionMode": "default"}
+    node.run("claude.together", {"options": options | {"settingSources": []}}, ran := [])
+    assert ran == [("ungated",)]

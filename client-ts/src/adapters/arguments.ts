@@ -21,6 +21,8 @@ export interface Input {
   /** In place of a validator: what an edit must pass. It fills in no defaults. */
   check?: Validate | undefined;
   schema?: Fields | undefined;
+  /** Another JSON Schema, read only for the secrets that it marks. */
+  marks?: Fields | undefined;
   /** The function that will get the values. */
   code?: unknown;
 }
@@ -32,26 +34,29 @@ export class Arguments {
   readonly schema: Fields | undefined;
   readonly #values: unknown;
   readonly #sent: unknown;
+  readonly #markedSent: unknown; // a transform may move a secret to where nothing marks it
   readonly #validate: Validate | undefined;
   readonly #isBare: boolean; // a text or the like, which is shown as `input`
 
-  constructor({ input, sent = input, validate, check, schema, code }: Input) {
+  constructor({ input, sent = input, validate, check, schema, marks, code }: Input) {
     const reader = new JsonSchema(schema ?? {}, Boolean(validate));
-    const filled = reader.filled(withParameterDefaults(input, code, schema));
+    const filled = reader.marked(reader.filled(withParameterDefaults(input, code, schema)), marks);
     this.#isBare = !isFields(plain(filled ?? null, "arguments"));
     this.#values = this.#isBare ? { input: filled } : filled;
-    this.#sent = this.#isBare && !isFields(sent) ? { input: sent } : sent;
+    const named = (value: unknown) => (this.#isBare && !isFields(sent) ? { input: value } : value);
+    this.#sent = named(sent);
+    this.#markedSent = named(reader.marked(sent, marks));
     const own = validate ?? check;
     this.#validate = own && this.#isBare ? underInput(own, !isFields(sent)) : own;
     this.shown = inFull(this.#values, "arguments") as Fields;
     requireExact(this.shown, this.#sent, "arguments");
-    this.#requireNoCopiedSecret(this.shown, this.#sent, "arguments");
+    this.#requireNoCopiedSecret(this.shown, this.#markedSent, "arguments");
     const forEdits = this.#isBare ? new JsonSchema({}, true) : reader;
     this.schema = forEdits.forEdits(own ? this.#sent : this.shown, this.shown);
   }
 
   withoutSecrets<T>(value: T): T {
-    return withoutSecrets(value, this.#values);
+    return withoutSecrets(value, [this.#values, this.#markedSent]);
   }
 
   /** Masking the copy would let a model hide any argument, by sending part of it as the secret. */

@@ -1,4 +1,5 @@
 /** What a tool's JSON Schema says of its arguments: defaults, secrets, and limits on an edit. */
+import { types } from "node:util";
 import { BadArguments, HandrailError } from "../errors.ts";
 import { at, type Fields, isFields, isNumeric, mapFields, same, stringify } from "../json.ts";
 import { defined, Secret } from "../values.ts";
@@ -7,6 +8,8 @@ import { isUnchanged, undoing } from "./conversions.ts";
 const MOST_REFERENCES = 8;
 const ANY = {};
 const FIXED = "The tool works this out from what the agent sent, so it cannot be edited.";
+// Keywords whose keys are names, so that a field may be called `default`.
+const BY_NAME = /^(properties|patternProperties|\$defs|definitions|dependen.*)$/;
 const SECRET_MARK = /"writeOnly":true|"format":"password"/;
 
 /** A secret by its schema, which the tool expects as a plain value. */
@@ -15,9 +18,11 @@ class Marked extends Secret<unknown> {}
 export function unmarked(value: unknown): unknown {
   if (value instanceof Marked) return value.reveal();
   if (Array.isArray(value)) return value.map(unmarked);
+  if (types.isSet(value)) return new Set(Array.from(value, unmarked));
   return isFields(value) ? mapFields(value, unmarked) : value;
 }
 
+const isSecret = (part: Fields) => part.writeOnly === true || part.format === "password";
 const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const fields = (value: unknown): Fields => (isFields(value) ? value : {});
 
@@ -31,12 +36,29 @@ export class JsonSchema {
     this.#hasValidator = hasValidator;
   }
 
-  /** The value with its defaults, and with its secrets wrapped. */
+  /** The value with its secrets wrapped: those of this schema, and of any in `others`. */
+  marked(value: unknown, ...others: unknown[]): unknown {
+    const mark = (value: unknown, schemas: unknown[]): unknown => {
+      const parts = schemas.flatMap((schema) => this.#parts(schema, value));
+      if (!parts.length || value == null || value instanceof Secret) return value;
+      if (parts.some(isSecret)) return new Marked(value);
+      const row = (item: unknown, n: number) =>
+        mark(
+          item,
+          parts.map((part) => rowSchema(part, n)),
+        );
+      if (Array.isArray(value)) return value.map(row);
+      if (types.isSet(value)) return new Set(Array.from(value, row));
+      const ofField = (name: string) => parts.flatMap((part) => fieldSchemas(part, name));
+      return isFields(value) ? mapFields(value, (v, name) => mark(v, ofField(name))) : value;
+    };
+    return mark(value, [this.#root, ...others]);
+  }
+
+  /** The value with its defaults. */
   filled(value: unknown, schemas: unknown[] = [this.#root], place = "", depth = 0): unknown {
     const parts = schemas.flatMap((schema) => this.#parts(schema, value));
-    if (parts.some((part) => part.writeOnly === true || part.format === "password")) {
-      return value == null || value instanceof Secret ? value : new Marked(value);
-    }
+    if (parts.some(isSecret)) return value;
     if (Array.isArray(value)) {
       const ofRow = (n: number) => parts.map((part) => rowSchema(part, n));
       return value.map((row, n) => this.filled(row, ofRow(n), `${place}${n}.`, depth));
@@ -83,7 +105,9 @@ export class JsonSchema {
   forEdits(sent: unknown, shown: unknown): Fields | undefined {
     const { $defs, definitions } = this.#root;
     const schema = fields(this.#converted(this.#root, sent, shown));
-    return Object.keys(schema).length ? { ...schema, $defs, definitions } : undefined;
+    return Object.keys(schema).length
+      ? withoutDefaults({ ...schema, $defs, definitions })
+      : undefined;
   }
 
   #converted(schema: unknown, sent: unknown, shown: unknown): unknown {
@@ -145,6 +169,18 @@ export class JsonSchema {
       this.#root,
     );
   }
+}
+
+/** A default or an example may be a secret's, and an edit needs neither. */
+function withoutDefaults({ default: _default, examples: _examples, ...schema }: Fields): Fields {
+  const inner = (part: unknown): unknown => {
+    if (Array.isArray(part)) return part.map(inner);
+    return isFields(part) ? withoutDefaults(part) : part;
+  };
+  return mapFields(schema, (value, keyword) => {
+    if (keyword === "const" || keyword === "enum") return value;
+    return BY_NAME.test(keyword) && isFields(value) ? mapFields(value, inner) : inner(value);
+  });
 }
 
 /** False where a field with a fixed value, as in a tagged union, rules the branch out. */

@@ -1,5 +1,6 @@
 /** Reading zod, Valibot, ArkType and the like through the interface of standardschema.dev. */
 import type { Fields } from "../json.ts";
+import { secretMarks } from "./zod.ts";
 
 type Path = ReadonlyArray<PropertyKey | { readonly key: PropertyKey }>;
 type Issues = ReadonlyArray<{ readonly message: string; readonly path?: Path | undefined }>;
@@ -35,11 +36,16 @@ export function validatorOf(schema: StandardSchema): Validate {
 }
 
 /** Its validator, and its JSON Schema if the library gives one. */
-export function describe(schema: StandardSchema): { validate: Validate; schema?: Fields } {
+export function describe(schema: StandardSchema): {
+  validate: Validate;
+  marks: Fields;
+  schema?: Fields;
+} {
   const { jsonSchema } = schema["~standard"] as { jsonSchema?: { input(options: object): Fields } };
   const options = { target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } };
   return {
     validate: validatorOf(schema),
+    marks: secretMarks(schema),
     ...(jsonSchema && { schema: jsonSchema.input(options) }),
   };
 }
