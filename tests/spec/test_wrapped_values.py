@@ -40,6 +40,15 @@ LONG, SIX = "x" * 600, list("abcdef")
         ("type(a.x) != list || size(a.x) > 500", [LONG], False),
         ("size(a.x.split(',')) > 500", LONG, False),
         ("size(a.x) > 500", LONG, True),
+        ("size(a.to) >= 2", "ann@example.org", None),
+        ("size(a.to) == 3", "ann", None),
+        ("size(a.to) > 0", " ", None),
+        ("size(a.to) >= 2", ["ann", "bob"], True),
+        ("size(a.to) > 50", "ann@example.org", False),
+        ("size(string(a.to)) >= 2", "ann", True),
+        ("type(a.to) == string && size(a.to) >= 2", "ann", True),
+        ("size(a.notes) > 50", [LONG], None),
+        ("size(a.notes) >= 20", LONG, True),
     ],
 )
 def test_a_size_has_an_answer_only_if_unwrapping_would_not_change_it(condition, value, answer):

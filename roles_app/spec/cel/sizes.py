@@ -14,14 +14,17 @@ from roles_app.spec.cel.tree import MACROS, Node
 from roles_app.spec.cel.values import NUMBERS, Budget
 
 # What a value may wrap: only a list, any one text in it too, or text in any number of pieces.
-Doubt = Literal["list", "longest text", "text"]
+# With "items" only its name says that it is a list, so a text may stand for several items.
+Doubt = Literal["list", "items", "longest text", "text"]
 
 WRAPPED = (
-    "is wrapped in a list, an object or quotes, which changes its size. If a list is meant, "
-    "the condition must test its type()"
+    "is wrapped in a list, an object or quotes, which changes its size. Send a list as a list, and "
+    "text as text. If it is one already, the condition must test its type()"
 )
 # Beside a lower limit, a plural with one text is a list of one, such as one recipient.
 LEAST_TEXT_LIMIT = 100
+LEAST_PROSE_LIMIT = 20  # for the plurals that usually hold one text
+_PROSE = re.compile(r"(?i)(note|comment|remark|detail|content|instruction|reason)s$")
 _PLURAL = re.compile(r"(?i)([^sui]s|list|(^|_)(to|cc|bcc))$")
 
 
@@ -37,10 +40,12 @@ def measured(node: Node) -> Node | None:
 def doubt(value: Node, comparison: Node, condition: Node) -> Doubt:
     if any(_shows_type(node, value) for node in condition.walk()):
         return "list"
-    if not _PLURAL.search(str(value.args[1].value if value.op == "call" else value.value)):
+    name = str(value.args[1].value if value.op == "call" else value.value)
+    if not _PLURAL.search(name):
         return "text"
     numbers = (n.value for n in comparison.walk() if n.op == "literal" and type(n.value) in NUMBERS)
-    return "longest text" if max(numbers, default=0) >= LEAST_TEXT_LIMIT else "list"
+    least = LEAST_PROSE_LIMIT if _PROSE.search(name) else LEAST_TEXT_LIMIT
+    return "longest text" if max(numbers, default=0) >= least else "items"
 
 
 def _shows_type(node: Node, value: Node) -> bool:
@@ -56,13 +61,17 @@ def unwrapped(value: Any, budget: Budget, doubt: Doubt) -> Any:
         budget.spend(len(value) >> 6)
         with suppress(ValueError, RecursionError):
             return json.loads(value)
+    if type(value) is str and doubt == "items":
+        budget.spend(len(value) >> 6)
+        return [item for item in re.split(r"[,;\n]", value) if item.strip()]
+    of_list = doubt in ("list", "items")
     while type(value) in (list, dict) and len(value) == 1:
         budget.spend(1)
         [inner] = value.values() if type(value) is dict else value
-        if not (type(inner) is list or (doubt != "list" and type(inner) is str)):
+        if not (type(inner) is list or (not of_list and type(inner) is str)):
             break
         value = inner
-    if doubt == "list" or type(value) not in (list, dict):
+    if of_list or type(value) not in (list, dict):
         return value
     texts = list(_texts(value, budget))
     return max([value, *(["".join(texts)] if doubt == "text" else texts)], key=len)

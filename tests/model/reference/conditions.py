@@ -53,6 +53,8 @@ def evaluate(tree, values):
         case ("size", name, order, number) if type(values[name]) in (str, list, dict):
             of_text = number >= 100 or name == "text"
             readings = values[name], unwrapped(values[name], of_text)
+            if not of_text and type(text := values[name]) is str and not text.startswith("["):
+                readings = text, [item for item in text.split(",") if item.strip()]
             answers = {ORDER[order](len(reading), number) for reading in readings}
             return answers.pop() if len(answers) == 1 else UNKNOWN
         case (op, name, *rest):
