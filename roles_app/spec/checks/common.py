@@ -10,6 +10,8 @@ from roles_app.spec.model.workflow import Spec
 from roles_app.spec.schema import workflow as written
 from roles_app.spec.schema.base import Node
 
+NO_GLOB = re.compile(r"[,|{(]|^\^|\$$|\.$|(^|[-_])\.[*+]$")
+
 
 @dataclass(frozen=True)
 class Checker:
@@ -48,7 +50,7 @@ class Checker:
 
     def pattern(self, pattern: str, line: int) -> None:
         """A pattern that can match no name would block nothing, and look as if it did."""
-        if re.search(r"[,|{(]|^\^|\$$|\.$|(^|[-_])\.[*+]$", pattern):
+        if NO_GLOB.search(pattern):
             message = (
                 f"'{pattern}' would be matched letter for letter. Write one name or one glob, "
                 "as in admin_*, and a rule for each."

@@ -17,6 +17,7 @@ _EXACT_TESTS = ("_==_", "_!=_", "@in", "contains", "startsWith", "endsWith")
 _WILDCARD = re.compile(r"^\*[@.\w]|\w[-_./]?\*$")
 _QUOTED_WORD = re.compile(r"'[A-Za-z][A-Za-z _-]+'")
 _JOINED = re.compile(r"[,;|]| (or|and) ", re.IGNORECASE)
+_CLAUSE = re.compile(r"(or|and|unless|except) (?:if |when )?(.+)", re.IGNORECASE)
 _BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
 
@@ -78,6 +79,15 @@ def _check_meaning(checker: Checker, condition: conditions.Condition, key: str, 
         message = (
             f"({condition.note}) is read as a note, and is not evaluated. "
             "Put && or || before the bracket, or write the note in words."
+        )
+        checker.found.error("bad-condition", line, message)
+    elif not condition.always and (clause := _CLAUSE.fullmatch(condition.note)):
+        joint = {"or": "||", "and": "&&"}.get(clause[1].lower(), "&& !")
+        rest = f" {clause[2]}" if joint != "&& !" else clause[2]
+        example = f"{joint}{rest}" if re.fullmatch(r"[\w.]+", clause[2]) else f"{joint} ..."
+        message = (
+            f"({condition.note}) is read as a note, and is not evaluated. Write it as part of the "
+            f"condition, as in ({condition}) {example}, or begin the note with another word."
         )
         checker.found.error("bad-condition", line, message)
     for word in translation.tokens(condition.text):

@@ -3,6 +3,7 @@
 from roles_app.spec import idle
 from roles_app.spec.checks.common import Checker
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula
+from roles_app.spec.checks.tool_names import check_tool_name
 from roles_app.spec.compiler.policies import LIMITS, overlap
 from roles_app.spec.findings import Level
 from roles_app.spec.model.conduct import Policy, PolicyRule
@@ -70,6 +71,8 @@ def _check_policy(
                 found.warning("idle-rule", line, message)
         elif rule.restricts and idle.matches_no_tool(role, rule):
             _report_unheld(checker, role, rule, line)
+        elif rule.restricts and rule.target_type == "tool":
+            check_tool_name(checker, role, rule.pattern, line)
     _check_needs(checker, policy, role, node.line())
 
 

@@ -11,6 +11,7 @@ from roles_app.spec.checks.common import Checker, listed
 from roles_app.spec.checks.fields import check_path
 from roles_app.spec.checks.formulas import CALL_NAMES, check_formula, check_prose
 from roles_app.spec.checks.grants import check_grants
+from roles_app.spec.checks.tool_names import check_tool_name
 from roles_app.spec.findings import Level
 from roles_app.spec.model.roles import Role
 from roles_app.spec.model.tools import EDIT_TOOLS, Tool, ToolRule, glob_matches, globs_overlap
@@ -39,6 +40,8 @@ def check_tools(checker: Checker) -> None:
         lines = _check_repeats(checker, node)
         for authority in node.tool_authorities:
             checker.pattern(authority.tool_id, authority.line("tool_id"))
+            if authority.invocation_rule != "auto" or authority.deny_when:
+                check_tool_name(checker, role, authority.tool_id, authority.line("tool_id"))
             _check_keys(checker, authority)
             _check_references(checker, authority, role)
             _check_facts(checker, authority, role)
