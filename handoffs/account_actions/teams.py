@@ -4,6 +4,7 @@ from handoffs.account_actions.rights import Actor, as_admin
 from handoffs.accounts import cleaning
 from handoffs.accounts.models import Team
 from handoffs.actions.audit import record
+from handoffs.actions.versions import lock_teams
 from handoffs.domain.errors import Invalid, NotFound
 from handoffs.domain.slas import MANAGERS
 
@@ -14,9 +15,9 @@ def add_team(slug: str, *, name: str = "", actor: Actor) -> Team:
     with as_admin(actor):
         if slug.lower() == MANAGERS:
             raise Invalid.one("slug", "That team is built in: every manager is in it.")
-        if twin := Team.objects.filter(slug__iexact=slug).first():
-            raise Invalid.one("slug", f"There is already a team called {twin.slug}.")
-        team = Team.objects.get_or_create(slug=slug, defaults={"name": name})[0]
+        if twin := next((id for id in lock_teams() if id.lower() == slug.lower()), None):
+            raise Invalid.one("slug", f"There is already a team called {twin}.")
+        team = Team.objects.create(slug=slug, name=name)
         record("team.added", actor=actor, subject=f"team:{slug}", content={"name": name})
         return team
 

@@ -87,11 +87,18 @@ def upgrade_version(version: Version, compiled: Compiled, *, from_format: int) -
     record("spec.upgraded", actor=SYSTEM, subject=f"workflow:{version.workflow_id}", data=data)
 
 
+def lock_teams() -> list[str]:
+    """Every team's id. Nobody else makes a team until this transaction ends."""
+    db.lock("handrail.teams")
+    return list(Team.objects.values_list("slug", flat=True))
+
+
 def _add_teams(teams: Mapping[str, str]) -> list[str]:
     """Returns those that were missing."""
-    known = {MANAGERS, *Team.objects.values_list("slug", flat=True)}
-    new_teams = sorted(teams.keys() - known)
-    Team.objects.bulk_create([Team(slug, teams[slug]) for slug in new_teams], ignore_conflicts=True)
+    if Team.objects.filter(slug__in=teams).count() == len(teams.keys() - {MANAGERS}):
+        return []
+    new_teams = sorted(teams.keys() - {MANAGERS, *lock_teams()})
+    Team.objects.bulk_create(Team(slug, teams[slug]) for slug in new_teams)
     return new_teams
 
 

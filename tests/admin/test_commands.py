@@ -1,9 +1,12 @@
 import base64
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
 import pytest
 from click.testing import CliRunner
+from django.db import connection
 
+from handoffs.account_actions import teams
 from handoffs.accounts.keys import authenticate
 from handoffs.accounts.models import Agent, Key, Team, User
 from handoffs.encryption import decrypt
@@ -50,6 +53,31 @@ def test_the_add_commands_print_only_what_a_script_needs(transactional_db, refun
     assert len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) == 32
     endpoint = Endpoint.objects.get()
     assert (decrypt(endpoint.url), decrypt(endpoint.secret)) == (hook, secret)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_person_is_added_while_a_spec_makes_the_same_team(run, monkeypatch):
+    rule = "{tool_id: t, invocation_rule: human-approval, sla_ref: Legal - 1 h}"
+    spec = PERMITS.replace("intake}", f"intake, tool_authorities: [{rule}]}}")
+    add_team, applying = teams.add_team, []
+
+    def apply_spec():
+        try:
+            apply(spec)
+        finally:
+            connection.close()
+
+    def add_team_late(*args, **kwargs):
+        applying.append(pool.submit(apply_spec))
+        wait(applying, timeout=1)
+        return add_team(*args, **kwargs)
+
+    monkeypatch.setattr(teams, "add_team", add_team_late)
+    with ThreadPoolExecutor(1) as pool:
+        result = run("user", "add", "ann@example.org", "--team", "legal")
+    applying[0].result()
+    assert "Added ann@example.org" in result.stderr
+    assert [team.slug for team in User.objects.get().teams.all()] == ["legal"]
 
 
 def test_the_managers_team_is_never_a_stored_membership(run):

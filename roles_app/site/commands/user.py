@@ -74,10 +74,10 @@ def change(
 def _ensure_teams(names: tuple[str, ...]) -> tuple[list[str], str]:
     """The teams' ids, whatever their letter case, and a sentence on each that had to be made."""
     from handoffs.account_actions import teams
-    from handoffs.accounts.models import Team
+    from handoffs.actions.versions import lock_teams
     from handoffs.domain.slas import MANAGERS
 
-    known = [MANAGERS, *Team.objects.values_list("slug", flat=True)]
+    known = [MANAGERS, *lock_teams()]
     slugs, made = [], ""
     for name in map(str.strip, names):
         if name not in known:
