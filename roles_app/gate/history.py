@@ -26,6 +26,7 @@ class Taken(msgspec.Struct, frozen=True):
     owes: tuple[str, ...] = ()  # the kinds whose triggers its result fired
     used_acceptance: bool = False
     awaits_result: bool = False  # for a decision node: its triggers cannot be cleared without one
+    version: int | None = None  # the id of the spec's version that judged it
     facts: Mapping[str, Any] = {}  # with its result's; read only where a trigger needs them
 
     def is_after(self, other: "Taken | None") -> bool:

@@ -50,11 +50,11 @@ def _latest_steps(which: str) -> str:
     rows = f"FROM roles_app_entry e WHERE type = 'step' AND {which} AND {_IN_RUN}"
     key = "e.subject, hash_array_extended(e.owes, 0)"
     alike = f"""
-        SELECT id, at, finished_at, gate_id, awaits_result {rows}
+        SELECT id, at, finished_at, gate_id, awaits_result, version_id {rows}
           AND ({key}) = (k.a, k.b) AND at < %(before)s AND id <> %(without)s"""
     return f"""{_distinct(key, rows, extra=", owes")}
         SELECT k.a, id, at, coalesce(finished_at < %(before)s, false), owes,
-            gate_id IS NOT NULL, coalesce(awaits_result, false)
+            gate_id IS NOT NULL, coalesce(awaits_result, false), version_id
         FROM keys k, LATERAL (
             ({alike} ORDER BY at DESC, id DESC LIMIT 1)
             UNION ALL

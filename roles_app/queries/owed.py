@@ -9,8 +9,10 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from handoffs.actions.approvals import objection
 from handoffs.domain import paths
 from handoffs.domain.paths import MISSING, Path
+from handoffs.queries.handoffs import with_content
 from roles_app.gate.facts import (
     Facts,
     approved_facts,
@@ -34,6 +36,7 @@ from roles_app.models import Entry
 from roles_app.queries.bands import MOST_FIRINGS_READ, is_unanswered, was_doubted
 from roles_app.queries.cases import case_is_owed
 from roles_app.queries.history import attempt_of, facts_in, history_of
+from roles_app.queries.specs import current, spec_of
 from roles_app.queries.standing import Standing, standing_acceptances
 from roles_app.spec import Spec, Trigger
 
@@ -55,16 +58,23 @@ def owed_by(
         if check.waits(begun):
             kinds.add(trigger.kind)
         elif (needed := check.needs_one_of()) is not None:
-            free = [
+            free = (
                 each.acceptance.id
                 for each in needed
                 if not each.used and (is_new or each.acceptance.id in (entry.other_gates or ()))
-            ]
-            if free:
-                uses.append(free[0])
+            )
+            if good := next((id for id in free if not _falls_short(spec, id)), None):
+                uses.append(good)
             else:
                 kinds.add(trigger.kind)
     return Owed(sorted(t.kind for t in spec.holding[entry.role] if t.kind in kinds), uses)
+
+
+def _falls_short(spec: Spec, id: UUID) -> bool:
+    """A resumed acceptance is not reopened by a new version, which may ask for other people."""
+    [handoff], today = with_content([id]), current(spec.workflow)
+    is_older = today.spec is spec and handoff.spec_version != today.number
+    return is_older and objection(handoff) is not None
 
 
 def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:
@@ -132,7 +142,7 @@ class _TriggerCheck:
                 return True
         elif is_unanswered(spec.workflow, run_id, trigger, before) or self._answered_otherwise():
             return True
-        if was_doubted(spec.workflow, run_id, trigger, history, before):
+        if was_doubted(spec.workflow, run_id, trigger, history, before) or self._newly_fires():
             return True
         if case_is_owed(spec, run_id, trigger, self.sent, history, before):
             return True
@@ -170,13 +180,24 @@ class _TriggerCheck:
         )
         since = next(cleared, ALWAYS)
         later = [each for each in self.accepted if each.opened_at >= since]
-        own = self.approving(self.sent, since) or [
-            each
-            for each in later
-            if not self._is_other_case(named, approved_facts(each.acceptance))
-        ]
+        own = [a for a in later if not self._is_other_case(named, approved_facts(a.acceptance))]
         # Where there are more than were read, its own may be among the rest.
-        return own if own or len(later) == MOST_FIRINGS_READ else None
+        return self.approving(self.sent, since) if own or len(later) == MOST_FIRINGS_READ else None
+
+    def _newly_fires(self) -> bool:
+        """Whether it fires on a case that an earlier version assessed, and nobody has accepted."""
+        trigger, history = self.trigger, self.history
+        ids = history.taken_since(trigger.sources, trigger.main_branch or "")
+        taken = [history.taken[id] for id in ids]
+        if all(each.version is None or spec_of(each.version) is self.spec for each in taken):
+            return False
+        recent = [each for each in self.assessments if each.at >= taken[0].at]
+        if any(each.fired for each in recent):
+            return False  # the run's debts cover it
+        facts = merged(*(each.facts for each in reversed(recent)))
+        is_always = bool(trigger.condition and trigger.condition.always)
+        fires = is_always or surely_fires(trigger, facts)
+        return fires and not self.approving(self.firing or [facts], taken[0].at)
 
     def _named(self, fields: Sequence[Path]) -> list[Path]:
         return [path for path in fields if any(values_at(facts, path) for facts in self.sent)]
@@ -283,8 +304,8 @@ def stated_for_debts(
     history = history_of(call.workflow, call.run_id, before=then)
     steps = _steps(spec, call.run_id)
     unreported = steps.filter(id__in=[history.taken[id].id for id in history.unreported(spec)])
-    claims = [facts for each in sent for facts in stated_by(each)]
-    claims += map(facts_in, unreported.values_list("request", flat=True))
+    own = [facts for each in sent for facts in stated_by(each)]
+    claims = [*own, *map(facts_in, unreported.values_list("request", flat=True))]
     found: dict[str, list[Facts]] = {}
     for id in staged:
         since = history.accepted.get(id, ALWAYS)
@@ -299,6 +320,7 @@ def stated_for_debts(
                 found[id] += [merged(asked, reported), merged(reported, asked)]
             elif surely_fires(trigger, asked):
                 found[id].append(merged(asked))
+        found[id] += [merged(facts, claim) for facts in found[id] for claim in own]
         if len(rows) == MOST_FIRINGS_READ:
             found[id].append({})  # the rest are unknown
     return found

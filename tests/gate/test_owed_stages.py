@@ -107,3 +107,39 @@ def test_a_step_must_state_a_value_that_chose_other_stages_than_was_assessed(
     ok(vote(api(make_user("clerk@example.org", "clerks")), bot.ask("large", {"amount": 200})))
     assert bot.step("pay")["code"] == "not_as_approved"
     assert bot.step("pay", {"amount": 200})["verdict"] == "allow"
+
+
+@pytest.mark.parametrize("trigger", ["risk > 1", "always"])
+def test_a_call_cannot_pass_the_stages_of_its_own_amount(bot, api, trigger):
+    spec = SPEC.replace("[amount]", "[{name: amount, editable: true}]")
+    apply(spec.replace("risk > 1", trigger))
+    bot.take("assess", {"risk": 2, "amount": 200})
+    assert teams(bot, bot.call("mail", {"amount": 5000})) == EVERY_TEAM
+    ok(vote(api(make_user("clerk@example.org", "clerks")), bot.ask("large", {"amount": 200})))
+    assert "board" in teams(bot, bot.call("mail", {"amount": 5000}))
+    assert bot.call("mail", {"amount": 200})["verdict"] == "allow"
+
+
+@pytest.mark.parametrize(
+    ("risk", "old", "new"),
+    [(1, "risk > 1", "risk > 0"), (1, "risk > 1", "always"), (2, "id: large", "id: big")],
+)
+def test_a_new_trigger_holds_calls_about_what_was_already_assessed(bot, api, risk, old, new):
+    bot.take("assess", {"risk": risk, "amount": 200})
+    apply(SPEC.replace(old, new))
+    assert bot.call("mail")["verdict"] == "pending"
+    id = bot.ask("big" if "big" in new else "large", {"amount": 200})
+    ok(vote(api(make_user("clerk@example.org", "clerks")), id))
+    assert bot.call("mail")["verdict"] == "allow"
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"), [("Clerks - 1 h, approvals: 2", "pending"), ("Clerks - 2 h", "allow")]
+)
+def test_a_resumed_acceptance_must_have_the_people_of_today(bot, api, new, verdict):
+    bot.take("assess", {"risk": 2, "amount": 200})
+    id = bot.ask("large", {"amount": 200})
+    ok(vote(api(make_user("clerk@example.org", "clerks")), id))
+    ok(bot.resume(id))
+    apply(SPEC.replace("Clerks - 1 h", new))
+    assert bot.call("mail", {"amount": 200})["verdict"] == verdict
