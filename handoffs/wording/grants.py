@@ -16,13 +16,27 @@ def coverage(terms: GrantTerms, agent: str) -> str:
 def leeway(terms: GrantTerms, *, than: str = "was approved") -> str:
     """How a later call may differ."""
 
-    def named(paths: tuple[str, ...]) -> str:
-        return " and ".join(f"“{humanize(path.replace('.*', ''))}”" for path in paths)
-
+    if terms.any == ("*",) and not terms.at_most:
+        return "Every value in the request can be anything."
     said = []
     if terms.any:
-        said.append(f"{named(terms.any)} can be anything.")
+        said.append(f"{_named(terms.any)} can be anything.")
     if terms.at_most:
-        said.append(f"{named(terms.at_most)} can be no larger than {than}, and no further below 0.")
+        capped = _named(terms.at_most)
+        said.append(f"{capped} can be no larger than {than}, and no further below 0.")
     said.append(f"{'All else' if said else 'Everything'} must be exactly the same.")
     return " ".join(said)
+
+
+def _named(paths: tuple[str, ...]) -> str:
+    """A path that starts with `*` is in every argument, so it has no name of its own."""
+    names = []
+    for path in paths:
+        name = f"“{humanize(path.replace('.*', '').removeprefix('*.'))}”"
+        if set(path) <= set("*."):
+            name = "every value"
+        elif path.startswith("*."):
+            name = f"every {name}"
+        names.append(name)
+    said = " and ".join(names)
+    return said[0].upper() + said[1:]

@@ -14,7 +14,7 @@ from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Refusal
-from handoffs.domain.kinds import NEEDS_INFO, REVIEW, Outcome, Rules
+from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import (
     ACCEPTED,
@@ -30,7 +30,6 @@ from handoffs.domain.states import (
 )
 from handoffs.models import Handoff, Notice
 from handoffs.queries.kinds import rules_of
-from handoffs.queries.objections import objection_query
 from roles_app.actions import grants, plans, reviews
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.actions.rate_limits import give_back
@@ -40,6 +39,7 @@ from roles_app.gate.tools import values_of
 from roles_app.gate.trials import wants_a_person
 from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
 from roles_app.queries.checks import request_of
+from roles_app.queries.objections import objection_to, objection_to_call
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec.autonomy import is_overruled, may_be_earned, obstacle, streak_name
 
@@ -56,12 +56,6 @@ def may_stand_in(draft: Draft, ruling: Ruling) -> bool:
     return obstacle(draft.spec, kind) is None
 
 
-def _objection(entry: Entry | Handoff, payloads: dict[str, Any]) -> db.Call:
-    """What a person has stopped in this run goes to a person again. `payloads` is by kind."""
-    wanted = {kind: jsontext.value_fingerprint([kind, p])[:32] for kind, p in payloads.items()}
-    return objection_query(entry.workflow, entry.run_id, wanted)
-
-
 def allow_or_ask(
     work: Work, draft: Draft, call: ToolCall, ruling: Ruling, ask: Callable[[], Ruling]
 ) -> Ruling:
@@ -73,8 +67,7 @@ def allow_or_ask(
         return ask()
     plan, search = spec.plans.get((entry.role, kind)), grants.Search(spec, entry, call)
     state = [plans.state_query(draft.actor, entry.role, kind)] if plan else []
-    payloads = {kind: call.arguments, REVIEW + call.tool: reviews.payload_of(call)}
-    reads = _objection(entry, payloads), *search.queries, *state
+    reads = objection_to_call(entry, call), *search.queries, *state
     objection, *read = lock_role(entry.workflow, entry.role, *reads)
     state_rows = read.pop() if plan else []
     needs_person = bool(call.revises or objection)
@@ -153,7 +146,7 @@ class SpecAutonomy(hooks.Autonomy):
         elif rules.grants and verb in (*_TAKEN_BACK, "reopened", "voided"):
             grants.revoke_each(Grant.objects.filter(handoff=handoff.id), verb)
         is_answer = verb in (*_ENDINGS, "voted") and handoff.origin != EARNED
-        if rules.has_plan and (is_answer or verb in _TAKEN_BACK):
+        if rules.has_plan and (is_answer or verb in (*_TAKEN_BACK, "reopened")):
             _count(handoff, verb, data, decision)
 
 
@@ -167,7 +160,7 @@ def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
     in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
     return bool(
         request.revises
-        or db.query(*_objection(handoff, {handoff.kind: request.payload}))
+        or db.query(*objection_to(handoff, {handoff.kind: request.payload}))
         or in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
     )
 
@@ -225,6 +218,8 @@ def _count(
         if cause := _mistake(handoff, verb, data):
             _restart_if_covered(handoff, cause)
         return
+    if planned.earned and verb != "corrected":
+        plans.take_back_saving(planned)
     state, is_first_end = planned.state, verb in _ENDINGS and not planned.counted
     by_person = is_first_end and handoff.origin == BY_PERSON
     if is_first_end:
@@ -232,8 +227,6 @@ def _count(
         state.save(update_fields=["reviewed"])
         planned.counted = True
         planned.save(update_fields=["counted"])
-    elif planned.earned and verb in _ENDINGS and handoff.origin == BY_PERSON:
-        plans.count_as_reviewed(planned)
     plan = current_spec(handoff.workflow).plans.get((state.role, state.kind))
     is_single = decision is not None and True not in (decision.bulk, decision.grant)
     if cause := _mistake(handoff, verb, data):

@@ -116,13 +116,12 @@ def count_approval(state: PlanState, after: int, handoff: Handoff) -> None:
         _record("autonomy.earned", state, SYSTEM, after=after)
 
 
-def count_as_reviewed(planned: PlannedHandoff) -> None:
-    """It was accepted at once, and a person has decided it after all."""
-    planned.earned = False
-    planned.save(update_fields=["earned"])
+def take_back_saving(planned: PlannedHandoff) -> None:
+    """It was accepted at once, and has gone to a person after all."""
+    planned.earned = planned.counted = False
+    planned.save(update_fields=["earned", "counted"])
     planned.state.unreviewed -= 1
-    planned.state.reviewed += 1
-    planned.state.save(update_fields=["reviewed", "unreviewed"])
+    planned.state.save(update_fields=["unreviewed"])
 
 
 def _pick_those_passed_over(state: PlanState, latest: UUID) -> None:

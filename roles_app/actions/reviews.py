@@ -1,10 +1,7 @@
 """Reviews after the fact: a share of the calls that no person saw."""
 
-from typing import Any
-
 from handoffs.actions.alerts import raise_alert
 from handoffs.actions.opening import open_review
-from handoffs.domain import masking
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.kinds import REVIEW, Rules, humanize
 from handoffs.domain.requests import OpenRequest
@@ -16,6 +13,7 @@ from roles_app.gate.requests import ToolCall
 from roles_app.gate.tools import review_samples
 from roles_app.models import Entry, PlanState
 from roles_app.queries.autonomy import unrevoked_grants
+from roles_app.queries.objections import review_payload
 from roles_app.spec import Spec
 
 
@@ -23,10 +21,6 @@ def draw_reviews(spec: Spec, entry: Entry) -> list[Rules]:
     """The kinds of review that this call gets, if it is allowed with no person."""
     samples = review_samples(spec, entry.role, entry.subject)
     return [sample.kind for sample in samples if plans.is_drawn(sample.rate)]
-
-
-def payload_of(call: ToolCall) -> Any:
-    return masking.hidden(call.arguments, {"masked": call.masked})
 
 
 def open_reviews(
@@ -38,7 +32,7 @@ def open_reviews(
         request = OpenRequest.model_construct(
             # A name that the spec lacks is the agent's own word, and a kind is never erased.
             kind=REVIEW + entry.subject if entry.subject in spec.names else rules.id,
-            payload=payload_of(call),
+            payload=review_payload(call),
             context=call.context if entry.subject in spec.names else named,
             provenance_ref=f"urn:uuid:{entry.id}",
             run_id=entry.run_id,

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from handoffs import db
 from handoffs.domain import jsontext, pauses, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
@@ -27,6 +28,7 @@ from roles_app.gate.rulings import (
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
 from roles_app.queries.lifetimes import Asker, ending, state_of
+from roles_app.queries.objections import objection_to_call
 from roles_app.queries.owed import now_waits
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.roles import live_roles
@@ -120,11 +122,18 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
         return None
     if entry.version_id != actor.version_id and (advice := _objection(entry, actor.version_id)):
         return deny("voided", f"The spec has changed since this check. {advice}")
+    if entry.code in (EARNED, GRANTED) and _was_stopped(entry):
+        return deny("voided", "A person has stopped this call since the check. Ask again.")
     if entry.supervisor:
         return _of_confirmation(entry, actor, resuming)
     if entry.finished_at is None and activity_of(entry).is_paused():
         return deny(pauses.CODE, pauses.DETAIL)
     return None
+
+
+def _was_stopped(entry: Entry) -> bool:
+    call = request_of(entry, ToolCall) if entry.request else None
+    return bool(call and db.query(*objection_to_call(entry, call)))
 
 
 def _objection(entry: Entry, version_id: int) -> str | None:

@@ -49,6 +49,37 @@ def test_a_call_that_a_review_found_wrong_goes_to_a_person_in_that_run(bot, desk
     assert ruling(bot.call("add-bags", BAGS)) == ASKS
 
 
+@pytest.mark.parametrize("how", ["earned", "granted"])
+def test_a_repeat_of_its_key_does_not_allow_a_stopped_call(how, bot, desk, draws):
+    earn(bot, desk)
+    ok(vote(desk, bot.call("save", FILE | {"content": "first"})["handoff"], grant=True))
+    call = ("add-bags", BAGS) if how == "earned" else ("save", FILE)
+    draws += [True, False]  # reviewed afterwards, and not picked
+    first = bot.call(*call, key="same")
+    assert ruling(first) == ruling(bot.call(*call, key="same")) == ("allow", how)
+    if how == "earned":
+        ok(vote(desk, review_of(desk, "add-bags")["id"], "wrong", rationale="No"))
+    else:
+        ok(vote(desk, bot.call(*call, recommendation={"outcome": "reject"})["handoff"], "reject"))
+    assert ruling(bot.call(*call, key="same")) == ("deny", "voided")
+    assert ruling(ok(bot.get(f"/tool-calls/{first['id']}"))) == ("deny", "voided")
+
+
+@pytest.mark.parametrize(
+    ("terms", "said"),
+    [
+        ("any: ['*']", "for 1 h. Every value in the request can be anything. You can revoke"),
+        ("at_most: ['*']", "for 1 h. Every value can be no larger than"),
+        ("any: ['*.note']", "for 1 h. Every “Note” can be anything. All else"),
+    ],
+)
+def test_the_button_says_what_a_star_in_a_path_covers(terms, said, bot):
+    cast.apply(AIRLINE.replace("any: [content], at_most: [size]", terms))
+    handoff = bot.call("save", FILE)["handoff"]
+    browser = browser_of(cast.make_user("desk@example.org", "desk"))
+    assert said in browser.get(f"/handoffs/{handoff}/").text
+
+
 @pytest.mark.parametrize("how", ["rejected", "corrected", "reviewed", "approved"])
 def test_erasing_a_stopped_request_does_not_let_it_through(how, bot, desk, draws):
     handoff = stop(how, bot, desk, draws)

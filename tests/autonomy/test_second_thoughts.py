@@ -76,6 +76,24 @@ def test_an_earned_handoff_that_a_person_then_decides_counts_as_reviewed(
     assert (kept in page, lapsed in page) == (True, False)
 
 
+@pytest.mark.parametrize("how", ["reset", "withdrawn"])
+def test_an_earned_handoff_that_goes_to_a_person_has_saved_nothing(
+    how, api, bot, desk, manager, draws
+):
+    earn_changes(bot, desk)
+    id = change(bot, 3, **APPROVE)["id"]
+    if how == "reset":
+        ok(api(manager).post("/autonomy/change-flight/reset"))
+    else:
+        ok(api(manager).post(f"/handoffs/{id}/withdraw", {"reason": "Too dear"}))
+    ok(bot.resume(id), 202)
+    assert standing(bot, "change-flight")["unreviewed"] == 0
+    ok(bot.post(f"/handoffs/{id}/cancel"))
+    assert [standing(bot, "change-flight")[key] for key in ("reviewed", "unreviewed")] == [2, 0]
+    page = browser_of(manager).get(f"/autonomy/unreviewed/{PlanState.objects.get().id}/").text
+    assert id not in page
+
+
 @pytest.mark.parametrize("how", ["edited", "corrected", "rejected in an undo window"])
 def test_finding_fault_with_a_call_that_a_grant_covers_revokes_it(how, bot, desk):
     first, alike = (bot.call("save", FILE | {"content": text})["handoff"] for text in "ab")

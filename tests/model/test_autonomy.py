@@ -14,6 +14,7 @@ from handoffs.actions.deciding import decide_handoff
 from handoffs.actions.sweeping import sweep
 from handoffs.audit.restoring import mark_restored, release_hold
 from handoffs.domain.votes import Vote
+from handoffs.models import Event
 from roles_app.actions import plans
 from roles_app.actions.rate_limits import reset_limits
 from tests import cast
@@ -152,6 +153,15 @@ class Site:
 
 
 class DeclaredSite(Site):
+    def state(self):
+        """The model counts all that were accepted at once, and the site not those it reopened."""
+        counts, reviews = super().state()
+        reopened = Event.objects.filter(type="handoff.reopened")
+        for at, bot in enumerate(self.bots.values()):
+            own = [id for id, opener in self.handoffs.values() if opener is bot]
+            counts[at] = (*counts[at][:3], counts[at][3] + reopened.filter(handoff__in=own).count())
+        return counts, reviews
+
     def call(self, number, agent, run, arguments, version, drawn, recommends):
         self.patch(plans, "is_drawn", lambda share: drawn)
         advice = {"outcome": "approve" if recommends else "reject", "rationale": "By the rules"}

@@ -1,0 +1,27 @@
+"""What a person has stopped in a run goes to a person again, whatever a plan or a grant says."""
+
+from typing import Any
+
+from handoffs import db
+from handoffs.domain import jsontext, masking
+from handoffs.domain.kinds import REVIEW
+from handoffs.models import Handoff
+from handoffs.queries.objections import objection_query
+from roles_app.gate.requests import ToolCall
+from roles_app.models import Entry
+
+
+def objection_to(asked: Entry | Handoff, payloads: dict[str, Any]) -> db.Call:
+    """Gives a row if one of these was stopped in the same run. `payloads` is by kind."""
+    wanted = {kind: jsontext.value_fingerprint([kind, p])[:32] for kind, p in payloads.items()}
+    return objection_query(asked.workflow, asked.run_id, wanted)
+
+
+def objection_to_call(entry: Entry, call: ToolCall) -> db.Call:
+    """A call is stopped at its approval, or by a review after the fact."""
+    payloads = {f"tool:{call.tool}": call.arguments, REVIEW + call.tool: review_payload(call)}
+    return objection_to(entry, payloads)
+
+
+def review_payload(call: ToolCall) -> Any:
+    return masking.hidden(call.arguments, {"masked": call.masked})
