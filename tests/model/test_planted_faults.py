@@ -153,6 +153,12 @@ FAULTS = {
             10,
         ),
         ("a call's arguments fire nothing", "roles_app.queries.owed.stated_by", gives([]), 0),
+        (
+            "a call uses no acceptance",
+            "roles_app.queries.owed._TriggerCheck.needs_one_of",
+            gives(None),
+            0,
+        ),
         ("a withdrawal leaves the vote", "handoffs.actions.withdrawing._withdraw", gives(None), 0),
     ],
     "office": [
