@@ -166,4 +166,8 @@ def assignee(handoff: Handoff, route: Route) -> str | None:
     """The person with whom its current stage starts, if it is not the team."""
     field = route.current.stage.assign_to
     named = emails_at(approved_payload(handoff), field)[:1] if field else []
+    if named and route.night:  # Someone who works by day would keep it from the night team.
+        named = [
+            e for e, person in active_people(named).items() if route.night.team in person.teams
+        ]
     return next((email for email in named if can_take(handoff, email)), None)

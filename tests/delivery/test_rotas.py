@@ -14,8 +14,9 @@ from handoffs.actions.absences import go_away
 from handoffs.delivery.models import FeedItem, Message, Rota
 from handoffs.delivery.notices import rotas
 from handoffs.delivery.notices.dispatch import dispatch
+from handoffs.delivery.notices.groups import read_digest
 from handoffs.domain import ical
-from handoffs.models import Alert
+from handoffs.models import Alert, Handoff
 from tests.cast import caller, opened
 from tests.harness import browser_of
 
@@ -79,6 +80,19 @@ def test_someone_who_is_away_is_not_told_even_on_their_shift(told, manager):
     upload(manager, calendar(shift(f"SUMMARY:{CLERK}")))
     go_away(CLERK, until=clock.now() + timedelta(days=1), actor=caller(manager))
     assert told() == [TEAMMATE]
+
+
+@pytest.mark.parametrize("column", ["barred", "voters"])
+def test_the_team_is_told_of_what_the_person_on_duty_cannot_decide(told, manager, agent, column):
+    upload(manager, calendar(shift(f"SUMMARY:{CLERK}")))
+    opened(agent)
+    Handoff.objects.update(**{column: [CLERK]})
+    opened(agent)
+    dispatch()
+    counts = {
+        row.to: sum(g.count for g in read_digest(row.digest)) for row in Message.objects.all()
+    }
+    assert counts == {CLERK: 2, TEAMMATE: 1}
 
 
 @pytest.mark.parametrize("packed", [bytes, gzip.compress])

@@ -243,6 +243,18 @@ def test_outside_hours_the_night_team_is_added_and_its_clock_counts(office):
         assert ok(vote(office.cy, id))["decision"]["by"] == ["owl@example.org", "cy@example.org"]
 
 
+@pytest.mark.parametrize(
+    ("opened_at", "handler", "holder"),
+    [(MONDAY, ANN, ANN), (SATURDAY, ANN, None), (SATURDAY, "owl@example.org", "owl@example.org")],
+)
+def test_at_night_it_starts_only_with_one_of_the_night_team(office, opened_at, handler, holder):
+    apply(PERMITS.replace("Clerks - 1 h\n        assign_to", "day\n        assign_to"))
+    with clock.pretend(opened_at):
+        id = office.bot.ask("check", {"applicant": {"email": STRANGER}, "handler": handler})
+        assert office.read(id)["claimed_by"] == holder
+        assert vote(office.owl, id).is_success == (opened_at == SATURDAY)
+
+
 def test_a_deadline_in_the_payload_still_counts_at_night(office):
     apply(PERMITS.replace("calendar: office,", "calendar: office, due_from: owner,"))
     with clock.pretend(SATURDAY):

@@ -59,14 +59,16 @@ _TAKE = f"""
         UPDATE handoffs_notice SET dispatched = true
         WHERE id = ANY(ARRAY({_WAITING} {BATCH})) RETURNING *)
     SELECT n.teams, n.person, CASE WHEN n.person IS NULL THEN n.teams ELSE h.teams END AS about,
-           max(n.at), min(h.due_at - n.at), n.topic, h.definition_id,
+           h.unable, max(n.at), min(h.due_at - n.at), n.topic, h.definition_id,
            coalesce(h.priority = {PRIORITIES.index("urgent")}, false) AS urgent, count(*),
            (array_agg(coalesce(n.handoff_id::text, n.alert_id::text) ORDER BY n.id))[:{SAMPLE}]
     FROM taken n LEFT JOIN LATERAL (
-        SELECT definition_id, priority, due_at, ended_at, team || escalated_to AS teams
+        SELECT definition_id, priority, due_at, ended_at, team || escalated_to AS teams,
+               CASE WHEN n.topic = '{Notice.Topic.ARRIVAL}' THEN barred || voters END AS unable
         FROM handoffs_handoff WHERE id = n.handoff_id LIMIT 1) h ON true
     WHERE (h.ended_at IS NULL OR n.at > %s) AND num_nonnulls(h.definition_id, n.alert_id) > 0
-    GROUP BY n.teams, n.person, about, n.topic, h.definition_id, urgent ORDER BY max(n.id)"""
+    GROUP BY n.teams, n.person, about, h.unable, n.topic, h.definition_id, urgent
+    ORDER BY max(n.id)"""
 _NUMBERS = """
     SELECT nextval(pg_get_serial_sequence('delivery_bulletin', 'id')) FROM generate_series(1, %s)"""
 _LATEST = """
@@ -80,6 +82,7 @@ class News(NamedTuple):
     teams: list[str]
     person: str | None
     about: list[str]  # the teams whose preferences count: for one person's notice, the handoff's
+    unable: list[str] | None  # who cannot decide an arrival: they are barred, or have voted
     at: datetime
     time_left: timedelta | None  # to the nearest deadline; None for alerts
     group: Group
@@ -128,20 +131,26 @@ def dispatch() -> None:
 
 
 def _take(now: datetime) -> Iterator[News]:
-    for teams, person, about, at, time_left, topic, kind_id, urgent, count, ids in db.query(
+    for teams, person, about, unable, at, time_left, topic, kind_id, urgent, count, ids in db.query(
         _TAKE, [now - STALE_AFTER]
     ):
         once = tuple(dict.fromkeys(ids))
         count -= len(ids) - len(once)
         group = Group(topic=topic, kind_id=kind_id, urgent=urgent, count=count, ids=once)
-        yield News(teams, person, about, at, time_left, group)
+        yield News(teams, person, about, unable, at, time_left, group)
 
 
 def _with_rotas(news: list[News], now: datetime) -> list[News]:
     """Only arrivals follow a rota. If nobody acts, the warning reaches the whole team."""
     arrival = Notice.Topic.ARRIVAL
     on_duty = on_duty_by_team({t for n in news if n.group.topic == arrival for t in n.teams}, now)
-    return [n._replace(on_duty=on_duty) if n.group.topic == arrival else n for n in news]
+
+    def with_rota(item: News) -> News:
+        unable = set(item.unable or ())
+        able = {team: emails for team, emails in on_duty.items() if not unable.issuperset(emails)}
+        return item._replace(on_duty=able)
+
+    return [with_rota(n) if n.group.topic == arrival else n for n in news]
 
 
 def _post(news: Sequence[News]) -> None:

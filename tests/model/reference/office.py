@@ -108,7 +108,10 @@ class Office:
                 self.spec["slas"], written["sla_ref"], self.now, case.sent
             )
         path = written.get("assign_to", case.kind.get("assign_to"))
-        self._give(case, path and case.values[path].split("@")[0].lower())
+        person = path and case.values[path].split("@")[0].lower()
+        if case.clock.added and self.people.get(person, set()).isdisjoint(case.clock.added):
+            person = None  # At night only one of the night team starts with it.
+        self._give(case, person)
 
     def away(self, person, minutes, cover):
         if self.away_until.get(cover, 0) > self.now:
