@@ -37,12 +37,17 @@ TEXT_LENGTH = 20_000
 _BUSY_AFTER = "200ms"
 
 
-def claim_handoff(id: UUID, *, actor: Person, take_over: bool = False) -> Handoff:
-    """Claiming again renews the claim. A team that was escalated to may take over another's."""
+def claim_handoff(
+    id: UUID, *, actor: Person, take_over: bool = False, shown_holder: str | None = None
+) -> Handoff:
+    """Claiming again renews the claim. A team that was escalated to may take over another's.
+
+    `shown_holder` is who a page said held it, or "" for nobody. No other claim is then taken.
+    """
     with as_person(id, actor) as (change, person):
         handoff, holder = change.handoff, change.handoff.claimed_by
         require_reviewer(person, handoff)
-        if not (take_over and may_take_over(person, handoff)):
+        if not (take_over and may_take_over(person, handoff) and shown_holder in (None, holder)):
             require_unheld(person, handoff)
         if holder != person.email:
             if person.email in handoff.voters:
@@ -124,11 +129,18 @@ def release_lost_claims(email: str, *, actor: object) -> None:
 
 
 def reassign_handoff(
-    id: UUID, *, actor: Person, reason: str, team: str | None = None, person: str | None = None
+    id: UUID,
+    *,
+    actor: Person,
+    reason: str,
+    team: str | None = None,
+    person: str | None = None,
+    shown_holder: str | None = None,
 ) -> Handoff:
     """To a team, which replaces the first one; to one of its people; or both. The SLA runs on.
 
-    A person holds it until its deadline, and at least as long as a claim.
+    A person holds it until its deadline, and at least as long as a claim. `shown_holder` is as
+    for a claim.
     """
     person = person.strip().lower() if person else None
     with as_person(id, actor) as (change, sender):
@@ -136,7 +148,8 @@ def reassign_handoff(
         require_undecided(handoff)
         if sender.is_manager:
             require_impartial(sender, handoff)
-        if not (sender.is_manager or may_take_over(sender, handoff)):
+        may_step_in = sender.is_manager or may_take_over(sender, handoff)
+        if not (may_step_in and shown_holder in (None, handoff.claimed_by)):
             require_unheld(sender, handoff)
         if not (sender.is_manager or may_decide(sender, handoff)):  # an earlier stage only reads
             require_reviewer(sender, handoff)

@@ -88,7 +88,9 @@ def _require_holder(person: Person, handoff: Handoff) -> None:
         require_unheld(person, handoff)
 
 
-def extend_deadline(id: UUID, *, actor: Person, by: str | int, reason: str) -> Handoff:
+def extend_deadline(
+    id: UUID, *, actor: Person, by: str | int, reason: str, shown_due: datetime | None = None
+) -> Handoff:
     """`by` is working time: seconds, or words such as `2 h`. A breach stays a breach."""
     with as_person(id, actor) as (change, person):
         handoff, clock = change.handoff, clock_of(change.handoff)
@@ -96,6 +98,9 @@ def extend_deadline(id: UUID, *, actor: Person, by: str | int, reason: str) -> H
             raise Forbidden("managers_only", "Only a manager can move a deadline.")
         require_undecided(handoff)
         require_impartial(person, handoff)
+        if shown_due not in (None, handoff.due_at):
+            detail = "The deadline has changed since you saw it. Check it, then move it if need be."
+            raise Conflict("stale_page", detail)
         if len(clock.extensions) >= MOST_CHANGES:
             raise Conflict("too_many_extensions", "This deadline has been moved too often.")
         said, was = {"reason": require_text("reason", reason)}, handoff.due_at

@@ -7,6 +7,8 @@ const byId = (id) => document.getElementById(id);
 const isValue = (name) => name.includes(".") || name === "set_aside";
 // What says which page a form was sent from must not be put into a later page.
 const NOT_KEPT = /^(csrfmiddlewaretoken|page_token|confirms|seen|shown_at|files|(digest|seen):.*)$/;
+// Names the draft that was typed in after its form was sent, as on a slow line.
+const NEWER = "newer draft";
 
 // A receipt names the draft that was sent. That of an undo makes the decision a draft again.
 for (const receipt of document.querySelectorAll("[data-draft]:not(form)")) {
@@ -34,7 +36,7 @@ async function restore(form, canSend) {
   }
   if (!digest) return;
   // Only the server can tell whether an edit still fits the value that it was typed over.
-  if (!canSend || Object.keys(values).some(isValue)) {
+  if (!canSend || "posted" in form.dataset || Object.keys(values).some(isValue)) {
     form.inert = canSend; // so that half a draft cannot be sent
     if (!(await redraw(draft))) {
       if (canSend) Object.assign(byId("draft-notice"), { hidden: false, textContent: "Your draft could not be loaded. Reload the page." });
@@ -54,7 +56,11 @@ async function restore(form, canSend) {
 for (const form of document.querySelectorAll("form[data-draft]")) {
   // A form that cannot be sent shows the draft, and leaves it as it is.
   const canSend = form.dataset.editing !== "";
-  if (!("posted" in form.dataset)) restore(form, canSend);
+  const isNewer = sessionStorage.getItem(NEWER) === form.dataset.draft;
+  if (!("posted" in form.dataset) || isNewer) restore(form, canSend);
   else if (canSend) save(form);
   for (const type of canSend ? ["input", "redrawn"] : []) form.addEventListener(type, () => save(form));
+  if (form.id !== "decision") continue;
+  form.addEventListener("input", () => sessionStorage.setItem(NEWER, form.dataset.draft));
+  form.addEventListener("submit", () => sessionStorage.removeItem(NEWER));
 }

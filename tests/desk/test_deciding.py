@@ -145,9 +145,10 @@ def test_only_a_team_that_it_was_escalated_to_can_take_over(agent, clerk, teamma
         handoff = opened(agent)
     claim_handoff(handoff.id, actor=caller(clerk))
     assert "Take over" not in words(browser_of(teammate).get(page_path(handoff)))
-    page = browser_of(teammate).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
+    sent = {"take_over": clerk.email}
+    page = browser_of(teammate).post(page_path(handoff) + "claim/", sent, follow=True)
     assert "clerk@example.org holds this handoff" in words(page)
-    page = browser_of(lead).post(page_path(handoff) + "claim/", {"take_over": 1}, follow=True)
+    page = browser_of(lead).post(page_path(handoff) + "claim/", sent, follow=True)
     assert "You took it over from clerk@example.org" in words(page)
 
 

@@ -151,7 +151,8 @@ def live(request: PageRequest, id: UUID) -> HttpResponse:
 @require_POST
 def claim(request: PageRequest, id: UUID) -> HttpResponse:
     try:
-        claims.claim_handoff(id, actor=request.person, take_over="take_over" in request.POST)
+        shown = request.POST.get("take_over", "")
+        claims.claim_handoff(id, actor=request.person, take_over=bool(shown), shown_holder=shown)
     except Conflict as conflict:
         messages.error(request, conflict.detail)
     return _back(request, id)
@@ -190,9 +191,10 @@ def reassign(request: PageRequest, id: UUID) -> HttpResponse:
     sort, _, name = request.POST.get("to", "").partition(":")
     team, person = (name if sort == each else None for each in ("team", "person"))
     reason = newlines(request.POST.get("reason", ""))
+    shown = request.POST.get("seen")
     try:
         moved = claims.reassign_handoff(
-            id, actor=request.person, reason=reason, team=team, person=person
+            id, actor=request.person, reason=reason, team=team, person=person, shown_holder=shown
         )
     except (Invalid, Conflict) as refusal:
         return _side_form_refused(request, id, refusal)

@@ -101,7 +101,8 @@ def end_hold(request: PageRequest, id: UUID) -> str:
 @_form("extend")
 def extend(request: PageRequest, id: UUID) -> str:
     by, reason = request.POST.get("by", "")[:200], _typed(request, "reason")
-    moved = holding.extend_deadline(id, actor=request.person, by=by, reason=reason)
+    shown = _instant(request.POST.get("seen", ""))
+    moved = holding.extend_deadline(id, actor=request.person, by=by, reason=reason, shown_due=shown)
     return f"It is now due {times.instant(moved.due_at)}."
 
 
