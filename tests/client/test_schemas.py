@@ -3,6 +3,7 @@
 import pytest
 
 from handrail import schemas
+from handrail.asking import Question
 from handrail.errors import BadArguments
 
 
@@ -24,3 +25,11 @@ def test_the_other_arguments_are_still_checked(dialect, part, value):
     assert schemas.for_gate(schema, {"odd": value}) == {"odd": value, "days": 3}
     with pytest.raises(BadArguments, match="days: 'a week'"):
         schemas.for_gate(schema, {"odd": value, "days": "a week"})
+
+
+def test_a_default_is_not_sent_since_it_may_be_a_secret():
+    secret, choice = {"format": "password"}, {"enum": [{"default": 1}]}
+    own = {"default": secret | {"default": "hunter2"}, "mode": choice}
+    schema = {"anyOf": [{"properties": own, "examples": [{"default": "hunter2"}]}]}
+    sent = Question({"input_schema": schema}).body["input_schema"]
+    assert sent == {"anyOf": [{"properties": {"default": secret, "mode": choice}}]}

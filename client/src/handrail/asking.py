@@ -20,6 +20,8 @@ _REPORT_PATIENCE = 5.0
 _DETAIL_LENGTH = 2000
 _ACTED_ON = ("arguments", "payload")
 _MOST_MASKED = 200
+# A schema's keywords whose keys are names, so that a field may be called `default`.
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _TURN_SECONDS = 1.0  # for which one of several handoffs is watched for questions
 
 
@@ -98,7 +100,7 @@ class Question:
             if part != "input_schema"
         }
         with suppress(KeyError, TypeError, ValueError):  # one that JSON cannot hold is left out
-            self.body["input_schema"] = values.plain(body["input_schema"])
+            self.body["input_schema"] = _without_defaults(values.plain(body["input_schema"]))
         self.record: Json = {}  # what Handrail last said
         shown = self.body.get("payload") or self.body.get("arguments") or {}
         if secrets := list(islice(values.masked(shown), _MOST_MASKED)):
@@ -263,3 +265,18 @@ def settle(session: Session, questions: Sequence[Question]) -> Flow[list[Any]]:
     for question in questions:
         answers.append((yield from question.take(session)))
     return answers
+
+
+def _without_defaults(schema: Any) -> Any:
+    """A default or an example may be a secret's, and an edit needs neither."""
+    if isinstance(schema, list):
+        return [_without_defaults(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: part for key, part in schema.items() if key not in ("default", "examples")}
+    for key, part in kept.items():
+        if key in _BY_NAME and isinstance(part, dict):
+            kept[key] = {name: _without_defaults(field) for name, field in part.items()}
+        elif key not in ("const", "enum"):
+            kept[key] = _without_defaults(part)
+    return kept
