@@ -99,6 +99,7 @@ def test_a_manager_sees_a_proposal_and_a_live_plan_and_resets_it(api, manager, m
     expect(page.get_by_text("About 13 of 40 decisions")).to_be_visible()
     expect(page.get_by_text("was edited. Its chance of getting through: 90%")).to_be_visible()
     expect(page.get_by_text("On spot checks", exact=True)).to_be_visible()
+    expect(page.get_by_text("Reviews after the fact are in neither figure")).to_be_visible()
     look(page)
     page.get_by_role("link", name="See every call that nobody reviewed").click()
     expect(page.get_by_role("link", name="Bags: 1")).to_be_visible()
@@ -146,7 +147,7 @@ def test_a_reviewer_gives_and_revokes_a_standing_approval(web, bot, make_page):
     expect(page.get_by_text("“Content” can be anything. “Size” can be no larger")).to_be_visible()
     look(page)
     page.get_by_role("button", name="Approve, and later calls like it").click()
-    expect(page.get_by_text("You chose")).to_be_visible()
+    expect(page.get_by_text(", and for later calls like it.")).to_be_visible()
     assert ruling(bot.call("save", call | {"content": "Two"})) == GRANTED
     page.goto(f"/handoffs/{handoff}/")
     page.get_by_role("link", name="See or revoke").click()

@@ -67,3 +67,15 @@ def test_check_warns_of_a_plan_that_another_rule_always_overrides(condition, idl
     wider = f"      - {{tool_id: add-*, invocation_rule: human-approval{condition}}}\n"
     spec = AIRLINE.replace("      - tool_id: save\n", wider + "      - tool_id: save\n")
     assert [w.code for w in load(spec.encode(), name="x").warnings].count("idle-rule") == idle
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "errors"),
+    [
+        ("of: arguments.amount", "of: facts.amount", ["unknown-name"]),
+        ("by: arguments.user_id", "by: facts.user_id", ["unknown-name"]),
+        ("by: arguments.user_id", "by: facts.region", []),
+    ],
+)
+def test_check_refuses_a_cap_that_would_not_see_an_edit(old, new, errors):
+    assert [e.code for e in load(AIRLINE.replace(old, new).encode(), name="x").errors] == errors

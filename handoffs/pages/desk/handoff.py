@@ -14,6 +14,7 @@ from handoffs.actions.deciding import decide_handoff
 from handoffs.domain import jsontext
 from handoffs.domain.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from handoffs.domain.states import PENDING
+from handoffs.domain.votes import Vote
 from handoffs.downloads import Download, handoff_attachment
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
@@ -99,7 +100,7 @@ def _show_or_decide(request: PageRequest, id: UUID) -> HttpResponse:
         return _refused(request, review, refusal, outcome_id)
     level = UNDOABLE if decided.final_at else messages.SUCCESS
     tags = f"decision:{id}" + (f" {clock.now().isoformat()}" if decided.final_at else "")
-    messages.add_message(request, level, _receipt(review, decided, outcome_id), tags)
+    messages.add_message(request, level, _receipt(review, decided, vote), tags)
     # Someone who works by claiming gets the next one claimed. Anyone else is only shown it.
     following = next_for(listing, claim=review.holder == request.person.email)
     return _back(request, following) if following else redirect("/" + listing.query())
@@ -117,9 +118,10 @@ def _refused(request: PageRequest, review: Review, refusal: Refusal, tried: str)
     return handoff_page(request, review, status=refusal.status, conflict=conflict)
 
 
-def _receipt(review: Review, decided: Handoff, outcome_id: str) -> str:
+def _receipt(review: Review, decided: Handoff, vote: Vote) -> str:
     title = plain(Review(decided, review.person, {}).title)
-    chosen = f"You chose “{outcome_label(review.rules, outcome_id)}” for {title}."
+    chosen = f"You chose “{outcome_label(review.rules, vote.outcome)}” for {title}"
+    chosen += ", and for later calls like it." if vote.grant else "."
     if decided.status != PENDING:
         return chosen
     if decided.final_at:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 from handoffs.domain import jsontext, masking
 from handoffs.domain.errors import NotFound
 from handoffs.domain.grants import GrantTerms, split
-from handoffs.domain.kinds import humanize
+from handoffs.domain.kinds import REVIEW, humanize
 from handoffs.domain.states import EARNED, GRANTED
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest, managers_only
@@ -98,6 +98,7 @@ def _plan_card(standing: Standing, spent: list[Spent]) -> dict[str, Any]:
         "to_go": plan.after - state.streak,
         "sample": percent(plan.sample),
         "seconds_saved": each * state.unreviewed,
+        "has_reviews": spec.kind(state.role, REVIEW + plan_id(state.kind)) is not None,
         "cause": autonomy.CAUSES.get(state.restart_cause),
         "is_hurried": any(row.is_hurried for row in own),
     }

@@ -157,24 +157,33 @@ def _check_edited_facts(checker: Checker, node: written.ToolAuthority, role: Rol
     if not node.editable:
         return
     rules = [rule for rule in role.tool_rules if globs_overlap(rule.id, node.tool_id)]
+    of_policies = [
+        rule
+        for policy in role.policies
+        for rule in policy.rules
+        if rule.target_type != "tool" or globs_overlap(rule.pattern, node.tool_id)
+    ]
     found = [
         *(getattr(rule, key) for rule in rules for key in _CONDITIONS),
         *_conditions(*(stage.when for stage in node.stages)),
-        *(
-            rule.condition
-            for policy in role.policies
-            for rule in policy.rules
-            if rule.target_type != "tool" or globs_overlap(rule.pattern, node.tool_id)
-        ),
+        *(rule.condition for rule in of_policies),
     ]
     read = {name for condition in found if condition for name in condition.names}
     facts = {n.removeprefix("facts.") for n in read if not n.startswith("arguments.")}
-    unchecked = sorted(name for name in facts - {*CALL_NAMES} if f"arguments.{name}" not in read)
+    caps = (limit.sum for rule in of_policies for limit in rule.limits if limit.sum)
+    readers = {
+        name: "condition" for name in facts - {*CALL_NAMES} if f"arguments.{name}" not in read
+    } | {
+        name.removeprefix("facts."): "cap"
+        for cap in caps
+        for name in (cap.of, cap.by)
+        if name.startswith("facts.")
+    }
     for path, line in listed(node, "editable"):
-        if name := next((name for name in unchecked if f"{name}.".startswith(f"{path}.")), None):
+        if name := min((name for name in readers if f"{name}.".startswith(f"{path}.")), default=""):
             message = (
-                f"A reviewer may edit '{path}', but a condition reads the fact '{name}', which an "
-                f"edit does not change. Write arguments.{name} in that condition."
+                f"A reviewer may edit '{path}', but a {readers[name]} reads the fact '{name}', "
+                f"which an edit does not change. Write arguments.{name} in that {readers[name]}."
             )
             checker.found.error("unknown-name", line, message)
 
