@@ -7,14 +7,17 @@ const byId = (id) => document.getElementById(id);
 const isValue = (name) => name.includes(".") || name === "set_aside";
 // What says which page a form was sent from must not be put into a later page.
 const NOT_KEPT = /^(csrfmiddlewaretoken|page_token|confirms|seen|shown_at|files|(digest|seen):.*)$/;
-// Names the draft that was typed in after its form was sent, as on a slow line.
-const NEWER = "newer draft";
+// Marks a draft that was typed in after its form was sent, as on a slow line.
+const newer = ({ dataset }) => `newer ${dataset.draft}`;
+const isNewer = (element) => newer(element) in sessionStorage;
+// One comment or question may follow another. Any other form is done with once it has a receipt.
+const startsAnother = (receipt) => /^(comment|ask):/.test(receipt.dataset.draft) && isNewer(receipt);
 
 // A receipt names the draft that was sent. That of an undo makes the decision a draft again.
 for (const receipt of document.querySelectorAll("[data-draft]:not(form)")) {
   if ("undoable" in receipt.dataset) keepForUndo(receipt);
   else if (receipt.dataset.draft === byId("decision")?.dataset.draft?.replace("decision:", "undo:")) bringBack(byId("decision"));
-  else forget(receipt);
+  else if (!startsAnother(receipt)) forget(receipt);
 }
 
 function save(form) {
@@ -56,11 +59,9 @@ async function restore(form, canSend) {
 for (const form of document.querySelectorAll("form[data-draft]")) {
   // A form that cannot be sent shows the draft, and leaves it as it is.
   const canSend = form.dataset.editing !== "";
-  const isNewer = sessionStorage.getItem(NEWER) === form.dataset.draft;
-  if (!("posted" in form.dataset) || isNewer) restore(form, canSend);
+  if (!("posted" in form.dataset) || isNewer(form)) restore(form, canSend);
   else if (canSend) save(form);
   for (const type of canSend ? ["input", "redrawn"] : []) form.addEventListener(type, () => save(form));
-  if (form.id !== "decision") continue;
-  form.addEventListener("input", () => sessionStorage.setItem(NEWER, form.dataset.draft));
-  form.addEventListener("submit", () => sessionStorage.removeItem(NEWER));
+  form.addEventListener("input", () => sessionStorage.setItem(newer(form), ""));
+  form.addEventListener("submit", () => sessionStorage.removeItem(newer(form)));
 }

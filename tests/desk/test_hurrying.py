@@ -4,10 +4,12 @@ import pytest
 from playwright.sync_api import expect
 
 from handoffs import clock
+from handoffs.actions.claims import claim_handoff, release_handoff
+from handoffs.actions.holding import extend_deadline
 from handoffs.queries.documents import page_path
-from tests.cast import REFUND, REFUNDS, apply, opened
+from tests.cast import REFUND, REFUNDS, ago, apply, caller, opened
 from tests.desk.browsing import arrives, button, keys
-from tests.desk.forms import fresh, send, words
+from tests.desk.forms import approved, fresh, send, words
 from tests.desk.test_bulk import address
 from tests.harness import browser_of
 
@@ -148,3 +150,75 @@ def test_the_reason_for_several_is_kept_until_it_is_sent(agent, clerk, make_page
     keys(page, "r", "Control+Enter")
     arrives(page, "2 of 2 decided")
     page.wait_for_function("() => !Object.values(sessionStorage).join().includes('No receipts')")
+
+
+def type_while_sending(page, pressed, box, text):
+    """Presses a button, and types in a box before the server has answered."""
+    script = """(button, [box, text]) => {
+      button.click();
+      box.value = text;
+      box.dispatchEvent(new Event("input", { bubbles: true }));
+    }"""
+    with page.expect_navigation():
+        button(page, pressed).evaluate(script, [box.element_handle(), text])
+
+
+def test_a_change_typed_while_a_decision_is_being_refused_is_kept(agent, clerk, make_page):
+    handoff, page = opened(agent), make_page(clerk)
+    page.goto(page_path(handoff))
+    amount = page.get_by_role("textbox", name="Refund (USD)")
+    amount.fill("3x")
+    type_while_sending(page, "Approve refund", amount, "35")
+    expect(amount).to_have_value("35")
+    button(page, "Approve refund").click()
+    arrives(page, "Queue")
+    assert approved(handoff)["amount"] == 35
+
+
+def test_a_comment_typed_while_another_is_being_sent_is_kept(agent, clerk, make_page):
+    page = make_page(clerk)
+    page.goto(page_path(opened(agent)))
+    comment = page.locator("#text")
+    comment.fill("Ask Payroll")
+    type_while_sending(page, "Add comment", comment, "And the bank")
+    expect(page.locator(".timeline")).to_contain_text("Ask Payroll")
+    expect(comment).to_have_value("And the bank")
+    with page.expect_navigation():
+        button(page, "Add comment").click()
+    expect(page.locator(".timeline")).to_contain_text("And the bank")
+    page.wait_for_function("() => !Object.values(sessionStorage).join().includes('the bank')")
+
+
+@pytest.mark.parametrize("pressed", ["Take over", "Hand it over"])
+def test_a_claim_that_the_page_did_not_show_is_not_taken(
+    agent, clerk, teammate, lead, make_page, pressed
+):
+    with ago(minutes=61):
+        handoff = opened(agent)
+    claim_handoff(handoff.id, actor=caller(clerk))
+    page = make_page(lead)
+    page.goto(page_path(handoff))
+    button(page, "Reassign").click()
+    page.locator("#to").select_option(f"person:{lead.email}")
+    page.locator("#reason").fill("It is late")
+    release_handoff(handoff.id, actor=caller(clerk))
+    claim_handoff(handoff.id, actor=caller(teammate))
+    for holder in (teammate, lead):  # the second press is on the page that refused the first
+        with page.expect_navigation():
+            button(page, pressed).click()
+        assert fresh(handoff).claimed_by == holder.email
+
+
+def test_a_deadline_that_the_page_did_not_show_is_not_moved(agent, manager, make_page):
+    handoff, page = opened(agent), make_page(manager)
+    page.goto(page_path(handoff))
+    page.get_by_text("Move the deadline").click()
+    page.locator("#extend-by").fill("1 h")
+    page.locator("#extend-reason").fill("The bank is closed")
+    moved = extend_deadline(handoff.id, actor=caller(manager), by="1 h", reason="A holiday")
+    button(page, "Extend the deadline").click()
+    expect(page.locator("main")).to_contain_text("The deadline has changed since you saw it")
+    assert fresh(handoff).due_at == moved.due_at
+    button(page, "Extend the deadline").click()
+    expect(page.locator("main")).to_contain_text("It is now due")
+    assert fresh(handoff).due_at > moved.due_at
