@@ -11,7 +11,6 @@ from django.conf import settings
 from handoffs import clock, db
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, CANCELLED, REJECTED
-from handoffs.domain.votes import read_decision
 from handoffs.models import Handoff
 
 # Erasure blanks the fingerprint, so an erased request stands for all of its kind in the run.
@@ -26,10 +25,15 @@ _OBJECTED = f"""
             OR (status <> '{ACCEPTED}' AND EXISTS (
                 SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN (
                     'handoff.withdrawn', 'handoff.held', 'handoff.question_asked') OFFSET 0))))"""
-# With a null for each that is final, and the decision of each refusal in its undo window.
+# A cancellation in an undo window leaves only the last vote to say what the decision was.
 _SENT_BACK = f"""
-    SELECT rejection FROM handoffs_handoff WHERE run_id = %s AND workflow = %s AND kind = %s
-      AND (rejection IS NOT NULL OR (status = '{REJECTED}' AND outcome = '{NEEDS_INFO.id}'))"""
+    SELECT WHERE EXISTS (
+        SELECT FROM handoffs_handoff h
+        WHERE run_id = %s AND workflow = %s AND kind = %s AND '{NEEDS_INFO.id}' = CASE
+            WHEN status = '{REJECTED}' THEN outcome
+            WHEN final_at IS NOT NULL THEN (
+                SELECT (array_agg(data ->> 'outcome' ORDER BY id DESC))[1] FROM handoffs_event
+                WHERE handoff_id = h.id AND type = 'handoff.voted') END)"""
 
 
 def objection_query(workflow: str, run_id: str, fingerprints: Mapping[str, str]) -> db.Call:
@@ -51,8 +55,12 @@ def may_fall_back(handoff: Handoff) -> bool:
     """An agent cannot turn a person's no into a yes by asking again, even without `revises`."""
     if handoff.restored_at:  # it may have been rejected, or done, since the backup was made
         return False
-    workflow, run_id, kind = handoff.workflow, handoff.run_id, handoff.kind
-    if db.query(*objection_query(workflow, run_id, {kind: handoff.fingerprint})):
-        return False
-    refusals = db.query(_SENT_BACK, [run_id, workflow, kind])
-    return all(text and read_decision(text).outcome != NEEDS_INFO.id for (text,) in refusals)
+    objection = objection_query(
+        handoff.workflow, handoff.run_id, {handoff.kind: handoff.fingerprint}
+    )
+    return not (db.query(*objection) or follows_sending_back(handoff))
+
+
+def follows_sending_back(handoff: Handoff) -> bool:
+    """Whether a person has asked for more information on any handoff of its kind in its run."""
+    return bool(db.query(_SENT_BACK, [handoff.run_id, handoff.workflow, handoff.kind]))

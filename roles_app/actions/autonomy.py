@@ -30,6 +30,7 @@ from handoffs.domain.states import (
 )
 from handoffs.models import Handoff, Notice
 from handoffs.queries.kinds import rules_of
+from handoffs.queries.objections import follows_sending_back
 from roles_app.actions import grants, plans, reviews
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.actions.rate_limits import give_back
@@ -157,11 +158,10 @@ def _advised(rules: Rules, request: OpenRequest) -> Outcome | None:
 
 
 def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
-    in_run = Handoff.objects.filter(run_id=handoff.run_id, workflow=handoff.workflow)
     return bool(
         request.revises
         or db.query(*objection_to(handoff, {handoff.kind: request.payload}))
-        or in_run.filter(kind=handoff.kind, status=REJECTED, outcome=NEEDS_INFO.id).exists()
+        or follows_sending_back(handoff)
     )
 
 

@@ -207,6 +207,29 @@ def test_an_agent_cannot_cancel_a_rejection_and_win_by_silence(office, settings)
         assert office.read(second)["status"] == "expired"
 
 
+@pytest.mark.parametrize(
+    ("outcome", "is_undone", "status"),
+    [
+        ("needs-info", False, "expired"),
+        ("needs-info", True, "accepted"),
+        ("reject", False, "accepted"),
+    ],
+)
+def test_cancelling_what_is_being_sent_back_gives_no_other_values_a_fallback(
+    outcome, is_undone, status, office, settings
+):
+    settings.GRACE_SECONDS = 0
+    first = office.open("quick")
+    ok(vote(office.clerk, first, outcome))
+    if is_undone:
+        ok(withdraw(office.clerk, first))
+        ok(vote(office.clerk, first))
+    ok(do(office.bot, first, "cancel"))
+    second = office.bot.ask("quick", PERMIT | {"fee": 1})
+    with later(hours=3):
+        assert office.read(second)["status"] == status
+
+
 def test_a_correction_stays_beside_the_decision_and_shuts_the_step_behind_it(office):
     Endpoint.objects.create(agent=office.bot.agent, url="", secret="")
     id = office.accepted()

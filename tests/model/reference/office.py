@@ -330,7 +330,7 @@ class Office:
         """See "Asking again"."""
         return any(
             other.was_sent_back
-            or (other.final_at is not None and "needs-info" in other.refusal)
+            or "needs-info" in other.refusal
             or (other.sent == case.sent and other.refusal)
             or (other.sent == case.sent and other.stopped and other.origin != "person")
             for other in self._alike(case.kind["handoff_id"], case.run).values()
