@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
-from langchain_core.messages import ToolMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, ToolMessage, convert_to_openai_messages
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as create_tool
@@ -53,8 +53,28 @@ def gate_tool(tool: BaseTool, options: Mapping[str, Any], *, takes_edits: bool =
 
 
 def functions_of(tool: BaseTool) -> list[Any]:
+    """The tool's bodies, apart from an async one that only hands the call to the blocking one."""
+    bodies = _bodies(tool)
+    names = getattr(getattr(inspect.unwrap(bodies[-1]), "__code__", None), "co_names", ())
+    return bodies[:1] if "_run" in names else bodies
+
+
+def _bodies(tool: BaseTool) -> list[Any]:
+    """What a blocking call runs, and then what an async one does, if that is another function."""
     given = [function for name in ("func", "coroutine") if (function := getattr(tool, name, None))]
-    return given or [tool._run]
+    return given or ([tool._run] if type(tool)._arun is BaseTool._arun else [tool._run, tool._arun])
+
+
+def _source_of_defaults(tool: BaseTool, is_async: bool) -> Any:
+    """The body that will run, unless it names no default and passes its `**kwargs` on."""
+    bodies = _bodies(tool)
+    if not is_async or len(bodies) == 1:
+        return bodies[0]
+    parameters = inspect.signature(bodies[1]).parameters.values()
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters) and all(
+        each.default is each.empty or each.name == "run_manager" for each in parameters
+    )
+    return bodies[0] if passes_on else bodies[1]
 
 
 @functools.cache
@@ -71,8 +91,10 @@ class _Settings(NamedTuple):
 class _Call:
     """Validates a call, or raises what the tool would."""
 
-    def __init__(self, settings: _Settings, given: str | Json, id: str | None) -> None:
-        self.settings, self.id, tool = settings, id, settings.tool
+    def __init__(
+        self, settings: _Settings, given: str | Json, options: Json, *, is_async: bool
+    ) -> None:
+        self.settings, self.id, tool = settings, options.get("tool_call_id"), settings.tool
         self.schema = _schema(tool)
         if isinstance(given, str):
             given = {next(iter(self.schema.get("properties", {})), "input"): given}
@@ -81,8 +103,9 @@ class _Call:
             self.hidden.add("runtime")
             self.schema = _without(self.schema, "runtime")
         self.injected = {name: value for name, value in given.items() if name in self.hidden}
+        _require_not_from_model(tool.name, self.injected, options.get("config"))
         self.sent = {name: value for name, value in given.items() if name not in self.hidden}
-        self.positional, function = False, functions_of(tool)[0]
+        self.positional, function = False, _source_of_defaults(tool, is_async)
         if isinstance(tool.args_schema, dict):
             schema = with_defaults(self.schema, function)
             self.arguments = Arguments.of_schema(self.sent, schema, function, self.hidden)
@@ -154,7 +177,7 @@ class GatedTool:
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         start = functools.partial(super().run, tool_input, *args, **options)  # type: ignore[misc]
         try:
-            call = _Call(vars(self)["_handrail"], tool_input, options.get("tool_call_id"))
+            call = _Call(vars(self)["_handrail"], tool_input, options, is_async=False)
         except BadArguments as error:
             return _invalid(error, options)
         except Exception as error:  # the tool handles it as it would without the gate
@@ -178,7 +201,7 @@ class GatedTool:
     async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         start = functools.partial(super().arun, tool_input, *args, **options)  # type: ignore[misc]
         try:
-            call = _Call(vars(self)["_handrail"], tool_input, options.get("tool_call_id"))
+            call = _Call(vars(self)["_handrail"], tool_input, options, is_async=True)
         except BadArguments as error:
             return _invalid(error, options)
         except Exception as error:
@@ -240,6 +263,24 @@ def _injected(tool: BaseTool) -> set[str]:
         return set(tool._injected_args_keys)
     everything: Any = tool.get_input_schema()
     return {*tool._injected_args_keys, *get_fields(everything).keys() - get_fields(described)}
+
+
+def _require_not_from_model(tool: str, injected: Json, config: Any) -> None:
+    """A `ToolNode` drops what a model sends for an injected parameter. Other nodes may not."""
+    if not injected:
+        return
+    try:
+        messages = ensure_config(config)["configurable"]["__pregel_read"]("messages")
+        calls = next(each.tool_calls for each in reversed(messages) if isinstance(each, AIMessage))
+    except (LookupError, TypeError, StopIteration):
+        return
+    for sent in (call["args"] for call in calls if call["name"] == tool):
+        for name in sent.keys() & injected.keys():
+            if sent[name] == injected[name]:
+                raise BadArguments(
+                    f"'{name}' is in the model's call, and no reviewer would see it. Leave it out."
+                    " Only the program may add it, to a copy of the call."
+                )
 
 
 def _invalid(error: BadArguments, options: Json) -> ToolMessage:
