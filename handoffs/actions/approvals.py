@@ -200,13 +200,23 @@ def objection(handoff: Handoff) -> Conflict | None:
 def use_approval(id: UUID, *, actor: object, at: datetime) -> None:
     """For the step that it unlocks. From then on no `apply` reopens it, and nobody resumes it."""
     with changing(id) as change:
-        handoff = change.handoff
-        if refusal := objection(handoff):
-            raise refusal
-        if handoff.awaited:
-            change.record("used", actor=actor)
-        handoff.awaited, handoff.step_at = False, at
-        handoff.collected_at = handoff.collected_at or at
+        _act_on(change, actor)
+        change.handoff.step_at = at
+        change.handoff.collected_at = change.handoff.collected_at or at
+
+
+def rely_on_approval(id: UUID, *, actor: object) -> None:
+    """For a tool call that it lets run. It is past withdrawing, and keeps its resume and step."""
+    with changing(id) as change:
+        _act_on(change, actor)
+
+
+def _act_on(change: Change, actor: object) -> None:
+    if refusal := objection(change.handoff):
+        raise refusal
+    if change.handoff.awaited:
+        change.record("used", actor=actor)
+    change.handoff.awaited = False
 
 
 class Resumable(Protocol):

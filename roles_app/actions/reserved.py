@@ -32,11 +32,12 @@ from roles_app.models import AllowedCall, Delegation, Entry
 from roles_app.queries.checks import refusal_of, request_of
 from roles_app.queries.delegations import Status
 from roles_app.queries.pauses import activity_of
-from roles_app.queries.requirements import call_with
+from roles_app.queries.requirements import call_with, judge_while_owing
 from roles_app.queries.roles import live_roles
 from roles_app.queries.specs import current_spec
 
 _PAST_LIMIT = "A limit has been reached meanwhile, and past it someone else must agree. Ask again."
+_NOW_OWED = "This run has come to owe a handoff, whose team must agree too. Ask again."
 
 
 def register_hooks() -> None:
@@ -60,6 +61,13 @@ def _limits_newly_asking(entry: Entry, ruling: Ruling) -> list[str]:
     limited = {meter.policy for meter in ruling.meters}
     asking = (f for f in ruling.flags if f.startswith("confirm:") and f.split(":")[1] in limited)
     return [flag for flag in asking if flag not in entry.flags]
+
+
+def _require_signed(handoff: Handoff, ruling: Ruling, advice: str) -> None:
+    if ruling.verdict == DENY:
+        raise Void(SPEC_CHANGED, ruling.reason)
+    if ruling.stages and not route_of(handoff).under(ruling.stages, ()).agreed:
+        raise Void(SPEC_CHANGED, advice)
 
 
 class ToolApproval(hooks.Hook):
@@ -94,9 +102,9 @@ class ToolApproval(hooks.Hook):
         if ruling.retry_after:
             # A window that is full just now delays the resume. It does not undo a person's answer.
             raise TooMany("limit", ruling.reason)
-        unsigned = ruling.stages and not route_of(handoff).under(ruling.stages, ()).agreed
-        if ruling.verdict == DENY or unsigned:
-            raise Void(SPEC_CHANGED, ruling.reason if ruling.verdict == DENY else _PAST_LIMIT)
+        _require_signed(handoff, ruling, _PAST_LIMIT)
+        if owing := judge_while_owing(spec, entry, call):
+            _require_signed(handoff, owing, _NOW_OWED)
         counting.save()
 
     def follow_up(self, change: Change) -> None:

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from handoffs.actions import callbacks
+from handoffs.actions.approvals import rely_on_approval
 from handoffs.actions.rejoining import MOST_COMPARED, can_rejoin, surroundings
 from handoffs.domain import jsontext, states
 from handoffs.domain.callers import AgentCaller
@@ -111,6 +112,8 @@ def _check(call: ToolCall, actor: AgentCaller, key: str | None) -> Entry:
             except Conflict as refusal:
                 draft.refuse(refusal)
         if ruling.verdict == ALLOW:
+            for id in sorted(entry.other_gates or ()):
+                rely_on_approval(id, actor=actor)
             open_reviews(reviews, draft.spec, entry, call, actor)
         elif ruling.verdict == DENY:
             entry.other_gates = None

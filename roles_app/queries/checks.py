@@ -38,6 +38,7 @@ R = TypeVar("R", bound=BaseModel)
 
 ERASED = "The reason has been erased."
 _HELD_BACK = Ruling(PENDING, pauses.CODE, pauses.DETAIL)
+_MARKED_WRONG = deny("voided", "People have since marked its approval as wrong. Ask again.")
 _CALL = ("arguments", "facts", "reads", "writes", "operation", "context")
 
 
@@ -124,11 +125,18 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
         return deny("voided", f"The spec has changed since this check. {advice}")
     if entry.code in (EARNED, GRANTED) and _was_stopped(entry):
         return deny("voided", "A person has stopped this call since the check. Ask again.")
+    if _rests_on_a_mistake(entry):
+        return _MARKED_WRONG
     if entry.supervisor:
         return _of_confirmation(entry, actor, resuming)
     if entry.finished_at is None and activity_of(entry).is_paused():
         return deny(pauses.CODE, pauses.DETAIL)
     return None
+
+
+def _rests_on_a_mistake(entry: Entry) -> bool:
+    used = entry.gates or entry.other_gates or []
+    return bool(used) and Handoff.objects.filter(id__in=used).exclude(corrected_at=None).exists()
 
 
 def _was_stopped(entry: Entry) -> bool:
@@ -204,6 +212,8 @@ def refusal_of(handoff: Handoff, naming: str = "Its handoff") -> Ruling:
 
 def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
     denial = judge_role(spec_of(actor.version_id), entry.role)
+    if not (denial or entry._state.adding or entry.finished_at) and _rests_on_a_mistake(entry):
+        denial = _MARKED_WRONG
     return check_document(entry, denial) | {
         "step": entry.subject,
         "gate": entry.gate_id,

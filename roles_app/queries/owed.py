@@ -63,18 +63,18 @@ def owed_by(
                 for each in needed
                 if not each.used and (is_new or each.acceptance.id in (entry.other_gates or ()))
             )
-            if good := next((id for id in free if not _falls_short(spec, id)), None):
+            if good := next((id for id in free if not _falls_short(spec, id, before)), None):
                 uses.append(good)
             else:
                 kinds.add(trigger.kind)
     return Owed(sorted(t.kind for t in spec.holding[entry.role] if t.kind in kinds), uses)
 
 
-def _falls_short(spec: Spec, id: UUID) -> bool:
-    """A resumed acceptance is not reopened by a new version, which may ask for other people."""
+def _falls_short(spec: Spec, id: UUID, before: datetime) -> bool:
+    """A resumed acceptance is never reopened or voided, though its work or its version may end."""
     [handoff], today = with_content([id]), current(spec.workflow)
-    is_older = today.spec is spec and handoff.spec_version != today.number
-    return is_older and objection(handoff) is not None
+    may_have_changed = before == NEVER or handoff.spec_version != today.number
+    return today.spec is spec and may_have_changed and objection(handoff) is not None
 
 
 def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:

@@ -3,6 +3,7 @@
 A tool call or a delegation goes through `judge` again, as it did when it was first checked.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from handoffs.domain import jsontext, paths, payloads
@@ -116,9 +117,20 @@ def _newly_owed(spec: Spec, entry: Entry, call: ToolCall) -> set[str]:
     return set() if own is spec or not (now := owed(spec)) else now - owed(own)
 
 
-def judge_again(spec: Spec, entry: Entry, call: ToolCall) -> Ruling:
+def judge_while_owing(spec: Spec, entry: Entry, call: ToolCall) -> Ruling | None:
+    """With the handoffs that its run has come to owe since the call. None if there are none."""
+    if not waits_for_debts(spec, entry.role, call.tool):
+        return None
+    since = {*owed_by(spec, entry, call).kinds} - {*entry.owes}
+    return judge_again(spec, entry, call, also_owed=since) if since else None
+
+
+def judge_again(
+    spec: Spec, entry: Entry, call: ToolCall, *, also_owed: Collection[str] = ()
+) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    kinds, sent = {*entry.owes, *_newly_owed(spec, entry, call)}, request_of(entry, ToolCall)
+    kinds = {*entry.owes, *also_owed, *_newly_owed(spec, entry, call)}
+    sent = request_of(entry, ToolCall)
     is_edited = not jsontext.same(call.arguments, sent.arguments)
     if is_edited and waits_for_debts(spec, entry.role, call.tool):
         kinds |= {*owed_by(spec, entry, call, before=entry.at).kinds}

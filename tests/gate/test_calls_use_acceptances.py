@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cast import apply, make_user
-from tests.gate.helpers import Bot, ok, vote
+from tests.gate.helpers import Bot, ok, problem, vote
 
 SPEC = """
 workflow: office
@@ -141,3 +141,63 @@ def test_an_edit_does_not_bring_a_call_under_an_acceptance_that_it_never_took(
     accept(payer, approver, ONE)
     call = payer.call("refund", ONE | {"amount": 20})
     assert ok(vote(director, call["handoff"], edits={"amount": 900}))["status"] == "pending"
+
+
+def take_back(person, id, verb):
+    return person.post(f"/handoffs/{id}/{verb}", {"reason": "The wrong invoice"})
+
+
+def test_an_unused_approval_is_void_once_the_run_owes_another_team(payer, director):
+    id = payer.call("refund", {"invoice": 1})["handoff"]
+    ok(vote(director, id))
+    payer.take("assess", ONE)
+    assert problem(payer.resume(id)) == (409, "approval_voided")
+    assert teams(payer, payer.call("refund", {"invoice": 1})) == ["clerks", "board"]
+
+
+def test_an_unused_approval_stands_if_its_people_are_those_who_are_owed(payer, approver):
+    apply(SPEC.replace("Board - 1 h", "Clerks - 1 h"))
+    id = payer.call("refund", {"invoice": 1})["handoff"]
+    ok(vote(approver, id))
+    payer.take("assess", ONE)
+    assert ok(payer.resume(id))["resume"]
+
+
+def test_a_waiting_call_falls_with_the_acceptance_that_it_took(payer, approver, director):
+    accepted = accept(payer, approver, ONE)
+    id = payer.call("refund", ONE)["handoff"]
+    ok(take_back(approver, accepted, "withdraw"))
+    ok(vote(director, id))
+    assert problem(payer.resume(id)) == (409, "approval_voided")
+
+
+def test_a_resumed_acceptance_lets_no_call_run_once_its_delegation_is_cancelled(
+    api, payer, approver
+):
+    apply(SPEC + "  - {role_id: boss, tier: orchestrator}")
+    boss = Bot(api, "office", "boss")
+    work = boss.delegate("payer")
+    ok(payer.resume(accept(payer, approver, ONE)))
+    ok(boss.post(f"/delegations/{work['id']}/cancel", {}))
+    assert payer.call("wire", ONE)["code"] == "delegation_ended"
+
+
+def test_an_acceptance_that_let_a_call_run_cannot_be_withdrawn(payer, approver):
+    id = accept(payer, approver, ONE)
+    assert verdicts(payer, "wire", ONE) == ["allow"]
+    assert problem(take_back(approver, id, "withdraw")) == (409, "already_used")
+    assert ok(payer.resume(id))["resume"]
+    assert payer.step("pay", ONE)["verdict"] == "allow"
+
+
+def test_a_retry_is_denied_once_its_acceptance_is_marked_as_wrong(payer, approver):
+    def attempts():
+        return [
+            payer.call("wire", ONE, key="k")["verdict"],
+            payer.step("pay", ONE, key="k")["verdict"],
+        ]
+
+    id = accept(payer, approver, ONE)
+    assert attempts() == attempts() == ["allow"] * 2
+    ok(take_back(approver, id, "correction"))
+    assert attempts() == ["deny"] * 2

@@ -40,7 +40,7 @@ class World:
             kind: self._run(run).stated(kind, self._in(run)) for kind in ("first", "second")
         }
 
-        def judge(spec, values, reached):
+        def judge(spec, values, reached, since=frozenset()):
             """An edit or a new version may bring it under another trigger."""
             now, then = (self._holding(s, role, call, values, request)[0] for s in (spec, own))
             owed = {}
@@ -48,7 +48,7 @@ class World:
                 fired = [each for each in (sent, values) if steps.fires(trigger, each)]
                 approved = any(r.kind == kind and steps.approves(r, values) for r in uses)
                 by_edit = values != sent and values in fired and not approved
-                if kind in held | (now - then) or by_edit:
+                if kind in held | since | (now - then) or by_edit:
                     owed[kind] = assessed[kind] + fired
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
@@ -222,6 +222,12 @@ class World:
             held, _ = self._holding(self.spec, request.role, request.call, request.values, request)
             owed = {kind: [] for kind in held}
             needs = rules.tool_call(self.spec, request.role, request.call, owed=owed)
+        if request.call and request.stages and not needs.denied:
+            held, _ = self._holding(self.spec, request.role, request.call, request.values, request)
+            owing = request.judge(self.spec, request.values, lambda limit, most: False, held)
+            needs = (
+                owing if owing.denied or (owing.stages and request.under(owing).stage) else needs
+            )
         if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
             self._end([request])
             return None
