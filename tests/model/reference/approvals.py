@@ -32,6 +32,8 @@ class Request:
     corrected: bool = False
     resumed: bool = False
     spent: bool = False  # It can unlock no step.
+    relied_on: bool = False  # A call has run on it. It keeps its resume.
+    outlived: bool = False  # The work that asked for it has ended.
     erased: bool = False
     uses: list = field(default_factory=list)  # The acceptances that a call used up for its tool.
 
@@ -44,7 +46,7 @@ class Request:
 
     @property
     def live(self):
-        return self.status == "pending" or self.unused
+        return self.status == "pending" or (self.unused and not self.relied_on)
 
     @property
     def stage(self):

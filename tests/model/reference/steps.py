@@ -68,18 +68,18 @@ class Run:
         return owed
 
     def needed(self, kind, trigger, requests, values):
-        """The acceptances of which a call must use one, latest first. None may be needed."""
+        """The acceptances of which a call must use one, latest first. None if it needs none."""
         own = [r for r in reversed(requests) if r.kind == kind and approves(r, {})]
         if fires(trigger, values):
             return [r for r in own if approves(r, values)]
         if ("amount" in values) != (trigger == "always"):
-            return []  # It is below the trigger, or nothing ties it to what was approved.
+            return None  # It is below the trigger, or nothing ties it to what was approved.
         for kinds, facts, old in self.firings:
             if kind not in kinds and holds(trigger, facts | values) is False:
                 own = [r for r in own if r not in old]
-        return [r for r in own if approves(r, values)] or own
+        return [r for r in own if approves(r, values)] if own else None
 
-    def using(self, spec, role, requests, tool, values, again=None):
+    def using(self, spec, role, requests, tool, values, is_good, again=None):
         """The kinds that hold a call, and the acceptances that it uses in place of others.
 
         `again` is the call's own request, if it has been made: it has only what it took then.
@@ -90,8 +90,10 @@ class Run:
         live = [r for r in others if r.resumed or r.status in ("pending", "accepted", "allowed")]
         used = [acceptance for r in live for acceptance in r.uses]
         for kind, trigger in triggers(spec, role).items():
-            if kind not in owed and (needed := self.needed(kind, trigger, requests, values)):
+            needed = self.needed(kind, trigger, requests, values)
+            if kind not in owed and needed is not None:
                 free = [r for r in needed if r not in used and (not again or r in again.uses)]
+                free = list(filter(is_good, free))
                 uses += free[:1]
                 owed |= set() if free else {kind}
         return owed, uses

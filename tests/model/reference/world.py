@@ -57,14 +57,26 @@ class World:
         if needs.supervisors and not confirmed:
             return "deny"
         call = {"run_id": f"fresh-{number}"} | call
-        return self._start(number, request, needs)
+        verdict = self._start(number, request, needs)
+        for acceptance in uses if verdict == "allow" and not needs.supervisors else ():
+            acceptance.relied_on = True
+        return verdict
 
     def _holding(self, spec, role, call, values, again=None):
         """The kinds of handoff that a call would wait for just now, and the acceptances it uses."""
         if not rules.waits(spec, role, call["tool"]):
             return set(), []
         run = call.get("run_id")
-        return self._run(run).using(spec, role, self._in(run), call["tool"], values, again)
+
+        def is_good(request):
+            return spec is not self.spec or self._still_counts(request)
+
+        return self._run(run).using(spec, role, self._in(run), call["tool"], values, is_good, again)
+
+    def _still_counts(self, request):
+        """An acceptance that was used is neither voided nor reopened, and may no longer suffice."""
+        needs = self._needs(request, request.values)
+        return not (request.outlived or needs.denied or request.under(needs).stage)
 
     def ask(self, number, role, run, kind, payload):
         def judge(spec, values, reached=None):
@@ -213,6 +225,8 @@ class World:
         request = self.requests[number]
         if not request.unused or request.role == self.paused:
             return None
+        if request.relied_on and not self._still_counts(request):
+            return None
         counted = self._recounted(request, request.values)
         if counted.denied == "wait":
             return None
@@ -242,9 +256,7 @@ class World:
 
     def pay(self, role, run, facts):
         def is_good(request):
-            """One that was resumed is not reopened by a new version, and may no longer suffice."""
-            needs = self._needs(request, request.values)
-            return not (request.spent or needs.denied or request.under(needs).stage)
+            return not request.spent and self._still_counts(request)
 
         if run in self.completed or role == self.paused:
             return "deny"
@@ -259,7 +271,7 @@ class World:
 
     def cancel(self, number):
         request = self.requests[number]
-        held_back = request.unused and not request.to and request.role == self.paused
+        held_back = request.live and not request.to and request.role == self.paused
         if request.status == "pending" or held_back:
             request.status = "pending"  # As it reads to a paused agent.
             self._end([request])
@@ -302,7 +314,7 @@ class World:
                 request.counted = {}
             if request.live:
                 request.status = "ended"
-            request.spent = True
+            request.spent = request.outlived = True
 
     def erase(self, number):
         request = self.requests[number]
@@ -312,13 +324,13 @@ class World:
     def restore(self):
         """An administrator then releases the site, and resets its limits."""
         for request in self.requests.values():
-            if (request.unused and request.stages) or (request.live and request.closing):
+            if request.live and ((request.unused and request.stages) or request.closing):
                 request.closing = ()
                 request.status, request.values = "pending", request.sent
                 request.votes, request.agreed = {}, set()
                 self._review(request)
             elif request.status == "accepted":
-                request.resumed = request.spent = True
+                request.resumed = request.spent = request.outlived = True
 
     # The spec changes.
 
