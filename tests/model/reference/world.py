@@ -49,7 +49,10 @@ class World:
                 approved = any(r.kind == kind and steps.approves(r, values) for r in uses)
                 by_edit = values != sent and values in fired and not approved
                 if kind in held | since | (now - then) or by_edit:
-                    owed[kind] = assessed[kind] + fired
+                    stated = assessed[kind] + fired
+                    owed[kind] = stated + [
+                        facts | each for facts in stated for each in (sent, values)
+                    ]
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
         request = Request(role, call.get("run_id"), call["arguments"], judge, call=call, uses=uses)
