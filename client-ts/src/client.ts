@@ -4,7 +4,7 @@ import { isBound } from "./adapters/parameters.ts";
 import { describe, type StandardSchema } from "./adapters/standard-schema.ts";
 import * as asking from "./asking.ts";
 import { BadArguments, Denied, isRefusal, Unreachable, warn } from "./errors.ts";
-import { type Fields, natural } from "./json.ts";
+import { at, type Fields, natural } from "./json.ts";
 import {
   forApi,
   type HandoffOptions,
@@ -22,7 +22,7 @@ import {
 } from "./results.ts";
 import { currentRun, requireNoReplay, Scope, type Settings } from "./scope.ts";
 import { type Session, segment } from "./session.ts";
-import { restore, snapshot } from "./values.ts";
+import { restore, snapshot, withoutSecrets } from "./values.ts";
 import { DELIVERY_PREFIX } from "./webhooks.ts";
 
 /** Wherever a call takes a record, it takes its id too. */
@@ -137,7 +137,9 @@ export class Handrail {
   /** Says how an approved action or an allowed tool call went. */
   async report(approval: Ref | Verdict<unknown>, result: { ok: boolean; detail?: string }) {
     const about = typeof approval === "string" ? { id: approval } : approval;
-    await asking.report(this.#scope.session(), about, result.ok, result.detail);
+    const approved = [at(about, "arguments"), at(about, "payload")];
+    const detail = withoutSecrets(result.detail, approved);
+    await asking.report(this.#scope.session(), about, result.ok, detail);
   }
 
   /** Uploads a file, and gives an id to list under `attachments`. */

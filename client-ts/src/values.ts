@@ -113,11 +113,18 @@ function secretTexts(value: unknown, isSecret = false): string[] {
   return isSecret && (typeof value === "string" || isNumeric(value)) ? [String(value)] : [];
 }
 
+/** A text as it is, and as JSON or a URL would hold it. */
+function spellings(text: string): string[] {
+  const whole = Buffer.from(text).toString(); // encodeURI throws at half of a surrogate pair
+  const inForm = new URLSearchParams({ "": text }).toString().slice(1);
+  return [text, stringify(text).slice(1, -1), encodeURI(whole), encodeURIComponent(whole), inForm];
+}
+
 /** What `plain` gave, with asterisks wherever it quotes one of the secrets in `source`. */
 export function withoutSecrets<T>(value: T, source: unknown): T {
   const secrets = secretTexts(source)
     .filter((secret) => secret.length >= SHORTEST_SECRET)
-    .flatMap((secret) => [secret, stringify(secret).slice(1, -1)]) // it may be in JSON in a string
+    .flatMap(spellings)
     .sort((a, b) => b.length - a.length);
   const mask = (item: unknown): unknown => {
     if (Array.isArray(item)) return item.map(mask);

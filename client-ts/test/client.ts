@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Decimal, Denied, type Handrail, verifyWebhook } from "../src/index.ts";
+import { Decimal, Denied, type Handrail, Secret, verifyWebhook } from "../src/index.ts";
 import { natural, parse, stringify } from "../src/json.ts";
 import { definitions, type Job, optionsOf, RUN_ID, type Script } from "./tools.ts";
 
@@ -101,4 +101,17 @@ export const unusual: Job<{ name: string; args: never }> = ({ name, args }, { ha
     pay_text: handrail.tool("pay_text", ran, { schema }),
   };
   return Promise.resolve(tools[name]?.(args));
+};
+
+/** Three ways to report a failure whose text quotes a secret. */
+export const quote: Job<null> = async (_, { handrail }) => {
+  const text = "hunter2+a b/c==";
+  const args = { token: new Secret(text) };
+  const forms = [text, encodeURI(text), encodeURIComponent(text), new URLSearchParams({ k: text })];
+  const detail = forms.join(" ");
+  const fail = handrail.tool("pay_secretly", (_: typeof args) => Promise.reject(detail));
+  await fail(args).catch(String);
+  await handrail.report(await handrail.checkTool("pay_secretly", args), { ok: false, detail });
+  const refund = { order_id: "A-1", amount: 5, details: args.token };
+  await handrail.report(await handrail.ask("approve-refund", refund), { ok: false, detail });
 };

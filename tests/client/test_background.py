@@ -1,6 +1,8 @@
 """What the client sends for the reviewer besides the call, and the files that come back."""
 
 import io
+from contextlib import suppress
+from urllib.parse import quote, urlencode
 
 import pytest
 from pydantic import SecretStr
@@ -46,6 +48,33 @@ def test_an_adapter_sends_the_conversation_only_if_asked_to(name, is_sent):
         *said, call = asked.request["context"]["messages"]
         assert said == [{"role": "user", "content": "Go"}] * (name != "tool-node")
         assert call["tool_calls"][0]["function"] == {"name": "pay"}
+
+
+def log_in(token: SecretStr) -> str:
+    """Logs in."""
+    text = token.get_secret_value()
+    raise ValueError(f"{text} {quote(text)} {quote(text, safe='')} {urlencode({'k': text})}")
+
+
+@pytest.mark.parametrize("name", ["decorator", "tool-node", "openai-agents", "pydantic-ai"])
+def test_a_tools_error_is_reported_without_its_secrets_even_in_a_url(name):
+    text = "hunter2+a b/c=="
+    with FakeHandrail() as fake, suppress(Exception):
+        fake.approve("log_in")
+        if name == "decorator":
+            Handrail().tool(log_in)(SecretStr(text))
+        else:
+            FRAMEWORKS[name]([("log_in", {"token": text})], [], functions=[log_in])
+    assert f"{MASK} {MASK} {MASK} k={MASK}" in fake.asked[0].result["detail"]
+
+
+def test_a_report_of_your_own_keeps_the_approved_secrets():
+    handrail, sent = Handrail(), {"token": SecretStr("hunter2")}
+    with FakeHandrail() as fake:
+        fake.approve("pay")
+        for approval in (handrail.ask("pay", sent), handrail.check_tool("pay", sent)):
+            handrail.report(approval, ok=False, detail="Bad hunter2")
+    assert [each.result["detail"] for each in fake.asked] == [f"Bad {MASK}"] * 2
 
 
 def test_a_secret_stays_masked_in_the_conversations_of_later_calls():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from handoffs.models import Handoff
+from handrail.values import MASK
 from tests.client.support import PATIENT, REFUND
 from tests.client.test_webhooks import BODY, SECRET, headers
 from tests.typescript.driver import Thrown
@@ -91,3 +92,12 @@ def test_what_the_program_changes_during_the_wait_does_not_run(node, shop, revie
     reviewer.approve()
     approved = {"order": {"amount": 100, "day": "1970-01-01T00:00:00.000Z"}, "memo": "a"}
     assert (job.result(PATIENT), ran) == ([approved, True, "TypeError"], [])
+
+
+def test_a_reported_failure_quotes_no_secret_even_in_a_url(node, shop, reviewer):
+    job = node.start("client.quote", None, [])
+    for _ in range(3):
+        reviewer.approve()
+    job.result(PATIENT)
+    results = [each["result"] for each in node.call("handoffs")]
+    assert results == [{"ok": False, "detail": f"{MASK} {MASK} {MASK} k={MASK}"}] * 3

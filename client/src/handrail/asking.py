@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from handrail import values
+from handrail import background, values
 from handrail.errors import HandrailError, Refused, Unreachable
 from handrail.questions import OnQuestion, answer_open_question
 from handrail.restoring import restore
@@ -47,33 +47,39 @@ def resume(
     return handoff
 
 
-def result_path(approval: Verdict | Decision | str) -> str:
+def _result_path(approval: Verdict | Decision | str) -> str:
     """Where to say how it went: on the handoff if there was one, and otherwise on the call."""
     if not isinstance(approval, Verdict):
         return f"/handoffs/{segment(id_of(approval))}/result"
     if approval.handoff:
-        return result_path(approval.handoff)
+        return _result_path(approval.handoff)
     return f"/tool-calls/{approval.id}/result"
 
 
-def report(path: str, ok: bool, detail: str | None, patience: float) -> Flow[Json]:
-    if detail:  # an error's text may hold what the server refuses to store
+def report(
+    approval: Verdict | Decision | str, ok: bool, detail: str | None, patience: float
+) -> Flow[Json]:
+    if detail:  # an error's text may quote a secret, or hold what the server refuses to store
+        detail = str(background.masked(detail, _secrets(approval)))
         detail = detail[:_DETAIL_LENGTH].replace("\0", "").encode(errors="replace").decode()
-    return Session(patience).post(path, given(ok=ok, detail=detail))
+    return Session(patience).post(_result_path(approval), given(ok=ok, detail=detail))
 
 
-def report_quietly(call: Verdict | str, failure: BaseException | str | None) -> Flow[None]:
-    """For a tool that has run, whose own result or error matters more than a lost report.
+def _secrets(approval: Verdict | Decision | str) -> set[str]:
+    if isinstance(approval, str):
+        return set()
+    approved = approval.arguments if isinstance(approval, Verdict) else approval.payload
+    return set(background.texts(list(values.secrets(approved))))
 
-    `call` may be its `result_path`.
-    """
-    path = result_path(call) if isinstance(call, Verdict) else call
+
+def report_quietly(call: Verdict, failure: BaseException | str | None) -> Flow[None]:
+    """For a tool that has run, whose own result or error matters more than a lost report."""
     if isinstance(failure, BaseException):
         failure = f"{type(failure).__name__}: {failure}"
     try:
-        yield from report(path, failure is None, failure, _REPORT_PATIENCE)
+        yield from report(call, failure is None, failure, _REPORT_PATIENCE)
     except HandrailError as error:
-        warn("A result was not recorded at %s: %s", path, error)
+        warn("A result was not recorded at %s: %s", _result_path(call), error)
 
 
 def unusable(verdict: Verdict, error: Exception) -> Flow[Verdict]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from handrail import values
 from handrail.wire import Json
@@ -39,6 +40,12 @@ def masked(value: Any, secrets: Collection[str]) -> Any:
     text = before = str(value)
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
-            # A tool's arguments and results are often JSON inside a string.
-            text = text.replace(secret, values.MASK).replace(values.text(secret)[1:-1], values.MASK)
+            for spelling in _spellings(secret):
+                text = text.replace(spelling, values.MASK)
     return value if text == before else text
+
+
+def _spellings(text: str) -> list[str]:
+    """A text as a URL or JSON would hold it, and as it is."""
+    raw = text.encode(errors="replace")
+    return [quote(raw), quote(raw, safe=""), quote_plus(raw), values.text(text)[1:-1], text]

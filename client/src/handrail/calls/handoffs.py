@@ -128,7 +128,7 @@ class HandoffCalls(Client):
         self, approval: Decision | Verdict | str, *, ok: bool, detail: str | None = None
     ) -> Flow[None]:
         """Says how an approved action or an allowed tool call went."""
-        yield from asking.report(asking.result_path(approval), ok, detail, self.patience)
+        yield from asking.report(approval, ok, detail, self.patience)
 
     @operation
     def download(self, decision: Decision | str, attachment: str) -> Flow[bytes]:
