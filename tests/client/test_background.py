@@ -5,11 +5,13 @@ from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 import pytest
+from langchain_core.tools import StructuredTool
 from pydantic import SecretStr
 
 from handoffs.actions.attachments import add_attachment
 from handrail import Handrail, Refused
 from handrail.adapters.conversation import context_of
+from handrail.langgraph import gated
 from handrail.testing import FakeHandrail
 from handrail.values import MASK, Secret
 from tests.cast import caller, decide, opened
@@ -66,6 +68,19 @@ def test_a_tools_error_is_reported_without_its_secrets_even_in_a_url(name):
         else:
             FRAMEWORKS[name]([("log_in", {"token": text})], [], functions=[log_in])
     assert f"{MASK} {MASK} {MASK} k={MASK}" in fake.asked[0].result["detail"]
+
+
+def test_so_is_the_error_of_a_tool_whose_secret_only_a_json_schema_marks():
+    def fail(token):
+        raise ValueError(f"Bad {token}")
+
+    schema = {"type": "object", "properties": {"token": {"type": "string", "format": "password"}}}
+    tool = gated(StructuredTool(name="fail", description="Fails.", args_schema=schema, func=fail))
+    with FakeHandrail() as fake:
+        fake.approve("fail")
+        with pytest.raises(ValueError, match="hunter2"):
+            tool.invoke({"token": "hunter2"})
+    assert fake.asked[0].result["detail"] == f"ValueError: Bad {MASK}"
 
 
 def test_a_report_of_your_own_keeps_the_approved_secrets():

@@ -68,7 +68,10 @@ def report(
 def _secrets(approval: Verdict | Decision | str) -> set[str]:
     if isinstance(approval, str):
         return set()
-    approved = approval.arguments if isinstance(approval, Verdict) else approval.payload
+    if isinstance(approval, Verdict):
+        approved = approval._wrapped or approval.arguments
+    else:
+        approved = approval.payload
     return set(background.texts(list(values.secrets(approved))))
 
 

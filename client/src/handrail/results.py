@@ -143,6 +143,8 @@ class Verdict:
     decision: Decision | None = field(default=None, repr=False)
     code: str | None = None  # the gate's, such as `earned` or `granted`
     granted_by: str | None = None  # whose standing approval allowed it
+    # Where an adapter has unwrapped the secrets in `arguments`: the same with them still marked.
+    _wrapped: Json | None = field(default=None, repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:

@@ -120,7 +120,7 @@ class Arguments:
         except Exception as error:  # a validator may raise anything
             return (yield from asking.unusable(verdict, error))
         unwrapped = schemas.for_tool(approved) if self._has_secrets else approved
-        return replace(verdict, arguments=unwrapped)
+        return replace(verdict, arguments=unwrapped, _wrapped=approved)
 
     def _approved(self, approved: Json) -> Json:
         if odd := approved.keys() ^ self.shown.keys():
