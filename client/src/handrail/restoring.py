@@ -159,9 +159,8 @@ def _restore_record(approved: dict[str, Any], sent: Any, is_checked: bool) -> An
 def _unseen(record: Any) -> dict[str, Any]:
     """The attributes that are not fields, such as a total that `__post_init__` works out."""
     own = getattr(record, "__dict__", {}) | (getattr(record, "__pydantic_private__", None) or {})
-    fields = getattr(type(record), "model_fields", None) or getattr(
-        record, "__dataclass_fields__", ()
-    )
+    declared = getattr(record, "__dataclass_fields__", {})
+    fields = getattr(type(record), "model_fields", declared)
     return {name: item for name, item in own.items() if name not in fields}
 
 
