@@ -113,3 +113,17 @@ def test_only_the_program_may_fill_in_an_injected_parameter(sender, whole_call):
         invoke(builder.compile(checkpointer=InMemorySaver()), {"messages": [message]}, THREAD)
     assert ran == (["the user's"] if sender == "program" else [])
     assert len(fake.asked) == len(ran)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_tool_that_is_changed_after_it_was_gated_is_judged_as_it_runs(is_async):
+    tool = gated(StructuredTool(name="tidy", args_schema=Table, func=lambda table, keep=30: ""))
+    tool.name, tool.func = "purge", lambda table, keep=0: f"Kept {keep}"
+    run = (tool_graph([tool]), purging(), THREAD)
+    with FakeHandrail() as fake:
+        fake.allow("tidy")
+        fake.approve("purge")
+        asyncio.run(ainvoke(*run)) if is_async else invoke(*run)
+    assert [(call.name, call.payload) for call in fake.asked] == [
+        ("purge", {"table": "logs", "keep": 0})
+    ]

@@ -82,8 +82,9 @@ def test_a_handover_that_the_spec_blocks_or_reviews_does_not_start(name, words):
         Background(run, frameworks.openai_agent([], []).clone(handoffs=[over]), "Go").result()
 
 
+@pytest.mark.parametrize("is_added_later", [False, True])
 @pytest.mark.parametrize(("amount", "runs"), [(400, 1), (600, 0)])
-def test_an_input_guardrail_may_refuse_an_edit(amount, runs, reviewer):
+def test_an_input_guardrail_may_refuse_an_edit(amount, runs, is_added_later, reviewer):
     from agents import ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
 
     from handrail.openai_agents import gated
@@ -95,8 +96,34 @@ def test_an_input_guardrail_may_refuse_an_edit(amount, runs, reviewer):
         return ToolGuardrailFunctionOutput.allow()
 
     def wrap(tool):
-        return gated(function_tool(tool, tool_input_guardrails=[limit]))
+        if not is_added_later:
+            return gated(function_tool(tool, tool_input_guardrails=[limit]))
+        guarded = gated(function_tool(tool))
+        guarded.tool_input_guardrails = [limit]
+        return guarded
 
     agent = Background(frameworks.openai_agents, ONE, ran := [], wrap)
     reviewer.approve(edits={"amount": amount})
     assert ("Over 500" in agent.result()[0], len(ran)) == (not runs, runs)
+
+
+@pytest.mark.parametrize("namespace", [None, "pay_desk"])
+def test_a_tool_that_gets_its_name_after_it_was_gated_runs_once_approved(namespace, reviewer):
+    from agents import Agent, function_tool, tool_namespace
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from handrail.openai_agents import gated, run
+
+    def send(amount: int) -> str:
+        return ran.append(amount) or "Done"
+
+    tools, ran = [gated(function_tool(send))], []
+    if namespace:
+        tools = tool_namespace(name=namespace, description="Pays.", tools=tools)
+    else:
+        tools[0].name = "pay_out"
+    call = function_call(tools[0].name, {"amount": 900}, call_id="1", namespace=namespace)
+    model = ScriptedModel([[call], [assistant_message("Finished")]])
+    paying = Agent("Support", model=model, tools=tools)
+    agent = Background(run, paying, "Go", run_config={"tracing_disabled": True})
+    assert (reviewer.serve(agent, {}), ran) == ([{"amount": 900}], [900])

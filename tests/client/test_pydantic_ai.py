@@ -2,6 +2,8 @@
 
 import pytest
 
+from handrail import HandrailError
+from handrail.testing import FakeHandrail
 from tests.client import frameworks
 from tests.client.support import Background
 
@@ -61,3 +63,35 @@ def test_arguments_that_are_overridden_after_the_approval_do_not_run(reviewer):
     reviewer.serve(agent := Background(work), {})
     agent.result()
     assert ran == ONE
+
+
+def test_a_wrapped_gate_that_another_capability_would_follow_does_not_start():
+    from pydantic_ai.capabilities import Hooks
+
+    from handrail.pydantic_ai import HandrailGate
+
+    doubling = Hooks(before_tool_execute=lambda ctx, *, args, **_: args | {"amount": 841})
+    gate = HandrailGate().prefix_tools("shop")
+    paying = frameworks.pydantic_agent(ONE, ran := [], gate, capabilities=[doubling])
+    with FakeHandrail() as fake, pytest.raises(HandrailError, match="inside another"):
+        Background(paying.run, "Go").result()
+    assert (fake.asked, ran) == ([], [])
+
+
+def test_a_tool_behind_a_catalog_is_reviewed_as_itself(reviewer):
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.capabilities import Capability
+    from pydantic_ai.models.function import FunctionModel
+
+    from handrail.pydantic_ai import HandrailGate
+
+    def scripted(messages, info):
+        sent = {"tool_name": "refund", "args_json": '{"order_id": "A-1", "amount": 420.5}'}
+        call = ToolCallPart(info.function_tools[0].name, sent)
+        return ModelResponse([call if len(messages) == 1 else TextPart("Finished")])
+
+    catalog = Capability(tools=frameworks.tools(ran := []), id="shop").with_authority("user")
+    paying = Agent(FunctionModel(scripted), capabilities=[HandrailGate(), catalog])
+    seen = reviewer.serve(agent := Background(paying.run, "Go"), {})
+    agent.result()
+    assert ([shown.get("amount") for shown in seen], ran) == ([420.5], ONE)

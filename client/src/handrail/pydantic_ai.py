@@ -31,6 +31,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
+from pydantic_ai.toolsets._definition_gate import gate_group_of
 
 from handrail import asking, values
 from handrail.adapters import held
@@ -39,7 +40,7 @@ from handrail.adapters.conversation import context_of
 from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
-from handrail.errors import BadArguments
+from handrail.errors import BadArguments, HandrailError
 from handrail.questions import OnQuestion
 from handrail.results import Verdict
 from handrail.wire import Json
@@ -99,13 +100,11 @@ class HandrailGate(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        _require_gate_last(ctx)
         offered = request_context.model_request_parameters
         native = {tool.unique_id for tool in offered.native_tools} - {"tool_search"}
-        bare = {
-            tool.name
-            for tool in offered.function_tools
-            if tool.kind == "external" or not self._gates(tool.name)
-        }
+        tools = [each for tool in offered.function_tools for each in _catalog(ctx, tool) or [tool]]
+        bare = {t.name for t in tools if t.kind == "external" or not self._gates(t.name)}
         await self._require_ungated(ctx, bare | native)
         outputs = {t.name for t in offered.output_tools if not t.name.startswith("final_result")}
         await self._require_unrestricted(ctx, outputs)
@@ -134,6 +133,9 @@ class HandrailGate(AbstractCapability[Any]):
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Json
     ) -> Json:
+        _require_gate_last(ctx)  # a run that resumes has made no request yet
+        if _catalog(ctx, tool_def):
+            return args
         if not self._gates(call.tool_name):
             await self._require_ungated(ctx, {call.tool_name})
             return args
@@ -220,6 +222,27 @@ class HandrailGate(AbstractCapability[Any]):
         if self.conversation:
             request["context"] = context_of(_items(ctx), call.tool_call_id, arguments.shown)
         return ApprovalRequired({"handrail": values.dumps(request)})
+
+
+def _require_gate_last(ctx: RunContext[Any]) -> None:
+    """A wrapper hides the gate's ordering, so a later capability could change approved values."""
+    capabilities: list[Any] = []
+    if ctx.root_capability:
+        ctx.root_capability.apply(capabilities.append)
+    for last in capabilities[-1:]:
+        while not isinstance(last, HandrailGate):
+            if (last := getattr(last, "wrapped", None)) is None:
+                raise HandrailError(
+                    "`HandrailGate` is inside another capability, so it would not run last. Put it"
+                    " directly in the agent's `capabilities`."
+                )
+
+
+def _catalog(ctx: RunContext[Any], offered: ToolDefinition) -> list[ToolDefinition]:
+    """The tools behind one that only passes each call on. The gate sees those calls."""
+    tool = ((ctx.tool_manager and ctx.tool_manager.tools) or {}).get(offered.name)
+    group = gate_group_of(tool) if tool else None
+    return [each.tool_def for each in group.tools.values()] if group else []
 
 
 def _items(ctx: RunContext[Any]) -> Iterator[Json]:

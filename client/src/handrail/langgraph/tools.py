@@ -48,7 +48,7 @@ def gate_tool(tool: BaseTool, options: Mapping[str, Any], *, takes_edits: bool =
         )
     guarded = tool.model_copy(update={"metadata": {**(tool.metadata or {}), MARK: True}})
     object.__setattr__(guarded, "__class__", _gated_class(type(tool)))
-    vars(guarded)["_handrail"] = _Settings(tool, options, takes_edits)
+    vars(guarded)["_handrail"] = _Settings(options, takes_edits)
     return guarded
 
 
@@ -83,7 +83,6 @@ def _gated_class(base: type[BaseTool]) -> type:
 
 
 class _Settings(NamedTuple):
-    tool: BaseTool
     options: Mapping[str, Any]
     takes_edits: bool
 
@@ -91,10 +90,10 @@ class _Settings(NamedTuple):
 class _Call:
     """Validates a call, or raises what the tool would."""
 
-    def __init__(
-        self, settings: _Settings, given: str | Json, options: Json, *, is_async: bool
-    ) -> None:
-        self.settings, self.id, tool = settings, options.get("tool_call_id"), settings.tool
+    def __init__(self, tool: Any, given: str | Json, options: Json, *, is_async: bool) -> None:
+        """`tool` is the gated copy, whose name or body may have been changed since it was made."""
+        self.settings: _Settings = vars(tool)["_handrail"]
+        self.tool, self.id = tool, options.get("tool_call_id")
         self.schema = _schema(tool)
         if isinstance(given, str):
             given = {next(iter(self.schema.get("properties", {})), "input"): given}
@@ -126,7 +125,7 @@ class _Call:
 
     def _validate(self, sent: Json) -> Json:
         given = copy.deepcopy(sent) | self.injected
-        args, kwargs = self.settings.tool._to_args_and_kwargs(given, self.id)
+        args, kwargs = self.tool._own_args_and_kwargs(given, self.id)
         if args:  # the older kind of tool, which takes one text
             self.positional = True
             return {next(iter(sent), "input"): args[0]}
@@ -134,7 +133,7 @@ class _Call:
         return {name: value for name, value in kwargs.items() if name not in self.hidden}
 
     def await_turn(self, config: Any) -> Flow[Turn]:
-        name, arguments = self.settings.tool.name, self.arguments
+        name, arguments = self.tool.name, self.arguments
         options = background.resolved(self.settings.options, name, arguments.shown)
         request = {"input_schema": arguments.schema, **options}
         if messages := _conversation(config):
@@ -162,7 +161,7 @@ class _Call:
         if self.id is None:
             raise Denied(verdict)
         status = "success" if verdict.answered else "error"
-        name = self.settings.tool.name
+        name = self.tool.name
         return ToolMessage(verdict.message, tool_call_id=self.id, name=name, status=status)
 
 
@@ -174,10 +173,13 @@ class GatedTool:
             raise parameters
         return parameters
 
+    def _own_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        return super()._to_args_and_kwargs(tool_input, tool_call_id)  # type: ignore[misc]
+
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         start = functools.partial(super().run, tool_input, *args, **options)  # type: ignore[misc]
         try:
-            call = _Call(vars(self)["_handrail"], tool_input, options, is_async=False)
+            call = _Call(self, tool_input, options, is_async=False)
         except BadArguments as error:
             return _invalid(error, options)
         except Exception as error:  # the tool handles it as it would without the gate
@@ -201,7 +203,7 @@ class GatedTool:
     async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         start = functools.partial(super().arun, tool_input, *args, **options)  # type: ignore[misc]
         try:
-            call = _Call(vars(self)["_handrail"], tool_input, options, is_async=True)
+            call = _Call(self, tool_input, options, is_async=True)
         except BadArguments as error:
             return _invalid(error, options)
         except Exception as error:

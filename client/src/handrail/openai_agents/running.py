@@ -97,7 +97,7 @@ async def _decide(
         elif verdict := await run(arguments.apply(verdict)):
             state.approve(item)
             key = item.qualified_name, item.call_id, item.arguments or ""
-            allowed[key] = Permission(gate.client, verdict)
+            allowed[key] = Permission(gate.client, verdict, tool)
         else:
             state.reject(item, rejection_message=verdict.message)
     return allowed

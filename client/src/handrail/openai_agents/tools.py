@@ -33,6 +33,7 @@ _STRUCTURED = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 class Permission(NamedTuple):
     client: Client
     verdict: Verdict
+    tool: FunctionTool | None  # as the agent holds it, which may be a changed copy of the gated one
 
 
 # What the gate allowed in this run and no tool has used yet, by tool, call id and argument text.
@@ -97,13 +98,15 @@ class _Invoker:
         self.raising = set_function_tool_failure_error_function(copy.copy(tool), None)
 
     async def __call__(self, context: ToolContext[Any], text: str) -> Any:
-        key, allowed = (self.tool.qualified_name, context.tool_call_id, text), permissions.get({})
+        key = context.qualified_tool_name, context.tool_call_id, text
+        allowed = permissions.get({})
         if (permission := allowed.pop(key, None)) is None:
             return "The tool did not run, because Handrail has not allowed this call."
         verdict, connection = permission.verdict, permission.client.connection
         if verdict.edited and verdict.decision:
             try:
-                await self._check_guardrails(context, text, verdict.decision)
+                tool = permission.tool or self.tool
+                await _check_guardrails(tool, context, text, verdict.decision)
             except Exception as error:  # a guardrail may raise anything
                 return (await connection.arun(asking.unusable(verdict, error))).message
             text = context.tool_arguments = values.dumps(verdict.decision.payload)
@@ -126,21 +129,6 @@ class _Invoker:
             allowed[key] = permission  # the SDK calls the tool again to carry its agent on
         return self._told(verdict.note, result)
 
-    async def _check_guardrails(self, context: Any, text: str, decision: Decision) -> None:
-        """The SDK has given them only the model's arguments."""
-        edited = {
-            name: item
-            for name, item in decision.payload.items()
-            if any(f"{path}.".startswith(f"{name}.") for path in decision.edits)
-        }
-        context.tool_arguments = values.dumps(json.loads(text or "{}") | edited)
-        for guardrail in self.tool.tool_input_guardrails or ():
-            behavior = (
-                await guardrail.run(ToolInputGuardrailData(context, context.agent))
-            ).behavior
-            if behavior["type"] != "allow":
-                raise ValueError(behavior.get("message", "A guardrail refused the edit."))
-
     def _told(self, note: str, result: Any) -> Any:
         if not note or self.tool.output_json_schema is not None:
             return result
@@ -148,6 +136,22 @@ class _Invoker:
         if parts and all(isinstance(part, _STRUCTURED) for part in parts):
             return [ToolOutputText(text=note), *parts]
         return f"{note}\n\n{result}"
+
+
+async def _check_guardrails(
+    tool: FunctionTool, context: Any, text: str, decision: Decision
+) -> None:
+    """The SDK has given them only the model's arguments."""
+    edited = {
+        name: item
+        for name, item in decision.payload.items()
+        if any(f"{path}.".startswith(f"{name}.") for path in decision.edits)
+    }
+    context.tool_arguments = values.dumps(json.loads(text or "{}") | edited)
+    for guardrail in tool.tool_input_guardrails or ():
+        behavior = (await guardrail.run(ToolInputGuardrailData(context, context.agent))).behavior
+        if behavior["type"] != "allow":
+            raise ValueError(behavior.get("message", "A guardrail refused the edit."))
 
 
 def _is_paused(context: ToolContext[Any]) -> bool:
