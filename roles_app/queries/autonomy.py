@@ -101,11 +101,13 @@ def standing_document(standing: Standing) -> dict[str, Any]:
 
 
 def is_still_earned(spec: Spec, handoff: Handoff) -> bool:
+    """A count that starts again after its resume does not undo it."""
     planned = PlannedHandoff.objects.filter(
         handoff=handoff.id,
-        state__restarts=F("restarts"),
         state__rule_digest=spec.rule_digests.get((handoff.role, handoff.kind), "gone"),
     )
+    if handoff.collected_at is None:
+        planned = planned.filter(state__restarts=F("restarts"))
     return planned.exists() and may_fall_back(handoff)
 
 

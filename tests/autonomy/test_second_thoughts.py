@@ -8,7 +8,7 @@ from roles_app.queries import attention
 from roles_app.spec import load
 from tests import cast
 from tests.autonomy.airline import AIRLINE, ASKS, GRANTED, bags, earn, standing
-from tests.gate.helpers import later, ok, ruling, vote
+from tests.gate.helpers import later, ok, problem, ruling, vote
 from tests.harness import browser_of
 
 FILE = {"path": "a.txt", "content": "one", "size": 10}
@@ -18,7 +18,7 @@ OWING = (
     .replace("owned_units: [rebook]", "owned_units: [quote, notify, rebook]")
     .replace("resume_branch:", "step: quote\n        trigger: fee > 0\n        resume_branch:")
     .replace(
-        "tool_authorities:", "tool_authorities:\n      - {tool_id: text, invocation_rule: confirm}"
+        "tool_authorities:", "tool_authorities:\n      - {tool_id: 'text*', invocation_rule: confirm}"
     )
 )
 
@@ -49,7 +49,6 @@ def test_an_earned_acceptance_that_lapses_unused_settles_nothing(
     earn_changes(bot, desk)
     bot.take("quote", {"fee": 3})
     earned = change(bot, 3, **APPROVE)
-    assert bot.call("text", {"fee": 3})["verdict"] == "allow"
     if is_resumed:
         ok(bot.resume(earned["id"]))
     ok(api(manager).post("/autonomy/change-flight/reset"))
@@ -59,6 +58,21 @@ def test_an_earned_acceptance_that_lapses_unused_settles_nothing(
         ok(bot.resume(earned["id"]), 202)
         ok(vote(desk, earned["id"]))
         assert bot.step("notify")["verdict"] == "allow"
+
+
+def test_an_earned_acceptance_that_lapses_after_a_call_allows_nothing_more(
+    api, bot, desk, manager, draws
+):
+    cast.apply(OWING)
+    earn_changes(bot, desk)
+    bot.take("quote", {"fee": 3})
+    earned = change(bot, 3, **APPROVE)
+    assert bot.call("text", {"fee": 3})["verdict"] == "allow"
+    ok(api(manager).post("/autonomy/change-flight/reset"))
+    assert bot.call("text-again", {"fee": 3})["verdict"] == "pending"
+    assert problem(bot.resume(earned["id"])) == (409, "approval_voided")
+    ok(vote(desk, change(bot, 3)["id"]))
+    assert bot.step("notify")["verdict"] == "allow"
 
 
 def test_an_earned_handoff_that_a_person_then_decides_counts_as_reviewed(
