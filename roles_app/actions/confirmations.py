@@ -10,6 +10,7 @@ from handoffs.domain.errors import Conflict, Forbidden, NotFound, Refusal
 from roles_app.actions.inbox import close_items
 from roles_app.actions.ledger import Draft, Work, in_run
 from roles_app.actions.rate_limits import give_back, judge_and_count
+from roles_app.actions.relying import lock_acceptances, use_confirmation
 from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.actions.tool_calls import ask_for_approval, ask_supervisor
 from roles_app.gate.policies import RESUME
@@ -144,8 +145,11 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
             if work.paused and entry.verdict == ALLOW and entry.collected_at is None:
                 return entry, False
             is_unused = entry.verdict == ALLOW and entry.collected_at is None
+            lock_acceptances(entry)
             if is_unused and (owing := owed_since(entry, actor)):
                 _settle(work, entry, owing, "tool.refused", SYSTEM)
+            elif is_unused:
+                use_confirmation(entry, actor=actor)
             if entry.collected_at is None:
                 work.log("tool.resumed", entry, actor=actor)
             if entry.verdict != DENY or entry.collected_at is None:

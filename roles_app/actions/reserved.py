@@ -23,6 +23,7 @@ from roles_app.actions.autonomy import SpecAutonomy
 from roles_app.actions.evaluator import SpecEvaluator, review_after
 from roles_app.actions.ledger import Draft, in_run, listen, rule
 from roles_app.actions.rate_limits import give_back, judge_and_count
+from roles_app.actions.relying import lock_acceptances, rely_on_acceptances, require_not_taken_back
 from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
@@ -103,8 +104,10 @@ class ToolApproval(hooks.Hook):
             # A window that is full just now delays the resume. It does not undo a person's answer.
             raise TooMany("limit", ruling.reason)
         _require_signed(handoff, ruling, _PAST_LIMIT)
+        require_not_taken_back(entry, lock_acceptances(entry))
         if owing := judge_while_owing(spec, entry, call):
             _require_signed(handoff, owing, _NOW_OWED)
+        rely_on_acceptances(spec, entry, call, actor=SYSTEM)
         counting.save()
 
     def follow_up(self, change: Change) -> None:

@@ -25,6 +25,7 @@ from roles_app.actions.autonomy import allow_or_ask, may_stand_in
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
 from roles_app.actions.rate_limits import judge_and_count
+from roles_app.actions.relying import lock_acceptances, use_confirmation
 from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall, ToolResult
@@ -228,6 +229,9 @@ def report_call(id: UUID, result: ToolResult, *, actor: AgentCaller) -> Entry:
         if entry.verdict != ALLOW:
             where = f" Report to /handoffs/{entry.handoff_id}/result." if entry.handoff_id else ""
             raise Conflict("not_allowed", f"Only a call that was allowed has a result.{where}")
+        if entry.supervisor and not (entry.collected_at or entry.finished_at):
+            lock_acceptances(entry)
+            use_confirmation(entry, actor=actor)
         if entry.result != jsontext.dumps(said := result.model_dump()):
             work.log(
                 "tool.result", entry, actor=actor, ok=result.ok, digest=add_result(entry, said)

@@ -18,7 +18,8 @@ OWING = (
     .replace("owned_units: [rebook]", "owned_units: [quote, notify, rebook]")
     .replace("resume_branch:", "step: quote\n        trigger: fee > 0\n        resume_branch:")
     .replace(
-        "tool_authorities:", "tool_authorities:\n      - {tool_id: 'text*', invocation_rule: confirm}"
+        "tool_authorities:",
+        "tool_authorities:\n      - {tool_id: 'text*', invocation_rule: confirm}",
     )
 )
 

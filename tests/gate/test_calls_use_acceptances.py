@@ -33,6 +33,7 @@ agent_roles:
         resume_branch: route
         sla_ref: Clerks - 1 h
 """
+SUPERVISED = SPEC.replace("tool_id: wire,", "tool_id: wire, confirmed_by: router,")
 ONE, TWO = ({"invoice": number, "amount": 900} for number in (1, 2))
 WAYS = [ONE, {"amount": 900}, {"invoice": 1}, {}, ONE | {"memo": "again"}]
 
@@ -107,10 +108,7 @@ def test_a_waiting_call_keeps_the_acceptance_until_it_is_refused(payer, approver
 
 
 def test_a_call_that_a_supervisor_confirms_uses_it_too(api, payer, approver):
-    supervised = SPEC.replace(
-        "wire, invocation_rule: confirm", "wire, confirmed_by: router, invocation_rule: confirm"
-    )
-    apply(supervised)
+    apply(SUPERVISED)
     accept(payer, approver, ONE)
     calls, router = [payer.call("wire", ONE) for _ in range(2)], Bot(api, "office", "router")
     answers = [
@@ -201,3 +199,56 @@ def test_a_retry_is_denied_once_its_acceptance_is_marked_as_wrong(payer, approve
     assert attempts() == attempts() == ["allow"] * 2
     ok(take_back(approver, id, "correction"))
     assert attempts() == ["deny"] * 2
+
+
+def test_an_acceptance_is_used_once_a_call_that_waited_for_people_is_resumed(
+    payer, approver, director
+):
+    accepted = accept(payer, approver, ONE)
+    ok(vote(director, id := payer.call("refund", ONE)["handoff"]))
+    assert problem(take_back(approver, accepted, "correction")) == (409, "not_used")
+    assert ok(payer.resume(id))["resume"]
+    assert problem(take_back(approver, accepted, "withdraw")) == (409, "already_used")
+    ok(take_back(approver, accepted, "correction"))
+
+
+@pytest.mark.parametrize("verb", ["withdraw", "correction"])
+def test_taking_an_acceptance_back_stops_a_call_that_its_own_team_approved(payer, approver, verb):
+    apply(SPEC.replace("Board - 1 h", "Clerks - 1 h"))
+    accepted = accept(payer, approver, ONE)
+    if verb == "correction":
+        ok(payer.resume(accepted))
+    ok(vote(approver, id := payer.call("refund", ONE)["handoff"]))
+    ok(take_back(approver, accepted, verb))
+    assert problem(payer.resume(id)) == (409, "approval_voided")
+
+
+def confirm(api, call):
+    router = Bot(api, "office", "router")
+    return ok(router.post(f"/tool-calls/{call['id']}/confirmation", {"confirmed": True}))
+
+
+@pytest.mark.parametrize(("verb", "body"), [("resume", {}), ("result", {"ok": True})])
+def test_an_acceptance_is_used_with_a_supervisors_confirmation(api, payer, approver, verb, body):
+    apply(SUPERVISED)
+    accepted = accept(payer, approver, ONE)
+    call = confirm(api, payer.call("wire", ONE))
+    ok(payer.post(f"/tool-calls/{call['id']}/{verb}", body))
+    assert problem(take_back(approver, accepted, "withdraw")) == (409, "already_used")
+
+
+def test_a_withdrawal_stops_a_confirmed_call(api, payer, approver):
+    apply(SUPERVISED)
+    accepted = accept(payer, approver, ONE)
+    call = confirm(api, payer.call("wire", ONE))
+    ok(take_back(approver, accepted, "withdraw"))
+    assert ok(payer.post(f"/tool-calls/{call['id']}/resume", {}))["verdict"] == "deny"
+
+
+def test_a_call_that_went_to_the_team_after_a_withdrawal_runs_on_their_yes(api, payer, approver):
+    apply(SUPERVISED)
+    accepted = accept(payer, approver, ONE)
+    call = payer.call("wire", ONE)
+    ok(take_back(approver, accepted, "withdraw"))
+    ok(vote(approver, id := confirm(api, call)["handoff"]))
+    assert ok(payer.resume(id))["resume"]

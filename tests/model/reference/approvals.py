@@ -33,6 +33,7 @@ class Request:
     resumed: bool = False
     spent: bool = False  # It can unlock no step.
     relied_on: bool = False  # A call has run on it. It keeps its resume.
+    undercut: bool = False  # An acceptance that this call took has been taken back.
     outlived: bool = False  # The work that asked for it has ended.
     erased: bool = False
     uses: list = field(default_factory=list)  # The acceptances that a call used up for its tool.

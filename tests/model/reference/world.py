@@ -210,8 +210,13 @@ class World:
         else:
             return "refused"
         request.status, request.closing = "pending", ()
+        self._undercut(request)
         self._review(request)
         return "ok"
+
+    def _undercut(self, acceptance):
+        for request in self.requests.values():
+            request.undercut |= acceptance in request.uses
 
     def correct(self, number):
         """By a manager, of a declared handoff that was resumed."""
@@ -219,6 +224,7 @@ class World:
         if request.erased or request.corrected:
             return "refused"
         request.corrected = request.spent = True
+        self._undercut(request)
         return "ok"
 
     # The agent acts on the answer.
@@ -245,9 +251,14 @@ class World:
             needs = (
                 owing if owing.denied or (owing.stages and request.under(owing).stage) else needs
             )
-        if needs.denied or (needs.stages and (not request.stages or request.under(needs).stage)):
+        unsigned = needs.stages and (not request.stages or request.under(needs).stage)
+        if needs.denied or unsigned or (request.undercut and request.stages):
             self._end([request])
             return None
+        if request.uses:
+            _, uses = self._holding(self.spec, request.role, request.call, request.values, request)
+            for acceptance in uses:
+                acceptance.relied_on = True
         request.resumed = True
         request.counted = self._places(counted.limits) | request.counted
         return request.values
