@@ -79,8 +79,15 @@ def case_fields(spec: Spec, trigger: Trigger) -> list[Path]:
     """The payload fields that tell cases apart: those that nobody edits and it does not read."""
     kind = spec.declared_kind(trigger.kind)
     fixed = [paths.split(field.name) for field in kind.fields if not field.editable] if kind else []
-    read = paths_read(trigger)
-    return [own for own in fixed if all(own[: len(path)] != path[: len(own)] for path in read)]
+    return [own for own in fixed if not _reads(trigger, own)]
+
+
+def edits_what_is_read(acceptance: Acceptance, trigger: Trigger) -> bool:
+    return any(_reads(trigger, field) for field in acceptance.edited)
+
+
+def _reads(trigger: Trigger, field: Path) -> bool:
+    return any(field[: len(path)] == path[: len(field)] for path in paths_read(trigger))
 
 
 def is_other_case(fields: Sequence[Path], one: Facts, other: Facts) -> bool:

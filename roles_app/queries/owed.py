@@ -17,6 +17,7 @@ from roles_app.gate.facts import (
     Facts,
     approved_facts,
     case_fields,
+    edits_what_is_read,
     evaluate,
     filled_in,
     fires_on_unstated_band,
@@ -163,7 +164,8 @@ class _TriggerCheck:
         trigger = self.trigger
         if self.firing:
             return self.approving(self.firing)
-        if all(evaluate(trigger, facts).value is False for facts in self.stated):
+        is_below = all(evaluate(trigger, facts).value is False for facts in self.stated)
+        if is_below and not any(edits_what_is_read(a.acceptance, trigger) for a in self.accepted):
             return None
         if not (paths_read(trigger) or self._named(_payload_fields(self.spec, trigger))):
             return None  # nothing ties it to what was approved, as with work under an approved plan
@@ -181,6 +183,8 @@ class _TriggerCheck:
         since = next(cleared, ALWAYS)
         later = [each for each in self.accepted if each.opened_at >= since]
         own = [a for a in later if not self._is_other_case(named, approved_facts(a.acceptance))]
+        if is_below and not (own and edits_what_is_read(own[0].acceptance, trigger)):
+            return None  # only a value that people set for its case binds it
         # Where there are more than were read, its own may be among the rest.
         return self.approving(self.sent, since) if own or len(later) == MOST_FIRINGS_READ else None
 

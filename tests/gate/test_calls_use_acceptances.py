@@ -252,3 +252,30 @@ def test_a_call_that_went_to_the_team_after_a_withdrawal_runs_on_their_yes(api, 
     ok(take_back(approver, accepted, "withdraw"))
     ok(vote(approver, id := confirm(api, call)["handoff"]))
     assert ok(payer.resume(id))["resume"]
+
+
+def cut(payer, approver, **edits):
+    fields = "{name: amount, editable: true}, {name: memo, editable: true, optional: true}"
+    apply(SPEC.replace("[invoice, amount]", f"[invoice, {fields}]"))
+    payer.take("assess", ONE)
+    ok(vote(approver, id := payer.ask("large", ONE | {"memo": "a"}), edits=edits))
+    return id
+
+
+@pytest.mark.parametrize("amount", [100, 0])
+def test_a_cut_binds_its_case_below_the_trigger_too(payer, approver, amount):
+    cut(payer, approver, amount=amount)
+    approved, more = ONE | {"amount": amount}, ONE | {"amount": 450}
+    calls = more, {"amount": 450}, TWO | {"amount": 450}, approved, approved
+    assert verdicts(payer, "wire", *calls) == ["pending", "pending", "allow", "allow", "pending"]
+    call = payer.call("wire", more)
+    assert teams(payer, call) == ["clerks"]
+    ok(vote(approver, call["handoff"]))
+    assert ok(payer.resume(call["handoff"]))["resume"]
+    payer.take("assess", more)
+    assert verdicts(payer, "wire", more) == ["allow"]
+
+
+def test_an_edit_to_what_the_trigger_does_not_read_holds_no_small_call(payer, approver):
+    cut(payer, approver, memo="b")
+    assert verdicts(payer, "wire", ONE | {"amount": 450}) == ["allow"]

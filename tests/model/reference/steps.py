@@ -72,12 +72,22 @@ class Run:
         own = [r for r in reversed(requests) if r.kind == kind and approves(r, {})]
         if fires(trigger, values):
             return [r for r in own if approves(r, values)]
-        if ("amount" in values) != (trigger == "always"):
-            return None  # It is below the trigger, or nothing ties it to what was approved.
+        if trigger == "always" and "amount" not in values:
+            return None  # Nothing ties it to what was approved.
         for kinds, facts, old in self.firings:
             if kind not in kinds and holds(trigger, facts | values) is False:
                 own = [r for r in own if r not in old]
-        return [r for r in own if approves(r, values)] if own else None
+        is_below = trigger != "always" and "amount" in values
+        if not own or (is_below and not self.is_cut(kind, requests)):
+            return None
+        return [r for r in own if approves(r, values)]
+
+    def is_cut(self, kind, requests):
+        """Whether its latest acceptance edited the amount, and no assessment has cleared that."""
+        own = [r for r in requests if r.kind == kind and approves(r, {})]
+        if not own or any(kind not in kinds and own[-1] in old for kinds, _, old in self.firings):
+            return False
+        return own[-1].values.get("amount") != own[-1].sent.get("amount")
 
     def using(self, spec, role, requests, tool, values, is_good, again=None):
         """The kinds that hold a call, and the acceptances that it uses in place of others.

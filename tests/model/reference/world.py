@@ -40,6 +40,8 @@ class World:
             kind: self._run(run).stated(kind, self._in(run)) for kind in ("first", "second")
         }
 
+        cut = {kind for kind in assessed if self._run(run).is_cut(kind, self._in(run))}
+
         def judge(spec, values, reached, since=frozenset()):
             """An edit or a new version may bring it under another trigger."""
             now, then = (self._holding(s, role, call, values, request)[0] for s in (spec, own))
@@ -47,7 +49,8 @@ class World:
             for kind, trigger in steps.triggers(spec, role).items():
                 fired = [each for each in (sent, values) if steps.fires(trigger, each)]
                 approved = any(r.kind == kind and steps.approves(r, values) for r in uses)
-                by_edit = values != sent and values in fired and not approved
+                is_cut = kind in cut and "amount" in values and trigger != "always"
+                by_edit = values != sent and (values in fired or is_cut) and not approved
                 if kind in held | since | (now - then) or by_edit:
                     stated = assessed[kind] + fired
                     owed[kind] = stated + [
