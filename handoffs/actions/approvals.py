@@ -21,10 +21,10 @@ from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM
 from handoffs.domain.errors import Conflict
 from handoffs.domain.requirements import NOT_BY, SPEC_CHANGED, Judge, Requirements, Void
-from handoffs.domain.stages import Route
+from handoffs.domain.stages import Route, Stage
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, PENDING
 from handoffs.models import Handoff
-from handoffs.queries.eligibility import barred_from
+from handoffs.queries.eligibility import barred_from, removed_by_barred, route_under
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.timeline import timeline
@@ -70,16 +70,28 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
         route = route.unsigned()
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
-    route = route.under(required.stages, required.declared)
+    route, removed = route_under(route, required.stages, required.declared), []
+    if decision and decision.edits and any(stage.not_by for stage in required.declared):
+        removed = removed_by_barred(handoff, route, stages_as_sent(handoff, judge))
+    if removed:
+        route = route.keeping(removed).under(required.stages, required.declared)
     is_review = rules_of(handoff).hook == "review"  # its call has run, whomever it names
     for field, _ in [] if is_review else route.unknown_people(values):
         raise Void(SPEC_CHANGED, f"It must name an email address as '{field}'. Ask again.")
     signers, route = route.signers, route.without(barred_from(handoff, route))
-    cause = SPEC_CHANGED if route.signers == signers else NOT_BY
+    cause = NOT_BY if removed or route.signers != signers else SPEC_CHANGED
     if handoff.status == ACCEPTED:
         return Standing(route, not route.agreed, cause=cause)
     same = _terms(route) == _terms(before)
     return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
+
+
+def stages_as_sent(handoff: Handoff, judge: Judge) -> tuple[Stage, ...]:
+    """What the agent's own values need. None where only the edit is allowed."""
+    try:
+        return judge(jsontext.loads(handoff.content.payload)).stages
+    except Void:
+        return ()
 
 
 def _terms(route: Route) -> list[object]:

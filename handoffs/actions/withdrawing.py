@@ -9,7 +9,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from handoffs.actions import clocks, routing
-from handoffs.actions.approvals import review
+from handoffs.actions.approvals import review, stages_as_sent
 from handoffs.actions.changes import Change
 from handoffs.actions.claims import require_text
 from handoffs.actions.locking import as_person, require_impartial
@@ -17,7 +17,7 @@ from handoffs.actions.timers import catch_up
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
-from handoffs.domain.requirements import Judge, Void
+from handoffs.domain.requirements import Judge
 from handoffs.domain.stages import Progress, Route
 from handoffs.domain.states import ACCEPTED, MET, PENDING
 from handoffs.domain.votes import Decision
@@ -159,11 +159,7 @@ def _without(
 def _as_sent(handoff: Handoff, judge: Judge) -> Route:
     """With no votes, and the stages that the agent's own values need."""
     route = route_of(handoff)
-    try:
-        required = judge(jsontext.loads(handoff.content.payload)).stages
-    except Void:  # only the edit was allowed, so it will be ended
-        required = ()
-    stages = required or [progress.stage for progress in route.stages]
+    stages = stages_as_sent(handoff, judge) or [progress.stage for progress in route.stages]
     return replace(route, stages=tuple(map(Progress, stages)))
 
 

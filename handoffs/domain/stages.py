@@ -186,6 +186,10 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         """For a new proposal, to which every stage must agree."""
         return replace(self, stages=tuple(Progress(p.stage, kept=p.kept) for p in self.stages))
 
+    def keeping(self, removed: Sequence[Stage]) -> "Route":
+        """With stages that an edit should not have removed. `under` puts them in order."""
+        return replace(self, stages=(*self.stages, *(Progress(s, kept=True) for s in removed)))
+
     def edited(self, required: Sequence[Stage], may_decide: Callable[[Stage], bool]) -> "Route":
         """For a proposal with other values. Only a stage's own people can remove or relax it."""
         stages = [progress.stage for progress in self.stages]

@@ -1,6 +1,6 @@
 """Who is barred from a handoff, who is needed for a later stage, and whom it may be given to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -23,6 +23,7 @@ from handoffs.queries.clocks import clock_of
 from handoffs.queries.handoffs import approved_payload, may_decide
 from handoffs.queries.kinds import kinds_of, route_of, site_calendar
 from handoffs.queries.teams import team_names
+from handoffs.queries.votes import editors_of
 
 # For each stage's key: the people who may not decide it, each with the rule that says so.
 Barred = dict[tuple[str, str], dict[str, Exclusion]]
@@ -50,6 +51,40 @@ def _named_by(rule: Exclusion, handoff: Handoff, payloads: list[dict[str, Any]])
     others = in_run.filter(kind=rule.deciders_of).exclude(id=handoff.id).exclude(voters=[])
     for other in others.only("definition", "route", "voters", "status"):
         yield from (*other.voters, *route_of(other).signers)
+
+
+def route_under(route: Route, required: Sequence[Stage], declared: Sequence[Stage]) -> Route:
+    """`Route.under`, without the votes given for a team that a stage's `also` no longer lists."""
+    now, lost = route.under(required, declared), {}
+    for old in route.stages:
+        if old.by and (position := now.find(old.stage)) is not None:
+            stage = now.stages[position].stage
+            if dropped := {*old.stage.also} - {*stage.teams}:
+                lost[stage.key] = [
+                    email
+                    for email, person in active_people(list(old.by)).items()
+                    if person.teams & dropped and person.teams.isdisjoint(stage.teams)
+                ]
+    return now.without(lost)
+
+
+def removed_by_barred(handoff: Handoff, route: Route, as_sent: Sequence[Stage]) -> list[Stage]:
+    """The stages that an edit removed, where the editor whose say that was is now barred."""
+    removed = [stage for stage in as_sent if route.find(stage) is None]
+    if not (removed and (barred := barred_from(handoff, route.keeping(removed)))):
+        return []
+    editors = editors_of(handoff)
+    people = active_people(editors)
+
+    def is_barred(stage: Stage) -> bool:
+        for email in editors:
+            if email in barred[stage.key]:
+                return True
+            if email in people and not people[email].teams.isdisjoint(stage.teams):
+                break
+        return False
+
+    return list(filter(is_barred, removed))
 
 
 def barred_accounts(handoff: Handoff, route: Route) -> list[str] | None:

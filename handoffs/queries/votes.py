@@ -23,14 +23,26 @@ def standing_votes(handoff: Handoff) -> list[Entry]:
     if not handoff.decision:
         return []
     edits, signers = votes.read_decision(handoff.decision).edits, route_of(handoff).signers
-    events = Event.objects.filter(handoff=handoff, type__in=_TYPES).order_by("-id")
-    since = takewhile(lambda entry: not _drops_proposal(entry), entries(events))
-    cast = [entry for entry in since if _is_approval(entry)]
+    cast = _approvals(handoff)
     alike = list(takewhile(lambda vote: jsontext.same(vote.data.get("edits", {}), edits), cast))
     latest = {vote.actor: vote for vote in reversed(cast) if vote.actor in signers}
     editor = alike[-1:] if edits else []
     others = [vote for vote in latest.values() if not editor or vote.actor != editor[0].actor]
     return [*editor, *sorted(others, key=lambda vote: vote.id)]
+
+
+def editors_of(handoff: Handoff) -> list[str]:
+    """Those whose edits led to its present values, the latest first."""
+    cast = _approvals(handoff)
+    edits = [*(vote.data.get("edits", {}) for vote in cast), {}]
+    return [vote.actor for n, vote in enumerate(cast) if not jsontext.same(edits[n], edits[n + 1])]
+
+
+def _approvals(handoff: Handoff) -> list[Entry]:
+    """Since its proposal was last dropped, the latest first."""
+    events = Event.objects.filter(handoff=handoff, type__in=_TYPES).order_by("-id")
+    since = takewhile(lambda entry: not _drops_proposal(entry), entries(events))
+    return [entry for entry in since if _is_approval(entry)]
 
 
 def _drops_proposal(entry: Entry) -> bool:

@@ -21,6 +21,7 @@ class Request:
     stages: list = field(default_factory=list)
     kept: list = field(default_factory=list)  # The stages that an editor could not remove.
     votes: dict = field(default_factory=dict)  # People, by team.
+    people: dict = field(default_factory=dict)  # Each voter's teams.
     agreed: set = field(default_factory=set)  # Teams.
     counted: dict = field(default_factory=dict)  # Its place in line under each of its limits.
     past_limit: set = field(default_factory=set)  # The policies whose limits sent it to a person.
@@ -93,7 +94,7 @@ class Request:
             return None
         by = sorted({person, *(name for name in self.by(own) if own.teams & people[name])})
         agreed = self.agreed | ({own.team} if len(by) >= own.approvals else set())
-        return copy(self, votes=self.votes | {own.team: by}, agreed=agreed)
+        return copy(self, votes=self.votes | {own.team: by}, agreed=agreed, people=people)
 
     def under(self, needs):
         """With the stages that a new version asks for, and the votes that survive."""
@@ -114,6 +115,10 @@ class Request:
                     new.agreed.add(stage.team)
         if self.stage and not new.stage:  # A new version never accepts anything.
             new.agreed.remove(new.stages[-1].team)
+        for stage in new.stages:  # Its `also` may have lost a voter's team.
+            new.votes[stage.team] = [n for n in new.by(stage) if stage.teams & self.people[n]]
+            if len(new.by(stage)) < stage.approvals:
+                new.agreed.discard(stage.team)
         return new
 
 
