@@ -70,13 +70,15 @@ def test_only_a_yes_to_the_assessed_case_lets_a_call_run(
         assert payer.call("wire")["verdict"] == "allow"
 
 
-def test_after_an_edit_the_call_or_the_resumed_step_states_the_new_value(payer, approver):
+@pytest.mark.parametrize("by_call", [False, True])
+def test_after_an_edit_the_call_or_the_resumed_step_states_the_new_value(payer, approver, by_call):
     payer.take("assess", CASE)
     ok(vote(approver, payer.ask("large", CASE), edits={"amount": 400}))
     assert payer.call("wire", {"cents": 90000})["verdict"] == "pending"
-    assert payer.call("wire", {"amount": 400})["verdict"] == "allow"
+    if by_call:
+        assert payer.call("wire", {"amount": 400})["verdict"] == "allow"
     assert payer.step("pay", {"amount": 400})["verdict"] == "allow"
-    assert payer.call("wire")["verdict"] == "allow"
+    assert payer.call("wire")["verdict"] == ("pending" if by_call else "allow")
 
 
 def test_taking_the_other_branch_lets_no_call_run(payer, approver):
