@@ -27,6 +27,7 @@ class PastCall(NamedTuple):
     is_single: bool = True  # its decision was neither a bulk one nor a standing approval
     was_stopped: bool = False  # earlier in its run, so it goes to a person again
     is_decided: bool = True  # by a person. Otherwise it was cancelled, expired or fell back
+    earlier_votes: Sequence[tuple[str, float]] = ()  # each one's team and seconds
 
     @property
     def was_approved_unchanged(self) -> bool:

@@ -14,7 +14,7 @@ from handoffs import clock
 from handoffs.domain import jsontext, votes
 from handoffs.domain.kinds import NEEDS_INFO, Rules
 from handoffs.domain.states import BY_PERSON, EARNED, OVERRULED, REJECTED, UNCHANGED
-from handoffs.models import Content, Handoff
+from handoffs.models import Content, Event, Handoff
 from roles_app.gate import judge
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.tools import values_of
@@ -36,11 +36,23 @@ _READ = (
     *("claim_seconds", "decide_seconds", "corrected_at", "withdrawn_at"),
     *("run_id", "fingerprint", "outcome"),
 )
+_VOTES = "handoff.voted", "handoff.accepted", "handoff.rejected"
+_MOVES = "handoff.opened", "handoff.moved", "handoff.reassigned"
 
 
 class Decided(NamedTuple):
     row: Any  # the columns in _READ
     call: PastCall
+
+
+class _Turn(NamedTuple):
+    """One person's vote."""
+
+    at: datetime
+    person: str
+    handoff: UUID
+    team: str  # that had the handoff
+    since: datetime  # the opening, or the vote before
 
 
 @dataclass
@@ -56,6 +68,7 @@ class Spent:
     rejected: int = 0
     corrected: int = 0
     quick: int = 0  # of those approved unchanged
+    earlier_votes: int = 0  # which the counts above leave out
     seconds: float = 0
 
     @property
@@ -80,13 +93,38 @@ class Proposal(NamedTuple):
 def recent_decisions(*, days: int = DAYS, workflow: str | None = None) -> list[Decided]:
     """By people, oldest first.
 
-    Nothing records how long a page was open. So a decision's time counts from the latest of the
-    handoff's arrival, its claim, and that person's previous decision.
+    Nothing records how long a page was open. So a vote's time counts from the latest of the
+    handoff's arrival, its claim, its vote before, and that person's previous vote.
     """
     found = Handoff.objects.filter(origin=BY_PERSON, ended_at__gte=clock.now() - timedelta(days))
-    found = found.filter(workflow=workflow) if workflow else found
+    rows = _latest(found.filter(workflow=workflow) if workflow else found)[::-1]
     previous: dict[str, datetime] = {}
-    return [Decided(row, _as_call(row, previous)) for row in reversed(_latest(found))]
+    times: dict[UUID, list[tuple[str, float]]] = defaultdict(list)
+    for turn in sorted(_turns(rows), key=lambda turn: turn.at):
+        since = max(turn.since, previous.get(turn.person, turn.since))
+        previous[turn.person] = turn.at
+        seconds = min((turn.at - since).total_seconds(), LONGEST_SECONDS)
+        times[turn.handoff].append((turn.team, max(seconds, 0)))
+    return [Decided(row, _as_call(row, times[row.id])) for row in rows]
+
+
+def _turns(rows: list[Any]) -> Iterator[_Turn]:
+    """A vote that does not end its handoff at once is only in the log."""
+    voted = Event.objects.filter(handoff__in=_ids(rows), type="handoff.voted").values("handoff")
+    logs = defaultdict(list)
+    events = Event.objects.filter(handoff__in=voted, type__in=_VOTES + _MOVES).order_by("id")
+    for event in events.values_list("handoff", "type", "at", "actor", "data", named=True):
+        logs[event.handoff].append(event)
+    for row in rows:
+        team, since = row.team, row.opened_at
+        if row.id not in logs:
+            yield _Turn(row.ended_at, row.decided_by, row.id, team, since)
+        for _, type, at, actor, data in logs.get(row.id, ()):
+            if type in _MOVES:
+                team = data.get("team") or team
+            elif type == "handoff.voted" or (data.get("by") and "after_undo_window" not in data):
+                yield _Turn(at, actor, row.id, team, since)
+                since = at
 
 
 def _latest(handoffs: QuerySet[Handoff]) -> list[Any]:
@@ -100,10 +138,8 @@ def _undecided(workflow: str, kinds: set[str], since: datetime) -> Iterator[Deci
         yield Decided(row, PastCall(row.id, row.agent_id, row.opened_at, "", 0, is_decided=False))
 
 
-def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
-    since = max(row.opened_at, previous.get(row.decided_by, row.opened_at))
-    previous[row.decided_by] = row.ended_at
-    seconds = min((row.ended_at - since).total_seconds(), LONGEST_SECONDS)
+def _as_call(row: Any, times: list[tuple[str, float]]) -> PastCall:
+    *earlier, (_, seconds) = times
     # These two are in working seconds, so they are equal outside working hours.
     if row.claim_seconds is not None and (row.decide_seconds or 0) > row.claim_seconds:
         seconds = min(seconds, row.decide_seconds - row.claim_seconds)
@@ -116,15 +152,23 @@ def _as_call(row: Any, previous: dict[str, datetime]) -> PastCall:
     }
     fault = next((name for name, holds in faults.items() if holds), "")
     later = {"corrected_at": row.corrected_at, "withdrawn_at": row.withdrawn_at}
-    return PastCall(row.id, row.agent_id, row.opened_at, fault, max(seconds, 0), **later)
+    call = PastCall(row.id, row.agent_id, row.opened_at, fault, seconds, **later)
+    return call._replace(earlier_votes=earlier) if earlier else call
 
 
 def time_spent(decisions: Sequence[Decided]) -> list[Spent]:
     """The most time first."""
     found: dict[tuple[str, str, str], Spent] = {}
+
+    def of(row: Any, team: str) -> Spent:
+        key = row.workflow, row.kind, team
+        return found.get(key) or found.setdefault(key, Spent(*key))
+
     for row, call in decisions:
-        key = row.workflow, row.kind, row.team
-        spent = found.get(key) or found.setdefault(key, Spent(*key))
+        for team, seconds in call.earlier_votes:
+            of(row, team).earlier_votes += 1
+            of(row, team).seconds += seconds
+        spent = of(row, row.team)
         is_unchanged = call.was_approved_unchanged
         spent.total += 1
         spent.unchanged += is_unchanged
@@ -197,7 +241,7 @@ def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
     return list(found.values())
 
 
-def _ids(calls: list[PastCall]) -> RawSQL:
+def _ids(calls: Sequence[Any]) -> RawSQL:
     """As one parameter. One for each id takes longer to send than the query takes to run."""
     return RawSQL("SELECT unnest(%s::uuid[])", [[call.id for call in calls]])
 
