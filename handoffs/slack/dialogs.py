@@ -92,7 +92,8 @@ def inputs(request: Request, outcome: Outcome | None) -> list[Input]:
     if outcome is None or outcome.accepts:
         found += [*edits(request), *_answers(request), *_choices(request)]
     is_required = request.rules.rationale_required or bool(outcome and not outcome.accepts)
-    return [*found, Input(REASON, "Reason", hint="The agent reads it.", is_required=is_required)]
+    hint = "The agent does not see it." if request.rules.hook == "review" else "The agent reads it."
+    return [*found, Input(REASON, "Reason", hint=hint, is_required=is_required)]
 
 
 def view(request: Request, shown: Shown, outcome: Outcome | None) -> Block:

@@ -16,15 +16,17 @@ def coverage(terms: GrantTerms, agent: str) -> str:
 def leeway(terms: GrantTerms, *, than: str = "was approved") -> str:
     """How a later call may differ."""
 
-    if terms.any == ("*",) and not terms.at_most:
+    is_free = "*" in terms.any
+    if is_free and not terms.at_most:
         return "Every value in the request can be anything."
     said = []
-    if terms.any:
+    if terms.any and not is_free:
         said.append(f"{_named(terms.any)} can be anything.")
     if terms.at_most:
         capped = _named(terms.at_most)
         said.append(f"{capped} can be no larger than {than}, and no further below 0.")
-    said.append(f"{'All else' if said else 'Everything'} must be exactly the same.")
+    rest = "can be anything" if is_free else "must be exactly the same"
+    said.append(f"{'All else' if said else 'Everything'} {rest}.")
     return " ".join(said)
 
 

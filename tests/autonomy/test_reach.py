@@ -70,6 +70,7 @@ def test_a_repeat_of_its_key_does_not_allow_a_stopped_call(how, bot, desk, draws
     [
         ("any: ['*']", "for 1 h. Every value in the request can be anything. You can revoke"),
         ("at_most: ['*']", "for 1 h. Every value can be no larger than"),
+        ("any: ['*'], at_most: [size]", "below 0. All else can be anything. You can revoke"),
         ("any: ['*.note']", "for 1 h. Every “Note” can be anything. All else"),
     ],
 )
@@ -164,3 +165,12 @@ def test_the_page_of_a_review_does_not_say_that_the_call_was_stopped(bot, desk, 
     assert "The call has not been undone." in page
     assert "may not go ahead" not in page
     assert "tells the agent" not in page
+
+
+def test_a_review_after_the_fact_does_not_say_that_the_agent_takes_part(bot, desk):
+    bot.call("look-up", {"booking": 1})
+    [review] = ok(desk.get("/queue"))["items"]
+    browser = browser_of(cast.make_user("other@example.org", "desk"))
+    page = browser.get(f"/handoffs/{review['id']}/").text
+    assert "the agent reads it" not in page
+    assert "Handrail picked this call for Desk to review" in page

@@ -148,7 +148,11 @@ def _sentence(verb: str, who: str, data: dict[str, Any], review: Review, names: 
         return names.instant(datetime.fromisoformat(data[name]))
 
     sentences: dict[str, Callable[[], str]] = {
-        "opened": lambda: f"{who} opened it for {names.team(data['team'])}",
+        "opened": lambda: (
+            f"Handrail picked this call for {names.team(data['team'])} to review"
+            if rules.hook == "review"
+            else f"{who} opened it for {names.team(data['team'])}"
+        ),
         "claimed": lambda: (
             f"{who} took it over from {data['taken_from']}"
             if data.get("taken_from")
