@@ -28,6 +28,7 @@ from handoffs.queries.eligibility import barred_from, removed_by_barred, route_u
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.timeline import timeline
+from handoffs.queries.votes import standing_files
 
 # Waiting for people, or accepted and not yet used.
 UNUSED = Q(status=PENDING) | Q(awaited=True)
@@ -140,6 +141,7 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
     proposal = votes.read_decision(handoff.decision) if handoff.decision else None
     if proposal and standing.keeps_proposal and (route.signers or proposal.edits):
         proposal.by = route.signers or proposal.by
+        proposal.attachments = standing_files(handoff, proposal)
     else:
         proposal = None
     routing.set_proposal(handoff, proposal)

@@ -37,6 +37,7 @@ from handoffs.queries.eligibility import (
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 from handoffs.queries.seen import require_seen
+from handoffs.queries.votes import standing_files
 
 
 def decide_handoff(
@@ -95,8 +96,8 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
             decision.rationale = decision.rationale or proposal.rationale
             decision.edits, decision.answers = proposal.edits, proposal.answers
             decision.candidate = proposal.candidate
-            if proposal.attachments:
-                decision.attachments = list(dict.fromkeys([*proposal.attachments, *files]))
+            if earlier := standing_files(handoff, replace(proposal, by=route.signers)):
+                decision.attachments = list(dict.fromkeys([*earlier, *files]))
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)

@@ -27,6 +27,7 @@ from handoffs.queries.kinds import route_of
 from handoffs.queries.votes import (
     has_voted_since,
     is_in_undo_window,
+    standing_files,
     standing_votes,
     voters_of,
     was_acted_on,
@@ -151,6 +152,7 @@ def _without(
     if not (route.signers or proposal.edits):
         return route, None
     proposal.by = route.signers or order[:1]
+    proposal.attachments = standing_files(handoff, proposal)
     last = [vote for vote in cast if vote.actor in proposal.by][-1]
     proposal.at, proposal.rationale = last.at, last.data.get("rationale")
     return route, proposal

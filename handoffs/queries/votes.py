@@ -2,11 +2,14 @@
 
 from datetime import datetime
 from itertools import takewhile
+from uuid import UUID
+
+from msgspec import UNSET, UnsetType
 
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
 from handoffs.domain.states import ACCEPTED, PENDING, REJECTED
-from handoffs.models import Event, Handoff
+from handoffs.models import Attachment, Event, Handoff
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import route_of
 from handoffs.queries.timeline import Entry, entries
@@ -36,6 +39,16 @@ def editors_of(handoff: Handoff) -> list[str]:
     cast = _approvals(handoff)
     edits = [*(vote.data.get("edits", {}) for vote in cast), {}]
     return [vote.actor for n, vote in enumerate(cast) if not jsontext.same(edits[n], edits[n + 1])]
+
+
+def standing_files(handoff: Handoff, proposal: votes.Decision) -> list[UUID] | UnsetType:
+    """Its files, without those of anyone whose vote for it no longer counts."""
+    if not proposal.attachments:
+        return UNSET
+    people = [*proposal.by, *(editors_of(handoff)[:1] if proposal.edits else ())]
+    theirs = Attachment.objects.filter(id__in=proposal.attachments, person__in=people)
+    found = set(theirs.values_list("id", flat=True))
+    return [id for id in proposal.attachments if id in found] or UNSET
 
 
 def _approvals(handoff: Handoff) -> list[Entry]:

@@ -11,16 +11,17 @@ from playwright.sync_api import expect
 from handoffs import clock
 from handoffs.actions.attachments import add_attachment
 from handoffs.actions.claims import comment_on_handoff
+from handoffs.actions.withdrawing import withdraw_vote
 from handoffs.audit.erasure import erase_before, erase_handoffs
 from handoffs.domain import votes
 from handoffs.models import Attachment, Event
 from handoffs.queries.documents import page_path
 from roles_app.actions.tool_calls import check_tool_call
 from roles_app.gate.requests import ToolCall
-from tests.cast import caller, decide, make_user, opened
+from tests.cast import apply, caller, decide, make_user, opened
 from tests.desk.browsing import button
 from tests.desk.forms import form_of, fresh, send, words
-from tests.desk.travel import OPENAI, cancel, signed
+from tests.desk.travel import OPENAI, TRAVEL, cancel, signed
 from tests.harness import assert_accessible, assert_fits, browser_of
 
 
@@ -73,6 +74,27 @@ def test_the_files_of_every_stage_reach_the_agent(bot, signer):
     voted = decide(signer, handoff, attachments=files[:1])
     ended = decide(member, handoff, attachments=files[1:], digest=voted.digest)
     assert votes.read_decision(ended.decision).attachments == files
+
+
+@pytest.mark.parametrize("cause", ["withdrawn", "left", "new version"])
+def test_the_files_of_a_vote_that_no_longer_counts_stay_from_the_agent(api, bot, signer, cause):
+    handoff, member = opened(bot, "second-check", {"booking": "VIP"}), make_user("b@x.org", "board")
+    leads, boards = upload(signer, "lead's"), upload(member, "board's")
+    voted = decide(signer, handoff, attachments=[leads])
+    if cause == "left":
+        signer.teams.clear()
+    decide(member, handoff, attachments=[boards], digest=voted.digest)
+    if cause == "withdrawn":
+        withdraw_vote(handoff.id, actor=caller(member), reason="The wrong file")
+    if cause == "new version":
+        apply(TRAVEL.replace("id: lead, sla_ref: Leads", "id: lead, sla_ref: Heads"))
+    team = {"withdrawn": "board", "left": "leads", "new version": "heads"}[cause]
+    decide(make_user("c@x.org", team), handoff, digest=fresh(handoff).digest)
+
+    kept, dropped = (leads, boards) if cause == "withdrawn" else (boards, leads)
+    one = f"/handoffs/{handoff.id}"
+    assert api(bot).post(f"{one}/resume").data["decision"]["attachments"] == [str(kept)]
+    assert api(bot).get(f"{one}/attachments/{dropped}").status_code == 404
 
 
 def test_a_file_outlives_a_refused_form_and_goes_when_its_handoff_is_erased(bot, signer):
