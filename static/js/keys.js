@@ -93,7 +93,17 @@ function press(key) {
 // Words that miss their box are not shortcuts: in "a copy", a would choose Approve and the space
 // would send it. From the first character that does nothing, all are ignored until a pause.
 const PAUSE = 1000;
-let wordsUntil = 0;
+// On a slow line, words that are typed after a form was sent run on into the next page.
+const RUNS_ON = "handrail:words-until";
+let wordsUntil = Number(sessionStorage.getItem(RUNS_ON));
+let isSending = false;
+const runOn = () => isSending && sessionStorage.setItem(RUNS_ON, Date.now() + PAUSE);
+sessionStorage.removeItem(RUNS_ON);
+document.addEventListener("input", ({ target }) => target.matches(TEXT) && runOn());
+document.addEventListener("submit", () => {
+  isSending = true;
+  sessionStorage.removeItem(RUNS_ON);
+});
 
 function pressOnDecision(event) {
   const { key, target, repeat } = event;
@@ -102,6 +112,7 @@ function pressOnDecision(event) {
   event.preventDefault();
   if (repeat || (!isLoading && !isInWords && press(key))) return;
   wordsUntil = Date.now() + PAUSE;
+  runOn();
   choose(null);
   if (target.matches(OUTCOME)) target.blur();
   const when = isLoading ? "while the form was loading" : "outside a box";
@@ -122,6 +133,7 @@ document.addEventListener("keydown", (event) => {
     else if (!event.repeat && !byId("decision")?.inert) armed()?.click();
   } else if (!(ctrlKey || metaKey || altKey || target.matches(TEXT)) && byId("keys-on").checked) {
     if (byId("decision") && key.length === 1) return pressOnDecision(event);
+    if (key.length === 1 && Date.now() < wordsUntil) return void (wordsUntil = Date.now() + PAUSE);
     const moves = "jk".includes(key) && document.querySelector(".queue");
     if ((moves || !event.repeat) && press(key)) event.preventDefault();
   }

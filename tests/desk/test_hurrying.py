@@ -175,6 +175,21 @@ def test_a_change_typed_while_a_decision_is_being_refused_is_kept(agent, clerk, 
     assert approved(handoff)["amount"] == 35
 
 
+@pytest.mark.parametrize("rest", [("e", "5"), ("a", "Enter")], ids=["edit", "approve"])
+def test_words_that_run_on_into_the_next_page_are_not_keys(agent, clerk, make_page, rest):
+    first, second, page = opened(agent), opened(agent), make_page(clerk)
+    page.clock.set_fixed_time(clock.now())  # so that a busy machine makes no pause
+    page.goto(page_path(first))
+    type_while_sending(page, "Approve refund", page.locator("#rationale"), "Good id")
+    page.wait_for_url(f"**{page_path(second)}")
+    keys(page, *rest)
+    expect(page.locator("#armed")).to_contain_text("outside a box was ignored")
+    assert fresh(second).status == "pending"
+    keys(page, "Escape", "a", "Enter")
+    arrives(page, "Queue")
+    assert fresh(second).status == "accepted"
+
+
 def test_a_comment_typed_while_another_is_being_sent_is_kept(agent, clerk, make_page):
     page = make_page(clerk)
     page.goto(page_path(opened(agent)))
