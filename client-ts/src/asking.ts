@@ -79,7 +79,7 @@ async function wait<T extends Handoff>(
       payload: natural(handoff.payload ?? {}),
     });
     try {
-      await answer(session.detached(), id, handoff.question.id, reply);
+      await answer(session.patient(), id, handoff.question.id, reply);
     } catch (error) {
       // People may have decided, or a twin may have answered, meanwhile.
       if (!isRefusal(error, "already_ended", "already_answered")) throw error;

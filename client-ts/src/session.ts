@@ -73,6 +73,12 @@ export class Session {
     return new Session({ ...this.#connection, patienceMs });
   }
 
+  /** For a request that is part of a wait: an outage ends it no sooner than it would end the wait. */
+  patient(): Session {
+    const patienceMs = Math.max(this.#connection.patienceMs ?? PATIENCE_MS, this.leftMs);
+    return new Session({ ...this.#connection, patienceMs }, { signal: this.#signal });
+  }
+
   async get<T>(path: string, query: Record<string, string> = {}): Promise<T> {
     return read(await this.#reply({ method: "GET", path, query }));
   }

@@ -1,5 +1,6 @@
 /** A program's values as a reviewer is shown them, and approved values back in their own types. */
-import { types } from "node:util";
+import { unescape as unescapeUrl } from "node:querystring";
+import { inspect, types } from "node:util";
 import {
   at,
   canonical,
@@ -113,11 +114,21 @@ function secretTexts(value: unknown, isSecret = false): string[] {
   return isSecret && (typeof value === "string" || isNumeric(value)) ? [String(value)] : [];
 }
 
-/** A text as it is, and as JSON or a URL would hold it. */
+/** A text as it is, and as a form, JSON, JSON within JSON or `inspect` would hold it. */
 function spellings(text: string): string[] {
-  const whole = Buffer.from(text).toString(); // encodeURI throws at half of a surrogate pair
   const inForm = new URLSearchParams({ "": text }).toString().slice(1);
-  return [text, stringify(text).slice(1, -1), encodeURI(whole), encodeURIComponent(whole), inForm];
+  const inJson = stringify(text).slice(1, -1);
+  const printed = inspect(text, { breakLength: Infinity, maxStringLength: null }).slice(1, -1);
+  return [...new Set([text, inForm, inJson, stringify(inJson).slice(1, -1), printed])];
+}
+
+/** Each part of a URL escapes other characters, so a word is also searched with its escapes undone. */
+function withoutSecret(text: string, secret: string): string {
+  return text.replaceAll(secret, MASK).replace(/(?<!\S)[^\s%]*%\S*/g, (word) => {
+    const decoded = unescapeUrl(word);
+    const masked = decoded.replaceAll(secret, MASK).replaceAll(unescapeUrl(secret), MASK);
+    return masked === decoded ? word : masked;
+  });
 }
 
 /** What `plain` gave, with asterisks wherever it quotes one of the secrets in `source`. */
@@ -129,7 +140,7 @@ export function withoutSecrets<T>(value: T, source: unknown): T {
   const mask = (item: unknown): unknown => {
     if (Array.isArray(item)) return item.map(mask);
     if (isFields(item)) return mapFields(item, mask);
-    const text = secrets.reduce((text, secret) => text.replaceAll(secret, MASK), String(item));
+    const text = secrets.reduce(withoutSecret, String(item));
     return text === String(item) ? item : text;
   };
   return secrets.length ? (mask(value) as T) : value;

@@ -8,7 +8,7 @@ import { describe } from "../src/adapters/standard-schema.ts";
 import { withHandrail } from "../src/claude-agent-sdk.ts";
 import { Decimal, Handrail, Secret } from "../src/index.ts";
 import { parse, stringify } from "../src/json.ts";
-import { inFull, maskedPaths, plain, restore } from "../src/values.ts";
+import { inFull, maskedPaths, plain, restore, withoutSecrets } from "../src/values.ts";
 
 const edited = (text: string, sent: unknown) => restore(parse(text), sent, { keepNumbers: true });
 
@@ -229,4 +229,36 @@ test("a toJSON cannot hide a field that is acted on", () => {
     { sku: "A" },
     { type: "Buffer", data: [97] },
   ]);
+});
+
+test("a secret is masked in any part of a URL, in JSON within JSON and as `inspect` prints it", () => {
+  for (const text of ["hunter2@x$=/", `hunter2 "a'/é\\+`, "hunter2%41é", "hunter2\\'"]) {
+    const quoted = [
+      Object.assign(new URL("postgres://user@db/shop"), { password: text }).href,
+      new URL(`http://shop/?key=${text}`).href,
+      stringify({ body: stringify({ text }) }),
+      inspect({ text }),
+    ];
+    const masked = withoutSecrets(quoted, new Secret(text));
+    assert.doesNotMatch(masked.join(), /hunter2/);
+    assert.equal(masked[0], "postgres://user:**********@db/shop");
+  }
+  assert.equal(withoutSecrets("/a%20b 5%", new Secret("hunter2")), "/a%20b 5%");
+});
+
+test("an outage while a question is answered does not end the wait, and a signal does", async () => {
+  const asked = { id: "1", status: "pending", question: { id: "2", text: "Why?", by: "Ann" } };
+  let [tries, failures] = [0, 2];
+  const handrail = new Handrail({
+    ...{ url: "http://127.0.0.1", key: "key", patienceMs: 0 },
+    fetch: async (url) => {
+      if (String(url).endsWith("/answer") && ++tries <= failures) throw new Error("down");
+      return Response.json(tries > failures ? { id: "1", status: "expired" } : asked);
+    },
+  });
+  const onQuestion = () => "It broke.";
+  assert.equal((await handrail.resume("1", { onQuestion })).status, "expired");
+  failures = Infinity;
+  const signal = AbortSignal.timeout(50);
+  await assert.rejects(handrail.resume("1", { onQuestion, signal }), { name: "TimeoutError" });
 });

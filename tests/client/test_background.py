@@ -1,6 +1,7 @@
 """What the client sends for the reviewer besides the call, and the files that come back."""
 
 import io
+import json
 from contextlib import suppress
 from urllib.parse import quote, urlencode
 
@@ -11,6 +12,7 @@ from pydantic import SecretStr
 from handoffs.actions.attachments import add_attachment
 from handrail import Handrail, Refused
 from handrail.adapters.conversation import context_of
+from handrail.background import masked
 from handrail.langgraph import gated
 from handrail.testing import FakeHandrail
 from handrail.values import MASK, Secret
@@ -70,7 +72,14 @@ def test_a_tools_error_is_reported_without_its_secrets_even_in_a_url(name):
     assert f"{MASK} {MASK} {MASK} k={MASK}" in fake.asked[0].result["detail"]
 
 
-def test_so_is_the_error_of_a_tool_whose_secret_only_a_json_schema_marks():
+@pytest.mark.parametrize("text", ["hunter2@x$ =/", "hunter2\"é'\\", "hunter2%41é"])
+def test_a_secret_is_masked_however_a_url_json_or_repr_escapes_it(text):
+    quoted = [quote(text, safe="$=%"), json.dumps(text), json.dumps(json.dumps(text)), repr(text)]
+    assert "hunter2" not in " ".join(masked(quoted, [text]))
+    assert masked("/a%20b 5%", [text]) == "/a%20b 5%"
+
+
+def test_a_tools_error_is_reported_without_a_secret_that_only_a_json_schema_marks():
     def fail(token):
         raise ValueError(f"Bad {token}")
 

@@ -6,6 +6,9 @@ from handoffs.actions.questions import ask_question
 from handoffs.domain.errors import Conflict
 from handoffs.models import Handoff
 from handoffs.queries.questions import exchanges
+from handrail import Handrail
+from handrail.testing import FakeHandrail
+from handrail.wire import Reply
 from tests.cast import caller
 from tests.client.frameworks import FRAMEWORKS, VARIANTS
 from tests.client.mcp_support import answer, asynchronous, refusal
@@ -43,6 +46,23 @@ def test_an_agent_answers_a_question_about_any_of_the_calls_that_wait(name, revi
         reviewer.approve(Handoff.objects.get(id=handoff.id))
     agent.result()
     assert sorted(ran) == calls
+
+
+def test_an_outage_while_a_question_is_answered_does_not_end_the_wait():
+    class Restarting(FakeHandrail):
+        failures = 2
+
+        def _send(self, request):
+            if self.failures and request.path.endswith("/answer"):
+                self.failures -= 1
+                return Reply(503, b"")
+            return super()._send(request)
+
+    with Restarting() as fake:
+        fake.question("refund", "Why?")
+        fake.approve("refund")
+        assert Handrail(patience=0).ask("refund", REFUND, on_question=lambda _: "It broke.")
+    assert (fake.failures, len(fake.asked[0].answers)) == (0, 1)
 
 
 @asynchronous

@@ -1,8 +1,10 @@
 """A call's `facts` and `context`, which may be functions of the call."""
 
+import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote_plus, unquote
 
 from handrail import values
 from handrail.wire import Json
@@ -41,11 +43,25 @@ def masked(value: Any, secrets: Collection[str]) -> Any:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             for spelling in _spellings(secret):
-                text = text.replace(spelling, values.MASK)
+                text = _without(text, spelling)
     return value if text == before else text
 
 
 def _spellings(text: str) -> list[str]:
-    """A text as a URL or JSON would hold it, and as it is."""
-    raw = text.encode(errors="replace")
-    return [quote(raw), quote(raw, safe=""), quote_plus(raw), values.text(text)[1:-1], text]
+    """A text as it is, and as a form, JSON, JSON within JSON or `repr` would hold it."""
+    in_json = [json.dumps(text, ensure_ascii=escapes)[1:-1] for escapes in (True, False)]
+    twice = [values.text(each)[1:-1] for each in in_json]
+    found = [*twice, *in_json, repr(text)[1:-1], quote_plus(text, errors="replace"), text]
+    return list(dict.fromkeys(found))
+
+
+def _without(text: str, secret: str) -> str:
+    """Each part of a URL escapes other characters, so a word is also searched with those undone."""
+
+    def in_url(word: re.Match[str]) -> str:
+        decoded = unquote(word[0])
+        hidden = decoded.replace(secret, values.MASK).replace(unquote(secret), values.MASK)
+        return word[0] if hidden == decoded else hidden
+
+    text = text.replace(secret, values.MASK)
+    return re.sub(r"(?<!\S)[^\s%]*%\S*", in_url, text) if "%" in text else text

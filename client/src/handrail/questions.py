@@ -52,7 +52,9 @@ def answer_open_question(session: Session, handoff: Json, on_question: OnQuestio
     answer: Any = on_question(question)
     if isinstance(answer, Awaitable):
         answer = yield answer
-    yield from answer_if_open(Session(session.patience), handoff["id"], question.id, answer)
+    # An outage ends this no sooner than it would end the wait.
+    patient = Session(max(session.patience, session.left))
+    yield from answer_if_open(patient, handoff["id"], question.id, answer)
     return True
 
 
