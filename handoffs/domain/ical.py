@@ -27,6 +27,7 @@ class Event(NamedTuple):
     end: datetime
     summary: str
     attendees: list[str]
+    declined: tuple[str, ...] = ()  # or passed it to someone else
 
 
 def events_between(data: bytes, start: datetime, end: datetime, zone: ZoneInfo) -> list[Event]:
@@ -172,13 +173,12 @@ def _listed(value: Any) -> list[Any]:
 
 def _event(component: Any, zone: ZoneInfo) -> Event:
     start, end = (_instant(component[name].dt, zone) for name in ("DTSTART", "DTEND"))
-    attendees = [
-        email
-        for each in _listed(component.get("ATTENDEE"))
-        if str(each.params.get("PARTSTAT")).upper() != "DECLINED"
-        for email in addresses(each)
-    ]
-    return Event(start, end, str(component.get("SUMMARY", ""))[:200], attendees)
+    attendees: list[str] = []
+    declined: list[str] = []
+    for each in _listed(component.get("ATTENDEE")):
+        is_off = str(each.params.get("PARTSTAT")).upper() in ("DECLINED", "DELEGATED")
+        (declined if is_off else attendees).extend(addresses(each))
+    return Event(start, end, str(component.get("SUMMARY", ""))[:200], attendees, tuple(declined))
 
 
 def _instant(value: date, zone: ZoneInfo) -> datetime:

@@ -109,6 +109,14 @@ def test_someone_who_declined_a_shift_does_not_have_it():
     assert shift.attendees == ["ann@example.org"]
 
 
+@pytest.mark.parametrize("answer", ["DECLINED", "DELEGATED"])
+@pytest.mark.parametrize("title", ["Zoe Ray", "zoe@example.org"])
+def test_a_title_does_not_give_a_shift_to_someone_who_gave_it_up(answer, title):
+    zoe = SimpleNamespace(name="Zoe Ray", email="zoe@example.org")
+    lines = [f"SUMMARY:{title}", f"ATTENDEE;PARTSTAT={answer}:mailto:zoe@example.org"]
+    assert working(*read(calendar([*MONDAY[:3], *lines])), [zoe]) == []
+
+
 @pytest.mark.parametrize("name", ["Zoe\u0308 Ray", "Zoë\u00a0Ray"])
 def test_a_name_matches_however_its_accents_and_spaces_are_encoded(name):
     for title, own in (name, "Zoë Ray"), ("Zoë Ray", name):

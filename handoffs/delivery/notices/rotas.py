@@ -50,6 +50,7 @@ def shifts_of(rota: Rota) -> list[ical.Event]:
 
 def working(shift: ical.Event, people: Collection[User]) -> list[User]:
     """By the emails of its attendees or in its title, and failing those by a name in its title."""
+    people = [person for person in people if person.email not in shift.declined]
     if emails := shift.attendees or addresses(shift.summary):
         return [person for person in people if person.email in emails]
     title = _plain(shift.summary)
@@ -77,7 +78,8 @@ def on_duty(rota: Rota, at: datetime) -> Duty:
         return Duty([], "The rota has a gap now." if rota.read_at else "The feed is not read yet.")
     present = list(members(rota.team).exclude(id__in=away()))
     emails = sorted({person.email for shift in shifts for person in working(shift, present)})
-    return Duty(emails, "" if emails else "Whoever has this shift is away, or not in the team.")
+    why_nobody = "Whoever has this shift is away, has declined it, or is not in the team."
+    return Duty(emails, "" if emails else why_nobody)
 
 
 def on_duty_by_team(teams: Collection[str], at: datetime) -> dict[str, list[str]]:
