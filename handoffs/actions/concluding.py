@@ -5,11 +5,13 @@ from typing import Any
 from handoffs.actions import routing
 from handoffs.actions.changes import Change
 from handoffs.domain import jsontext, votes
+from handoffs.domain.callers import SYSTEM
 from handoffs.domain.stages import Route
 from handoffs.domain.states import ACCEPTED, BY_PERSON, REJECTED
-from handoffs.domain.votes import Decision
+from handoffs.domain.votes import VOTER_LEFT, Decision
 from handoffs.models import Event
 from handoffs.queries.kinds import route_of
+from handoffs.queries.votes import standing_files, without_leavers
 
 
 def conclude(
@@ -47,5 +49,24 @@ def close_undo_window(change: Change) -> None:
     decision = votes.read_decision(str(handoff.rejection or handoff.decision))
     last = Event.objects.filter(handoff=handoff, type="handoff.voted").latest("id")
     route = None if handoff.rejection else route_of(handoff)
+    if route:
+        present = next(
+            (n for n, p in enumerate(route.stages) if last.actor in p.by), route.position
+        )
+        route = without_leavers(handoff, route, present)
+        decision.by = route.signers or decision.by
+        decision.attachments = standing_files(handoff, decision)
+        if not route.agreed:
+            _ask_again(change, decision, route)
+            return
     said = {"rationale": decision.rationale, "edits": decision.edits, "answers": decision.answers}
     conclude(change, decision, route, by=last.actor, content=said, after_undo_window=True)
+
+
+def _ask_again(change: Change, proposal: Decision, route: Route) -> None:
+    handoff = change.handoff
+    handoff.final_at = None
+    routing.set_proposal(handoff, proposal if route.signers or proposal.edits else None)
+    if route.is_staged:
+        routing.keep_readers(handoff)
+    routing.begin_stage(change, route, actor=SYSTEM, cause=VOTER_LEFT)

@@ -1,6 +1,5 @@
 """A person's decision."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -10,7 +9,6 @@ from django.conf import settings
 from msgspec.structs import replace
 
 from handoffs import hooks
-from handoffs.accounts.keys import active_people
 from handoffs.actions import routing
 from handoffs.actions.approvals import require_accepting, review, review_unused
 from handoffs.actions.changes import Change
@@ -22,7 +20,7 @@ from handoffs.domain.callers import Person
 from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from handoffs.domain.kinds import Outcome
 from handoffs.domain.requirements import Judge, Void
-from handoffs.domain.stages import Progress, Route, Stage
+from handoffs.domain.stages import Route, Stage
 from handoffs.domain.votes import Decision, Vote
 from handoffs.models import Handoff
 from handoffs.queries.eligibility import (
@@ -37,7 +35,7 @@ from handoffs.queries.eligibility import (
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import route_of
 from handoffs.queries.seen import require_seen
-from handoffs.queries.votes import standing_files
+from handoffs.queries.votes import standing_files, without_leavers
 
 
 def decide_handoff(
@@ -147,18 +145,9 @@ def _confirmed(handoff: Handoff, person: Person) -> Route:
         current.needs_fresh_vote and person.email in current.by
     ):
         raise already_voted()
-    people = active_people(route.signers) if route.signers else {}
     position = route.position
-
-    def counting(progress: Progress, teams: Iterable[str]) -> list[str]:
-        own = {*teams, *(progress.stage.teams if route.is_staged else ())}
-        return [e for e in progress.by if e in people and not own.isdisjoint(people[e].teams)]
-
-    for earlier, progress in enumerate(route.stages[:position]):
-        by = counting(progress, [*(handoff.earlier_teams or ()), *progress.stage.sla.escalates_to])
-        if len(by) < len(progress.by):
-            route = route.signed(earlier, by)
-    others = [email for email in counting(current, handoff.teams) if email != person.email]
+    route = without_leavers(handoff, route, position)
+    others = [email for email in route.stages[position].by if email != person.email]
     return route.signed(position, [*others, person.email])
 
 

@@ -17,6 +17,8 @@ from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules, humanize
 from handoffs.domain.requests import Id, Name, Prose, Strict, unknown_choice
 from handoffs.domain.states import BY_PERSON, EDITED, OVERRULED, UNCHANGED, Band, Origin
 
+VOTER_LEFT = "voter_left"  # a cause of the event `handoff.moved`
+
 
 class Vote(Strict):
     outcome: Name

@@ -6,8 +6,10 @@ from uuid import UUID
 
 from msgspec import UNSET, UnsetType
 
+from handoffs.accounts.keys import active_people
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import Person
+from handoffs.domain.stages import Route
 from handoffs.domain.states import ACCEPTED, PENDING, REJECTED
 from handoffs.models import Attachment, Event, Handoff
 from handoffs.queries.handoffs import content_of
@@ -49,6 +51,24 @@ def standing_files(handoff: Handoff, proposal: votes.Decision) -> list[UUID] | U
     theirs = Attachment.objects.filter(id__in=proposal.attachments, person__in=people)
     found = set(theirs.values_list("id", flat=True))
     return [id for id in proposal.attachments if id in found] or UNSET
+
+
+def without_leavers(handoff: Handoff, route: Route, present: int) -> Route:
+    """Without the votes of those who have been deactivated, or have left their stage's teams.
+
+    `present` is the position of the stage whose teams the handoff has.
+    """
+    people = active_people(route.signers) if route.signers else {}
+    for position, progress in enumerate(route.stages):
+        teams = set(progress.stage.teams if route.is_staged else ())
+        if position == present:
+            teams.update(handoff.teams)
+        else:
+            teams.update(handoff.earlier_teams or (), progress.stage.sla.escalates_to)
+        by = [e for e in progress.by if e in people and not teams.isdisjoint(people[e].teams)]
+        if len(by) < len(progress.by):
+            route = route.signed(position, by)
+    return route
 
 
 def _approvals(handoff: Handoff) -> list[Entry]:

@@ -8,6 +8,7 @@ from uuid import UUID
 from handoffs.domain import paths, votes
 from handoffs.domain.kinds import NEEDS_INFO, Rules, humanize
 from handoffs.domain.requirements import CLEARED, NOT_BY, SPEC_CHANGED
+from handoffs.domain.votes import VOTER_LEFT
 from handoffs.models import Attachment
 from handoffs.pages.desk.review import Review
 from handoffs.pages.values.nodes import path_label
@@ -120,6 +121,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], review: Review, names: 
             return f"It went on to {now}" if was != now else f"It stays with {now}"
         if data["cause"] == NOT_BY:
             return f"A vote no longer counts, because the spec bars its voter. It is with {now}"
+        if data["cause"] == VOTER_LEFT:
+            return f"A vote no longer counts, because its voter has left. It is with {now}"
         if data["cause"] == "withdrawn":
             return f"It went back to {now}"
         cause = "A new version of the spec" if data["cause"] == SPEC_CHANGED else "A restore"
