@@ -45,6 +45,7 @@ from handoffs.queries.documents import shown_digest
 from handoffs.queries.eligibility import assignee
 from handoffs.queries.handoffs import get_handoff
 from handoffs.queries.kinds import StoredKind, kinds_of, route_of
+from handoffs.queries.objections import REFUSED_AS
 from handoffs.queries.pauses import IS_STOPPED, LOOKS_STOPPED, activity_of
 
 _GUARD = db.guard(
@@ -55,10 +56,10 @@ _GUARD = db.guard(
             WHEN {IS_STOPPED} THEN '{pauses.CODE}'
             WHEN completed_at IS NOT NULL THEN 'run_completed'
             WHEN %(most_rejections)s <= (
-                SELECT count(*) FROM handoffs_handoff
+                SELECT count(*) FROM handoffs_handoff h
                 WHERE run_id = %(run_id)s AND workflow = %(workflow)s
-                  AND fingerprint = %(fingerprint)s AND status = '{REJECTED}'
-                  AND outcome <> '{NEEDS_INFO.id}')
+                  AND fingerprint = %(fingerprint)s AND status <> '{PENDING}'
+                  AND {REFUSED_AS} <> '{NEEDS_INFO.id}')
             THEN 'rejected_too_often'
             ELSE 'open' END AS word
         FROM run),

@@ -14,7 +14,7 @@ from handoffs.accounts.queries import live_keys
 from handoffs.domain.callers import Person
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.requirements import SPEC_CHANGED
-from handoffs.domain.states import PENDING
+from handoffs.domain.states import CANCELLED, PENDING
 from handoffs.models import Attachment, Content, Event, Handoff
 from handoffs.queries.handoffs import OWN_COLUMNS, can_see, from_own_row
 from handoffs.queries.kinds import route_of
@@ -85,6 +85,13 @@ def last_votes(handoff: Handoff) -> dict[str, Entry]:
     votes = Event.objects.filter(handoff=handoff, type__in=types)
     last = votes.order_by("actor", "-id").distinct("actor")
     return {entry.actor: entry for entry in entries(last)}
+
+
+def cancelled_vote(handoff: Handoff) -> Entry | None:
+    """The decision in whose undo window it was cancelled, if it was."""
+    if handoff.status != CANCELLED or handoff.final_at is None:
+        return None
+    return max(last_votes(handoff).values(), key=lambda vote: vote.id, default=None)
 
 
 def was_reopened_by_spec(handoff: Handoff) -> bool:

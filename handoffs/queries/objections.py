@@ -25,15 +25,18 @@ _OBJECTED = f"""
             OR (status <> '{ACCEPTED}' AND EXISTS (
                 SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN (
                     'handoff.withdrawn', 'handoff.held', 'handoff.question_asked') OFFSET 0))))"""
-# A cancellation in an undo window leaves only the last vote to say what the decision was.
+# The outcome with which people turned down the handoff `h`, or null. A cancellation in an undo
+# window leaves only the last vote to say what the decision was.
+REFUSED_AS = f"""CASE
+    WHEN status = '{REJECTED}' THEN outcome
+    WHEN status <> '{ACCEPTED}' AND final_at IS NOT NULL THEN (
+        SELECT (array_agg(
+            CASE WHEN data ->> 'rejects' = 'true' THEN data ->> 'outcome' END ORDER BY id DESC))[1]
+        FROM handoffs_event WHERE handoff_id = h.id AND type = 'handoff.voted') END"""
 _SENT_BACK = f"""
     SELECT WHERE EXISTS (
         SELECT FROM handoffs_handoff h
-        WHERE run_id = %s AND workflow = %s AND kind = %s AND '{NEEDS_INFO.id}' = CASE
-            WHEN status = '{REJECTED}' THEN outcome
-            WHEN final_at IS NOT NULL THEN (
-                SELECT (array_agg(data ->> 'outcome' ORDER BY id DESC))[1] FROM handoffs_event
-                WHERE handoff_id = h.id AND type = 'handoff.voted') END)"""
+        WHERE run_id = %s AND workflow = %s AND kind = %s AND {REFUSED_AS} = '{NEEDS_INFO.id}')"""
 
 
 def objection_query(workflow: str, run_id: str, fingerprints: Mapping[str, str]) -> db.Call:

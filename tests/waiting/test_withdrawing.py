@@ -6,6 +6,7 @@ from uuid import UUID
 import pytest
 
 from handoffs import clock
+from handoffs.accounts.models import User
 from handoffs.audit.erasure import erase_handoffs
 from handoffs.audit.restoring import mark_restored
 from handoffs.models import Endpoint, Webhook
@@ -195,6 +196,60 @@ def test_neither_a_restore_nor_a_stricter_spec_lets_a_window_close_on_a_yes(offi
     mark_restored(actor="test")
     with later(minutes=1):
         assert stages(office.read(restored)) == [("clerks", "pending", [])]
+
+
+@pytest.mark.parametrize("how", ["deactivated", "left the team"])
+def test_an_approval_does_not_become_final_once_its_voter_has_gone(how, office):
+    alone, pair, refused = office.open("quick"), office.open("pair"), office.open("quick")
+    ok(vote(office.clerk, alone))
+    ok(vote(office.clerk, pair, edits={"fee": 40}))
+    office.confirm(office.second, pair)
+    ok(vote(office.clerk, refused, "reject"))
+    if how == "deactivated":
+        User.objects.filter(email="clerk@example.org").update(is_active=False)
+    else:
+        office.users["clerk"].teams.clear()
+    with later(minutes=1):
+        assert office.bot.resume(alone).status_code == 202
+        assert office.read(alone)["proposal"] is None
+        assert stages(office.read(pair)) == [("clerks", "pending", ["second"])]
+        assert office.read(refused)["status"] == "rejected"
+        ok(vote(office.second, alone))
+        office.confirm(office.person("third", "clerks"), pair)
+    with later(minutes=2):
+        assert office.read(alone)["decision"]["by"] == ["second@example.org"]
+        assert office.read(pair)["decision"]["by"] == ["second@example.org", "third@example.org"]
+
+
+def test_a_later_stage_is_asked_again_once_the_editor_who_signed_it_has_gone(office):
+    id = office.open("tower")
+    ok(vote(office.clerk, id))
+    office.confirm(office.engineer, id, edits={"fee": 40})
+    User.objects.filter(email="engineer@example.org").update(is_active=False)
+    after = office.confirm(office.clerk, id)
+    assert (after["status"], after["stage"]) == ("pending", "engineer")
+
+
+@pytest.mark.parametrize(("outcome", "code"), [("reject", 409), ("needs-info", 201)])
+def test_a_rejection_that_was_cancelled_in_its_window_counts_to_the_limit(
+    outcome, code, office, settings
+):
+    settings.MAX_REJECTIONS = 2
+    for _ in range(2):
+        id = office.open("quick")
+        ok(vote(office.clerk, id, outcome))
+        ok(do(office.bot, id, "cancel"))
+    again = {"kind": "quick", "payload": PERMIT, "run_id": row(id).run_id}
+    assert office.bot.post("/handoffs", again).status_code == code
+
+
+def test_a_repeat_shows_the_rejection_that_was_cancelled_in_its_window(office, client):
+    first = office.open("quick")
+    ok(vote(office.clerk, first, "reject"))
+    ok(do(office.bot, first, "cancel"))
+    client.force_login(office.users["second"])
+    page = client.get(f"/handoffs/{office.open('quick')}/").text
+    assert "just after clerk@example.org chose “Reject”" in page
 
 
 def test_an_agent_cannot_cancel_a_rejection_and_win_by_silence(office, settings):

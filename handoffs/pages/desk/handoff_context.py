@@ -82,8 +82,9 @@ def handoff_page(
         "can_take_over": takes_over,
         "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",
         "equal": [
-            (other, outcome_label(rules, other.outcome))
+            (other, vote, outcome_label(rules, vote.data["outcome"] if vote else other.outcome))
             for other in desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
+            for vote in [desk.cancelled_vote(other)]
         ],
     }
     context |= waiting_context(review, names)

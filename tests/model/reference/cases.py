@@ -60,6 +60,11 @@ class Case:
     def was_sent_back(self):
         return (self.status, self.outcome) == ("rejected", "needs-info")
 
+    @property
+    def counts_as_rejected(self):
+        """So does one that was cancelled in its rejection's undo window."""
+        return self.status != "pending" and self.refusal[1:] not in ((), ("needs-info",))
+
     def lacks_votes(self, stage):
         given = sum(number == stage for number, _ in self.votes)
         return given < self.stages[stage].get("approvals", 1)

@@ -134,7 +134,7 @@ class Office:
         for n, case in same.items():
             if rejoin and case.shown == shown[:2] and not case.used:
                 return n
-        refused = [c for c in same.values() if c.status == "rejected" and not c.was_sent_back]
+        refused = [c for c in same.values() if c.counts_as_rejected]
         if len(refused) >= MOST_REJECTIONS:
             return "refused"
         written = self._today(kind)
