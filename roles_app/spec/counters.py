@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from handoffs.domain import jsontext
-from roles_app.spec.model.conduct import PolicyRule
+from roles_app.spec.model.conduct import Limit, PolicyRule
 from roles_app.spec.model.workflow import Spec
 
 
@@ -36,7 +36,7 @@ def carry_counters(old: Spec, new: Spec) -> Spec:
     before, after = dict(_limits(old)), dict(_limits(new))
     taken = {(place.role, place.per, counter_of(old, *place)) for place in before}
     counters: dict[_Place, tuple[str, str]] = {}
-    for rank in range(5):
+    for rank in range(8):
         waiting = defaultdict(list)
         for place, likeness in before.items():
             waiting[place.role, place.per, likeness[rank]].append(place)
@@ -61,18 +61,20 @@ def _limits(spec: Spec) -> Iterator[tuple[_Place, tuple[Hashable, ...]]]:
                 for limit in rule.limits:
                     yield (
                         _Place(role.id, policy.id, rule.id, limit.slot),
-                        _likeness(policy.id, rule),
+                        _likeness(policy.id, rule, limit),
                     )
 
 
-def _likeness(policy: str, rule: PolicyRule) -> tuple[Hashable, ...]:
-    """Five things that two rules may share, from the surest sign that they are one rule."""
+def _likeness(policy: str, rule: PolicyRule, limit: Limit) -> tuple[Hashable, ...]:
+    """Eight things that two limits may share, from the surest sign that they are one limit."""
     target = rule.target_type, rule.pattern
     condition = rule.condition.cel if rule.condition else None
+    matches = (policy, target, condition), (target, condition), (policy, target)
+    # Caps on one target differ in what they add up, and must not take each other's sums.
+    summed = (limit.sum.of, limit.sum.by) if limit.sum else ()
     return (
         None if re.fullmatch(r"rule-[0-9]+", rule.id) else (policy, rule.id),
-        (policy, target, condition),
-        (target, condition),
-        (policy, target),
+        *((*match, *summed) for match in matches),
+        *matches,
         (policy, rule.id),
     )

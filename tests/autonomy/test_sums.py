@@ -98,3 +98,29 @@ def test_withdrawing_an_edit_takes_back_no_room_that_others_have_used(mode, bot,
     ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
     ok(vote(desk, handoff))
     assert problem(bot.resume(handoff)) == (409, "approval_voided")
+
+
+def with_caps(*caps):
+    """A spec in which the certificate has these caps for a day, in rules with no ids."""
+    rules = ", ".join(
+        f"{{target: {{pattern: certificate, attributes: {{max_sum: {{{cap}, per: day}}}}}}}}"
+        for cap in caps
+    )
+    cast.apply(f"{AIRLINE}      - {{id: several, type: action_limit, rules: [{rules}]}}\n")
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+@pytest.mark.parametrize(
+    "other",
+    ["of: arguments.fee, value: 900", "of: arguments.miles, value: 900, by: arguments.user_id"],
+)
+def test_a_cap_keeps_its_own_sum_when_another_on_its_tool_is_put_above_it(other, is_new, bot):
+    def spend(miles):
+        gift = {"amount": 1, "user_id": "ann", "miles": miles, "fee": 0}
+        return ruling(bot.call("certificate", gift))
+
+    total = "of: arguments.miles, value: 500"
+    with_caps(total, *([] if is_new else [other]))
+    assert spend(400) == ALLOWED
+    with_caps(other, total)
+    assert [spend(101), spend(100)] == [CAPPED, ALLOWED]

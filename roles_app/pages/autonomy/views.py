@@ -100,7 +100,7 @@ def _plan_card(standing: Standing, spent: list[Spent]) -> dict[str, Any]:
         "seconds_saved": each * state.unreviewed,
         "has_reviews": spec.kind(state.role, REVIEW + plan_id(state.kind)) is not None,
         "cause": autonomy.CAUSES.get(state.restart_cause),
-        "is_hurried": any(row.is_hurried for row in own),
+        "is_hurried": bool(state.reviewed) and any(row.is_hurried for row in own),
     }
 
 
