@@ -19,6 +19,8 @@ import {
 export const MASK = "**********";
 const DEEPEST = 200; // well past the server's limit, and short of the stack's
 const SHORTEST_SECRET = 3; // masking a shorter one would garble every word that has it
+const JSON_LAYERS = 3; // of JSON within JSON
+const JSON_ESCAPES = /(?:\\["\\/bfnrt]|\\u(?!0000)[\da-fA-F]{4})+/g;
 
 /** A value that is sent as asterisks, cannot be edited, and comes back untouched. */
 export class Secret<T = string> {
@@ -131,6 +133,17 @@ function withoutSecret(text: string, secret: string): string {
   });
 }
 
+/** Each writer of JSON escapes other characters, so a text is also searched with those undone. */
+function withoutAny(text: string, secrets: string[], layers = JSON_LAYERS): string {
+  const masked = secrets.reduce(withoutSecret, text);
+  const decoded = masked.replace(JSON_ESCAPES, (run) =>
+    String(Buffer.from(JSON.parse(`"${run}"`))),
+  );
+  if (!layers || decoded === masked) return masked;
+  const deeper = withoutAny(decoded, secrets, layers - 1);
+  return deeper === decoded ? masked : deeper;
+}
+
 /** What `plain` gave, with asterisks wherever it quotes one of the secrets in `source`. */
 export function withoutSecrets<T>(value: T, source: unknown): T {
   const secrets = secretTexts(source)
@@ -140,7 +153,7 @@ export function withoutSecrets<T>(value: T, source: unknown): T {
   const mask = (item: unknown): unknown => {
     if (Array.isArray(item)) return item.map(mask);
     if (isFields(item)) return mapFields(item, mask);
-    const text = secrets.reduce(withoutSecret, String(item));
+    const text = withoutAny(String(item), secrets);
     return text === String(item) ? item : text;
   };
   return secrets.length ? (mask(value) as T) : value;

@@ -262,3 +262,13 @@ test("an outage while a question is answered does not end the wait, and a signal
   const signal = AbortSignal.timeout(50);
   await assert.rejects(handrail.resume("1", { onQuestion, signal }), { name: "TimeoutError" });
 });
+
+test("a secret is masked in JSON whichever characters its writer escapes", () => {
+  const secret = new Secret("hunter2 ä/&😀");
+  const reply = String.raw`{"key": "hunter2 \u00E4\/\u0026\ud83d\ude00"}`;
+  for (const text of [reply, stringify({ reply })]) {
+    assert.match(withoutSecrets(text, secret), /\{"key": "\*{10}"\}/);
+  }
+  const other = String.raw`C:\new \u00e4\/`;
+  assert.equal(withoutSecrets(other, secret), other);
+});

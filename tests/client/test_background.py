@@ -130,3 +130,12 @@ def test_the_fake_gives_files_on_a_decision():
         fake.approve("permit", attachments=[b"Stamped"])
         decision = Handrail().ask("permit", {"site": "A"})
         assert Handrail().download(decision, decision.attachments[0]) == b"Stamped"
+
+
+def test_a_secret_is_masked_in_json_whichever_characters_its_writer_escapes():
+    secrets = ["hunter2 ä/&😀"]
+    reply = r'{"key": "hunter2 \u00E4\/\u0026\ud83d\ude00"}'
+    for text in (reply, json.dumps({"reply": reply})):
+        assert f'{{"key": "{MASK}"}}' in masked(text, secrets)
+    other = r"C:\new \u00e4\/"
+    assert masked(other, secrets) == other

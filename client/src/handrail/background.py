@@ -10,6 +10,8 @@ from handrail import values
 from handrail.wire import Json
 
 _SHORTEST_SECRET = 3  # masking a shorter one would garble every word that has it
+_JSON_LAYERS = 3  # of JSON within JSON
+_JSON_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u(?!0000)[0-9a-fA-F]{4})+')
 
 
 def resolved(options: Mapping[str, Any], tool: str, arguments: Json) -> Json:
@@ -39,12 +41,26 @@ def masked(value: Any, secrets: Collection[str]) -> Any:
         return {name: masked(item, secrets) for name, item in value.items()}
     if isinstance(value, list):
         return [masked(item, secrets) for item in value]
-    text = before = str(value)
+    text = _without_any(str(value), secrets)
+    return value if text == str(value) else text
+
+
+def _without_any(text: str, secrets: Collection[str], layers: int = _JSON_LAYERS) -> str:
+    """Writers of JSON escape different characters, so it is also searched with those undone."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             for spelling in _spellings(secret):
                 text = _without(text, spelling)
-    return value if text == before else text
+    decoded = _JSON_ESCAPES.sub(_unescaped, text)
+    if not layers or decoded == text:
+        return text
+    deeper = _without_any(decoded, secrets, layers - 1)
+    return text if deeper == decoded else deeper
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    text: str = json.loads(f'"{escapes[0]}"')
+    return text.encode(errors="replace").decode()
 
 
 def _spellings(text: str) -> list[str]:
