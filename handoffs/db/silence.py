@@ -7,15 +7,27 @@ the server is still working on it.
 
 import select
 import time
+from collections.abc import Generator
 from typing import Any
 
 import psycopg
 from psycopg import errors
+from psycopg.waiting import Ready
 
 ASK_AFTER = 3
 _STATE = """
     SELECT state NOT LIKE 'idle%%' AND wait_event_type IS DISTINCT FROM 'Client'
     FROM pg_stat_activity WHERE pid = %s"""
+
+
+def _continued(gen: Generator[Any, Ready, Any]) -> Generator[Any, Ready, Any]:
+    """psycopg begins each wait by sending None, which a generator in mid-send does not accept."""
+    ready = Ready.NONE
+    try:
+        while True:
+            ready = yield gen.send(ready)
+    except StopIteration as stop:
+        return stop.value
 
 
 class WatchedConnection(psycopg.Connection[Any]):
@@ -28,12 +40,12 @@ class WatchedConnection(psycopg.Connection[Any]):
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         if timeout is not None:
             return super().wait(gen, interval, timeout)
-        started = time.monotonic()
+        started, rest = time.monotonic(), gen
         while True:
             try:
-                return super().wait(gen, interval, ASK_AFTER)
+                return super().wait(rest, interval, ASK_AFTER)
             except errors._WaitTimeout:
-                seconds = time.monotonic() - started
+                seconds, rest = time.monotonic() - started, _continued(gen)
             if seconds > self.longest or not (self._is_being_served() or self._has_traffic()):
                 self.pgconn.finish()
                 raise errors.OperationalError(f"PostgreSQL has been silent for {seconds:.0f} s")

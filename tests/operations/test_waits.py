@@ -121,6 +121,12 @@ def test_a_long_statement_is_not_taken_for_silence(transactional_db, monkeypatch
     db.drop_dead_connection()
 
 
+def test_a_statement_that_is_slow_to_send_is_not_taken_for_silence(transactional_db, monkeypatch):
+    db.query("SELECT 1")
+    monkeypatch.setattr(silence, "ASK_AFTER", 0)
+    assert db.query("SELECT length(%s)", ["x" * 20_000_000]) == [(20_000_000,)]
+
+
 def test_a_read_only_database_is_named_and_left_as_soon_as_it_can_be(web, api, agent):
     bot, health = api(agent), web.client()
     assert bot.post("/handoffs", OPEN).status_code == 201
