@@ -1,4 +1,7 @@
-"""Where people's time went, and what a spot-check plan would have saved of it."""
+"""Where people's time went, and what a spot-check plan would have saved of it.
+
+Raw SQL sends a long list of ids as one parameter.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -242,7 +245,7 @@ def _judged(spec: Spec, kind: Rules, calls: list[PastCall]) -> list[PastCall]:
 
 
 def _ids(calls: Sequence[Any]) -> RawSQL:
-    """As one parameter. One for each id takes longer to send than the query takes to run."""
+    """A parameter for each id takes longer to send than the query takes to run."""
     return RawSQL("SELECT unnest(%s::uuid[])", [[call.id for call in calls]])
 
 

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from handoffs import db
 from handoffs.domain import jsontext, pauses, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
@@ -28,7 +27,7 @@ from roles_app.gate.rulings import (
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
 from roles_app.queries.lifetimes import Asker, ending, state_of
-from roles_app.queries.objections import objection_to_call
+from roles_app.queries.objections import was_stopped
 from roles_app.queries.owed import now_waits
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.roles import live_roles
@@ -140,8 +139,7 @@ def _rests_on_a_mistake(entry: Entry) -> bool:
 
 
 def _was_stopped(entry: Entry) -> bool:
-    call = request_of(entry, ToolCall) if entry.request else None
-    return bool(call and db.query(*objection_to_call(entry, call)))
+    return entry.request is not None and was_stopped(entry, request_of(entry, ToolCall))
 
 
 def _objection(entry: Entry, version_id: int) -> str | None:

@@ -1,4 +1,7 @@
-"""What a person has stopped in a run goes to a person again, whatever a plan or a grant says."""
+"""What a person has stopped in a run goes to a person again, whatever a plan or a grant says.
+
+The lookup is raw SQL, so that a hot call can send it with its other reads.
+"""
 
 from typing import Any
 
@@ -21,6 +24,10 @@ def objection_to_call(entry: Entry, call: ToolCall) -> db.Call:
     """A call is stopped at its approval, or by a review after the fact."""
     payloads = {f"tool:{call.tool}": call.arguments, REVIEW + call.tool: review_payload(call)}
     return objection_to(entry, payloads)
+
+
+def was_stopped(entry: Entry, call: ToolCall) -> bool:
+    return bool(db.query(*objection_to_call(entry, call)))
 
 
 def review_payload(call: ToolCall) -> Any:

@@ -50,10 +50,11 @@ def run(secretary):
         return secretary.post(path, {"run_id": "r", **body}).data
 
     send("/runs", task="SECRET task")
+    # Before the step, after which it would wait for the chairs too.
+    send("/tool-calls", tool="mail", arguments={"to": ["SECRET"]}, state="PRIVATE")
     step = send("/steps", step="take-minutes", facts={"note": "SECRET"}, inputs_ref="SECRET ref")
     secretary.post(f"/steps/{step['id']}/result", {"outputs_ref": "SECRET ref"})
     send("/handoffs", **MINUTES)
-    send("/tool-calls", tool="mail", arguments={"to": ["SECRET"]}, state="PRIVATE")
     send("/tool-calls", tool="wiki-delete", arguments={"page": "SECRET"})
     send("/delegations", to="archivist", task="SECRET", brief={"year": "SECRET"})
     send("/steps", step="shred-minutes", run_id="other")

@@ -32,7 +32,7 @@ agent_roles:
           - {id: copies, action: deny, target: {type: data, pattern: mirror}}
       - id: careful
         type: confirmation_required
-        rules: [{action: allow, target: {pattern: mail}}]
+        rules: [{target: {pattern: mail}}]
   - role_id: reader
     write_targets: [mirror]
     tool_authorities:
