@@ -12,6 +12,8 @@ const newer = ({ dataset }) => `newer ${dataset.draft}`;
 const isNewer = (element) => newer(element) in sessionStorage;
 // One comment or question may follow another. Any other form is done with once it has a receipt.
 const startsAnother = (receipt) => /^(comment|ask):/.test(receipt.dataset.draft) && isNewer(receipt);
+// A receipt never comes if another button is pressed first, so the form also says what it last sent.
+const wasSent = (form, { text }) => text?.trim() && text.trim() === form.dataset.lastSent && !isNewer(form);
 
 // A receipt names the draft that was sent. That of an undo makes the decision a draft again.
 for (const receipt of document.querySelectorAll("[data-draft]:not(form)")) {
@@ -23,16 +25,25 @@ for (const receipt of document.querySelectorAll("[data-draft]:not(form)")) {
 function save(form) {
   const values = Object.fromEntries([...new FormData(form)].filter(([name]) => !NOT_KEPT.test(name)));
   // An emptied control is an edit. An empty reason is just an empty reason.
-  const isWork = ([name, value]) => !/^(digest$|proposal$|show:|rows:|file:)/.test(name) && (value || isValue(name));
+  const isWork = ([name, value]) => !/^(digest$|proposal$|show:|rows:)/.test(name) && (value || isValue(name));
   if (Object.entries(values).some(isWork)) keep(form, values);
   else forget(form);
+}
+
+// The server has the file already. The box is that of templates/desk/attach.html.
+function listFile(form, name, value) {
+  const label = Object.assign(document.createElement("label"), { className: "choice" });
+  label.append(Object.assign(document.createElement("input"), { type: "checkbox", name, value, checked: true }), ` ${value}`);
+  form.querySelector(".attach > .hint")?.before(label);
 }
 
 async function restore(form, canSend) {
   const draft = await kept(form);
   if (!draft) return;
+  if (wasSent(form, draft)) return forget(form);
   const { digest, proposal, ...values } = draft;
   for (const [name, value] of Object.entries(values)) {
+    if (name.startsWith("file:") && !form.elements.namedItem(name)) listFile(form, name, value);
     const control = isValue(name) ? null : form.elements.namedItem(name);
     if (control) control.value = value;
     if (value) control?.closest?.("details")?.setAttribute("open", "");

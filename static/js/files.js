@@ -9,7 +9,7 @@ document.addEventListener("change", ({ target }) => {
   if (problem) target.value = "";
 });
 
-// A draft cannot keep a file, so one that was chosen in another form would be gone on the next page.
+// A draft cannot keep a file that the server has not had, so one that was chosen in another form would be gone on the next page.
 document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || (event.submitter?.formMethod || event.target.method) === "dialog") return;
   const others = [...document.querySelectorAll("input[type=file]")].filter(({ form }) => form !== event.target);

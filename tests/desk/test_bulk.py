@@ -49,7 +49,7 @@ def test_nobody_agrees_in_bulk_to_picks_that_are_not_shown(agent, clerk, teammat
     apply(REFUNDS.replace("warranty]}}", "warranty]}, optional: true}"))
     handoff = opened(agent, "write-off", {"amount": 1}, candidates=[{"outcome": "approve"}])
     form = {"outcome": "approve", f"digest:{handoff.id}": decide(teammate, handoff, **picks).digest}
-    assert "has proposed answers or a route" in words(
+    assert "has proposed answers, a route or an option" in words(
         browser_of(clerk).post(address(handoff), form)
     )
     assert fresh(handoff).status == "pending"

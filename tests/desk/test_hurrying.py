@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from handoffs import clock
-from handoffs.actions.claims import claim_handoff, release_handoff
+from handoffs.actions.claims import TEXT_LENGTH, claim_handoff, release_handoff
 from handoffs.actions.holding import extend_deadline
 from handoffs.queries.documents import page_path
 from tests.cast import REFUND, REFUNDS, ago, apply, caller, opened
@@ -81,6 +81,28 @@ def test_a_chosen_file_is_not_dropped_in_silence(agent, clerk, make_page):
     arrives(page, "Queue")
     assert len(asked) == 1
     assert "attachments" in fresh(handoff).decision
+
+
+@pytest.mark.parametrize("form", ["decision", "comment"])
+def test_a_file_that_a_refused_form_listed_stays_in_its_draft(agent, clerk, make_page, form):
+    handoff, page = opened(agent), make_page(clerk)
+    page.goto(page_path(handoff))
+    box, pressed = ("#rationale", "Reject") if form == "decision" else ("#text", "Add comment")
+    file = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": b"Paid"}
+    page.locator(f"#{form} [type=file]").set_input_files(file)
+    if form == "comment":
+        page.locator(box).fill("x" * (TEXT_LENGTH + 1))
+    for each in (pressed, "Claim"):
+        with page.expect_navigation():
+            button(page, each).click()
+    listed = page.locator(f"#{form}").get_by_role("checkbox", name="receipt.txt")
+    expect(listed).to_be_checked()
+    page.locator(box).fill("Already paid")
+    with page.expect_navigation():
+        button(page, pressed).click()
+    page.goto(page_path(handoff))
+    expect(page.locator(".timeline")).to_contain_text("receipt.txt")
+    expect(listed).to_have_count(0)
 
 
 def test_a_second_thought_is_told_that_the_first_vote_was_recorded(agent, clerk):
@@ -202,6 +224,31 @@ def test_a_comment_typed_while_another_is_being_sent_is_kept(agent, clerk, make_
         button(page, "Add comment").click()
     expect(page.locator(".timeline")).to_contain_text("And the bank")
     page.wait_for_function("() => !Object.values(sessionStorage).join().includes('the bank')")
+
+
+@pytest.mark.parametrize("arrived", [True, False], ids=["recorded", "never arrived"])
+@pytest.mark.parametrize("form", ["comment", "ask"])
+def test_words_whose_answer_was_cut_off_stay_in_their_box_only_if_they_were_not_recorded(
+    agent, clerk, make_page, form, arrived
+):
+    handoff, page = opened(agent, answers_questions=True), make_page(clerk)
+    page.goto(page_path(handoff))
+    page.get_by_text("Ask the agent a question").click()
+    box, text = page.locator(f"form[action$='/{form}/'] textarea"), 'Is it "paid"?\nWhen? '
+    box.fill(text)
+    page.route(f"**/{form}/", lambda route: route.fulfill(status=204))
+    with page.expect_response(f"**/{form}/"):
+        box.evaluate("(box) => box.form.requestSubmit()")
+    if arrived:
+        browser_of(clerk).post(f"{page_path(handoff)}{form}/", {"text": text})
+    button(page, "Claim").click()
+    button(page, "Release").wait_for()
+    page.wait_for_load_state()
+    expect(box).to_have_value("" if arrived else text)
+    box.evaluate("(box) => box.closest('details')?.setAttribute('open', '')")
+    box.fill(text)  # the same words, typed again, are a new draft
+    page.reload()
+    expect(box).to_have_value(text)
 
 
 @pytest.mark.parametrize("pressed", ["Take over", "Hand it over"])

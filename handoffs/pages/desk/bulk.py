@@ -123,7 +123,7 @@ def _why_by_itself(review: Review) -> str | None:
         return "It is too long to show here in full, so it is decided by itself."
     proposal = review.decision if review.is_pending else None
     if proposal and (proposal.answers or proposal.condition or proposal.candidate is not None):
-        return "A colleague has proposed answers or a route for it, so it is decided by itself."
+        return "A colleague has proposed answers, a route or an option, so it is decided by itself."
     return None
 
 

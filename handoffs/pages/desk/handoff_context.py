@@ -21,7 +21,7 @@ from handoffs.pages.desk import drafts, rows, stages, timers, uploads
 from handoffs.pages.desk.background import background
 from handoffs.pages.desk.listing import Listing
 from handoffs.pages.desk.review import Review
-from handoffs.pages.desk.timeline import story
+from handoffs.pages.desk.timeline import last_said, story
 from handoffs.pages.desk.waiting_context import waiting_context
 from handoffs.pages.paging import whole_number
 from handoffs.pages.values import chat, prose
@@ -75,6 +75,7 @@ def handoff_page(
         "teams": ", ".join(map(names.team, handoff.teams)),
         "working": timers.working(handoff, names),
         "story": story(entries, review, names),
+        "last_said": last_said(entries, person.email),
         "earlier": has_earlier and Listing.of(request).query(before=str(entries[0].id)),
         "unsent_files": uploads.unsent(request),
         "most_bytes": settings.MAX_ATTACHMENT_BYTES,

@@ -72,6 +72,12 @@ def story(entries: list[Entry], review: Review, names: Names) -> list[Line]:
     return lines
 
 
+def last_said(entries: list[Entry], email: str) -> dict[str, str]:
+    """This person's latest text for each verb, by which a draft is known to have been sent."""
+    own = (entry for entry in entries if entry.actor == email and "text" in entry.data)
+    return {entry.type.removeprefix("handoff."): entry.data["text"] for entry in own}
+
+
 def edited_labels(vote: dict[str, Any], rules: Rules, payload: Any) -> str:
     """What this voter changed. Only a vote that follows a colleague's edits has `changed`."""
     own = vote.get("changed", vote.get("edits")) or ()
