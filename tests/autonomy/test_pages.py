@@ -132,6 +132,15 @@ def test_a_standing_approval_is_listed_with_the_values_that_it_holds_to(bot, des
     assert "<p>Path: a.txt, Size: 3</p>" in browser_of(manager).get("/autonomy/grants/").text
 
 
+def test_a_standing_approval_lists_each_rows_values_and_no_free_ones(bot, desk, manager):
+    terms = "any: [rows.*.note], at_most: [rows.*.n]"
+    cast.apply(AIRLINE.replace("any: [content], at_most: [size]", terms))
+    rows = [{"n": 1, "note": "Free"}, {"n": 9, "item": "Tea"}]
+    ok(vote(desk, bot.call("save", {"rows": rows})["handoff"], grant=True))
+    page = browser_of(manager).get("/autonomy/grants/").text
+    assert "<p>Rows 1 n: 1, Rows 2 n: 9, Rows 2 item: Tea</p>" in page
+
+
 def test_no_standing_approval_is_offered_where_it_would_be_refused(bot, desk):
     browser = browser_of(User.objects.get(email="desk@example.org"))
     for masked, is_offered in (("content", True), ("path", False)):

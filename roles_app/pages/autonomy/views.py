@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from handoffs.domain import jsontext, masking
+from handoffs.domain import jsontext, masking, paths
 from handoffs.domain.errors import NotFound
 from handoffs.domain.grants import GrantTerms, split
 from handoffs.domain.kinds import REVIEW, humanize
@@ -185,7 +186,16 @@ def _approved(handoff: Handoff, terms: GrantTerms) -> str:
     """The values that a standing approval holds later calls to."""
     values = masking.hidden(approved_payload(handoff), jsontext.loads(handoff.content.evidence))
     fixed, ceilings = split(terms, values)
-    return _listed(fixed | ceilings)
+
+    def held(value: Any, at: paths.Path, label: str) -> Iterator[tuple[str, Any]]:
+        for row, (key, item) in enumerate(paths.children(value), 1):
+            path, name = (*at, key), f"{label} {row if isinstance(value, list) else key}"
+            if paths.join(path) in ceilings or paths.get(fixed, path) == item:
+                yield name, item
+            else:
+                yield from held(item, path, name)
+
+    return _listed(dict(held(values, (), "")))
 
 
 @require_safe
