@@ -2,12 +2,14 @@
 
 A count is named after a policy and a rule. A rule with no id is named by its position, which the
 next version may change. So `apply` pairs each limit with the one that it continues, and
-`Spec.counters` holds the result.
+`Spec.counters` holds the result. It also remembers the counts of limits that have been removed or
+switched off, so that one which comes back finds its own.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +17,10 @@ from msgspec.structs import replace
 from handoffs.domain import jsontext
 from roles_app.spec.model.conduct import Limit, PolicyRule
 from roles_app.spec.model.workflow import Spec
+
+_RANKS = 9
+_SURE_RANKS = 2
+_GONE = "!"  # starts the key of a remembered count, and no id
 
 
 class _Place(NamedTuple):
@@ -27,6 +33,11 @@ class _Place(NamedTuple):
         return " ".join(self)  # no id holds a space
 
 
+class _Traits(NamedTuple):
+    likeness: tuple[Hashable, ...]
+    details: frozenset[Hashable]  # they decide between limits that are equally alike
+
+
 def counter_of(spec: Spec, role: str, policy: str, rule: str, per: str) -> tuple[str, str]:
     """The policy and rule after which this limit's count is named."""
     return spec.counters.get(str(_Place(role, policy, rule, per)), (policy, rule))
@@ -34,47 +45,87 @@ def counter_of(spec: Spec, role: str, policy: str, rule: str, per: str) -> tuple
 
 def carry_counters(old: Spec, new: Spec) -> Spec:
     before, after = dict(_limits(old)), dict(_limits(new))
+    gone = {key: name for key, name in old.counters.items() if key.startswith(_GONE)}
     taken = {(place.role, place.per, counter_of(old, *place)) for place in before}
+    taken |= {_count(key, name) for key, name in gone.items()}
     counters: dict[_Place, tuple[str, str]] = {}
-    for rank in range(8):
-        waiting = defaultdict(list)
-        for place, likeness in before.items():
-            waiting[place.role, place.per, likeness[rank]].append(place)
-        for place, likeness in list(after.items()):
-            if likeness[rank] and (alike := waiting[place.role, place.per, likeness[rank]]):
-                counters[place] = counter_of(old, *alike[0])
-                del before[alike.pop(0)], after[place]
-    for place, likeness in after.items():
+    for rank in range(_RANKS):
+        for was, place in _pairs(before, after, rank):
+            if was in before and place in after:
+                counters[place] = counter_of(old, *was)
+                del before[was], after[place]
+        if rank != _SURE_RANKS - 1:
+            continue
+        for place, traits in list(after.items()):
+            if key := next((key for key in _gone_keys(place, traits) if key in gone), None):
+                counters[place], found = gone[key], _count(key, gone[key])
+                gone = {key: name for key, name in gone.items() if _count(key, name) != found}
+                del after[place]
+    for place, (likeness, _) in after.items():
         name = place.policy, place.rule
         # A new rule must not find the count of one that stood in its position before.
         while (place.role, place.per, name) in taken or (name[1] == place.rule and not likeness[0]):
             name = place.policy, jsontext.fingerprint([name, likeness[1]])[:16]
         counters[place] = name
+    for place, traits in before.items():
+        gone |= dict.fromkeys(_gone_keys(place, traits), counter_of(old, *place))
     moved = {str(p): name for p, name in counters.items() if name != (p.policy, p.rule)}
-    return replace(new, counters=moved)
+    return replace(new, counters=moved | gone)
 
 
-def _limits(spec: Spec) -> Iterator[tuple[_Place, tuple[Hashable, ...]]]:
+def _pairs(
+    before: dict[_Place, _Traits], after: dict[_Place, _Traits], rank: int
+) -> list[tuple[_Place, _Place]]:
+    """The old and new limits that are alike at this rank, with the closest first."""
+    groups: dict[Hashable, tuple[list[_Place], list[_Place]]] = defaultdict(lambda: ([], []))
+    for side, limits in enumerate((before, after)):
+        for place, (likeness, _) in limits.items():
+            if likeness[rank]:
+                groups[place.role, place.per, likeness[rank]][side].append(place)
+    pairs = (pair for olds, news in groups.values() for pair in product(olds, news))
+    return sorted(pairs, key=lambda pair: -len(before[pair[0]].details & after[pair[1]].details))
+
+
+def _gone_keys(place: _Place, traits: _Traits) -> list[str]:
+    signs = filter(None, traits.likeness[:_SURE_RANKS])
+    return [f"{_GONE} {place.role} {place.per} {jsontext.fingerprint(s)[:16]}" for s in signs]
+
+
+def _count(gone_key: str, name: tuple[str, str]) -> tuple[str, str, tuple[str, str]]:
+    _, role, per, _ = gone_key.split()
+    return role, per, name
+
+
+def _limits(spec: Spec) -> Iterator[tuple[_Place, _Traits]]:
     for role in spec.roles.values():
         for policy in role.policies:
             for rule in policy.rules:
                 for limit in rule.limits:
+                    likeness = _likeness(policy.id, rule, limit)
+                    words = re.findall(r"\w+", rule.condition.cel) if rule.condition else []
+                    details = frozenset([("mode", policy.mode), ("id", _id(rule)), limit, *words])
                     yield (
                         _Place(role.id, policy.id, rule.id, limit.slot),
-                        _likeness(policy.id, rule, limit),
+                        _Traits(likeness, details),
                     )
 
 
+def _id(rule: PolicyRule) -> str | None:
+    """The id that its author gave it."""
+    return None if re.fullmatch(r"rule-[0-9]+", rule.id) else rule.id
+
+
 def _likeness(policy: str, rule: PolicyRule, limit: Limit) -> tuple[Hashable, ...]:
-    """Eight things that two limits may share, from the surest sign that they are one limit."""
+    """Nine things that two limits may share, from the surest sign that they are one limit."""
     target = rule.target_type, rule.pattern
     condition = rule.condition.cel if rule.condition else None
     matches = (policy, target, condition), (target, condition), (policy, target)
     # Caps on one target differ in what they add up, and must not take each other's sums.
     summed = (limit.sum.of, limit.sum.by) if limit.sum else ()
     return (
-        None if re.fullmatch(r"rule-[0-9]+", rule.id) else (policy, rule.id),
+        (policy, rule.id) if _id(rule) else None,
         *((*match, *summed) for match in matches),
         *matches,
+        _id(rule),
         (policy, rule.id),
     )

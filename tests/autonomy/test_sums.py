@@ -124,3 +124,52 @@ def test_a_cap_keeps_its_own_sum_when_another_on_its_tool_is_put_above_it(other,
     assert spend(400) == ALLOWED
     with_caps(other, total)
     assert [spend(101), spend(100)] == [CAPPED, ALLOWED]
+
+
+def cap(policy, when="true", *, mode="block", enabled="true", id=None, pattern="certificate"):
+    """A policy that lets the certificates of a day carry 500 miles."""
+    limit = "{max_sum: {of: arguments.miles, value: 500, per: day}}"
+    rule = f'condition: "{when}", target: {{pattern: "{pattern}", attributes: {limit}}}'
+    return (
+        f"      - {{id: {policy}, type: action_limit, enforcement: {mode}, enabled: {enabled},"
+        f" rules: [{{{f'id: {id}, ' if id else ''}{rule}}}]}}\n"
+    )
+
+
+def miles(bot, miles, club="gold"):
+    gift = {"amount": 1, "user_id": "ann", "miles": miles, "club": club}
+    return ruling(bot.call("certificate", gift))
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        [cap("a"), cap("b"), cap("b", enabled="false"), cap("b")],
+        [cap("a"), cap("b"), "", cap("other", pattern="add-bags"), cap("b")],
+        [cap("a"), cap("a", id="x"), "", cap("a", id="x", pattern="cert*")],
+        [cap("a", id="x"), cap("b", id="x", pattern="cert*")],
+        [cap("a"), cap("asks", mode="confirm") + cap("b")],
+    ],
+    ids=["switched off", "removed", "removed with an id", "moved with an id", "renamed"],
+)
+def test_a_cap_keeps_its_sum_through_these_versions(versions, bot):
+    cast.apply(AIRLINE + versions[0])
+    assert miles(bot, 400) == ALLOWED
+    for version in versions[1:]:
+        cast.apply(AIRLINE + version)
+    assert [miles(bot, 101), miles(bot, 100)] == [CAPPED, ALLOWED]
+
+
+def test_a_cap_whose_condition_changes_gives_its_sum_to_no_new_one_above_it(bot):
+    def apply(*conditions):
+        rules = ", ".join(
+            f'{{condition: "arguments.club {when}", target: {{pattern: certificate,'
+            " attributes: {max_sum: {of: arguments.miles, value: 500, per: day}}}}"
+            for when in conditions
+        )
+        cast.apply(f"{AIRLINE}      - {{id: clubs, type: action_limit, rules: [{rules}]}}\n")
+
+    apply("== 'gold'")
+    assert miles(bot, 400) == ALLOWED
+    apply("== 'blue'", "in ['gold', 'silver']")
+    assert [miles(bot, 101), miles(bot, 500, "blue")] == [CAPPED, ALLOWED]
