@@ -55,6 +55,10 @@ class Evaluator(ABC):
         """Why people are asked. The handoff has not been erased."""
 
     @abstractmethod
+    def was_refused_in_a_call(self, handoff: "Handoff") -> bool:
+        """Whether people said no to a tool call that came to them in this handoff's place."""
+
+    @abstractmethod
     def require_live_work(self, handoff: "Handoff", version_id: int) -> None:
         """Before an open. Raises Conflict where nobody's answer could be used."""
 

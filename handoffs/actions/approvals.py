@@ -24,7 +24,12 @@ from handoffs.domain.requirements import NOT_BY, SPEC_CHANGED, Judge, Requiremen
 from handoffs.domain.stages import Route, Stage
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, PENDING
 from handoffs.models import Handoff
-from handoffs.queries.eligibility import barred_from, removed_by_barred, route_under
+from handoffs.queries.eligibility import (
+    barred_from,
+    removed_by_barred,
+    removed_for_also,
+    route_under,
+)
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.kinds import route_of, rules_of
 from handoffs.queries.timeline import timeline
@@ -32,6 +37,7 @@ from handoffs.queries.votes import standing_files
 
 # Waiting for people, or accepted and not yet used.
 UNUSED = Q(status=PENDING) | Q(awaited=True)
+_REOPENED = {EARNED: "plan_restarted", BY_FALLBACK: "fallback_lost"}
 
 
 class Standing(NamedTuple):
@@ -72,10 +78,11 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
     route, removed = route_under(route, required.stages, required.declared), []
-    if decision and decision.edits and any(stage.not_by for stage in required.declared):
-        removed = removed_by_barred(handoff, route, stages_as_sent(handoff, judge))
-    if removed:
-        route = route.keeping(removed).under(required.stages, required.declared)
+    if decision and decision.edits and _say_can_be_lost(handoff, required):
+        as_sent = stages_as_sent(handoff, judge)
+        removed = removed_by_barred(handoff, route, as_sent)
+        if back := removed + removed_for_also(handoff, route.keeping(removed), as_sent):
+            route = route.keeping(back).under(required.stages, required.declared)
     is_review = rules_of(handoff).hook == "review"  # its call has run, whomever it names
     for field, _ in [] if is_review else route.unknown_people(values):
         raise Void(SPEC_CHANGED, f"It must name an email address as '{field}'. Ask again.")
@@ -85,6 +92,12 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
         return Standing(route, not route.agreed, cause=cause)
     same = _terms(route) == _terms(before)
     return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
+
+
+def _say_can_be_lost(handoff: Handoff, required: Requirements) -> bool:
+    """Whether an editor may have removed a stage that they can no longer decide."""
+    had_also = any(stage.also for stage in rules_of(handoff).all_stages)
+    return had_also or any(stage.not_by for stage in required.declared)
 
 
 def stages_as_sent(handoff: Handoff, judge: Judge) -> tuple[Stage, ...]:
@@ -150,7 +163,7 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
     if not (route.agreed or handoff.rejection):  # its last vote is no longer enough
         handoff.final_at = None
     if handoff.status == ACCEPTED:
-        cause = "plan_restarted" if handoff.origin == EARNED else standing.cause
+        cause = _REOPENED.get(handoff.origin or "", standing.cause)
         routing.reopen(change, actor=actor, cause=cause)
         routing.begin_stage(
             change, replace(route, on_expiry=None), actor=actor, cause=standing.cause

@@ -14,7 +14,7 @@ NOT_BY: Final = "not_by"  # a cause for moving a handoff, and never for ending i
 CLEARED: Final = "cleared"
 
 CAUSES: dict[str, str] = {
-    SPEC_CHANGED: "The current spec no longer allows this.",
+    SPEC_CHANGED: "As things now stand, the spec does not allow this.",
     "run_completed": "Its run has been completed.",
     "delegation_ended": "The delegated work that it was part of has ended.",
     "agent_revoked": "Its agent was revoked, or lost the role in which it asked.",

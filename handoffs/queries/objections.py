@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 
-from handoffs import clock, db
+from handoffs import clock, db, hooks
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, CANCELLED, REJECTED
 from handoffs.models import Handoff
@@ -61,7 +61,9 @@ def may_fall_back(handoff: Handoff) -> bool:
     objection = objection_query(
         handoff.workflow, handoff.run_id, {handoff.kind: handoff.fingerprint}
     )
-    return not (db.query(*objection) or follows_sending_back(handoff))
+    if db.query(*objection) or follows_sending_back(handoff):
+        return False
+    return not hooks.evaluator.was_refused_in_a_call(handoff)
 
 
 def follows_sending_back(handoff: Handoff) -> bool:

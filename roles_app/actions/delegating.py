@@ -170,6 +170,16 @@ def objection(delegation: Delegation) -> Ruling | None:
     return None
 
 
+def standing(delegation: Delegation, actor: AgentCaller) -> Ruling | None:
+    """A host starts its sub-agent on `allow`, so an earlier version's is not simply repeated."""
+    entry = delegation.entry
+    if entry.verdict != ALLOW or entry.version_id == actor.version_id:
+        return None
+    if delegation.status in (Status.OPEN, Status.CANCELLED) and (why := objection(delegation)):
+        return deny("voided", why.reason)
+    return None
+
+
 def offer(
     work: Work, delegation: Delegation, *, delay: float = 0, correction: str | None = None
 ) -> None:

@@ -19,6 +19,7 @@ from roles_app.actions.ledger import DomainEvent
 from roles_app.gate.rulings import judge_role
 from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.models import Entry
+from roles_app.queries.cases import was_refused_in_a_call
 from roles_app.queries.checks import parent_of
 from roles_app.queries.lifetimes import Asker, State, ending, state_of, state_query
 from roles_app.queries.reasons import reasons_for
@@ -70,6 +71,9 @@ class SpecEvaluator(hooks.Evaluator):
 
     def reasons_for(self, handoff: Handoff) -> list[Reason]:
         return reasons_for(handoff)
+
+    def was_refused_in_a_call(self, handoff: Handoff) -> bool:
+        return was_refused_in_a_call(current(handoff.workflow).spec, handoff)
 
     def require_live_work(self, handoff: Handoff, version_id: int) -> None:
         """Only a role that can be given delegated work pays for the query."""

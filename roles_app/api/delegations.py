@@ -55,6 +55,11 @@ def _document(request: Request, delegation: Delegation) -> dict[str, Any]:
     return delegation_document(delegation, request.auth) | (_HELD_BACK if is_held_back else {})
 
 
+def _denial(delegation: Delegation, actor: AgentCaller) -> dict[str, Any]:
+    now = delegating.standing(delegation, actor)
+    return check_document(delegation.entry, now) if now else {}
+
+
 def _answer(request: Request, delegation: Delegation) -> ApiResponse:
     return ApiResponse(_document(request, delegation))
 
@@ -63,7 +68,8 @@ def _answer(request: Request, delegation: Delegation) -> ApiResponse:
 def delegate(request: Request, body: DelegationRequest) -> ApiResponse:
     """Checks it against tier, edges, depth and budget, and puts the brief in the role's inbox."""
     actor, key = agent_of(request), idempotency_key(request)
-    return _answer(request, delegating.delegate(body, actor=actor, key=key))
+    delegation = delegating.delegate(body, actor=actor, key=key)
+    return ApiResponse(_document(request, delegation) | _denial(delegation, actor))
 
 
 @router.get("/delegations", response=responses({200: schemas.Delegations}))
@@ -100,7 +106,7 @@ def resume_a_delegation(request: Request, id: UUID, wait: Wait = 0) -> ApiRespon
     actor, key = agent_of(request), idempotency_key(request)
     delegation, repeat, held_back = delegating.resume_delegation(id, actor=actor, key=key)
     body = delegation_document(delegation, actor) | {"repeat": repeat}
-    body |= _HELD_BACK if held_back else {}
+    body |= _HELD_BACK if held_back else _denial(delegation, actor)
     return ApiResponse(body).waiting(wait if body["status"] == Status.PENDING else 0, id, LIFTED)
 
 

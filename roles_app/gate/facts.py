@@ -8,6 +8,7 @@ from handoffs.domain import jsontext, paths
 from handoffs.domain.paths import MISSING, Path
 from roles_app.gate.history import Acceptance
 from roles_app.gate.requests import ToolCall
+from roles_app.gate.sums import plain_name
 from roles_app.spec import Spec, Trigger
 from roles_app.spec.cel.bands import BANDS
 from roles_app.spec.conditions import Evaluation
@@ -98,6 +99,27 @@ def is_other_case(fields: Sequence[Path], one: Facts, other: Facts) -> bool:
         for own in values_at(one, path)
         for theirs in values_at(other, path)
     )
+
+
+def may_be_same_case(fields: Sequence[Path], one: Facts, other: Facts) -> bool:
+    """Whether they differ only in how these fields are written, as 1001 and "1001" do."""
+    return all(
+        _may_be_same(own, theirs)
+        for path in fields
+        for own in values_at(one, path)
+        for theirs in values_at(other, path)
+    )
+
+
+def _may_be_same(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_may_be_same(one[key], other[key]) for key in one.keys() & other.keys())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_may_be_same, one, other))
+    if isinstance(one, bool) and isinstance(other, bool):
+        return one == other
+    names = plain_name(one), plain_name(other)
+    return None in names or names[0] == names[1]
 
 
 def mentions(trigger: Trigger, facts: Facts) -> bool:

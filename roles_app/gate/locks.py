@@ -84,17 +84,19 @@ def judge_lock(spec: Spec, step: Step, facts: Facts, history: History) -> Ruling
         used.append(min(fitting, key=lambda a: (not _picks(a, step), unowned and not a.resumed)))
         if used[-1] not in mended:
             known = fact.merged(fact.approved_facts(used[-1]), known)
-            if due:
-                in_doubt = in_doubt or _left_in_doubt(spec, step, used, facts, history)
+            in_doubt = in_doubt or _left_in_doubt(spec, step, used, facts, history, due=bool(due))
 
 
 def _left_in_doubt(
-    spec: Spec, step: Step, used: Sequence[Acceptance], facts: Facts, history: History
+    spec: Spec, step: Step, used: Sequence[Acceptance], facts: Facts, history: History, *, due: bool
 ) -> Ruling | None:
-    """An agent that assessed one value and had another approved must say which it will use."""
+    """An agent that assessed one value and had another approved must say which it will use.
+
+    Where no acceptance is due, only which case it is can matter.
+    """
     trigger = spec.triggers[used[-1].kind]
     assessed = inherited(spec, trigger, step, fact.merged(facts), history)
-    fields = deciding_fields(spec, trigger)
+    fields = deciding_fields(spec, trigger) if due else fact.case_fields(spec, trigger)
     if names := list(fact.changes_left_out(used[-1], fields, assessed, facts)):
         return not_as_approved(used[-1], names).with_(tried=tuple(a.id for a in used))
     return None

@@ -30,16 +30,20 @@ def group_of(cap: Sum, values: dict[str, Any]) -> str:
     """1001 and "1001" share a sum, as do "Ann" and "ann ": respelling a name earns no new one."""
     if not cap.by:
         return ""
-    name = paths.get(values, paths.split(cap.by))
+    if (name := plain_name(paths.get(values, paths.split(cap.by)))) is None:
+        raise Uncountable(f"Send {cap.by} as text or a number.")
+    return name
+
+
+def plain_name(name: Any) -> str | None:
+    """The same for each spelling of a text or a number. None for a blank, or any other value."""
     if isinstance(name, str):
         name = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name)))
         name = "".join(name.casefold().split())
         if name and not _NUMERAL.fullmatch(name):
             return name
         name = Decimal(name) if name else None
-    if not _is_number(name):
-        raise Uncountable(f"Send {cap.by} as text or a number.")
-    return str(Fraction(name))
+    return str(Fraction(name)) if _is_number(name) else None
 
 
 def exceeds(cap: Sum, amounts: Iterable[Decimal]) -> bool:

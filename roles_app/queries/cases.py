@@ -4,12 +4,23 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
+from django.db.models import Q
+
 from handoffs.domain import jsontext
-from handoffs.domain.states import ACCEPTED
+from handoffs.domain.states import ACCEPTED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
-from roles_app.gate.facts import Facts, case_fields, is_other_case, merged, values_at
+from roles_app.gate.facts import (
+    Facts,
+    case_fields,
+    is_other_case,
+    may_be_same_case,
+    merged,
+    stated_by,
+    values_at,
+)
 from roles_app.gate.history import ALWAYS, History
+from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW
 from roles_app.models import Entry
 from roles_app.queries.assessments import MOST_READ
@@ -41,12 +52,39 @@ def case_is_owed(
         case = merged(*(jsontext.loads(body).get("facts", {}) for body in sent if body))
         for facts in stated:
             named = [path for path in fields if values_at(case, path) and values_at(facts, path)]
-            if named and not is_other_case(named, case, facts):
+            if named and may_be_same_case(named, case, facts):
                 # The agent may have asked before it tried a step that was denied.
                 since = at if verdict == ALLOW else ALWAYS
                 accepted = _accepted_payloads(spec.workflow, run_id, trigger.kind, since, before)
-                return all(is_other_case(named, case, payload) for payload in accepted)
+                if all(is_other_case(named, own, p) for p in accepted for own in (case, facts)):
+                    return True
+                if not is_other_case(named, case, facts):
+                    return False
     return False
+
+
+def was_refused_in_a_call(spec: Spec, handoff: Handoff) -> bool:
+    """Whether people refused a tool call that waited for this kind, and may be about its case."""
+    if (trigger := spec.triggers.get(handoff.kind)) is None or not content_of(handoff):
+        return False
+    calls = Entry.objects.filter(
+        Q(handoff__status=REJECTED)
+        | Q(handoff__rejection__isnull=False)
+        | Q(handoff__corrected_at__isnull=False),
+        workflow=handoff.workflow,
+        run_id=handoff.run_id,
+        type=Entry.Type.TOOL,
+        owes__contains=[handoff.kind],
+    )
+    fields, case = case_fields(spec, trigger), merged(approved_payload(handoff))
+    return any(
+        sent is None  # erased
+        or any(
+            may_be_same_case(fields, case, facts)
+            for facts in stated_by(ToolCall.model_validate(jsontext.loads(sent)))
+        )
+        for sent in calls.values_list("request", flat=True)
+    )
 
 
 def _accepted_payloads(

@@ -22,6 +22,7 @@ from roles_app.gate.facts import (
     filled_in,
     fires_on_unstated_band,
     is_other_case,
+    may_be_same_case,
     merged,
     paths_read,
     stated_by,
@@ -183,6 +184,7 @@ class _TriggerCheck:
         since = next(cleared, ALWAYS)
         later = [each for each in self.accepted if each.opened_at >= since]
         own = [a for a in later if not self._is_other_case(named, approved_facts(a.acceptance))]
+        own = own or [a for a in later if self._may_be_about(named, approved_facts(a.acceptance))]
         if is_below and not (own and edits_what_is_read(own[0].acceptance, trigger)):
             return None  # only a value that people set for its case binds it
         # Where there are more than were read, its own may be among the rest.
@@ -208,6 +210,9 @@ class _TriggerCheck:
 
     def _is_other_case(self, fields: Sequence[Path], facts: Facts) -> bool:
         return any(is_other_case(fields, facts, sent) for sent in self.sent)
+
+    def _may_be_about(self, fields: Sequence[Path], facts: Facts) -> bool:
+        return any(may_be_same_case(fields, facts, sent) for sent in self.sent)
 
     def _assessed_as_sure(self) -> bool:
         """For a call with no band. One that names no payload field is about the latest case."""

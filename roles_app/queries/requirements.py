@@ -9,9 +9,10 @@ from typing import Any
 from handoffs.domain import jsontext, paths, payloads
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requirements import SPEC_CHANGED, Requirements, Void
-from handoffs.domain.states import EARNED
+from handoffs.domain.states import BY_FALLBACK, EARNED
 from handoffs.models import Handoff
 from handoffs.queries.kinds import rules_by_id
+from handoffs.queries.objections import may_fall_back
 from roles_app.gate import judge
 from roles_app.gate.edits import with_arguments
 from roles_app.gate.requests import DelegationRequest, ToolCall
@@ -47,7 +48,9 @@ def requirements(
         return Requirements(step.kind.all_stages)
     if opened.hook is None:
         earned = handoff.origin == EARNED and is_still_earned(spec, handoff)
-        return _of_declared(spec, opened, entry, payload)._replace(earned=earned)
+        required = _of_declared(spec, opened, entry, payload)._replace(earned=earned)
+        is_overruled = handoff.origin == BY_FALLBACK and not may_fall_back(handoff)
+        return required._replace(fallback=None) if is_overruled else required
     if entry is None:
         raise Void(SPEC_CHANGED, "No check asked for this handoff.")
     if opened.hook == "delegation":

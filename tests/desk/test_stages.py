@@ -116,10 +116,10 @@ def test_the_page_says_what_a_new_spec_did(people, award):
     approve(people["b1"], reopened)
     assert fresh(reopened).status == "accepted"
     apply(stricter.replace("handoff_id: award", "handoff_id: other"), end_pending=True)
-    assert "This approval is void. The current spec no longer" in seen(people["b1"], reopened)
+    assert "This approval is void. As things now stand" in seen(people["b1"], reopened)
     assert "Accepted, now void" in words(browser_of(people["b1"]).get("/?view=decided"))
     shown = seen(people["b1"], moved)
-    assert "The current spec no longer allows this." in shown
+    assert "As things now stand, the spec does not allow this." in shown
     assert "withdrawn" not in shown
 
 

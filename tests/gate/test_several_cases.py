@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.cast import apply
 from tests.gate.helpers import ok, ruling, vote
 
 SPEC = """
@@ -70,3 +71,49 @@ def test_a_step_says_which_case_it_is_if_another_was_approved(router, approver):
     assert ruling(router.step("route")) == ("deny", "not_as_approved")
     assert ruling(router.step("route", {"plot": 1})) == ("deny", "handoff_owed")
     assert ruling(router.step("route", {"plot": 2})) == ("allow", "gate_opened")
+
+
+RESPELT = [(7, "7"), ("7", 7), (7, [7]), (7, None), ("INV-7", "inv-7 ")]
+
+
+@pytest.mark.parametrize(("number", "respelt"), RESPELT)
+def test_a_rejected_case_is_not_another_for_being_respelt(payer, approver, number, respelt):
+    payer.take("assess", invoice(number, 900))
+    ok(vote(approver, payer.ask("large", invoice(number, 900)), "reject"))
+    payer.take("assess", invoice(2, 800))
+    ok(vote(approver, payer.ask("large", invoice(2, 800))))
+    payer.take("assess", invoice(3, 20))
+    assert payer.call("wire", invoice(respelt, 450))["verdict"] == "pending"
+    assert ruling(payer.step("pay", invoice(respelt, 450))) == ("deny", "handoff_owed")
+    assert payer.call("wire", invoice(3, 20))["verdict"] == "allow"
+
+
+@pytest.mark.parametrize(("number", "respelt"), RESPELT)
+def test_a_cut_binds_its_case_in_any_spelling(payer, approver, number, respelt):
+    apply(SPEC.replace("[invoice, amount]", "[invoice, {name: amount, editable: true}]"))
+    payer.take("assess", invoice(number, 900))
+    ok(vote(approver, payer.ask("large", invoice(number, 900)), edits={"amount": 100}))
+    assert payer.call("wire", invoice(respelt, 450))["verdict"] == "pending"
+    assert payer.call("wire", invoice(number, 100))["verdict"] == "allow"
+
+
+def test_a_case_may_be_approved_and_paid_in_another_spelling(payer, approver):
+    payer.take("assess", invoice(7, 900))
+    ok(vote(approver, payer.ask("large", invoice("7", 900))))
+    assert ruling(payer.step("pay", invoice("7", 900))) == ("allow", "gate_opened")
+
+
+def test_a_yes_to_one_spelling_does_not_settle_a_no_to_another(payer, approver):
+    for number, outcome in (("aB", "reject"), ("Ab", "approve")):
+        payer.take("assess", invoice(number, 900))
+        ok(vote(approver, payer.ask("large", invoice(number, 900)), outcome))
+    payer.take("assess", invoice(3, 20))
+    assert payer.call("wire", invoice("aB", 450))["verdict"] == "pending"
+
+
+def test_a_step_must_say_which_case_it_is_even_if_the_last_did_not_fire(payer, approver):
+    payer.take("assess", invoice(1, 900))
+    ok(vote(approver, payer.ask("large", invoice(1, 900)), "reject"))
+    payer.take("assess", invoice(1, 450))
+    ok(vote(approver, payer.ask("large", invoice(2, 5))))
+    assert ruling(payer.step("pay")) == ("deny", "not_as_approved")

@@ -184,6 +184,8 @@ def _sentence(verb: str, who: str, data: dict[str, Any], review: Review, names: 
         "reopened": lambda: (
             "Spot checks no longer cover this unused approval, so it needs a person"
             if data.get("cause") == "plan_restarted"
+            else "Its fallback no longer counts, so it needs a person"
+            if data.get("cause") == "fallback_lost"
             else "Its unused approval was given by someone whom the spec now bars"
             if data.get("cause") == NOT_BY
             else "A new version of the spec asks for more than this unused approval has"

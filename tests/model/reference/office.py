@@ -198,8 +198,17 @@ class Office:
         else:
             self._conclude(case)
         for other in self.cases.values():
-            self._review(other)
+            is_looked_at = other.run == case.run and self._bars_its_deciders(case)
+            if is_looked_at or other.origin != "fallback":
+                self._review(other)
         return "ok"
+
+    def _bars_its_deciders(self, case):
+        return any(
+            case.kind["handoff_id"] in written.get("not_by", {}).get("deciders_of", [])
+            for kind in self.spec["agent_roles"][0]["hitl_handoffs"]
+            for written in (kind, *kind.get("stages", []))
+        )
 
     def _conclude(self, case):
         if case.refusal:
@@ -243,7 +252,8 @@ class Office:
             return
         case.holder = self._holder(case)
         good = [(n, person) for n, person in case.votes if person not in self._barred(case, n)]
-        if good == case.votes and (case.origin != "fallback" or case.has_fallback):
+        is_lost = case.origin == "fallback" and (not case.has_fallback or self._was_stopped(case))
+        if good == case.votes and not is_lost:
             return
         case.votes = good
         stage = next(n for n in range(len(case.stages)) if case.lacks_votes(n))
@@ -338,8 +348,10 @@ class Office:
 
     def apply(self, spec):
         """A version that differs in its fallbacks and its `not_by`."""
-        self.spec = spec
+        before, self.spec = self.spec["agent_roles"][0]["hitl_handoffs"], spec
         for case in self.cases.values():
+            if case.origin == "fallback" and self._today(case.kind["handoff_id"]) in before:
+                continue
             if "on_expiry" not in self._today(case.kind["handoff_id"]):
                 case.has_fallback = False
             self._review(case)
