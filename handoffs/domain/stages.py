@@ -41,6 +41,13 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
         return self.team, *self.also
 
     @property
+    def possible_teams(self) -> set[str]:
+        """With those that it can reach by escalation, or out of hours."""
+        night = self.sla.outside_hours
+        cover = (night.team, *night.escalates_to) if night else ()
+        return {*self.teams, *self.sla.escalates_to, *cover}
+
+    @property
     def key(self) -> tuple[str, str]:
         return self.rule, self.id
 

@@ -59,16 +59,26 @@ def without_leavers(handoff: Handoff, route: Route, present: int) -> Route:
     `present` is the position of the stage whose teams the handoff has.
     """
     people = active_people(route.signers) if route.signers else {}
+    earlier = set(handoff.earlier_teams or ())
+    of_stages = {team for progress in route.stages for team in progress.stage.possible_teams}
     for position, progress in enumerate(route.stages):
         teams = set(progress.stage.teams if route.is_staged else ())
         if position == present:
             teams.update(handoff.teams)
-        else:
-            teams.update(handoff.earlier_teams or (), progress.stage.sla.escalates_to)
+        else:  # The teams that have had it, apart from those that only other stages could ask.
+            teams.update(earlier - (of_stages - progress.stage.possible_teams))
         by = [e for e in progress.by if e in people and not teams.isdisjoint(people[e].teams)]
         if len(by) < len(progress.by):
             route = route.signed(position, by)
     return route
+
+
+def earlier_leavers(handoff: Handoff, route: Route) -> list[str]:
+    """Those whose votes at the other stages of a waiting handoff will not count."""
+    if handoff.status != PENDING or handoff.final_at or len(route.stages) == 1:
+        return []
+    counted = {*route.current.by, *without_leavers(handoff, route, route.position).signers}
+    return [email for email in route.signers if email not in counted]
 
 
 def _approvals(handoff: Handoff) -> list[Entry]:

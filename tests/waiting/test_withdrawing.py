@@ -250,6 +250,7 @@ def test_a_repeat_shows_the_rejection_that_was_cancelled_in_its_window(office, c
     client.force_login(office.users["second"])
     page = client.get(f"/handoffs/{office.open('quick')}/").text
     assert "just after clerk@example.org chose “Reject”" in page
+    assert "same thing twice" not in page
 
 
 def test_an_agent_cannot_cancel_a_rejection_and_win_by_silence(office, settings):

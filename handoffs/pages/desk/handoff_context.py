@@ -15,6 +15,7 @@ from handoffs.domain import grants, jsontext, masking, payloads, votes
 from handoffs.domain.kinds import humanize
 from handoffs.domain.requirements import CAUSES
 from handoffs.domain.slas import MANAGERS
+from handoffs.domain.states import ACCEPTED, PENDING
 from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest
 from handoffs.pages.desk import drafts, rows, stages, timers, uploads
@@ -33,6 +34,7 @@ from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
+from handoffs.queries.votes import earlier_leavers
 from handoffs.wording.grants import coverage
 from handoffs.wording.names import Names
 
@@ -47,7 +49,8 @@ def handoff_page(
     handoff, person, rules = review.handoff, request.person, review.rules
     names = Names(person)
     takes_over = review.is_held_by_another and review.is_eligible and may_take_over(person, handoff)
-    standing = desk.Standing([handoff])
+    standing, route = desk.Standing([handoff]), route_of(handoff)
+    equal = desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
     before = whole_number(request, "before")
     entries, has_earlier = latest(handoff, before=before)
     context = {
@@ -61,8 +64,8 @@ def handoff_page(
         "flags": rows.flags(handoff, standing),
         "agent_is_revoked": standing.is_revoked(handoff),
         "counted_voters": standing.voters(handoff),
-        "lapsed_voters": standing.lapsed(handoff),
-        "route": route_of(handoff),
+        "lapsed_voters": [*earlier_leavers(handoff, route), *standing.lapsed(handoff)],
+        "route": route,
         "stages": stages.stage_lines(handoff, rules, names, review.shown),
         "tiers": stages.tiers(rules, names) if payloads.editable_patterns(rules) else [],
         "void": CAUSES.get(handoff.void_cause or ""),
@@ -84,9 +87,11 @@ def handoff_page(
         "outcome": outcome_label(rules, review.decision.outcome) if review.decision else "",
         "equal": [
             (other, vote, outcome_label(rules, vote.data["outcome"] if vote else other.outcome))
-            for other in desk.equal_in_run(person, handoff, limit=_MOST_EQUAL)
+            for other in equal
             for vote in [desk.cancelled_vote(other)]
         ],
+        "may_act_twice": len(equal) == _MOST_EQUAL  # there may be more
+        or any(other.status in (PENDING, ACCEPTED) for other in equal),
     }
     context |= waiting_context(review, names)
     is_undecided = review.is_pending and not handoff.final_at
