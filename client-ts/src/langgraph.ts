@@ -7,7 +7,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { CallbackManager } from "@langchain/core/callbacks/manager";
-import { ToolMessage } from "@langchain/core/messages";
+import { ToolMessage, type ToolMessageFields } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import {
@@ -113,7 +113,8 @@ export function gated<T extends StructuredToolInterface>(
       const message = new ToolMessage({ ...fields, status });
       return hasArtifact ? [message, undefined] : message;
     }
-    const reading = { failure: failureOf, isPause: isGraphBubbleUp };
+    const failure = (result: unknown) => failureOf(result, call?.id);
+    const reading = { failure, isPause: isGraphBubbleUp };
     const isEdited = Object.keys(verdict.decision?.edits ?? {}).length > 0;
     const result = await checked.run((approved) => {
       // A tool may read its arguments from the call in its config too.
@@ -280,21 +281,27 @@ function describeTool({ schema }: Tool) {
   return { ...described, schema: described.schema ?? (toJsonSchema(schema) as Fields) };
 }
 
-function failureOf(result: unknown): string | undefined {
-  return ToolMessage.isInstance(result) && result.status === "error" ? result.text : undefined;
+/** The messages in a tool's result that answer its call. A `Command` may hold them as plain objects. */
+function answersIn(result: unknown, id: string | undefined): ToolMessageFields[] {
+  if (ToolMessage.isInstance(result)) return [result];
+  if (!isCommand(result) || !id) return [];
+  const updated: unknown[] = Object.values(result.update ?? {}).flat(2);
+  const isAnswer = (each: unknown) =>
+    at(each, "tool_call_id") === id && at(each, "content") !== undefined;
+  return updated.filter(isAnswer) as ToolMessageFields[];
+}
+
+function failureOf(result: unknown, id: string | undefined): string | undefined {
+  const failed = answersIn(result, id).find(({ status }) => status === "error");
+  return failed && new ToolMessage(failed).text;
 }
 
 function withNote(note: string, result: unknown, id: string): unknown {
-  if (isCommand(result)) {
-    const messages = at(result.update, "messages");
-    for (const message of Array.isArray(messages) ? messages : []) {
-      if (ToolMessage.isInstance(message) && message.tool_call_id === id)
-        withNote(note, message, id);
+  if (isCommand(result) || ToolMessage.isInstance(result)) {
+    for (const message of answersIn(result, id)) {
+      Object.assign(message, { content: withNote(note, message.content, id) });
     }
     return result;
-  }
-  if (ToolMessage.isInstance(result)) {
-    return Object.assign(result, { content: withNote(note, result.content, id) });
   }
   const isBlocks = Array.isArray(result) && result.every((block) => at(block, "type"));
   if (isBlocks) return [{ type: "text", text: note }, ...result];

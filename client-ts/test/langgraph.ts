@@ -122,6 +122,23 @@ export const forms: Job<Script> = async (script, context) => {
   return run(script, context, inner.compile());
 };
 
+/** Its tool fails, and says so in a `Command` whose update is written in the given `form`. */
+export const commanding: Job<Script & { form: string }> = (script, context) => {
+  const pay = (_: unknown, { toolCall }: ToolRunnableConfig) => {
+    const id = toolCall?.id ?? "";
+    const fields = { content: "Declined", tool_call_id: id, status: "error" as const };
+    const updates: Record<string, Record<string, unknown> | [string, unknown][]> = {
+      list: { messages: [new ToolMessage(fields)] },
+      plain: { messages: [{ role: "tool", ...fields }] },
+      single: { messages: new ToolMessage(fields) },
+      pairs: [["messages", [new ToolMessage(fields)]]],
+    };
+    return new Command({ update: updates[script.form] ?? {} });
+  };
+  const schema = z.object({ memo: z.string() });
+  return run(script, context, new ToolNode([gated(tool(pay, { name: "pay_by", schema }))]));
+};
+
 /** Its model sends `offered` to the provider. The gated `bash` is described in the provider's way. */
 export const offering: Job<Script & { offered: object[] }> = (script, context) => {
   const model = new FakeToolCallingModel();

@@ -214,6 +214,15 @@ def test_each_form_of_langchain_tool_is_gated_and_tells_of_an_edit(node, reviewe
     assert ["on purpose" in text for text in told] == [True] * 4 + [False] * 2
 
 
+@pytest.mark.parametrize("form", ["list", "plain", "single", "pairs"])
+def test_a_command_tells_of_an_edit_and_its_failure_is_reported(form, node, reviewer):
+    agent = node.start("langgraph.commanding", script([("pay_by", {"memo": "a"})], form=form), [])
+    reviewer.approve(edits={"memo": "b"})
+    [told] = agent.result(PATIENT)
+    assert ("on purpose" in told, told.endswith("Declined")) == (True, True)
+    assert Handoff.objects.get().result_ok is False
+
+
 @pytest.mark.parametrize("method", ["invoke", "call"])
 def test_a_class_that_could_work_before_the_gate_is_refused(method, node):
     with pytest.raises(Thrown, match=f"has its own `{method}`"):
