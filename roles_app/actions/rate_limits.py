@@ -168,6 +168,11 @@ def give_back(entry: Entry) -> None:
             db.query(_CLOSE_GAP, [meter, number])
 
 
+def give_back_amounts(entry: Entry) -> None:
+    lock_role(entry.workflow, entry.role)
+    db.query(_DROP_AMOUNTS, [entry.id, []])
+
+
 def prune_uses() -> None:
     while len(db.query(_PRUNE, [clock.now()])) == PRUNED_AT_ONCE:
         pass

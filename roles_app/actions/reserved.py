@@ -23,7 +23,7 @@ from roles_app.actions import delegating, delivering
 from roles_app.actions.autonomy import SpecAutonomy
 from roles_app.actions.evaluator import SpecEvaluator, review_after
 from roles_app.actions.ledger import Draft, in_run, listen, rule
-from roles_app.actions.rate_limits import give_back, judge_and_count
+from roles_app.actions.rate_limits import give_back, give_back_amounts, judge_and_count
 from roles_app.actions.relying import lock_acceptances, rely_on_acceptances, require_not_taken_back
 from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate import judge
@@ -56,6 +56,10 @@ def register_hooks() -> None:
 
 def _decider(handoff: Handoff) -> str:
     return handoff.decided_by or SYSTEM
+
+
+def _is_capped(ruling: Ruling) -> bool:
+    return any(meter.limit.sum for meter in ruling.meters)
 
 
 def _limits_newly_asking(entry: Entry, ruling: Ruling) -> list[str]:
@@ -91,8 +95,7 @@ class ToolApproval(hooks.Hook):
         entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
         call = request_of(entry, ToolCall)
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
-        is_capped = any(meter.limit.sum for meter in ruling.meters)
-        if is_capped and not _limits_newly_asking(entry, ruling):
+        if _is_capped(ruling) and not _limits_newly_asking(entry, ruling):
             judge_and_count(spec, entry, call, completed=False, batch=change.batch)
 
     def use(self, change: Change) -> None:
@@ -119,10 +122,12 @@ class ToolApproval(hooks.Hook):
         elif handoff.edited_fields:  # a cap on a sum counts the edited value from now on
             entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
             call = call_with(spec, entry, approved_payload(handoff))
-            if any(meter.limit.sum for meter in judge(spec, entry.role, call).meters):
+            if _is_capped(judge(spec, entry.role, call)):
                 ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
                 if route_of(handoff).under(ruling.stages, ()).agreed:
                     judge_and_count(spec, entry, call, completed=False, batch=change.batch)
+            elif _is_capped(judge(spec, entry.role, request_of(entry, ToolCall))):
+                give_back_amounts(entry)
 
     def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
         counted = Entry.objects.filter(handoff__in=ids, use__isnull=False).distinct()

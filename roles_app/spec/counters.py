@@ -16,10 +16,12 @@ from msgspec.structs import replace
 
 from handoffs.domain import jsontext
 from roles_app.spec.model.conduct import Limit, PolicyRule
+from roles_app.spec.model.tools import glob_covers
 from roles_app.spec.model.workflow import Spec
 
-_RANKS = 9
+_RANKS = 10
 _SURE_RANKS = 2
+_NESTED_RANK = 8  # here one pattern must also cover the other
 _GONE = "!"  # starts the key of a remembered count, and no id
 
 
@@ -36,6 +38,7 @@ class _Place(NamedTuple):
 class _Traits(NamedTuple):
     likeness: tuple[Hashable, ...]
     details: frozenset[Hashable]  # they decide between limits that are equally alike
+    pattern: str
 
 
 def counter_of(spec: Spec, role: str, policy: str, rule: str, per: str) -> tuple[str, str]:
@@ -61,7 +64,7 @@ def carry_counters(old: Spec, new: Spec) -> Spec:
                 counters[place], found = gone[key], _count(key, gone[key])
                 gone = {key: name for key, name in gone.items() if _count(key, name) != found}
                 del after[place]
-    for place, (likeness, _) in after.items():
+    for place, (likeness, *_) in after.items():
         name = place.policy, place.rule
         # A new rule must not find the count of one that stood in its position before.
         while (place.role, place.per, name) in taken or (name[1] == place.rule and not likeness[0]):
@@ -79,11 +82,17 @@ def _pairs(
     """The old and new limits that are alike at this rank, with the closest first."""
     groups: dict[Hashable, tuple[list[_Place], list[_Place]]] = defaultdict(lambda: ([], []))
     for side, limits in enumerate((before, after)):
-        for place, (likeness, _) in limits.items():
+        for place, (likeness, *_) in limits.items():
             if likeness[rank]:
                 groups[place.role, place.per, likeness[rank]][side].append(place)
     pairs = (pair for olds, news in groups.values() for pair in product(olds, news))
+    if rank == _NESTED_RANK:
+        pairs = (pair for pair in pairs if _nest(before[pair[0]].pattern, after[pair[1]].pattern))
     return sorted(pairs, key=lambda pair: -len(before[pair[0]].details & after[pair[1]].details))
+
+
+def _nest(one: str, other: str) -> bool:
+    return glob_covers(one, other, forbids=True) or glob_covers(other, one, forbids=True)
 
 
 def _gone_keys(place: _Place, traits: _Traits) -> list[str]:
@@ -106,7 +115,7 @@ def _limits(spec: Spec) -> Iterator[tuple[_Place, _Traits]]:
                     details = frozenset([("mode", policy.mode), ("id", _id(rule)), limit, *words])
                     yield (
                         _Place(role.id, policy.id, rule.id, limit.slot),
-                        _Traits(likeness, details),
+                        _Traits(likeness, details, rule.pattern),
                     )
 
 
@@ -116,7 +125,7 @@ def _id(rule: PolicyRule) -> str | None:
 
 
 def _likeness(policy: str, rule: PolicyRule, limit: Limit) -> tuple[Hashable, ...]:
-    """Nine things that two limits may share, from the surest sign that they are one limit."""
+    """Ten things that two limits may share, from the surest sign that they are one limit."""
     target = rule.target_type, rule.pattern
     condition = rule.condition.cel if rule.condition else None
     matches = (policy, target, condition), (target, condition), (policy, target)
@@ -127,5 +136,6 @@ def _likeness(policy: str, rule: PolicyRule, limit: Limit) -> tuple[Hashable, ..
         *((*match, *summed) for match in matches),
         *matches,
         _id(rule),
+        (rule.target_type, *summed) if summed else None,
         (policy, rule.id),
     )

@@ -100,6 +100,17 @@ def test_withdrawing_an_edit_takes_back_no_room_that_others_have_used(mode, bot,
     assert problem(bot.resume(handoff)) == (409, "approval_voided")
 
 
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_a_call_that_is_edited_out_of_a_cap_leaves_its_sum(is_withdrawn, bot, desk):
+    rule = "          - condition: arguments.user_id != 'staff'\n            target:"
+    cast.apply(AIRLINE.replace("          - target:", rule))
+    handoff = give(bot, 250)["handoff"]
+    ok(vote(desk, handoff, edits={"user_id": "staff"}))
+    if is_withdrawn:
+        ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    assert ruling(give(bot, 99)) == (CAPPED if is_withdrawn else ALLOWED)
+
+
 def with_caps(*caps):
     """A spec in which the certificate has these caps for a day, in rules with no ids."""
     rules = ", ".join(
@@ -149,8 +160,18 @@ def miles(bot, miles, club="gold"):
         [cap("a"), cap("a", id="x"), "", cap("a", id="x", pattern="cert*")],
         [cap("a", id="x"), cap("b", id="x", pattern="cert*")],
         [cap("a"), cap("asks", mode="confirm") + cap("b")],
+        [cap("a"), cap("a", id="x"), cap("a", id="x", pattern="cert*"), cap("a")],
+        [cap("a"), cap("b", id="x", pattern="cert*")],
     ],
-    ids=["switched off", "removed", "removed with an id", "moved with an id", "renamed"],
+    ids=[
+        "switched off",
+        "removed",
+        "removed with an id",
+        "moved with an id",
+        "renamed",
+        "rolled back",
+        "widened",
+    ],
 )
 def test_a_cap_keeps_its_sum_through_these_versions(versions, bot):
     cast.apply(AIRLINE + versions[0])
@@ -173,3 +194,10 @@ def test_a_cap_whose_condition_changes_gives_its_sum_to_no_new_one_above_it(bot)
     assert miles(bot, 400) == ALLOWED
     apply("== 'blue'", "in ['gold', 'silver']")
     assert [miles(bot, 101), miles(bot, 500, "blue")] == [CAPPED, ALLOWED]
+
+
+def test_a_cap_takes_no_sum_from_a_removed_one_on_another_tool(bot):
+    cast.apply(AIRLINE + cap("a"))
+    assert miles(bot, 400) == ALLOWED
+    cast.apply(AIRLINE + cap("b", pattern="look-up"))
+    assert bot.call("look-up", {"miles": 500})["verdict"] == "allow"
