@@ -5,7 +5,6 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 from langchain_core.messages import AIMessage, ToolMessage, convert_to_openai_messages
@@ -16,12 +15,12 @@ from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.utils.pydantic import get_fields
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolRuntime
-from langgraph.types import Command
 
 from handrail import asking, background, values
 from handrail.adapters.arguments import Arguments, defaults_of, with_defaults
 from handrail.adapters.conversation import context_of
 from handrail.errors import BadArguments, Denied, HandrailError
+from handrail.langgraph.answers import failure_in, with_note
 from handrail.langgraph.nodes import DEFAULT_CLIENT, SEND_CONVERSATION, Turn, await_turn
 from handrail.options import ToolOptions
 from handrail.results import Verdict
@@ -193,12 +192,12 @@ class GatedTool:
         try:
             result = start()
         except Exception as error:
-            run(_report(verdict, error))
+            run(_report(verdict, error, call.id))
             raise
         finally:
             _parameters.reset(token)
-        run(_report(verdict, result))
-        return _told(verdict.note, result, call.id)
+        run(_report(verdict, result, call.id))
+        return with_note(verdict.note, result, call.id)
 
     async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         start = functools.partial(super().arun, tool_input, *args, **options)  # type: ignore[misc]
@@ -217,12 +216,12 @@ class GatedTool:
         try:
             result = await start()
         except Exception as error:
-            await run(_report(verdict, error))
+            await run(_report(verdict, error, call.id))
             raise
         finally:
             _parameters.reset(token)
-        await run(_report(verdict, result))
-        return _told(verdict.note, result, call.id)
+        await run(_report(verdict, result, call.id))
+        return with_note(verdict.note, result, call.id)
 
 
 def _conversation(config: Any) -> list[Json]:
@@ -291,22 +290,8 @@ def _invalid(error: BadArguments, options: Json) -> ToolMessage:
     return ToolMessage(str(error), tool_call_id=id, status="error")
 
 
-def _report(verdict: Verdict, outcome: Any) -> Flow[None]:
+def _report(verdict: Verdict, outcome: Any, id: str | None) -> Flow[None]:
     if isinstance(outcome, GraphBubbleUp):  # not a failure, but the graph's own control flow
         return
-    failure = outcome if isinstance(outcome, Exception) else None
-    is_error = isinstance(outcome, ToolMessage) and outcome.status == "error"
-    yield from asking.report_quietly(verdict, str(outcome.content) if is_error else failure)
-
-
-def _told(note: str, result: Any, id: str | None) -> Any:
-    if note and isinstance(result, ToolMessage) and result.tool_call_id == id:
-        said = result.content
-        text = [{"type": "text", "text": note}]
-        content = f"{note}\n\n{said}" if isinstance(said, str) else [*text, *said]
-        return result.model_copy(update={"content": content})
-    update = result.update if isinstance(result, Command) else None
-    if note and isinstance(update, dict) and isinstance(update.get("messages"), list):
-        told = [_told(note, message, id) for message in update["messages"]]
-        return replace(result, update=update | {"messages": told})
-    return result
+    failure = outcome if isinstance(outcome, Exception) else failure_in(outcome, id)
+    yield from asking.report_quietly(verdict, failure)
