@@ -111,7 +111,7 @@ def _limits(spec: Spec) -> Iterator[tuple[_Place, _Traits]]:
             for rule in policy.rules:
                 for limit in rule.limits:
                     likeness = _likeness(policy.id, rule, limit)
-                    words = re.findall(r"\w+", rule.condition.cel) if rule.condition else []
+                    words = re.findall(r"\w+", (rule.condition and rule.condition.cel) or "")
                     details = frozenset([("mode", policy.mode), ("id", _id(rule)), limit, *words])
                     yield (
                         _Place(role.id, policy.id, rule.id, limit.slot),
