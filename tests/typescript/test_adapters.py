@@ -130,6 +130,16 @@ def test_an_agent_that_gave_up_or_was_stopped_leaves_the_approval_for_the_next(j
     assert (ran, Handoff.objects.count()) == (ONE, 1)
 
 
+@pytest.mark.parametrize("job", FRAMEWORK_JOBS)
+def test_at_a_timeout_an_approved_call_runs_and_its_sibling_stays_pending(job, node, reviewer):
+    ran = []
+    node.run(job, script(ONE, timeoutMs=0), ran)
+    reviewer.approve()
+    node.run(job, script([*ONE, ("refund", "A-2", 430)], timeoutMs=0), ran)
+    [left] = reviewer.pending(1)
+    assert (ran, payload_of(left)["order_id"]) == (ONE, "A-2")
+
+
 @pytest.mark.parametrize("job", ["client.agent", *FRAMEWORK_JOBS])
 def test_no_tool_runs_while_handrail_cannot_be_reached(job, node, flaky):
     ran, flaky.faults = [], {"/": ["503"] * 100}
