@@ -21,7 +21,7 @@ from handoffs.domain.errors import Conflict, Forbidden, Invalid
 from handoffs.domain.kinds import Outcome
 from handoffs.domain.requirements import Judge, Void
 from handoffs.domain.stages import Route, Stage
-from handoffs.domain.votes import Decision, Vote
+from handoffs.domain.votes import VOTER_LEFT, Decision, Vote
 from handoffs.models import Handoff
 from handoffs.queries.eligibility import (
     Barred,
@@ -89,8 +89,11 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
     if outcome.accepts:
         if proposal and proposal.edits:
             said["changed"] = votes.own_changes(payload, decision, proposal)
+        cause = "vote"
         if proposal and votes.confirms(decision, proposal, payload, evidence):
             route = _confirmed(handoff, person)
+            if route_of(handoff).stages[route.position].agreed:
+                cause = VOTER_LEFT
             decision.rationale = decision.rationale or proposal.rationale
             decision.edits, decision.answers = proposal.edits, proposal.answers
             decision.candidate = proposal.candidate
@@ -108,7 +111,7 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
             hooks.autonomy.check_grant(change, person)
         decision.by = route.signers or decision.by
         if not route.agreed:
-            _go_on(change, person, replace(route, on_expiry=None), decision, said)
+            _go_on(change, person, replace(route, on_expiry=None), decision, said, cause)
             return
     agreed = route if outcome.accepts else None
     if change.rules.undo_window:
@@ -148,7 +151,13 @@ def _confirmed(handoff: Handoff, person: Person) -> Route:
     position = route.position
     route = without_leavers(handoff, route, position)
     others = [email for email in route.stages[position].by if email != person.email]
-    return route.signed(position, [*others, person.email])
+    return route.signed(position, [*others, person.email], _acting_for(handoff, person))
+
+
+def _acting_for(handoff: Handoff, person: Person) -> frozenset[str]:
+    """Their teams that have its present stage. Without stages, reassigning ends a team's say."""
+    teams = handoff.teams if route_of(handoff).is_staged else handoff.escalated_to
+    return person.teams.intersection(teams)
 
 
 def _proposed(
@@ -180,7 +189,9 @@ def _proposed(
     if could(before.current.stage):  # by their own team, which the edit may have shut out
         present = None
     for position, progress in enumerate(route.stages):
-        if position == present or _may_sign(person, barred, progress.stage):
+        if position == present:
+            return route.signed(position, [person.email], _acting_for(handoff, person))
+        if _may_sign(person, barred, progress.stage):
             return route.signed(position, [person.email])
     return route
 
@@ -195,7 +206,12 @@ def _require_enough_people(handoff: Handoff, route: Route, person: Person) -> No
 
 
 def _go_on(
-    change: Change, person: Person, route: Route, proposal: Decision, said: dict[str, Any]
+    change: Change,
+    person: Person,
+    route: Route,
+    proposal: Decision,
+    said: dict[str, Any],
+    cause: str,
 ) -> None:
     """Records a vote that does not end the handoff, and hands it to whoever is next."""
     handoff, before = change.handoff, route_of(change.handoff)
@@ -205,7 +221,7 @@ def _go_on(
     if route.find(before.current.stage) != route.position:
         routing.keep_readers(handoff)
         routing.stop_clock(change)
-        routing.begin_stage(change, route, actor=person, cause="vote")
+        routing.begin_stage(change, route, actor=person, cause=cause)
     elif route.unsigned().people != before.unsigned().people:
         routing.reroute(change, route, actor=person, cause="vote")
     else:

@@ -41,13 +41,6 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
         return self.team, *self.also
 
     @property
-    def possible_teams(self) -> set[str]:
-        """With those that it can reach by escalation, or out of hours."""
-        night = self.sla.outside_hours
-        cover = (night.team, *night.escalates_to) if night else ()
-        return {*self.teams, *self.sla.escalates_to, *cover}
-
-    @property
     def key(self) -> tuple[str, str]:
         return self.rule, self.id
 
@@ -90,6 +83,7 @@ class Progress(msgspec.Struct, frozen=True):
     by: tuple[str, ...] = ()
     agreed: bool = False  # only a vote sets this, so a new spec never accepts anything
     kept: bool = False  # an edit left no rule asking for it, and did not remove it
+    cover: tuple[str, ...] = ()  # its voters' teams that had it for a time, as by escalation
 
     @property
     def needs_fresh_vote(self) -> bool:
@@ -184,9 +178,12 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         """The position of the stage that continues `stage`."""
         return _pairs([stage], [progress.stage for progress in self.stages]).get(0)
 
-    def signed(self, position: int, by: Sequence[str]) -> "Route":
+    def signed(self, position: int, by: Sequence[str], teams: Iterable[str] = ()) -> "Route":
+        """`teams` are those by which the latest of them may decide it."""
         progress = self.stages[position]
-        signed = replace(progress, by=tuple(by), agreed=len(by) >= progress.stage.approvals)
+        cover = tuple(sorted({*progress.cover, *teams} - {*progress.stage.teams}))
+        agreed = len(by) >= progress.stage.approvals
+        signed = replace(progress, by=tuple(by), agreed=agreed, cover=cover)
         return replace(self, stages=(*self.stages[:position], signed, *self.stages[position + 1 :]))
 
     def unsigned(self) -> "Route":
@@ -231,9 +228,9 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         found = found or [Progress(refreshed(self.current.stage), kept=True)]
         pairs = _pairs([p.stage for p in found], [p.stage for p in self.stages])
         for now, before in pairs.items():
-            by, agreed = self.stages[before].by, self.stages[before].agreed
-            enough = len(by) >= found[now].stage.approvals
-            found[now] = replace(found[now], by=by, agreed=agreed and enough)
+            old = self.stages[before]
+            agreed = old.agreed and len(old.by) >= found[now].stage.approvals
+            found[now] = replace(found[now], by=old.by, agreed=agreed, cover=old.cover)
         if not self.agreed and all(progress.agreed for progress in found):
             found[-1] = replace(found[-1], agreed=False)
         return replace(self, stages=tuple(found))

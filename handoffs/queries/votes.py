@@ -59,14 +59,10 @@ def without_leavers(handoff: Handoff, route: Route, present: int) -> Route:
     `present` is the position of the stage whose teams the handoff has.
     """
     people = active_people(route.signers) if route.signers else {}
-    earlier = set(handoff.earlier_teams or ())
-    of_stages = {team for progress in route.stages for team in progress.stage.possible_teams}
     for position, progress in enumerate(route.stages):
-        teams = set(progress.stage.teams if route.is_staged else ())
+        teams = {*progress.cover, *(progress.stage.teams if route.is_staged else ())}
         if position == present:
             teams.update(handoff.teams)
-        else:  # The teams that have had it, apart from those that only other stages could ask.
-            teams.update(earlier - (of_stages - progress.stage.possible_teams))
         by = [e for e in progress.by if e in people and not teams.isdisjoint(people[e].teams)]
         if len(by) < len(progress.by):
             route = route.signed(position, by)

@@ -57,3 +57,33 @@ def test_a_later_stage_is_told_that_an_earlier_vote_does_not_count(office, clien
     assert "does not count" not in client.get(f"/handoffs/{id}/").text
     office.users["clerk"].teams.clear()
     assert "clerk@example.org can no longer decide it" in client.get(f"/handoffs/{id}/").text
+
+
+def test_a_clerk_who_is_promoted_to_a_team_that_had_another_stage_no_longer_counts(office):
+    apply(PERMITS.replace("to: chiefs", "to: engineers"))
+    id = office.open("tower", TOWER)
+    ok(vote(office.clerk, id))
+    ok(vote(office.engineer, id))
+    office.users["clerk"].teams.set(Team.objects.filter(slug="engineers"))
+    after = ok(vote(office.chief, id))
+    assert (after["status"], after["stage"]) == ("pending", "clerk")
+
+
+def test_a_vote_given_after_an_escalation_still_counts_when_its_stage_is_asked_again(office):
+    apply(PERMITS.replace("{id: clerk, ", "{id: clerk, approvals: 2, "))
+    id = office.open("tower")
+    with later(hours=3, minutes=1):
+        office.confirm(office.chief, id)
+        ok(vote(office.clerk, id))
+        office.users["clerk"].teams.clear()
+        assert ok(vote(office.engineer, id))["stage"] == "clerk"
+        assert ok(vote(office.person("temp", "clerks"), id))["status"] == "accepted"
+
+
+def test_the_timeline_says_why_a_stage_is_asked_again(office, client):
+    id = office.open("tower")
+    ok(vote(office.clerk, id))
+    office.users["clerk"].teams.clear()
+    ok(vote(office.engineer, id))
+    client.force_login(office.users["engineer"])
+    assert client.get(f"/handoffs/{id}/").text.count("because its voter has left") == 1
