@@ -10,6 +10,7 @@ It uses raw SQL, because every tool check under a limit is counted here.
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
@@ -27,7 +28,8 @@ from roles_app.queries.owed import stated_for_debts
 from roles_app.queries.restores import limits_used_up_at
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
-from roles_app.spec.counters import counter_of
+from roles_app.spec.counters import counter_of, inherited_by
+from roles_app.spec.model.tools import glob_matches, is_edit_tool
 
 PRUNED_AT_ONCE = 5000
 
@@ -42,6 +44,16 @@ _ADD_UP = """
     SELECT coalesce(sum(amount) FILTER (WHERE entry_id <> %(entry)s), 0),
         max(amount) FILTER (WHERE entry_id = %(entry)s)
     FROM roles_app_use WHERE meter = %(meter)s AND (until IS NULL OR until > %(now)s)"""
+_INHERITED = """
+    SELECT coalesce(entry.subject, allowed.tool), sum(uses.amount)
+    FROM (
+        SELECT entry_id, max(amount) AS amount FROM roles_app_use
+        WHERE meter = ANY(%(meters)s::text[] || %(meter)s::text) AND entry_id <> %(entry)s
+            AND (until IS NULL OR until > %(now)s)
+        GROUP BY entry_id HAVING NOT bool_or(meter = %(meter)s)) uses
+    LEFT JOIN roles_app_entry entry ON entry.id = uses.entry_id
+    LEFT JOIN roles_app_allowedcall allowed ON allowed.id = uses.entry_id
+    GROUP BY 1"""
 _AHEAD = """
     SELECT count(other.id), coalesce(sum(other.amount), 0), max(own.until)
     FROM roles_app_use own JOIN roles_app_use other ON other.meter = own.meter AND other.id < own.id
@@ -75,21 +87,19 @@ def judge_and_count(
     changed = _changed_since(spec, entry, call, ruling.meters)
     for meter in dict.fromkeys(ruling.meters):
         limit = meter.limit
-        role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
-        counter = counter_of(spec, role, policy, rule, per)
-        group = [meter.group] if limit.sum else []
-        name = jsontext.fingerprint([entry.workflow, role, *counter, per, run_id, *group])[:32]
+        name = _name_of(spec, entry, meter)
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
+        inherited = _inherited_amounts(spec, entry, meter, params)
         if meter in changed:
-            full |= _fullness_ahead(meter, params, now)
+            full |= _fullness_ahead(meter, params, now, inherited)
         if limit.sum:
             [(others, own)] = db.query(_ADD_UP, params)
             if own == meter.amount:
                 unchanged.append(name)
                 continue
             lowered = own is not None and meter.amount < own
-            passes = not lowered and sums.exceeds(limit.sum, [others, meter.amount])
+            passes = not lowered and sums.exceeds(limit.sum, [others, *inherited, meter.amount])
             if passes or (restored and _is_lost(meter, entry, restored)):
                 full[meter] = None
             use = Use(meter=name, number=0, at=now, until=until, entry_id=entry.id)
@@ -113,6 +123,33 @@ def judge_and_count(
     return ruling
 
 
+def _name_of(spec: Spec, entry: Entry, meter: Meter, counter: tuple[str, str] | None = None) -> str:
+    """The name under which its uses are stored, in its own count unless another is given."""
+    role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
+    counter = counter or counter_of(spec, role, policy, rule, per)
+    group = [meter.group] if meter.limit.sum else []
+    return jsontext.fingerprint([entry.workflow, role, *counter, per, run_id, *group])[:32]
+
+
+def _inherited_amounts(
+    spec: Spec, entry: Entry, meter: Meter, params: dict[str, Any]
+) -> list[Decimal]:
+    """What earlier caps counted for this one's tools. A tool whose name is erased may be one."""
+    counters = inherited_by(spec, entry.role, meter.policy, meter.rule, meter.limit.slot)
+    if not counters:
+        return []
+    policy = next(p for p in spec.roles[entry.role].policies if p.id == meter.policy)
+    pattern = next(rule.pattern for rule in policy.rules if rule.id == meter.rule)
+    meters = [_name_of(spec, entry, meter, counter) for counter in counters]
+    return [
+        amount
+        for tool, amount in db.query(_INHERITED, params | {"meters": meters})
+        if not tool
+        or glob_matches(pattern, tool, forbids=True)
+        or (is_edit_tool(tool, forbids=True) and glob_matches(pattern, "Write", forbids=True))
+    ]
+
+
 def _changed_since(spec: Spec, entry: Entry, call: ToolCall, meters: Iterable[Meter]) -> set[Meter]:
     """Those whose limit or mode is not as in the version that first judged the call."""
     if entry._state.adding or (first := spec_of(entry.version_id)) is spec:
@@ -127,7 +164,7 @@ def _changed_since(spec: Spec, entry: Entry, call: ToolCall, meters: Iterable[Me
 
 
 def _fullness_ahead(
-    meter: Meter, params: dict[str, Any], now: datetime
+    meter: Meter, params: dict[str, Any], now: datetime, inherited: list[Decimal]
 ) -> dict[Meter, float | None]:
     """Whether the calls that were counted before this one leave it no room.
 
@@ -135,7 +172,7 @@ def _fullness_ahead(
     """
     [(calls, amount, until)] = db.query(_AHEAD, params)
     if cap := meter.limit.sum:
-        return {meter: None} if sums.exceeds(cap, [amount, meter.amount]) else {}
+        return {meter: None} if sums.exceeds(cap, [amount, *inherited, meter.amount]) else {}
     if calls < (meter.limit.count or 0):
         return {}
     return {meter: (until - now).total_seconds() if until and meter.limit.count else None}
@@ -168,9 +205,12 @@ def give_back(entry: Entry) -> None:
             db.query(_CLOSE_GAP, [meter, number])
 
 
-def give_back_amounts(entry: Entry) -> None:
-    lock_role(entry.workflow, entry.role)
-    db.query(_DROP_AMOUNTS, [entry.id, []])
+def leave_other_sums(spec: Spec, entry: Entry, call: ToolCall) -> None:
+    """Gives back what it counts for in any sum that these values do not add to."""
+    if Use.objects.filter(entry=entry.id, amount__isnull=False).exists():
+        lock_role(entry.workflow, entry.role)
+        meters = judge(spec, entry.role, call.model_copy(update={"run_id": entry.run_id})).meters
+        db.query(_DROP_AMOUNTS, [entry.id, [_name_of(spec, entry, meter) for meter in meters]])
 
 
 def prune_uses() -> None:

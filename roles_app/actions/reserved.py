@@ -23,7 +23,7 @@ from roles_app.actions import delegating, delivering
 from roles_app.actions.autonomy import SpecAutonomy
 from roles_app.actions.evaluator import SpecEvaluator, review_after
 from roles_app.actions.ledger import Draft, in_run, listen, rule
-from roles_app.actions.rate_limits import give_back, give_back_amounts, judge_and_count
+from roles_app.actions.rate_limits import give_back, judge_and_count, leave_other_sums
 from roles_app.actions.relying import lock_acceptances, rely_on_acceptances, require_not_taken_back
 from roles_app.actions.steps import judge_and_unlock
 from roles_app.gate import judge
@@ -94,6 +94,7 @@ class ToolApproval(hooks.Hook):
         handoff = change.handoff
         entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
         call = request_of(entry, ToolCall)
+        leave_other_sums(spec, entry, call)
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
         if _is_capped(ruling) and not _limits_newly_asking(entry, ruling):
             judge_and_count(spec, entry, call, completed=False, batch=change.batch)
@@ -126,8 +127,8 @@ class ToolApproval(hooks.Hook):
                 ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
                 if route_of(handoff).under(ruling.stages, ()).agreed:
                     judge_and_count(spec, entry, call, completed=False, batch=change.batch)
-            elif _is_capped(judge(spec, entry.role, request_of(entry, ToolCall))):
-                give_back_amounts(entry)
+            else:
+                leave_other_sums(spec, entry, call)
 
     def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
         counted = Entry.objects.filter(handoff__in=ids, use__isnull=False).distinct()

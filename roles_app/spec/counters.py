@@ -3,26 +3,28 @@
 A count is named after a policy and a rule. A rule with no id is named by its position, which the
 next version may change. So `apply` pairs each limit with the one that it continues, and
 `Spec.counters` holds the result. It also remembers the counts of limits that have been removed or
-switched off, so that one which comes back finds its own.
+switched off, so that one which comes back finds its own. Where caps are joined or split, a cap also
+inherits the counts that hold earlier calls of its tools.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from itertools import product
+from itertools import count, product, takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from handoffs.domain import jsontext
 from roles_app.spec.model.conduct import Limit, PolicyRule
-from roles_app.spec.model.tools import glob_covers
+from roles_app.spec.model.tools import glob_covers, globs_overlap
 from roles_app.spec.model.workflow import Spec
 
 _RANKS = 10
 _SURE_RANKS = 2
 _NESTED_RANK = 8  # here one pattern must also cover the other
 _GONE = "!"  # starts the key of a remembered count, and no id
+_INHERITED = "+"  # and this the key of an inherited one
 
 
 class _Place(NamedTuple):
@@ -39,11 +41,20 @@ class _Traits(NamedTuple):
     likeness: tuple[Hashable, ...]
     details: frozenset[Hashable]  # they decide between limits that are equally alike
     pattern: str
+    condition: str | None
+    adds_up: Hashable  # None unless it is a cap on tools
 
 
 def counter_of(spec: Spec, role: str, policy: str, rule: str, per: str) -> tuple[str, str]:
     """The policy and rule after which this limit's count is named."""
     return spec.counters.get(str(_Place(role, policy, rule, per)), (policy, rule))
+
+
+def inherited_by(spec: Spec, role: str, policy: str, rule: str, per: str) -> list[tuple[str, str]]:
+    """The other counts in which this cap finds earlier calls of its tools."""
+    place = _Place(role, policy, rule, per)
+    keys = (f"{_INHERITED} {place} {n}" for n in count())
+    return [spec.counters[key] for key in takewhile(lambda key: key in spec.counters, keys)]
 
 
 def carry_counters(old: Spec, new: Spec) -> Spec:
@@ -52,10 +63,11 @@ def carry_counters(old: Spec, new: Spec) -> Spec:
     taken = {(place.role, place.per, counter_of(old, *place)) for place in before}
     taken |= {_count(key, name) for key, name in gone.items()}
     counters: dict[_Place, tuple[str, str]] = {}
+    continues: dict[_Place, _Place] = {}
     for rank in range(_RANKS):
         for was, place in _pairs(before, after, rank):
             if was in before and place in after:
-                counters[place] = counter_of(old, *was)
+                counters[place], continues[place] = counter_of(old, *was), was
                 del before[was], after[place]
         if rank != _SURE_RANKS - 1:
             continue
@@ -73,7 +85,39 @@ def carry_counters(old: Spec, new: Spec) -> Spec:
     for place, traits in before.items():
         gone |= dict.fromkeys(_gone_keys(place, traits), counter_of(old, *place))
     moved = {str(p): name for p, name in counters.items() if name != (p.policy, p.rule)}
+    for place, names in _inheritances(old, new, continues):
+        for n, name in enumerate(sorted(names - {counters[place]})):
+            moved[f"{_INHERITED} {place} {n}"] = name
     return replace(new, counters=moved | gone)
+
+
+def _inheritances(
+    old: Spec, new: Spec, continues: dict[_Place, _Place]
+) -> Iterator[tuple[_Place, set[tuple[str, str]]]]:
+    """A cap that is new or changed inherits from those that it takes calls over from."""
+    before, after = dict(_limits(old)), dict(_limits(new))
+    same = {
+        place: was
+        for place, was in continues.items()
+        if (before[was].pattern, before[was].condition)
+        == (after[place].pattern, after[place].condition)
+    }
+    changed = before.keys() - same.values()
+    for place, traits in after.items():
+        names = set(inherited_by(old, *continues[place])) if place in continues else set()
+        for was in () if place in same else changed:
+            if (was.role, was.per) == (place.role, place.per) and _takes_over(traits, before[was]):
+                names |= {counter_of(old, *was), *inherited_by(old, *was)}
+        yield place, names
+
+
+def _takes_over(new: _Traits, old: _Traits) -> bool:
+    return (
+        new.adds_up is not None
+        and new.adds_up == old.adds_up
+        and new.condition in (None, old.condition)
+        and globs_overlap(new.pattern, old.pattern)
+    )
 
 
 def _pairs(
@@ -111,11 +155,14 @@ def _limits(spec: Spec) -> Iterator[tuple[_Place, _Traits]]:
             for rule in policy.rules:
                 for limit in rule.limits:
                     likeness = _likeness(policy.id, rule, limit)
-                    words = re.findall(r"\w+", (rule.condition and rule.condition.cel) or "")
+                    condition = rule.condition.cel if rule.condition else None
+                    words = re.findall(r"\w+", condition or "")
+                    cap = limit.sum if rule.target_type == "tool" else None
+                    adds_up = (cap.of, cap.by) if cap else None
                     details = frozenset([("mode", policy.mode), ("id", _id(rule)), limit, *words])
                     yield (
                         _Place(role.id, policy.id, rule.id, limit.slot),
-                        _Traits(likeness, details, rule.pattern),
+                        _Traits(likeness, details, rule.pattern, condition, adds_up),
                     )
 
 

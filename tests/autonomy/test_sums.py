@@ -201,3 +201,49 @@ def test_a_cap_takes_no_sum_from_a_removed_one_on_another_tool(bot):
     assert miles(bot, 400) == ALLOWED
     cast.apply(AIRLINE + cap("b", pattern="look-up"))
     assert bot.call("look-up", {"miles": 500})["verdict"] == "allow"
+
+
+APART = cap("a", pattern="look-up") + cap("b")
+TOGETHER = cap("a", pattern="*")
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [[APART, TOGETHER], [APART, TOGETHER, cap("c", pattern="*")], [APART, TOGETHER, APART]],
+    ids=["joined", "joined and renamed", "joined and rolled back"],
+)
+def test_caps_that_are_joined_keep_what_each_has_counted(versions, bot):
+    cast.apply(AIRLINE + versions[0])
+    assert bot.call("look-up", {"miles": 0})["verdict"] == "allow"
+    for version in versions[1:]:
+        assert miles(bot, 400 // (len(versions) - 1)) == ALLOWED
+        cast.apply(AIRLINE + version)
+    assert [miles(bot, 101), miles(bot, 100), miles(bot, 1)] == [CAPPED, ALLOWED, CAPPED]
+
+
+def test_a_cap_that_is_split_off_keeps_its_own_tools_share_and_no_more(bot):
+    cast.apply(AIRLINE + TOGETHER)
+    assert miles(bot, 300) == ALLOWED
+    assert bot.call("look-up", {"miles": 50})["verdict"] == "allow"
+    cast.apply(AIRLINE + APART)
+    assert bot.call("look-up", {"miles": 50})["verdict"] == "allow"
+    assert [miles(bot, 201), miles(bot, 200)] == [CAPPED, ALLOWED]
+
+
+def test_a_withdrawn_edit_leaves_the_cap_that_it_brought_the_call_under(bot, desk):
+    rule = "          - condition: arguments.user_id != 'staff'\n            target:"
+    cast.apply(AIRLINE.replace("          - target:", rule))
+    handoff = give(bot, 250, "staff")["handoff"]
+    ok(vote(desk, handoff, edits={"user_id": "ann"}))
+    ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    assert ruling(give(bot, 99)) == ALLOWED
+
+
+def test_a_withdrawn_edit_leaves_the_other_sum_though_the_first_has_filled(bot, desk):
+    handoff = give(bot, 250)["handoff"]
+    ok(vote(desk, handoff, edits={"user_id": "bob"}))
+    assert ruling(give(bot, 99)) == ALLOWED
+    ok(desk.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    assert ruling(give(bot, 99, "bob")) == ALLOWED
+    ok(vote(desk, handoff))
+    assert problem(bot.resume(handoff)) == (409, "approval_voided")
