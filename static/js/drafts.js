@@ -30,6 +30,12 @@ function save(form) {
   else forget(form);
 }
 
+// A form that came back and cannot be sent has no controls to save, but names the files that went with it.
+async function saveFiles(form) {
+  const files = [...new FormData(form)].filter(([name]) => name.startsWith("file:"));
+  if (files.length) keep(form, { digest: form.elements.digest.value, ...(await kept(form)), ...Object.fromEntries(files) });
+}
+
 // The server has the file already. The box is that of templates/desk/attach.html.
 function listFile(form, name, value) {
   const label = Object.assign(document.createElement("label"), { className: "choice" });
@@ -68,8 +74,9 @@ async function restore(form, canSend) {
 }
 
 for (const form of document.querySelectorAll("form[data-draft]")) {
-  // A form that cannot be sent shows the draft, and leaves it as it is.
+  // A form that cannot be sent shows the draft, and takes nothing from it.
   const canSend = form.dataset.editing !== "";
+  if (!canSend) saveFiles(form);
   if (!("posted" in form.dataset) || isNewer(form)) restore(form, canSend);
   else if (canSend) save(form);
   for (const type of canSend ? ["input", "redrawn"] : []) form.addEventListener(type, () => save(form));

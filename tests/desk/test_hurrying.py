@@ -105,6 +105,30 @@ def test_a_file_that_a_refused_form_listed_stays_in_its_draft(agent, clerk, make
     expect(listed).to_have_count(0)
 
 
+@pytest.mark.parametrize("reason", ["See the receipt", ""])
+def test_a_file_stays_in_the_draft_of_a_decision_that_a_claim_stopped(
+    agent, clerk, teammate, make_page, reason
+):
+    handoff, page = opened(agent), make_page(clerk)
+    page.goto(page_path(handoff))
+    file = {"name": "receipt.txt", "mimeType": "text/plain", "buffer": b"Paid"}
+    page.locator("#decision [type=file]").set_input_files(file)
+    page.locator("#rationale").fill(reason)
+    claim_handoff(handoff.id, actor=caller(teammate))
+    with page.expect_navigation():
+        button(page, "Approve refund").click()
+    expect(page.locator("#set-aside")).to_contain_text("receipt.txt")
+    page.goto(page_path(handoff))
+    expect(page.locator("#set-aside")).to_contain_text("receipt.txt")
+    release_handoff(handoff.id, actor=caller(teammate))
+    page.goto(page_path(handoff))
+    expect(page.get_by_role("checkbox", name="receipt.txt")).to_be_checked()
+    expect(page.locator("#rationale")).to_have_value(reason)
+    with page.expect_navigation():
+        button(page, "Approve refund").click()
+    assert "attachments" in fresh(handoff).decision
+
+
 def test_a_second_thought_is_told_that_the_first_vote_was_recorded(agent, clerk):
     client, handoff = browser_of(clerk), opened(agent, "write-off", {"amount": 90})
     shown = client.get(page_path(handoff))
