@@ -120,7 +120,7 @@ class ToolApproval(hooks.Hook):
         if handoff.status != ACCEPTED:
             for entry in Entry.objects.filter(handoff=handoff.id):
                 give_back(entry)
-        elif handoff.edited_fields:  # a cap on a sum counts the edited value from now on
+        elif handoff.edited_fields or handoff.withdrawn_at:  # a cap counts what is approved now
             entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
             call = call_with(spec, entry, approved_payload(handoff))
             if _is_capped(judge(spec, entry.role, call)):

@@ -247,3 +247,18 @@ def test_a_withdrawn_edit_leaves_the_other_sum_though_the_first_has_filled(bot, 
     assert ruling(give(bot, 99, "bob")) == ALLOWED
     ok(vote(desk, handoff))
     assert problem(bot.resume(handoff)) == (409, "approval_voided")
+
+
+def test_an_edit_that_two_approved_and_then_undid_leaves_the_sum(bot, desk, api):
+    rule = "          - condition: arguments.user_id != 'staff'\n            target:"
+    spec = AIRLINE.replace("          - target:", rule)
+    cast.apply(spec.replace("user_id]", "user_id]\n        approvals: 2"))
+    second = api(cast.make_user("second@example.org", "desk"))
+    handoff = give(bot, 250, "staff")["handoff"]
+    for person in (desk, second):
+        ok(vote(person, handoff, edits={"user_id": "ann"}))
+    ok(second.post(f"/handoffs/{handoff}/withdraw", {"reason": "A slip"}))
+    for person in (second, desk):
+        ok(vote(person, handoff))
+    assert ok(bot.resume(handoff))["resume"]["payload"]["user_id"] == "staff"
+    assert ruling(give(bot, 99)) == ALLOWED
