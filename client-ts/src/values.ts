@@ -116,6 +116,12 @@ function secretTexts(value: unknown, isSecret = false): string[] {
   return isSecret && (typeof value === "string" || isNumeric(value)) ? [String(value)] : [];
 }
 
+/** A header trims a text, `inspect` breaks it into lines, and a URL's path turns its backslashes. */
+function reshaped(text: string): string[] {
+  const lines = text.split("\n").map((line) => line.trim());
+  return [...new Set([text, text.trim(), ...lines, text.replaceAll("\\", "/")])];
+}
+
 /** A text as it is, and as a form, JSON, JSON within JSON or `inspect` would hold it. */
 function spellings(text: string): string[] {
   const inForm = new URLSearchParams({ "": text }).toString().slice(1);
@@ -147,6 +153,7 @@ function withoutAny(text: string, secrets: string[], layers = JSON_LAYERS): stri
 /** What `plain` gave, with asterisks wherever it quotes one of the secrets in `source`. */
 export function withoutSecrets<T>(value: T, source: unknown): T {
   const secrets = secretTexts(source)
+    .flatMap(reshaped)
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .flatMap(spellings)
     .sort((a, b) => b.length - a.length);

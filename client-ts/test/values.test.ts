@@ -272,3 +272,17 @@ test("a secret is masked in JSON whichever characters its writer escapes", () =>
   const other = String.raw`C:\new \u00e4\/`;
   assert.equal(withoutSecrets(other, secret), other);
 });
+
+test("a secret is masked when it is quoted trimmed, line by line or in a URL's path", () => {
+  const key = `BEGIN\nhunter2${"a".repeat(80)}\nhunter2b\nEND\n`;
+  const cases: [string, string][] = [
+    [" hunter2\n", "Refused: hunter2."],
+    [key, `"Bearer ${key.trim()}" is an invalid header value.`],
+    [key, inspect({ key })],
+    ["hunter2\\é", new URL("http://shop/hunter2\\é").href],
+  ];
+  for (const [secret, quoted] of cases) {
+    assert.doesNotMatch(withoutSecrets(quoted, new Secret(secret)), /hunter2/);
+  }
+  assert.equal(withoutSecrets("a b", new Secret("a\nb\n\n")), "a b");
+});
