@@ -50,10 +50,7 @@ def close_undo_window(change: Change) -> None:
     last = Event.objects.filter(handoff=handoff, type="handoff.voted").latest("id")
     route = None if handoff.rejection else route_of(handoff)
     if route:
-        present = next(
-            (n for n, p in enumerate(route.stages) if last.actor in p.by), route.position
-        )
-        route = without_leavers(handoff, route, present)
+        route = without_leavers(handoff, route)
         decision.by = route.signers or decision.by
         decision.attachments = standing_files(handoff, decision)
         if not route.agreed:

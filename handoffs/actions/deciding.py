@@ -149,9 +149,11 @@ def _confirmed(handoff: Handoff, person: Person) -> Route:
     ):
         raise already_voted()
     position = route.position
-    route = without_leavers(handoff, route, position)
+    route = without_leavers(handoff, route)
     others = [email for email in route.stages[position].by if email != person.email]
-    return route.signed(position, [*others, person.email], _acting_for(handoff, person))
+    route = route.signed(position, [*others, person.email], _acting_for(handoff, person))
+    out_of_turn = route.agreed and position < len(route.stages) - 1
+    return replace(route, agreed_last=current.stage.key if out_of_turn else None)
 
 
 def _acting_for(handoff: Handoff, person: Person) -> frozenset[str]:

@@ -100,6 +100,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     editable: tuple[str, ...] | None = None  # what all of several rules allow
     began_closed: bool = False  # its current stage began outside its working hours
     undo_window: int | None = None  # the longest of several rules
+    agreed_last: tuple[str, str] | None = None  # its key, unless that stage is last in order
 
     @classmethod
     def of(cls, stages: Sequence[Stage], **fields: Any) -> "Route":
@@ -111,9 +112,10 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def position(self) -> int:
-        """Of the stage that it waits for, or of the last once all have agreed."""
+        """Of the stage that it waits for, or once all have agreed, of the one that did so last."""
         waiting = (n for n, progress in enumerate(self.stages) if not progress.agreed)
-        return next(waiting, len(self.stages) - 1)
+        last = (n for n, p in enumerate(self.stages) if p.stage.key == self.agreed_last)
+        return next(waiting, next(last, len(self.stages) - 1))
 
     @property
     def current(self) -> Progress:

@@ -53,11 +53,9 @@ def standing_files(handoff: Handoff, proposal: votes.Decision) -> list[UUID] | U
     return [id for id in proposal.attachments if id in found] or UNSET
 
 
-def without_leavers(handoff: Handoff, route: Route, present: int) -> Route:
-    """Without the votes of those who have been deactivated, or have left their stage's teams.
-
-    `present` is the position of the stage whose teams the handoff has.
-    """
+def without_leavers(handoff: Handoff, route: Route) -> Route:
+    """Without the votes of those who have been deactivated, or have left their stage's teams."""
+    present = route.position
     people = active_people(route.signers) if route.signers else {}
     for position, progress in enumerate(route.stages):
         teams = {*progress.cover, *(progress.stage.teams if route.is_staged else ())}
@@ -73,7 +71,7 @@ def earlier_leavers(handoff: Handoff, route: Route) -> list[str]:
     """Those whose votes at the other stages of a waiting handoff will not count."""
     if handoff.status != PENDING or handoff.final_at or len(route.stages) == 1:
         return []
-    counted = {*route.current.by, *without_leavers(handoff, route, route.position).signers}
+    counted = {*route.current.by, *without_leavers(handoff, route).signers}
     return [email for email in route.signers if email not in counted]
 
 
