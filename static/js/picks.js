@@ -1,5 +1,6 @@
 // Ticking rows of the queue. Once one is ticked, only rows of its kind can join it.
 
+const CARRIED = "carried-picks";
 const form = document.getElementById("picks");
 const boxes = [...(form?.querySelectorAll("[name=pick]") ?? [])];
 
@@ -16,3 +17,13 @@ document.getElementById("pick-all")?.addEventListener("click", () => {
   for (const box of boxes) box.checked = !box.disabled && !box.closest("tr").querySelector(".ended");
   update();
 });
+
+// Showing new arrivals loads the queue again, and the ticks go along.
+document.getElementById("arrivals")?.addEventListener("click", (event) => {
+  if (!event.target.closest("#show-new")) return;
+  sessionStorage.setItem(CARRIED, boxes.filter((box) => box.checked).map((box) => box.value).join());
+});
+const carried = sessionStorage.getItem(CARRIED)?.split(",") ?? [];
+sessionStorage.removeItem(CARRIED);
+for (const box of boxes) box.checked ||= carried.includes(box.value);
+if (form) update();

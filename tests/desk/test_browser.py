@@ -88,6 +88,17 @@ def test_the_queue_holds_still_while_timers_tick(agent, clerk, teammate, make_pa
     assert rows.nth(1).bounding_box() == pytest.approx(place, abs=2)
 
 
+def test_showing_new_arrivals_keeps_the_ticks(agent, clerk, make_page):
+    page, first = make_page(clerk), opened(agent)
+    page.goto("/")
+    page.get_by_role("checkbox", name="Refund 420").check()
+    opened(agent, priority="urgent")
+    page.get_by_role("link", name="1 new").click()
+    expect(page.locator(".queue tbody tr")).to_have_count(2)
+    expect(page.get_by_text("1 ticked")).to_be_visible()
+    expect(page.locator("[name=pick]:checked")).to_have_attribute("value", str(first.id))
+
+
 def test_a_draft_survives_a_reload_a_conflict_and_signing_in_again(planner, engineer, make_page):
     handoff, page = opened(planner, "order-parts", PARTS), make_page(engineer)
     page.goto(page_path(handoff))
