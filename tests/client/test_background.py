@@ -139,3 +139,8 @@ def test_a_secret_is_masked_in_json_whichever_characters_its_writer_escapes():
         assert f'{{"key": "{MASK}"}}' in masked(text, secrets)
     other = r"C:\new \u00e4\/"
     assert masked(other, secrets) == other
+
+
+@pytest.mark.parametrize("secret", ["hunter2\n", " hunter2 ", "first line\r\nhunter2\r\n"])
+def test_a_secret_is_masked_when_it_is_quoted_trimmed_or_a_line_at_a_time(secret):
+    assert masked("Bad header: hunter2.", [secret]) == f"Bad header: {MASK}."

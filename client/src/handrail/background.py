@@ -41,7 +41,9 @@ def masked(value: Any, secrets: Collection[str]) -> Any:
         return {name: masked(item, secrets) for name, item in value.items()}
     if isinstance(value, list):
         return [masked(item, secrets) for item in value]
-    text = _without_any(str(value), secrets)
+    # An error may quote a secret trimmed, or a line at a time.
+    lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+    text = _without_any(str(value), {*secrets, *lines})
     return value if text == str(value) else text
 
 
