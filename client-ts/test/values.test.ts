@@ -148,6 +148,15 @@ test("a secret is not sent, wherever its schema marks it and whatever its defaul
   }
 });
 
+test("a default that has a secret's text is refused, with a remedy that works", () => {
+  const password = z.string().meta({ format: "password" });
+  const schema = z.object({ user: z.string().default("postgres"), password });
+  const shown = (sent: unknown) =>
+    new Arguments({ ...describe(schema), sent, input: schema.parse(sent) }).shown;
+  assert.throws(() => shown({ password: "postgres" }), /a default may have .* send that value/);
+  assert.equal(shown({ user: "postgres", password: "postgres" }).user, "postgres");
+});
+
 test("a Decimal takes only a number's text, and is never rounded by accident", () => {
   for (const text of ["", "1,5", "01", "1.", " 1", '1,"a":2'])
     assert.throws(() => new Decimal(text));

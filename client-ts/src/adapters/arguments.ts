@@ -66,7 +66,8 @@ export class Arguments {
     if (typeof sent !== "object" || typeof shown !== "object") {
       if (quotesOne(sent)) return;
       throw new HandrailError(
-        `A transform has copied a secret into ${place}. Have it give a Secret.`,
+        `A transform or a default may have copied a secret into ${place}. Have it give a Secret.` +
+          " If the text is the same only by chance, send that value in the call.",
       );
     }
     for (const [key, item] of Object.entries(shown ?? {})) {
