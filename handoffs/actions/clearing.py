@@ -39,8 +39,10 @@ _LEFT = f"""
            FROM handoffs_pause p WHERE p.id = %(pause)s)"""
 _COUNT = f"SELECT count(*) {_LEFT}"
 _SOME = f"SELECT h.id {_LEFT} LIMIT {_ALONE_AT_ONCE}"
-# These leave out what needs more: a timer that is due, a follow-up, a callback, a large webhook.
+# These leave out what needs more: a timer that is due, a clock that was stopped, a follow-up,
+# a callback, a large webhook.
 _PLAIN = f"""{_LEFT} AND coalesce(h.next_at > %(now)s, true) AND h.has_callbacks IS NULL
+      AND coalesce(strpos(h.clock, '"pauses":'), 0) = 0
       AND (NOT h.hooked OR h.kind LIKE 'tool:%%' OR h.kind IN ('finding', 'anomaly'))
       AND (cardinality({ENDPOINTS}) = 0
            OR (SELECT {SIZE} FROM handoffs_content c WHERE c.handoff_id = h.id) < 32768)"""

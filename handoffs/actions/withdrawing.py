@@ -88,7 +88,10 @@ def _whose(handoff: Handoff, person: Person, named: str | None) -> str | None:
     if named in (None, person.email) and person.email in voters:
         return person.email
     if not person.is_manager:
-        raise Forbidden("not_eligible", "Only its voter or a manager can take a vote back.")
+        detail = "Only a manager can take back someone else's vote."
+        if person.email not in voters:
+            detail = f"No vote of yours stands on this handoff. {detail}"
+        raise Forbidden("not_eligible", detail)
     if named and named not in voters:
         who = "You have" if named == person.email else "This person has"
         raise Invalid.one("voter", f"{who} no vote on it.")

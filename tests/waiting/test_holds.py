@@ -42,6 +42,25 @@ def test_a_hold_moves_every_deadline_by_its_length_and_is_reported_apart(office)
     assert (totals["time_to_decide"]["p50"], totals["time_held"]["p50"]) == (5400, 7200)
 
 
+@pytest.mark.parametrize("wait", ["hold", "question", "ended hold"])
+def test_clearing_a_queue_counts_only_the_time_that_was_waited(office, wait):
+    id = office.open(answers_questions=True)
+    start, before = row(id).opened_at, deadlines(id)
+    with clock.pretend(start):
+        if wait == "question":
+            ok(do(office.clerk, id, "questions", text="Any news?"), 201)
+        else:
+            ok(hold(office.clerk, id))
+    with clock.pretend(start + HOUR):
+        if wait == "ended hold":
+            ok(end_hold(office.clerk, id))
+        body = {"workflow": office.read(id)["workflow"], "reason": "It is looping"}
+        pause = ok(office.manager.post("/pauses", body), 201)
+        assert ok(office.manager.post(f"/pauses/{pause['id']}/cancel-pending"))["cancelled"] == 1
+    assert deadlines(id) == [instant + HOUR for instant in before]
+    assert row(id).held_seconds == 3600
+
+
 def test_nobody_can_hold_their_way_out_of_a_breach(office):
     id = office.open("memo", answers_questions=True)
     start = row(id).opened_at
