@@ -24,6 +24,14 @@ def test_it_dates_holds_and_extensions_in_full(office):
     assert re.search(r"on hold until \w+ \d+ \w+ \d{4}, [\d:]+ UTC", page)
 
 
+def test_edits_that_a_voter_only_agreed_to_are_not_listed_as_theirs(office):
+    id = office.open("tower")
+    office.confirm(office.clerk, id, edits={"fee": 600})
+    office.confirm(office.engineer, id)
+    page = case_file(office, id)
+    assert (page.count(">Edits:"), page.count(">All edits so far:")) == (1, 1)
+
+
 def test_what_was_sent_back_is_not_called_rejected(office):
     id = office.open()
     ok(do(office.clerk, id, "decision", outcome="needs-info", rationale="Which plot?"))

@@ -95,7 +95,8 @@ def _written(entry: Entry, quote: str, review: Review) -> list[tuple[str, Any]]:
         if isinstance(value := entry.data.get(name), str):
             found += [("", value)] if value and value != quote else []
         elif value:
-            found.append((humanize(name), whole(value)))
+            is_kept = name == "edits" and "changed" in entry.data
+            found.append(("All edits so far" if is_kept else humanize(name), whole(value)))
     return found
 
 
