@@ -58,7 +58,17 @@ export function isRefusal(error: unknown, ...codes: string[]): error is Refused 
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  return error instanceof Error ? error.message : textOf(error);
+}
+
+/** Anything can be thrown. Only the message of a bare object is read, as the rest may hold credentials. */
+export function textOf(error: unknown): string {
+  if (typeof error !== "object" || error === null) return String(error);
+  const isBare = typeof error.toString !== "function" || error.toString() === "[object Object]";
+  if (!isBare) return String(error);
+  return "message" in error && typeof error.message === "string"
+    ? error.message
+    : "An object with no message was thrown.";
 }
 
 export function warn(message: string): void {

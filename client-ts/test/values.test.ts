@@ -6,6 +6,7 @@ import * as mini from "zod/mini";
 import { Arguments } from "../src/adapters/arguments.ts";
 import { describe } from "../src/adapters/standard-schema.ts";
 import { withHandrail } from "../src/claude-agent-sdk.ts";
+import { textOf } from "../src/errors.ts";
 import { Decimal, Handrail, Secret } from "../src/index.ts";
 import { parse, stringify } from "../src/json.ts";
 import { inFull, maskedPaths, plain, restore, withoutSecrets } from "../src/values.ts";
@@ -294,4 +295,11 @@ test("a secret is masked when it is quoted trimmed, line by line or in a URL's p
     assert.doesNotMatch(withoutSecrets(quoted, new Secret(secret)), /hunter2/);
   }
   assert.equal(withoutSecrets("a b", new Secret("a\nb\n\n")), "a b");
+});
+
+test("whatever a tool throws has a text to report", () => {
+  assert.equal(textOf(new RangeError("Too much")), "RangeError: Too much");
+  assert.equal(textOf({ message: "Card declined", headers: { key: "k" } }), "Card declined");
+  assert.equal(textOf(Object.create(null)), "An object with no message was thrown.");
+  assert.equal(textOf(null), "null");
 });

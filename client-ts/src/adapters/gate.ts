@@ -4,7 +4,7 @@
  */
 import { types } from "node:util";
 import * as asking from "../asking.ts";
-import { Denied, HandrailError } from "../errors.ts";
+import { Denied, HandrailError, textOf } from "../errors.ts";
 import type { Fields } from "../json.ts";
 import type { ToolOptions } from "../options.ts";
 import type { Schemas, Verdict } from "../results.ts";
@@ -149,7 +149,7 @@ export class Checked<A> {
     try {
       result = await tool(this.verdict.arguments);
     } catch (error) {
-      if (!reading.isPause?.(error)) await this.report(String(error));
+      if (!reading.isPause?.(error)) await this.report(textOf(error));
       throw error;
     }
     if (isGenerator(result)) return this.#reporting(result, reading);
@@ -168,7 +168,7 @@ export class Checked<A> {
       await this.report();
       return result;
     } catch (error) {
-      if (!reading.isPause?.(error)) await this.report(String(error));
+      if (!reading.isPause?.(error)) await this.report(textOf(error));
       throw error;
     }
   }
