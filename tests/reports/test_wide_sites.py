@@ -79,7 +79,8 @@ def test_a_long_timeline_comes_in_pages(agent, clerk, count, length):
 
     pages = list(follow(browser_of(clerk), page_path(handoff), r'href="([^"]+)">Show earlier'))
 
-    notes = [int(n) for page in pages[::-1] for n in re.findall(r"Note (\d+):", page.text)]
+    shown = re.compile(r'(?<!data-last-sent=")Note (\d+):')
+    notes = [int(n) for page in pages[::-1] for n in shown.findall(page.text)]
     assert notes == list(range(count))
     assert len(pages) > 2
     assert "opened it" in pages[-1].text
