@@ -78,7 +78,7 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
     route, removed = route_under(route, required.stages, required.declared), []
-    if decision and decision.edits and _say_can_be_lost(handoff, required):
+    if decision and decision.edits and _say_can_be_lost(route, required):
         as_sent = stages_as_sent(handoff, judge)
         removed = removed_by_barred(handoff, route, as_sent)
         if back := removed + removed_for_also(handoff, route.keeping(removed), as_sent):
@@ -94,10 +94,9 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
 
 
-def _say_can_be_lost(handoff: Handoff, required: Requirements) -> bool:
+def _say_can_be_lost(route: Route, required: Requirements) -> bool:
     """Whether an editor may have removed a stage that they can no longer decide."""
-    had_also = any(stage.also for stage in rules_of(handoff).all_stages)
-    return had_also or any(stage.not_by for stage in required.declared)
+    return bool(route.bypassed) or any(stage.not_by for stage in required.declared)
 
 
 def stages_as_sent(handoff: Handoff, judge: Judge) -> tuple[Stage, ...]:

@@ -179,6 +179,7 @@ def _proposed(
     require_accepting(required, outcome.id)
     could = partial(_may_sign, person, barred_from(handoff, before))
     route = before.edited(required.stages, could) if is_edit else before.unsigned()
+    route = route.bypassing(before, person.teams)
     if change.rules.hook != "review" and (unknown := route.unknown_people(values)):
         raise Invalid(error._replace(field=f"edits.{error.field}") for error in unknown)
     barred = barred_from(handoff, route, values)

@@ -101,6 +101,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     began_closed: bool = False  # its current stage began outside its working hours
     undo_window: int | None = None  # the longest of several rules
     agreed_last: tuple[str, str] | None = None  # its key, unless that stage is last in order
+    bypassed: tuple[str, ...] = ()  # the teams whose stage was edited away by a team in its `also`
 
     @classmethod
     def of(cls, stages: Sequence[Stage], **fields: Any) -> "Route":
@@ -202,6 +203,11 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
         protected = [stage for stage in stages if not may_decide(stage)]
         found = _with_kept(required, protected, _pairs(protected, required))
         return replace(self, stages=tuple(found or [Progress(self.current.stage, kept=True)]))
+
+    def bypassing(self, before: "Route", teams: Collection[str]) -> "Route":
+        """Notes the stages of other teams that an editor in these teams has removed."""
+        gone = {p.stage.team for p in before.stages if self.find(p.stage) is None}
+        return replace(self, bypassed=tuple(sorted({*self.bypassed, *gone.difference(teams)})))
 
     def under(self, required: Sequence[Stage], declared: Sequence[Stage]) -> "Route":
         """As today's spec has it. A vote survives where its stage and team are unchanged.

@@ -21,7 +21,7 @@ from handoffs.domain.stages import Route, Stage
 from handoffs.models import Content, Handoff
 from handoffs.queries.clocks import clock_of
 from handoffs.queries.handoffs import approved_payload, may_decide
-from handoffs.queries.kinds import kinds_of, route_of, rules_of, site_calendar
+from handoffs.queries.kinds import kinds_of, route_of, site_calendar
 from handoffs.queries.teams import team_names
 from handoffs.queries.votes import editors_of
 
@@ -70,10 +70,9 @@ def route_under(route: Route, required: Sequence[Stage], declared: Sequence[Stag
 
 def removed_for_also(handoff: Handoff, route: Route, as_sent: Sequence[Stage]) -> list[Stage]:
     """The stages that an edit removed, by right of a team that their `also` no longer lists."""
-    removed = [stage for stage in as_sent if route.find(stage) is None]
-    teams = {t for p in active_people(editors_of(handoff)).values() for t in p.teams}
-    had_a_say = {old.key for old in rules_of(handoff).all_stages if not teams.isdisjoint(old.also)}
-    return [stage for stage in removed if stage.key in had_a_say and teams.isdisjoint(stage.teams)]
+    removed = [s for s in as_sent if s.team in route.bypassed and route.find(s) is None]
+    editors = active_people(editors_of(handoff)).values() if removed else ()
+    return [s for s in removed if all(each.teams.isdisjoint(s.teams) for each in editors)]
 
 
 def removed_by_barred(handoff: Handoff, route: Route, as_sent: Sequence[Stage]) -> list[Stage]:

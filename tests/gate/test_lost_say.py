@@ -72,13 +72,16 @@ def test_a_vote_goes_when_its_team_is_dropped_from_also(bot, people, floors, vot
     assert ok(bot.resume(id))["resume"]
 
 
+@pytest.mark.parametrize("opened_first", [False, True])
 @pytest.mark.parametrize(("editor", "stays_removed"), [("clerk", False), ("both", True)])
 def test_a_stage_comes_back_if_it_was_removed_for_a_team_that_also_has_dropped(
-    bot, people, editor, stays_removed
+    bot, people, editor, stays_removed, opened_first
 ):
     strict = SPEC.replace("        not_by: {deciders_of: [check]}\n", "")
-    apply(strict.replace("floors > 3,", "floors > 3, also: [clerks],"))
+    lax = strict.replace("floors > 3,", "floors > 3, also: [clerks],")
+    apply(strict if opened_first else lax)
     id = bot.ask("sign", {"floors": 5})
+    apply(lax)
     assert ok(vote(people[editor], id, edits={"floors": 2}))["status"] == "accepted"
     apply(strict)
     if not stays_removed:
