@@ -19,12 +19,12 @@ from roles_app.actions.ledger import DomainEvent
 from roles_app.gate.rulings import judge_role
 from roles_app.gate.stages import Unroutable, stages_of
 from roles_app.models import Entry
-from roles_app.queries.cases import was_refused_in_a_call
 from roles_app.queries.checks import parent_of
 from roles_app.queries.lifetimes import Asker, State, ending, state_of, state_query
 from roles_app.queries.reasons import reasons_for
 from roles_app.queries.requirements import requirements
 from roles_app.queries.specs import current, spec_of
+from roles_app.queries.statements import was_refused_in_a_call
 
 _ENDINGS = ("run.completed", "delegation.cancelled", "delegation.failed", "delegation.delivered")
 _OPENINGS = ("tool.pending", "tool.confirmed", "delegation.pending", "step.pending")

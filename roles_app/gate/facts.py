@@ -83,6 +83,16 @@ def case_fields(spec: Spec, trigger: Trigger) -> list[Path]:
     return [own for own in fixed if not _reads(trigger, own)]
 
 
+def payload_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    kind = spec.declared_kind(trigger.kind)
+    return [paths.split(field.name) for field in kind.fields] if kind else []
+
+
+def named(fields: Sequence[Path], facts: Facts) -> tuple[Path, ...]:
+    """Those of the fields that the facts state."""
+    return tuple(path for path in fields if values_at(facts, path))
+
+
 def edits_what_is_read(acceptance: Acceptance, trigger: Trigger) -> bool:
     return any(_reads(trigger, field) for field in acceptance.edited)
 
@@ -142,9 +152,9 @@ def stated_by(call: ToolCall) -> list[Facts]:
     return [merged(call.facts, call.arguments), merged(call.arguments, call.facts)]
 
 
-def filled_in(trigger: Trigger, stated: Facts, earlier: Facts) -> Facts:
-    """Adds what the trigger reads and a call leaves out, from the facts of an earlier step."""
-    known = ((path, paths.get(earlier, path)) for path in paths_read(trigger))
+def filled_in(fields: Sequence[Path], stated: Facts, earlier: Facts) -> Facts:
+    """Adds those of the fields that a call leaves out, from the facts of earlier steps."""
+    known = ((path, paths.get(earlier, path)) for path in fields)
     return merged(*(nested(path, value) for path, value in known if value is not MISSING), stated)
 
 
@@ -163,11 +173,21 @@ def fires_on_unstated_band(trigger: Trigger, statements: Sequence[Facts]) -> boo
     )
 
 
+def fires_for(trigger: Trigger, role: str, sent: Facts, values: Facts) -> bool:
+    """Whether a call needs an acceptance for its values, which add earlier facts to those it sent.
+
+    A call that states anything that the trigger reads must show it to be false. A role need not
+    know the band of another role's trigger.
+    """
+    if mentions(trigger, sent) and evaluate(trigger, values).value is not False:
+        return True
+    is_unsure = trigger.role == role and fires_on_unstated_band(trigger, [values])
+    return is_unsure or surely_fires(trigger, values)
+
+
 def fired_by_call(trigger: Trigger, role: str, call: ToolCall) -> bool:
     """For the first thing that a run does."""
-    stated = stated_by(call)
-    fires = any(surely_fires(trigger, facts) for facts in stated)
-    return fires or (trigger.role == role and fires_on_unstated_band(trigger, stated))
+    return any(fires_for(trigger, role, sent, sent) for sent in stated_by(call))
 
 
 def approved_facts(acceptance: Acceptance) -> dict[str, Any]:
@@ -184,6 +204,10 @@ def differences(acceptance: Acceptance, facts: Facts) -> Iterator[str]:
         if any(not jsontext.same(fact, shown) for fact in stated):
             yield ".".join(path)
     yield from _beyond_assessed(acceptance, whole)
+
+
+def approves(acceptance: Acceptance, statements: Sequence[Facts]) -> bool:
+    return not any(name for facts in statements for name in differences(acceptance, facts))
 
 
 def _beyond_assessed(acceptance: Acceptance, facts: Facts) -> list[str]:

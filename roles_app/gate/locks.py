@@ -104,10 +104,15 @@ def _left_in_doubt(
 
 def deciding_fields(spec: Spec, trigger: Trigger) -> list[Path]:
     """Those that say which case it is, whether people must agree, and which people."""
+    read, routed_by = fact.paths_read(trigger), routing_fields(spec, trigger)
+    return [*read, *fact.case_fields(spec, trigger), *routed_by]
+
+
+def routing_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    """Those that its handoff's stages read."""
     kind = spec.declared_kind(trigger.kind)
     routes = filter(None, map(condition_of, kind.stages if kind else ()))
-    routed_by = (paths.split(name) for route in routes for name in route.names)
-    return [*fact.paths_read(trigger), *fact.case_fields(spec, trigger), *routed_by]
+    return [paths.split(name) for route in routes for name in route.names]
 
 
 def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: History) -> str | None:

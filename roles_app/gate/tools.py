@@ -13,6 +13,7 @@ from handoffs.domain.kinds import Rules
 from handoffs.domain.stages import Route, Stage, union
 from roles_app.gate import policies
 from roles_app.gate.access import access_of, is_within, may_be_within
+from roles_app.gate.facts import case_fields
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, Situation, deny, listed, sentences
 from roles_app.gate.stages import (
@@ -79,7 +80,10 @@ def _while_owing(spec: Spec, ruling: Ruling, role: Role, owed: Sequence[Rules]) 
         return ruling
     cause = f"This run owes the handoff '{owed[0].id}', so its team must approve this call."
     cause += " An acceptance lets each tool run once."
-    if (when := spec.triggers[owed[0].id].condition) and when.bands and owed[0].role == role.id:
+    trigger = spec.triggers[owed[0].id]
+    if fields := [".".join(path) for path in case_fields(spec, trigger)]:
+        cause += f" Each call should say which case it is about: {listed(fields)}."
+    if (when := trigger.condition) and when.bands and owed[0].role == role.id:
         cause += (
             f" It is owed too until a step, or the call's `facts`, states {listed(when.bands)}."
         )

@@ -7,7 +7,6 @@ next, so it reads a few rows for each, however often the run's loops have gone r
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from operator import itemgetter
-from typing import Any
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -19,15 +18,14 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import merged
+from roles_app.gate.facts import merged, named
 from roles_app.gate.history import ALWAYS, NEVER, Acceptance, Firing, History, Taken
 from roles_app.gate.locks import deciding_fields, guards
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
-from roles_app.queries.bands import is_unanswered, was_doubted
-from roles_app.queries.cases import case_is_owed
 from roles_app.queries.specs import current_spec
+from roles_app.queries.statements import cases_for_step, facts_in
 from roles_app.spec import Spec, Step
 
 _by_time = itemgetter(2, 1)
@@ -159,23 +157,18 @@ def history_for(
     [rows] = _in_index_order((_UNUSED if before == NEVER else _UNUSED_THEN, params))
     history = history_of(entry.workflow, entry.run_id, before=before)
     unused = acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
-    stated = [merged(facts_in(entry.request))]
-    doubts = (
-        Firing(trigger.sources[0], trigger.kind, NEVER)
-        for trigger in spec.triggers.values()
-        if was_doubted(entry.workflow, entry.run_id, trigger, history, before)
-        or case_is_owed(spec, entry.run_id, trigger, stated, history, before)
-    )
-    unanswered = tuple(
-        Firing(trigger.sources[0], trigger.kind, NEVER)
-        for trigger in spec.triggers.values()
-        # A case that was accepted goes on while a later one waits.
-        if all(acceptance.kind != trigger.kind for acceptance in unused)
-        and is_unanswered(entry.workflow, entry.run_id, trigger, before)
-    )
-    firings = (*history.firings, *doubts)
+    stated, firings, unanswered = merged(facts_in(entry.request)), [*history.firings], []
+    for trigger in spec.triggers.values():
+        if cases := cases_for_step(spec, trigger, entry, stated, history, before):
+            debt = Firing(trigger.sources[0], trigger.kind, NEVER)
+            own = named(cases.fields, stated)
+            if any(named(own, each.facts) for each in cases.unsettled(stated)):
+                firings.append(debt)
+            # A case that was accepted goes on while a later one waits.
+            elif cases.is_in_doubt() and all(each.kind != trigger.kind for each in unused):
+                unanswered.append(debt)
     history = _with_facts(spec, step, history)
-    return replace(history, unused=unused, firings=firings, unanswered=unanswered)
+    return replace(history, unused=unused, firings=tuple(firings), unanswered=tuple(unanswered))
 
 
 def attempt_of(spec: Spec, step: Step, entry: Entry) -> Attempt:
@@ -200,10 +193,6 @@ def _with_facts(spec: Spec, step: Step, history: History) -> History:
         facts = merged(facts_in(request), facts_in(result), {"branch": branch} if branch else {})
         taken[sources[id]] = replace(taken[sources[id]], facts=facts)
     return replace(history, taken=taken)
-
-
-def facts_in(body: str | None) -> dict[str, Any]:
-    return dict(jsontext.loads(body).get("facts", {})) if body else {}
 
 
 def acceptances(

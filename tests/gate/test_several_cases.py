@@ -117,3 +117,55 @@ def test_a_step_must_say_which_case_it_is_even_if_the_last_did_not_fire(payer, a
     payer.take("assess", invoice(1, 450))
     ok(vote(approver, payer.ask("large", invoice(2, 5))))
     assert ruling(payer.step("pay")) == ("deny", "not_as_approved")
+
+
+def verdicts(bot, *calls):
+    return [bot.call("wire", arguments)["verdict"] for arguments in calls]
+
+
+def test_a_call_that_names_no_case_may_be_about_a_rejected_one(payer, approver):
+    for number, outcome in ((1, "reject"), (2, "approve")):
+        payer.take("assess", invoice(number, 900))
+        ok(vote(approver, payer.ask("large", invoice(number, 900)), outcome))
+    calls = {}, {"amount": 900}, {"amount": 20}, {"invoice": 2}
+    assert verdicts(payer, *calls) == ["pending"] * 3 + ["allow"]
+
+
+@pytest.mark.parametrize("ending", ["pending", "cancelled", "reject", "rejected call"])
+def test_a_case_that_went_to_people_waits_for_their_yes_though_no_step_assessed_it(
+    payer, approver, ending
+):
+    case = invoice(1, 900)
+    by_call = ending == "rejected call"
+    asked = payer.call("wire", case)["handoff"] if by_call else payer.ask("large", case)
+    if ending == "cancelled":
+        ok(payer.post(f"/handoffs/{asked}/cancel"))
+    elif ending != "pending":
+        ok(vote(approver, asked, "reject"))
+    calls = {}, {"invoice": 1}, invoice(1, 450), invoice(2, 450)
+    assert verdicts(payer, *calls) == ["pending"] * 3 + ["allow"]
+    ok(vote(approver, payer.ask("large", case)))
+    assert verdicts(payer, {"invoice": 1}, {"invoice": 1}) == ["allow", "pending"]
+
+
+@pytest.mark.parametrize("trigger", ["risk > 1", "always"])
+def test_a_changed_value_does_not_make_an_approved_case_a_free_one(payer, approver, trigger):
+    apply(SPEC.replace("amount > 500", trigger))
+    payer.take("assess", invoice(1, 200) | {"risk": 2})
+    ok(vote(approver, payer.ask("large", invoice(1, 200))))
+    calls = invoice(1, 5000), {"amount": 5000}, invoice(2, 200), invoice(1, 200)
+    assert verdicts(payer, *calls) == ["pending"] * 3 + ["allow"]
+
+
+def test_a_call_that_states_part_of_what_a_trigger_reads_must_show_it_false(payer):
+    apply(SPEC.replace("amount > 500", "amount > 500 && currency == 'EUR'"))
+    calls = {"amount": 9000}, {"amount": 20}, {"amount": 9000, "currency": "JPY"}
+    assert verdicts(payer, *calls) == ["pending", "allow", "allow"]
+
+
+def test_an_old_case_is_not_forgotten_in_a_long_run(payer, approver, monkeypatch):
+    monkeypatch.setattr("roles_app.queries.statements.MOST_READ", 3)
+    for number, outcome in enumerate(["reject", "approve", "approve", "approve"]):
+        payer.take("assess", invoice(number, 900))
+        ok(vote(approver, payer.ask("large", invoice(number, 900)), outcome))
+    assert verdicts(payer, invoice(0, 450)) == ["pending"]

@@ -66,8 +66,10 @@ def test_only_a_yes_to_the_assessed_case_lets_a_call_run(
     with later(hours=3 * by_fallback):
         assert ok(payer.resume(asked))["status"] == "accepted"
         assert [payer.call("wire", sent)["verdict"] for sent in ({}, CASE)] == [verdict, "pending"]
-        payer.take("assess", {"amount": 20})
-        assert payer.call("wire")["verdict"] == "allow"
+        payer.take("assess", {"payee": "Cy", "amount": 20})
+        assert payer.call("wire", {"payee": "Cy"})["verdict"] == "allow"
+        is_settled = outcome == "approve" and "payee" not in change
+        assert payer.call("wire")["verdict"] == ("allow" if is_settled else "pending")
 
 
 @pytest.mark.parametrize("by_call", [False, True])

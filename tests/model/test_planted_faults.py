@@ -155,7 +155,7 @@ FAULTS = {
         ("a call's arguments fire nothing", "roles_app.queries.owed.stated_by", gives([]), 0),
         (
             "a call uses no acceptance",
-            "roles_app.queries.owed._TriggerCheck.needs_one_of",
+            "roles_app.gate.statements.Cases.needs_acceptance",
             gives(None),
             0,
         ),
