@@ -38,6 +38,8 @@ class Request:
     outlived: bool = False  # The work that asked for it has ended.
     erased: bool = False
     uses: list = field(default_factory=list)  # The acceptances that a call used up for its tool.
+    held: dict = field(default_factory=dict)  # The values that held a call, by kind of handoff.
+    step = ""
 
     def __post_init__(self):
         self.sent = self.values
@@ -49,6 +51,10 @@ class Request:
     @property
     def live(self):
         return self.status == "pending" or (self.unused and not self.relied_on)
+
+    @property
+    def was_rejected(self):
+        return "rejected" in (self.status, *self.closing[:1]) or self.corrected
 
     @property
     def stage(self):

@@ -4,8 +4,10 @@ See "Steps" in docs/build/roles.md.
 """
 
 import re
+from dataclasses import dataclass
 
 from tests.model.reference.conditions import holds
+from tests.model.reference.holds import Trigger
 from tests.model.reference.rules import role_of
 
 
@@ -13,31 +15,27 @@ def triggers(spec, role):
     return {h["handoff_id"]: h["trigger"] for h in role_of(spec, role).get("hitl_handoffs", [])}
 
 
-def fires(trigger, arguments):
-    """A call fires only a trigger whose value it states. Every generated one reads `amount`."""
-    return trigger != "always" and "amount" in arguments and holds(trigger, arguments) is not False
-
-
-def approves(request, facts):
-    stands = request.status == "accepted" and not (request.corrected or request.erased)
-    return stands and all(facts.get(name, value) == value for name, value in request.values.items())
+@dataclass(eq=False)
+class Step:
+    step: str
+    sent: dict
+    fired: set  # The kinds whose triggers fired on it when it was taken.
 
 
 class Run:
     def __init__(self):
+        self.past = []  # Its steps and requests.
         self.assessed = False
         self.facts = {}  # Of the latest assessment, until a payment.
         self.fired = set()  # On the latest assessment.
-        self.paid = False  # Since the latest assessment.
         self.debts = {}  # For each kind that ever fired, the requests too old to settle it.
-        self.firings = []  # Each time: the kinds, the facts, and the requests too old to settle it.
 
     def assess(self, spec, role, facts, requests):
         """The step and its result, which has the facts."""
-        self.assessed, self.facts, self.paid = True, facts, False
+        self.assessed, self.facts = True, facts
         self.fired = {k for k, t in triggers(spec, role).items() if holds(t, facts) is not False}
         self.debts |= dict.fromkeys(self.fired, requests)
-        self.firings.append((self.fired, facts, requests))
+        self.past.append(Step("assess", facts, self.fired))
         return "allow"
 
     def owed(self, spec, role, requests, settling=("accepted",)):
@@ -50,72 +48,28 @@ class Run:
             and not any(r.kind == kind and r.status in settling and r not in old for r in requests)
         }
 
-    def holding_calls(self, spec, role, requests, values):
-        """Those that are owed, or that hold a call with these arguments though none is owed."""
-        owed = self.owed(spec, role, requests)
-        for kind, trigger in triggers(spec, role).items():
-            own = [r for r in requests if r.kind == kind]
-            if fires(trigger, values):
-                waits = not any(approves(r, values) for r in own)
-            elif kind in self.fired and not self.paid:  # It may be accepted only for other values.
-                stated = self.facts | values
-                cases = self.facts, {} if holds(trigger, stated) is False else stated
-                own = [r for r in own if r not in self.debts[kind]]
-                waits = not any(approves(r, facts) for r in own for facts in cases)
-            else:
-                waits = False
-            owed |= {kind} if waits else set()
-        return owed
-
-    def needed(self, kind, trigger, requests, values):
-        """The acceptances of which a call must use one, latest first. None if it needs none."""
-        own = [r for r in reversed(requests) if r.kind == kind and approves(r, {})]
-        if fires(trigger, values):
-            return [r for r in own if approves(r, values)]
-        if trigger == "always" and "amount" not in values:
-            return None  # Nothing ties it to what was approved.
-        for kinds, facts, old in self.firings:
-            if kind not in kinds and holds(trigger, facts | values) is False:
-                own = [r for r in own if r not in old]
-        is_below = trigger != "always" and "amount" in values
-        if not own or (is_below and not self.is_cut(kind, requests)):
-            return None
-        return [r for r in own if approves(r, values)]
-
-    def is_cut(self, kind, requests):
-        """Whether its latest acceptance edited the amount, and no assessment has cleared that."""
-        own = [r for r in requests if r.kind == kind and approves(r, {})]
-        if not own or any(kind not in kinds and own[-1] in old for kinds, _, old in self.firings):
-            return False
-        return own[-1].values.get("amount") != own[-1].sent.get("amount")
+    def triggers(self, spec, role):
+        return [Trigger(each, self.past) for each in role_of(spec, role).get("hitl_handoffs", [])]
 
     def using(self, spec, role, requests, tool, values, is_good, again=None):
-        """The kinds that hold a call, and the acceptances that it uses in place of others.
+        """The values that hold a call, by kind, and the acceptances that it uses.
 
         `again` is the call's own request, if it has been made: it has only what it took then.
         """
-        owed, uses = self.holding_calls(spec, role, requests, values), []
+        owed, held, uses = self.owed(spec, role, requests), {}, []
         others = [r for r in requests if r.uses and r is not again]
         others = [r for r in others if r.call["tool"].lower() == tool.lower()]
         live = [r for r in others if r.resumed or r.status in ("pending", "accepted", "allowed")]
         used = [acceptance for r in live for acceptance in r.uses]
-        for kind, trigger in triggers(spec, role).items():
-            needed = self.needed(kind, trigger, requests, values)
-            if kind not in owed and needed is not None:
-                free = [r for r in needed if r not in used and (not again or r in again.uses)]
-                free = list(filter(is_good, free))
+        for trigger in self.triggers(spec, role):
+            if (waiting := trigger.waits_for(values)) or trigger.kind in owed:
+                held[trigger.kind] = waiting
+            elif trigger.needs_acceptance(values):
+                free = [r for r in trigger.fitting(values) if r not in used and is_good(r)]
+                free = [r for r in free if not again or r in again.uses]
                 uses += free[:1]
-                owed |= set() if free else {kind}
-        return owed, uses
-
-    def stated(self, kind, requests):
-        """The facts of each firing that no acceptance has settled."""
-        good = [r for r in requests if (r.kind, r.status, r.corrected) == (kind, "accepted", False)]
-        return [
-            facts
-            for fired, facts, old in self.firings
-            if kind in fired and all(r in old for r in good)
-        ]
+                held |= {} if free else {trigger.kind: [trigger.filled(values)]}
+        return held, uses
 
     def pay(self, spec, role, facts, requests, good):
         """`good` are the acceptances that it could use, oldest first."""
@@ -141,7 +95,8 @@ class Run:
             return "deny"
         for request in used:
             request.resumed = request.spent = True
-        self.facts, self.paid = {}, True
+        self.facts = {}
+        self.past.append(Step("pay", facts, set()))
         return "allow"
 
     def _in_doubt(self, request, trigger, facts):

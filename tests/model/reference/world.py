@@ -36,29 +36,21 @@ class World:
         if not run and rules.waits(own, role, call["tool"]) and any(owing):
             return "deny"
         held, uses = self._holding(own, role, call, sent)
-        assessed = {
-            kind: self._run(run).stated(kind, self._in(run)) for kind in ("first", "second")
-        }
 
-        cut = {kind for kind in assessed if self._run(run).is_cut(kind, self._in(run))}
-
-        def judge(spec, values, reached, since=frozenset()):
+        def judge(spec, values, reached, since=None):
             """An edit or a new version may bring it under another trigger."""
-            now, then = (self._holding(s, role, call, values, request)[0] for s in (spec, own))
-            owed = {}
-            for kind, trigger in steps.triggers(spec, role).items():
-                fired = [each for each in (sent, values) if steps.fires(trigger, each)]
-                approved = any(r.kind == kind and steps.approves(r, values) for r in uses)
-                is_cut = kind in cut and "amount" in values and trigger != "always"
-                by_edit = values != sent and (values in fired or is_cut) and not approved
-                if kind in held | since | (now - then) or by_edit:
-                    stated = assessed[kind] + fired
-                    owed[kind] = stated + [
-                        facts | each for facts in stated for each in (sent, values)
-                    ]
+            now, _ = self._holding(spec, role, call, values, request)
+            then, _ = self._holding(own, role, call, sent, request)
+            triggers = self._run(run).triggers(spec, role)
+            edited = {t.kind for t in triggers if values != sent and t.fires(values)}
+            more = {kind: now[kind] for kind in now if kind in edited or kind not in then}
+            owed = {
+                kind: stated + [facts | each for facts in stated or [{}] for each in (sent, values)]
+                for kind, stated in ((since or {}) | more | held).items()
+            }
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
-        request = Request(role, call.get("run_id"), call["arguments"], judge, call=call, uses=uses)
+        request = Request(role, call.get("run_id"), sent, judge, call=call, uses=uses, held=held)
         needs = judge(self.spec, request.values, self._is_reached)
         if needs.supervisors and not confirmed:
             return "deny"
@@ -71,7 +63,7 @@ class World:
     def _holding(self, spec, role, call, values, again=None):
         """The kinds of handoff that a call would wait for just now, and the acceptances it uses."""
         if not rules.waits(spec, role, call["tool"]):
-            return set(), []
+            return {}, []
         run = call.get("run_id")
 
         def is_good(request):
@@ -116,6 +108,8 @@ class World:
         if not needs.stages:
             request.status = "accepted" if needs.supervisors else "allowed"
         self.requests[number] = request
+        if request.run:
+            self._run(request.run).past.append(request)
         return needs.verdict
 
     def _places(self, limits):
