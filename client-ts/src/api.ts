@@ -208,6 +208,8 @@ export interface components {
              * @description Prose, which nothing enforces.
              */
             scope_constraint: string;
+            /** Deny When */
+            deny_when: string | null;
             /**
              * Terms
              * @description The rule in words.

@@ -75,6 +75,7 @@ def _tool(spec: Spec, rule: ToolRule) -> dict[str, Any]:
         "invocation_rule": rule.invocation,
         "description": rule.description or (tool.description if tool else ""),
         "scope_constraint": rule.scope_constraint,
+        "deny_when": str(rule.deny_when) if rule.deny_when else None,
         "terms": wording.tool_terms(rule),
     }
 

@@ -36,6 +36,7 @@ class CardTool(Out):
     invocation_rule: Invocation
     description: str
     scope_constraint: str = Field(description="Prose, which nothing enforces.")
+    deny_when: str | None
     terms: str = Field(description="The rule in words.")
 
 

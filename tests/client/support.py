@@ -49,6 +49,7 @@ agent_roles:
         sla_ref: finance
     tool_authorities:
       - {tool_id: look_up, invocation_rule: auto}
+      - {tool_id: credit, invocation_rule: auto, deny_when: arguments.amount > 5}
       - tool_id: refund
         invocation_rule: human-approval
         sla_ref: finance

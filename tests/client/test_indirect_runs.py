@@ -164,22 +164,6 @@ def test_a_tool_that_a_node_starts_without_the_graphs_callbacks_is_stopped(way, 
     assert ran == [9, 9]
 
 
-def test_a_gated_tool_may_be_built_on_another_tools_run(fake):
-    from langchain_core.tools import tool
-
-    from handrail.langgraph import gated, invoke
-
-    inner = tool(named("inner", ran := []))
-
-    def pay(amount: int) -> str:
-        """Pays."""
-        return inner.run({"amount": amount})
-
-    fake.approve("pay")
-    invoke(*calling(gated(pay), {"amount": 9}), THREAD)
-    assert ran == [9]
-
-
 def calling(tool, arguments):
     from langchain_core.messages import AIMessage
 

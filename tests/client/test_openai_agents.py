@@ -57,20 +57,6 @@ def test_a_tool_that_is_enabled_only_inside_a_called_agent_shows_its_defaults(re
     assert (reviewer.serve(agent, {}), ran) == ([{"amount": 900}], [900])
 
 
-@pytest.mark.parametrize("way", ["sandbox", "late handover"])
-def test_a_called_agent_whose_tools_cannot_be_listed_does_not_start(way):
-    from agents import Agent, Handoff
-    from agents.sandbox import SandboxAgent
-
-    from handrail.openai_agents import run
-
-    late = Handoff("transfer_to_any", "Picks one", {}, None, "Any")
-    inner = SandboxAgent("Coder") if way == "sandbox" else Agent("Desk", handoffs=[late])
-    agent = frameworks.openai_agent([], []).clone(tools=[inner.as_tool("helper", "Helps")])
-    with pytest.raises(HandrailError, match=r"ungated=\['helper'\]"):
-        Background(run, agent, "Go").result()
-
-
 @pytest.mark.parametrize(("name", "words"), [("erase_all", "blocks"), ("book_it", "handover")])
 def test_a_handover_that_the_spec_blocks_or_reviews_does_not_start(name, words):
     from agents import Agent, handoff

@@ -39,7 +39,7 @@ class Gate:
             )
 
     def require_unblocked(self, tools: Collection[str]) -> Flow[set[str]]:
-        """Gives those that the spec wants a person or a supervisor for."""
+        """Gives those that the spec wants a person or a supervisor for, or may deny."""
         reviewed: set[str] = set()
         if not tools:
             return reviewed
@@ -57,6 +57,6 @@ class Gate:
                         f"The spec blocks '{tool}' for the role '{each}', so it cannot run ungated."
                         " Gate it, or take it from the agent."
                     )
-                if rule["invocation_rule"] != "auto":
+                if rule["invocation_rule"] != "auto" or rule.get("deny_when"):
                     reviewed.add(tool)
         return reviewed

@@ -30,6 +30,7 @@ _ASKERS = (ask, aask, use_approval, ause_approval)
 _ASKS = "handrail_asks"  # in the metadata of a tool whose own code asks
 _HELPERS_DEEP = 3
 _THREADS = {"Thread", "Timer", "ThreadPool", "ThreadPoolExecutor", "submit", "run_in_executor"}
+_GOOGLE_TOOLS = ("code_execution", "computer_use", "google_search", "url_context")  # have no type
 COVERAGE = "__handrail_coverage"  # in a run's config
 
 
@@ -43,6 +44,7 @@ class Coverage(BaseCallbackHandler):
         self.reviewed: set[str] = set()  # the middleware's tools, which now ask for themselves
         self.unwrapped: set[str] = set()  # those that run again whenever their node does
         self.asking: set[str] = set()  # the nodes that run tools, or whose own code asks
+        self.reviewing: set[str] = set()  # only the latter
         self._found: set[str] = set()
         self._checked: set[str] = set()
 
@@ -73,6 +75,10 @@ class Coverage(BaseCallbackHandler):
             functions = [] if is_tools else [getattr(runnable, f, None) for f in ("func", "afunc")]
             if is_tools or any(map(_asks, functions)):
                 self.asking.add(name)
+            if any(map(_asks, functions)):
+                self.reviewing.add(name)
+            if is_tools:
+                functions = [f for t in runnable.tools_by_name.values() for f in functions_of(t)]
             threaded = {tool.name for each in functions for tool in _started_in_threads(each)}
             bare, unchecked = bare | threaded, unchecked | threaded
         self.gate.require_named(bare, _REMEDY)
@@ -92,22 +98,17 @@ class Coverage(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: Json, messages: Any, **details: Any) -> None:
         """A tool that the model's provider runs is in no ToolNode, and only the request has it."""
         offered = (details.get("invocation_params") or {}).get("tools") or ()
-        hosted = {t.get("name") or t["type"] for t in offered if _is_hosted(t)} - self._found
+        hosted = {name for tool in offered for name in _hosted(tool)} - self._found
         self.gate.require_named(hosted, "The model's provider runs them, so they cannot be gated.")
         self.gate.client.connection.run(self.gate.require_unblocked(hosted))
         self._found |= hosted
 
 
 class _CoverageOfNode:
-    """Gives LangChain the check for a tool that a node starts without the graph's callbacks.
-
-    `tool.run` passes on none. Inside another tool, that is how one tool is built on another.
-    """
+    """Gives LangChain the check for a tool started without the graph's callbacks, as by `run`."""
 
     def get(self) -> Coverage | None:
         config = var_child_runnable_config.get() or {}
-        if "lc_tool_call_id" in (config.get("metadata") or {}):
-            return None
         coverage: Coverage | None = config.get("configurable", {}).get(COVERAGE)
         return coverage
 
@@ -115,11 +116,18 @@ class _CoverageOfNode:
 register_configure_hook(_CoverageOfNode(), inheritable=True)  # type: ignore[arg-type]
 
 
-def _is_hosted(tool: Any) -> bool:
+def _hosted(tool: Any) -> set[str]:
     if not isinstance(tool, dict) or tool.keys() & {"function", "parameters", "input_schema"}:
-        return False
+        return set()
     kind = str(tool.get("type", "function"))
-    return kind not in ("function", "custom", "namespace") and not kind.startswith("tool_search")
+    is_hosted = kind not in ("function", "custom", "namespace") and not kind.startswith(
+        "tool_search"
+    )
+    return (
+        {tool.get("name") or kind}
+        if is_hosted
+        else {n for n in _GOOGLE_TOOLS if tool.get(n) is not None}
+    )
 
 
 def _require_no_cached_answers(graph: Any, cached: str | None = None) -> None:
@@ -165,7 +173,7 @@ def _unwrapped(runnable: Any) -> Any:
 
 
 def _started_in_threads(function: Any) -> Iterator[BaseTool]:
-    """The ungated tools that a node names, if it starts threads. No callback follows it there."""
+    """The ungated tools that a function names, if it starts threads, where no callback follows."""
     reached = list(_reach(function))
     if not any(names & _THREADS for names, _ in reached):
         return

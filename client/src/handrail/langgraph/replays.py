@@ -3,18 +3,19 @@
 A node that asks and then acts asks again when it runs again. A later node cannot: it only reads
 what the first one wrote. Nor can the caller of a task or subgraph that asked, which gets the saved
 result. A yes can be passed on in any form, so no such node is run a second time, unless it is named
-as repeatable, whether for a retry or because the graph's own edges lead to it again.
+as repeatable, whether for a retry or because the graph's own edges or `Send`s lead to it again.
 `request_approval` uses nothing up, so what follows it is not restricted.
 """
 
 import re
-from collections import defaultdict
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Collection, Generator, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NoReturn, TypeVar
-from uuid import UUID, uuid5
+from uuid import UUID, uuid4, uuid5
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
@@ -46,13 +47,14 @@ class _Chain:
     is_task: bool = False
     is_given: bool = False  # a task or subgraph of its own has used an approval, and finished
     node: str | None = None
+    approvals: int = 0  # how many its node had been given when it began
 
 
 class _SinceApproval:
     """A graph's nodes that have run on its last approval. LangGraph runs a loop as new steps."""
 
     def __init__(self) -> None:
-        self.ran: dict[str, int] = {}  # by node: its step. The tasks of one step are no repeat
+        self.ran: dict[str, int] = {}  # by node: its step. `_Fanout` counts the tasks of one step
         self._refused: str | None = None
 
     def check(self, node: str, step: int) -> None:
@@ -64,16 +66,36 @@ class _SinceApproval:
             _refuse(node)
 
 
+class _Fanout:
+    """Lets `Send`s run one node of a graph as often as another has passed an item on."""
+
+    def __init__(self) -> None:
+        self.passed: Counter[str] = Counter()  # by node that asks: its yeses, and runs with no ask
+        self.tasks: dict[str, dict[str, int]] = defaultdict(dict)  # by node and task: the step
+        self._lock = threading.Lock()
+
+    def check(self, node: str, task: str, step: int) -> None:
+        with self._lock:
+            others = [at for each, at in self.tasks[node].items() if each != task]
+            if step in others and len(others) >= max(self.passed.values(), default=1):
+                _refuse(node)
+            self.tasks[node][task] = step
+
+
 class Replays(BaseCallbackHandler):
     """Checks the checkpoint that a run starts from, and then each retry within the run."""
 
     raise_error = run_inline = True
 
     def __init__(
-        self, repeatable: Collection[str], options: Mapping[str, Any], asking: Collection[str]
+        self,
+        repeatable: Collection[str],
+        options: Mapping[str, Any],
+        asking: Collection[str],
+        reviewing: Collection[str],
     ) -> None:
-        """`asking` names the nodes that put their own actions to the gate."""
-        self._asking = asking
+        """`asking` names the nodes that run tools or ask, and `reviewing` only the latter."""
+        self._asking, self._reviewing = asking, reviewing
         self._repeatable = {repeatable} if isinstance(repeatable, str) else set(repeatable)
         self._before = set(options.get("interrupt_before") or ())
         self._after = set(options.get("interrupt_after") or ())
@@ -81,9 +103,10 @@ class Replays(BaseCallbackHandler):
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
         self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
         self._since: dict[str, _SinceApproval] = defaultdict(_SinceApproval)  # by graph
+        self._fanouts: dict[str, _Fanout] = defaultdict(_Fanout)  # by graph
         self._wrote: dict[tuple[str, str], Any] = {}  # by graph and node: its output after a yes
         self.has_approval = False
-        self._starting: list[tuple[RunnableConfig, str]] = []  # the starts to record
+        self._starting: list[tuple[RunnableConfig, str, str]] = []  # checkpoint, id and node
 
     def check_start(self, graph: Any, input: Any, config: RunnableConfig) -> Reading[None]:
         if input is not None and not isinstance(input, Command):
@@ -100,8 +123,12 @@ class Replays(BaseCallbackHandler):
         saved = (yield Call(saver, "list", thread)) if saver else []
         resume = getattr(input, "resume", None)
         yield from self._check(graph, start, saved, resume, is_handed=False)
-        for checkpoint, id in self._starting if saver else ():
-            yield Call(saver, "put_writes", checkpoint, [(_STARTED, True)], id)
+        for checkpoint, id, node in self._starting if saver else ():
+            # A checkpointer keeps the first of two such writes, so only one process goes on.
+            yield Call(saver, "put_writes", checkpoint, [(_STARTED, mark := str(uuid4()))], id)
+            writes = (yield Call(saver, "get_tuple", checkpoint)).pending_writes
+            if any(write[0] == id and write[2] != mark for write in writes):
+                _refuse(node)
 
     def _check(
         self, graph: Any, start: StateSnapshot, saved: list[Any], resume: Any, *, is_handed: bool
@@ -114,6 +141,7 @@ class Replays(BaseCallbackHandler):
             since = self._since[_namespace(state.config)]
             for tasks in takewhile(lambda tasks: not any(map(_has_asked, tasks)), steps):
                 since.ran |= {t.name: -1 for t in tasks if self._may_act(t.name, t.result)}
+            self._recall(self._fanouts[_namespace(state.config)], steps)
         just_ran = {"*", *(task.name for tasks in steps[:1] for task in tasks)}
         for task in state.tasks:
             if task.name not in start.next or task.name in self._repeatable:
@@ -134,6 +162,13 @@ class Replays(BaseCallbackHandler):
                     _refuse(task.name)
                 self._go_past_stop(task, state, saved, resume)
 
+    def _recall(self, fanout: _Fanout, steps: list[tuple[PregelTask, ...]]) -> None:
+        for task in (task for tasks in reversed(steps) for task in tasks):
+            if _has_asked(task) or task.name in self._reviewing:
+                fanout.passed[task.name] += 1
+            elif fanout.passed:
+                fanout.tasks[task.name][task.id] = -1
+
     def _go_past_stop(
         self, task: PregelTask, state: StateSnapshot, saved: list[Any], resume: Any
     ) -> None:
@@ -146,7 +181,7 @@ class Replays(BaseCallbackHandler):
         if any(write[0] == id for each in saved for write in each.pending_writes or ()):
             _refuse(task.name)
         if not stops or _answers(resume, stops):
-            self._starting.append((state.config, id))
+            self._starting.append((state.config, id, task.name))
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         metadata = details.get("metadata") or {}
@@ -167,12 +202,29 @@ class Replays(BaseCallbackHandler):
                 each.is_handed or each.is_given or nodes.approvals.get(each.namespace)
                 for each in callers
             ) or chain.step > self._handed.get(_graph_of(chain.namespace), chain.step)
+            is_checked = node in self._asking or _is_tool_step(node, inputs)
+            if chain.node and chain.is_handed and not is_checked:
+                self._fanouts[_graph_of(chain.namespace)].check(node, chain.namespace, chain.step)
+        chain.approvals = len(nodes.approvals.get(chain.namespace) or ())
+        if parent and any(tag.startswith("retry:attempt:") for tag in details.get("tags") or ()):
+            self._check_retry(parent, chain, metadata)
         self._running[run_id] = chain
+
+    def _check_retry(self, retrying: _Chain, attempt: _Chain, metadata: Mapping[str, Any]) -> None:
+        """`with_retry` runs a part of a node again, which may have asked anew."""
+        node = metadata.get("langgraph_node")
+        if not node or node in self._repeatable or "lc_tool_call_id" in metadata:
+            return
+        is_handed = any(each.is_handed or each.is_given for each in _lineage(retrying))
+        if (is_handed or retrying.approvals) and attempt.approvals == retrying.approvals:
+            _refuse(node)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (chain := self._running.pop(run_id, None)) is None:
             return
         self._note_run(chain, outputs)
+        if chain.node:
+            self._fanouts[_graph_of(chain.namespace)].passed[chain.node] += self._passed(chain)
         if chain.step is not None and self._has_new_answer(chain, outputs):
             self._since.pop(_graph_of(chain.namespace), None)
         if not (chain.is_given or nodes.approvals.get(chain.namespace)):
@@ -192,6 +244,12 @@ class Replays(BaseCallbackHandler):
         self._note_run(chain, None)
         if chain.is_given or _relies_on_earlier_approval(chain):
             self._failed[_retry_key(chain)] = error
+
+    def _passed(self, chain: _Chain) -> int:
+        """How many items a node has let through: with a yes, or as needing no review."""
+        if (given := nodes.approvals.get(chain.namespace)) is not None:
+            return len(given) - chain.approvals
+        return chain.is_given or chain.node in self._reviewing
 
     def _has_new_answer(self, chain: _Chain, outputs: Any) -> bool:
         """A no is one too. So is a node's own, for an item of a loop that needs no review."""
@@ -229,6 +287,12 @@ def _calls_tools(output: Any) -> bool:
     if isinstance(output, dict):
         return _calls_tools(output.get("messages"))
     return isinstance(output, AIMessage) and bool(output.tool_calls)
+
+
+def _is_tool_step(node: str, sent: Any) -> bool:
+    """For an agent that was not found in the graph. The gate sees each call that it sends there."""
+    call = sent[0] if node == "tools" and isinstance(sent, list) and sent else None
+    return isinstance(call, dict) and call.get("type") == "tool_call"
 
 
 def _relies_on_earlier_approval(chain: _Chain) -> bool:

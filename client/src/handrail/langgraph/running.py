@@ -112,7 +112,7 @@ class _Run:
         self.input, self.options = input, options
         self.gate = gate = Gate(handrail, ungated, facts, on_question)
         self.coverage = Coverage(gate)
-        self.replays = Replays(repeatable, options, self.coverage.asking)
+        self.replays = Replays(repeatable, options, self.coverage.asking, self.coverage.reviewing)
         self.graph = caching_until(graph, lambda: self.replays.has_approval)
         # Else a node may act before the checkpoint is saved that shows it could have begun.
         options.setdefault("durability", "sync")

@@ -15,7 +15,7 @@ from handrail.adapters.gate import Facts, Gate
 from handrail.calls.base import Client
 from handrail.client import AsyncHandrail
 from handrail.errors import BadArguments, HandrailError
-from handrail.openai_agents.coverage import Coverage
+from handrail.openai_agents.coverage import Coverage, coverage
 from handrail.openai_agents.tools import (
     Permission,
     Permissions,
@@ -46,22 +46,42 @@ async def run(
     `on_pause` gets the state before each wait. Save it, and pass it as `input` after a restart.
     """
     gate, allowed = Gate(handrail, ungated, facts, on_question), Permissions()
-    options["hooks"] = Coverage(gate, options.get("hooks"))
-    await options["hooks"].check_agents(agent, options.get("context"))
-    token = permissions.set(allowed)
+    options["hooks"] = checks = Coverage(gate, options.get("hooks"))
+    await checks.check_agents(agent, options.get("context"))
+    token, watching = permissions.set(allowed), coverage.set(checks)
     try:
         result = await Runner.run(agent, input, **options)
         options.pop("context", None)  # the state holds it from here on, with the approvals
+        decided = Permissions()
         while result.interruptions:
+            checks.raise_refusal()
+            _require_progress(result, decided)
             # The caller gets a state of its own, which never holds an approval to use again.
             if on_pause and inspect.isawaitable(saving := on_pause(result.to_state())):
                 await saving
             state = result.to_state()
-            allowed |= await _decide(result, state, gate, run_id, conversation)
+            decided = await _decide(result, state, gate, run_id, conversation)
+            allowed |= decided
             result = await Runner.run(agent, state, **options)
+        checks.raise_refusal()
         return result
     finally:
         permissions.reset(token)
+        coverage.reset(watching)
+
+
+def _key(item: ToolApprovalItem) -> tuple[str | None, str | None, str]:
+    return item.qualified_name, item.call_id, item.arguments or ""
+
+
+def _require_progress(result: RunResult, approved: Permissions) -> None:
+    """If a tool's error ends an agent that is called as a tool, the SDK pauses there for ever."""
+    for item in result.interruptions:
+        if _key(item) in approved:
+            raise HandrailError(
+                f"'{item.qualified_name}' was approved, and then failed and ended its agent."
+                " It may have acted, so nobody is asked again."
+            )
 
 
 async def _decide(
@@ -96,8 +116,7 @@ async def _decide(
             await run(asking.report_quietly(verdict, failure))
         elif verdict := await run(arguments.apply(verdict)):
             state.approve(item)
-            key = item.qualified_name, item.call_id, item.arguments or ""
-            allowed[key] = Permission(gate.client, verdict, tool)
+            allowed[_key(item)] = Permission(gate.client, verdict, tool)
         else:
             state.reject(item, rejection_message=verdict.message)
     return allowed
