@@ -34,7 +34,7 @@ class Published(NamedTuple):
 
 
 def hold_opens(name: str) -> None:
-    """Until the transaction ends, no handoff of this workflow opens. Waits for those under way.
+    """Until the transaction ends, nothing opens or is allowed here. Waits for those under way.
 
     The other side of this lock is the SQL function `handrail_current_version`.
     """

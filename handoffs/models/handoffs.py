@@ -138,6 +138,11 @@ class Handoff(models.Model):
             ),
             models.Index("opened_at", name="handoff_opened"),
             models.Index("ended_at", condition=Q(ended_at__isnull=False), name="handoff_ended"),
+            models.Index(
+                "collected_at",
+                condition=Q(hooked=True, collected_at__isnull=False),
+                name="handoff_collected",
+            ),
             models.Index("sla_at", condition=Q(sla_at__isnull=False), name="handoff_sla"),
             models.Index(
                 "due_at",

@@ -28,7 +28,8 @@ _PREPARE = f"""
           AND NOT EXISTS (SELECT FROM {_RUN} = %(erased)s AND completed_at IS NOT NULL)
         ON CONFLICT DO NOTHING RETURNING 1)
     SELECT set_config('handrail.go',
-        (NOT {IS_STOPPED} AND coalesce({db.try_lock_sql("%(key_hash)s")}, true))::text, true)
+        (NOT {IS_STOPPED} AND handrail_current_version(%(workflow)s) = %(version)s
+            AND coalesce({db.try_lock_sql("%(key_hash)s")}, true))::text, true)
     FROM (SELECT count(*) FROM made) waited"""
 _GIVEN = [name for name in db.attnames(AllowedCall) if name not in ("event_id", "run_id")]
 
@@ -50,9 +51,13 @@ _INSERT_IF_NEW = f"{_insert(_IS_NEW)} ON CONFLICT DO NOTHING RETURNING 1"
 
 
 def try_to_record(draft: Draft, ruling: Ruling) -> bool:
-    """In one round trip and a shared commit. False if it is paused, or its run or key is used."""
+    """In one round trip and a shared commit.
+
+    False if it is paused, its run or key is used, or its version is no longer current.
+    """
     params = _params(draft, ruling) | draft.attempt.scope | activity_of(draft.entry).params
     params |= {"now": draft.entry.at, "erased": run_ids.erased(params["workflow"], draft.run_id)}
+    params["version"] = draft.entry.version_id
     calls = (_PREPARE, params), (_INSERT_IF_NEW, params)
     if len(params["row"]) > db.GROUP_LENGTH:
         return bool(db.together(*calls)[1])

@@ -11,6 +11,7 @@ from handoffs.domain.errors import Conflict, FieldError, Invalid
 from handoffs.models import Version, Workflow
 from roles_app.actions import grants, plans
 from roles_app.actions.open_work import Effects, at_stake, bring_into_line, effects_of, settled_spec
+from roles_app.actions.recounting import Recount
 from roles_app.actions.spec_alerts import resolve_fault_alert
 from roles_app.queries.specs import check_stored, current_spec, spec_of
 from roles_app.spec import Report, Spec, storing
@@ -60,12 +61,15 @@ def apply_spec(
             if against not in (None, previous.number if previous else 0):
                 detail = "Another version was applied while you were looking."
                 raise Conflict("stale_review", f"{detail} Check these changes again.")
+            recount = Recount(published)
+            recount.begin()
             hold_opens(spec.workflow)
             if not end_pending:
                 since = effects_of(spec, sorted({*at_stake(spec, settled)} - {*seen}))
                 effects = Effects(*(a + b for a, b in zip(effects, since, strict=True)))
                 if effects.lost:
                     raise EndsPendingWork(effects)
+            recount.finish()
     plans.restart_changed(current := current_spec(spec.workflow))
     grants.revoke_changed(current)
     if previous == version and not end_pending:
@@ -79,7 +83,7 @@ def apply_spec(
 def _publish(spec: Spec, source: str, actor: object) -> Published:
     workflow = Workflow.objects.filter(name=spec.workflow)
     if earlier := workflow.values_list("current", flat=True).first():
-        spec = carry_counters(spec_of(earlier), spec)
+        spec = carry_counters(spec_of(earlier), spec, old_version=earlier)
     resolve_fault_alert(spec.workflow)
     compiled = compiled_form(spec)
 

@@ -4,32 +4,31 @@ A call counts from when it is allowed or sent for approval, and a refusal gives 
 One that has waited for longer than a limit's window counts again when it is given permission.
 One that waits keeps its place in line under a limit that a new version has changed.
 Under a cap on a sum, the amount that a reviewer approves replaces the one that was asked for.
+Whoever counts holds the current version, so `apply` either sees the call or comes before it.
 
 It uses raw SQL, because every tool check under a limit is counted here.
 """
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 
 from handoffs import clock, db
 from handoffs.actions.audit import record
-from handoffs.domain import jsontext
 from handoffs.models import Run
 from roles_app.actions.ledger import lock_role
+from roles_app.actions.recounting import recount_run
 from roles_app.gate import judge, sums
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
 from roles_app.queries.owed import stated_for_debts
-from roles_app.queries.restores import limits_used_up_at
-from roles_app.queries.specs import spec_of
+from roles_app.queries.restores import LIMITS_USED_UP
+from roles_app.queries.specs import hold_current, spec_of
 from roles_app.spec import Spec
-from roles_app.spec.counters import counter_of, inherited_by
-from roles_app.spec.model.tools import glob_matches, is_edit_tool
+from roles_app.spec.counters import counters_of
 
 PRUNED_AT_ONCE = 5000
 
@@ -42,21 +41,13 @@ _READ = """
     FROM (SELECT max(number) AS last FROM roles_app_use WHERE meter = %(meter)s) numbers"""
 _ADD_UP = """
     SELECT coalesce(sum(amount) FILTER (WHERE entry_id <> %(entry)s), 0),
-        max(amount) FILTER (WHERE entry_id = %(entry)s)
-    FROM roles_app_use WHERE meter = %(meter)s AND (until IS NULL OR until > %(now)s)"""
-_INHERITED = """
-    SELECT coalesce(entry.subject, allowed.tool), sum(uses.amount)
-    FROM (
-        SELECT entry_id, max(amount) AS amount FROM roles_app_use
-        WHERE meter = ANY(%(meters)s::text[] || %(meter)s::text) AND entry_id <> %(entry)s
-            AND (until IS NULL OR until > %(now)s)
-        GROUP BY entry_id HAVING NOT bool_or(meter = %(meter)s)) uses
-    LEFT JOIN roles_app_entry entry ON entry.id = uses.entry_id
-    LEFT JOIN roles_app_allowedcall allowed ON allowed.id = uses.entry_id
-    GROUP BY 1"""
+        max(amount) FILTER (WHERE entry_id = %(entry)s AND meter = %(meter)s)
+    FROM roles_app_use
+    WHERE meter IN (%(meter)s, %(shared)s) AND (until IS NULL OR until > %(now)s)"""
 _AHEAD = """
     SELECT count(other.id), coalesce(sum(other.amount), 0), max(own.until)
-    FROM roles_app_use own JOIN roles_app_use other ON other.meter = own.meter AND other.id < own.id
+    FROM roles_app_use own JOIN roles_app_use other
+        ON other.meter IN (%(meter)s, %(shared)s) AND other.id < own.id
     WHERE own.meter = %(meter)s AND own.entry_id = %(entry)s
         AND (own.until IS NULL OR (own.until > %(now)s AND other.until > own.at))"""
 _DROP_AMOUNTS = """
@@ -70,40 +61,53 @@ _PRUNE = f"""
         LIMIT {PRUNED_AT_ONCE} FOR UPDATE SKIP LOCKED)) RETURNING 1"""
 
 
+class Outdated(Exception):
+    """A version was applied since this new call arrived. Check it again, on that version."""
+
+    def __init__(self, version_id: int) -> None:
+        self.version_id = version_id
+
+
 def judge_and_count(
     spec: Spec, entry: Entry, call: ToolCall, *, completed: bool, batch: db.Batch | None
 ) -> Ruling:
     """With a batch, a call that is not denied takes its place on each meter where it has none."""
-    if not entry._state.adding:  # a call that is judged again has its run, whatever it sent
+    today = hold_current(entry.workflow)
+    if entry._state.adding and today.version_id != entry.version_id:
+        raise Outdated(today.version_id)
+    if not entry._state.adding:  # judged again: on today's counts, in its run whatever it sent
+        spec = today.spec
         call = call.model_copy(update={"run_id": entry.run_id})
     owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, entry.owes, call)
     ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed, stated=stated))
     if not ruling.meters:
         return ruling
-    lock_role(entry.workflow, entry.role)
-    now, restored = clock.now(), limits_used_up_at()
+    [[(restored,)]] = lock_role(entry.workflow, entry.role, (LIMITS_USED_UP, ()))
+    now, counters = clock.now(), counters_of(spec, entry.role)
     full: dict[Meter, float | None] = {}
     uses, unchanged = [], []
     changed = _changed_since(spec, entry, call, ruling.meters)
     for meter in dict.fromkeys(ruling.meters):
-        limit = meter.limit
-        name = _name_of(spec, entry, meter)
+        limit, counter = meter.limit, counters[meter.place]
+        if counter.begun_after and limit.per == "run":
+            recount_run(spec, counter, entry.run_id, meter.group)
+        name = counter.meter(entry.workflow, entry.run_id, meter.group)
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
+        params["shared"] = counter.meter(entry.workflow, entry.run_id, None)
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
-        inherited = _inherited_amounts(spec, entry, meter, params)
         if meter in changed:
-            full |= _fullness_ahead(meter, params, now, inherited)
+            full |= _fullness_ahead(meter, params, now)
         if limit.sum:
             [(others, own)] = db.query(_ADD_UP, params)
             if own == meter.amount:
                 unchanged.append(name)
                 continue
             lowered = own is not None and meter.amount < own
-            passes = not lowered and sums.exceeds(limit.sum, [others, *inherited, meter.amount])
+            passes = not lowered and sums.exceeds(limit.sum, [others, meter.amount])
             if passes or (restored and _is_lost(meter, entry, restored)):
                 full[meter] = None
             use = Use(meter=name, number=0, at=now, until=until, entry_id=entry.id)
-            use.amount = meter.amount
+            use.amount, use.amount_of = meter.amount, limit.sum.of
             uses.append(use)
             continue
         [(last, oldest, counted)] = db.query(_READ, params)
@@ -123,48 +127,21 @@ def judge_and_count(
     return ruling
 
 
-def _name_of(spec: Spec, entry: Entry, meter: Meter, counter: tuple[str, str] | None = None) -> str:
-    """The name under which its uses are stored, in its own count unless another is given."""
-    role, policy, rule, per, run_id = meter.key(entry.role, entry.run_id)
-    counter = counter or counter_of(spec, role, policy, rule, per)
-    group = [meter.group] if meter.limit.sum else []
-    return jsontext.fingerprint([entry.workflow, role, *counter, per, run_id, *group])[:32]
-
-
-def _inherited_amounts(
-    spec: Spec, entry: Entry, meter: Meter, params: dict[str, Any]
-) -> list[Decimal]:
-    """What earlier caps counted for this one's tools. A tool whose name is erased may be one."""
-    counters = inherited_by(spec, entry.role, meter.policy, meter.rule, meter.limit.slot)
-    if not counters:
-        return []
-    policy = next(p for p in spec.roles[entry.role].policies if p.id == meter.policy)
-    pattern = next(rule.pattern for rule in policy.rules if rule.id == meter.rule)
-    meters = [_name_of(spec, entry, meter, counter) for counter in counters]
-    return [
-        amount
-        for tool, amount in db.query(_INHERITED, params | {"meters": meters})
-        if not tool
-        or glob_matches(pattern, tool, forbids=True)
-        or (is_edit_tool(tool, forbids=True) and glob_matches(pattern, "Write", forbids=True))
-    ]
-
-
 def _changed_since(spec: Spec, entry: Entry, call: ToolCall, meters: Iterable[Meter]) -> set[Meter]:
-    """Those whose limit or mode is not as in the version that first judged the call."""
+    """Those whose count, limit or mode is not as in the version that first judged the call."""
     if entry._state.adding or (first := spec_of(entry.version_id)) is spec:
         return set()
 
     def terms(under: Spec, meter: Meter) -> tuple[object, ...]:
-        modes = (p.mode for p in under.roles[entry.role].policies if p.id == meter.policy)
-        return meter.policy, meter.rule, meter.limit, *modes
+        counter = counters_of(under, entry.role)[meter.place]
+        return counter.name, counter.limit, counter.policy.mode
 
     before = {terms(first, meter) for meter in judge(first, entry.role, call).meters}
     return {meter for meter in meters if terms(spec, meter) not in before}
 
 
 def _fullness_ahead(
-    meter: Meter, params: dict[str, Any], now: datetime, inherited: list[Decimal]
+    meter: Meter, params: dict[str, Any], now: datetime
 ) -> dict[Meter, float | None]:
     """Whether the calls that were counted before this one leave it no room.
 
@@ -172,7 +149,7 @@ def _fullness_ahead(
     """
     [(calls, amount, until)] = db.query(_AHEAD, params)
     if cap := meter.limit.sum:
-        return {meter: None} if sums.exceeds(cap, [amount, *inherited, meter.amount]) else {}
+        return {meter: None} if sums.exceeds(cap, [amount, meter.amount]) else {}
     if calls < (meter.limit.count or 0):
         return {}
     return {meter: (until - now).total_seconds() if until and meter.limit.count else None}
@@ -198,6 +175,7 @@ def reset_limits(*, actor: object) -> None:
 
 
 def give_back(entry: Entry) -> None:
+    hold_current(entry.workflow)  # an `apply` that is under way may be counting it
     if Use.objects.filter(entry=entry.id).exists():
         lock_role(entry.workflow, entry.role)
         # The latest first, since closing a gap renumbers all that follow it.
@@ -210,7 +188,9 @@ def leave_other_sums(spec: Spec, entry: Entry, call: ToolCall) -> None:
     if Use.objects.filter(entry=entry.id, amount__isnull=False).exists():
         lock_role(entry.workflow, entry.role)
         meters = judge(spec, entry.role, call.model_copy(update={"run_id": entry.run_id})).meters
-        db.query(_DROP_AMOUNTS, [entry.id, [_name_of(spec, entry, meter) for meter in meters]])
+        counters = counters_of(spec, entry.role) if meters else {}
+        names = [counters[m.place].meter(entry.workflow, entry.run_id, m.group) for m in meters]
+        db.query(_DROP_AMOUNTS, [entry.id, names])
 
 
 def prune_uses() -> None:

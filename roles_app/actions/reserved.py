@@ -36,7 +36,8 @@ from roles_app.queries.delegations import Status
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_while_owing
 from roles_app.queries.roles import live_roles
-from roles_app.queries.specs import current_spec
+from roles_app.queries.specs import hold_current
+from roles_app.spec import Spec
 
 _PAST_LIMIT = "A limit has been reached meanwhile, and past it someone else must agree. Ask again."
 _NOW_OWED = "This run has come to owe a handoff, whose team must agree too. Ask again."
@@ -56,6 +57,10 @@ def register_hooks() -> None:
 
 def _decider(handoff: Handoff) -> str:
     return handoff.decided_by or SYSTEM
+
+
+def _entry_and_spec(handoff: Handoff) -> tuple[Entry, Spec]:
+    return Entry.objects.get(handoff=handoff.id), hold_current(handoff.workflow).spec
 
 
 def _is_capped(ruling: Ruling) -> bool:
@@ -80,7 +85,7 @@ class ToolApproval(hooks.Hook):
     def before_edit(self, change: Change, payload: dict[str, Any]) -> None:
         """The new values may come under a limit that is full, which denies or asks for a person."""
         handoff = change.handoff
-        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        entry, spec = _entry_and_spec(handoff)
         call = call_with(spec, entry, payload)
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
         if ruling.verdict == DENY and not ruling.retry_after:
@@ -92,8 +97,9 @@ class ToolApproval(hooks.Hook):
     def proposal_dropped(self, change: Change) -> None:
         """A cap on a sum counts what was asked for again, if there is still room for it."""
         handoff = change.handoff
-        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        entry, spec = _entry_and_spec(handoff)
         call = request_of(entry, ToolCall)
+        change.batch.save()  # so that a recount of its run reads it without the edits
         leave_other_sums(spec, entry, call)
         ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
         if _is_capped(ruling) and not _limits_newly_asking(entry, ruling):
@@ -102,7 +108,7 @@ class ToolApproval(hooks.Hook):
     def use(self, change: Change) -> None:
         """Counts the call again where it has waited for longer than a limit's window."""
         handoff = change.handoff
-        entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+        entry, spec = _entry_and_spec(handoff)
         call, counting = call_with(spec, entry, approved_payload(handoff)), db.Batch()
         ruling = judge_and_count(spec, entry, call, completed=False, batch=counting)
         if ruling.retry_after:
@@ -121,17 +127,20 @@ class ToolApproval(hooks.Hook):
             for entry in Entry.objects.filter(handoff=handoff.id):
                 give_back(entry)
         elif handoff.edited_fields or handoff.withdrawn_at:  # a cap counts what is approved now
-            entry, spec = Entry.objects.get(handoff=handoff.id), current_spec(handoff.workflow)
+            entry, spec = _entry_and_spec(handoff)
             call = call_with(spec, entry, approved_payload(handoff))
             if _is_capped(judge(spec, entry.role, call)):
                 ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
-                if route_of(handoff).under(ruling.stages, ()).agreed:
+                if route_under(route_of(handoff), ruling.stages, ()).agreed:
                     judge_and_count(spec, entry, call, completed=False, batch=change.batch)
             else:
                 leave_other_sums(spec, entry, call)
 
     def follow_up_cancelled(self, ids: Sequence[UUID]) -> None:
-        counted = Entry.objects.filter(handoff__in=ids, use__isnull=False).distinct()
+        entries = Entry.objects.filter(handoff__in=ids)
+        for workflow in sorted(set(entries.values_list("workflow", flat=True))):
+            hold_current(workflow)  # an `apply` that is under way may be counting them
+        counted = entries.filter(use__isnull=False).distinct()
         for entry in counted.only("workflow", "role").order_by("role", "-id"):
             give_back(entry)
 

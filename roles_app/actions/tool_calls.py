@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
+from msgspec.structs import replace
 
 from handoffs.actions import callbacks
 from handoffs.actions.approvals import rely_on_approval
@@ -24,7 +25,7 @@ from roles_app.actions.asking import ask_a_person
 from roles_app.actions.autonomy import allow_or_ask, may_stand_in
 from roles_app.actions.inbox import post_item
 from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
-from roles_app.actions.rate_limits import judge_and_count
+from roles_app.actions.rate_limits import Outdated, judge_and_count
 from roles_app.actions.relying import lock_acceptances, use_confirmation
 from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.gate import judge
@@ -56,7 +57,10 @@ _FOR_THE_REVIEWER = (
 
 def check_tool_call(call: ToolCall, *, actor: AgentCaller, key: str | None = None) -> Entry:
     callback = callbacks.check_callback(call.callback_url, actor=actor)
-    entry = _check(call, actor, key)
+    try:
+        entry = _check(call, actor, key)
+    except Outdated as outdated:
+        return check_tool_call(call, actor=replace(actor, version_id=outdated.version_id), key=key)
     if callback and entry.handoff_id:
         callbacks.add_callback(entry.handoff_id, callback, actor=actor)
     elif callback and entry.verdict == PENDING:  # it rejoined one that waits for a supervisor

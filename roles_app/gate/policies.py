@@ -13,7 +13,7 @@ from roles_app.gate import sums
 from roles_app.gate.access import Access, is_within, may_be_within
 from roles_app.gate.rulings import DENY, PENDING, Meter, Ruling, Situation, deny, sentences
 from roles_app.spec import Limit, Policy, PolicyRule, Role
-from roles_app.spec.model.tools import glob_matches
+from roles_app.spec.model.tools import glob_matches, is_edit_tool
 
 RESUME = "Do not run it yet: resume the handoff, and run only the arguments that come back."
 
@@ -66,7 +66,7 @@ def narrow(
     meters: list[Meter] = []
     broken: list[Violation] = []
     for policy in role.policies:
-        for rule, unknown in _restrictions(policy, access, values):
+        for rule, unknown in restrictions(policy, access, values):
             if not rule.limits:
                 broken.append(_forbidden(policy, rule, access, unknown))
             for limit in rule.limits:
@@ -109,7 +109,7 @@ def _meter(policy: Policy, rule: PolicyRule, limit: Limit, values: dict[str, Any
     return Meter(policy.id, rule.id, limit, sums.amount_of(cap, values), sums.group_of(cap, values))
 
 
-def _restrictions(
+def restrictions(
     policy: Policy, access: Access, values: dict[str, Any]
 ) -> Iterator[tuple[PolicyRule, Unknown | None]]:
     """Each target is exempted apart, so an allowed one cannot carry a denied one past."""
@@ -133,6 +133,13 @@ def _restrictions(
             rationed.append((rule, hit))
         elif not (left := left - hit):
             return
+
+
+def may_cover(rule: PolicyRule, tool: str) -> bool:
+    """Whether it could restrict some call of this tool. A blank name could be any."""
+    names = [tool, "Write"] if is_edit_tool(tool, forbids=True) else [tool]
+    by_name = any(glob_matches(rule.pattern, name, forbids=True) for name in names)
+    return by_name or not tool or rule.target_type != "tool"
 
 
 def _may_match(rule: PolicyRule, access: Access, targets: Targets) -> tuple[bool, Unknown | None]:

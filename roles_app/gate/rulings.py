@@ -31,10 +31,14 @@ class Meter(msgspec.Struct, frozen=True):
     amount: Decimal = Decimal(0)  # for a cap on a sum: what this call adds
     group: str = ""  # and whose sum it adds to, where the cap has a `by`
 
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.policy, self.rule, self.limit.slot
+
     def key(self, role: str, run_id: str) -> tuple[str, ...]:
-        """The count is no part of it, so a version that changes a limit keeps what was used."""
+        """Tells its count from the others of one spec."""
         run = run_id if self.limit.per == "run" else ""
-        return role, self.policy, self.rule, self.limit.slot, run
+        return role, *self.place, run
 
     def fullness(self, oldest: datetime | None, now: datetime) -> "dict[Meter, float | None]":
         """For `Situation.full`. Under a limit of N, `oldest` is the time of the Nth latest use."""

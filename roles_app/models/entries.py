@@ -159,6 +159,7 @@ class Use(models.Model):
     meter = models.TextField()
     number = models.BigIntegerField()  # 0 under a cap on a sum, which has `amount` instead
     amount = ExactNumber(null=True)
+    amount_of = models.TextField(null=True)  # the path that held it, for a recount once erased
     at = models.DateTimeField()
     until = models.DateTimeField(null=True)  # when no window holds it any more; null for a run's
     entry = models.ForeignKey(Entry, models.PROTECT, db_constraint=False)  # or an AllowedCall

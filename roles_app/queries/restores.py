@@ -8,7 +8,7 @@ from datetime import datetime
 from handoffs import db
 from roles_app.models import Restore
 
-_LIMITS_USED_UP = "SELECT max(at) FROM roles_app_restore WHERE limits_used_up"
+LIMITS_USED_UP = "SELECT max(at) FROM roles_app_restore WHERE limits_used_up"
 
 
 def restored_since(instant: datetime | None) -> bool:
@@ -17,5 +17,5 @@ def restored_since(instant: datetime | None) -> bool:
 
 def limits_used_up_at() -> datetime | None:
     """When a restore last lost the counts of limits and budgets, unless they have been reset."""
-    at: datetime | None = db.query(_LIMITS_USED_UP)[0][0]
+    at: datetime | None = db.query(LIMITS_USED_UP)[0][0]
     return at

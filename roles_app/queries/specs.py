@@ -40,6 +40,11 @@ def current(workflow: str) -> Applied:
     raise NotFound("workflow")
 
 
+def hold_current(workflow: str) -> Applied:
+    """No other version takes its place until this transaction ends."""
+    return applied(db.query("SELECT handrail_current_version(%s)", [workflow])[0][0])
+
+
 def current_spec(workflow: str) -> Spec:
     return current(workflow).spec
 

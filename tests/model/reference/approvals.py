@@ -24,6 +24,7 @@ class Request:
     people: dict = field(default_factory=dict)  # Each voter's teams.
     agreed: set = field(default_factory=set)  # Teams.
     counted: dict = field(default_factory=dict)  # Its place in line under each of its limits.
+    given_back: bool = False  # It ended with no approval, so no limit counts it.
     past_limit: set = field(default_factory=set)  # The policies whose limits sent it to a person.
     parents: list = field(default_factory=list)  # The delegations that it may be part of.
     work: str = ""  # For a delegation that started: open, cancel or deliverable.

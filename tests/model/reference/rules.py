@@ -234,7 +234,7 @@ def breaks(policy, call, reached):
                 if run is None:
                     broken.add("run_id_required")
                     continue
-                limits.append((policy["id"], rule["id"], run))
+                limits.append((policy["id"], meaning(policy, rule), run))
                 if reached(limits[-1], most):
                     broken.add("limit" if run else "wait")
             if exempts and not limit:
@@ -247,6 +247,40 @@ def breaks(policy, call, reached):
             if rule["action"] == "deny" and not limit and not spared:
                 broken.add("policy")
     return broken, limits
+
+
+def meaning(policy, rule):
+    """What a limit counts. Limits that agree in this have one count."""
+    earlier = policy["rules"][: policy["rules"].index(rule)]
+    exempting = [r for r in earlier if r["action"] == "allow" and "attributes" not in r["target"]]
+    matches = [
+        (r["target"]["type"], r["target"]["pattern"], r.get("condition"))
+        for r in (*exempting, rule)
+    ]
+    return repr([*rule["target"]["attributes"], matches])
+
+
+def limits_of(spec, role_id):
+    policies = policies_of(role) if (role := role_of(spec, role_id)) else []
+    return [(p, rule) for p in policies for rule in p["rules"] if "attributes" in rule["target"]]
+
+
+def counted_under(spec, role_id, call, *, erased):
+    """The counts that a past call is part of, whether or not this spec would allow it."""
+    if listed := find(spec["tools"], "id", call["tool"].lower()):
+        call = with_listed(call, listed)
+    found = []
+    for policy, rule in limits_of(spec, role_id):
+        target = rule["target"]
+        key = meaning(policy, rule), call["run_id"] if "max_per_run" in target["attributes"] else ""
+        if erased:
+            is_in = target["type"] != "tool" or covers(
+                target["pattern"], call["tool"], restricts=True
+            )
+        else:
+            is_in = (policy["id"], *key) in breaks(policy, call, lambda *_: False)[1]
+        found += [key] * is_in
+    return found
 
 
 def touched(policy, call):

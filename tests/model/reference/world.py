@@ -114,10 +114,10 @@ class World:
 
     def _places(self, limits):
         taken = (place for r in self.requests.values() for place in r.counted.values())
-        return dict.fromkeys(limits, max(taken, default=0) + 1)
+        return dict.fromkeys((limit[1:] for limit in limits), max(taken, default=0) + 1)
 
     def _is_reached(self, limit, most):
-        return sum(limit in request.counted for request in self.requests.values()) >= most
+        return sum(limit[1:] in request.counted for request in self.requests.values()) >= most
 
     def _in(self, run):
         return [request for request in self.requests.values() if run and request.run == run]
@@ -135,10 +135,10 @@ class World:
         """Against today's limits. It keeps its place in line where it has been counted."""
 
         def reached(limit, most):
-            if limit not in request.counted:
+            if (key := limit[1:]) not in request.counted:
                 return self._is_reached(limit, most)
-            places = [r.counted[limit] for r in self.requests.values() if limit in r.counted]
-            return sorted(places).index(request.counted[limit]) >= most
+            places = [r.counted[key] for r in self.requests.values() if key in r.counted]
+            return sorted(places).index(request.counted[key]) >= most
 
         return request.judge(self.spec, values, reached)
 
@@ -181,7 +181,7 @@ class World:
             return
         request.status, request.closing = status, ()
         if status == "rejected":
-            request.counted = {}
+            request.counted, request.given_back = {}, True
         elif request.to:
             request.work, request.resumed = "open", True
 
@@ -322,7 +322,7 @@ class World:
     def _end(self, requests):
         for request in requests:
             if request.status == "pending":
-                request.counted = {}
+                request.counted, request.given_back = {}, True
             if request.live:
                 request.status = "ended"
             request.spent = request.outlived = True
@@ -349,10 +349,23 @@ class World:
         live = [request for request in self.requests.values() if request.live and request.stages]
         if not end_pending and any(self._forbids(spec, request) for request in live):
             return "refused"
+        self._count_again(spec)
         self.spec = spec
         for request in live:
             self._review(request)
         return "ok"
+
+    def _count_again(self, spec):
+        """A limit that is new counts the calls so far, with those that wait at the back."""
+        calls = [(n, r) for n, r in self.requests.items() if r.call and not r.given_back]
+        for number, request in sorted(calls, key=lambda c: bool(c[1].stages and not c[1].resumed)):
+            kept = {rules.meaning(*each) for each in rules.limits_of(self.spec, request.role)}
+            kept &= {rules.meaning(*each) for each in rules.limits_of(spec, request.role)}
+            values = request.sent if request.status == "pending" else request.values
+            call = request.call | {"arguments": values, "run_id": request.run or f"fresh-{number}"}
+            under = rules.counted_under(spec, request.role, call, erased=request.erased)
+            places = self._places(("", *key) for key in under if key[0] not in kept)
+            request.counted = places | {k: n for k, n in request.counted.items() if k[0] in kept}
 
     def _forbids(self, spec, request):
         """A pending request outlives an edit that is forbidden."""
