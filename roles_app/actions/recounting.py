@@ -113,10 +113,10 @@ class _Tally:
         return ran + waiting
 
     def _uses_of(self, past: CountedCall, now: datetime) -> Iterator[dict[str, Any]]:
-        for name, counter in self.counters.items():
-            at, seconds = _counted_at(past, counter), counter.limit.seconds
+        for counter in self._matching(past):
+            name, at, seconds = counter.name, _counted_at(past, counter), counter.limit.seconds
             until = at + timedelta(seconds=seconds) if seconds else None
-            if (until and until <= now) or not self._is_under(counter, past):
+            if until and until <= now:
                 continue
             use = {"at": at, "until": until, "entry_id": past.id}
             if cap := counter.limit.sum:
@@ -131,12 +131,15 @@ class _Tally:
                 self.numbers[meter := self.meter(name, "")] += 1
                 yield use | {"meter": meter, "number": self.numbers[meter]}
 
-    def _is_under(self, counter: Counter, past: CountedCall) -> bool:
+    def _matching(self, past: CountedCall) -> list[Counter]:
         """Whether or not today's spec would allow the call."""
-        if past.call is None:
-            return may_cover(counter.rule, past.tool)
-        access, values = access_of(self.spec, past.call), values_of(past.call, counter.role)
-        return any(rule is counter.rule for rule, _ in restrictions(counter.policy, access, values))
+        counters = [c for c in self.counters.values() if may_cover(c.rule, past.tool)]
+        if past.call is None or not counters:
+            return counters
+        access, values = access_of(self.spec, past.call), values_of(past.call, counters[0].role)
+        policies = {counter.policy.id: counter.policy for counter in counters}.values()
+        met = {(p.id, rule.id) for p in policies for rule, _ in restrictions(p, access, values)}
+        return [counter for counter in counters if (counter.policy.id, counter.rule.id) in met]
 
 
 def _counted_at(past: CountedCall, counter: Counter) -> datetime:

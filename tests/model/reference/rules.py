@@ -234,7 +234,7 @@ def breaks(policy, call, reached):
                 if run is None:
                     broken.add("run_id_required")
                     continue
-                limits.append((policy["id"], meaning(policy, rule), run))
+                limits.append((policy["id"], rule["id"], meaning(policy, rule), run))
                 if reached(limits[-1], most):
                     broken.add("limit" if run else "wait")
             if exempts and not limit:
@@ -278,7 +278,7 @@ def counted_under(spec, role_id, call, *, erased):
                 target["pattern"], call["tool"], restricts=True
             )
         else:
-            is_in = (policy["id"], *key) in breaks(policy, call, lambda *_: False)[1]
+            is_in = (policy["id"], rule["id"], *key) in breaks(policy, call, lambda *_: False)[1]
         found += [key] * is_in
     return found
 

@@ -114,10 +114,10 @@ class World:
 
     def _places(self, limits):
         taken = (place for r in self.requests.values() for place in r.counted.values())
-        return dict.fromkeys((limit[1:] for limit in limits), max(taken, default=0) + 1)
+        return dict.fromkeys((limit[2:] for limit in limits), max(taken, default=0) + 1)
 
     def _is_reached(self, limit, most):
-        return sum(limit[1:] in request.counted for request in self.requests.values()) >= most
+        return sum(limit[2:] in request.counted for request in self.requests.values()) >= most
 
     def _in(self, run):
         return [request for request in self.requests.values() if run and request.run == run]
@@ -135,7 +135,7 @@ class World:
         """Against today's limits. It keeps its place in line where it has been counted."""
 
         def reached(limit, most):
-            if (key := limit[1:]) not in request.counted:
+            if (key := limit[2:]) not in request.counted:
                 return self._is_reached(limit, most)
             places = [r.counted[key] for r in self.requests.values() if key in r.counted]
             return sorted(places).index(request.counted[key]) >= most
@@ -364,7 +364,7 @@ class World:
             values = request.sent if request.status == "pending" else request.values
             call = request.call | {"arguments": values, "run_id": request.run or f"fresh-{number}"}
             under = rules.counted_under(spec, request.role, call, erased=request.erased)
-            places = self._places(("", *key) for key in under if key[0] not in kept)
+            places = self._places(("", "", *key) for key in under if key[0] not in kept)
             request.counted = places | {k: n for k, n in request.counted.items() if k[0] in kept}
 
     def _forbids(self, spec, request):
