@@ -89,6 +89,7 @@ def test_an_earned_handoff_that_a_person_then_decides_counts_as_reviewed(
     assert [now[key] for key in ("streak", "reviewed", "unreviewed")] == [0, 3, 1]
     page = browser_of(manager).get(f"/autonomy/unreviewed/{PlanState.objects.get().id}/").text
     assert (kept in page, lapsed in page) == (True, False)
+    assert ">Fee: 3</a>" in page
 
 
 @pytest.mark.parametrize("how", ["reset", "withdrawn"])
@@ -107,6 +108,18 @@ def test_an_earned_handoff_that_goes_to_a_person_has_saved_nothing(
     assert [standing(bot, "change-flight")[key] for key in ("reviewed", "unreviewed")] == [2, 0]
     page = browser_of(manager).get(f"/autonomy/unreviewed/{PlanState.objects.get().id}/").text
     assert id not in page
+
+
+def test_an_earned_handoff_that_is_withdrawn_and_then_approved_has_saved_nothing(
+    api, bot, desk, manager, draws
+):
+    earn_changes(bot, desk)
+    id = change(bot, 3, **APPROVE)["id"]
+    ok(api(manager).post(f"/handoffs/{id}/withdraw", {"reason": "Too dear"}))
+    none = 'Saved so far</span><span class="stat-value">0<'
+    assert none in browser_of(manager).get("/autonomy/").text
+    ok(vote(desk, id))
+    assert none in browser_of(manager).get("/autonomy/").text
 
 
 @pytest.mark.parametrize("how", ["edited", "corrected", "rejected in an undo window"])

@@ -30,6 +30,7 @@ def test_the_limit_is_said_in_plain_words_with_what_it_assumes():
         ("{id: rebook, irreversible: false}", "{id: rebook}", "bad-autonomy"),
         ("resume_branch: rebook", "resume_branch: rebook\n        trigger: always", "bad-autonomy"),
         ("resume_branch: rebook", "resume_branch: rebook\n        answers: [why]", "bad-autonomy"),
+        ("when: arguments.bags <= 3", "when: booking < 50", "unknown-name"),
         ("after: 3, sample: 10%", "after: 3, sample: 0%", "bad-value"),
         ("after: 3, sample: 10%", "after: 3, sample: 10", "bad-value"),
         ("after: 3,", "after: 0,", "bad-value"),

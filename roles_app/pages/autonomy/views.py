@@ -17,7 +17,7 @@ from handoffs.models import Handoff
 from handoffs.pages.access import PageRequest, managers_only
 from handoffs.pages.paging import paged
 from handoffs.queries.decisions import summaries
-from handoffs.queries.handoffs import approved_payload
+from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_by_id
 from handoffs.wording.grants import leeway
 from handoffs.wording.names import Names
@@ -159,10 +159,9 @@ def unreviewed(request: PageRequest, id: int) -> HttpResponse:
         earned: Any = PlannedHandoff.objects.filter(state=state, earned=True).order_by(
             "-handoff_id"
         )
-        table = paged(request, "calls", earned.select_related("handoff"), _ROWS)
-        handoffs = [planned.handoff for planned in table.page]
-        titles = summaries(handoffs)
-        rows = [(h.opened_at, f"/handoffs/{h.id}/", titles[h.id].title, h.run_id) for h in handoffs]
+        table = paged(request, "calls", earned, _ROWS)
+        handoffs = with_content([planned.handoff_id for planned in table.page])
+        rows = [(h.opened_at, f"/handoffs/{h.id}/", _payload(h), h.run_id) for h in handoffs]
     context = {"state": state, "name": humanize(plan_id(state.kind)), "rows": rows, "paged": table}
     return render(request, "autonomy/unreviewed.html", context)
 
@@ -172,6 +171,13 @@ def _arguments(entry: Entry) -> str:
         return "Erased"
     asked = sent(entry)
     return _listed(masking.hidden(asked.get("arguments") or {}, asked)) or "No arguments"
+
+
+def _payload(handoff: Handoff) -> str:
+    if (content := content_of(handoff)) is None:
+        return "Erased"
+    values = masking.hidden(jsontext.loads(content.payload), jsontext.loads(content.evidence))
+    return _listed(values) or "No values"
 
 
 def _listed(values: dict[str, Any]) -> str:

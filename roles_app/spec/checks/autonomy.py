@@ -1,5 +1,7 @@
 """Plans, grants and reviews after the fact: each must be safe, and must be able to count."""
 
+from collections.abc import Collection
+
 from handoffs.domain.kinds import Rules
 from roles_app.spec.autonomy import obstacle, plan_id
 from roles_app.spec.checks.common import Checker, listed
@@ -41,7 +43,7 @@ def _check_rule(checker: Checker, node: ToolAuthority, role: Role) -> None:
                 )
                 found.warning("idle-rule", node.line(key), message)
     if node.autonomy:
-        _check_when(checker, node.autonomy, set(CALL_NAMES))
+        _check_when(checker, node.autonomy, CALL_NAMES)
     if node.grants:
         _check_paths(checker, node.grants)
     unseen = node.ask_when or node.autonomy or node.grants
@@ -63,12 +65,12 @@ def _check_kind(checker: Checker, node: ToolAuthority | Handoff, key: str, kind:
         checker.found.error(f"bad-{key}", node.line(key), message)
 
 
-def _check_when(checker: Checker, node: Autonomy, names: set[str]) -> None:
+def _check_when(checker: Checker, node: Autonomy, names: Collection[str]) -> None:
     if node.has("when") and not node.when:
         checker.found.error(
             "bad-value", node.line("when"), "'when' is empty. Fill it in or remove it."
         )
-    check_formula(checker, node, "when", names)
+    check_formula(checker, node, "when", names, strict=True)
 
 
 def _check_fields_read(checker: Checker, node: Autonomy, kind: Rules, fields: set[str]) -> None:

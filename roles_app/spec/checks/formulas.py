@@ -21,8 +21,10 @@ _CLAUSE = re.compile(r"(or|and|unless|except) (?:if |when )?(.+)", re.IGNORECASE
 _BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
 
-def check_formula(checker: Checker, node: Node, key: str, known: Collection[str] = ()) -> None:
-    """`known` are the names that it can be expected to see."""
+def check_formula(
+    checker: Checker, node: Node, key: str, known: Collection[str] = (), *, strict: bool = False
+) -> None:
+    """`known` are the names that it should see. With `strict`, a fact's bare name is an error."""
     try:
         condition = conditions.parse(getattr(node, key))
     except conditions.BadCondition:
@@ -68,7 +70,7 @@ def check_formula(checker: Checker, node: Node, key: str, known: Collection[str]
                 )
                 warn("bare-word", line, message)
             elif key != "trigger" and word in names and not (key == "when" and known != CALL_NAMES):
-                _check_root(checker, key, word, line, guarded="has" in words)
+                _check_root(checker, key, word, line, guarded="has" in words, strict=strict)
         elif re.fullmatch(r"[0-9]*+\.[0-9]+", word) and Decimal(repr(float(word))) != Decimal(word):
             message = f"{word} has more digits than a condition keeps. Use up to 15."
             checker.found.error("bad-condition", line, message)
@@ -157,7 +159,9 @@ def check_prose(checker: Checker, node: Node, key: str) -> None:
         checker.found.error("bad-condition", node.line(key), message)
 
 
-def _check_root(checker: Checker, key: str, word: str, line: int, *, guarded: bool) -> None:
+def _check_root(
+    checker: Checker, key: str, word: str, line: int, *, guarded: bool, strict: bool
+) -> None:
     """A limit meant for an argument, and set on a fact, is one that the agent can talk past."""
     root, _, rest = word.partition(".")
     mistaken = rest and root in ("args", "argument", "params", "parameters", "input", "tool_input")
@@ -168,5 +172,8 @@ def _check_root(checker: Checker, key: str, word: str, line: int, *, guarded: bo
         )
         # Behind `has`, a name that no call sends makes the condition false for ever.
         checker.found.add(
-            "error" if mistaken and guarded else "warning", "unknown-name", line, message
+            "error" if strict or (mistaken and guarded) else "warning",
+            "unknown-name",
+            line,
+            message,
         )
