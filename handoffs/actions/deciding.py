@@ -114,7 +114,8 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
             _go_on(change, person, replace(route, on_expiry=None), decision, said, cause)
             return
     agreed = route if outcome.accepts else None
-    if change.rules.undo_window:
+    if window := (agreed and agreed.undo_window) or change.rules.undo_window:
+        handoff.final_at = change.now + timedelta(seconds=window)
         _open_undo_window(change, person, agreed, decision, said)
     else:
         conclude(change, decision, agreed, by=person.email, content=said)
@@ -125,7 +126,6 @@ def _open_undo_window(
 ) -> None:
     """The handoff stays pending, and its timers conclude it. Until then it is only a vote."""
     handoff = change.handoff
-    handoff.final_at = change.now + timedelta(seconds=change.rules.undo_window)
     route = replace(agreed or route_of(handoff), on_expiry=None)
     if agreed:
         routing.set_proposal(handoff, decision)
@@ -180,6 +180,8 @@ def _proposed(
     could = partial(_may_sign, person, barred_from(handoff, before))
     route = before.edited(required.stages, could) if is_edit else before.unsigned()
     route = route.bypassing(before, person.teams)
+    if is_edit and required.undo_window > change.rules.undo_window:
+        route = replace(route, undo_window=required.undo_window)
     if change.rules.hook != "review" and (unknown := route.unknown_people(values)):
         raise Invalid(error._replace(field=f"edits.{error.field}") for error in unknown)
     barred = barred_from(handoff, route, values)

@@ -39,6 +39,7 @@ class Requirements(NamedTuple):
     fallback: tuple[str, str | None] | None = None  # the outcome and branch that silence may give
     refusals: frozenset[str] = frozenset()  # the outcomes that do not accept
     earned: bool = False  # the spot-check plan that accepted it has not started again since
+    undo_window: int = 0  # the longest of the tool rules that ask
 
 
 # For one handoff, given its payload with any edits. It raises Void.

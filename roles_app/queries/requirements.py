@@ -9,19 +9,21 @@ from typing import Any
 from handoffs.domain import jsontext, paths, payloads
 from handoffs.domain.kinds import Rules
 from handoffs.domain.requirements import SPEC_CHANGED, Requirements, Void
-from handoffs.domain.states import BY_FALLBACK, EARNED
+from handoffs.domain.states import BY_FALLBACK, EARNED, PENDING
 from handoffs.models import Handoff
 from handoffs.queries.kinds import rules_by_id
 from handoffs.queries.objections import may_fall_back
 from roles_app.gate import judge
 from roles_app.gate.edits import with_arguments
-from roles_app.gate.requests import DelegationRequest, ToolCall
+from roles_app.gate.requests import DelegationRequest, StepRequest, ToolCall
 from roles_app.gate.rulings import DENY, Ruling, Situation, judge_role
 from roles_app.gate.stages import Unroutable, stages_of
+from roles_app.gate.steps import judge_turn
 from roles_app.gate.tools import declared_stages, waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.autonomy import is_still_earned
 from roles_app.queries.checks import request_of, unconfirmed
+from roles_app.queries.history import history_for
 from roles_app.queries.owed import owed_by, stated_for_debts
 from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec
@@ -45,6 +47,8 @@ def requirements(
         step = spec.steps.get(opened.steps[0])
         if step is None or step.kind is None:
             raise Void(SPEC_CHANGED, f"It has no step '{opened.steps[0]}' for a person.")
+        if handoff.status == PENDING:
+            _require_its_turn(spec, handoff)
         return Requirements(step.kind.all_stages)
     if opened.hook is None:
         earned = handoff.origin == EARNED and is_still_earned(spec, handoff)
@@ -61,11 +65,29 @@ def requirements(
     ruling = _judge_call(spec, entry, payload)
     if ruling.kind and ruling.kind.hook is None:
         raise Void(SPEC_CHANGED, f"A person now answers in place of '{entry.subject}'.")
-    return Requirements(ruling.stages, declared_stages(spec, entry.role, entry.subject))
+    declared = declared_stages(spec, entry.role, entry.subject)
+    longest = ruling.route.undo_window if ruling.route else None
+    window = longest or (ruling.kind.undo_window if ruling.kind else 0)
+    return Requirements(ruling.stages, declared, undo_window=window)
 
 
 def _require_allowed(ruling: Ruling | None) -> None:
     if ruling and ruling.verdict == DENY:
+        raise Void(SPEC_CHANGED, ruling.reason)
+
+
+def _require_its_turn(spec: Spec, handoff: Handoff) -> None:
+    """A new version judges a person's step against its run as it was when they were asked."""
+    entry = Entry.objects.filter(handoff=handoff.id, type=Entry.Type.STEP).first()
+    if entry is None or (own := spec_of(entry.version_id)) is spec:
+        return
+    request = request_of(entry, StepRequest).model_copy(update={"run_id": entry.run_id})
+
+    def turn(under: Spec) -> Ruling:
+        history = history_for(under, entry, before=entry.at)
+        return judge_turn(under, under.steps[entry.subject], request, history)
+
+    if (ruling := turn(spec)).verdict == DENY and turn(own).verdict != DENY:
         raise Void(SPEC_CHANGED, ruling.reason)
 
 

@@ -31,6 +31,7 @@ from handoffs.pages.values.form import Problem
 from handoffs.pages.values.typed import newlines
 from handoffs.queries.decisions import outcome_label, summaries
 from handoffs.queries.handoffs import get_handoff
+from handoffs.queries.kinds import rules_of
 from handoffs.queries.seen import require_seen
 from handoffs.wording import times
 from handoffs.wording.names import Names
@@ -125,7 +126,7 @@ def _receipt(review: Review, decided: Handoff, vote: Vote) -> str:
     if decided.status != PENDING:
         return chosen
     if decided.final_at:
-        return f"{chosen} You have {times.duration(review.rules.undo_window)} to undo that."
+        return f"{chosen} You have {times.duration(rules_of(decided).undo_window)} to undo that."
     return f"{chosen} {what_follows(review.handoff, decided, review.person)}"
 
 
