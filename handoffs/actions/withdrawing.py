@@ -9,7 +9,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from handoffs.actions import clocks, routing
-from handoffs.actions.approvals import review, stages_as_sent
+from handoffs.actions.approvals import review, review_unused, stages_as_sent
 from handoffs.actions.changes import Change
 from handoffs.actions.claims import require_text
 from handoffs.actions.locking import as_person, require_impartial
@@ -205,4 +205,6 @@ def correct_decision(id: UUID, *, actor: Person, reason: str) -> Handoff:
             "corrected", actor=person, content=said, outcome=handoff.outcome, by=handoff.voters
         )
         change.publish("corrected")
-        return handoff
+    # Nobody should still be asked to take a step that it unlocked.
+    review_unused(workflow=handoff.workflow, run_id=handoff.run_id, kind__startswith="step:")
+    return handoff

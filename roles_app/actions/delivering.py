@@ -1,7 +1,6 @@
 """What becomes of delegated work: it is delivered, fails, is sent back or is called off."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Generic, TypeVar
 from uuid import UUID
@@ -150,21 +149,26 @@ def _cancel(work: Work, delegation: Delegation, draft: Draft, request: Withdrawa
     if delegation.status not in (*ACTIVE, Status.CANCELLED):
         raise Conflict("already_ended", f"This delegation is {delegation.status}.")
     _call_off(work, delegation, draft.actor, request.reason)
-    # A parent that was only inferred may be the wrong one of several, so its children go on.
-    below: dict[UUID | None, list[Delegation]] = defaultdict(list)
-    active = Delegation.objects.filter(
-        workflow=delegation.workflow, run_id=delegation.run_id, status__in=ACTIVE
-    )
-    for child in active.exclude(parent=None).select_related("entry"):
-        if sent(child.entry).get("parent"):
-            below[child.parent_id].append(child)
-    orphans = below[delegation.pk]
-    for child in orphans:
-        orphans += below[child.pk]
+    for child in _work_below(delegation):
         child.latest = None
         _call_off(work, child, draft.actor, PARENT_CANCELLED)
         work.log("delegation.cancelled", child.entry, actor=draft.actor)
         work.batch.update(child, _CHANGING)
+
+
+def _work_below(cancelled: Delegation) -> Iterator[Delegation]:
+    """A child that named no parent goes on while its giver has other work that it could be for."""
+    own = Delegation.objects.filter(workflow=cancelled.workflow, run_id=cancelled.run_id)
+    active = own.filter(status__in=ACTIVE).exclude(pk=cancelled.pk).select_related("entry")
+    gone, at_work = {*own.filter(status=Status.CANCELLED).values_list("pk", flat=True)}, set()
+    gone.add(cancelled.pk)
+    for child in active.order_by("created_at", "pk"):  # a parent is older than its child
+        is_named = bool(sent(child.entry).get("parent"))
+        if child.parent_id in gone and (is_named or child.role not in at_work):
+            gone.add(child.pk)
+            yield child
+        else:
+            at_work.add(child.to)
 
 
 def _call_off(work: Work, delegation: Delegation, actor: AgentCaller, reason: str | None) -> None:

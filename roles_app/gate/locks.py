@@ -92,12 +92,18 @@ def _left_in_doubt(
 ) -> Ruling | None:
     """An agent that assessed one value and had another approved must say which it will use.
 
-    Where no acceptance is due, only which case it is can matter.
+    Where no acceptance is due, only which case it is can matter. A person acts on what they are
+    sent, so their step must have each value that the reviewer could edit.
     """
     trigger = spec.triggers[used[-1].kind]
     assessed = inherited(spec, trigger, step, fact.merged(facts), history)
     fields = deciding_fields(spec, trigger) if due else fact.case_fields(spec, trigger)
-    if names := list(fact.changes_left_out(used[-1], fields, assessed, facts)):
+    names = list(fact.changes_left_out(used[-1], fields, assessed, facts))
+    if step.kind:
+        approved = fact.named(_editable_fields(spec, trigger), fact.approved_facts(used[-1]))
+        lacking = (".".join(p) for p in approved if not fact.values_at(fact.merged(facts), p))
+        names = sorted({*names, *lacking})
+    if names:
         return not_as_approved(used[-1], names).with_(tried=tuple(a.id for a in used))
     return None
 
@@ -152,9 +158,13 @@ def _left_to_result(
 
 def _reads_an_input(spec: Spec, trigger: Trigger) -> bool:
     """A value that a reviewer may edit is one that the step acts on, and not one that it finds."""
-    kind = spec.kind(trigger.role, trigger.kind)
-    editable = [paths.split(field.name) for field in kind.fields if field.editable] if kind else []
+    editable = _editable_fields(spec, trigger)
     return any(read[: len(own)] == own for read in fact.paths_read(trigger) for own in editable)
+
+
+def _editable_fields(spec: Spec, trigger: Trigger) -> list[Path]:
+    kind = spec.kind(trigger.role, trigger.kind)
+    return [paths.split(field.name) for field in kind.fields if field.editable] if kind else []
 
 
 def _on_route(spec: Spec, step: Step, trigger: Trigger, history: History) -> bool:

@@ -79,6 +79,8 @@ def _require_allowed(ruling: Ruling | None) -> None:
 def _require_its_turn(spec: Spec, handoff: Handoff) -> None:
     """A new version judges a person's step against its run as it was when they were asked."""
     entry = Entry.objects.filter(handoff=handoff.id, type=Entry.Type.STEP).first()
+    if entry and Handoff.objects.filter(id__in=entry.gates, corrected_at__isnull=False).exists():
+        raise Void(SPEC_CHANGED, "People have marked the approval behind it as wrong. Ask again.")
     if entry is None or (own := spec_of(entry.version_id)) is spec:
         return
     request = request_of(entry, StepRequest).model_copy(update={"run_id": entry.run_id})

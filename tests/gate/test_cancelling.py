@@ -52,13 +52,16 @@ def test_cancelling_calls_off_the_work_that_named_it_as_parent(api, team):
         assert list(entry_faults()) == []
 
 
-def test_work_whose_parent_was_only_inferred_goes_on(team):
-    lead, deputy, *_ = team
-    top = lead.delegate("deputy")
+@pytest.mark.parametrize("order", [1, -1])
+def test_work_that_named_no_parent_ends_with_the_last_that_it_could_be_for(team, order):
+    lead, deputy, builder, tester = team
+    first, second = [lead.delegate("deputy", task) for task in ("a", "b")][::order]
     child = deputy.delegate("builder")
-    ok(lead.answer(top, "cancel"))
-    assert deputy.read(child)["status"] == "open"
-    assert "'deputy' may cancel it" in lead.complete().data["detail"]
+    grandchild = builder.delegate("tester")
+    ok(lead.answer(first, "cancel"))
+    assert deputy.read(child)["status"] == tester.read(grandchild)["status"] == "open"
+    ok(lead.answer(second, "cancel"))
+    assert deputy.read(child)["status"] == tester.read(grandchild)["status"] == "cancelled"
 
 
 @pytest.mark.parametrize("task", [" deploy", "\nDeploy now", "de\u200bploy"])

@@ -80,3 +80,21 @@ def test_a_persons_step_that_the_new_version_would_allow_stays(api, amount):
     handoff = bot.ask("step:send", {"amount": amount})
     apply(TIGHTER)
     assert ok(vote(person, handoff, "done"))["status"] == "accepted"
+
+
+def test_nobody_is_left_to_take_a_step_whose_approval_was_marked_as_wrong(api):
+    bot, person = drafted(api, 9000)
+    ok(vote(person, approval := bot.ask("large", {"amount": 9000})))
+    handoff = bot.ask("step:send", {"amount": 9000})
+    ok(person.post(f"/handoffs/{approval}/correction", {"reason": "The wrong account"}))
+    assert ok(person.get(f"/handoffs/{handoff}"))["status"] == "cancelled"
+
+
+def test_a_persons_step_must_have_what_the_reviewer_could_edit(api):
+    bot, person = drafted(api, 9000)
+    apply(WIRES.replace("[amount]", "[amount, {name: iban, editable: true}]"))
+    ok(vote(person, bot.ask("large", {"amount": 9000, "iban": "A"})))
+    other = bot.send("/handoffs", kind="step:send", payload={"amount": 9000, "account": "B"})
+    assert problem(other) == (409, "not_as_approved")
+    assert "iban" in other.data["detail"]
+    bot.ask("step:send", {"amount": 9000, "iban": "A"})

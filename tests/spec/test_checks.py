@@ -299,6 +299,7 @@ WARNINGS = [
     ("mixed-types", "trigger", handoff("trigger: x in {1, cash}", keys="owned_units: [go]")),
     ("mixed-types", "deny_when", tools("t auto, deny_when: arguments.risk >= 'high'")),
     ("bad-pattern", "trigger", handoff("trigger: x in {a or b}", keys="owned_units: [go]")),
+    ("bad-pattern", "trigger", handoff("trigger: x in {a b}", keys="owned_units: [go]")),
     ("bad-pattern", "trigger", handoff("trigger: x in ['a, b']", keys="owned_units: [go]")),
     ("nothing-confirms", "tool_id", tools("t confirm")),
     ("exceeds-tier", "tier", tools("Bash auto", "Write auto", keys="tier: analyst")),

@@ -16,7 +16,7 @@ _ENGLISH = re.compile(r"[A-Za-z]+( in [A-Za-z]+)?")
 _EXACT_TESTS = ("_==_", "_!=_", "@in", "contains", "startsWith", "endsWith")
 _WILDCARD = re.compile(r"^\*[@.\w]|\w[-_./]?\*$")
 _QUOTED_WORD = re.compile(r"'[A-Za-z][A-Za-z _-]+'")
-_JOINED = re.compile(r"[,;|]| (or|and) ", re.IGNORECASE)
+_JOINED = re.compile(r"[,;| ]")
 _CLAUSE = re.compile(r"(or|and|unless|except) (?:if |when )?(.+)", re.IGNORECASE)
 _BARE_LIST = re.compile(r" in \[([\w ,]*)\]")
 
