@@ -6,6 +6,7 @@ name or a number, and there every character counts.
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from typing import Any
 
 from handoffs.domain import paths
@@ -27,10 +28,17 @@ def key_label(key: str, siblings: Container[str] = ()) -> str:
         return " ".join(key[:LABEL_LENGTH].split()) + "…"
     if not is_field_name(key):
         return " ".join(key.split()) or "(no name)"
+    label, alike = _in_words(key)
+    return key if any(other in siblings for other in alike) else label
+
+
+@lru_cache(maxsize=4096)
+def _in_words(key: str) -> tuple[str, frozenset[str]]:
+    """A field's label, and the other keys that would read the same."""
     label = _ACRONYM.sub(lambda match: match[0].upper(), humanize(key))
     first, *rest = label.lower().split()
     spellings = {label, "_".join([first, *rest]), first + "".join(map(str.capitalize, rest))}
-    return key if any(other in siblings for other in spellings - {key}) else label
+    return label, frozenset(spellings - {key})
 
 
 def path_words(path: paths.Path, value: Any) -> list[str]:

@@ -6,23 +6,30 @@ It uses raw SQL, because every view of the queue loads its rows here.
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import F, Func, IntegerField
+from django.db.models import F
 
-from handoffs import db
+from handoffs import clock, db
 from handoffs.accounts.keys import active_people
-from handoffs.accounts.queries import live_keys
 from handoffs.domain.callers import Person
 from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.requirements import SPEC_CHANGED
 from handoffs.domain.states import CANCELLED, PENDING
-from handoffs.models import Attachment, Content, Event, Handoff
+from handoffs.models import Attachment, Event, Handoff
 from handoffs.queries.handoffs import OWN_COLUMNS, can_see, from_own_row
 from handoffs.queries.kinds import route_of
 from handoffs.queries.timeline import Entry, entries
+from handoffs.queries.votes import signed_only_by
 
 SHORT_PAYLOAD = 16 * 1024
 
 _BY_IDS = f"SELECT {OWN_COLUMNS} FROM handoffs_handoff h WHERE id = ANY(%s::uuid[])"
+_SHORT_PAYLOADS = """
+    SELECT handoff_id, payload FROM handoffs_content
+    WHERE handoff_id = ANY(%s::uuid[]) AND octet_length(payload) <= %s"""
+_WORKING_AGENTS = """
+    SELECT a.id FROM accounts_agent a JOIN accounts_key k ON k.agent_id = a.id
+    WHERE a.id = ANY(%s::int8[]) AND a.is_active
+      AND k.revoked_at IS NULL AND coalesce(k.expires_at > %s, true)"""
 
 
 class Standing:
@@ -30,11 +37,11 @@ class Standing:
 
     def __init__(self, handoffs: Sequence[Handoff]) -> None:
         unfinished = [h for h in handoffs if h.status == PENDING or h.awaited]
-        voters = {email for handoff in unfinished for email in route_of(handoff).current.by}
+        voters = {email for handoff in unfinished for email in route_of(handoff).signers}
         self._people = active_people(voters) if voters else {}
         agents = {handoff.agent_id for handoff in unfinished}
-        working = live_keys().filter(agent__in=agents, agent__is_active=True)
-        self._revoked = agents - set(working.values_list("agent", flat=True))
+        working = db.query(_WORKING_AGENTS, [list(agents), clock.now()]) if agents else []
+        self._revoked = agents - {id for (id,) in working}
 
     def voters(self, handoff: Handoff) -> list[str]:
         """Those whose votes at the current stage of a pending handoff still count."""
@@ -46,6 +53,14 @@ class Standing:
     def lapsed(self, handoff: Handoff) -> list[str]:
         counted = self.voters(handoff)
         return [email for email in route_of(handoff).current.by if email not in counted]
+
+    def earlier_leavers(self, handoff: Handoff) -> list[str]:
+        """Those whose votes at the other stages of a waiting handoff will not count."""
+        route = route_of(handoff)
+        if handoff.status != PENDING or handoff.final_at or len(route.stages) == 1:
+            return []
+        counted = {*route.current.by, *signed_only_by(self._people, handoff, route).signers}
+        return [email for email in route.signers if email not in counted]
 
     def is_revoked(self, handoff: Handoff) -> bool:
         return handoff.agent_id in self._revoked
@@ -59,9 +74,7 @@ def by_ids(person: Person, ids: Sequence[UUID]) -> list[Handoff]:
 
 def short_payloads(ids: Sequence[UUID]) -> dict[UUID, str]:
     """A list reads only these, so that a page of huge payloads is as quick as any other."""
-    size = Func(F("payload"), function="octet_length", output_field=IntegerField())
-    short = Content.objects.alias(size=size).filter(handoff__in=ids, size__lte=SHORT_PAYLOAD)
-    return dict(short.values_list("handoff", "payload"))
+    return dict(db.query(_SHORT_PAYLOADS, [list(ids), SHORT_PAYLOAD]))
 
 
 def equal_in_run(person: Person, handoff: Handoff, *, limit: int) -> list[Handoff]:

@@ -15,8 +15,6 @@ from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.callers import Person
@@ -267,18 +265,18 @@ def most_recent(chosen: Sequence[Group], *, after: Position | None, limit: int) 
     return _page(sorted(rows, reverse=True), limit)
 
 
-def _with_groups(handoffs: QuerySet[Handoff], limit: int) -> list[tuple[Position, Group]]:
-    rows = handoffs.values_list("id", *_NAMES, "due_at")[:limit]
-    grouped = ((row[0], Group(*row[1:])) for row in rows)
+def _with_groups(clauses: str, value: object, limit: int) -> list[tuple[Position, Group]]:
+    sql = f"SELECT id, {columns('h')}, due_at FROM handoffs_handoff h {clauses} LIMIT {limit:d}"
+    grouped = ((row[0], Group(*row[1:])) for row in db.query(sql, [value]))
     return [((group.rank, group.latest, id), group) for id, group in grouped]
 
 
 def held_by(person: Person, *, limit: int) -> list[tuple[Position, Group]]:
-    held = Handoff.objects.filter(claimed_by=person.email).order_by(*ORDER)
-    return [row for row in _with_groups(held, limit) if can_see(person, row[1])]  # type: ignore[arg-type]
+    held = _with_groups(f"WHERE claimed_by = %s ORDER BY {', '.join(ORDER)}", person.email, limit)
+    return [row for row in held if can_see(person, row[1])]  # type: ignore[arg-type]
 
 
 def opened_since(instant: datetime, *, limit: int) -> list[tuple[Position, Group]]:
     """The newest, whoever may see them."""
-    opened = Handoff.objects.filter(opened_at__gt=instant).order_by("-opened_at")
-    return [row for row in _with_groups(opened, limit) if row[1].status == PENDING]
+    opened = _with_groups("WHERE opened_at > %s ORDER BY opened_at DESC", instant, limit)
+    return [row for row in opened if row[1].status == PENDING]

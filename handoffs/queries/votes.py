@@ -1,5 +1,6 @@
 """Whose votes stand on a handoff, and who may take one back."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from itertools import takewhile
 from uuid import UUID
@@ -55,8 +56,12 @@ def standing_files(handoff: Handoff, proposal: votes.Decision) -> list[UUID] | U
 
 def without_leavers(handoff: Handoff, route: Route) -> Route:
     """Without the votes of those who have been deactivated, or have left their stage's teams."""
+    return signed_only_by(active_people(route.signers) if route.signers else {}, handoff, route)
+
+
+def signed_only_by(people: Mapping[str, Person], handoff: Handoff, route: Route) -> Route:
+    """The same, where the active people have been read already."""
     present = route.position
-    people = active_people(route.signers) if route.signers else {}
     for position, progress in enumerate(route.stages):
         teams = {*progress.cover, *(progress.stage.teams if route.is_staged else ())}
         if position == present:
@@ -65,14 +70,6 @@ def without_leavers(handoff: Handoff, route: Route) -> Route:
         if len(by) < len(progress.by):
             route = route.signed(position, by)
     return route
-
-
-def earlier_leavers(handoff: Handoff, route: Route) -> list[str]:
-    """Those whose votes at the other stages of a waiting handoff will not count."""
-    if handoff.status != PENDING or handoff.final_at or len(route.stages) == 1:
-        return []
-    counted = {*route.current.by, *without_leavers(handoff, route).signers}
-    return [email for email in route.signers if email not in counted]
 
 
 def _approvals(handoff: Handoff) -> list[Entry]:

@@ -30,7 +30,8 @@ def day_name(day: date) -> str:
 
 def instant(at: datetime) -> str:
     """`today 14:05`, `tomorrow 09:00`, `Mon 4 Jan 09:00`, and the year if it is another."""
-    local, today = timezone.localtime(at), timezone.localdate(clock.now())
+    local = timezone.localtime(at)
+    today = clock.now().astimezone(local.tzinfo).date()
     near = {-1: "yesterday", 0: "today", 1: "tomorrow"}.get((local.date() - today).days)
     year = "" if local.year == today.year else f" {local.year}"
     return f"{near or day_name(local) + year} {local:%H:%M}"

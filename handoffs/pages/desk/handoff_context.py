@@ -34,7 +34,6 @@ from handoffs.queries.eligibility import away
 from handoffs.queries.handoffs import content_of
 from handoffs.queries.kinds import kind_name, route_of
 from handoffs.queries.timeline import latest
-from handoffs.queries.votes import earlier_leavers
 from handoffs.wording.grants import coverage
 from handoffs.wording.names import Names
 
@@ -64,7 +63,7 @@ def handoff_page(
         "flags": rows.flags(handoff, standing),
         "agent_is_revoked": standing.is_revoked(handoff),
         "counted_voters": standing.voters(handoff),
-        "lapsed_voters": [*earlier_leavers(handoff, route), *standing.lapsed(handoff)],
+        "lapsed_voters": [*standing.earlier_leavers(handoff), *standing.lapsed(handoff)],
         "route": route,
         "stages": stages.stage_lines(handoff, rules, names, review.shown),
         "tiers": stages.tiers(rules, names) if payloads.editable_patterns(rules) else [],

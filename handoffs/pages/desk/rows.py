@@ -31,7 +31,7 @@ _HOW_MUCH = re.compile("amount|price|cost|fee|sum", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    id: str
+    id: SafeString
     title: SafeString
     about: SafeString
     flags: SafeString
@@ -71,7 +71,7 @@ def _row(
         is_open and names.reader.email not in handoff.voters and why_not_in_bulk(handoff) is None
     )
     return Row(
-        str(handoff.id),
+        SafeString(handoff.id),
         visible(title),
         visible(" · ".join(about)),
         flags(handoff, standing),
