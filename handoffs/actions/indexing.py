@@ -10,9 +10,10 @@ from uuid import UUID
 from django.db import transaction
 
 from handoffs import db
+from handoffs.actions import segments
 from handoffs.domain import jsontext, votes
 from handoffs.domain.search_terms import id_terms, kind_term, to_vector
-from handoffs.models import Content, Event, SearchEntry, SearchProgress
+from handoffs.models import Content, Event, SearchProgress
 from handoffs.queries.events import newest_event_id, writers_finish
 from handoffs.queries.search import LAST_ID
 
@@ -29,12 +30,23 @@ _READ = """
         SELECT h.id, workflow, kind, title, run_id, decision, payload
         FROM handoffs_handoff h JOIN handoffs_content c ON c.handoff_id = h.id
         WHERE h.id = wanted.id OFFSET 0) found"""
+# Both give what `segments.amend` takes. A statement does not see its own changes.
 _SAVE = """
-    INSERT INTO handoffs_searchentry AS old (handoff_id, terms)
-    SELECT id, terms::tsvector
-    FROM unnest(%s::uuid[], string_to_array(%s, chr(10))) AS new(id, terms)
-    ON CONFLICT (handoff_id) DO UPDATE SET terms = excluded.terms
-    WHERE old.terms <> excluded.terms"""
+    WITH saved AS (
+        INSERT INTO handoffs_searchentry AS entry (handoff_id, terms)
+        SELECT id, terms::tsvector
+        FROM unnest(%s::uuid[], string_to_array(%s, chr(10))) AS made(id, terms)
+        ON CONFLICT (handoff_id) DO UPDATE SET terms = excluded.terms
+        WHERE entry.terms <> excluded.terms RETURNING *)
+    SELECT segment, slot, (
+            SELECT tsvector_to_array(terms) FROM handoffs_searchentry
+            WHERE handoff_id = saved.handoff_id),
+        tsvector_to_array(terms)
+    FROM saved WHERE segment IS NOT NULL"""
+_DELETE = """
+    WITH gone AS (DELETE FROM handoffs_searchentry WHERE handoff_id = ANY(%s::uuid[]) RETURNING *)
+    SELECT segment, slot, tsvector_to_array(terms), ARRAY[]::text[]
+    FROM gone WHERE segment IS NOT NULL"""
 
 
 def update_index() -> None:
@@ -49,14 +61,19 @@ def update_index() -> None:
             if (progress := SearchProgress.objects.first() or _start()) is None:
                 return
             has_more = _add_changed(progress) or _add_older(progress)
-    # New entries wait in an unsorted list, which every search reads, until this files them.
-    db.query("SELECT gin_clean_pending_list('search_terms')")
+        while _add_segment():
+            pass
 
 
 def forget(ids: Sequence[UUID]) -> None:
     """For erasure. The lock keeps a batch that has read the content from writing it back."""
-    db.lock(_LOCK, shared=True)
-    SearchEntry.objects.filter(handoff__in=ids).delete()
+    db.lock(_LOCK)
+    segments.amend(db.unprepared(_DELETE, [list(ids)]))
+
+
+@transaction.atomic
+def _add_segment() -> bool:
+    return db.try_lock(_LOCK) and segments.add_segment()
 
 
 def _start() -> SearchProgress | None:
@@ -113,4 +130,4 @@ def _add(ids: list[UUID]) -> None:
             for id, workflow, kind, title, run_id, decision, payload in rows
         ]
         if rows:
-            db.query(_SAVE, [[row[0] for row in rows], "\n".join(vectors)])
+            segments.amend(db.query(_SAVE, [[row[0] for row in rows], "\n".join(vectors)]))

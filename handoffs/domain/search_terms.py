@@ -15,10 +15,11 @@ the terms are made here, and in the same way for both sides:
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, reduce
+from operator import and_, or_
+from typing import Any, NamedTuple
 
 from handoffs.domain.labels import is_field_name
 
@@ -27,6 +28,7 @@ SHORT_VALUE = 200
 ID_LENGTH = 7  # in long text, a word of this length with a digit in it is taken for an id
 WORD_LENGTH = 40
 MOST_TYPED = 12
+_SHORT_WORD = 9
 # PostgreSQL keeps 16,383 positions, 256 of them for one term, and 1 MB for a vector. Short values
 # that could pass those limits are indexed as long text too.
 _SURELY_FITS = 1000
@@ -212,51 +214,93 @@ def _trigrams(runs: list[str]) -> Iterator[str]:
         position += len(joined) + 1
 
 
-def to_queries(typed: str) -> list[str]:
+class Query(NamedTuple):
+    """A term, or a combination of queries. `str` gives it as a `tsquery`."""
+
+    text: str
+    is_prefix: bool = False
+    parts: tuple["Query", ...] = ()
+    needs_all: bool = False  # of its parts, and not just one
+
+    def __str__(self) -> str:
+        return self.text + ":*" * self.is_prefix
+
+    def terms(self) -> set["Query"]:
+        return {term for part in self.parts for term in part.terms()} if self.parts else {self}
+
+    def among(self, having: Mapping["Query", int]) -> int:
+        """The bitmap of those that may match, from the bitmap of those having each term."""
+        if not self.parts:
+            return having.get(self, 0)
+        return reduce(and_ if self.needs_all else or_, [part.among(having) for part in self.parts])
+
+
+def any_of(*parts: Query) -> Query:
+    return Query(f"({' | '.join(map(str, parts))})", parts=parts) if parts[1:] else parts[0]
+
+
+def _all_of(*parts: Query) -> Query:
+    text = f"({' & '.join(map(str, parts))})"
+    return Query(text, parts=parts, needs_all=True) if parts[1:] else parts[0]
+
+
+def to_queries(typed: str) -> list[Query]:
     """One for each word that was typed. A handoff must match them all."""
     text = _CURRENCY_APART.sub(" ", " ".join(_fold(_ID_IN_LINK.sub(r"\1", typed)).split()))
     wanted = []
     for number in _SPACED_NUMBER.findall(text):
-        apart = " & ".join(map(_run, number.split()))
-        wanted.append(" | ".join([*_amounts(number.replace(" ", "'")), apart]))
-    wanted += map(_run, _SPACED_NUMBER.sub(" ", text).split())
-    return [each for each in dict.fromkeys(wanted) if each][:MOST_TYPED]
+        apart = _all_of(*_runs(*number.split()))
+        wanted.append(any_of(*map(Query, _amounts(number.replace(" ", "'"))), apart))
+    wanted += _runs(*_SPACED_NUMBER.sub(" ", text).split())
+    return list(dict.fromkeys(wanted))[:MOST_TYPED]
 
 
-def _run(run: str) -> str:
-    """What was typed between two spaces: an amount, or words with punctuation between them."""
+def _runs(*runs: str) -> list[Query]:
+    return [any_of(*ways) for ways in map(_ways, runs) if ways]
+
+
+def _ways(run: str) -> list[Query]:
+    """To read what was typed between two spaces: an amount, or words with punctuation between."""
     if fraction := _NO_LEADING_ZERO.fullmatch(run):
-        return f"({_run(f'0.{fraction[1]}')} | {_run(fraction[1])})"
+        return _runs(f"0.{fraction[1]}", fraction[1])
     run = run.strip(".,'-")
     if _PUNCTUATED_NUMBER.fullmatch(run) and (meanings := _amounts(run)):
-        return f"({' | '.join(meanings)})"
+        return list(map(Query, meanings))
     amounts, words = _read(run)
     # The last character of an unspaced run is in the pair before it already.
     words = [w for n, w in enumerate(words) if not (n and _is_pair_ending(words[n - 1], w))]
-    parts = [*(f"({' | '.join(meanings)})" for meanings in amounts), *map(_word, words)]
-    ways = [" & ".join(parts), _word(run.translate(_JOIN)) if len(parts) > 1 else ""]
+    parts = [*(any_of(*map(Query, meanings)) for meanings in amounts), *map(_word, words)]
+    if not parts:
+        return []
+    ways = [_all_of(*parts), _word(run.translate(_JOIN))] if parts[1:] else parts
     if (price := _PRICE.fullmatch(run)) and price[1] != run:
-        ways.append(_run(price[1]))
-    return f"({' | '.join(filter(None, ways))})" if parts else ""
+        ways += _ways(price[1])
+    return ways
 
 
 def _is_pair_ending(before: str, word: str) -> bool:
     return len(before) == 2 and before[1] == word and bool(_UNSPACED.fullmatch(before))
 
 
-def _word(word: str) -> str:
+def _word(word: str) -> Query:
     """One letter or two digits start too many words to look through them all."""
     word = word[:WORD_LENGTH]
+    start = Query(word, is_prefix=True)
     if _ID_ENDING.fullmatch(word):
-        return f"({word}:* | {_inside(word)} | {_backwards(word)}:*)"
+        return any_of(start, _inside(word), Query(_backwards(word), is_prefix=True))
     if len(word) >= 3:
-        return f"({word}:* | {_inside(word)})"
+        return any_of(start, _inside(word))
     is_whole = (len(word) == 1 or word.isdigit()) and not _UNSPACED.match(word)
-    return word if is_whole else f"{word}:*"
+    return Query(word) if is_whole else start
 
 
-def _inside(text: str) -> str:
+def _inside(text: str) -> Query:
     """Trigrams that cover the text, at their distances from each other."""
     last = len(text) - 3
-    query = " <3> ".join(f"~{text[at : at + 3]}" for at in range(0, last + 1, 3))
-    return query + (f" <{last % 3}> ~{text[last:]}" if last % 3 else "")
+    phrase = " <3> ".join(f"~{text[at : at + 3]}" for at in range(0, last + 1, 3))
+    phrase += f" <{last % 3}> ~{text[last:]}" if last % 3 else ""
+    # Bitmaps know no distances, so there a short text needs the trigrams in between as well.
+    starts = [*range(0, last, 1 if len(text) <= _SHORT_WORD else 3), last]
+    return Query(
+        phrase, parts=tuple(Query(f"~{text[at : at + 3]}") for at in starts), needs_all=True
+    )

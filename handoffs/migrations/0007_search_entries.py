@@ -1,7 +1,6 @@
-"""Search gets a table of its own, which a worker fills. No row is rewritten here."""
+"""Search gets tables of its own, which a worker fills. No row is rewritten here."""
 
 import django.db.models.deletion
-from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVectorField
 from django.db import migrations, models
 
@@ -29,16 +28,52 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("terms", SearchVectorField()),
+                ("segment", models.IntegerField(null=True)),
+                ("slot", models.SmallIntegerField(null=True)),
             ],
         ),
         migrations.AddIndex(
             "searchentry",
-            GinIndex(fields=["terms"], gin_pending_list_limit=32768, name="search_terms"),
+            models.Index("handoff", condition=models.Q(segment=None), name="search_unsegmented"),
         ),
         # An entry that fits in a page stays there, uncompressed: a search reads many of them.
         migrations.RunSQL(
             "ALTER TABLE handoffs_searchentry SET (toast_tuple_target = 8160)",
             migrations.RunSQL.noop,
+        ),
+        migrations.CreateModel(
+            "SearchSegment",
+            [
+                ("id", models.AutoField(primary_key=True, serialize=False)),
+                ("oldest", models.UUIDField()),
+                ("newest", models.UUIDField()),
+                ("handoffs", models.BinaryField()),
+            ],
+        ),
+        # Uncompressed, so that a search can read a part of it.
+        migrations.RunSQL(
+            "ALTER TABLE handoffs_searchsegment ALTER handoffs SET STORAGE EXTERNAL",
+            migrations.RunSQL.noop,
+        ),
+        migrations.CreateModel(
+            "SearchPosting",
+            [
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "segment",
+                        "term",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("segment", models.IntegerField()),
+                ("term", models.TextField(db_collation="C")),
+                ("lowest", models.SmallIntegerField()),
+                ("bits", models.BinaryField()),
+            ],
         ),
         migrations.CreateModel(
             "SearchProgress",

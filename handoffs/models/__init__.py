@@ -5,7 +5,7 @@ from handoffs.models.events import ADMINISTRATIVE, Alert, Event, EventContent, L
 from handoffs.models.handoffs import Content, Handoff
 from handoffs.models.outbox import Callback, Endpoint, Notice, Webhook
 from handoffs.models.pauses import Pause
-from handoffs.models.search import SearchEntry, SearchProgress
+from handoffs.models.search import SearchEntry, SearchPosting, SearchProgress, SearchSegment
 from handoffs.models.site import Site, SiteHours
 from handoffs.models.workflows import CompiledSpec, IdempotencyRecord, Kind, Run, Version, Workflow
 
@@ -28,7 +28,9 @@ __all__ = [
     "Pause",
     "Run",
     "SearchEntry",
+    "SearchPosting",
     "SearchProgress",
+    "SearchSegment",
     "Site",
     "SiteHours",
     "Version",

@@ -146,12 +146,12 @@ def _most_urgent_sql(condition: str, has_surge: bool) -> str:
 
 
 @cache
-def _count(passed: bool) -> str:
+def _count(passed: bool, condition: str) -> str:
     rows = in_group(passed)
     return f"""
     WITH {CHOSEN}
     SELECT count(*) FROM (
-        SELECT FROM chosen s, LATERAL (SELECT FROM {rows} AND {_NOT_VOTED} LIMIT %(cap)s) h
+        SELECT FROM chosen s, LATERAL (SELECT FROM {rows} AND {condition} LIMIT %(cap)s) h
         LIMIT %(cap)s) counted"""
 
 
@@ -252,8 +252,13 @@ def most_urgent(
 
 
 def count(chosen: Sequence[Group], *, voter: str, cap: int) -> int:
-    counts = (_run(_count(p), part, voter=voter, cap=cap)[0][0] for p, part in by_index(chosen))
-    return min(sum(counts), cap)
+    """Without what `voter` cannot vote on. With no voter, the index alone can answer."""
+    total = 0
+    for passed, part in by_index(chosen):
+        if total < cap:
+            sql = _count(passed, _NOT_VOTED if voter else "true")
+            total += _run(sql, part, voter=voter, cap=cap - total)[0][0]
+    return total
 
 
 def most_recent(chosen: Sequence[Group], *, after: Position | None, limit: int) -> Found:

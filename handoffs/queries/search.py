@@ -1,25 +1,25 @@
 """Finding the handoffs that match queries from `domain.search_terms`, newest first.
 
-The index gives its matches in no order, so for a common word it would have to read them all. So a
-search first reads the newest handoffs, and uses the index if they do not fill a page. This is raw
-SQL because the ORM cannot write `OFFSET 0`, which keeps PostgreSQL to that order of work.
+A search reads the entries that are in no segment yet, and then those that `queries.segments` picks
+out. This is raw SQL because the ORM cannot write `OFFSET 0`, which keeps PostgreSQL to an order of
+work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
 
 from handoffs import db
-from handoffs.domain.search_terms import kind_term
+from handoffs.domain.search_terms import Query, any_of, kind_term
 from handoffs.models import Content, Handoff, SearchProgress
-from handoffs.queries import queue
+from handoffs.queries import queue, segments
 from handoffs.queries.queue import CHOSEN, Found, Group, Position, columns
 
 FEW = 1500  # a list this short is checked handoff by handoff
-NEWEST, FURTHER = 8000, 8
-COMMON = 40  # with this many matches among the newest, reading on costs less than the index
+MOST_CHECKED = 4000  # in one statement
 MOST_SORTED = 300
 MOST_KINDS = 30  # naming more in a query costs more than it saves
 LAST_ID = UUID(int=2**128 - 1)
@@ -38,31 +38,26 @@ _IS_CHOSEN = f"""(
         OR h.earlier_teams IS NOT NULL AND ({columns("h", _PASSED)}) IN (
             SELECT {columns("s", _PASSED)} FROM chosen s WHERE earlier_teams IS NOT NULL)
     FROM handoffs_handoff h WHERE h.id = hit.id)"""
-_ENTRIES = "SELECT handoff_id AS id, terms FROM handoffs_searchentry WHERE handoff_id < %(before)s"
-_HITS = f"({_ENTRIES} ORDER BY 1 DESC LIMIT %(newest)s) hit WHERE terms {_ALL}"
-_FIRST_HITS = f"""
-    WITH {CHOSEN} SELECT id, {_IS_CHOSEN} FROM {_HITS} ORDER BY id DESC LIMIT 4 * %(limit)s"""
-_AMONG_NEWEST = f"""
-    WITH {CHOSEN} SELECT id FROM {_HITS} AND {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
-# In a subquery a query counts as rare, so PostgreSQL takes the index of the terms. With a condition
-# for each query, the index skips through one word's list by the next match in another's.
-_INDEXED = "terms @@ (SELECT (%(queries)s::tsquery[])[{}])"
-_BY_INDEX = f"""
+_UNSEGMENTED = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT id FROM ({_ENTRIES} AND {{conditions}}) hits
-        ORDER BY 1 DESC OFFSET 0) hit
-    WHERE {_IS_CHOSEN} ORDER BY id DESC LIMIT %(limit)s"""
+        SELECT handoff_id AS id, terms FROM handoffs_searchentry
+        WHERE segment IS NULL AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) hit
+    WHERE CASE WHEN terms {_ALL} THEN {_IS_CHOSEN} END ORDER BY id DESC LIMIT %(limit)s"""
+# The ids are in order already. Sorting them would mean checking every one.
+_CHECKED = f"""
+    WITH {CHOSEN} SELECT id FROM unnest(string_to_array(%(ids)s, ',')::uuid[]) hit(id)
+    WHERE CASE WHEN {_IS_CHOSEN} THEN {_MATCHES} END LIMIT %(limit)s"""
 
 
 def search(
-    chosen: Sequence[Group], queries: list[str], *, after: Position | None, limit: int
+    chosen: Sequence[Group], queries: list[Query], *, after: Position | None, limit: int
 ) -> Found:
     ids = _newest(chosen, queries, after[2] if after else LAST_ID, limit + 1)
     return Found([(*queue.LATEST[:2], id) for id in ids[:limit]], len(ids) > limit)
 
 
 def most_urgent(
-    chosen: Sequence[Group], queries: list[str], *, voter: str, after: Position | None, limit: int
+    chosen: Sequence[Group], queries: list[Query], *, voter: str, after: Position | None, limit: int
 ) -> list[Position]:
     """In the queue's order, without what `voter` cannot decide now, or what waits."""
     ids = _newest(chosen, queries, LAST_ID, MOST_SORTED)
@@ -70,7 +65,7 @@ def most_urgent(
         sql, params = queue.urgency(
             chosen, voter=voter, after=after, limit=limit, free=True, condition=_MATCHES
         )
-        return db.query(sql, params | {"queries": queries})[:limit]
+        return db.query(sql, params | {"queries": _texts(queries)})[:limit]
     free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
     free = free.filter(held_until=None, questions=None, final_at=None)
     free = free.exclude(voters__contains=[voter]).exclude(barred__contains=[voter])
@@ -78,32 +73,48 @@ def most_urgent(
     return sorted(each for each in positions if not after or each > after)[:limit]
 
 
-def _newest(chosen: Sequence[Group], queries: list[str], before: UUID, limit: int) -> list[UUID]:
+def _newest(chosen: Sequence[Group], queries: list[Query], before: UUID, limit: int) -> list[UUID]:
     if not (chosen and queries):
         return []
-    params = {"groups": queue.as_json(chosen), "queries": queries, "before": before, "limit": limit}
+    params = {
+        "groups": queue.as_json(chosen),
+        "queries": _texts(queries),
+        "before": before,
+        "limit": limit,
+    }
     if queue.count(chosen, voter="", cap=FEW) < FEW:
         found: list[UUID] = []
         for passed, part in queue.by_index(chosen):
             sql = _AMONG_FEW.format(rows=queue.in_group(passed))
             found += _ids(sql, params | {"groups": queue.as_json(part)})
         return sorted(found, reverse=True)[:limit]
+    # In this order, an entry that joins a segment meanwhile is read twice, and is not missed.
+    found = _ids(_UNSEGMENTED, params)
     # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
-        params["queries"] = queries = [*queries, " | ".join(kinds)]
-    hits = db.unprepared(_FIRST_HITS, params | {"newest": NEWEST})
-    ids = [id for id, is_chosen in hits if is_chosen][:limit]
-    if len(ids) < limit and len(hits) >= COMMON:
-        ids = _ids(_AMONG_NEWEST, params | {"newest": NEWEST * FURTHER})
-    if len(ids) == limit:
-        return ids
-    conditions = " AND ".join(_INDEXED.format(n + 1) for n in range(len(queries)))
-    return _ids(_BY_INDEX.format(conditions=conditions), params)
+        queries = [*queries, any_of(*map(Query, kinds))]
+    after = found[-1] if len(found) == limit else UUID(int=0)
+    candidates = segments.candidates(queries, after=after, before=before)
+    return sorted({*found, *_checked(candidates, params)}, reverse=True)[:limit]
 
 
-def matching(ids: Sequence[UUID], queries: list[str]) -> set[UUID]:
+def _checked(candidates: Iterator[bytes], params: dict[str, Any]) -> list[UUID]:
+    """The first that do match and are chosen, up to the limit."""
+    found: list[UUID] = []
+    size = params["limit"]
+    while (lacking := params["limit"] - len(found)) and (some := list(islice(candidates, size))):
+        found += _ids(_CHECKED, params | {"ids": b"".join(some).hex(",", 16), "limit": lacking})
+        size = min(size * 3, MOST_CHECKED)
+    return found
+
+
+def matching(ids: Sequence[UUID], queries: list[Query]) -> set[UUID]:
     sql = f"SELECT id FROM unnest(%(ids)s::uuid[]) id WHERE {_MATCHES}"
-    return set(_ids(sql, {"ids": list(ids), "queries": queries}))
+    return set(_ids(sql, {"ids": list(ids), "queries": _texts(queries)}))
+
+
+def _texts(queries: list[Query]) -> list[str]:
+    return [str(query) for query in queries]
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from handoffs.domain.callers import Person
 from handoffs.domain.errors import Invalid
-from handoffs.domain.search_terms import to_queries
+from handoffs.domain.search_terms import Query, to_queries
 from handoffs.domain.slas import MANAGERS
 from handoffs.domain.states import PENDING, PRIORITIES, Status
 from handoffs.pages.access import PageRequest
@@ -76,7 +76,7 @@ class Listing:
         return self.asked.get("q", "")
 
     @cached_property
-    def _wanted(self) -> list[str]:
+    def _wanted(self) -> list[Query]:
         return to_queries(self.text)
 
     @cached_property
