@@ -17,8 +17,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from functools import lru_cache, reduce
-from operator import and_, or_
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from handoffs.domain.labels import is_field_name
@@ -215,32 +214,38 @@ def _trigrams(runs: list[str]) -> Iterator[str]:
 
 
 class Query(NamedTuple):
-    """A term, or a combination of queries. `str` gives it as a `tsquery`."""
+    """A term, or a combination of queries."""
 
-    text: str
-    is_prefix: bool = False
+    text: str  # as a `tsquery`. A term that ends in `:*` is a prefix.
     parts: tuple["Query", ...] = ()
     needs_all: bool = False  # of its parts, and not just one
 
-    def __str__(self) -> str:
-        return self.text + ":*" * self.is_prefix
+    def terms(self) -> set[str]:
+        return {term for part in self.parts for term in part.terms()} if self.parts else {self.text}
 
-    def terms(self) -> set["Query"]:
-        return {term for part in self.parts for term in part.terms()} if self.parts else {self}
-
-    def among(self, having: Mapping["Query", int]) -> int:
+    def among(self, having: Mapping[str, int]) -> int:
         """The bitmap of those that may match, from the bitmap of those having each term."""
         if not self.parts:
-            return having.get(self, 0)
-        return reduce(and_ if self.needs_all else or_, [part.among(having) for part in self.parts])
+            return having.get(self.text, 0)
+        bits = -1 if self.needs_all else 0
+        for part in self.parts:
+            if not self.needs_all:
+                bits |= part.among(having)
+            elif not (bits := bits & part.among(having)):
+                break
+        return bits
 
 
 def any_of(*parts: Query) -> Query:
-    return Query(f"({' | '.join(map(str, parts))})", parts=parts) if parts[1:] else parts[0]
+    return (
+        Query(f"({' | '.join(part.text for part in parts)})", parts=parts)
+        if parts[1:]
+        else parts[0]
+    )
 
 
 def _all_of(*parts: Query) -> Query:
-    text = f"({' & '.join(map(str, parts))})"
+    text = f"({' & '.join(part.text for part in parts)})"
     return Query(text, parts=parts, needs_all=True) if parts[1:] else parts[0]
 
 
@@ -285,9 +290,9 @@ def _is_pair_ending(before: str, word: str) -> bool:
 def _word(word: str) -> Query:
     """One letter or two digits start too many words to look through them all."""
     word = word[:WORD_LENGTH]
-    start = Query(word, is_prefix=True)
+    start = Query(f"{word}:*")
     if _ID_ENDING.fullmatch(word):
-        return any_of(start, _inside(word), Query(_backwards(word), is_prefix=True))
+        return any_of(start, _inside(word), Query(f"{_backwards(word)}:*"))
     if len(word) >= 3:
         return any_of(start, _inside(word))
     is_whole = (len(word) == 1 or word.isdigit()) and not _UNSPACED.match(word)

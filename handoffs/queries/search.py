@@ -24,7 +24,8 @@ MOST_SORTED = 300
 MOST_KINDS = 30  # naming more in a query costs more than it saves
 LAST_ID = UUID(int=2**128 - 1)
 
-_ALL = "@@ ALL(%(queries)s::tsquery[])"
+# The subquery has the text parsed once, and not for each row.
+_ALL = "@@ ALL((SELECT %(queries)s::text[]::tsquery[])::tsquery[])"
 _MATCHES = f"(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) {_ALL}"
 _AMONG_FEW = f"""
     WITH {CHOSEN} SELECT id FROM (
@@ -42,11 +43,12 @@ _UNSEGMENTED = f"""
     WITH {CHOSEN} SELECT id FROM (
         SELECT handoff_id AS id, terms FROM handoffs_searchentry
         WHERE segment IS NULL AND handoff_id < %(before)s ORDER BY 1 DESC OFFSET 0) hit
-    WHERE CASE WHEN terms {_ALL} THEN {_IS_CHOSEN} END ORDER BY id DESC LIMIT %(limit)s"""
+    WHERE CASE WHEN terms {_ALL} THEN {_IS_CHOSEN} END ORDER BY id DESC
+    LIMIT (SELECT %(limit)s::int)"""
 # The ids are in order already. Sorting them would mean checking every one.
 _CHECKED = f"""
-    WITH {CHOSEN} SELECT id FROM unnest(string_to_array(%(ids)s, ',')::uuid[]) hit(id)
-    WHERE CASE WHEN {_IS_CHOSEN} THEN {_MATCHES} END LIMIT %(limit)s"""
+    WITH {CHOSEN} SELECT id FROM unnest((SELECT string_to_array(%(ids)s, ',')::uuid[])) hit(id)
+    WHERE CASE WHEN {_IS_CHOSEN} THEN {_MATCHES} END LIMIT (SELECT %(limit)s::int)"""
 
 
 def search(
@@ -90,6 +92,8 @@ def _newest(chosen: Sequence[Group], queries: list[Query], before: UUID, limit: 
         return sorted(found, reverse=True)[:limit]
     # In this order, an entry that joins a segment meanwhile is read twice, and is not missed.
     found = _ids(_UNSEGMENTED, params)
+    # The longest words are likely to be the rarest, so they go first.
+    queries = sorted(queries, key=lambda query: -len(query.text))
     # A word that is common only in other teams' kinds is then left out early.
     if len(kinds := {kind_term(group.workflow, group.kind) for group in chosen}) <= MOST_KINDS:
         queries = [*queries, any_of(*map(Query, kinds))]
@@ -104,7 +108,7 @@ def _checked(candidates: Iterator[bytes], params: dict[str, Any]) -> list[UUID]:
     size = params["limit"]
     while (lacking := params["limit"] - len(found)) and (some := list(islice(candidates, size))):
         found += _ids(_CHECKED, params | {"ids": b"".join(some).hex(",", 16), "limit": lacking})
-        size = min(size * 3, MOST_CHECKED)
+        size = min(size * 4, MOST_CHECKED)
     return found
 
 
@@ -114,11 +118,11 @@ def matching(ids: Sequence[UUID], queries: list[Query]) -> set[UUID]:
 
 
 def _texts(queries: list[Query]) -> list[str]:
-    return [str(query) for query in queries]
+    return [query.text for query in queries]
 
 
 def _ids(sql: str, params: dict[str, Any]) -> list[UUID]:
-    return [id for (id,) in db.unprepared(sql, params)]
+    return [id for (id,) in db.query(sql, params)]
 
 
 def lacks_older_handoffs() -> bool:

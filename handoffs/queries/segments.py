@@ -23,19 +23,22 @@ _SEGMENTS = """
     SELECT id, uuid_send(newest) FROM handoffs_searchsegment
     WHERE newest > %s AND oldest < %s ORDER BY newest DESC"""
 _POSTINGS = """
-    SELECT s.id, number, lowest, bits
-    FROM unnest((SELECT %s::int[])) s(id),
-        unnest((SELECT %s::text[]), (SELECT %s::text[])) WITH ORDINALITY t(first, last, number),
+    SELECT s.id, found.* FROM unnest((SELECT %(segments)s::int[])) s(id), LATERAL (
+        SELECT term, lowest, bits FROM handoffs_searchposting
+        WHERE segment = s.id AND term = ANY((SELECT %(whole)s::text[])::text[]) OFFSET 0) found
+    UNION ALL
+    SELECT s.id, prefix || ':*', found.*
+    FROM unnest((SELECT %(prefixes)s::text[])) prefix, unnest((SELECT %(segments)s::int[])) s(id),
         LATERAL (
             SELECT lowest, bits FROM handoffs_searchposting
-            WHERE segment = s.id AND term BETWEEN first AND last OFFSET 0) posting"""
+            WHERE segment = s.id AND term BETWEEN prefix AND prefix || U&'\\+10FFFF'
+            OFFSET 0) found"""
 _IDS = """
     SELECT s.id, (
         SELECT substring(handoffs FROM 16 * lowest + 1 FOR 16 * (highest - lowest + 1))
         FROM handoffs_searchsegment WHERE id = s.id)
     FROM unnest((SELECT %s::int[]), (SELECT %s::int[]), (SELECT %s::int[])) s(id, lowest, highest)
     """
-_LAST_CHARACTER = chr(0x10FFFF)
 
 
 def candidates(queries: Sequence[Query], *, after: UUID, before: UUID) -> Iterator[bytes]:
@@ -60,12 +63,16 @@ def _slots(queries: Sequence[Query], segments: list[int]) -> dict[int, int]:
     """A bitmap for each segment that has any. One that a query rules out is not read again."""
     slots = dict.fromkeys(segments, -1)
     for query in queries:
-        terms = list(query.terms())
-        firsts = [term.text for term in terms]
-        lasts = [term.text + _LAST_CHARACTER * term.is_prefix for term in terms]
-        found: dict[int, dict[Query, int]] = defaultdict(lambda: defaultdict(int))
-        for segment, number, lowest, bits in db.query(_POSTINGS, [list(slots), firsts, lasts]):
-            found[segment][terms[number - 1]] |= bitmaps.unpack(lowest, bits)
+        terms = query.terms()
+        wanted = {
+            "segments": list(slots),
+            "whole": [term for term in terms if not term.endswith(":*")],
+            "prefixes": [term[:-2] for term in terms if term.endswith(":*")],
+        }
+        found: dict[int, dict[str, int]] = defaultdict(dict)
+        for segment, term, lowest, bits in db.query(_POSTINGS, wanted):
+            having = found[segment]
+            having[term] = having.get(term, 0) | bitmaps.unpack(lowest, bits)
         slots = {id: left for id in found if (left := slots[id] & query.among(found[id]))}
         if not slots:
             break
@@ -73,13 +80,13 @@ def _slots(queries: Sequence[Query], segments: list[int]) -> dict[int, int]:
 
 
 def _ids(slots: dict[int, int]) -> list[Iterator[bytes]]:
-    """For each segment, newest first."""
+    """For each segment, newest first. Erasure may have emptied one meanwhile."""
     if not slots:
         return []
     lowest = {segment: bitmaps.lowest(bits) for segment, bits in slots.items()}
     highest = [bits.bit_length() - 1 for bits in slots.values()]
     rows = db.query(_IDS, [list(slots), list(lowest.values()), highest])
-    return [_picked(ids, slots[segment] >> lowest[segment]) for segment, ids in rows if ids]
+    return [_picked(ids, slots[id] >> lowest[id]) for id, ids in rows if ids]
 
 
 def _picked(ids: bytes, bits: int) -> Iterator[bytes]:

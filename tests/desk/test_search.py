@@ -61,7 +61,7 @@ CASES = [
 def matches(value, typed):
     sql, queries = "SELECT %s::tsvector @@ ALL(%s::tsquery[])", to_queries(typed)
     with connection.cursor() as cursor:
-        cursor.execute(sql, [to_vector([value]), list(map(str, queries))])
+        cursor.execute(sql, [to_vector([value]), [query.text for query in queries]])
         return bool(queries) and cursor.fetchone()[0]
 
 
