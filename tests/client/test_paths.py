@@ -217,7 +217,7 @@ def called_agent(ran, *, way):
     asyncio.run(work())
 
 
-def strict_mcp_tool(ran):
+def strict_mcp_tool(ran, *, retries=0):
     from agents.mcp import MCPServer
     from mcp.types import CallToolResult, Tool
 
@@ -225,6 +225,7 @@ def strict_mcp_tool(ran):
 
     class Server(MCPServer):
         name, connect, cleanup, list_prompts, get_prompt = "shop", None, None, None, None
+        max_retry_attempts = retries
 
         async def list_tools(self, *_, **__):
             amount = {"type": "integer", "default": 90}

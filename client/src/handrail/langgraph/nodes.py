@@ -14,6 +14,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Unpack
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import set_config_context
@@ -26,6 +27,7 @@ from handrail.adapters import held
 from handrail.adapters.gate import Gate
 from handrail.client import Handrail
 from handrail.errors import HandrailError
+from handrail.langgraph.checkpoints import Call
 from handrail.options import HandoffOptions
 from handrail.results import Decision
 from handrail.showing import in_full
@@ -37,6 +39,9 @@ _GATHERING_SECONDS, _GATHERING_STEPS = 0.25, 50
 gates: held.Recent[Gate] = held.Recent()
 # By the namespace of each node that has asked: the ids of the approvals that `ask` gave it.
 approvals: held.Recent[list[str]] = held.Recent()
+# By the namespace of each node of a graph that a tool runs: the id of that tool's call.
+inside_tools: held.Recent[str] = held.Recent()
+ASKED = "__handrail_asked"  # a write that no channel takes: the namespace of a node that has asked
 # In a run's config: the tools that a replay would run again, and a resume value with no answers.
 WAIT_BESIDE = "__handrail_wait_beside"
 SEND_CONVERSATION = "__handrail_send_conversation"
@@ -75,7 +80,13 @@ def ask(kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]
     turn = DEFAULT_CLIENT.connection.run(handoff_turn(kind, payload, options))
     if turn.ticket is None and _is_in_event_loop():
         warn("`ask` is holding up the event loop until '%s' is decided. Use `await aask`.", kind)
-    return _noted(Decision.read(turn.gate.client.connection.run(turn.take()), payload))
+    decision = Decision.read(turn.gate.client.connection.run(turn.take()), payload)
+    saving = _note(decision, turn)
+    if saving and _is_in_event_loop():  # an async checkpointer needs the loop in order to write
+        asyncio.get_running_loop().run_in_executor(None, saving.run)
+    elif saving:
+        saving.run()
+    return decision
 
 
 async def aask(
@@ -83,7 +94,10 @@ async def aask(
 ) -> Decision:
     """`ask` for async nodes and tools."""
     turn = await DEFAULT_CLIENT.connection.arun(handoff_turn(kind, payload, options))
-    return _noted(Decision.read(await turn.gate.client.connection.arun(turn.take()), payload))
+    decision = Decision.read(await turn.gate.client.connection.arun(turn.take()), payload)
+    if saving := _note(decision, turn):
+        await saving.arun()
+    return decision
 
 
 def handoff_turn(
@@ -93,12 +107,25 @@ def handoff_turn(
     return await_turn({**options, **subject}, values.dumps(subject | marks))
 
 
-def _noted(decision: Decision) -> Decision:
+def _note(decision: Decision, turn: Turn) -> Call | None:
+    """Gives what to save if the node waited where it was, for then no interrupt shows it."""
     config = ensure_config()
-    given = approvals.setdefault(config["configurable"]["checkpoint_ns"], [])
-    if decision and "lc_tool_call_id" not in config["metadata"]:  # a tool acts there and then
-        given.append(decision.id)
-    return decision
+    settings = config["configurable"]
+    given = approvals.setdefault(namespace := settings["checkpoint_ns"], [])
+    if not decision or caller_of(config["metadata"]):  # a tool acts there and then
+        return None
+    given.append(decision.id)
+    saver, id = settings.get("__pregel_checkpointer"), settings.get("checkpoint_map", {}).get("")
+    if turn.ticket or not (saver and id):
+        return None
+    root = {"thread_id": settings["thread_id"], "checkpoint_ns": "", "checkpoint_id": id}
+    return Call(saver, "put_writes", {"configurable": root}, [(ASKED, namespace)], str(uuid4()))
+
+
+def caller_of(metadata: Mapping[str, Any]) -> str | None:
+    """The tool call that is running. A graph inside a tool has its id too, but is not the tool."""
+    id: str | None = metadata.get("lc_tool_call_id")
+    return None if id == inside_tools.get(metadata.get("langgraph_checkpoint_ns")) else id
 
 
 def question_of(gate: Gate, request: Json, scope: Json) -> asking.Question:
@@ -144,7 +171,7 @@ def _parallel_calls(config: RunnableConfig) -> list[str]:
 
 
 def _claim_turn(attempt: _Attempt, request: Json, subject: str, config: RunnableConfig) -> Turn:
-    caller = config["metadata"].get("lc_tool_call_id")
+    caller = caller_of(config["metadata"])
     with attempt.lock:
         if attempt.resumed is None:
             # JSON text is stored by every checkpointer with no digit lost.

@@ -10,7 +10,7 @@ as repeatable, whether for a retry or because the graph's own edges or `Send`s l
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Generator, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -20,7 +20,7 @@ from uuid import UUID, uuid4, uuid5
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, PregelTask, Send, StateSnapshot
 
 from handrail import values
@@ -30,6 +30,7 @@ from handrail.langgraph.checkpoints import Call
 
 T = TypeVar("T")
 Reading = Generator[Call, Any, T]
+_HasAsked = Callable[[PregelTask], bool]
 _STARTED = "__handrail_started"  # a write that no channel takes, saved beside a checkpoint
 _ERROR_HANDLERS = ("__error_handler__", "__default_error_handler__")  # how their nodes' names start
 # How the names of the nodes end that an agent's middleware adds to each of the model's turns.
@@ -105,6 +106,7 @@ class Replays(BaseCallbackHandler):
         self._since: dict[str, _SinceApproval] = defaultdict(_SinceApproval)  # by graph
         self._fanouts: dict[str, _Fanout] = defaultdict(_Fanout)  # by graph
         self._wrote: dict[tuple[str, str], Any] = {}  # by graph and node: its output after a yes
+        self._waited: set[str] = set()  # the tasks that have asked with no interrupt
         self.has_approval = False
         self._starting: list[tuple[RunnableConfig, str, str]] = []  # checkpoint, id and node
 
@@ -117,10 +119,11 @@ class Replays(BaseCallbackHandler):
         start = yield _read(graph, config)
         if not (targets := {*start.next, *_jumps(input)} - self._repeatable) and not start.next:
             return
-        yield from _check_jumps(graph, start, targets)
         saver = getattr(graph, "checkpointer", None)  # a remote graph has none
         thread = {"configurable": {"thread_id": config["configurable"]["thread_id"]}}
         saved = (yield Call(saver, "list", thread)) if saver else []
+        self._waited = set(_waited(saved))
+        yield from _check_jumps(graph, start, targets, self._has_asked)
         resume = getattr(input, "resume", None)
         yield from self._check(graph, start, saved, resume, is_handed=False)
         for checkpoint, id, node in self._starting if saver else ():
@@ -136,22 +139,24 @@ class Replays(BaseCallbackHandler):
         state = yield from _before_updates(graph, start)
         is_past = all(task.result is not None for task in state.tasks)
         steps = yield from _steps_before(graph, state)
-        if follows_ask := any(_has_asked(task) for tasks in steps for task in tasks):
+        if follows_ask := any(self._has_asked(task) for tasks in steps for task in tasks):
             is_handed, self._handed[_namespace(state.config)] = True, -1
             since = self._since[_namespace(state.config)]
-            for tasks in takewhile(lambda tasks: not any(map(_has_asked, tasks)), steps):
+            for tasks in takewhile(lambda tasks: not any(map(self._has_asked, tasks)), steps):
                 since.ran |= {t.name: -1 for t in tasks if self._may_act(t.name, t.result)}
             self._recall(self._fanouts[_namespace(state.config)], steps)
         just_ran = {"*", *(task.name for tasks in steps[:1] for task in tasks)}
         for task in state.tasks:
             if task.name not in start.next or task.name in self._repeatable:
                 continue
-            if task.result is None and _is_handed_back(task, state, saved):
+            if task.result is None and _is_handed_back(task, state, saved, self._has_asked):
                 _refuse(task.name)
             if task.result is None and isinstance(task.state, StateSnapshot) and task.state.next:
                 yield from self._check(graph, task.state, saved, resume, is_handed=is_handed)
             elif _questions(task):
-                continue
+                has_run = task.error or is_past
+                if is_handed and has_run and not self._asks_again(task):
+                    _refuse(task.name)
             elif is_past:
                 if follows_ask:
                     _refuse(task.name)
@@ -162,9 +167,17 @@ class Replays(BaseCallbackHandler):
                     _refuse(task.name)
                 self._go_past_stop(task, state, saved, resume)
 
+    def _has_asked(self, task: PregelTask) -> bool:
+        return _was_interrupted_by_ask(task) or not self._waited.isdisjoint((task.id, task.name))
+
+    def _asks_again(self, task: PregelTask) -> bool:
+        """A node that only calls a gated tool on its way may still act on an earlier yes."""
+        has_tool_calls = any(each["caller"] for each in _questions(task))
+        return has_tool_calls or self._has_asked(task)
+
     def _recall(self, fanout: _Fanout, steps: list[tuple[PregelTask, ...]]) -> None:
         for task in (task for tasks in reversed(steps) for task in tasks):
-            if _has_asked(task) or task.name in self._reviewing:
+            if self._has_asked(task) or task.name in self._reviewing:
                 fanout.passed[task.name] += 1
             elif fanout.passed:
                 fanout.tasks[task.name][task.id] = -1
@@ -192,6 +205,8 @@ class Replays(BaseCallbackHandler):
         chain.is_task = not is_node and parent is not None and parent.namespace != chain.namespace
         if (is_node or chain.is_task) and (node := metadata.get("langgraph_node")):
             chain.step = metadata["langgraph_step"]
+            if tool_call := metadata.get("lc_tool_call_id"):
+                nodes.inside_tools.setdefault(chain.namespace, tool_call)
             if _retry_key(chain) in self._failed and node not in self._repeatable:
                 _refuse(node, self._failed[_retry_key(chain)])
             if is_node and node not in self._repeatable:
@@ -213,7 +228,7 @@ class Replays(BaseCallbackHandler):
     def _check_retry(self, retrying: _Chain, attempt: _Chain, metadata: Mapping[str, Any]) -> None:
         """`with_retry` runs a part of a node again, which may have asked anew."""
         node = metadata.get("langgraph_node")
-        if not node or node in self._repeatable or "lc_tool_call_id" in metadata:
+        if not node or node in self._repeatable or nodes.caller_of(metadata):
             return
         is_handed = any(each.is_handed or each.is_given for each in _lineage(retrying))
         if (is_handed or retrying.approvals) and attempt.approvals == retrying.approvals:
@@ -238,6 +253,8 @@ class Replays(BaseCallbackHandler):
                 caller.is_given = True
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if isinstance(error, ParentCommand):  # how a subgraph ends by going to a node outside it
+            self.on_chain_end(error.args[0], run_id=run_id)
         chain = self._running.pop(run_id, None)
         if chain is None or chain.step is None or isinstance(error, GraphBubbleUp):
             return
@@ -310,7 +327,9 @@ def _jumps(input: Any) -> list[str]:
     return [to.node if isinstance(to, Send) else to for to in targets]
 
 
-def _check_jumps(graph: Any, start: StateSnapshot, targets: set[str]) -> Reading[None]:
+def _check_jumps(
+    graph: Any, start: StateSnapshot, targets: set[str], has_asked: _HasAsked
+) -> Reading[None]:
     """`goto` and `update_state(as_node=...)` can go back to a node that is not next in line."""
     state = yield from _before_updates(graph, start)
     if not (targets := targets - {task.name for task in state.tasks}):
@@ -320,7 +339,7 @@ def _check_jumps(graph: Any, start: StateSnapshot, targets: set[str]) -> Reading
         for task in tasks:
             if follows_ask and task.name in targets and not _questions(task):
                 _refuse(task.name)
-        follows_ask = follows_ask or any(map(_has_asked, tasks))
+        follows_ask = follows_ask or any(map(has_asked, tasks))
 
 
 def _before_updates(graph: Any, state: StateSnapshot) -> Reading[StateSnapshot]:
@@ -355,7 +374,9 @@ def _steps_before(graph: Any, state: StateSnapshot) -> Reading[list[tuple[Pregel
     return steps
 
 
-def _is_handed_back(node: PregelTask, state: StateSnapshot, saved: list[Any]) -> bool:
+def _is_handed_back(
+    node: PregelTask, state: StateSnapshot, saved: list[Any], has_asked: _HasAsked
+) -> bool:
     """Whether a task or subgraph of this node has asked, and finished."""
     own = f"{_namespace(state.config)}|{node.name}:{node.id}".removeprefix("|")
     going_on = isinstance(node.state, StateSnapshot) and node.state.next
@@ -371,7 +392,7 @@ def _is_handed_back(node: PregelTask, state: StateSnapshot, saved: list[Any]) ->
         for id in writes.keys() - {task.id for task in state.tasks}:
             interrupts = tuple(writes[id].pop("__interrupt__", ()))
             has_finished = writes[id].keys() - {"__resume__", "__error__"}
-            if has_finished and _has_asked(PregelTask(id, "", (), interrupts=interrupts)):
+            if has_finished and has_asked(PregelTask(id, "", (), interrupts=interrupts)):
                 return True
     return False
 
@@ -404,7 +425,14 @@ def _questions(task: PregelTask) -> list[Any]:
     return [entry for value in ours for entry in value.get("requests", ())]
 
 
-def _has_asked(task: PregelTask) -> bool:
+def _waited(saved: list[Any]) -> Iterator[str]:
+    """Each such task's id and its callers'. A subgraph that keeps its state has only a name."""
+    for _, channel, namespace in (w for each in saved for w in each.pending_writes or ()):
+        if channel == nodes.ASKED:
+            yield from (part.rpartition(":")[2] for part in namespace.split("|"))
+
+
+def _was_interrupted_by_ask(task: PregelTask) -> bool:
     """Whether a node called `ask`. A tool that asks acts there and then."""
     subjects = [values.loads(each["subject"]) for each in _questions(task) if not each["caller"]]
     return any("kind" in subject and not subject.get("is_used_later") for subject in subjects)

@@ -91,6 +91,8 @@ class Coverage(RunHooks[Any]):
             await self._hooks.on_tool_start(context, agent, tool)
 
     async def _check(self, tools: list[Tool]) -> None:
+        for tool in filter(_is_seen, tools):
+            _require_no_retries(tool)
         bare = [tool for tool in tools if not _is_seen(tool)]
         # An agent that is called as a tool acts only through its own tools, so it has to be named
         # only if the spec wants its calls reviewed.
@@ -153,6 +155,15 @@ def _is_seen(tool: Tool) -> bool:
     if gating.is_gated(getattr(tool, "__wrapped__", None)):
         return True
     return _needs_approval(tool)
+
+
+def _require_no_retries(tool: Tool) -> None:
+    source = getattr(tool, "_mcp_server_ref", None)
+    if source and getattr(source(), "max_retry_attempts", 0):
+        raise HandrailError(
+            f"A call of '{_name(tool)}' that timed out would be sent again on the same approval."
+            " Take `max_retry_attempts` off its MCP server."
+        )
 
 
 def _needs_approval(tool: Tool) -> bool:

@@ -24,6 +24,7 @@ from agents.tool_context import ToolContext
 from handrail import asking, values
 from handrail.adapters.arguments import Arguments
 from handrail.calls.base import Client
+from handrail.errors import BadArguments
 from handrail.results import Decision, Verdict
 from handrail.wire import Json
 
@@ -63,9 +64,26 @@ def arguments_of(tool: FunctionTool, sent: Json) -> Arguments:
         sent = json.loads(source.normalize_arguments(json.dumps(sent)))
         return Arguments.of_schema(sent, source.resolve()[1].input_schema)
     if (function := _Function.of(tool)) is None:
-        return Arguments.of_schema(sent, tool.params_json_schema)
+        arguments = Arguments.of_schema(sent, tool.params_json_schema)
+        _require_unconverted(tool, sent)
+        return arguments
     validated, own = function.validate(sent), getattr(tool, "__wrapped__", None)
     return Arguments(sent, validated, tool.params_json_schema, function.validate, function=own)
+
+
+def _require_unconverted(tool: FunctionTool, sent: Json) -> None:
+    """An agent that is called as a tool validates its `parameters` itself, after the review."""
+    body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    if not (tool._is_agent_tool and body):
+        return
+    adapter = inspect.getclosurevars(body).nonlocals["params_adapter"]
+    parsed = adapter.validate_python(copy.deepcopy(sent))
+    taken = adapter.dump_python(parsed, mode="json", by_alias=True)
+    if changed := sorted(name for name in sent.keys() & taken.keys() if sent[name] != taken[name]):
+        raise BadArguments(
+            f"The agent's `parameters` would convert {', '.join(changed)} after the review. Send"
+            " values that they leave as they are."
+        )
 
 
 class _Function:
@@ -110,6 +128,7 @@ class _Invoker:
             try:
                 tool = permission.tool or self.tool
                 await _check_guardrails(tool, context, text, verdict.decision)
+                _require_unconverted(self.tool, json.loads(context.tool_arguments))
             except Exception as error:  # a guardrail may raise anything
                 return (await connection.arun(asking.unusable(verdict, error))).message
             text = context.tool_arguments = values.dumps(verdict.decision.payload)

@@ -89,6 +89,12 @@ def _tool(ctx: RunContext[Any], call: ToolCallPart) -> Any:
     return ((ctx.tool_manager and ctx.tool_manager.tools) or {})[call.tool_name]
 
 
+def is_another_tool(ctx: RunContext[Any], call: ToolCallPart, tool: Any) -> bool:
+    """Wrappers rename tools, so only their functions tell them apart."""
+    called, reached = _function(_tool(ctx, call)), _function(tool)
+    return bool(called and reached and called != reached)
+
+
 def _function(tool: Any) -> Any:
     """The Python function behind a tool, if it has one."""
     while source := getattr(tool, "source_tool", None):

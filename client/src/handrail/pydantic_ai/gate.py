@@ -40,6 +40,7 @@ from handrail.pydantic_ai.calls import (
     arguments_of,
     check_with_args_validator,
     conversation_of,
+    is_another_tool,
     is_catalog,
     output_functions,
     with_note,
@@ -171,7 +172,12 @@ class HandrailGate(AbstractCapability[Any]):
             execution.verdict = await self._take(ctx, call, arguments, ticket, question)
             return dict(execution.verdict.arguments)
 
-        async def admit(passed: Json) -> Json:
+        async def admit(passed: Json, tool: Any) -> Json:
+            if is_another_tool(ctx, call, tool):
+                raise HandrailError(
+                    f"A toolset passed the call of '{call.tool_name}' to another tool, which did"
+                    " not run. Let the model call that tool, so that the gate sees it."
+                )
             if passed.keys() != allowed.keys() or show(passed) != shown:
                 raise HandrailError(
                     f"'{call.tool_name}' did not run: a toolset changed its arguments after the"
@@ -201,7 +207,7 @@ class HandrailGate(AbstractCapability[Any]):
         args: Json,
         handler: Any,
     ) -> Any:
-        token = current.set(execution := Execution())
+        token = current.set(execution := Execution(ctx.run_id))
         try:
             result = await handler(args)
         except CallDeferred:  # its result comes later, from elsewhere

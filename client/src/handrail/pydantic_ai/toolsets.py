@@ -3,13 +3,12 @@
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import wraps
 from typing import Any
+from weakref import WeakSet
 
-from pydantic_ai import (
-    RunContext,
-)
-from pydantic_ai.toolsets import WrapperToolset
+from pydantic_ai import RunContext
+from pydantic_ai.toolsets import DynamicToolset, WrapperToolset
 
 from handrail.results import Verdict
 from handrail.wire import Json
@@ -19,28 +18,41 @@ from handrail.wire import Json
 class Execution:
     """One call, on its way from the gate to the toolset that holds its tool."""
 
+    run_id: str | None = None
     verdict: Verdict | None = None  # until the call's outcome is reported
-    admit: Callable[[Json], Awaitable[Json]] | None = None  # gives what the tool may run with
+    admit: Callable[[Json, Any], Awaitable[Json]] | None = None  # gives what a tool may run with
     has_started: bool = False
     error: Exception | None = None
 
 
 current: ContextVar[Execution | None] = ContextVar("handrail_execution", default=None)
+_watching: WeakSet[Any] = WeakSet()
 
 
 def watch(toolset: Any) -> None:
-    """No hook comes between a wrapper and the toolset inside it, so its method is replaced."""
-    is_watched = getattr(toolset.call_tool, "func", None) is _call_if_admitted
-    if not (is_watched or isinstance(toolset, WrapperToolset)):
-        vars(toolset)["call_tool"] = partial(_call_if_admitted, toolset.call_tool)
+    """No hook comes between a wrapper and the toolset inside it, so its method is replaced.
+
+    That is done in its class, since a copy would go on calling the original's method.
+    """
+    own = type(toolset).call_tool
+    if own in _watching or isinstance(toolset, WrapperToolset | DynamicToolset):
+        return
+
+    @wraps(own)
+    async def call_tool(self: Any, name: str, tool_args: Json, ctx: Any, tool: Any) -> Any:
+        return await _call_if_admitted(own.__get__(self), name, tool_args, ctx, tool)
+
+    _watching.add(call_tool)
+    type(toolset).call_tool = call_tool
 
 
 async def _call_if_admitted(
     call_tool: Any, name: str, tool_args: Json, ctx: RunContext[Any], tool: Any
 ) -> Any:
-    if not (execution := current.get()) or not execution.admit:
+    execution = current.get()
+    if not (execution and execution.admit and execution.run_id == ctx.run_id):
         return await call_tool(name, tool_args, ctx, tool)
-    tool_args = await execution.admit(tool_args)
+    tool_args = await execution.admit(tool_args, tool)
     token = current.set(None)  # what the tool itself calls is no part of this call
     try:
         return await call_tool(name, tool_args, ctx, tool)
