@@ -47,9 +47,13 @@ _ADD_UP = """
 _AHEAD = """
     SELECT count(other.id), coalesce(sum(other.amount), 0), max(own.until)
     FROM roles_app_use own JOIN roles_app_use other
-        ON other.meter IN (%(meter)s, %(shared)s) AND other.id < own.id
+        ON other.meter IN (%(meter)s, %(shared)s) AND other.entry_id <> own.entry_id
     WHERE own.meter = %(meter)s AND own.entry_id = %(entry)s
-        AND (own.until IS NULL OR (own.until > %(now)s AND other.until > own.at))"""
+        AND (own.until IS NULL OR least(own.until, other.until) > %(now)s)
+        AND (other.id < own.id OR %(blocks)s AND NOT EXISTS (
+            SELECT FROM roles_app_entry e LEFT JOIN handoffs_handoff h ON h.id = e.handoff_id
+            WHERE e.id = other.entry_id AND e.verdict = 'pending'
+                AND (h.collected_at IS NULL OR h.void_cause IS NOT NULL)))"""
 _DROP_AMOUNTS = """
     DELETE FROM roles_app_use
     WHERE entry_id = %s AND amount IS NOT NULL AND meter <> ALL(%s::text[]) RETURNING 1"""
@@ -95,8 +99,9 @@ def judge_and_count(
         params = {"meter": name, "most": limit.count, "entry": entry.id, "now": now}
         params["shared"] = counter.meter(entry.workflow, entry.run_id, None)
         until = now + timedelta(seconds=limit.seconds) if limit.seconds else None
-        if meter in changed:
-            full |= _fullness_ahead(meter, params, now)
+        blocks = counter.policy.mode == "block"
+        if meter in changed or (blocks and not entry._state.adding):
+            full |= _fullness_ahead(meter, params | {"blocks": blocks}, now)
         if limit.sum:
             [(others, own)] = db.query(_ADD_UP, params)
             if own == meter.amount:
@@ -145,6 +150,7 @@ def _fullness_ahead(
 ) -> dict[Meter, float | None]:
     """Whether the calls that were counted before this one leave it no room.
 
+    Under a limit that blocks, so may later ones that have run: a looser version can have let them.
     If so, it waits until its own count has lapsed, and is then counted like a new call.
     """
     [(calls, amount, until)] = db.query(_AHEAD, params)

@@ -67,7 +67,9 @@ def _meanings(spec: Spec) -> Iterator[tuple[str, Counter, str]]:
             declared = spec.tools.values() if any(r.target_type != "tool" for r in rules) else ()
             tools = {tool.id: (tool.writes, tool.targets, tool.operations) for tool in declared}
             cap = counter.limit.sum
-            meaning = [role, counter.limit.per, cap and (cap.of, cap.by), matches, tools]
+            # A cap that only warns or audits lets through, uncounted, a call with no usable amount.
+            adds = cap and (cap.of, cap.by, counter.policy.mode in ("block", "confirm"))
+            meaning = [role, counter.limit.per, adds, matches, tools]
             yield " ".join((role, *place)), counter, jsontext.fingerprint(meaning)[:32]
 
 

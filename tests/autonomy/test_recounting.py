@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from random import Random
@@ -37,6 +37,7 @@ class Cap:
     per: str = "day"
     value: int = 500
     but: str = ""  # a tool that an earlier rule exempts
+    mode: str = "block"
 
     @property
     def rules(self):
@@ -60,7 +61,7 @@ def apply(*caps, names="abcd"):
         "role_id": "agent",
         "tool_authorities": [{"tool_id": tool, **asking} for tool in TOOLS],
         "policies": [
-            {"id": name, "type": "rate_limit", "rules": cap.rules}
+            {"id": name, "type": "rate_limit", "rules": cap.rules, "enforcement": cap.mode}
             for name, cap in zip(names, caps, strict=False)
         ],
     }
@@ -193,6 +194,51 @@ def test_a_call_that_waits_is_behind_all_that_ran_before_a_new_cap(per, bot, des
     apply(Cap(per=per, value=300))
     assert problem(bot.resume(second)) == (409, "approval_voided")
     ok(bot.resume(first))
+
+
+@pytest.mark.parametrize("per", ["day", "run"])
+@pytest.mark.parametrize("is_put_back", [False, True])
+@pytest.mark.parametrize(("of", "value"), [("amount", 300), ("", 2)])
+def test_a_call_that_waits_is_behind_all_that_ran_before_a_tighter_limit(
+    per, is_put_back, of, value, bot, desk
+):
+    tight, loose = (Cap(per=per, of=of, value=most) for most in (value, 1000))
+    apply(tight if is_put_back else loose)
+    first = pay(bot, 150)["handoff"]
+    apply(loose)
+    second = pay(bot, 100)["handoff"]
+    for handoff in (first, second):
+        ok(vote(desk, handoff))
+    ok(bot.resume(second))
+    assert verdicts(bot, 51) == ["allow"]
+    apply(tight)
+    is_delayed = per == "day" and not of
+    assert problem(bot.resume(first)) == (
+        (429, "limit") if is_delayed else (409, "approval_voided")
+    )
+
+
+def test_calls_that_were_never_in_one_window_are_not_added_up(bot, desk):
+    apply(Cap(per="hour", value=1000))
+    assert verdicts(bot, 99) == ["allow"]
+    with later(minutes=50):
+        handoff = pay(bot, 150)["handoff"]
+    with later(minutes=70):
+        assert verdicts(bot, 99) == ["allow"]
+        apply(Cap(per="hour", value=250))
+        ok(vote(desk, handoff))
+        ok(bot.resume(handoff))
+
+
+@pytest.mark.parametrize("per", ["day", "run"])
+@pytest.mark.parametrize("mode", ["warn", "audit"])
+@pytest.mark.parametrize("sloppy", [{"fee": "450"}, {"fee": 450, "user": None}])
+def test_a_cap_that_comes_to_be_enforced_finds_the_calls_it_could_not_count(per, mode, sloppy, bot):
+    cap = Cap(of="fee", by="user", per=per)
+    apply(replace(cap, mode=mode))
+    assert verdicts(bot, 1, **sloppy) == ["allow"]
+    apply(cap)
+    assert verdicts(bot, 1, fee=51) == ["deny"]
 
 
 def test_an_approval_that_was_used_late_counts_from_then(bot, desk):
