@@ -93,6 +93,14 @@ def named(fields: Sequence[Path], facts: Facts) -> tuple[Path, ...]:
     return tuple(path for path in fields if values_at(facts, path))
 
 
+def without_nulls(facts: Facts) -> dict[str, Any]:
+    return {
+        name: without_nulls(value) if isinstance(value, dict) else value
+        for name, value in facts.items()
+        if value is not None
+    }
+
+
 def edits_what_is_read(acceptance: Acceptance, trigger: Trigger) -> bool:
     return any(_reads(trigger, field) for field in acceptance.edited)
 

@@ -72,18 +72,20 @@ class Cases:
     def about(self, sent: Facts) -> list[Statement]:
         """The steps and acceptances of a call's case. One that names none is about the latest.
 
-        Those that name the case come first, and within each group the latest.
+        Those that name the case come first, and within each group the latest. Null names none.
         """
-        fields, case = self.fields, sent
+        fields, case = self.fields, fact.without_nulls(sent)
+        stated = fact.named(fields, case)
         own, unnamed, has_moved_on = [], [], False
         for each in (each for each in self.statements if each.source != "request"):
-            if not fact.may_be_same_case(fields, each.facts, case):
+            facts = fact.without_nulls(each.facts)
+            if not fact.may_be_same_case(fields, facts, case):
                 has_moved_on = True
-            elif fact.named(fact.named(fields, each.facts), sent):
+            elif fact.named(stated, facts):
                 own.append(each)
-            elif not has_moved_on or fact.named(fact.named(fields, each.facts), case):
+            elif not has_moved_on or fact.named(fact.named(fields, facts), case):
                 unnamed.append(each)
-                case = fact.merged(each.facts, case)
+                case = fact.merged(facts, case)
         return own + unnamed
 
     def values_of(self, sent: Facts) -> Facts:

@@ -215,7 +215,7 @@ def _acceptance(spec: Spec, handoff: Handoff, agent_id: int, before: datetime) -
             values[path] = answer
     assessed = None
     if (trigger := spec.triggers.get(handoff.kind)) and (unshown := trigger.unshown(rules)):
-        assessed = assessed_for(handoff, trigger, [*map(paths.split, unshown)], before)
+        assessed = assessed_for(spec, handoff, trigger, [*map(paths.split, unshown)], before)
     return Acceptance(
         id=handoff.id,
         kind=handoff.kind,

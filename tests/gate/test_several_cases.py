@@ -169,3 +169,28 @@ def test_an_old_case_is_not_forgotten_in_a_long_run(payer, approver, monkeypatch
         payer.take("assess", invoice(number, 900))
         ok(vote(approver, payer.ask("large", invoice(number, 900)), outcome))
     assert verdicts(payer, invoice(0, 450)) == ["pending"]
+
+
+@pytest.mark.parametrize("unnamed", [{}, {"invoice": None}])
+def test_a_step_that_names_no_case_does_not_lift_a_cut(payer, approver, unnamed):
+    apply(SPEC.replace("[invoice, amount]", "[invoice, {name: amount, editable: true}]"))
+    payer.take("assess", invoice(1, 900))
+    ok(vote(approver, payer.ask("large", invoice(1, 900)), edits={"amount": 100}))
+    payer.take("assess", unnamed | {"amount": 20})
+    assert verdicts(payer, invoice(1, 450), invoice(1, 100)) == ["pending", "allow"]
+
+
+@pytest.mark.parametrize("between", ["nothing", "a payment", "an assessment"])
+def test_a_value_that_nobody_saw_is_approved_as_its_own_case_had_it(payer, approver, between):
+    apply(SPEC.replace("[invoice, amount]", "[invoice]"))
+    payer.take("assess", invoice(1, 600))
+    payer.take("assess", invoice(2, 90_000))
+    ok(vote(approver, payer.ask("large", {"invoice": 2})))
+    if between == "a payment":
+        assert payer.step("pay", invoice(2, 90_000))["verdict"] == "allow"
+    elif between == "an assessment":
+        payer.take("assess", invoice(3, 90_000))
+    ok(vote(approver, payer.ask("large", {"invoice": 1})))
+    assert verdicts(payer, invoice(1, 90_000), invoice(1, 600)) == ["pending", "allow"]
+    assert ruling(payer.step("pay", invoice(1, 90_000))) == ("deny", "not_as_approved")
+    assert payer.step("pay", invoice(1, 600))["verdict"] == "allow"

@@ -85,14 +85,18 @@ class Site:
             self.handoffs[number] = handoff
 
     def vote(self, number, person, approve, edits):
+        answer = self.decide(number, person, "approve" if approve else "reject", edits)
+        return "ok" if answer else "refused"
+
+    def decide(self, number, person, outcome, edits):
         path = f"/handoffs/{self.handoffs[number]}"
         body = {
-            "outcome": "approve" if approve else "reject",
+            "outcome": outcome,
             "rationale": "Looked at it",
             "digest": self.reader.get(path).data["digest"],
             "edits": edits,
         }
-        return "ok" if self.post(person, f"{path}/decision", body) else "refused"
+        return self.post(person, f"{path}/decision", body)
 
     def withdraw(self, number, person):
         path = f"/handoffs/{self.handoffs[number]}/withdraw"

@@ -40,6 +40,7 @@ class Request:
     erased: bool = False
     uses: list = field(default_factory=list)  # The acceptances that a call used up for its tool.
     held: dict = field(default_factory=dict)  # The values that held a call, by kind of handoff.
+    diverted: bool = False  # Accepted with an outcome that has a branch of its own.
     step = ""
 
     def __post_init__(self):
@@ -52,6 +53,10 @@ class Request:
     @property
     def live(self):
         return self.status == "pending" or (self.unused and not self.relied_on)
+
+    @property
+    def is_accepted(self):
+        return self.status == "accepted" and not self.corrected
 
     @property
     def was_rejected(self):

@@ -61,14 +61,14 @@ class Run:
         others = [r for r in others if r.call["tool"].lower() == tool.lower()]
         live = [r for r in others if r.resumed or r.status in ("pending", "accepted", "allowed")]
         used = [acceptance for r in live for acceptance in r.uses]
+
+        def is_free(request):
+            return request not in used and (not again or request in again.uses) and is_good(request)
+
         for trigger in self.triggers(spec, role):
-            if (waiting := trigger.waits_for(values)) or trigger.kind in owed:
-                held[trigger.kind] = waiting
-            elif trigger.needs_acceptance(values):
-                free = [r for r in trigger.fitting(values) if r not in used and is_good(r)]
-                free = [r for r in free if not again or r in again.uses]
-                uses += free[:1]
-                held |= {} if free else {trigger.kind: [trigger.filled(values)]}
+            holding, using = trigger.judge(values, trigger.kind in owed, is_free)
+            held |= {} if holding is None else {trigger.kind: holding}
+            uses += using
         return held, uses
 
     def pay(self, spec, role, facts, requests, good):
