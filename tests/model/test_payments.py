@@ -79,7 +79,8 @@ def draw(rng, model, number):
     latest = assessed[-1].sent if assessed else fresh
     unasked = any(s.fired and not trigger.since(s, trigger.handoffs) for s in assessed)
     approved = [trigger.filled(r.values) for r in trigger.handoffs if r.is_accepted]
-    known = rng.choice([fresh, latest, *approved[-2:] * 2, *(e.sent for e in model.past[-2:])])
+    approved = approved[-2:] + [values | {"risk": 4} for values in approved[-1:] if "risk" in names]
+    known = rng.choice([fresh, latest, *approved * 2, *(each.sent for each in model.past[-2:])])
     unsettled = [each.sent for each in trigger.questions() if trigger.waits_for(each.sent)]
     asked = vary(rng, latest if unasked else rng.choice([known, *unsettled]), 0.05)
     payload = {n: v for n, v in (fresh | asked).items() if n in trigger.fields}

@@ -19,6 +19,7 @@ from tests.model.test_autonomy import play_autonomy  # noqa: F401
 from tests.model.test_histories import play_approvals  # noqa: F401
 from tests.model.test_limits import play_limits  # noqa: F401
 from tests.model.test_office import play_office  # noqa: F401
+from tests.model.test_payments import play_payments  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -160,6 +161,10 @@ FAULTS = {
             0,
         ),
         ("a withdrawal leaves the vote", "handoffs.actions.withdrawing._withdraw", gives(None), 0),
+    ],
+    "payments": [
+        ("a yes to one case settles all", "roles_app.gate.statements._key", gives(""), 0),
+        ("a hidden value is not bound", "roles_app.gate.facts._beyond_assessed", gives([]), 26),
     ],
     "office": [
         (
