@@ -36,18 +36,23 @@ class World:
         if not run and rules.waits(own, role, call["tool"]) and any(owing):
             return "deny"
         held, uses = self._holding(own, role, call, sent)
+        accepted = [r for r in self._in(run) if r.kind and r.is_accepted]
 
         def judge(spec, values, reached, since=None):
-            """An edit or a new version may bring it under another trigger."""
+            """An edit, a new version or a yes that is marked as wrong may hold it anew."""
             now, _ = self._holding(spec, role, call, values, request)
             then, _ = self._holding(own, role, call, sent, request)
             triggers = self._run(run).triggers(spec, role)
             edited = {t.kind for t in triggers if values != sent and t.fires(values)}
             more = {kind: now[kind] for kind in now if kind in edited or kind not in then}
-            owed = {
-                kind: stated + [facts | each for facts in stated or [{}] for each in (sent, values)]
-                for kind, stated in ((since or {}) | more | held).items()
-            }
+            owed = (since or {}) | more | held
+            for at, wrong in enumerate(accepted):
+                stands = any(r.kind == wrong.kind and r.is_accepted for r in accepted[at:])
+                if not stands and (wrong.kind in owed or values != sent):
+                    owed[wrong.kind] = [*owed.get(wrong.kind, []), wrong.sent]
+            for kind, stated in owed.items():
+                both = [facts | each for facts in stated or [{}] for each in (sent, values)]
+                owed[kind] = stated + both
             return rules.tool_call(spec, role, call | {"arguments": values}, reached, owed)
 
         request = Request(role, call.get("run_id"), sent, judge, call=call, uses=uses, held=held)
@@ -77,8 +82,10 @@ class World:
         return not (request.outlived or needs.denied or request.under(needs).stage)
 
     def ask(self, number, role, run, kind, payload):
-        def judge(spec, values, reached=None):
-            return rules.handoff(spec, role, kind, values)
+        def judge(spec, values, reached=None, opened=self.spec):
+            """Its form stays as it was."""
+            then = rules.handoff(opened, role, kind, values)
+            return then if then.denied == "invalid" else rules.handoff(spec, role, kind, values)
 
         request = Request(role, run, payload, judge, kind=kind)
         written = rules.find(rules.role_of(self.spec, role)["hitl_handoffs"], "handoff_id", kind)
