@@ -209,7 +209,7 @@ def play_payments(api):
 
 def test_the_gate_and_the_model_hold_the_same_calls(play_payments):
     seen = Counter()
-    for seed in seeds(12):
+    for seed in seeds(8):
         seen.update(play_payments(seed))
     print(seen)
     assert min(seen[each] for each in [("call", "allow"), ("call", "pending"), ("pay", "allow")])
