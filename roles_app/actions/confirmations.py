@@ -18,10 +18,18 @@ from roles_app.gate.requests import Confirmation, ToolCall
 from roles_app.gate.rulings import ALLOW, DENY, PENDING, Ruling, deny, sentences
 from roles_app.gate.tools import needs_confirmation, waits_for_debts
 from roles_app.models import Entry
-from roles_app.queries.checks import get_tool_call, owed_since, request_of, unconfirmed, work_ended
+from roles_app.queries.checks import (
+    get_tool_call,
+    meets_newer_limits,
+    owed_since,
+    request_of,
+    unconfirmed,
+    work_ended,
+)
 from roles_app.queries.owed import owed_by
 from roles_app.queries.pauses import activity_of
 from roles_app.queries.requirements import call_with, judge_again
+from roles_app.queries.specs import spec_of
 
 
 def read_tool_call(id: UUID, *, actor: AgentCaller) -> Entry:
@@ -146,8 +154,10 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
                 return entry, False
             is_unused = entry.verdict == ALLOW and entry.collected_at is None
             lock_acceptances(entry)
-            if is_unused and (owing := owed_since(entry, actor)):
-                _settle(work, entry, owing, "tool.refused", SYSTEM)
+            if is_unused and (
+                void := owed_since(entry, actor) or _past_a_limit(work, entry, actor)
+            ):
+                _settle(work, entry, void, "tool.refused", SYSTEM)
             elif is_unused:
                 use_confirmation(entry, actor=actor)
             if entry.collected_at is None:
@@ -156,3 +166,14 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
                 repeat = take_once(entry, key, work.now)
                 entry.save(update_fields=["collected_at", "resume_key"])
     return entry, repeat
+
+
+def _past_a_limit(work: Work, entry: Entry, actor: AgentCaller) -> Ruling | None:
+    """A version that came after the confirmation may leave no room for the call."""
+    if not meets_newer_limits(entry, actor):
+        return None
+    spec, call = spec_of(actor.version_id), request_of(entry, ToolCall)
+    ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
+    if ruling.verdict == DENY or ruling.kind:
+        return deny("voided", "A new version's limit leaves no room for this call. Ask again.")
+    return None

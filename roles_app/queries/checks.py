@@ -170,11 +170,18 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
     # A resume that has not taken it was stopped by a pause, even if that has just been lifted.
     if not used and (resuming or activity_of(entry).is_paused()):
         return _HELD_BACK
-    if entry.shared and not resuming:
+    if not resuming and (entry.shared or (not used and meets_newer_limits(entry, actor))):
         if entry.collected_at:
             return deny("used", "This confirmation has been used. To call again, ask again.")
         return Ruling(PENDING, "confirmed", f"Confirmed. Take it at /tool-calls/{entry.id}/resume.")
     return None
+
+
+def meets_newer_limits(entry: Entry, actor: AgentCaller) -> bool:
+    """Only a resume counts, so only a resume can say whether such a call still fits."""
+    if entry.version_id == actor.version_id or entry.request is None:
+        return False
+    return bool(judge(spec_of(actor.version_id), entry.role, request_of(entry, ToolCall)).meters)
 
 
 def owed_since(entry: Entry, actor: AgentCaller) -> Ruling | None:

@@ -318,3 +318,27 @@ def test_no_call_is_lost_or_counted_twice_in_a_race_with_apply(bot):
             apply(Cap(pattern), Cap(pattern, of=""))
             assert {check.result()["verdict"] for check in checks} == {"allow"}
             assert stored("a", "", "") == stored("b", "", "") == 40 * number
+
+
+SUPERVISED = """
+workflow: desk
+agent_roles:
+  - role_id: boss
+  - role_id: agent
+    tool_authorities: [{tool_id: pay, invocation_rule: confirm, confirmed_by: boss}]
+    policies:
+      - id: cap
+        type: action_limit
+        rules: [{target: {attributes: {max_sum: {of: arguments.amount, value: 1000, per: day}}}}]
+"""
+
+
+@pytest.mark.parametrize(("value", "verdict"), [("300", "deny"), ("900", "allow")])
+def test_a_confirmed_call_meets_a_cap_that_was_lowered_since(api, value, verdict):
+    cast.apply(SUPERVISED)
+    bot, boss = Bot(api, "desk", "agent"), Bot(api, "desk", "boss")
+    _, path = (f"/tool-calls/{bot.call('pay', {'amount': 200})['id']}" for _ in range(2))
+    ok(boss.post(f"{path}/confirmation", {"confirmed": True}))
+    cast.apply(SUPERVISED.replace("1000", value))
+    assert ok(bot.get(path))["verdict"] == "pending"
+    assert ok(bot.post(f"{path}/resume"))["verdict"] == verdict

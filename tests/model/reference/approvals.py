@@ -18,6 +18,7 @@ class Request:
     to: str = ""  # The role that a delegation is for.
     status: str = "pending"  # Or accepted, rejected, ended (cancelled or void), or allowed.
     opening: Needs = None  # What it needed when it was made.
+    version: dict = None  # The spec at that time.
     stages: list = field(default_factory=list)
     kept: list = field(default_factory=list)  # The stages that an editor could not remove.
     votes: dict = field(default_factory=dict)  # People, by team.

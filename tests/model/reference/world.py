@@ -110,7 +110,7 @@ class World:
         if needs.denied or request.run in self.completed or (orphaned and needs.verdict != "allow"):
             return "deny"
         request.parents = [r for r in given if r.work in ("", "open")]
-        request.opening, request.stages = needs, needs.stages
+        request.opening, request.stages, request.version = needs, needs.stages, self.spec
         request.counted, request.past_limit = self._places(needs.limits), needs.past_limit
         if not needs.stages:
             request.status = "accepted" if needs.supervisors else "allowed"
@@ -144,8 +144,13 @@ class World:
         def reached(limit, most):
             if (key := limit[2:]) not in request.counted:
                 return self._is_reached(limit, most)
-            places = [r.counted[key] for r in self.requests.values() if key in r.counted]
-            return sorted(places).index(request.counted[key]) >= most
+            blocks = limit[0] not in rules.confirming(self.spec, request.role)
+            others = (r for r in self.requests.values() if key in r.counted and r is not request)
+            ahead = [
+                r.counted[key] < request.counted[key] or (blocks and (r.resumed or not r.stages))
+                for r in others
+            ]
+            return sum(ahead) >= most
 
         return request.judge(self.spec, values, reached)
 
@@ -241,9 +246,10 @@ class World:
         if request.relied_on and not self._still_counts(request):
             return None
         counted = self._recounted(request, request.values)
-        if counted.denied == "wait":
+        if counted.denied == "wait" and request.stages:
             return None
-        needs = counted if request.stages else self._needs(request, request.values)
+        is_counted = request.stages or request.version is not self.spec
+        needs = counted if is_counted else self._needs(request, request.values)
         if request.call and not (request.stages or needs.denied or needs.stages):
             # A supervisor's yes is no person's.
             held, _ = self._holding(self.spec, request.role, request.call, request.values, request)
