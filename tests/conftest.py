@@ -34,6 +34,7 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 pytest_plugins = [
     "tests.harness.database",
     "tests.harness.fixtures",
+    "tests.harness.thrift",
     "tests.cast",
     "tests.delivery.fixtures",
 ]

@@ -7,7 +7,14 @@ from importlib.resources import files
 from django.conf import settings
 from django.test import Client
 
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The shell draws no window around each page, which is most of what a page costs.
+_BROWSERS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
 _WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
 

@@ -1,7 +1,8 @@
 """pytest-django on the private PostgreSQL of this run's data folder."""
 
 import pytest
-from django.db import OperationalError, connection, connections
+from django.db import Error, OperationalError, connection, connections
+from django.db.backends.signals import connection_created
 from django.test import TransactionTestCase
 
 from roles_app.site import cli
@@ -52,14 +53,36 @@ class Snapshot:
                         copy.write(rows)
 
 
+def _renew_session():
+    """In place of a new connection, which would read PostgreSQL's catalogues all over again."""
+    for other in set(connections.all(initialized_only=True)) - {connections["default"]}:
+        other.close()
+    if connection.connection is None:
+        return
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("DISCARD ALL")
+        connection.pipeline = None  # Its prepared statements have gone.
+        connection.init_connection_state()
+        connection_created.send(None, connection=connections["default"])
+    except Error:
+        connection.close()
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_test_environment, django_db_blocker):
     running = cli.database()
     with django_db_blocker.unblock():
         running.__enter__()
         snapshot = Snapshot()
+
+    def tear_down(_):
+        snapshot.restore()
+        _renew_session()
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: snapshot.restore())
+        patch.setattr(TransactionTestCase, "_fixture_teardown", tear_down)
+        patch.setattr(TransactionTestCase, "_should_reload_connections", lambda _: False)
         yield snapshot
     with django_db_blocker.unblock():
         connections.close_all()
