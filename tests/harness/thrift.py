@@ -10,6 +10,15 @@ import pytest
 # The default looks for garbage every 700 objects, and each full pass reads every framework.
 gc.set_threshold(20_000, 10, 10)
 
+# Their files take longest, so they start first and no process is left to finish one alone.
+_LONGEST = ("operations", "model", "upgrade", "handoffs", "access", "desk", "engines", "client")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(_LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
 
 def pytest_collection():
     gc.disable()

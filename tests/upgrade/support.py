@@ -2,8 +2,6 @@
 
 import re
 import subprocess
-import tarfile
-from io import BytesIO
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -17,8 +15,8 @@ def check_out(release, folder, *paths):
     git = ["git", "-C", HERE.parents[1], "archive", RELEASES[release], *paths]
     archive = subprocess.run(git, capture_output=True)
     assert not archive.returncode, f"This needs the whole git history: {archive.stderr.decode()}"
-    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-xf", "-", "-C", folder], input=archive.stdout, check=True)
     return folder
 
 
