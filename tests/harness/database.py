@@ -5,6 +5,7 @@ from django.db import Error, OperationalError, connection, connections
 from django.db.backends.signals import connection_created
 from django.test import TransactionTestCase
 
+from handoffs.db import drop_dead_connection
 from roles_app.site import cli
 
 _UNCHANGING = {"django_migrations", "django_content_type", "auth_permission"}
@@ -67,6 +68,12 @@ def _renew_session():
         connection_created.send(None, connection=connections["default"])
     except Error:
         connection.close()
+
+
+@pytest.fixture(autouse=True)
+def _live_connection():
+    """The last test's connection is used again, unless it has ended since."""
+    drop_dead_connection()
 
 
 @pytest.fixture(scope="session")
