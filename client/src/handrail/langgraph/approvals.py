@@ -13,7 +13,7 @@ from handrail import asking
 from handrail.adapters import held
 from handrail.adapters.gate import Gate
 from handrail.errors import Refused
-from handrail.langgraph import nodes
+from handrail.langgraph import inner, nodes
 from handrail.langgraph.nodes import DEFAULT_CLIENT
 from handrail.options import HandoffOptions
 from handrail.results import Decision, Status
@@ -95,4 +95,6 @@ def _use(gate: Gate, approval: Approval) -> Flow[Decision]:
         warn("A node ran again after the approval of %s was used, and did not get it.", id)
         return Decision.already_used((yield from session.get(f"/handoffs/{segment(id)}")))
     nodes.stop_interrupting(gate)
-    return Decision.read(resumed, approval["_sent"])
+    if decision := Decision.read(resumed, approval["_sent"]):
+        inner.note_approval()
+    return decision

@@ -9,12 +9,10 @@ tasks and subgraphs in it. That is harmless only until the node has had an answe
 - Nor does it interrupt a node in which a tool that is not wrapped in `gated` is running.
 """
 
-import asyncio
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Unpack
-from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import set_config_context
@@ -27,7 +25,8 @@ from handrail.adapters import held
 from handrail.adapters.gate import Gate
 from handrail.client import Handrail
 from handrail.errors import HandrailError
-from handrail.langgraph.checkpoints import Call
+from handrail.langgraph import inner
+from handrail.langgraph.checkpoints import Call, is_in_event_loop, note
 from handrail.options import HandoffOptions
 from handrail.results import Decision
 from handrail.showing import in_full
@@ -78,14 +77,11 @@ _resumed_nodes: held.Recent[Json] = held.Recent()
 def ask(kind: str, payload: Mapping[str, Any], **options: Unpack[HandoffOptions]) -> Decision:
     """In a node or a tool: pauses the graph until a person has decided."""
     turn = DEFAULT_CLIENT.connection.run(handoff_turn(kind, payload, options))
-    if turn.ticket is None and _is_in_event_loop():
+    if turn.ticket is None and is_in_event_loop():
         warn("`ask` is holding up the event loop until '%s' is decided. Use `await aask`.", kind)
     decision = Decision.read(turn.gate.client.connection.run(turn.take()), payload)
-    saving = _note(decision, turn)
-    if saving and _is_in_event_loop():  # an async checkpointer needs the loop in order to write
-        asyncio.get_running_loop().run_in_executor(None, saving.run)
-    elif saving:
-        saving.run()
+    if saving := _note(decision, turn):
+        saving.start()
     return decision
 
 
@@ -110,16 +106,17 @@ def handoff_turn(
 def _note(decision: Decision, turn: Turn) -> Call | None:
     """Gives what to save if the node waited where it was, for then no interrupt shows it."""
     config = ensure_config()
-    settings = config["configurable"]
-    given = approvals.setdefault(namespace := settings["checkpoint_ns"], [])
-    if not decision or caller_of(config["metadata"]):  # a tool acts there and then
+    given = approvals.setdefault(namespace := config["configurable"]["checkpoint_ns"], [])
+    if not decision:
+        return None
+    caller = caller_of(config["metadata"])
+    picks = decision.branch, decision.candidate, decision.condition
+    inner.admit([in_full(decision.payload, "payload"), decision.answers, *picks], caller)
+    if caller:  # a tool acts there and then
+        inner.note_approval()
         return None
     given.append(decision.id)
-    saver, id = settings.get("__pregel_checkpointer"), settings.get("checkpoint_map", {}).get("")
-    if turn.ticket or not (saver and id):
-        return None
-    root = {"thread_id": settings["thread_id"], "checkpoint_ns": "", "checkpoint_id": id}
-    return Call(saver, "put_writes", {"configurable": root}, [(ASKED, namespace)], str(uuid4()))
+    return None if turn.ticket else note(config, ASKED, namespace)
 
 
 def caller_of(metadata: Mapping[str, Any]) -> str | None:
@@ -241,11 +238,3 @@ def _turn(resumed: Json, request: Json, ticket: str | None) -> Turn:
     return Turn(
         gate, question_of(gate, request, resumed.get("scope", {})), ticket, resumed.get("id")
     )
-
-
-def _is_in_event_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

@@ -27,6 +27,7 @@ from handrail import values
 from handrail.errors import HandrailError
 from handrail.langgraph import nodes
 from handrail.langgraph.checkpoints import Call
+from handrail.langgraph.inner import InnerWork
 
 T = TypeVar("T")
 Reading = Generator[Call, Any, T]
@@ -47,6 +48,7 @@ class _Chain:
     is_handed: bool = False  # it began after an approval was given, which it may have been passed
     is_task: bool = False
     is_given: bool = False  # a task or subgraph of its own has used an approval, and finished
+    is_inner: bool = False  # its caller is a tool that was approved, or has used an approval
     node: str | None = None
     approvals: int = 0  # how many its node had been given when it began
 
@@ -101,6 +103,7 @@ class Replays(BaseCallbackHandler):
         self._before = set(options.get("interrupt_before") or ())
         self._after = set(options.get("interrupt_after") or ())
         self._running: dict[UUID | None, _Chain] = {}
+        self._within: dict[UUID | None, tuple[str, ...]] = {}  # by chain or tool: its callers
         self._handed: dict[str, int] = {}  # by graph: the step that first passed on an approval
         self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
         self._since: dict[str, _SinceApproval] = defaultdict(_SinceApproval)  # by graph
@@ -108,6 +111,7 @@ class Replays(BaseCallbackHandler):
         self._wrote: dict[tuple[str, str], Any] = {}  # by graph and node: its output after a yes
         self._waited: set[str] = set()  # the tasks that have asked with no interrupt
         self.has_approval = False
+        self.inner = InnerWork()
         self._starting: list[tuple[RunnableConfig, str, str]] = []  # checkpoint, id and node
 
     def check_start(self, graph: Any, input: Any, config: RunnableConfig) -> Reading[None]:
@@ -123,6 +127,7 @@ class Replays(BaseCallbackHandler):
         thread = {"configurable": {"thread_id": config["configurable"]["thread_id"]}}
         saved = (yield Call(saver, "list", thread)) if saver else []
         self._waited = set(_waited(saved))
+        self.inner.recall(saved)
         yield from _check_jumps(graph, start, targets, self._has_asked)
         resume = getattr(input, "resume", None)
         yield from self._check(graph, start, saved, resume, is_handed=False)
@@ -200,9 +205,11 @@ class Replays(BaseCallbackHandler):
         metadata = details.get("metadata") or {}
         parent = self._running.get(details.get("parent_run_id"))
         chain = _Chain(parent, metadata.get("langgraph_checkpoint_ns", ""), None)
+        outer = self._within[run_id] = self._within.get(details.get("parent_run_id"), ())
         is_node = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
         # A task has its caller's tags, and a namespace of its own.
-        chain.is_task = not is_node and parent is not None and parent.namespace != chain.namespace
+        above = parent.namespace if parent else outer[-1] if outer else chain.namespace
+        chain.is_task = not is_node and above != chain.namespace
         if (is_node or chain.is_task) and (node := metadata.get("langgraph_node")):
             chain.step = metadata["langgraph_step"]
             if tool_call := metadata.get("lc_tool_call_id"):
@@ -218,12 +225,19 @@ class Replays(BaseCallbackHandler):
                 for each in callers
             ) or chain.step > self._handed.get(_graph_of(chain.namespace), chain.step)
             is_checked = node in self._asking or _is_tool_step(node, inputs)
+            for namespace in outer:
+                self.inner.begin(namespace)
+            chain.is_inner = not (is_checked or self.inner.approved.isdisjoint(outer))
+            self._within[run_id] = (*outer, chain.namespace)
             if chain.node and chain.is_handed and not is_checked:
                 self._fanouts[_graph_of(chain.namespace)].check(node, chain.namespace, chain.step)
         chain.approvals = len(nodes.approvals.get(chain.namespace) or ())
         if parent and any(tag.startswith("retry:attempt:") for tag in details.get("tags") or ()):
             self._check_retry(parent, chain, metadata)
         self._running[run_id] = chain
+
+    def on_tool_start(self, *_: Any, run_id: UUID, **details: Any) -> None:
+        self._within[run_id] = self._within.get(details.get("parent_run_id"), ())
 
     def _check_retry(self, retrying: _Chain, attempt: _Chain, metadata: Mapping[str, Any]) -> None:
         """`with_retry` runs a part of a node again, which may have asked anew."""
@@ -259,7 +273,7 @@ class Replays(BaseCallbackHandler):
         if chain is None or chain.step is None or isinstance(error, GraphBubbleUp):
             return
         self._note_run(chain, None)
-        if chain.is_given or _relies_on_earlier_approval(chain):
+        if chain.is_given or chain.is_inner or _relies_on_earlier_approval(chain):
             self._failed[_retry_key(chain)] = error
 
     def _passed(self, chain: _Chain) -> int:
@@ -403,7 +417,7 @@ def _namespace(config: RunnableConfig) -> str:
 
 def _refuse(node: str, cause: BaseException | None = None) -> NoReturn:
     raise HandrailError(
-        f"'{node}' may have run before, after an `ask`, so the graph could act twice on one"
+        f"'{node}' may have run before, after a yes, so the graph could act twice on one"
         " approval. Start from before the node that asks. To be rid of this check, ask with"
         " `request_approval`, and call `use_approval` where the graph acts. If running again from"
         f" here is safe, as it is for a node that does not act, say so: repeatable={[node]}."

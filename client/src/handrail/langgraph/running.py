@@ -16,6 +16,7 @@ from handrail.langgraph import nodes
 from handrail.langgraph.caching import caching_until
 from handrail.langgraph.checkpoints import Call
 from handrail.langgraph.coverage import COVERAGE, Coverage
+from handrail.langgraph.inner import INNER_WORK
 from handrail.langgraph.replays import Replays
 from handrail.questions import OnQuestion
 from handrail.wire import Flow, Json, Steps
@@ -125,6 +126,7 @@ class _Run:
         self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
         self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
         self.config["configurable"][COVERAGE] = self.coverage
+        self.config["configurable"][INNER_WORK] = self.replays.inner
         self.output: Any = []
         self._waiting: Sequence[Interrupt] | None = None  # None where the output does not say
 

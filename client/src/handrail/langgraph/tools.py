@@ -20,6 +20,7 @@ from handrail import asking, background, values
 from handrail.adapters.arguments import Arguments, defaults_of, with_defaults
 from handrail.adapters.conversation import context_of
 from handrail.errors import BadArguments, Denied, HandrailError
+from handrail.langgraph import inner
 from handrail.langgraph.answers import failure_in, with_note
 from handrail.langgraph.nodes import DEFAULT_CLIENT, SEND_CONVERSATION, Turn, await_turn
 from handrail.options import ToolOptions
@@ -93,7 +94,7 @@ class _Call:
         """`tool` is the gated copy, whose name or body may have been changed since it was made."""
         self.settings: _Settings = vars(tool)["_handrail"]
         self.tool, self.id = tool, options.get("tool_call_id")
-        self.schema = _schema(tool)
+        self.config, self.schema = options.get("config"), _schema(tool)
         if isinstance(given, str):
             given = {next(iter(self.schema.get("properties", {})), "input"): given}
         self.hidden = _injected(tool)
@@ -149,7 +150,17 @@ class _Call:
         if verdict.allowed and verdict.edited and not self.settings.takes_edits:
             refusal = ValueError("The call did not run: its allowed decisions lack 'edit'.")
             return (yield from asking.unusable(verdict, refusal))
-        return (yield from self.arguments.apply(verdict))
+        if not (verdict := (yield from self.arguments.apply(verdict))):
+            return verdict
+        decision = verdict.decision
+        allowed = [self.tool.name, self.arguments.fingerprint, decision.edits if decision else {}]
+        try:
+            inner.admit(allowed, self.id, self.config)
+        except HandrailError as error:
+            return (yield from asking.unusable(verdict, error))
+        if decision is not None:
+            inner.note_approval(self.config)
+        return verdict
 
     def parameters(self, verdict: Verdict) -> _Parameters:
         if self.positional:

@@ -211,7 +211,14 @@ class HandrailGate(AbstractCapability[Any]):
         try:
             result = await handler(args)
         except CallDeferred:  # its result comes later, from elsewhere
-            raise
+            if not (execution.verdict and execution.verdict.edited):
+                raise
+            execution.error = refusal = HandrailError(
+                f"'{call.tool_name}' raised `CallDeferred` after an edit, and Pydantic AI would"
+                " pass the call on with the model's values. Take `editable` off its rule."
+            )
+            await self._report(execution)
+            raise refusal from None
         except Exception as error:
             execution.error = error
             await self._report(execution)

@@ -1,0 +1,125 @@
+"""Work that an approved node or tool hands on: to a task, a subgraph or another program."""
+
+import asyncio
+from contextlib import nullcontext
+
+import pytest
+
+from handrail import HandrailError
+from handrail.testing import FakeHandrail
+from tests.client.frameworks import THREAD
+from tests.client.support import REFUND
+from tests.client.test_detours import restarted
+from tests.client.test_indirect_runs import retry
+from tests.client.test_paths import pydantic_agent
+from tests.client.test_replays import chain
+
+
+def in_a_node(work):
+    from handrail.langgraph import ask
+
+    return [("act", lambda _: work(ask("approve-refund", REFUND).payload["amount"]))]
+
+
+def in_a_later_node(work):
+    from handrail.langgraph import request_approval, use_approval
+
+    return [
+        ("review", lambda _: {"approval": request_approval("approve-refund", REFUND)}),
+        ("act", lambda ticket: work(use_approval(ticket["approval"]).payload["amount"])),
+    ]
+
+
+def in_a_tool(work):
+    from handrail.langgraph import gated
+
+    @gated
+    def refund(amount: float) -> None:
+        """Refunds."""
+        work(amount)
+
+    call = {"type": "tool_call", "id": "1", "name": "refund", "args": {"amount": 420.5}}
+    return [("act", lambda _: {"reply": refund.invoke(call).text})]
+
+
+def by_a_subgraph(pay, policy=None):
+    inner = chain(("pay", lambda each: pay(each["refund"])), retry=policy, checkpointer=None)
+    return lambda amount: inner.invoke({"refund": amount})
+
+
+def by_a_task(pay, policy=None):
+    from langgraph.func import task
+
+    return lambda amount: task(pay, retry_policy=policy)(amount).result()
+
+
+def after_a_task(pay):
+    from langgraph.func import task
+
+    return lambda amount: pay(task(lambda: amount)().result())
+
+
+def failing_once(ran):
+    def pay(amount):
+        ran.append(amount)
+        if len(ran) == 1:
+            raise ConnectionError
+
+    return pay
+
+
+def approving(fake, *amounts):
+    for amount in amounts:
+        for name in ("approve-refund", "refund"):
+            fake.approve(name, edits={"amount": amount})
+
+
+@pytest.mark.parametrize("second", [400, 50])
+@pytest.mark.parametrize("awaited", [False, True])
+@pytest.mark.parametrize("way", [by_a_subgraph, after_a_task])
+@pytest.mark.parametrize("place", [in_a_node, in_a_tool])
+def test_saved_work_goes_on_only_under_the_same_values(place, way, awaited, second):
+    graph = chain(*place(way(failing_once(ran := []))), retry=None)
+    raises = place is in_a_node and second != 400
+    with FakeHandrail() as fake:
+        approving(fake, 400, second)
+        with pytest.raises(HandrailError, match="other approved") if raises else nullcontext():
+            restarted(graph, awaited=awaited)
+    assert ran == ([400, 400] if second == 400 else [400])
+
+
+@pytest.mark.parametrize("way", [by_a_subgraph, by_a_task])
+@pytest.mark.parametrize("place", [in_a_node, in_a_later_node, in_a_tool])
+def test_inner_work_is_not_retried_on_one_approval(place, way):
+    from handrail.langgraph import invoke
+
+    graph = chain(*place(way(failing_once(ran := []), retry())), retry=None)
+    with FakeHandrail() as fake:
+        approving(fake, 400)
+        with pytest.raises(HandrailError, match=r"repeatable=\['pay'\]"):
+            invoke(graph, {}, THREAD)
+    assert ran == [400]
+
+
+def test_inner_work_of_a_tool_that_needs_no_person_is_retried():
+    from handrail.langgraph import invoke
+
+    graph = chain(*in_a_tool(by_a_task(failing_once(ran := []), retry())), retry=None)
+    with FakeHandrail() as fake:
+        fake.allow("refund")
+        invoke(graph, {}, THREAD)
+    assert ran == [420.5, 420.5]
+
+
+@pytest.mark.parametrize("edits", [{}, {"amount": 50}])
+def test_an_edited_call_is_not_deferred_with_the_models_values(edits):
+    from pydantic_ai import CallDeferred, DeferredToolRequests
+
+    def pay_now(amount: float) -> str:
+        raise CallDeferred
+
+    agent = pydantic_agent([pay_now], output_type=[str, DeferredToolRequests])
+    with FakeHandrail() as fake:
+        fake.approve("pay_now", edits=edits)
+        with pytest.raises(HandrailError, match="editable") if edits else nullcontext():
+            assert asyncio.run(agent.run("Go")).output.validated_args.popitem()[1] == {"amount": 90}
