@@ -105,7 +105,9 @@ class _Tally:
         def matters(tool: str) -> bool:
             return any(may_cover(counter.rule, tool) for counter in self.counters.values())
 
-        now, ran, waiting = clock.now(), [], []
+        ran: list[dict[str, Any]] = []
+        waiting: list[dict[str, Any]] = []
+        now = clock.now()
         for past in counted_calls.read(self.spec, records, of=matters, without=self.seen):
             self.seen.add(str(past.id))
             for use in self._uses_of(past, now):
@@ -118,7 +120,7 @@ class _Tally:
             until = at + timedelta(seconds=seconds) if seconds else None
             if until and until <= now:
                 continue
-            use = {"at": at, "until": until, "entry_id": past.id}
+            use: dict[str, Any] = {"at": at, "until": until, "entry_id": past.id}
             if cap := counter.limit.sum:
                 amount, group = _share(cap, past, counter.role)
                 use |= {"meter": self.meter(name, group), "number": 0}

@@ -103,8 +103,8 @@ def read(
     for ids in _pages(records.entries, "subject", of, without):
         confirmed = defaultdict(list)
         answers = Entry.objects.filter(about__in=ids, type=Entry.Type.CONFIRMATION, verdict=ALLOW)
-        for id, at in answers.order_by("at").values_list("about", "at"):
-            confirmed[id].append(at)
+        for about, at in answers.order_by("at").values_list("about", "at"):
+            confirmed[about].append(at)
         for entry in Entry.objects.filter(id__in=ids).select_related("handoff").order_by("id"):
             yield _of_entry(spec, entry, confirmed[entry.id])
 

@@ -60,7 +60,8 @@ def arguments_of(tool: FunctionTool, sent: Json) -> Arguments:
     """Raises whatever the tool's validators do."""
     if isinstance(tool.on_invoke_tool, _Invoker):
         tool = tool.on_invoke_tool.tool
-    if source := tool._mcp_server_ref:  # a strict schema has nulls where the server has defaults
+    source: Any = tool._mcp_server_ref
+    if source:  # a strict schema has nulls where the server has defaults
         sent = json.loads(source.normalize_arguments(json.dumps(sent)))
         return Arguments.of_schema(sent, source.resolve()[1].input_schema)
     if (function := _Function.of(tool)) is None:
