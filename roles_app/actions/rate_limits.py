@@ -24,6 +24,7 @@ from roles_app.gate import judge, sums
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY, Meter, Ruling, Situation
 from roles_app.models import Entry, Restore, Use
+from roles_app.queries.checks import request_of
 from roles_app.queries.owed import stated_for_debts
 from roles_app.queries.restores import LIMITS_USED_UP
 from roles_app.queries.specs import hold_current, spec_of
@@ -79,10 +80,11 @@ def judge_and_count(
     today = hold_current(entry.workflow)
     if entry._state.adding and today.version_id != entry.version_id:
         raise Outdated(today.version_id)
+    as_sent: list[ToolCall] = []
     if not entry._state.adding:  # judged again: on today's counts, in its run whatever it sent
-        spec = today.spec
+        spec, as_sent = today.spec, [request_of(entry, ToolCall)] if entry.owes else []
         call = call.model_copy(update={"run_id": entry.run_id})
-    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, entry.owes, call)
+    owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, entry.owes, *as_sent, call)
     ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed, stated=stated))
     if not ruling.meters:
         return ruling

@@ -16,7 +16,7 @@ from handoffs.domain.requests import OpenRequest
 from handoffs.domain.requirements import SPEC_CHANGED, Void
 from handoffs.domain.states import ACCEPTED, CANCELLED
 from handoffs.models import Handoff
-from handoffs.queries.eligibility import route_under
+from handoffs.queries.eligibility import barred_from, route_under
 from handoffs.queries.handoffs import approved_payload
 from handoffs.queries.kinds import StoredKind, route_of
 from roles_app.actions import delegating, delivering
@@ -77,8 +77,10 @@ def _limits_newly_asking(entry: Entry, ruling: Ruling) -> list[str]:
 def _require_signed(handoff: Handoff, ruling: Ruling, advice: str) -> None:
     if ruling.verdict == DENY:
         raise Void(SPEC_CHANGED, ruling.reason)
-    if ruling.stages and not route_under(route_of(handoff), ruling.stages, ()).agreed:
-        raise Void(SPEC_CHANGED, advice)
+    if ruling.stages:
+        route = route_under(route_of(handoff), ruling.stages, ())
+        if not route.without(barred_from(handoff, route)).agreed:
+            raise Void(SPEC_CHANGED, advice)
 
 
 class ToolApproval(hooks.Hook):

@@ -69,6 +69,7 @@ class History(msgspec.Struct, frozen=True):
     answered: Mapping[str, datetime] = {}
     unused: tuple[Acceptance, ...] = ()  # those for the step that is asked for, oldest first
     unanswered: tuple[Firing, ...] = ()  # handoffs on a confidence band: opened, and not accepted
+    fired_for_case: tuple[str, ...] = ()  # kinds, by the latest assessment of the step's own case
 
     def debts(self, spec: Spec, *, or_refused: bool = False) -> Iterator[Firing]:
         """The handoffs that the run owes. With `or_refused`, a refusal settles one too."""

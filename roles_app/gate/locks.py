@@ -134,6 +134,8 @@ def _cause(spec: Spec, step: Step, trigger: Trigger, known: Facts, history: Hist
             return f"`{trigger.condition}` fired at '{id}'"
         if id in history.taken and id != step.id and history.lacks_result(id, trigger):
             return f"'{id}' has reported no result"
+    if trigger.kind in history.fired_for_case:
+        return f"`{trigger.condition}` fired when this case was last assessed"
     if value is False or _left_to_result(spec, step, trigger, facts, history):
         return None
     return f"{cause_of(trigger, problem)}. Send the facts that it reads with this step"

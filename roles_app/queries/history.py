@@ -25,7 +25,7 @@ from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
 from roles_app.queries.specs import current_spec
-from roles_app.queries.statements import cases_for_step, facts_in
+from roles_app.queries.statements import cases_for_step, facts_in, fired_for_case
 from roles_app.spec import Spec, Step
 
 _by_time = itemgetter(2, 1)
@@ -167,7 +167,10 @@ def history_for(
             # A case that was accepted goes on while a later one waits.
             elif cases.is_in_doubt() and all(each.kind != trigger.kind for each in unused):
                 unanswered.append(debt)
-    history = _with_facts(spec, step, history)
+    fired = (
+        t for t in guards(spec, step) if fired_for_case(spec, t, entry, stated, history, before)
+    )
+    history = replace(_with_facts(spec, step, history), fired_for_case=tuple(t.kind for t in fired))
     return replace(history, unused=unused, firings=tuple(firings), unanswered=tuple(unanswered))
 
 

@@ -1,6 +1,6 @@
 """The owed handoffs that a tool call must wait for, and the acceptances that it uses instead."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -118,22 +118,23 @@ def _falls_short(spec: Spec, id: UUID, before: datetime) -> bool:
 
 
 def stated_for_debts(
-    spec: Spec, call: Entry, owed: Sequence[str], *versions: ToolCall
+    spec: Spec, call: Entry, owed: Collection[str], *versions: ToolCall, as_of_now: bool = False
 ) -> dict[str, list[Facts]]:
     """For each kind with stages that a tool call waits for: every set of facts that made it owed.
 
-    It reads the run as it was at the call, so the answer is the same when that is judged again.
+    Unless `as_of_now`, it reads the run as it was at the call, so the answer does not change.
     `versions` is the call, before and after any edit.
     """
     staged = [id for id in owed if (kind := spec.declared_kind(id)) and kind.stages]
     if not staged:
         return {}
-    history = history_of(call.workflow, call.run_id, before=call.at)
+    before = NEVER if as_of_now else call.at
+    history = history_of(call.workflow, call.run_id, before=before)
     sent = [facts for each in versions for facts in stated_by(each)]
     found: dict[str, list[Facts]] = {}
     for id in staged:
         trigger, accepted_at = spec.triggers[id], history.accepted.get(id, ALWAYS)
-        cases = cases_for_call(spec, trigger, call, history, call.at)
+        cases = cases_for_call(spec, trigger, call, history, before)
         recent = (each for each in cases.statements if each.owed_since and each.at > accepted_at)
         unsettled = (each for facts in sent for each in cases.unsettled(facts))
         causes = [each.facts for each in (*recent, *unsettled)]

@@ -145,24 +145,26 @@ def _newly_owed(spec: Spec, entry: Entry, call: ToolCall) -> set[str]:
 
 
 def judge_while_owing(spec: Spec, entry: Entry, call: ToolCall) -> Ruling | None:
-    """With the handoffs that its run has come to owe since the call. None if there are none."""
+    """With all that its run has come to owe since the call. None if it owes nothing."""
     if not waits_for_debts(spec, entry.role, call.tool):
         return None
-    since = {*owed_by(spec, entry, call).kinds} - {*entry.owes}
-    return judge_again(spec, entry, call, also_owed=since) if since else None
+    owed = owed_by(spec, entry, call).kinds
+    return judge_again(spec, entry, call, owed_now=owed) if owed else None
 
 
 def judge_again(
-    spec: Spec, entry: Entry, call: ToolCall, *, also_owed: Collection[str] = ()
+    spec: Spec, entry: Entry, call: ToolCall, *, owed_now: Collection[str] = ()
 ) -> Ruling:
     """A call that is counted already. A limit that sent it to a person still asks for one."""
-    kinds = {*entry.owes, *also_owed, *_newly_owed(spec, entry, call)}
+    kinds = {*entry.owes, *owed_now, *_newly_owed(spec, entry, call)}
     sent = request_of(entry, ToolCall)
     is_edited = not jsontext.same(call.arguments, sent.arguments)
     if is_edited and waits_for_debts(spec, entry.role, call.tool):
         kinds |= {*owed_by(spec, entry, call, before=entry.at).kinds}
     owed = tuple(sorted(kinds))
     stated = stated_for_debts(spec, entry, owed, sent, call)
+    for kind, since in stated_for_debts(spec, entry, owed_now, call, as_of_now=True).items():
+        stated[kind] += since
     ruling = judge(spec, entry.role, call, Situation(owed=owed, stated=stated))
     if not ruling.meters:
         return ruling

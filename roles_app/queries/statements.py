@@ -79,6 +79,29 @@ def cases_for_step(
     return _cases(spec, trigger, owing, [*accepted])
 
 
+def fired_for_case(
+    spec: Spec, trigger: Trigger, step: Entry, stated: Facts, history: History, before: datetime
+) -> bool:
+    """Whether it fired on the latest assessment of the case that a step names."""
+    fields = fact.named(fact.case_fields(spec, trigger), fact.without_nulls(stated))
+    if not fields or all(firing.kind != trigger.kind for firing in history.firings):
+        return False
+
+    def of_its_case(steps: QuerySet[Entry]) -> Iterator[Statement]:
+        for each in _steps(spec, trigger, steps, history, before):
+            is_named = fact.named(fields, fact.without_nulls(each.facts))
+            if is_named and fact.may_be_same_case(fields, each.facts, stated):
+                yield each
+
+    sources = [id for id in trigger.sources if id != step.subject]
+    steps = _entries(step, Entry.Type.STEP, before).filter(verdict=ALLOW, subject__in=sources)
+    fired = next(of_its_case(steps.filter(owes__contains=[trigger.kind])[:MOST_READ]), None)
+    if fired is None:
+        return False
+    since = of_its_case(steps.filter(at__gt=fired.at)[:MOST_CLEARED])
+    return all(each.owed_since or each.awaits_result for each in since)
+
+
 def was_refused_in_a_call(spec: Spec, handoff: Handoff) -> bool:
     """Whether people refused a tool call that waited for this kind, and may be about its case."""
     if (trigger := spec.triggers.get(handoff.kind)) is None or not content_of(handoff):

@@ -143,3 +143,38 @@ def test_a_resumed_acceptance_must_have_the_people_of_today(bot, api, new, verdi
     ok(bot.resume(id))
     apply(SPEC.replace("Clerks - 1 h", new))
     assert bot.call("mail", {"amount": 200})["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("amount", "status"), [(300, 200), (5000, 409)])
+def test_an_approved_call_is_void_once_the_run_owes_a_further_stage(api, bot, amount, status):
+    bot.take("assess", {"risk": 2, "amount": 200})
+    held = bot.call("mail")["handoff"]
+    ok(vote(api(make_user("clerk@example.org", "clerks")), held))
+    bot.take("assess", {"risk": 2, "amount": amount})
+    assert bot.resume(held).status_code == status
+
+
+REFUNDING = SPEC.replace(
+    "mail, invocation_rule: confirm",
+    "refund, invocation_rule: human-approval, editable: [risk], sla_ref: Clerks - 1 h",
+)
+
+
+@pytest.mark.parametrize(("applicant", "status"), [("bo", 200), ("ann", 409)])
+def test_an_approved_call_is_void_once_the_run_owes_a_handoff_that_bars_its_approver(
+    api, bot, applicant, status
+):
+    barring = "[amount, applicant]\n        not_by: {fields: [applicant]}"
+    apply(REFUNDING.replace("[amount]", barring))
+    case = {"amount": 200, "applicant": f"{applicant}@example.org"}
+    held = bot.call("refund", case)["handoff"]
+    ok(vote(api(make_user("ann@example.org", "clerks")), held))
+    bot.take("assess", case | {"risk": 2})
+    assert bot.resume(held).status_code == status
+
+
+def test_a_held_call_that_is_edited_to_below_the_trigger_needs_no_further_stage(api, bot):
+    apply(REFUNDING)
+    held = bot.call("refund", {"risk": 2, "amount": 200})["handoff"]
+    ok(vote(api(make_user("clerk@example.org", "clerks")), held, edits={"risk": 0}))
+    assert ok(bot.resume(held))["resume"]["payload"] == {"risk": 0, "amount": 200}

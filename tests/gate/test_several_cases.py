@@ -194,3 +194,17 @@ def test_a_value_that_nobody_saw_is_approved_as_its_own_case_had_it(payer, appro
     assert verdicts(payer, invoice(1, 90_000), invoice(1, 600)) == ["pending", "allow"]
     assert ruling(payer.step("pay", invoice(1, 90_000))) == ("deny", "not_as_approved")
     assert payer.step("pay", invoice(1, 600))["verdict"] == "allow"
+
+
+def test_assessing_another_case_does_not_unlock_one_that_fired(payer, approver):
+    apply(SPEC.replace("[invoice, amount]", "[invoice, {name: amount, editable: true}]"))
+    payer.take("assess", invoice(1, 900))
+    ok(vote(approver, payer.ask("large", invoice(1, 900)), edits={"amount": 100}))
+    payer.take("assess", invoice(2, 20))
+    assert ruling(payer.step("pay", invoice(1, 450))) == ("deny", "not_as_approved")
+    assert ruling(payer.step("pay", invoice(1, 100))) == ("allow", "gate_opened")
+    assert ruling(payer.step("pay", invoice(1, 100))) == ("deny", "gate_shut")
+    assert payer.step("pay", invoice(2, 20))["verdict"] == "allow"
+    payer.take("assess", invoice(1, 30))
+    payer.take("assess", invoice(3, 20))
+    assert payer.step("pay", invoice(1, 30))["verdict"] == "allow"

@@ -71,7 +71,9 @@ class Payments:
         )
         assessed = last.sent if is_own else {}
         latest = [step for step in trigger.steps if step.step == "assess"][-1]
+        own = [step for step in trigger.steps if step.step == "assess" and self._is_of(step, facts)]
         is_locked = latest.fired or not trigger.is_below(assessed | facts)
+        is_locked = is_locked or any(step.fired for step in own[-1:])
         fitting = [
             r
             for r in trigger.acceptances
@@ -87,6 +89,12 @@ class Payments:
             used.spent = True
         self.past.append(Step("pay", facts, set()))
         return "allow"
+
+    def _is_of(self, step, facts):
+        """Both name a case, and it may be the same."""
+        trigger = self.trigger
+        both_name = trigger.names_a_case(step.sent) and trigger.names_a_case(facts)
+        return both_name and trigger.may_be_same(step.sent, facts)
 
     def _waits(self, facts):
         trigger = self.trigger

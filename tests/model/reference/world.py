@@ -45,7 +45,8 @@ class World:
             triggers = self._run(run).triggers(spec, role)
             edited = {t.kind for t in triggers if values != sent and t.fires(values)}
             more = {kind: now[kind] for kind in now if kind in edited or kind not in then}
-            owed = (since or {}) | more | held
+            owed = more | held
+            owed |= {kind: owed.get(kind, []) + stated for kind, stated in (since or {}).items()}
             for at, wrong in enumerate(accepted):
                 stands = any(r.kind == wrong.kind and r.is_accepted for r in accepted[at:])
                 if not stands and (wrong.kind in owed or values != sent):
