@@ -33,8 +33,8 @@ def only_the_first_rule_asks(patch):
 
 
 def only_a_policys_first_match_counts(patch):
-    restrictions = policies._restrictions
-    patch(policies, "_restrictions", lambda *sent: list(restrictions(*sent))[:1])
+    found = policies.restrictions
+    patch(policies, "restrictions", lambda *sent: list(found(*sent))[:1])
 
 
 def unknown_is_no(patch):
