@@ -76,7 +76,7 @@ class Autonomy(ABC):
 
     @abstractmethod
     def recorded(self, change: "Change", verb: str, data: dict[str, Any]) -> None:
-        """Hears each event of such a handoff, as it is recorded."""
+        """Hears each event of every handoff, since a later version may give its kind either."""
 
 
 class Hook:

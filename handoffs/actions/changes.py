@@ -96,8 +96,7 @@ class Change:
             content=content,
             batch=self.batch,
         )
-        if self.rules.has_plan or self.rules.grants or self.rules.hook == "review":
-            hooks.autonomy.recorded(self, verb, data | (content or {}))
+        hooks.autonomy.recorded(self, verb, data | (content or {}))
 
     def notify(self, topic: str, *, teams: Sequence[str] = (), person: str | None = None) -> None:
         self.batch.insert(

@@ -14,6 +14,7 @@ from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
 from handoffs.domain.errors import Refusal
+from handoffs.domain.grants import GrantTerms
 from handoffs.domain.kinds import NEEDS_INFO, Outcome, Rules
 from handoffs.domain.requests import OpenRequest
 from handoffs.domain.states import (
@@ -42,6 +43,7 @@ from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
 from roles_app.queries.checks import request_of
 from roles_app.queries.objections import objection_to, objection_to_call
 from roles_app.queries.specs import current_spec, spec_of
+from roles_app.spec import Spec
 from roles_app.spec.autonomy import is_overruled, may_be_earned, obstacle, streak_name
 
 _ENDINGS = (ACCEPTED, REJECTED, EXPIRED, CANCELLED)
@@ -138,17 +140,33 @@ class SpecAutonomy(hooks.Autonomy):
             if verb == REJECTED or (verb == "corrected" and handoff.status == ACCEPTED):
                 reviews.found_wrong(handoff)
             return
-        decision = votes.read_decision(handoff.decision) if handoff.decision else None
-        if rules.grants and (cause := _mistake(handoff, verb, data)) in _FAULTS:
-            grants.revoke_covering(handoff, rules.grants, str(cause))
-        if rules.grants and verb == ACCEPTED and decision and decision.grant is True:
-            lock_role(handoff.workflow, handoff.role)
-            grants.give(change, rules.grants)
-        elif rules.grants and verb in (*_TAKEN_BACK, "reopened", "voided"):
-            grants.revoke_each(Grant.objects.filter(handoff=handoff.id), verb)
+        if rules.hook not in (None, "tool"):
+            return
+        cause = _mistake(handoff, verb, data)
+        if cause in _FAULTS and rules.hook == "tool":
+            grants.revoke_covering(current_spec(handoff.workflow), handoff, str(cause))
+        if rules.grants:
+            _follow_grant(change, rules.grants, verb, data)
         is_answer = verb in (*_ENDINGS, "voted") and handoff.origin != EARNED
         if rules.has_plan and (is_answer or verb in (*_TAKEN_BACK, "reopened")):
-            _count(handoff, verb, data, decision)
+            _count(handoff, verb, cause)
+        elif cause:
+            _restart_if_covered(handoff, cause)
+
+
+def _follow_grant(change: Change, terms: GrantTerms, verb: str, data: dict[str, Any]) -> None:
+    handoff = change.handoff
+    decision = votes.read_decision(handoff.decision) if handoff.decision else None
+    is_approval = verb == ACCEPTED or (verb == "voted" and not data.get("rejects"))
+    if is_approval and decision and decision.grant is True:
+        lock_role(handoff.workflow, handoff.role)
+        if verb == ACCEPTED:
+            grants.give(change, terms, was_promised=bool(data.get("after_undo_window")))
+        else:
+            grants.promise(change, terms, decision.by[0])
+    elif verb in (ACCEPTED, *_TAKEN_BACK, "reopened", "voided"):
+        cause = "reopened" if verb == ACCEPTED else verb  # its promise went to another vote
+        grants.revoke_each(Grant.objects.filter(handoff=handoff.id), cause)
 
 
 def _advised(rules: Rules, request: OpenRequest) -> Outcome | None:
@@ -200,22 +218,36 @@ def _mistake(handoff: Handoff, verb: str, data: dict[str, Any]) -> str | None:
 
 
 def _restart_if_covered(handoff: Handoff, cause: str) -> None:
-    """A call about which something else asked too adds nothing to the count, but can end it."""
-    plan = current_spec(handoff.workflow).plans.get((handoff.role, handoff.kind))
-    entry = Entry.objects.filter(handoff=handoff.id, type=Entry.Type.TOOL).first()
-    call = request_of(entry, ToolCall) if entry and entry.request else None
-    if plan and call and plan.covers(values_of(call, handoff.role)):
+    """A request that adds nothing to the count can still end it.
+
+    Something else asked about it too, or it is from before the plan.
+    """
+    spec = current_spec(handoff.workflow)
+    plan = spec.plans.get((handoff.role, handoff.kind))
+    if plan and (values := _values_for_plan(spec, handoff)) is not None and plan.covers(values):
         own = PlanState.objects.filter(agent=handoff.agent_id, role=handoff.role, kind=handoff.kind)
         plans.restart_each(own, cause)
 
 
-def _count(
-    handoff: Handoff, verb: str, data: dict[str, Any], decision: votes.Decision | None
-) -> None:
+def _values_for_plan(spec: Spec, handoff: Handoff) -> dict[str, Any] | None:
+    """None if it was erased, or is a handoff with advice that no plan would follow."""
+    if handoff.hooked:
+        entry = Entry.objects.filter(handoff=handoff.id, type=Entry.Type.TOOL).first()
+        call = request_of(entry, ToolCall) if entry and entry.request else None
+        return values_of(call, handoff.role) if call else None
+    if not handoff.fingerprint:
+        return None
+    advice = jsontext.loads(handoff.content.evidence)["recommendation"]
+    outcome = rules_of(handoff).outcome(advice["outcome"]) if advice else None
+    is_earnable = outcome and may_be_earned(spec, outcome)
+    return jsontext.loads(handoff.content.payload) if is_earnable else None
+
+
+def _count(handoff: Handoff, verb: str, cause: str | None) -> None:
     lock_role(handoff.workflow, handoff.role)
     planned = PlannedHandoff.objects.filter(handoff=handoff.id).select_related("state").first()
     if planned is None:
-        if cause := _mistake(handoff, verb, data):
+        if cause:
             _restart_if_covered(handoff, cause)
         return
     if planned.earned and verb != "corrected":
@@ -228,8 +260,9 @@ def _count(
         planned.counted = True
         planned.save(update_fields=["counted"])
     plan = current_spec(handoff.workflow).plans.get((state.role, state.kind))
+    decision = votes.read_decision(handoff.decision) if handoff.decision else None
     is_single = decision is not None and True not in (decision.bulk, decision.grant)
-    if cause := _mistake(handoff, verb, data):
+    if cause:
         plans.restart(state, cause)
     elif plan and by_person and is_single and planned.restarts == state.restarts:
         plans.count_approval(state, plan.after, handoff)

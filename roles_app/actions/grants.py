@@ -70,8 +70,22 @@ def check_grant(change: Change, person: Person) -> None:
         raise Invalid.one("grant", message)
 
 
-def give(change: Change, terms: GrantTerms) -> None:
+def promise(change: Change, terms: GrantTerms, giver: str) -> None:
+    """For an undo window, so that it can be revoked there. It covers nothing until accepted."""
+    _store(change.handoff, terms, giver, change.handoff.final_at or change.now)
+
+
+def give(change: Change, terms: GrantTerms, *, was_promised: bool) -> None:
     handoff = change.handoff
+    if was_promised and not unrevoked_grants().filter(handoff=handoff.id).exists():
+        return
+    grant = _store(handoff, terms, str(handoff.decided_by), change.now)
+    change.record(
+        "granted", actor=grant.granted_by, max_uses=grant.max_uses, until=grant.expires_at
+    )
+
+
+def _store(handoff: Handoff, terms: GrantTerms, giver: str, start: datetime) -> Grant:
     entry = Entry.objects.get(handoff=handoff.id)
     spec = current_spec(handoff.workflow)
     call = call_with(spec, entry, approved_payload(handoff))
@@ -82,15 +96,13 @@ def give(change: Change, terms: GrantTerms) -> None:
         rule_digest=spec_of(entry.version_id).rule_digests[handoff.role, handoff.kind],
         fixed=fixed,
         ceilings=jsontext.dumps(ceilings),
-        granted_by=str(handoff.decided_by),
-        granted_at=change.now,
-        expires_at=change.now + timedelta(seconds=terms.max_time),
+        granted_by=giver,
+        granted_at=start,
+        expires_at=start + timedelta(seconds=terms.max_time),
         max_uses=terms.max_uses,
     )
     grant.save()
-    change.record(
-        "granted", actor=grant.granted_by, max_uses=grant.max_uses, until=grant.expires_at
-    )
+    return grant
 
 
 class Search:
@@ -148,16 +160,24 @@ def revoke_grant(id: UUID, *, actor: Person) -> Grant:
     return own.get()
 
 
-def revoke_covering(faulty: Handoff, terms: GrantTerms, cause: str) -> None:
-    """A grant that covers a call which a person has found wrong would allow its near copies."""
-    entry, spec = Entry.objects.get(handoff=faulty.id), current_spec(faulty.workflow)
-    if entry.request is None or entry.role not in spec.roles:
+def revoke_covering(spec: Spec, faulty: Handoff, cause: str) -> None:
+    """A grant that covers a call which a person has found wrong would allow its near copies.
+
+    `spec` is today's, since every live grant has its terms, whichever version the call met.
+    """
+    kind = spec.kind(faulty.role, faulty.kind)
+    if kind is None or kind.grants is None:
+        return
+    lock_role(faulty.workflow, faulty.role)
+    entry = Entry.objects.get(handoff=faulty.id)
+    if entry.request is None:
         return
     call = request_of(entry, ToolCall)
     if cause == "corrected":  # what ran was wrong, with any edits
         call = call_with(spec, entry, approved_payload(faulty))
-    fixed, ceilings = _parts(spec, terms, entry, call)
-    alike = unrevoked_grants().filter(fixed=fixed).values_list("handoff", "ceilings")
+    fixed, ceilings = _parts(spec, kind.grants, entry, call)
+    others = unrevoked_grants().exclude(handoff=faulty.id)
+    alike = others.filter(fixed=fixed).values_list("handoff", "ceilings")
     ids = [id for id, most in alike if grants.is_within(ceilings, jsontext.loads(most))]
     revoke_each(Grant.objects.filter(handoff__in=ids), cause)
 

@@ -48,14 +48,13 @@ def test_a_grant_covers_no_call_whose_rejection_is_in_its_undo_window(cancels, b
     other = FILE | {"content": "other"}
     handoff = bot.call("save", other)["handoff"]
     first = bot.call("save", FILE)["handoff"]
+    ok(vote(desk, handoff, "reject"))  # before the grant's vote, so that this does not revoke it
+    if cancels:
+        ok(bot.post(f"/handoffs/{handoff}/cancel", {}))
     ok(vote(desk, first, grant=True))
     assert ruling(bot.call("save", FILE)) == ASKS
-    with later(minutes=5):  # before the grant begins, so that this does not revoke it
-        ok(vote(desk, handoff, "reject"))
-    with later(minutes=11):
+    with later(minutes=11):  # with no sweep, the rejection is still only a vote
         ok(bot.resume(first))
-        if cancels:
-            ok(bot.post(f"/handoffs/{handoff}/cancel", {}))
         assert ruling(bot.call("save", other)) == ASKS
         assert ruling(bot.call("save", FILE)) == GRANTED
 

@@ -1,5 +1,7 @@
 """What a plan or a grant may still do, and what the page says, once a person has disagreed."""
 
+import re
+
 import pytest
 
 from handoffs.actions.sweeping import sweep
@@ -171,3 +173,103 @@ def test_a_trial_saves_no_call_that_would_still_go_to_a_person(bot, desk, draws)
     [tried] = attention.proposals(load(text.encode(), name="x").spec, attention.recent_decisions())
     assert (tried.trial.calls, tried.trial.let_through) == (8, [])
     assert tried.trial.saved == pytest.approx(0.9)
+
+
+UNDOABLE = AIRLINE.replace(
+    "editable: [size]",
+    "editable: [size, content]\n        undo_window: 10 min\n"
+    "        autonomy: {after: 99, sample: 10%}\n"
+    "        review_sample: {rate: 100%, sla_ref: Desk - 8 h}",
+).replace("Desk - 10 min", "Desk - 8 h")
+
+
+@pytest.mark.parametrize(
+    "how", ["corrected", "rejected and cancelled", "reviewed", "reset", "rule changed"]
+)
+def test_what_revokes_a_grant_does_so_in_its_undo_window_too(how, api, bot, desk, manager):
+    cast.apply(UNDOABLE)
+    used, waiting, granting = (bot.call("save", FILE | {"content": c})["handoff"] for c in "abc")
+    ok(vote(desk, used, grant=how == "reviewed"))
+    with later(minutes=11):
+        sweep()
+        ok(bot.resume(used))
+        ok(vote(desk, granting, grant=True))
+        if how == "corrected":
+            ok(desk.post(f"/handoffs/{used}/correction", {"reason": "Wrong file"}))
+        elif how == "rejected and cancelled":
+            ok(vote(desk, waiting, "reject"))
+            ok(bot.post(f"/handoffs/{waiting}/cancel"))
+        elif how == "reviewed":
+            assert ruling(bot.call("save", FILE | {"content": "d"})) == GRANTED
+            [review] = ok(desk.get("/handoffs", kind="review:save"))["items"]
+            ok(vote(desk, review["id"], "wrong", rationale="Wrong file"))
+        elif how == "reset":
+            ok(api(manager).post("/autonomy/save/reset"))
+        else:
+            cast.apply(UNDOABLE.replace("max_uses: 5", "max_uses: 4"))
+            cast.apply(UNDOABLE)
+    with later(minutes=22):
+        sweep()
+        assert ok(bot.resume(granting))["status"] == "accepted"
+        assert ruling(bot.call("save", FILE)) == ASKS
+
+
+@pytest.mark.parametrize("grants_again", [False, True])
+def test_only_the_vote_that_becomes_final_gives_a_grant(grants_again, bot, desk):
+    cast.apply(UNDOABLE)
+    id = bot.call("save", FILE)["handoff"]
+    ok(vote(desk, id, grant=True))
+    ok(desk.post(f"/handoffs/{id}/withdraw", {}))
+    ok(vote(desk, id, grant=grants_again, edits={"content": "two"}))
+    assert ruling(bot.call("save", FILE | {"content": "early"})) == ASKS
+    assert ok(desk.get("/grants"))["items"] == []
+    with later(minutes=11):
+        sweep()
+        assert ruling(bot.call("save", FILE | {"content": "b"})) == (
+            GRANTED if grants_again else ASKS
+        )
+
+
+def test_a_vote_that_another_team_must_complete_gives_no_grant(api, bot, desk):
+    cast.apply(UNDOABLE)
+    id = bot.call("save", FILE)["handoff"]
+    ok(vote(desk, id, grant=True))
+    wider = "{tool_id: 'sav*', invocation_rule: human-approval, ask_when: arguments.size > 5, "
+    rules = f"tool_authorities:\n      - {wider}sla_ref: Audit - 8 h}}"
+    cast.apply(UNDOABLE.replace("tool_authorities:", rules))
+    with later(minutes=11):
+        sweep()
+        auditor = api(cast.make_user("auditor@example.org", "audit"))
+        ok(vote(auditor, id, digest=ok(auditor.get(f"/handoffs/{id}"))["digest"]))
+    with later(minutes=22):
+        sweep()
+        assert ok(bot.resume(id))["status"] == "accepted"
+        assert ruling(bot.call("save", FILE | {"size": 1})) == ASKS
+
+
+@pytest.mark.parametrize("before", ["description: No grants yet", "grants: {any: [content]}"])
+def test_rejecting_a_call_from_an_earlier_version_revokes_a_grant_that_covers_it(before, bot, desk):
+    terms = "grants: {any: [content], at_most: [size], max_uses: 5, max_time: 1 h}"
+    cast.apply(AIRLINE.replace(terms, before))
+    waiting = bot.call("save", FILE | {"content": "a"})["handoff"]
+    cast.apply(AIRLINE)
+    ok(vote(desk, bot.call("save", FILE | {"content": "b"})["handoff"], grant=True))
+    assert ruling(bot.call("save", FILE)) == GRANTED
+    ok(vote(desk, waiting, "reject"))
+    assert ruling(bot.call("save", FILE)) == ASKS
+
+
+@pytest.mark.parametrize("is_within", [False, True])
+def test_rejecting_a_request_from_before_the_plan_starts_the_count_again(
+    is_within, bot, desk, draws
+):
+    cast.apply(re.sub(r" +autonomy: .*\n", "", AIRLINE))
+    number = 1 if is_within else 9
+    waiting = bags(bot, number)["handoff"], change(bot, number * 10, **APPROVE)["id"]
+    cast.apply(AIRLINE)
+    earn(bot, desk)
+    earn_changes(bot, desk)
+    for id in waiting:
+        ok(vote(desk, id, "reject"))
+    streaks = [standing(bot, id)["streak"] for id in ("add-bags", "change-flight")]
+    assert streaks == ([0, 0] if is_within else [3, 2])
