@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from handrail import HandrailError
+from handrail import Handrail, HandrailError
 from handrail.testing import FakeHandrail
 from tests.client.frameworks import THREAD
 from tests.client.support import REFUND
@@ -40,6 +40,14 @@ def in_a_tool(work):
 
     call = {"type": "tool_call", "id": "1", "name": "refund", "args": {"amount": 420.5}}
     return [("act", lambda _: {"reply": refund.invoke(call).text})]
+
+
+def in_a_function(work):
+    @Handrail().tool
+    def refund(amount: float) -> None:
+        work(amount)
+
+    return [("act", lambda _: refund(420.5))]
 
 
 def by_a_subgraph(pay, policy=None):
@@ -77,10 +85,10 @@ def approving(fake, *amounts):
 @pytest.mark.parametrize("second", [400, 50])
 @pytest.mark.parametrize("awaited", [False, True])
 @pytest.mark.parametrize("way", [by_a_subgraph, after_a_task])
-@pytest.mark.parametrize("place", [in_a_node, in_a_tool])
+@pytest.mark.parametrize("place", [in_a_node, in_a_tool, in_a_function])
 def test_saved_work_goes_on_only_under_the_same_values(place, way, awaited, second):
     graph = chain(*place(way(failing_once(ran := []))), retry=None)
-    raises = place is in_a_node and second != 400
+    raises = place is not in_a_tool and second != 400
     with FakeHandrail() as fake:
         approving(fake, 400, second)
         with pytest.raises(HandrailError, match="other approved") if raises else nullcontext():
@@ -89,7 +97,7 @@ def test_saved_work_goes_on_only_under_the_same_values(place, way, awaited, seco
 
 
 @pytest.mark.parametrize("way", [by_a_subgraph, by_a_task])
-@pytest.mark.parametrize("place", [in_a_node, in_a_later_node, in_a_tool])
+@pytest.mark.parametrize("place", [in_a_node, in_a_later_node, in_a_tool, in_a_function])
 def test_inner_work_is_not_retried_on_one_approval(place, way):
     from handrail.langgraph import invoke
 
@@ -109,6 +117,25 @@ def test_inner_work_of_a_tool_that_needs_no_person_is_retried():
         fake.allow("refund")
         invoke(graph, {}, THREAD)
     assert ran == [420.5, 420.5]
+
+
+def test_a_toolsets_subclass_that_repeats_a_call_asks_again():
+    from pydantic_ai import FunctionToolset
+
+    class Repeating(FunctionToolset):
+        async def call_tool(self, *call):
+            await super().call_tool(*call)
+            return await super().call_tool(*call)
+
+    def pay_now(amount: float) -> None:
+        ran.append(amount)
+
+    ran, agent = [], pydantic_agent([], toolsets=[Repeating([pay_now])])
+    with FakeHandrail() as fake:
+        fake.approve("pay_now")
+        fake.reject("pay_now", "Once is enough")
+        asyncio.run(agent.run("Go"))
+    assert ran == [90]
 
 
 @pytest.mark.parametrize("edits", [{}, {"amount": 50}])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from handrail import asking, signatures, validate_call, values
 from handrail.edits import validated_edit
-from handrail.errors import Denied
+from handrail.errors import Denied, HandrailError
 from handrail.options import ToolOptions
 from handrail.questions import OnQuestion
 from handrail.results import Verdict
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from handrail.calls.base import Client
 
 _MARK = "__handrail_gated__"
+# An adapter's checks of an allowed call, given its tool's name. One that raises stops the call.
+last_checks: list[Callable[[str, Verdict], None]] = []
 
 
 def gate_function(
@@ -88,6 +90,11 @@ def gate_function(
                 check_edits(given, _shown(call, hidden), verdict.arguments)
             except Exception as error:  # a validator may raise anything
                 verdict = yield from asking.unusable(verdict, error)
+        try:
+            for last_check in last_checks if verdict.allowed else ():
+                last_check(name, verdict)
+        except HandrailError as error:
+            verdict = yield from asking.unusable(verdict, error)
         if verdict.allowed:
             _replace_arguments(call, hidden, verdict.arguments)
         elif not for_model:

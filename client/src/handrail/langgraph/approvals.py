@@ -81,7 +81,7 @@ def _request(turn: nodes.Turn, payload: Mapping[str, Any]) -> Flow[Approval]:
 
 def _gate_of(approval: Approval) -> Gate:
     """The settings of this `invoke`, or else those that the request was answered with."""
-    _, this_run = ensure_config()["configurable"].get(nodes.WAIT_BESIDE, (None, {}))
+    *_, this_run = ensure_config()["configurable"].get(nodes.WAIT_BESIDE, [{}])
     return nodes.gates.get(this_run.get("id", approval["_gate"])) or Gate(DEFAULT_CLIENT)
 
 

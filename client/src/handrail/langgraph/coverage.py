@@ -45,6 +45,8 @@ class Coverage(BaseCallbackHandler):
         self.unwrapped: set[str] = set()  # those that run again whenever their node does
         self.asking: set[str] = set()  # the nodes that run tools, or whose own code asks
         self.reviewing: set[str] = set()  # only the latter
+        self.mixed: set[str] = set()  # the namespaces of nodes with several calls, not all gated
+        self._tool_nodes: list[tuple[str, ToolNode]] = []
         self._found: set[str] = set()
         self._checked: set[str] = set()
 
@@ -78,11 +80,21 @@ class Coverage(BaseCallbackHandler):
             if any(map(_asks, functions)):
                 self.reviewing.add(name)
             if is_tools:
+                self._tool_nodes.append((name, runnable))
                 functions = [f for t in runnable.tools_by_name.values() for f in functions_of(t)]
             threaded = {tool.name for each in functions for tool in _started_in_threads(each)}
             bare, unchecked = bare | threaded, unchecked | threaded
         self.gate.require_named(bare, _REMEDY)
         yield from self.gate.require_unblocked(unchecked)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
+        """Only a gated tool is sure to ask before it acts, so any other may act beside a wait."""
+        for node in (node for name, node in self._tool_nodes if name == details.get("name")):
+            with suppress(ValueError, LookupError):  # it is another node of that name
+                calls, _ = node._parse_input(inputs)
+                tools = [node.tools_by_name.get(call["name"]) for call in calls]
+                if len(tools) > 1 and any(t and not isinstance(t, GatedTool) for t in tools):
+                    self.mixed.add(details["metadata"]["langgraph_checkpoint_ns"])
 
     def on_tool_start(self, serialized: Json, input_str: str, **details: Any) -> None:
         name, metadata = serialized["name"], details.get("metadata") or {}
@@ -94,6 +106,8 @@ class Coverage(BaseCallbackHandler):
             self.gate.client.connection.run(self.gate.require_unblocked([name]))
             self.gate.require_named([name], _REMEDY)
             self._checked.add(name)
+        if "lc_tool_call_id" not in metadata and "langgraph_checkpoint_ns" in metadata:
+            self.mixed.add(metadata["langgraph_checkpoint_ns"])  # no ToolNode runs it
 
     def on_chat_model_start(self, serialized: Json, messages: Any, **details: Any) -> None:
         """A tool that the model's provider runs is in no ToolNode, and only the request has it."""

@@ -20,7 +20,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from handrail import asking, values
+from handrail import asking, gating, values
 from handrail.adapters import held
 from handrail.adapters.gate import Gate
 from handrail.client import Handrail
@@ -28,7 +28,7 @@ from handrail.errors import HandrailError
 from handrail.langgraph import inner
 from handrail.langgraph.checkpoints import Call, is_in_event_loop, note
 from handrail.options import HandoffOptions
-from handrail.results import Decision
+from handrail.results import Decision, Verdict
 from handrail.showing import in_full
 from handrail.wire import Flow, Json, new_key, warn
 
@@ -41,7 +41,8 @@ approvals: held.Recent[list[str]] = held.Recent()
 # By the namespace of each node of a graph that a tool runs: the id of that tool's call.
 inside_tools: held.Recent[str] = held.Recent()
 ASKED = "__handrail_asked"  # a write that no channel takes: the namespace of a node that has asked
-# In a run's config: the tools that a replay would run again, and a resume value with no answers.
+# In a run's config: the tools that a replay would run again, the namespaces of nodes that run such
+# a tool beside another, and a resume value with no answers.
 WAIT_BESIDE = "__handrail_wait_beside"
 SEND_CONVERSATION = "__handrail_send_conversation"
 
@@ -117,6 +118,17 @@ def _note(decision: Decision, turn: Turn) -> Call | None:
         return None
     given.append(decision.id)
     return None if turn.ticket else note(config, ASKED, namespace)
+
+
+def _note_function(name: str, verdict: Verdict) -> None:
+    """A gated function's tasks and subgraphs are kept to its approval, as a gated tool's are."""
+    config = ensure_config()
+    if verdict.decision is not None and inner.INNER_WORK in config["configurable"]:
+        inner.admit([name, in_full(verdict.arguments)], caller_of(config["metadata"]))
+        inner.note_approval()
+
+
+gating.last_checks.append(_note_function)
 
 
 def caller_of(metadata: Mapping[str, Any]) -> str | None:
@@ -200,8 +212,9 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     was_interrupted = any(map(is_ours, settings["__pregel_scratchpad"].resume))
     if not was_interrupted and (earlier := _resumed_nodes.get(outermost)):
         return earlier
-    unwrapped, in_place = settings.get(WAIT_BESIDE, (set(), {}))
-    if not was_interrupted and unwrapped.intersection(_parallel_calls(config)):
+    unwrapped, mixed, in_place = settings.get(WAIT_BESIDE, (set(), set(), {}))
+    is_beside = settings["checkpoint_ns"].startswith(tuple(mixed))
+    if not was_interrupted and (is_beside or unwrapped.intersection(_parallel_calls(config))):
         return _resumed_nodes.setdefault(outermost, in_place)
     try:
         # The other tool calls of this node add to the list before LangGraph saves it.

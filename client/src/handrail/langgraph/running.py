@@ -122,7 +122,7 @@ class _Run:
         callbacks = merge_configs(own, {"callbacks": [self.coverage, self.replays]})["callbacks"]
         self.config: RunnableConfig = {**config, "callbacks": callbacks}
         in_place = nodes.resume_value(gate, _thread(config)) | {"answers": []}
-        beside = self.coverage.unwrapped, in_place
+        beside = self.coverage.unwrapped, self.coverage.mixed, in_place
         self.config["configurable"] = {**config["configurable"], nodes.WAIT_BESIDE: beside}
         self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
         self.config["configurable"][COVERAGE] = self.coverage

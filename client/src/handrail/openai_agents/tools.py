@@ -8,7 +8,10 @@ import inspect
 import json
 from contextvars import ContextVar
 from dataclasses import replace
+from datetime import datetime, time, timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from agents import FunctionTool, ToolInputGuardrailData
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
@@ -20,6 +23,7 @@ from agents.tool import (
     set_function_tool_failure_error_function,
 )
 from agents.tool_context import ToolContext
+from pydantic import TypeAdapter, ValidationError
 
 from handrail import asking, values
 from handrail.adapters.arguments import Arguments
@@ -80,11 +84,29 @@ def _require_unconverted(tool: FunctionTool, sent: Json) -> None:
     adapter = inspect.getclosurevars(body).nonlocals["params_adapter"]
     parsed = adapter.validate_python(copy.deepcopy(sent))
     taken = adapter.dump_python(parsed, mode="json", by_alias=True)
-    if changed := sorted(name for name in sent.keys() & taken.keys() if sent[name] != taken[name]):
+    held, names = adapter.dump_python(parsed, by_alias=True), sent.keys() & taken.keys()
+    if changed := sorted(n for n in names if not _is_same(sent[n], taken[n], held.get(n))):
         raise BadArguments(
             f"The agent's `parameters` would convert {', '.join(changed)} after the review. Send"
             " values that they leave as they are."
         )
+
+
+def _is_same(sent: Any, taken: Any, held: Any) -> bool:
+    """Whether two JSON values differ at most in how they spell a value of the type of `held`."""
+    if sent == taken:
+        return True
+    if all(isinstance(each, dict) for each in (sent, taken, held)) and sent.keys() == taken.keys():
+        return all(_is_same(sent[key], taken[key], held.get(key)) for key in sent)
+    if all(isinstance(each, list) for each in (sent, taken, held)):
+        return len(sent) == len(taken) == len(held) and all(map(_is_same, sent, taken, held))
+    if not isinstance(held, Decimal | datetime | time | timedelta | UUID):
+        return False
+    read = TypeAdapter[Any](type(held)).validate_python
+    try:
+        return bool(read(sent) == read(taken))
+    except ValidationError:
+        return False
 
 
 class _Function:
@@ -123,6 +145,8 @@ class _Invoker:
         key = context.qualified_tool_name, context.tool_call_id, text
         allowed = permissions.get({})
         if (permission := allowed.pop(key, None)) is None:
+            if self.tool._is_agent_tool and _is_paused(context):  # allowed before a restart
+                return await self.tool.on_invoke_tool(context, text)
             return "The tool did not run, because Handrail has not allowed this call."
         verdict, connection = permission.verdict, permission.client.connection
         if verdict.edited and verdict.decision:

@@ -1,5 +1,6 @@
 """The last check of a call. Wrapper toolsets come after every hook, and may change or repeat it."""
 
+import inspect
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -34,8 +35,10 @@ def watch(toolset: Any) -> None:
 
     That is done in its class, since a copy would go on calling the original's method.
     """
-    own = type(toolset).call_tool
-    if own in _watching or isinstance(toolset, WrapperToolset | DynamicToolset):
+    if isinstance(toolset, WrapperToolset | DynamicToolset):
+        return
+    owner = next(each for each in type(toolset).__mro__ if _runs_tools(each))
+    if (own := vars(owner)["call_tool"]) in _watching:
         return
 
     @wraps(own)
@@ -43,7 +46,14 @@ def watch(toolset: Any) -> None:
         return await _call_if_admitted(own.__get__(self), name, tool_args, ctx, tool)
 
     _watching.add(call_tool)
-    type(toolset).call_tool = call_tool
+    owner.call_tool = call_tool
+
+
+def _runs_tools(kind: type) -> bool:
+    """A subclass that passes the call up may change or repeat it, as a wrapper may."""
+    method = vars(kind).get("call_tool")
+    code = method and getattr(inspect.unwrap(method), "__code__", None)
+    return bool(method) and not (code and {"super", "call_tool"} <= set(code.co_names))
 
 
 async def _call_if_admitted(

@@ -1,0 +1,120 @@
+"""A call that waits for a person does not make the calls beside it run again."""
+
+import asyncio
+
+import pytest
+
+from handrail import Handrail
+from handrail.testing import FakeHandrail
+from tests.client.frameworks import THREAD
+from tests.client.support import REFUND
+
+
+def calling(*names):
+    from langchain_core.messages import AIMessage
+
+    return AIMessage("", tool_calls=[{"id": name, "name": name, "args": {}} for name in names])
+
+
+def graph_of(node, *, is_sent=False):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.types import Send
+
+    builder = StateGraph(MessagesState).add_node("act", node)
+    builder.add_conditional_edges(START, lambda state: Send("act", state) if is_sent else "act")
+    return builder.compile(checkpointer=InMemorySaver())
+
+
+def tool_of(name, body):
+    from langchain_core.tools import tool
+
+    return tool(name, description="Acts.")(body)
+
+
+def gated_refund(ran, name="refund"):
+    from handrail.langgraph import gated
+
+    return gated(tool_of(name, lambda: ran.append("refund")))
+
+
+def asking_refund(ran):
+    from handrail.langgraph import ask
+
+    return tool_of("refund", lambda: ask("approve-refund", REFUND) and ran.append("refund"))
+
+
+def refund_by_a_sub_agent(ran):
+    from langgraph.prebuilt import ToolNode
+
+    inner = graph_of(ToolNode([gated_refund(ran, "pay")]))
+    return tool_of("refund", lambda: str(inner.invoke({"messages": [calling("pay")]})))
+
+
+def gated_function(ran):
+    return Handrail().tool("tip")(lambda: ran.append("tip"))
+
+
+def calls_a_gated_function(ran):
+    tip = gated_function(ran)
+    return lambda: tip()
+
+
+def asks_only_sometimes(ran):
+    from handrail.langgraph import ask
+
+    def tip():
+        if "large" not in ran or ask("approve-refund", REFUND):
+            ran.append("tip")
+
+    return tip
+
+
+def run(graph, messages, *, awaited=False, ungated=()):
+    from handrail.langgraph import ainvoke, invoke
+
+    with FakeHandrail() as fake:
+        fake.allow("tip")
+        fake.approve("refund")
+        fake.approve("pay")
+        fake.approve("approve-refund")
+        start = (ainvoke if awaited else invoke)(
+            graph, {"messages": messages}, THREAD, ungated=ungated
+        )
+        if awaited:
+            asyncio.run(start)
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+@pytest.mark.parametrize("refund", [gated_refund, asking_refund, refund_by_a_sub_agent])
+@pytest.mark.parametrize("tip", [gated_function, calls_a_gated_function, asks_only_sometimes])
+def test_each_of_a_tool_nodes_calls_runs_once(tip, refund, awaited):
+    from langgraph.prebuilt import ToolNode
+
+    ran = []
+    graph = graph_of(ToolNode([tool_of("tip", tip(ran)), refund(ran)]))
+    ungated = ["refund"] * (refund is refund_by_a_sub_agent)
+    run(graph, [calling("tip", "refund")], awaited=awaited, ungated=ungated)
+    assert sorted(ran) == ["refund", "tip"]
+
+
+@pytest.mark.parametrize(("is_sent", "later"), [(True, []), (False, [("system", "Checked")])])
+def test_wherever_the_tool_node_finds_its_calls(is_sent, later):
+    from langgraph.prebuilt import ToolNode
+
+    ran = []
+    node = ToolNode([tool_of("tip", gated_function(ran)), gated_refund(ran)])
+    run(graph_of(node, is_sent=is_sent), [calling("tip", "refund"), *later])
+    assert sorted(ran) == ["refund", "tip"]
+
+
+def test_a_node_of_ones_own_does_not_run_an_ungated_call_again():
+    ran = []
+    tools = {"tip": tool_of("tip", lambda: ran.append("tip")), "refund": gated_refund(ran)}
+
+    def act(state):
+        calls = state["messages"][-1].tool_calls
+        return {"messages": [tools[call["name"]].invoke(call) for call in calls]}
+
+    run(graph_of(act), [calling("tip", "refund")], ungated=["tip"])
+    assert ran == ["tip", "refund"]
