@@ -27,7 +27,7 @@ from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
 from roles_app.queries.checks import request_of
 from roles_app.queries.delegations import spawners
-from roles_app.queries.specs import spec_of
+from roles_app.queries.specs import hold_query, spec_of
 from roles_app.spec import Spec
 
 RECORDED = Ruling(ALLOW, "recorded", "Recorded.")
@@ -115,11 +115,24 @@ class _Refused(Exception):
         self.draft, self.refusal = draft, refusal
 
 
+class Outdated(Exception):
+    """A version was applied since this request arrived. Check it again, on that version."""
+
+    def __init__(self, version_id: int) -> None:
+        self.version_id = version_id
+
+
 @contextmanager
-def in_run(workflow: str, run_id: str, *doing: Activity) -> Iterator[Work]:
+def in_run(
+    workflow: str, run_id: str, *doing: Activity, version_id: int | None = None
+) -> Iterator[Work]:
+    """With `version_id`, that version stays current throughout, or this raises Outdated."""
+    reads = [each.question for each in doing] + ([hold_query(workflow)] if version_id else [])
     try:
         with transaction.atomic():
-            run, answers = lock_run_and_read(workflow, run_id, *(each.question for each in doing))
+            run, answers = lock_run_and_read(workflow, run_id, *reads)
+            if version_id and (today := answers.pop()[0][0]) != version_id:
+                raise Outdated(today)
             work = Work(run, paused=any(paused for [(paused,)] in answers))
             yield work
             work.finish()

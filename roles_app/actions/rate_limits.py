@@ -66,23 +66,17 @@ _PRUNE = f"""
         LIMIT {PRUNED_AT_ONCE} FOR UPDATE SKIP LOCKED)) RETURNING 1"""
 
 
-class Outdated(Exception):
-    """A version was applied since this new call arrived. Check it again, on that version."""
-
-    def __init__(self, version_id: int) -> None:
-        self.version_id = version_id
-
-
 def judge_and_count(
     spec: Spec, entry: Entry, call: ToolCall, *, completed: bool, batch: db.Batch | None
 ) -> Ruling:
-    """With a batch, a call that is not denied takes its place on each meter where it has none."""
-    today = hold_current(entry.workflow)
-    if entry._state.adding and today.version_id != entry.version_id:
-        raise Outdated(today.version_id)
+    """With a batch, a call that is not denied takes its place on each meter where it has none.
+
+    For a new call, the caller holds its version.
+    """
     as_sent: list[ToolCall] = []
     if not entry._state.adding:  # judged again: on today's counts, in its run whatever it sent
-        spec, as_sent = today.spec, [request_of(entry, ToolCall)] if entry.owes else []
+        spec = hold_current(entry.workflow).spec
+        as_sent = [request_of(entry, ToolCall)] if entry.owes else []
         call = call.model_copy(update={"run_id": entry.run_id})
     owed, stated = tuple(entry.owes), stated_for_debts(spec, entry, entry.owes, *as_sent, call)
     ruling = judge(spec, entry.role, call, Situation(completed=completed, owed=owed, stated=stated))

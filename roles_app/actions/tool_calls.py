@@ -24,8 +24,16 @@ from roles_app.actions.allowed_calls import record_allowed, try_to_record
 from roles_app.actions.asking import ask_a_person
 from roles_app.actions.autonomy import allow_or_ask, may_stand_in
 from roles_app.actions.inbox import post_item
-from roles_app.actions.ledger import PAUSED, Draft, Work, add_result, deny_while_held, in_run
-from roles_app.actions.rate_limits import Outdated, judge_and_count
+from roles_app.actions.ledger import (
+    PAUSED,
+    Draft,
+    Outdated,
+    Work,
+    add_result,
+    deny_while_held,
+    in_run,
+)
+from roles_app.actions.rate_limits import judge_and_count
 from roles_app.actions.relying import lock_acceptances, use_confirmation
 from roles_app.actions.reviews import draw_reviews, open_reviews
 from roles_app.gate import judge
@@ -87,7 +95,8 @@ def _check(call: ToolCall, actor: AgentCaller, key: str | None) -> Entry:
     if is_plain and draft.role in actor.roles and try_to_record(draft, ruling):
         return entry
 
-    with in_run(entry.workflow, entry.run_id, activity_of(entry)) as work:
+    doing = activity_of(entry)
+    with in_run(entry.workflow, entry.run_id, doing, version_id=actor.version_id) as work:
         if work.paused:  # before the idempotency key, so that a repeat is denied too
             return work.add(draft, PAUSED)
         rejoins = call.rejoin and ruling.verdict != DENY and not work.completed

@@ -40,9 +40,13 @@ def current(workflow: str) -> Applied:
     raise NotFound("workflow")
 
 
+def hold_query(workflow: str) -> db.Call:
+    """Gives the current version's id. No other takes its place until this transaction ends."""
+    return "SELECT handrail_current_version(%s)", [workflow]
+
+
 def hold_current(workflow: str) -> Applied:
-    """No other version takes its place until this transaction ends."""
-    return applied(db.query("SELECT handrail_current_version(%s)", [workflow])[0][0])
+    return applied(db.query(*hold_query(workflow))[0][0])
 
 
 def current_spec(workflow: str) -> Spec:
