@@ -55,8 +55,8 @@ class Evaluator(ABC):
         """Why people are asked. The handoff has not been erased."""
 
     @abstractmethod
-    def was_refused_in_a_call(self, handoff: "Handoff") -> bool:
-        """Whether people said no to a tool call that came to them in this handoff's place."""
+    def case_was_refused(self, handoff: "Handoff") -> bool:
+        """Whether people said no to its case, in other words or in a tool call that it held."""
 
     @abstractmethod
     def require_live_work(self, handoff: "Handoff", version_id: int) -> None:

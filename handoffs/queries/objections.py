@@ -63,7 +63,7 @@ def may_fall_back(handoff: Handoff) -> bool:
     )
     if db.query(*objection) or follows_sending_back(handoff):
         return False
-    return not hooks.evaluator.was_refused_in_a_call(handoff)
+    return not hooks.evaluator.case_was_refused(handoff)
 
 
 def follows_sending_back(handoff: Handoff) -> bool:

@@ -24,7 +24,7 @@ from roles_app.queries.lifetimes import Asker, State, ending, state_of, state_qu
 from roles_app.queries.reasons import reasons_for
 from roles_app.queries.requirements import requirements
 from roles_app.queries.specs import current, spec_of
-from roles_app.queries.statements import was_refused_in_a_call
+from roles_app.queries.statements import case_was_refused
 
 _ENDINGS = ("run.completed", "delegation.cancelled", "delegation.failed", "delegation.delivered")
 _OPENINGS = ("tool.pending", "tool.confirmed", "delegation.pending", "step.pending")
@@ -72,8 +72,8 @@ class SpecEvaluator(hooks.Evaluator):
     def reasons_for(self, handoff: Handoff) -> list[Reason]:
         return reasons_for(handoff)
 
-    def was_refused_in_a_call(self, handoff: Handoff) -> bool:
-        return was_refused_in_a_call(current(handoff.workflow).spec, handoff)
+    def case_was_refused(self, handoff: Handoff) -> bool:
+        return case_was_refused(current(handoff.workflow).spec, handoff)
 
     def require_live_work(self, handoff: Handoff, version_id: int) -> None:
         """Only a role that can be given delegated work pays for the query."""

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from handoffs.domain import jsontext
-from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, REJECTED
+from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
 from roles_app.gate import facts as fact
@@ -102,18 +102,22 @@ def fired_for_case(
     return all(each.owed_since or each.awaits_result for each in since)
 
 
-def was_refused_in_a_call(spec: Spec, handoff: Handoff) -> bool:
-    """Whether people refused a tool call that waited for this kind, and may be about its case."""
+def case_was_refused(spec: Spec, handoff: Handoff) -> bool:
+    """Whether people refused a handoff or a held call of its kind that may be about its case."""
     if (trigger := spec.triggers.get(handoff.kind)) is None or not content_of(handoff):
         return False
     calls = _entries(handoff, Entry.Type.TOOL, NEVER).filter(owes__contains=[handoff.kind])
-    refused = calls.filter(_refused(NEVER) | Q(handoff__rejection__isnull=False))
+    calls = calls.filter(_refused(NEVER) | Q(handoff__rejection__isnull=False))
+    stated = [
+        facts for sent in calls.values_list("request", flat=True) for facts in _stated_in(sent)
+    ]
+    said_no = Q(status=REJECTED) | Q(rejection__isnull=False) | Q(corrected_at__isnull=False)
+    said_no |= Q(status=CANCELLED, final_at__isnull=False)  # within a decision's undo window
+    refused = _own_handoffs(trigger, handoff, NEVER).filter(said_no, content__isnull=False)
+    payloads = refused.values_list("content__payload", flat=True)
+    stated += [merged(jsontext.loads(payload)) for payload in payloads]
     fields, case = fact.case_fields(spec, trigger), merged(approved_payload(handoff))
-    return any(
-        fact.may_be_same_case(fields, case, facts)
-        for request in refused.values_list("request", flat=True)
-        for facts in _stated_in(request)
-    )
+    return any(fact.may_be_same_case(fields, case, facts) for facts in stated)
 
 
 def _cases(spec: Spec, trigger: Trigger, *found: list[Statement]) -> Cases:
@@ -152,7 +156,7 @@ def _steps(
             yield Statement(step.id, source, facts, step.at, since, awaits)
 
 
-def _own_handoffs(trigger: Trigger, of: Entry, before: datetime) -> QuerySet[Handoff]:
+def _own_handoffs(trigger: Trigger, of: Entry | Handoff, before: datetime) -> QuerySet[Handoff]:
     own = Handoff.objects.filter(workflow=of.workflow, run_id=of.run_id, kind=trigger.kind)
     return own.filter(hooked=False, opened_at__lt=before).order_by("-opened_at")
 

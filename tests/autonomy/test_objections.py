@@ -63,13 +63,14 @@ def test_asking_again_does_not_bring_back_a_fallback(bot, desk):
     cast.apply(
         SPEC.replace("autonomy: {when: fee < 50, after: 2, sample: 10%}", "on_expiry: approve")
     )
+    runs = [how if how == "corrected" else "r" for how in [*STOPS, None]]  # it stops its whole case
     for fee, how in enumerate([*STOPS, None]):
-        handoff = bot.ask("change-flight", {"fee": fee}, answers_questions=True)
+        handoff = bot.ask("change-flight", {"fee": fee}, answers_questions=True, run_id=runs[fee])
         if how:
             stop(how, bot, desk, handoff)
         if how != "corrected":
             ok(bot.post(f"/handoffs/{handoff}/cancel", {}))
-    again = [bot.ask("change-flight", {"fee": fee}) for fee in range(5)]
+    again = [bot.ask("change-flight", {"fee": fee}, run_id=run) for fee, run in enumerate(runs)]
     with later(hours=1):
         Site.objects.update_or_create(defaults={"swept_at": clock.now(), "recovered_at": None})
         assert [bot.resume(id).data["status"] for id in again] == [*["expired"] * 4, "accepted"]

@@ -36,9 +36,12 @@ def writer(api, settings):
 
 
 @pytest.mark.parametrize(("issue", "status"), [(1, "expired"), (2, "accepted")])
-def test_a_rejected_call_takes_the_fallback_from_its_case(writer, approver, issue, status):
+@pytest.mark.parametrize("by_call", [False, True])
+def test_a_rejection_takes_the_fallback_from_its_case(writer, approver, by_call, issue, status):
     writer.take("write", LONG)
-    ok(vote(approver, writer.call("save", LONG | {"issue": issue})["handoff"], "reject"))
+    first = {"issue": issue, "words": 499}
+    asked = writer.call("save", first)["handoff"] if by_call else writer.ask("review", first)
+    ok(vote(approver, asked, "reject"))
     id = writer.ask("review", LONG)
     with later(hours=3):
         sweep()

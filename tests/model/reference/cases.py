@@ -34,6 +34,7 @@ class Case:
     final_at: int | None = None  # The end of an undo window.
     refusal: tuple = ()  # Who said no, and with what outcome.
     stopped: bool = False  # Somebody has withdrawn, held or asked.
+    cut_short: bool = False  # It was cancelled in its undo window.
     used: bool = False  # The agent has resumed it since it ended.
 
     @property

@@ -156,7 +156,7 @@ class Office:
 
     def cancel(self, number):
         if (case := self.cases[number]).status == "pending":
-            case.stopped |= case.final_at is not None  # It might have been undone.
+            case.cut_short = case.final_at is not None  # It might have been undone.
             self._end(case, "cancelled")
 
     def resume(self, number):
@@ -338,10 +338,16 @@ class Office:
 
     def _was_stopped(self, case):
         """See "Asking again"."""
+
+        def is_same_case(other):
+            handlers = {each.sent["handler"].strip().lower() for each in (case, other)}
+            hearings = {each.sent["hearing"] for each in (case, other)} - {None}
+            return len(handlers) == 1 and len(hearings) <= 1
+
         return any(
             other.was_sent_back
             or "needs-info" in other.refusal
-            or (other.sent == case.sent and other.refusal)
+            or (is_same_case(other) and (other.refusal or other.cut_short))
             or (other.sent == case.sent and other.stopped and other.origin != "person")
             for other in self._alike(case.kind["handoff_id"], case.run).values()
         )
