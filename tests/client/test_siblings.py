@@ -16,14 +16,14 @@ def calling(*names):
     return AIMessage("", tool_calls=[{"id": name, "name": name, "args": {}} for name in names])
 
 
-def graph_of(node, *, is_sent=False):
+def graph_of(node, *, is_sent=False, checkpointer=None):
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.graph import START, MessagesState, StateGraph
     from langgraph.types import Send
 
     builder = StateGraph(MessagesState).add_node("act", node)
     builder.add_conditional_edges(START, lambda state: Send("act", state) if is_sent else "act")
-    return builder.compile(checkpointer=InMemorySaver())
+    return builder.compile(checkpointer=checkpointer or InMemorySaver())
 
 
 def tool_of(name, body):
@@ -44,10 +44,10 @@ def asking_refund(ran):
     return tool_of("refund", lambda: ask("approve-refund", REFUND) and ran.append("refund"))
 
 
-def refund_by_a_sub_agent(ran):
+def refund_by_a_sub_agent(ran, checkpointer=None):
     from langgraph.prebuilt import ToolNode
 
-    inner = graph_of(ToolNode([gated_refund(ran, "pay")]))
+    inner = graph_of(ToolNode([gated_refund(ran, "pay")]), checkpointer=checkpointer)
     return tool_of("refund", lambda: str(inner.invoke({"messages": [calling("pay")]})))
 
 
@@ -118,3 +118,52 @@ def test_a_node_of_ones_own_does_not_run_an_ungated_call_again():
 
     run(graph_of(act), [calling("tip", "refund")], ungated=["tip"])
     assert ran == ["tip", "refund"]
+
+
+def test_a_sub_agent_that_keeps_its_state_waits_too():
+    from langgraph.prebuilt import ToolNode
+
+    ran = []
+    node = ToolNode([tool_of("tip", gated_function(ran)), refund_by_a_sub_agent(ran, True)])
+    run(graph_of(node), [calling("tip", "refund")], ungated=["refund"])
+    assert sorted(ran) == ["refund", "tip"]
+
+
+@pytest.mark.parametrize("has_fallback", [False, True])
+def test_a_tool_node_inside_something_else(has_fallback):
+    from langchain_core.runnables import RunnableLambda
+    from langgraph.prebuilt import ToolNode
+
+    ran = []
+    tools = ToolNode([gated_refund(ran), tool_of("tip", lambda: ran.append("tip"))])
+    with_fallback = tools.with_fallbacks([RunnableLambda(lambda _: {})], exception_key="error")
+    node = with_fallback if has_fallback else lambda state: tools.invoke({**state})
+    run(graph_of(node), [calling("refund", "tip")], ungated=["tip"])
+    assert sorted(ran) == ["refund", "tip"]
+
+
+def test_a_subgraph_that_keeps_its_state_asks_with_each_threads_own_run_and_facts():
+    from langgraph.prebuilt import ToolNode
+
+    from handrail.langgraph import invoke
+
+    graph = graph_of(graph_of(ToolNode([gated_refund([])]), checkpointer=True))
+    with FakeHandrail() as fake:
+        fake.approve("refund")
+        for thread in ("first", "second"):
+            config = {"configurable": {"thread_id": thread}}
+            invoke(graph, {"messages": [calling("refund")]}, config, facts={"thread": thread})
+    asked = [(each.run_id, each.request["facts"]["thread"]) for each in fake.asked]
+    assert asked == [("first", "first"), ("second", "second")]
+
+
+def test_a_sub_agent_that_keeps_its_state_does_not_interrupt_a_node_that_has_acted():
+    from langgraph.prebuilt import ToolNode
+
+    from handrail.langgraph import gated
+
+    ran = []
+    tip = gated(tool_of("tip", lambda: ran.append("tip")))
+    node = ToolNode([tip, gated(refund_by_a_sub_agent(ran, True))])
+    run(graph_of(node), [calling("tip", "refund")])
+    assert sorted(ran) == ["refund", "tip"]

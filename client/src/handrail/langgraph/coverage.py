@@ -17,7 +17,7 @@ from handrail.adapters.gate import Gate
 from handrail.calls.base import Client
 from handrail.errors import HandrailError
 from handrail.langgraph.approvals import ause_approval, use_approval
-from handrail.langgraph.nodes import aask, ask
+from handrail.langgraph.nodes import aask, ask, spellings
 from handrail.langgraph.tools import MARK, GatedTool, functions_of, gate_tool
 from handrail.wire import Flow, Json
 
@@ -42,10 +42,11 @@ class Coverage(BaseCallbackHandler):
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.reviewed: set[str] = set()  # the middleware's tools, which now ask for themselves
-        self.unwrapped: set[str] = set()  # those that run again whenever their node does
+        # The tools that run again whenever their node does.
+        self.unwrapped = {gate.ungated} if isinstance(gate.ungated, str) else set(gate.ungated)
         self.asking: set[str] = set()  # the nodes that run tools, or whose own code asks
         self.reviewing: set[str] = set()  # only the latter
-        self.mixed: set[str] = set()  # the namespaces of nodes with several calls, not all gated
+        self.mixed: set[str] = set()  # how namespaces start where such a tool has others beside it
         self._tool_nodes: list[tuple[str, ToolNode]] = []
         self._found: set[str] = set()
         self._checked: set[str] = set()
@@ -94,7 +95,7 @@ class Coverage(BaseCallbackHandler):
                 calls, _ = node._parse_input(inputs)
                 tools = [node.tools_by_name.get(call["name"]) for call in calls]
                 if len(tools) > 1 and any(t and not isinstance(t, GatedTool) for t in tools):
-                    self.mixed.add(details["metadata"]["langgraph_checkpoint_ns"])
+                    self.mixed.update(spellings(details["metadata"]["langgraph_checkpoint_ns"]))
 
     def on_tool_start(self, serialized: Json, input_str: str, **details: Any) -> None:
         name, metadata = serialized["name"], details.get("metadata") or {}
@@ -106,8 +107,9 @@ class Coverage(BaseCallbackHandler):
             self.gate.client.connection.run(self.gate.require_unblocked([name]))
             self.gate.require_named([name], _REMEDY)
             self._checked.add(name)
+        # No ToolNode runs this one, so its node may go on to ask.
         if "lc_tool_call_id" not in metadata and "langgraph_checkpoint_ns" in metadata:
-            self.mixed.add(metadata["langgraph_checkpoint_ns"])  # no ToolNode runs it
+            self.mixed.update(spellings(metadata["langgraph_checkpoint_ns"]))
 
     def on_chat_model_start(self, serialized: Json, messages: Any, **details: Any) -> None:
         """A tool that the model's provider runs is in no ToolNode, and only the request has it."""
@@ -147,7 +149,7 @@ def _hosted(tool: Any) -> set[str]:
 def _require_no_cached_answers(graph: Any, cached: str | None = None) -> None:
     """`cached` names a node with a cache policy that this graph runs inside."""
     for name, node in getattr(graph, "nodes", {}).items():
-        functions = [getattr(node.bound, kind, None) for kind in ("func", "afunc")]
+        functions = [getattr(_unwrapped(node.bound), kind, None) for kind in ("func", "afunc")]
         owner = name if node.cache_policy else cached
         if owner and any(map(_asks, functions)):
             raise HandrailError(
@@ -163,7 +165,7 @@ def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
     nodes = list(getattr(graph, "nodes", {}).values())
     reviews: Json = {}
     for node in nodes:
-        owner = getattr(getattr(node.bound, "func", None), "__self__", None)
+        owner = getattr(getattr(_unwrapped(node.bound), "func", None), "__self__", None)
         reviews |= getattr(owner, "interrupt_on", {})
     for node in nodes:
         if isinstance(runnable := _unwrapped(node.bound), ToolNode):

@@ -9,6 +9,7 @@ tasks and subgraphs in it. That is harmless only until the node has had an answe
 - Nor does it interrupt a node in which a tool that is not wrapped in `gated` is running.
 """
 
+import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -71,7 +72,7 @@ class _Attempt:
 
 
 _attempts: held.Recent[_Attempt] = held.Recent()
-# For each node of the outermost graph that has been resumed: the resume value, without tickets.
+# By the outermost graph's checkpoint and a resumed node there: the resume value, without tickets.
 _resumed_nodes: held.Recent[Json] = held.Recent()
 
 
@@ -207,15 +208,15 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     if attempt.interrupted:
         raise attempt.interrupted
     settings = config["configurable"]
-    outermost = settings["checkpoint_ns"].partition("|")[0]
+    checkpoint, outermost = _outermost(settings)
     # LangGraph matches answers to interrupts by position, so one that was made is made again.
     was_interrupted = any(map(is_ours, settings["__pregel_scratchpad"].resume))
-    if not was_interrupted and (earlier := _resumed_nodes.get(outermost)):
+    if not was_interrupted and (earlier := _resumed_nodes.get((checkpoint, f"{outermost}|"))):
         return earlier
     unwrapped, mixed, in_place = settings.get(WAIT_BESIDE, (set(), set(), {}))
-    is_beside = settings["checkpoint_ns"].startswith(tuple(mixed))
+    is_beside = f"{settings['checkpoint_ns']}|".startswith(tuple(mixed))
     if not was_interrupted and (is_beside or unwrapped.intersection(_parallel_calls(config))):
-        return _resumed_nodes.setdefault(outermost, in_place)
+        return _note_resumed(settings, in_place)
     try:
         # The other tool calls of this node add to the list before LangGraph saves it.
         resumed = interrupt({"type": "handrail", "requests": attempt.requests})
@@ -224,16 +225,32 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
         raise
     if not is_ours(resumed):  # such as a decision that an earlier version saved
         resumed = {"scope": DEFAULT_CLIENT.scoped({}, settings.get("thread_id")), "answers": []}
-    _resumed_nodes.setdefault(outermost, resumed | {"answers": []})
+    _note_resumed(settings, resumed)
     return {**resumed, "answers": list(resumed["answers"])}
 
 
 def stop_interrupting(gate: Gate) -> None:
     """For a node that has used an approval, which it would not get again after an interrupt."""
     settings = ensure_config()["configurable"]
-    if outermost := settings.get("checkpoint_ns", "").partition("|")[0]:
-        resumed = resume_value(gate, settings.get("thread_id"))
-        _resumed_nodes.setdefault(outermost, resumed | {"answers": []})
+    if settings.get("checkpoint_ns"):
+        _note_resumed(settings, resume_value(gate, settings.get("thread_id")))
+
+
+def spellings(namespace: str) -> tuple[str, str]:
+    """How the namespaces inside a node start. A subgraph that keeps its state omits the ids."""
+    return f"{namespace}|", re.sub(":[^|]*", "", namespace) + "|"
+
+
+def _outermost(settings: Json) -> tuple[str | None, str]:
+    return settings.get("checkpoint_map", {}).get(""), settings["checkpoint_ns"].partition("|")[0]
+
+
+def _note_resumed(settings: Json, resumed: Json) -> Json:
+    checkpoint, node = _outermost(settings)
+    in_place = resumed | {"answers": []}
+    for spelling in spellings(node):
+        _resumed_nodes.setdefault((checkpoint, spelling), in_place)
+    return in_place
 
 
 def resume_value(gate: Gate, thread: str | None) -> Json:
