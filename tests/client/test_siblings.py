@@ -1,10 +1,11 @@
 """A call that waits for a person does not make the calls beside it run again."""
 
 import asyncio
+import concurrent.futures
 
 import pytest
 
-from handrail import Handrail
+from handrail import Handrail, HandrailError
 from handrail.testing import FakeHandrail
 from tests.client.frameworks import THREAD
 from tests.client.support import REFUND
@@ -32,10 +33,14 @@ def tool_of(name, body):
     return tool(name, description="Acts.")(body)
 
 
-def gated_refund(ran, name="refund"):
+def gated_tool(name, body):
     from handrail.langgraph import gated
 
-    return gated(tool_of(name, lambda: ran.append("refund")))
+    return gated(tool_of(name, body))
+
+
+def gated_refund(ran, name="refund"):
+    return gated_tool(name, lambda: ran.append("refund"))
 
 
 def asking_refund(ran):
@@ -167,3 +172,64 @@ def test_a_sub_agent_that_keeps_its_state_does_not_interrupt_a_node_that_has_act
     node = ToolNode([tip, gated(refund_by_a_sub_agent(ran, True))])
     run(graph_of(node), [calling("tip", "refund")])
     assert sorted(ran) == ["refund", "tip"]
+
+
+def test_a_task_that_asks_does_not_make_its_caller_act_again():
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.func import entrypoint, task
+
+    ran = []
+    refund, tip = gated_refund(ran), gated_tool("tip", lambda: ran.append("tip"))
+
+    @entrypoint(InMemorySaver())
+    def workflow(_):
+        refunding = task(lambda: refund.invoke({}))()
+        concurrent.futures.wait([refunding])
+        tip.invoke({})
+        return refunding.result()
+
+    run(workflow, [])
+    assert sorted(ran) == ["refund", "tip"]
+
+
+def test_a_subgraph_left_running_by_anothers_interrupt_does_not_act_beside_its_replay():
+    from langgraph.prebuilt import ToolNode
+
+    ran, started = [], []
+    has_tipped = asyncio.Event()
+
+    async def refund_late(state):
+        started.append(asyncio.current_task())
+        await has_tipped.wait()
+        await refund.ainvoke({})
+
+    async def tip():
+        ran.append("tip")
+        has_tipped.set()
+
+    refund = gated_refund(ran)
+    early = graph_of(ToolNode([gated_tool("tip", tip)])).builder.compile()
+    late = graph_of(refund_late).builder.compile()
+
+    async def both(state):
+        await asyncio.gather(early.ainvoke(state), late.ainvoke(state))
+        await asyncio.wait(started)
+
+    run(graph_of(both), [calling("tip")], awaited=True)
+    assert ran == ["tip", "refund"]
+
+
+@pytest.mark.parametrize("place", ["node", "called by a node", "called by a tool"])
+def test_a_subgraph_with_no_checkpoints_is_refused_before_anything_runs(place):
+    from langgraph.prebuilt import ToolNode
+
+    ran = []
+    inner = graph_of(ToolNode([gated_refund(ran, "pay")])).builder.compile(checkpointer=False)
+    node = {
+        "node": inner,
+        "called by a node": lambda state: inner.invoke(state),
+        "called by a tool": ToolNode([gated_tool("pay", lambda: inner.invoke({}))]),
+    }[place]
+    with pytest.raises(HandrailError, match="'act' runs a graph that has checkpointer=False"):
+        run(graph_of(node), [calling("pay")])
+    assert ran == []

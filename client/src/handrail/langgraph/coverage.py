@@ -11,6 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
 
 from handrail import gating
 from handrail.adapters.gate import Gate
@@ -83,6 +84,7 @@ class Coverage(BaseCallbackHandler):
             if is_tools:
                 self._tool_nodes.append((name, runnable))
                 functions = [f for t in runnable.tools_by_name.values() for f in functions_of(t)]
+            _require_checkpoints(name, runnable, functions)
             threaded = {tool.name for each in functions for tool in _started_in_threads(each)}
             bare, unchecked = bare | threaded, unchecked | threaded
         self.gate.require_named(bare, _REMEDY)
@@ -158,6 +160,16 @@ def _require_no_cached_answers(graph: Any, cached: str | None = None) -> None:
             )
         for subgraph in node.subgraphs:
             _require_no_cached_answers(subgraph, owner)
+
+
+def _require_checkpoints(node: str, runnable: Any, functions: list[Any]) -> None:
+    """LangGraph starts such a graph afresh on each resume, and fails it under sync durability."""
+    named = (value for function in functions for _, used in _reach(function) for value in used)
+    if any(isinstance(each, Pregel) and each.checkpointer is False for each in (runnable, *named)):
+        raise HandrailError(
+            f"'{node}' runs a graph that has checkpointer=False, so a pause would repeat all that"
+            " it had done. Leave that option out. Each call still starts with a fresh state."
+        )
 
 
 def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:

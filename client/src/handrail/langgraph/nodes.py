@@ -7,6 +7,7 @@ tasks and subgraphs in it. That is harmless only until the node has had an answe
   and resumes the node with tickets. The node itself takes each approval, which works once.
 - From then on Handrail never interrupts that node. Its further questions wait where they are.
 - Nor does it interrupt a node in which a tool that is not wrapped in `gated` is running.
+- Work that outlives the interrupt, as `asyncio.gather` lets it, gets no answer. Its replay does.
 """
 
 import re
@@ -45,6 +46,7 @@ ASKED = "__handrail_asked"  # a write that no channel takes: the namespace of a 
 # In a run's config: the tools that a replay would run again, the namespaces of nodes that run such
 # a tool beside another, and a resume value with no answers.
 WAIT_BESIDE = "__handrail_wait_beside"
+STOPPED = "__handrail_stopped"  # an event, set when an interrupt has ended this start of the graph
 SEND_CONVERSATION = "__handrail_send_conversation"
 
 
@@ -152,6 +154,8 @@ def await_turn(request: Json, subject: str, given: RunnableConfig | None = None)
         if "tool" not in request:
             raise HandrailError("This `ask` works in a graph's node. Elsewhere use `Handrail.ask`.")
         return _turn({}, request, None)
+    if (stopped := config["configurable"].get(STOPPED)) and stopped.is_set():
+        raise GraphInterrupt
     with set_config_context(config) as context:
         execution = context.run(lambda: get_runtime().execution_info)
         attempt = _attempts.setdefault(execution, _Attempt())
@@ -208,7 +212,7 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     if attempt.interrupted:
         raise attempt.interrupted
     settings = config["configurable"]
-    checkpoint, outermost = _outermost(settings)
+    checkpoint, outermost = node = _outermost(settings)
     # LangGraph matches answers to interrupts by position, so one that was made is made again.
     was_interrupted = any(map(is_ours, settings["__pregel_scratchpad"].resume))
     if not was_interrupted and (earlier := _resumed_nodes.get((checkpoint, f"{outermost}|"))):
@@ -216,16 +220,16 @@ def _interrupt_once(attempt: _Attempt, config: RunnableConfig) -> Json:
     unwrapped, mixed, in_place = settings.get(WAIT_BESIDE, (set(), set(), {}))
     is_beside = f"{settings['checkpoint_ns']}|".startswith(tuple(mixed))
     if not was_interrupted and (is_beside or unwrapped.intersection(_parallel_calls(config))):
-        return _note_resumed(settings, in_place)
+        return note_resumed(node, in_place)
     try:
         # The other tool calls of this node add to the list before LangGraph saves it.
-        resumed = interrupt({"type": "handrail", "requests": attempt.requests})
+        resumed = interrupt({"type": "handrail", "requests": attempt.requests, "node": [*node]})
     except GraphInterrupt as interrupted:
         attempt.interrupted = interrupted
         raise
     if not is_ours(resumed):  # such as a decision that an earlier version saved
         resumed = {"scope": DEFAULT_CLIENT.scoped({}, settings.get("thread_id")), "answers": []}
-    _note_resumed(settings, resumed)
+    note_resumed(node, resumed)
     return {**resumed, "answers": list(resumed["answers"])}
 
 
@@ -233,7 +237,7 @@ def stop_interrupting(gate: Gate) -> None:
     """For a node that has used an approval, which it would not get again after an interrupt."""
     settings = ensure_config()["configurable"]
     if settings.get("checkpoint_ns"):
-        _note_resumed(settings, resume_value(gate, settings.get("thread_id")))
+        note_resumed(_outermost(settings), resume_value(gate, settings.get("thread_id")))
 
 
 def spellings(namespace: str) -> tuple[str, str]:
@@ -245,8 +249,9 @@ def _outermost(settings: Json) -> tuple[str | None, str]:
     return settings.get("checkpoint_map", {}).get(""), settings["checkpoint_ns"].partition("|")[0]
 
 
-def _note_resumed(settings: Json, resumed: Json) -> Json:
-    checkpoint, node = _outermost(settings)
+def note_resumed(outermost: tuple[str | None, str], resumed: Json) -> Json:
+    """From here on, nothing inside this node of the outermost graph interrupts it."""
+    checkpoint, node = outermost
     in_place = resumed | {"answers": []}
     for spelling in spellings(node):
         _resumed_nodes.setdefault((checkpoint, spelling), in_place)

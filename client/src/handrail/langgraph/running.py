@@ -1,5 +1,6 @@
 """Running a graph, and answering its interrupts from outside it."""
 
+import threading
 from collections.abc import AsyncIterator, Collection, Generator, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -127,6 +128,7 @@ class _Run:
         self.config["configurable"][nodes.SEND_CONVERSATION] = conversation
         self.config["configurable"][COVERAGE] = self.coverage
         self.config["configurable"][INNER_WORK] = self.replays.inner
+        self.config["configurable"][nodes.STOPPED] = threading.Event()
         self.output: Any = []
         self._waiting: Sequence[Interrupt] | None = None  # None where the output does not say
 
@@ -171,6 +173,9 @@ class _Run:
         # A checkpoint that was named is only where to start. Resuming it again would be a replay.
         settings = self.config["configurable"].items()
         self.config["configurable"] = {k: v for k, v in settings if k != "checkpoint_id"}
+        if interrupts:
+            self.config["configurable"][nodes.STOPPED].set()
+            self.config["configurable"][nodes.STOPPED] = threading.Event()
         return _answer(self.gate, interrupts, self.config, self.coverage.reviewed)
 
 
@@ -202,6 +207,7 @@ def _answer(
     ours, resume = nodes.resume_value(gate, _thread(config)), dict[str, Any]()
     scope = ours["scope"]
     questions: list[asking.Question] = []
+    interrupted = []
     for item in {item.id: item for item in interrupts if isinstance(item.value, dict)}.values():
         if item.value.get("type") == "handrail" and "requests" in item.value:
             answers = []
@@ -209,6 +215,7 @@ def _answer(
                 questions.append(nodes.question_of(gate, values.loads(entry["request"]), scope))
                 answers.append(entry | {"ticket": held.hold(questions[-1])})
             resume[item.id] = ours | {"answers": answers}
+            interrupted.append(item.value.get("node"))
         elif reviews := list(_reviews(item)):
             decisions = []
             for action, allowed in reviews:
@@ -217,6 +224,9 @@ def _answer(
             resume[item.id] = {"decisions": decisions} if is_batch else decisions[0]
     yield from asking.wait(gate.client.session(), questions)
     nodes.gates.setdefault(ours["id"], gate)  # after a long wait it may have been forgotten
+    # Else another part of the node may interrupt it again, just as this part acts.
+    for node in filter(None, interrupted):
+        nodes.note_resumed(node, ours)
     return Command(resume=resume) if resume else None
 
 
