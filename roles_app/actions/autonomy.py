@@ -8,8 +8,9 @@ from typing import Any
 
 from django.db import transaction
 
-from handoffs import db, hooks
+from handoffs import hooks
 from handoffs.actions.changes import Change
+from handoffs.actions.clocks import due_from_errors
 from handoffs.actions.locking import changing
 from handoffs.domain import jsontext, votes
 from handoffs.domain.callers import SYSTEM, AgentCaller, Person
@@ -31,7 +32,7 @@ from handoffs.domain.states import (
 )
 from handoffs.models import Handoff, Notice
 from handoffs.queries.kinds import rules_of
-from handoffs.queries.objections import follows_sending_back
+from handoffs.queries.objections import may_fall_back
 from roles_app.actions import grants, plans, reviews
 from roles_app.actions.ledger import Draft, Work, lock_role
 from roles_app.actions.rate_limits import give_back
@@ -41,7 +42,7 @@ from roles_app.gate.tools import values_of
 from roles_app.gate.trials import wants_a_person
 from roles_app.models import Entry, Grant, PlannedHandoff, PlanState
 from roles_app.queries.checks import request_of
-from roles_app.queries.objections import objection_to, objection_to_call
+from roles_app.queries.objections import objection_to_call
 from roles_app.queries.specs import current_spec, spec_of
 from roles_app.spec import Spec
 from roles_app.spec.autonomy import is_overruled, may_be_earned, obstacle, streak_name
@@ -64,8 +65,8 @@ def allow_or_ask(
 ) -> Ruling:
     """`ask` sends the call to people. It may deny it, or raise a Refusal."""
     entry, spec, kind = draft.entry, draft.spec, f"tool:{call.tool}"
-    if ruling.route and ruling.route.unknown_people(call.arguments):
-        return ask()  # which refuses it: `not_by` cannot tell whom it bars
+    if _is_unreadable(call, ruling):
+        return ask()  # which refuses it
     if wants_a_person(call, ruling):
         return ask()
     plan, search = spec.plans.get((entry.role, kind)), grants.Search(spec, entry, call)
@@ -97,6 +98,14 @@ def allow_or_ask(
     return ruling
 
 
+def _is_unreadable(call: ToolCall, ruling: Ruling) -> bool:
+    """It lacks what the spec reads in it: whom `not_by` bars, or when it is due."""
+    if not (ruling.route and ruling.kind):
+        return False
+    unknown = ruling.route.unknown_people(call.arguments)
+    return bool(unknown or due_from_errors(ruling.kind, ruling.route, call.arguments))
+
+
 def _ask_about_pick(ask: Callable[[], Ruling]) -> Ruling:
     """An error would undo the pick, and an agent could then draw again for free."""
     try:
@@ -125,7 +134,7 @@ class SpecAutonomy(hooks.Autonomy):
             [rows] = lock_role(handoff.workflow, handoff.role, plans.state_query(actor, *rule))
             name = streak_name(advice.model_dump())
             draw = plans.Draw(spec, *rule, actor, request.agent_version, rows, name)
-            draw.is_earned = draw.is_earned and not _is_second_try(handoff, request)
+            draw.is_earned = draw.is_earned and not request.revises and may_fall_back(handoff)
             draw.follow(handoff.id, change.batch)
             if draw.is_earned:
                 draw.count_unreviewed(change.batch)
@@ -173,14 +182,6 @@ def _advised(rules: Rules, request: OpenRequest) -> Outcome | None:
     advice = request.recommendation
     outcome = rules.outcome(advice.outcome) if advice else None
     return None if outcome is None or outcome.id in rules.unclear_outcomes else outcome
-
-
-def _is_second_try(handoff: Handoff, request: OpenRequest) -> bool:
-    return bool(
-        request.revises
-        or db.query(*objection_to(handoff, {handoff.kind: request.payload}))
-        or follows_sending_back(handoff)
-    )
 
 
 def _accept(change: Change, outcome: Outcome, condition: str | None) -> None:

@@ -129,7 +129,8 @@ def test_each_accepting_outcome_is_earned_by_itself_and_all_are_lost_together(bo
     fees = iter(range(50))
 
     def advise(outcome, answer=None):
-        id = bot.ask("change-flight", {"fee": next(fees)}, recommendation={"outcome": outcome})
+        fee, advice = next(fees), {"outcome": outcome}
+        id = bot.ask("change-flight", {"fee": fee}, recommendation=advice, run_id=f"r{fee}")
         status = ok(bot.get(f"/handoffs/{id}"))["status"]
         if status == "pending":
             ok(vote(desk, id, answer or outcome))

@@ -38,7 +38,7 @@ def earn_changes(bot, desk):
 
 def test_an_earned_acceptance_is_no_use_once_a_person_rejects_the_same_request(bot, desk, draws):
     earn_changes(bot, desk)
-    earned, other = change(bot, 3, **APPROVE), change(bot, 4, **APPROVE)
+    earned, other = change(bot, 3, **APPROVE), change(bot, 4, run_id="other", **APPROVE)
     ok(vote(desk, change(bot, 3)["id"], "reject"))
     assert ok(bot.resume(earned["id"]), 202)["status"] == "pending"
     assert ok(bot.resume(other["id"]))["decision"]["decision_origin"] == "earned"
