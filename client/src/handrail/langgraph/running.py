@@ -18,7 +18,9 @@ from handrail.langgraph.caching import caching_until
 from handrail.langgraph.checkpoints import Call
 from handrail.langgraph.coverage import COVERAGE, Coverage
 from handrail.langgraph.inner import INNER_WORK
+from handrail.langgraph.repeats import Repeats
 from handrail.langgraph.replays import Replays
+from handrail.langgraph.resuming import Resumption
 from handrail.questions import OnQuestion
 from handrail.wire import Flow, Json, Steps
 
@@ -114,7 +116,9 @@ class _Run:
         self.input, self.options = input, options
         self.gate = gate = Gate(handrail, ungated, facts, on_question)
         self.coverage = Coverage(gate)
-        self.replays = Replays(repeatable, options, self.coverage.asking, self.coverage.reviewing)
+        repeats = Repeats(repeatable, self.coverage.asking, self.coverage.reviewing)
+        self.replays = Replays(repeats)
+        self.resumption = Resumption(repeats, self.replays.inner, options)
         self.graph = caching_until(graph, lambda: self.replays.has_approval)
         # Else a node may act before the checkpoint is saved that shows it could have begun.
         options.setdefault("durability", "sync")
@@ -160,7 +164,7 @@ class _Run:
     def _flow(self) -> Generator[Any, Any, None]:
         """Yields starts of the graph, calls of its other methods, and flows of the client."""
         yield self.coverage.prepare(self.graph)
-        yield from self.replays.check_start(self.graph, self.input, self.config)
+        yield from self.resumption.check_start(self.graph, self.input, self.config)
         yield _Start(self.input)
         while True:
             if (waiting := self._waiting) is None:
