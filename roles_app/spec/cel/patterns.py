@@ -5,7 +5,7 @@ from typing import Any
 
 import re2
 
-from roles_app.spec.cel.values import Budget, Unknown, mismatch
+from roles_app.spec.cel.values import Budget, Unknown, as_seen, mismatch
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors, _OPTIONS.never_capture = False, True
@@ -50,6 +50,7 @@ def _compile(pattern: str) -> list[Any]:
 def _search(text: str, exact: Any, loose: Any) -> bool:
     if exact.search(text.encode()):
         return True
-    if loose.search(text.strip().encode()):
-        raise Unknown("matches only if letter case and outer spaces are ignored")
+    seen = as_seen(text)
+    if any(loose.search(each.encode()) for each in {seen, seen.strip()}):
+        raise Unknown("matches only if letter case and spacing are ignored")
     return False

@@ -121,6 +121,11 @@ def mismatch(function: str, *values: Any) -> Unknown:
     return Unknown(f"has the wrong type: '{function.strip('_@')}' does not work on {types}")
 
 
+def as_seen(text: str) -> str:
+    """Without invisible characters, or the choice of how to encode an accent."""
+    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
 def fold(text: str, budget: Budget) -> str:
     """Without letter case, invisible characters, or the choice of how to encode an accent."""
     if text.isascii():
@@ -129,7 +134,7 @@ def fold(text: str, budget: Budget) -> str:
     if text not in budget.folded:
         budget.spend(2 + (len(text) >> 4))
         text.encode()  # raises for half of a surrogate pair
-        budget.folded[text] = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).casefold()
+        budget.folded[text] = as_seen(text).casefold()
     return budget.folded[text]
 
 
