@@ -1,5 +1,6 @@
 """A check as the API gives it."""
 
+from copy import copy
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -13,19 +14,21 @@ from handoffs.domain.states import ACCEPTED, EARNED, EXPIRED, GRANTED
 from handoffs.domain.states import PENDING as UNDECIDED
 from handoffs.models import Handoff, Run
 from roles_app.gate import judge
-from roles_app.gate.requests import ToolCall
+from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import (
     ALLOW,
     DENY,
     PENDING,
     RUN_COMPLETED,
     Ruling,
+    Situation,
     deny,
     judge_role,
     sentences,
 )
 from roles_app.models import Entry
 from roles_app.queries.allowed_calls import find_call
+from roles_app.queries.history import history_for
 from roles_app.queries.lifetimes import Asker, ending, state_of
 from roles_app.queries.objections import was_stopped
 from roles_app.queries.owed import now_waits
@@ -217,8 +220,8 @@ def refusal_of(handoff: Handoff, naming: str = "Its handoff") -> Ruling:
 
 def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
     denial = judge_role(spec_of(actor.version_id), entry.role)
-    if not (denial or entry._state.adding or entry.finished_at) and _rests_on_a_mistake(entry):
-        denial = _MARKED_WRONG
+    if entry.verdict == ALLOW and not (denial or entry._state.adding or entry.finished_at):
+        denial = _MARKED_WRONG if _rests_on_a_mistake(entry) else _outdated(entry, actor.version_id)
     return check_document(entry, denial) | {
         "step": entry.subject,
         "gate": entry.gate_id,
@@ -226,6 +229,22 @@ def step_document(entry: Entry, actor: AgentCaller) -> dict[str, Any]:
         "branch": entry.branch,
         "owes": entry.owes if entry.finished_at else [],
     }
+
+
+def _outdated(step: Entry, version_id: int) -> Ruling | None:
+    """A denial where a later version would not have allowed the step, in its run as it was then."""
+    if step.version_id == version_id:
+        return None
+    advice = "Ask again."
+    if step.request is not None:
+        spec, again = spec_of(version_id), copy(step)
+        again.version_id = version_id
+        situation = Situation(history=history_for(spec, again, before=step.at))
+        ruling = judge(spec, step.role, request_of(step, StepRequest), situation)
+        if ruling.verdict == ALLOW:
+            return None
+        advice = ruling.reason
+    return deny("voided", f"The spec has changed since this check. {advice}")
 
 
 def unconfirmed(entry: Entry, ruling: Ruling) -> list[str]:

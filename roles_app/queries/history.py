@@ -25,7 +25,7 @@ from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
 from roles_app.queries.specs import current_spec
-from roles_app.queries.statements import cases_for_step, facts_in, fired_for_case
+from roles_app.queries.statements import cases_for_step, facts_in, fired_anew, fired_for_case
 from roles_app.spec import Spec, Step
 
 _by_time = itemgetter(2, 1)
@@ -158,8 +158,11 @@ def history_for(
     history = history_of(entry.workflow, entry.run_id, before=before)
     unused = acceptances(spec, sorted(id for (id,) in rows), entry.agent_id, before)
     stated, firings, unanswered = merged(facts_in(entry.request)), [*history.firings], []
+    anew = list(fired_anew(spec, entry, history, before))
+    firings += [firing for firing, _ in anew]
     for trigger in spec.triggers.values():
-        if cases := cases_for_step(spec, trigger, entry, stated, history, before):
+        assessed = [each for firing, each in anew if firing.kind == trigger.kind]
+        if cases := cases_for_step(spec, trigger, entry, stated, history, before, assessed):
             debt = Firing(trigger.sources[0], trigger.kind, NEVER)
             own = named(cases.fields, stated)
             if any(named(own, each.facts) for each in cases.unsettled(stated)):

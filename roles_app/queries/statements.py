@@ -1,19 +1,20 @@
 """Reads what a run has stated about a trigger's cases, in its steps, handoffs and tool calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, REJECTED
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
 from roles_app.gate import facts as fact
 from roles_app.gate.facts import Facts, merged
-from roles_app.gate.history import ALWAYS, NEVER, History
+from roles_app.gate.history import ALWAYS, NEVER, Firing, History
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW
 from roles_app.gate.statements import Cases, Source, Statement
@@ -23,6 +24,10 @@ from roles_app.queries.specs import spec_of
 from roles_app.spec import Spec, Trigger
 
 MOST_CLEARED = 50  # steps that fired nothing. To forget one only makes a call wait
+
+_BEGAN_EARLIER = """
+    SELECT 1 FROM handoffs_run r, handoffs_version v
+    WHERE r.workflow = %s AND r.key = %s AND v.id = %s AND r.started_at <= v.applied_at"""
 
 
 def facts_in(body: str | None) -> dict[str, Any]:
@@ -52,17 +57,56 @@ def cases_for_call(
     return _cases(spec, trigger, *found)
 
 
+def fired_anew(
+    spec: Spec, step: Entry, history: History, before: datetime
+) -> Iterator[tuple[Firing, Statement]]:
+    """Where a new or changed trigger fires on what the run assessed under an earlier version."""
+    triggers = [
+        trigger
+        for trigger in spec.triggers.values()
+        if trigger.can_fire and history.taken.keys() & trigger.sources
+    ]
+    if not triggers or not _spans_versions(step, history):
+        return
+    steps = _entries(step, Entry.Type.STEP, before).exclude(version=step.version_id)
+    sources = {id for trigger in triggers for id in trigger.sources}
+    earlier = list(steps.filter(verdict=ALLOW, subject__in=sources)[:MOST_READ])
+    for trigger in triggers:
+        unjudged = {each.id: each for each in earlier if _is_new_to(trigger, each)}
+        for each in _steps(spec, trigger, unjudged.values(), history, before):
+            if each.owed_since:
+                yield Firing(unjudged[each.id].subject, trigger.kind, each.at), each
+
+
+def _spans_versions(step: Entry, history: History) -> bool:
+    if any(taken.version != step.version_id for taken in history.taken.values()):
+        return True
+    return bool(db.query(_BEGAN_EARLIER, [step.workflow, step.run_id, step.version_id]))
+
+
+def _is_new_to(trigger: Trigger, step: Entry) -> bool:
+    then = spec_of(step.version_id).triggers.get(trigger.kind)
+    was_judged = then and then.condition == trigger.condition and step.subject in then.sources
+    return step.subject in trigger.sources and not was_judged
+
+
 def cases_for_step(
-    spec: Spec, trigger: Trigger, step: Entry, stated: Facts, history: History, before: datetime
+    spec: Spec,
+    trigger: Trigger,
+    step: Entry,
+    stated: Facts,
+    history: History,
+    before: datetime,
+    anew: Sequence[Statement],
 ) -> Cases | None:
     """None where the run's debts already say all. Requests count only on a confidence band."""
     fields = fact.case_fields(spec, trigger)
     names_a_case = bool(fact.named(fields, stated))
-    has_fired = any(firing.kind == trigger.kind for firing in history.firings)
+    has_fired = bool(anew) or any(firing.kind == trigger.kind for firing in history.firings)
     owing: list[Statement] = []
     if names_a_case and has_fired and trigger.kind in history.accepted:
         fired = _entries(step, Entry.Type.STEP, before).filter(owes__contains=[trigger.kind])
-        owing += _steps(spec, trigger, fired[:MOST_READ], history, before)
+        owing += [*anew, *_steps(spec, trigger, fired[:MOST_READ], history, before)]
         owing = [each for each in owing if fact.may_be_same_case(fields, each.facts, stated)]
     good = _accepted(before) & ~Q(corrected_at__lt=before)
     handoffs = _own_handoffs(trigger, step, before)
@@ -131,7 +175,7 @@ def _entries(of: Entry | Handoff, type: str, before: datetime) -> QuerySet[Entry
 
 
 def _steps(
-    spec: Spec, trigger: Trigger, steps: QuerySet[Entry], history: History, before: datetime
+    spec: Spec, trigger: Trigger, steps: Iterable[Entry], history: History, before: datetime
 ) -> Iterator[Statement]:
     """Where a step's request and its result disagree, each reading counts."""
     resumed = history.taken.get(trigger.main_branch)
