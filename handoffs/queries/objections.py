@@ -13,6 +13,7 @@ from handoffs.domain.kinds import NEEDS_INFO
 from handoffs.domain.states import ACCEPTED, CANCELLED, REJECTED
 from handoffs.models import Handoff
 
+STOPS = ("handoff.withdrawn", "handoff.held", "handoff.question_asked")  # until it is approved
 # Erasure blanks the fingerprint, so an erased request stands for all of its kind in the run.
 # `rejection` is one in its undo window, and `final_at` outlasts a cancellation in that window.
 _OBJECTED = f"""
@@ -23,8 +24,8 @@ _OBJECTED = f"""
             status = '{REJECTED}' OR corrected_at IS NOT NULL OR rejection IS NOT NULL
             OR (status = '{CANCELLED}' AND final_at IS NOT NULL)
             OR (status <> '{ACCEPTED}' AND EXISTS (
-                SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN (
-                    'handoff.withdrawn', 'handoff.held', 'handoff.question_asked') OFFSET 0))))"""
+                SELECT FROM handoffs_event
+                WHERE handoff_id = h.id AND type IN {STOPS} OFFSET 0))))"""
 # The outcome with which people turned down the handoff `h`, or null. A cancellation in an undo
 # window leaves only the last vote to say what the decision was.
 REFUSED_AS = f"""CASE
@@ -61,11 +62,11 @@ def may_fall_back(handoff: Handoff) -> bool:
     objection = objection_query(
         handoff.workflow, handoff.run_id, {handoff.kind: handoff.fingerprint}
     )
-    if db.query(*objection) or follows_sending_back(handoff):
+    if db.query(*objection) or _follows_sending_back(handoff):
         return False
     return not hooks.evaluator.case_was_refused(handoff)
 
 
-def follows_sending_back(handoff: Handoff) -> bool:
+def _follows_sending_back(handoff: Handoff) -> bool:
     """Whether a person has asked for more information on any handoff of its kind in its run."""
     return bool(db.query(_SENT_BACK, [handoff.run_id, handoff.workflow, handoff.kind]))

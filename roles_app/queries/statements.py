@@ -10,8 +10,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from handoffs import db
 from handoffs.domain import jsontext
 from handoffs.domain.states import ACCEPTED, BY_FALLBACK, CANCELLED, EARNED, REJECTED
-from handoffs.models import Handoff
+from handoffs.models import Event, Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
+from handoffs.queries.objections import STOPS
 from roles_app.gate import facts as fact
 from roles_app.gate.facts import Facts, merged
 from roles_app.gate.history import ALWAYS, NEVER, Firing, History
@@ -147,11 +148,14 @@ def fired_for_case(
 
 
 def case_was_refused(spec: Spec, handoff: Handoff) -> bool:
-    """Whether people refused a handoff or a held call of its kind that may be about its case."""
+    """Whether people refused its case, in a handoff of its kind, or stopped a call that it held."""
     if (trigger := spec.triggers.get(handoff.kind)) is None or not content_of(handoff):
         return False
     calls = _entries(handoff, Entry.Type.TOOL, NEVER).filter(owes__contains=[handoff.kind])
-    calls = calls.filter(_refused(NEVER) | Q(handoff__rejection__isnull=False))
+    stops = Event.objects.filter(handoff=OuterRef("handoff"), type__in=STOPS)
+    stopped = Q(Exists(stops)) & ~Q(handoff__status=ACCEPTED)
+    stopped |= Q(handoff__status=CANCELLED, handoff__final_at__isnull=False)
+    calls = calls.filter(_refused(NEVER) | Q(handoff__rejection__isnull=False) | stopped)
     stated = [
         facts for sent in calls.values_list("request", flat=True) for facts in _stated_in(sent)
     ]

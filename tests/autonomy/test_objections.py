@@ -104,3 +104,63 @@ def test_a_vote_that_survives_a_new_version_can_be_withdrawn(bot, desk):
     cast.apply(AIRLINE.replace(rule, f"stages: [{first}, {{id: next, sla_ref: Leads - 1 h}}]"))
     assert ok(desk.get(f"/handoffs/{handoff}"))["stage"] == "next"
     assert ok(desk.post(f"/handoffs/{handoff}/withdraw", WHY))["stage"] == "first"
+
+
+TRIGGERED = SPEC.replace(
+    "payload_to_human: [{name: fee, editable: true}]",
+    "trigger: fee > 10\n        payload_to_human: [booking, {name: fee, editable: true}]",
+).replace(
+    "    hitl_handoffs:", "      - {tool_id: move, invocation_rule: confirm}\n    hitl_handoffs:"
+)
+ADVICE = {"outcome": "approve", "rationale": "It is cheap", "confidence_band": "high"}
+
+
+def change_flight(bot, booking, fee=20, **fields):
+    payload = {"booking": booking, "fee": fee}
+    return bot.ask("change-flight", payload, recommendation=ADVICE, **fields)
+
+
+@pytest.fixture
+def trusted(bot, desk, draws):
+    cast.apply(TRIGGERED)
+    for booking in "ab":
+        ok(vote(desk, change_flight(bot, booking, run_id=booking)))
+    return bot
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "questioned", "held"])
+def test_a_plan_frees_no_held_call_that_a_person_has_stopped(how, trusted, desk):
+    move = {"booking": "c", "fee": 20}
+    held = trusted.call("move", move, answers_questions=True)["handoff"]
+    stop(how, trusted, desk, held)
+    ok(trusted.post(f"/handoffs/{held}/cancel", {}))
+    ok(trusted.resume(change_flight(trusted, "other")))
+    ok(trusted.resume(change_flight(trusted, "c")), 202)
+    assert trusted.call("move", move)["verdict"] == "pending"
+
+
+def test_a_question_stops_nothing_once_the_held_call_is_approved(trusted, desk):
+    held = trusted.call("move", {"booking": "c", "fee": 20}, answers_questions=True)["handoff"]
+    stop("questioned", trusted, desk, held)
+    ok(vote(desk, held))
+    ok(trusted.resume(change_flight(trusted, "c")))
+
+
+def test_a_rejected_case_goes_to_a_person_as_it_opens(trusted, desk):
+    ok(vote(desk, change_flight(trusted, "c", 50), "reject"))  # outside the plan's `when`
+    again = change_flight(trusted, "c", 49)
+    assert ok(trusted.get(f"/handoffs/{again}"))["status"] == "pending"
+
+
+@pytest.mark.parametrize("unreadable", [{"due": "soon"}, {}])
+def test_nothing_stands_in_for_a_call_whose_deadline_is_unreadable(unreadable, bot, desk, draws):
+    spec = AIRLINE.replace("Desk - 10 min", "dated", 2).replace("[content]", "[content, due]")
+    cast.apply("slas: {dated: {team: desk, within: 10 min, due_from: due}}" + spec)
+    readable = {"due": None}
+    for booking in range(3):
+        ok(vote(desk, bot.call("add-bags", readable | {"bags": 1, "booking": booking})["handoff"]))
+    ok(vote(desk, bot.call("save", FILE | readable)["handoff"], grant=True))
+    for tool, arguments, allowed in ("add-bags", {"bags": 1}, EARNED), ("save", FILE, GRANTED):
+        body = {"run_id": "r", "tool": tool, "arguments": arguments | unreadable}
+        assert problem(bot.post("/tool-calls", body)) == (422, "invalid")
+        assert ruling(bot.call(tool, arguments | readable)) == allowed
