@@ -68,11 +68,11 @@ def is_within(pattern: str, target: str) -> bool:
 
 
 def may_be_within(pattern: str, target: str) -> bool:
-    """For a pattern that restricts. It covers a place, and all that is under it."""
+    """For a pattern that restricts. A place covers all under it, and `a/*` covers `a` itself."""
     places = [_resolved(reading) for reading in _readings(target)]
     return glob_matches(pattern, target, forbids=True) or any(
         glob_matches(glob, place, forbids=True)
         for own in map(_resolved, _readings(pattern))
-        for glob in (own, f"{own.rstrip('/')}/*")
+        for glob in (own, own.removesuffix("/*") or own, f"{own.rstrip('/')}/*")
         for place in places
     )

@@ -6,6 +6,7 @@ from html import unescape
 
 import pytest
 
+from handoffs.actions import segments
 from handoffs.actions.claims import claim_handoff, reassign_handoff
 from handoffs.actions.indexing import update_index
 from handoffs.actions.locking import changing
@@ -105,11 +106,15 @@ def test_every_view_and_filter_lists_what_it_should_in_order(
 
 
 @pytest.mark.parametrize(
-    "tuning",
-    [{}, {"FEW": 0}, {"FEW": 0, "NEWEST": 11, "MOST_KINDS": 1, "COMMON": 2}],
+    ("tuning", "slots"),
+    [({}, 6000), ({"FEW": 0}, 6000), ({"FEW": 0, "MOST_KINDS": 1}, 11)],
     ids=["few handoffs", "the newest", "by the index"],
 )
-def test_each_way_of_searching_finds_the_same(backlog, clerk, lead, manager, monkeypatch, tuning):
+def test_each_way_of_searching_finds_the_same(
+    backlog, clerk, lead, manager, monkeypatch, tuning, slots
+):
+    monkeypatch.setattr(segments, "SLOTS", slots)
+    monkeypatch.setattr(segments, "LEFT_OUT", 0)
     for name, value in tuning.items():
         monkeypatch.setattr(search, name, value)
     update_index()

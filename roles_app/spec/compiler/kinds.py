@@ -17,6 +17,7 @@ from roles_app.spec.schema.workflow import Role, Workflow
 
 _ACCEPTANCES = ("approve", "accept", "done")
 _REFUSAL = re.compile(r"(reject(ed)?|den(y|ied)|declined?|refused?|no)([-_.].*)?", re.IGNORECASE)
+_NEGATION = re.compile(r"(don['’]?t|do not|not|never|cannot|can['’]t) ", re.IGNORECASE)
 
 
 def compile_fields(nodes: Iterable[written.PayloadField]) -> tuple[Field, ...]:
@@ -93,7 +94,7 @@ def is_contradictory(outcome: written.Outcome) -> bool:
     """Its id or label refuses, yet it accepts. `check` refuses that; a stored spec keeps it."""
     label = squeeze(outcome.label)
     word = label if label.lower().startswith("no ") else label.partition(" ")[0]  # "No objection"
-    refuses = _REFUSAL.fullmatch(outcome.id) or _REFUSAL.fullmatch(word)
+    refuses = _REFUSAL.fullmatch(outcome.id) or _REFUSAL.fullmatch(word) or _NEGATION.match(label)
     accepts = outcome.resume_branch or outcome.id.lower() in _ACCEPTANCES
     return outcome.accepts is None and bool(accepts and refuses)
 

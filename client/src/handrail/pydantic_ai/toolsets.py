@@ -37,7 +37,7 @@ def watch(toolset: Any) -> None:
     """
     if isinstance(toolset, WrapperToolset | DynamicToolset):
         return
-    owner = next(each for each in type(toolset).__mro__ if _runs_tools(each))
+    owner: Any = next(each for each in type(toolset).__mro__ if _runs_tools(each))
     if (own := vars(owner)["call_tool"]) in _watching:
         return
 
