@@ -95,7 +95,7 @@ CHOSEN = """chosen AS MATERIALIZED (
         rank smallint, warned boolean, latest timestamptz, earlier_teams text[]))"""
 IN_GROUP = in_group(passed=False)
 _BEFORE = f"({_AT}, h.id) < (%(at)s, %(id)s)"
-_NOT_VOTED = "%(voter)s <> ALL(h.voters || h.barred)"
+NOT_VOTED = "%(voter)s <> ALL(h.voters || h.barred)"
 
 
 _SURGING = f"""
@@ -107,7 +107,7 @@ _SURGING = f"""
             SELECT FROM handoffs_handoff WHERE agent_id = a.id AND status = '{PENDING}'
             ORDER BY id LIMIT 1) h
         WHERE a.id NOT IN (TABLE surging) LIMIT 1)"""
-_TAKEABLE = f"""{_NOT_VOTED} AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true)
+_TAKEABLE = f"""{NOT_VOTED} AND (NOT %(free)s OR coalesce(h.claimed_by = %(voter)s, true)
     AND num_nonnulls(h.held_until, h.questions, h.final_at) = 0)"""
 
 
@@ -256,7 +256,7 @@ def count(chosen: Sequence[Group], *, voter: str, cap: int) -> int:
     total = 0
     for passed, part in by_index(chosen):
         if total < cap:
-            sql = _count(passed, _NOT_VOTED if voter else "true")
+            sql = _count(passed, NOT_VOTED if voter else "true")
             total += _run(sql, part, voter=voter, cap=cap - total)[0][0]
     return total
 

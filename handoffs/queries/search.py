@@ -16,7 +16,7 @@ from handoffs import db
 from handoffs.domain.search_terms import Query, any_of, kind_term
 from handoffs.models import Content, Handoff, SearchProgress
 from handoffs.queries import queue, segments
-from handoffs.queries.queue import CHOSEN, Found, Group, Position, columns
+from handoffs.queries.queue import CHOSEN, NOT_VOTED, Found, Group, Position, columns
 
 FEW = 1500  # a list this short is checked handoff by handoff
 MOST_CHECKED = 4000  # in one statement
@@ -27,9 +27,10 @@ LAST_ID = UUID(int=2**128 - 1)
 # The subquery has the text parsed once, and not for each row.
 _ALL = "@@ ALL((SELECT %(queries)s::text[]::tsquery[])::tsquery[])"
 _MATCHES = f"(SELECT terms FROM handoffs_searchentry WHERE handoff_id = id) {_ALL}"
+_MAY_VOTE = f"(%(voter)s = '' OR {NOT_VOTED})"
 _AMONG_FEW = f"""
     WITH {CHOSEN} SELECT id FROM (
-        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {{rows}} OFFSET 0) h
+        SELECT h.id FROM chosen s, LATERAL (SELECT h.id FROM {{rows}} AND {_MAY_VOTE} OFFSET 0) h
         WHERE h.id < %(before)s ORDER BY 1 DESC OFFSET 0) few
     WHERE {_MATCHES} ORDER BY id DESC LIMIT %(limit)s"""
 _OWN, _PASSED = queue.names_of(passed=False), queue.names_of(passed=True)
@@ -38,7 +39,7 @@ _IS_CHOSEN = f"""(
             SELECT {columns("s", _OWN)} FROM chosen s WHERE earlier_teams IS NULL)
         OR h.earlier_teams IS NOT NULL AND ({columns("h", _PASSED)}) IN (
             SELECT {columns("s", _PASSED)} FROM chosen s WHERE earlier_teams IS NOT NULL)
-    FROM handoffs_handoff h WHERE h.id = hit.id)"""
+    FROM handoffs_handoff h WHERE h.id = hit.id AND {_MAY_VOTE})"""
 _UNSEGMENTED = f"""
     WITH {CHOSEN} SELECT id FROM (
         SELECT handoff_id AS id, terms FROM handoffs_searchentry
@@ -52,9 +53,15 @@ _CHECKED = f"""
 
 
 def search(
-    chosen: Sequence[Group], queries: list[Query], *, after: Position | None, limit: int
+    chosen: Sequence[Group],
+    queries: list[Query],
+    *,
+    voter: str = "",
+    after: Position | None,
+    limit: int,
 ) -> Found:
-    ids = _newest(chosen, queries, after[2] if after else LAST_ID, limit + 1)
+    """Without what `voter`, if there is one, cannot vote on."""
+    ids = _newest(chosen, queries, voter, after[2] if after else LAST_ID, limit + 1)
     return Found([(*queue.LATEST[:2], id) for id in ids[:limit]], len(ids) > limit)
 
 
@@ -62,7 +69,7 @@ def most_urgent(
     chosen: Sequence[Group], queries: list[Query], *, voter: str, after: Position | None, limit: int
 ) -> list[Position]:
     """In the queue's order, without what `voter` cannot decide now, or what waits."""
-    ids = _newest(chosen, queries, LAST_ID, MOST_SORTED)
+    ids = _newest(chosen, queries, voter, LAST_ID, MOST_SORTED)
     if len(ids) == MOST_SORTED:  # with so many, going down the queue soon meets some
         sql, params = queue.urgency(
             chosen, voter=voter, after=after, limit=limit, free=True, condition=_MATCHES
@@ -70,17 +77,19 @@ def most_urgent(
         return db.query(sql, params | {"queries": _texts(queries)})[:limit]
     free = Handoff.objects.filter(Q(claimed_by=None) | Q(claimed_by=voter), id__in=ids)
     free = free.filter(held_until=None, questions=None, final_at=None)
-    free = free.exclude(voters__contains=[voter]).exclude(barred__contains=[voter])
     positions = free.values_list(*queue.ORDER)
     return sorted(each for each in positions if not after or each > after)[:limit]
 
 
-def _newest(chosen: Sequence[Group], queries: list[Query], before: UUID, limit: int) -> list[UUID]:
+def _newest(
+    chosen: Sequence[Group], queries: list[Query], voter: str, before: UUID, limit: int
+) -> list[UUID]:
     if not (chosen and queries):
         return []
     params = {
         "groups": queue.as_json(chosen),
         "queries": _texts(queries),
+        "voter": voter,
         "before": before,
         "limit": limit,
     }

@@ -130,6 +130,21 @@ def test_take_next_claims_the_most_urgent_free_result(agent, clerk, teammate, mo
         assert "nothing for you" in words(client.post(f"/handoffs/next/{address}", follow=True))
 
 
+@pytest.mark.parametrize("few", [1500, 0], ids=["short queue", "long queue"])
+def test_a_search_lists_what_its_view_holds_newest_first(agent, clerk, monkeypatch, few):
+    monkeypatch.setattr(search, "FEW", few)
+    voted, old, new = (opened(agent, "write-off", {"amount": 9000}) for _ in range(3))
+    decide(clerk, voted, answers={"ledger": "goodwill"})
+    for handoff in (old, new):
+        claim_handoff(handoff.id, actor=caller(clerk))
+    update_index()
+    client = browser_of(clerk)
+    views = {"teams": [new, old], "mine": [new, old], "everything": [new, old, voted]}
+    for view, held in views.items():
+        page = client.get("/", {"q": "9000", "view": view})
+        assert listed(page) == [str(handoff.id) for handoff in held], view
+
+
 def test_older_handoffs_are_indexed_in_batches_and_the_page_says_so(agent, clerk, monkeypatch):
     monkeypatch.setattr(indexing, "OLDER_IN_A_BATCH", 2)
     monkeypatch.setattr(indexing, "EVENTS_IN_A_BATCH", 2)

@@ -119,7 +119,9 @@ class Listing:
         return [s for s in self.groups if self._in_view(s, view) and self._passes(s)]
 
     def _voter(self, view: str) -> str:
-        """What someone has voted on leaves their queue, but not a manager's overview."""
+        """What someone has voted on leaves their queue, but not a history or an overview."""
+        if view in ("decided", "everything"):
+            return ""
         return "" if view == "all" and self.person.is_manager else self.person.email
 
     @cached_property
@@ -150,14 +152,18 @@ class Listing:
         if self.text and not self._wanted:
             return Found([], False)
         if self.view == "mine":
-            held = [position for position in self._held if not after or position > after]
+            if self.text:
+                newest = sorted(((*queue.LATEST[:2], id) for *_, id in self._held), reverse=True)
+                held = [position for position in newest if not after or position < after]
+            else:
+                held = [position for position in self._held if not after or position > after]
             return Found(held[:PAGE], len(held) > PAGE)
-        chosen = self._chosen(self.view)
+        chosen, voter = self._chosen(self.view), self._voter(self.view)
         if self._wanted:
-            return search.search(chosen, self._wanted, after=after, limit=PAGE // 2)
+            return search.search(chosen, self._wanted, voter=voter, after=after, limit=PAGE // 2)
         if not self.is_queue:
             return queue.most_recent(chosen, after=after, limit=PAGE)
-        return queue.most_urgent(chosen, voter=self._voter(self.view), after=after, limit=PAGE)
+        return queue.most_urgent(chosen, voter=voter, after=after, limit=PAGE)
 
     def arrivals(self, since: datetime, shown: Collection[UUID], last: Position | None) -> int:
         """How many a reload would add. `last` ends the page, if there is another after it."""
