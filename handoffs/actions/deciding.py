@@ -102,6 +102,9 @@ def _decide(change: Change, person: Person, vote: Vote, judge: Judge, bulk: bool
         else:
             values = votes.edited(payload, decision.edits)
             route = _proposed(change, person, judge, outcome, values)
+            if decision.edits:
+                edited = jsontext.request_fingerprint(handoff.kind, values)
+                handoff.edited_to = list(dict.fromkeys([*(handoff.edited_to or ()), edited]))
         said |= {"condition": decision.condition, "candidate": decision.candidate}
         _require_enough_people(handoff, route, person)
         if vote.grant:

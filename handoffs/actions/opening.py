@@ -199,7 +199,7 @@ def _prepare(
         title=title,
         priority=PRIORITIES.index(request.priority),
         band=(advice.confidence_band or "unknown") if advice else None,
-        fingerprint=jsontext.value_fingerprint([request.kind, request.payload])[:32],
+        fingerprint=jsontext.request_fingerprint(request.kind, request.payload),
         revises_id=request.revises,
         answers_questions=request.answers_questions or None,
         opened_at=now,

@@ -40,6 +40,7 @@ _ERASED_FIELDS = (
     "title",
     "resume_key",
     "fingerprint",
+    "edited_to",
     "decision",
     "edited_fields",
     "result",
@@ -105,7 +106,7 @@ def _blank(handoff: Handoff) -> None:
     handoff.awaited, handoff.next_at, handoff.resume_key = False, None, None
     # Below a field's own name, a key can itself be data, such as an address.
     handoff.edited_fields = sorted({path.partition(".")[0] for path in handoff.edited_fields})
-    handoff.questions = handoff.rejection = handoff.answer_files = None
+    handoff.questions = handoff.rejection = handoff.answer_files = handoff.edited_to = None
     if handoff.correction:
         handoff.correction = jsontext.dumps(jsontext.loads(handoff.correction) | {"reason": None})
     if handoff.decision:

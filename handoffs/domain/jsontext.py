@@ -71,6 +71,10 @@ def fingerprint(value: Any, *, salt: str = "") -> str:
     return hashlib.sha256(salt.encode() + _sorting_encoder.encode(value)).hexdigest()
 
 
+def request_fingerprint(kind: str, payload: Any) -> str:
+    return value_fingerprint([kind, payload])[:32]
+
+
 def value_fingerprint(value: Any) -> str:
     """A hash that also ignores how a number is written: 5.0 equals 5."""
     return hashlib.sha256(_value_encoder.encode(value)).hexdigest()

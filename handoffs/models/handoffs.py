@@ -16,8 +16,8 @@ IS_ESCALATED = Q(escalation_level__gt=0)
 class Handoff(models.Model):
     """People are named by email and teams by slug, so that lists and reports need no join.
 
-    Erasure removes `title`, `fingerprint`, `result`, `answer_files`, the `content` row, and what
-    people wrote in `decision` and `correction`.
+    Erasure removes `title`, `fingerprint`, `edited_to`, `result`, `answer_files`, the `content`
+    row, and what people wrote in `decision` and `correction`.
     """
 
     # Set when it opens
@@ -73,6 +73,7 @@ class Handoff(models.Model):
     # The people whom `not_by` bars from its current stage, for the queue. Actions work it out anew.
     barred = ArrayField(models.TextField(), null=True)
     decision = models.TextField(null=True)  # domain.votes.Decision; while pending, the proposal
+    edited_to = ArrayField(models.TextField(), null=True)  # `fingerprint` with each vote's edits
     final_at = models.DateTimeField(null=True)  # the end of its decision's undo window
     rejection = models.TextField(null=True)  # a Decision that does not accept, in that window
     held_until = models.DateTimeField(null=True)
@@ -124,6 +125,9 @@ class Handoff(models.Model):
             models.Index("agent", "id", name="handoff_agent"),
             models.Index("team", "id", name="handoff_team"),
             models.Index("run_id", "workflow", "fingerprint", "status", name="handoff_run"),
+            models.Index(
+                "run_id", "workflow", condition=Q(edited_to__isnull=False), name="handoff_edited"
+            ),
             models.Index("agent", "ended_at", condition=Q(awaited=True), name="handoff_awaited"),
             # The check of a step reads these two, and not all of its run's handoffs.
             models.Index(

@@ -19,7 +19,8 @@ STOPS = ("handoff.withdrawn", "handoff.held", "handoff.question_asked")  # until
 _OBJECTED = f"""
     SELECT WHERE EXISTS (
         SELECT FROM handoffs_handoff h
-        WHERE run_id = %s AND workflow = %s AND fingerprint = ANY(%s::text[])
+        WHERE run_id = %s AND workflow = %s
+          AND (fingerprint = ANY(%s::text[]) OR (edited_to IS NOT NULL AND edited_to && %s::text[]))
           AND (fingerprint <> '' OR (kind = ANY(%s::text[]) AND ended_at >= %s)) AND (
             status = '{REJECTED}' OR corrected_at IS NOT NULL OR rejection IS NOT NULL
             OR (status = '{CANCELLED}' AND final_at IS NOT NULL)
@@ -44,9 +45,10 @@ def objection_query(workflow: str, run_id: str, fingerprints: Mapping[str, str])
     """Gives a row if a person has stopped one of these requests, given by kind, in that run.
 
     That is: rejected or marked as wrong, or else withdrawn, held or questioned and never approved.
+    A request counts both as it was sent and as any reviewer edited it.
     """
     wanted = [*fingerprints.values(), ""]
-    return _OBJECTED, [run_id, workflow, wanted, list(fingerprints), _remembered_since()]
+    return _OBJECTED, [run_id, workflow, wanted, wanted, list(fingerprints), _remembered_since()]
 
 
 def _remembered_since() -> datetime:

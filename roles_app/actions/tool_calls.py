@@ -190,7 +190,7 @@ def _first_similar(entry: Entry, call: ToolCall) -> UUID | None:
     alike = Handoff.objects.filter(
         run_id=entry.run_id,
         workflow=entry.workflow,
-        fingerprint=jsontext.value_fingerprint([f"tool:{call.tool}", call.arguments])[:32],
+        fingerprint=jsontext.request_fingerprint(f"tool:{call.tool}", call.arguments),
         agent=entry.agent_id,
         collected_at=None,
     )

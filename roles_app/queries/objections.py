@@ -16,7 +16,7 @@ from roles_app.models import Entry
 
 def objection_to(asked: Entry | Handoff, payloads: dict[str, Any]) -> db.Call:
     """Gives a row if one of these was stopped in the same run. `payloads` is by kind."""
-    wanted = {kind: jsontext.value_fingerprint([kind, p])[:32] for kind, p in payloads.items()}
+    wanted = {kind: jsontext.request_fingerprint(kind, p) for kind, p in payloads.items()}
     return objection_query(asked.workflow, asked.run_id, wanted)
 
 

@@ -164,3 +164,33 @@ def test_nothing_stands_in_for_a_call_whose_deadline_is_unreadable(unreadable, b
         body = {"run_id": "r", "tool": tool, "arguments": arguments | unreadable}
         assert problem(bot.post("/tool-calls", body)) == (422, "invalid")
         assert ruling(bot.call(tool, arguments | readable)) == allowed
+
+
+def edit_and_take_back(how, bot, desk, handoff, edits):
+    ok(vote(desk, handoff, edits=edits))
+    if how == "correction":
+        ok(bot.resume(handoff))
+    ok(desk.post(f"/handoffs/{handoff}/{how}", WHY))
+
+
+@pytest.mark.parametrize("how", ["withdraw", "correction"])
+def test_a_plan_allows_no_call_that_was_stopped_as_edited(how, bot, desk):
+    cast.apply(SPEC)
+    handoff = bot.call("add-bags", {"bags": 8})["handoff"]
+    edit_and_take_back(how, bot, desk, handoff, {"bags": 2})
+    earn(bot, desk)
+    assert ruling(bot.call("add-bags", {"bags": 2}, run_id="another")) == EARNED
+    assert ruling(bot.call("add-bags", {"bags": 2})) == ASKS
+
+
+@pytest.mark.parametrize("how", ["withdraw", "correction"])
+def test_a_grant_covers_no_call_that_was_stopped_as_edited(how, bot, desk):
+    cast.apply(SPEC)
+    wrong, right = FILE | {"content": "wrong"}, FILE | {"content": "right"}
+    edit_and_take_back(
+        how, bot, desk, bot.call("save", wrong | {"size": 90})["handoff"], {"size": 10}
+    )
+    ok(vote(desk, bot.call("save", right | {"size": 90})["handoff"], edits={"size": 10}))
+    ok(vote(desk, bot.call("save", FILE)["handoff"], grant=True))
+    assert ruling(bot.call("save", right)) == GRANTED
+    assert ruling(bot.call("save", wrong)) == ASKS
