@@ -1,5 +1,6 @@
 """A tool call as it stands after a reviewer's edit."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -37,7 +38,33 @@ def with_arguments(role: Role | None, call: ToolCall, arguments: dict[str, Any])
                 own[key] = edited
 
     follow(facts, ())
-    return call.model_copy(update={"arguments": arguments, "facts": facts})
+    reads, writes = (_targets(own, call.arguments, arguments) for own in (call.reads, call.writes))
+    changes = {"arguments": arguments, "facts": facts, "reads": reads, "writes": writes}
+    return call.model_copy(update=changes)
+
+
+def _targets(
+    named: list[str] | None, sent: dict[str, Any], edited: dict[str, Any]
+) -> list[str] | None:
+    """Where an argument was one of these targets, what it is edited to is one too."""
+    if not named:
+        return named
+    before = set(_texts(sent))
+    places = {place for place, text in before if text in named}
+    added = (own for own in _texts(edited) if own not in before)
+    return list(dict.fromkeys([*named, *(text for place, text in added if place in places)]))
+
+
+def _texts(value: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each text, with the keys that lead to it. The rows of a list share a place."""
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _texts(inner, (*place, key))
+    elif isinstance(value, list):
+        for row in value:
+            yield from _texts(row, place)
 
 
 def _conditions(role: Role, tool: str) -> list[Condition]:
