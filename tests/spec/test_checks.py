@@ -51,6 +51,7 @@ ERRORS = [
     ("never-true", "deny_when", tools("t auto, deny_when: tool == 'u' && arguments.n > 1")),
     ("never-true", "ask_when", tools("t human-approval, ask_when: role == 'b'")),
     ("unclear-outcome", "outcomes", handoff("outcomes: [{id: approve, label: Reject the claim}]")),
+    ("unclear-outcome", "outcomes", handoff("outcomes: [{id: not-ok, resume_branch: go}]")),
     ("unclear-outcome", "outcomes", handoff("outcomes: [{id: done, label: Don't pay}]")),
     ("unclear-outcome", "outcomes", handoff("outcomes: [{id: b, label: No, resume_branch: go}]")),
     ("unknown-name", "editable", tools("t human-approval, editable: n, deny_when: facts.n > 5")),

@@ -55,5 +55,7 @@ def _check(
     for row, kind in enumerate(not_by.deciders_of):
         if "*" in kind or not any(glob_matches(known, kind) for known in kinds):
             hint = found.hint(f"tool:{kind}" if f"tool:{kind}" in kinds else kind, kinds)
+            if "*" in kind:
+                hint = " It takes no pattern. Name each tool, as tool:NAME."
             message = f"There is no handoff '{kind}', so this would bar nobody.{hint}"
             found.error("unknown-handoff", not_by.line("deciders_of", row), message)

@@ -94,7 +94,8 @@ def is_contradictory(outcome: written.Outcome) -> bool:
     """Its id or label refuses, yet it accepts. `check` refuses that; a stored spec keeps it."""
     label = squeeze(outcome.label)
     word = label if label.lower().startswith("no ") else label.partition(" ")[0]  # "No objection"
-    refuses = _REFUSAL.fullmatch(outcome.id) or _REFUSAL.fullmatch(word) or _NEGATION.match(label)
+    negated = _NEGATION.match(label) or _NEGATION.match(re.sub("[-_.]", " ", outcome.id))
+    refuses = _REFUSAL.fullmatch(outcome.id) or _REFUSAL.fullmatch(word) or negated
     accepts = outcome.resume_branch or outcome.id.lower() in _ACCEPTANCES
     return outcome.accepts is None and bool(accepts and refuses)
 
