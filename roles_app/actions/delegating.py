@@ -177,7 +177,7 @@ def standing(delegation: Delegation, actor: AgentCaller) -> Ruling | None:
         return None
     if delegation.status in (Status.OPEN, Status.CANCELLED) and (why := objection(delegation)):
         return deny("voided", why.reason)
-    return None
+    return deny("voided", NO_LONGER_ALLOWED) if delegation.cause == NO_LONGER_ALLOWED else None
 
 
 def offer(
@@ -339,12 +339,21 @@ def is_held_back(delegation: Delegation) -> bool:
     return bool(is_unused) and activity_of(entry).is_paused()
 
 
+def _is_unleased(delegation: Delegation) -> bool:
+    leased = InboxItem.objects.filter(ref=delegation.pk, tries__gt=0)
+    is_untaken = delegation.status == Status.OPEN and delegation.entry.collected_at is None
+    return is_untaken and not leased.exists()
+
+
 def resume_delegation(id: UUID, *, actor: AgentCaller, key: str | None = None) -> Resumed:
     """Takes a person's answer, for a host that runs the sub-agent itself and must run just one."""
     delegation, repeat = read_delegation(id, actor=actor), False
     entry = delegation.entry
     if entry.agent_id != actor.id:
         raise NotFound("delegation")
+    if entry.version_id != actor.version_id and _is_unleased(delegation) and objection(delegation):
+        may_be_leased(id, begun=False)  # its giver is told to ask again, so it must never start
+        delegation = get_delegation(actor, id)
     if entry.handoff_id and delegation.status != Status.PENDING:
         if entry.verdict == ALLOW:
             if is_held_back(delegation):

@@ -12,7 +12,7 @@ from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.requirements import CAUSES, Void
 from handoffs.domain.states import ACCEPTED, EARNED, EXPIRED, GRANTED
 from handoffs.domain.states import PENDING as UNDECIDED
-from handoffs.models import Handoff, Run
+from handoffs.models import Handoff, Run, Version
 from roles_app.gate import judge
 from roles_app.gate.requests import StepRequest, ToolCall
 from roles_app.gate.rulings import (
@@ -168,6 +168,8 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
         return deny("voided", "This call has been erased. Ask again.")
     if void := work_ended(entry, done=bool(ended or entry.finished_at)):
         return deny("voided", void.detail)
+    if entry.finished_at is None and _was_outdated(entry, actor.version_id):
+        return deny("voided", "The spec has changed since this check. Ask again.")
     if not used and (owing := owed_since(entry, actor)):
         return owing
     # A resume that has not taken it was stopped by a pause, even if that has just been lifted.
@@ -178,6 +180,18 @@ def _of_confirmation(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling
             return deny("used", "This confirmation has been used. To call again, ask again.")
         return Ruling(PENDING, "confirmed", f"Confirmed. Take it at /tool-calls/{entry.id}/resume.")
     return None
+
+
+def _was_outdated(entry: Entry, version_id: int) -> bool:
+    """Whether a version that has since been replaced voided this confirmation before its use."""
+    if entry.version_id == version_id:
+        return False
+    between = Version.objects.filter(
+        workflow__name=entry.workflow, id__gt=entry.version_id, id__lt=version_id
+    )
+    if entry.collected_at:
+        between = between.filter(applied_at__lte=entry.collected_at)
+    return any(_objection(entry, id) for id in between.values_list("id", flat=True))
 
 
 def meets_newer_limits(entry: Entry, actor: AgentCaller) -> bool:

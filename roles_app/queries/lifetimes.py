@@ -9,7 +9,7 @@ from uuid import UUID
 
 from handoffs import clock, db
 from handoffs.domain.requirements import Void
-from roles_app.models import Delegation, InboxItem
+from roles_app.models import Delegation, Entry, InboxItem
 
 Status = Delegation.Status
 
@@ -112,7 +112,7 @@ def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str |
         if every and every[-1].pk == parent and every[-1].status in (Status.FAILED, Status.OPEN):
             return _GIVEN_UP
         return _CANCELLED if every and every[-1].status == Status.CANCELLED else None
-    statuses = {Status.FAILED if _timed_out(w, clock.now()) else w.status for w in then_open}
+    statuses = {_status_since(work, asker.asked_at) for work in then_open}
     if Status.CANCELLED in statuses:
         return _MAYBE_CANCELLED if Status.OPEN in statuses else _CANCELLED
     # One that is pending here was delivered, and its correction waits for a person.
@@ -120,6 +120,17 @@ def _delegation_ended(asker: Asker, parent: UUID | None, *, used: bool) -> str |
     if Status.OPEN in statuses or (used and delivered):
         return None
     return "It was delivered. Stop that work." if delivered else _GIVEN_UP
+
+
+def _status_since(work: Delegation, asked_at: datetime) -> str:
+    """Sending work back does not revive what its delivery ended."""
+    if _timed_out(work, clock.now()):
+        return Status.FAILED
+    if work.status == Status.OPEN and work.attempt > 1:
+        deliveries = Entry.objects.filter(about=work.pk, type=Entry.Type.DELIVERABLE)
+        if deliveries.filter(verdict="allow", at__gt=asked_at).exists():
+            return Status.DELIVERED
+    return work.status
 
 
 def _had_ended(work: Delegation, at: datetime) -> bool:
