@@ -39,6 +39,7 @@ def clear_paused_work() -> None:
     finish_clearing()
 
 
-@every(1, queue="chores", follows_changes=True)
+@every(1, queue="chores", at_once=2, follows_changes=True)
 def index_for_search() -> None:
+    """While one run makes a segment, another indexes what is new."""
     update_index()

@@ -61,7 +61,7 @@ def update_index() -> None:
             if (progress := SearchProgress.objects.first() or _start()) is None:
                 return
             has_more = _add_changed(progress) or _add_older(progress)
-        while _add_segment():
+        while segments.add_segment():
             pass
 
 
@@ -69,11 +69,6 @@ def forget(ids: Sequence[UUID]) -> None:
     """For erasure. The lock keeps a batch that has read the content from writing it back."""
     db.lock(_LOCK)
     segments.amend(db.unprepared(_DELETE, [list(ids)]))
-
-
-@transaction.atomic
-def _add_segment() -> bool:
-    return db.try_lock(_LOCK) and segments.add_segment()
 
 
 def _start() -> SearchProgress | None:

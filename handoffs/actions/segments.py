@@ -1,4 +1,4 @@
-"""Writes the segments and postings that `queries.segments` reads. Callers hold the indexing lock.
+"""Writes the segments and postings that `queries.segments` reads.
 
 It uses raw SQL, because one segment has tens of thousands of postings.
 """
@@ -6,6 +6,8 @@ It uses raw SQL, because one segment has tens of thousands of postings.
 from collections import defaultdict
 from itertools import islice
 from uuid import UUID
+
+from django.db import transaction
 
 from handoffs import db
 from handoffs.domain import bitmaps
@@ -17,13 +19,16 @@ LEFT_OUT = 1000  # the newest entries, which are the likeliest to be edited or s
 _IN_A_STATEMENT = 20_000
 
 _WEIGHT = "greatest(pg_column_size(terms)::float8 / %(slot_bytes)s, 1)"
+# The row locks make an edit or an erasure of these entries wait, and then amend the new segment.
 _DUE = f"""
-    SELECT handoff_id, array_to_string(tsvector_to_array(terms), ' ') FROM (
-        SELECT handoff_id, terms, sum({_WEIGHT}) OVER (ORDER BY handoff_id) - {_WEIGHT} AS taken
-        FROM handoffs_searchentry WHERE segment IS NULL) waiting
-    WHERE taken < %(slots)s
-      AND (SELECT sum({_WEIGHT}) FROM handoffs_searchentry WHERE segment IS NULL) >= %(due)s
-    ORDER BY 1"""
+    SELECT handoff_id, array_to_string(tsvector_to_array(terms), ' ') FROM handoffs_searchentry
+    WHERE handoff_id = ANY(ARRAY(
+        SELECT handoff_id FROM (
+            SELECT handoff_id, sum({_WEIGHT}) OVER (ORDER BY handoff_id) - {_WEIGHT} AS taken
+            FROM handoffs_searchentry WHERE segment IS NULL) waiting
+        WHERE taken < %(slots)s
+          AND (SELECT sum({_WEIGHT}) FROM handoffs_searchentry WHERE segment IS NULL) >= %(due)s))
+    ORDER BY 1 FOR NO KEY UPDATE SKIP LOCKED"""
 _PLACE = """
     UPDATE handoffs_searchentry SET segment = %(segment)s, slot = number - 1
     FROM unnest(%(ids)s::uuid[]) WITH ORDINALITY AS placed(id, number)
@@ -36,8 +41,14 @@ _TAKE = """
     RETURNING term, lowest, bits"""
 
 
+@transaction.atomic
 def add_segment() -> bool:
-    """Makes one of the oldest entries that are in none, if there are enough of them."""
+    """Makes one of the oldest entries that are in none, if there are enough of them.
+
+    It has a lock of its own, so that new handoffs are indexed meanwhile.
+    """
+    if not db.try_lock("handrail.search.segments"):
+        return False
     sizes = {"slots": SLOTS, "slot_bytes": SLOT_BYTES, "due": SLOTS + LEFT_OUT}
     if not (entries := db.unprepared(_DUE, sizes)):
         return False
@@ -62,7 +73,10 @@ def _before_a_gap(ids: list[UUID]) -> list[UUID]:
 
 
 def amend(changes: db.Rows) -> None:
-    """For entries that have changed or gone: each one's segment, slot, old terms and new terms."""
+    """For entries that have changed or gone: each one's segment, slot, old terms and new terms.
+
+    The caller holds the indexing lock.
+    """
     flipped: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for segment, slot, old, new in changes:
         for term in set(old) ^ set(new):

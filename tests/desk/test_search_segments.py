@@ -1,10 +1,12 @@
 """The inverted index finds just what reading every entry would."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from uuid import UUID
 
 import pytest
+from django.db import connection
 
 from handoffs.actions import indexing, segments
 from handoffs.actions.indexing import update_index
@@ -119,3 +121,38 @@ def test_large_entries_make_smaller_segments(agent):
         about(agent, " ".join(random.Random(n).randbytes(6).hex() for n in range(2000)))
     update_index()
     assert SearchSegment.objects.count() == 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_indexing_goes_on_and_an_erasure_waits_while_a_segment_is_made(agent, clerk, monkeypatch):
+    secret, *_ = (about(agent, reason) for reason in ["Zygmunt", *["Kettle"] * 8])
+    decide(clerk, secret)
+    add, erasing = segments._add, []
+
+    def elsewhere(work):
+        try:
+            return work()
+        finally:
+            connection.close()
+
+    def index_another():
+        id = about(agent, "Heron").id
+        update_index()
+        return SearchEntry.objects.filter(handoff=id).exists()
+
+    def erase():
+        erase_handoffs([secret.id], actor="test", reason="Asked")
+
+    def meanwhile(*postings):
+        if not erasing:
+            assert pool.submit(elsewhere, index_another).result()
+            erasing.append(pool.submit(elsewhere, erase))
+            assert not wait(erasing, timeout=0.3).done
+        add(*postings)
+
+    monkeypatch.setattr(segments, "_add", meanwhile)
+    with ThreadPoolExecutor(1) as pool:
+        update_index()
+        erasing[0].result()
+    assert not SearchPosting.objects.filter(term="~zyg").exists()
+    assert len(found(clerk, "kettle")) == 8
