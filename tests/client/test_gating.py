@@ -8,6 +8,7 @@ import pytest
 
 from handoffs.models import Handoff
 from handrail import Denied, Handrail, Unreachable, asking
+from handrail.testing import FakeHandrail
 from tests.cast import apply, make_agent
 from tests.client.support import SHOP, Background, payload_of
 
@@ -202,3 +203,12 @@ def test_a_schema_that_the_server_refuses_is_left_out_and_the_call_goes_on(handr
     checking = Background(handrail.check_tool, "refund", {"amount": 90}, input_schema={"type": 5})
     reviewer.approve()
     assert checking.result().arguments == {"amount": 90}
+
+
+def test_options_beside_the_function_apply():
+    def sign_in(user: str, password: str) -> None: ...
+
+    with FakeHandrail() as fake:
+        fake.allow("sign_in")
+        Handrail().tool(sign_in, ignore=["password"])("ada", "hunter2")
+    assert fake.asked[0].payload == {"user": "ada"}

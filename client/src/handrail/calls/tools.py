@@ -60,15 +60,17 @@ class ToolCalls(Client):
         Otherwise it raises `Denied`. With `for_model` it returns the reason instead, and puts a
         reviewer's edits before the result. Parameters in `ignore` are not sent to Handrail.
         """
-        if callable(name):
-            return self.tool()(name)
-        return lambda function: gating.gate_function(
-            self,
-            function,
-            name or function.__name__,
-            ignore=ignore,
-            for_model=for_model,
-            timeout=timeout,
-            on_question=on_question,
-            options=options,
-        )
+
+        def gate(function: Callable[..., Any]) -> Callable[..., Any]:
+            return gating.gate_function(
+                self,
+                function,
+                name if name and not callable(name) else function.__name__,
+                ignore=ignore,
+                for_model=for_model,
+                timeout=timeout,
+                on_question=on_question,
+                options=options,
+            )
+
+        return gate(name) if callable(name) else gate
