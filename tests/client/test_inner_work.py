@@ -96,6 +96,69 @@ def test_saved_work_goes_on_only_under_the_same_values(place, way, awaited, seco
     assert ran == ([400, 400] if second == 400 else [400])
 
 
+@pytest.mark.parametrize("awaited", [False, True])
+@pytest.mark.parametrize("answers", [("approve", "reject"), ("reject", "approve")])
+def test_a_subgraph_does_not_go_on_under_another_answer(answers, awaited):
+    from handrail.langgraph import ask
+
+    work = by_a_subgraph(failing_once(ran := []))
+    graph = chain(("act", lambda _: work(ask("approve-refund", REFUND).status)), retry=None)
+    with FakeHandrail() as fake:
+        for answer in answers:
+            getattr(fake, answer)("approve-refund", rationale="Because")
+        with pytest.raises(HandrailError, match="other approvals"):
+            restarted(graph, awaited=awaited)
+    assert len(ran) == 1
+
+
+@pytest.mark.parametrize("as_tools", [False, True])
+def test_a_call_that_needs_no_person_does_not_carry_on_a_rejected_one(as_tools):
+    from handrail.langgraph import gated
+
+    work = by_a_subgraph(failing_once(ran := []))
+
+    def run(name, amount):
+        def pay(amount: float) -> None:
+            """Pays."""
+            work(amount)
+
+        pay.__name__, args = name, {"amount": amount}
+        if as_tools:
+            gated(pay).invoke({"type": "tool_call", "id": name, "name": name, "args": args})
+        else:
+            Handrail().tool(pay, for_model=True)(amount)
+
+    graph = chain(("act", lambda _: run("refund", 420.5) or run("credit", 5)), retry=None)
+    with FakeHandrail() as fake:
+        fake.approve("refund")
+        fake.reject("refund", "It has been paid")
+        fake.allow("credit")
+        with pytest.raises(HandrailError, match="other approvals"):
+            restarted(graph)
+    assert ran == [420.5]
+
+
+@pytest.mark.parametrize("amounts", [[77], [77, 88]])
+def test_a_subgraph_does_not_go_on_under_a_used_approval(amounts):
+    from handrail.langgraph import request_approval, use_approval
+
+    def review(_):
+        refunds = (REFUND | {"amount": amount} for amount in amounts)
+        return {"approval": [request_approval("approve-refund", each) for each in refunds]}
+
+    def act(ticket):
+        for approval in ticket["approval"]:
+            if (decision := use_approval(approval)) or len(amounts) == 1:
+                work(decision.payload.get("amount"))
+
+    work = by_a_subgraph(failing_once(ran := []))
+    with FakeHandrail() as fake:
+        fake.approve("approve-refund")
+        with pytest.raises(HandrailError, match="other approv"):
+            restarted(chain(("review", review), ("act", act), retry=None))
+    assert ran == [77]
+
+
 @pytest.mark.parametrize("way", [by_a_subgraph, by_a_task])
 @pytest.mark.parametrize("place", [in_a_node, in_a_later_node, in_a_tool, in_a_function])
 def test_inner_work_is_not_retried_on_one_approval(place, way):

@@ -139,6 +139,14 @@ class FakeHandrail:
         return self._send(request)
 
     def _send(self, request: Request) -> Reply:
+        """A refusal is a reply, as from a server, because the client handles some of them."""
+        try:
+            return self._reply(request)
+        except Refused as refusal:
+            problem = {"code": refusal.code, "detail": refusal.detail}
+            return Reply(refusal.status, values.dumps(problem).encode())
+
+    def _reply(self, request: Request) -> Reply:
         if self.down:
             raise Unreachable("Handrail is not answering: the test has set it down.")
         key = request.headers.get("Idempotency-Key", "")

@@ -96,5 +96,6 @@ def _use(gate: Gate, approval: Approval) -> Flow[Decision]:
         return Decision.already_used((yield from session.get(f"/handoffs/{segment(id)}")))
     nodes.stop_interrupting(gate)
     if decision := Decision.read(resumed, approval["_sent"]):
+        inner.admit(id, nodes.caller_of(ensure_config()["metadata"]))
         inner.note_approval()
     return decision

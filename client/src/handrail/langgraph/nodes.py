@@ -111,9 +111,10 @@ def _note(decision: Decision, turn: Turn) -> Call | None:
     """Gives what to save if the node waited where it was, for then no interrupt shows it."""
     config = ensure_config()
     given = approvals.setdefault(namespace := config["configurable"]["checkpoint_ns"], [])
-    if not decision:
-        return None
     caller = caller_of(config["metadata"])
+    if not decision:
+        inner.note_no_approval(caller)
+        return None
     picks = decision.branch, decision.candidate, decision.condition
     inner.admit([in_full(decision.payload, "payload"), decision.answers, *picks], caller)
     if caller:  # a tool acts there and then
@@ -126,7 +127,11 @@ def _note(decision: Decision, turn: Turn) -> Call | None:
 def _note_function(name: str, verdict: Verdict) -> None:
     """A gated function's tasks and subgraphs are kept to its approval, as a gated tool's are."""
     config = ensure_config()
-    if verdict.decision is not None and inner.INNER_WORK in config["configurable"]:
+    if inner.INNER_WORK not in config["configurable"]:
+        return
+    if verdict.decision is None:
+        inner.note_no_approval(caller_of(config["metadata"]))
+    else:
         inner.admit([name, in_full(verdict.arguments)], caller_of(config["metadata"]))
         inner.note_approval()
 

@@ -38,6 +38,7 @@ class Replays(BaseCallbackHandler):
         self._repeats = repeats
         self._running: dict[UUID | None, _Chain] = {}
         self._within: dict[UUID | None, tuple[str, ...]] = {}  # by chain or tool: its callers
+        self._calls: dict[UUID | None, tuple[str, ...]] = {}  # likewise: its tool calls' ids
         self._failed: dict[Hashable, BaseException] = {}  # by `_retry_key`
         self._wrote: dict[tuple[str, str], Any] = {}  # by graph and node: its output after a yes
         self.has_approval = False
@@ -48,6 +49,7 @@ class Replays(BaseCallbackHandler):
         parent = self._running.get(details.get("parent_run_id"))
         chain = _Chain(parent, metadata.get("langgraph_checkpoint_ns", ""), None)
         outer = self._within[run_id] = self._within.get(details.get("parent_run_id"), ())
+        calls = self._calls[run_id] = self._calls.get(details.get("parent_run_id"), ())
         is_node = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
         # A task has its caller's tags, and a namespace of its own.
         above = parent.namespace if parent else outer[-1] if outer else chain.namespace
@@ -69,6 +71,8 @@ class Replays(BaseCallbackHandler):
             is_checked = node in self._repeats.asking or _is_tool_step(node, inputs)
             for namespace in outer:
                 self.inner.begin(namespace)
+                if is_node:
+                    self.inner.carry_on(namespace, (None, *calls), _graph_of(chain.namespace))
             chain.is_inner = not (is_checked or self.inner.approved.isdisjoint(outer))
             self._within[run_id] = (*outer, chain.namespace)
             if chain.node and chain.is_handed and not is_checked:
@@ -82,6 +86,8 @@ class Replays(BaseCallbackHandler):
 
     def on_tool_start(self, *_: Any, run_id: UUID, **details: Any) -> None:
         self._within[run_id] = self._within.get(details.get("parent_run_id"), ())
+        calls, id = self._calls.get(details.get("parent_run_id"), ()), details.get("tool_call_id")
+        self._calls[run_id] = (*calls, id) if id else calls
 
     def _check_retry(self, retrying: _Chain, attempt: _Chain, metadata: Mapping[str, Any]) -> None:
         """`with_retry` runs a part of a node again, which may have asked anew."""

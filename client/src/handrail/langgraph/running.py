@@ -180,6 +180,7 @@ class _Run:
         if interrupts:
             self.config["configurable"][nodes.STOPPED].set()
             self.config["configurable"][nodes.STOPPED] = threading.Event()
+            self.replays.inner.start_again()
         return _answer(self.gate, interrupts, self.config, self.coverage.reviewed)
 
 

@@ -155,7 +155,7 @@ class _Call:
         decision = verdict.decision
         allowed = [self.tool.name, self.arguments.fingerprint, decision.edits if decision else {}]
         try:
-            inner.admit(allowed, self.id, self.config)
+            inner.admit(allowed, self.id, self.config, is_yes=decision is not None)
         except HandrailError as error:
             return (yield from asking.unusable(verdict, error))
         if decision is not None:
