@@ -213,3 +213,24 @@ def test_an_edited_call_is_not_deferred_with_the_models_values(edits):
         fake.approve("pay_now", edits=edits)
         with pytest.raises(HandrailError, match="editable") if edits else nullcontext():
             assert asyncio.run(agent.run("Go")).output.validated_args.popitem()[1] == {"amount": 90}
+
+
+@pytest.mark.parametrize("is_tool", [False, True])
+def test_what_asks_may_not_call_a_subgraph_that_keeps_its_state(is_tool):
+    from langgraph.prebuilt import ToolNode
+
+    from handrail.langgraph import ask, gated, invoke
+
+    inner = chain(("pay", lambda _: None), retry=None, checkpointer=True)
+
+    def refund(amount: float) -> None:
+        """Refunds."""
+        inner.invoke({"refund": amount})
+
+    def act(_):
+        refund(ask("approve-refund", REFUND).payload["amount"])
+
+    graph = chain(("act", ToolNode([gated(refund)]) if is_tool else act), retry=None)
+    with FakeHandrail() as fake, pytest.raises(HandrailError, match="checkpointer=True"):
+        invoke(graph, {}, THREAD)
+    assert not fake.asked

@@ -169,7 +169,8 @@ def test_a_sub_agent_that_keeps_its_state_does_not_interrupt_a_node_that_has_act
 
     ran = []
     tip = gated(tool_of("tip", lambda: ran.append("tip")))
-    node = ToolNode([tip, gated(refund_by_a_sub_agent(ran, True))])
+    refund = refund_by_a_sub_agent(ran, True)  # out of sight of the check at the start
+    node = ToolNode([tip, gated_tool("refund", lambda: refund.func())])
     run(graph_of(node), [calling("tip", "refund")])
     assert sorted(ran) == ["refund", "tip"]
 

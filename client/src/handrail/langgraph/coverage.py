@@ -84,6 +84,10 @@ class Coverage(BaseCallbackHandler):
             if is_tools:
                 self._tool_nodes.append((name, runnable))
                 functions = [f for t in runnable.tools_by_name.values() for f in functions_of(t)]
+                for tool in runnable.tools_by_name.values():
+                    _require_fresh_subgraphs(tool.name, functions_of(tool), tool)
+            else:
+                _require_fresh_subgraphs(name, functions, runnable)
             _require_checkpoints(name, runnable, functions)
             threaded = {tool.name for each in functions for tool in _started_in_threads(each)}
             bare, unchecked = bare | threaded, unchecked | threaded
@@ -164,12 +168,28 @@ def _require_no_cached_answers(graph: Any, cached: str | None = None) -> None:
 
 def _require_checkpoints(node: str, runnable: Any, functions: list[Any]) -> None:
     """LangGraph starts such a graph afresh on each resume, and fails it under sync durability."""
-    named = (value for function in functions for _, used in _reach(function) for value in used)
-    if any(isinstance(each, Pregel) and each.checkpointer is False for each in (runnable, *named)):
+    named = [runnable, *_named(functions)]
+    if any(isinstance(each, Pregel) and each.checkpointer is False for each in named):
         raise HandrailError(
             f"'{node}' runs a graph that has checkpointer=False, so a pause would repeat all that"
             " it had done. Leave that option out. Each call still starts with a fresh state."
         )
+
+
+def _require_fresh_subgraphs(name: str, functions: list[Any], owner: Any) -> None:
+    """In a resumed node, a graph that keeps its state goes on with its last call's input."""
+    named = _named(functions)
+    pauses = any(map(_asks, functions)) or any(isinstance(n, GatedTool) for n in (owner, *named))
+    if pauses and any(isinstance(each, Pregel) and each.checkpointer is True for each in named):
+        raise HandrailError(
+            f"'{name}' asks Handrail and runs a graph that has checkpointer=True, which after a"
+            " pause would ignore the approved values. Leave that option out, or ask inside that"
+            " graph."
+        )
+
+
+def _named(functions: list[Any]) -> list[Any]:
+    return [value for function in functions for _, used in _reach(function) for value in used]
 
 
 def _tools(graph: Any) -> Iterator[tuple[dict[str, BaseTool], Json]]:
