@@ -275,3 +275,17 @@ def test_a_dropped_remainder_decides_nothing(condition, dose, answer):
 )
 def test_a_short_period_is_not_taken_for_none(condition):
     assert not idle.never_true(parse(condition))
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "expected"),
+    [
+        ("type(a.x) == int && a.x > 5", 9.0, None),
+        ("type(a.x) == double && a.x > 5", 9, None),
+        ("type(a.x) in [int, double]", 9.5, True),
+        ("type(a.x) != int && type(a.x) != double", 9, False),
+        ("type(a.x) == int", "9", False),
+    ],
+)
+def test_type_does_not_say_no_to_a_number_that_is_written_the_other_way(text, x, expected):
+    assert answer(text, x) is expected

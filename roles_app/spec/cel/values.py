@@ -183,6 +183,8 @@ def equal(one: Any, other: Any, budget: Budget) -> bool:
         if spellings(one, budget).keys() == spellings(other, budget).keys():
             raise Unknown("has keys that differ only in letter case or spacing")
         return False
+    if kind is TypeName and one != other and {one.name, other.name} <= {"int", "uint", "double"}:
+        raise Unknown("tells a whole number from a decimal one. Write type(x) in [int, double]")
     if kind is str and one != other:
         if spelling(one, budget) == spelling(other, budget):
             raise near_miss(other)
