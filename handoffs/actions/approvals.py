@@ -77,7 +77,7 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
         route = route.unsigned()
     elif handoff.status == ACCEPTED and not required.stages:
         return Standing(route, False)
-    route, removed = route_under(route, required.stages, required.declared), []
+    route, removed = route_under(handoff, route, required.stages, required.declared), []
     if decision and decision.edits and _say_can_be_lost(route, required):
         as_sent = stages_as_sent(handoff, judge)
         removed = removed_by_barred(handoff, route, as_sent)
@@ -90,7 +90,7 @@ def standing_of(handoff: Handoff, judge: Judge) -> Standing:
     cause = NOT_BY if removed or route.signers != signers else SPEC_CHANGED
     if handoff.status == ACCEPTED:
         return Standing(route, not route.agreed, cause=cause)
-    same = _terms(route) == _terms(before)
+    same = _terms(route) == _terms(before) and not routing.ends_reassignment(handoff, route)
     return Standing(route, not (same and keeps_proposal), keeps_proposal, cause)
 
 
@@ -170,7 +170,7 @@ def _move(change: Change, standing: Standing, actor: object) -> None:
         return
     if before.on_expiry and not route.on_expiry:
         change.record("fallback_lost", actor=actor, cause=SPEC_CHANGED)
-    if route.people == before.people:
+    if route.people == before.people and not routing.ends_reassignment(handoff, route):
         routing.save_route(handoff, route)
     else:
         routing.reroute(change, route, actor=actor, cause=standing.cause)

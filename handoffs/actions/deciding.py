@@ -194,7 +194,8 @@ def _proposed(
         rule := barred.get(route.stages[present].stage.key, {}).get(person.email)
     ):
         raise Forbidden("not_eligible", explain(rule))
-    if could(before.current.stage):  # by their own team, which the edit may have shut out
+    # The edit may have shut out their own team, or brought stages, which end a reassignment.
+    if could(before.current.stage) or (route.is_staged and not _acting_for(handoff, person)):
         present = None
     for position, progress in enumerate(route.stages):
         if position == present:
@@ -230,6 +231,9 @@ def _go_on(
         routing.keep_readers(handoff)
         routing.stop_clock(change)
         routing.begin_stage(change, route, actor=person, cause=cause)
+    elif routing.ends_reassignment(handoff, route):
+        routing.keep_readers(handoff)
+        routing.reroute(change, route, actor=person, cause="vote")
     elif route.unsigned().people != before.unsigned().people:
         routing.reroute(change, route, actor=person, cause="vote")
     else:

@@ -164,6 +164,12 @@ def reassignable_to(stage: Stage) -> list[str]:
     return list(dict.fromkeys([*stage.teams, *stage.sla.escalates_to]))
 
 
+def ends_reassignment(handoff: Handoff, route: Route) -> bool:
+    """Whether this route gives it stages, while it is with a team to which none could be sent."""
+    gains_stages = route.is_staged and not route_of(handoff).is_staged
+    return gains_stages and handoff.team not in reassignable_to(route.current.stage)
+
+
 def set_proposal(handoff: Handoff, proposal: votes.Decision | None) -> None:
     handoff.decision = jsontext.dumps(proposal) if proposal else None
     handoff.digest = shown_digest(handoff.content, proposal, handoff.answer_count or 0)

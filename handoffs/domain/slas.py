@@ -1,9 +1,11 @@
 """An SLA, and the instants at which it acts."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from handoffs.domain.calendars import ALWAYS, Calendar
 from handoffs.domain.hours import parse_week
@@ -43,6 +45,16 @@ class Sla(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def escalates_to(self) -> list[str]:
         return [step.to for step in self.escalate]
+
+    def narrowed(self, other: "Sla", also: Collection[str]) -> "Sla":
+        """Adding only teams that the other SLA adds too, or that its stage has as `also`."""
+        night, others = self.outside_hours, other.outside_hours
+        shared = None
+        if night and others and night.team == others.team:
+            shared = night.narrowed(others, [other.team, *also])
+        allowed = {other.team, *other.escalates_to, *also}
+        steps = tuple(step for step in self.escalate if step.to in allowed)
+        return replace(self, escalate=steps, outside_hours=shared)
 
     def deadlines(self, opened_at: datetime, calendar: Calendar) -> Deadlines:
         due_at = calendar.add(opened_at, self.within)

@@ -31,6 +31,7 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
     rule: str = ""  # the id of the kind, tool rule or policy that asks for it
     from_policy: bool = False
     position: int | None = None  # in that rule's `stages`; None if it declares none
+    joins_declared: bool = False  # it is merged with one from another rule's `stages`
 
     @property
     def team(self) -> str:
@@ -50,11 +51,10 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True):
 
     def merged(self, other: "Stage") -> "Stage":
         """The stricter of two stages of one team, in each respect."""
-        sla = min(self.sla, other.sla, key=lambda sla: sla.within)
-        nights = {each.outside_hours and each.outside_hours.team for each in (self.sla, other.sla)}
+        shorter, longer = sorted((self, other), key=lambda stage: stage.sla.within)
         return replace(
             self,
-            sla=sla if len(nights) == 1 else replace(sla, outside_hours=None),
+            sla=shorter.sla.narrowed(longer.sla, longer.also),
             not_by=tuple(dict.fromkeys([*self.not_by, *other.not_by])),
             assign_to=self.assign_to or other.assign_to,
             approvals=max(self.approvals, other.approvals),
@@ -72,7 +72,12 @@ def union(stages: Iterable[Stage]) -> tuple[Stage, ...]:
     for stage in sorted(stages, key=lambda stage: stage.order):
         asked[stage.rule, stage.team] += 1
         key = stage.team, asked[stage.rule, stage.team]
-        found[key] = found[key].merged(stage) if key in found else stage
+        if key not in found:
+            found[key] = stage
+            continue
+        found[key] = found[key].merged(stage)
+        if found[key].position is None and stage.position is not None:
+            found[key] = replace(found[key], joins_declared=True)
     return tuple(found.values())
 
 
@@ -159,7 +164,8 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_staged(self) -> bool:
         """False where a single team was asked, by rules that declare no `stages`."""
-        return len(self.stages) > 1 or self.stages[0].stage.position is not None
+        first = self.stages[0].stage
+        return len(self.stages) > 1 or first.position is not None or first.joins_declared
 
     @property
     def ids(self) -> list[str]:
@@ -284,7 +290,7 @@ def _with_kept(
             found.append(Progress(stage, kept=True))
             continue
         asked = required[pairs[number]]
-        stricter = replace(asked.merged(stage), sla=asked.sla)
+        stricter = replace(asked.merged(stage), sla=asked.sla.narrowed(stage.sla, stage.also))
         found[pairs[number]] = Progress(stricter, kept=stricter != asked)
     return sorted(found, key=lambda progress: progress.stage.order)
 

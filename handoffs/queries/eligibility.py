@@ -53,13 +53,21 @@ def _named_by(rule: Exclusion, handoff: Handoff, payloads: list[dict[str, Any]])
         yield from (*other.voters, *route_of(other).signers)
 
 
-def route_under(route: Route, required: Sequence[Stage], declared: Sequence[Stage]) -> Route:
-    """`Route.under`, without the votes given for a team that a stage's `also` no longer lists."""
+def route_under(
+    handoff: Handoff, route: Route, required: Sequence[Stage], declared: Sequence[Stage]
+) -> Route:
+    """`Route.under`, without the votes given for a team that has lost its say.
+
+    That is one which `also` no longer lists, or to which it was reassigned before it had stages.
+    """
     now, lost = route.under(required, declared), {}
     for old in route.stages:
         if old.by and (position := now.find(old.stage)) is not None:
             stage = now.stages[position].stage
-            if dropped := {*old.stage.also} - {*stage.teams}:
+            dropped = {*old.stage.also} - {*stage.teams}
+            if now.is_staged and not route.is_staged:
+                dropped |= {handoff.team} - {*stage.teams, *stage.sla.escalates_to}
+            if dropped:
                 lost[stage.key] = [
                     email
                     for email, person in active_people(list(old.by)).items()

@@ -78,7 +78,7 @@ def _require_signed(handoff: Handoff, ruling: Ruling, advice: str) -> None:
     if ruling.verdict == DENY:
         raise Void(SPEC_CHANGED, ruling.reason)
     if ruling.stages:
-        route = route_under(route_of(handoff), ruling.stages, ())
+        route = route_under(handoff, route_of(handoff), ruling.stages, ())
         if not route.without(barred_from(handoff, route)).agreed:
             raise Void(SPEC_CHANGED, advice)
 
@@ -133,7 +133,7 @@ class ToolApproval(hooks.Hook):
             call = call_with(spec, entry, approved_payload(handoff))
             if _is_capped(judge(spec, entry.role, call)):
                 ruling = judge_and_count(spec, entry, call, completed=False, batch=None)
-                if route_under(route_of(handoff), ruling.stages, ()).agreed:
+                if route_under(handoff, route_of(handoff), ruling.stages, ()).agreed:
                     judge_and_count(spec, entry, call, completed=False, batch=change.batch)
             else:
                 leave_other_sums(spec, entry, call)

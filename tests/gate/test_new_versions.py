@@ -220,7 +220,8 @@ def test_an_open_that_began_under_the_old_version_comes_out_under_the_new(office
     apply(TO_BOARD.replace("sla_ref: clerks,\n", "sla_ref: Board - 1 h,\n"))
     open_handoff(OpenRequest(kind="sign", payload={"total": 1}), actor=before)
     check_tool_call(ToolCall(tool="pay-card", arguments={"amount": 1}), actor=before)
-    assert [(h.spec_version, h.team) for h in Handoff.objects.all()] == [(1, "board"), (2, "board")]
+    found = sorted(Handoff.objects.values_list("spec_version", "team"))
+    assert found == [(1, "board"), (2, "board")]
 
 
 def test_apply_waits_for_an_open_that_is_under_way_and_counts_it(office):
