@@ -24,12 +24,15 @@ class Parts(NamedTuple):
 
 
 def split(terms: GrantTerms, arguments: dict[str, Any]) -> Parts:
-    """A value under `at_most` that is no number cannot be ordered, so it is fixed."""
+    """`at_most` binds even inside a free value. What is no number there is fixed."""
     free, capped = ([paths.split(name) for name in names] for names in (terms.any, terms.at_most))
     ceilings: dict[str, int | Decimal] = {}
 
-    def is_among(patterns: list[paths.Path], path: paths.Path) -> bool:
-        return any(len(each) == len(path) and paths.covers(each, path) for each in patterns)
+    def is_free(path: paths.Path) -> bool:
+        return any(paths.covers(each, path) for each in free)
+
+    def may_hold_a_cap(value: Any, path: paths.Path) -> bool:
+        return isinstance(value, dict | list) and any(len(each) > len(path) for each in capped)
 
     def rest(value: Any, at: paths.Path) -> Any:
         if not isinstance(value, dict | list):
@@ -37,12 +40,17 @@ def split(terms: GrantTerms, arguments: dict[str, Any]) -> Parts:
         kept = {}
         for key, item in paths.children(value):
             path = (*at, key)
-            if is_among(capped, path) and type(item) in (int, Decimal):
+            is_capped = any(len(each) == len(path) and paths.covers(each, path) for each in capped)
+            if is_capped and type(item) in (int, Decimal):
                 ceilings[paths.join(path)] = item
-            elif is_among(capped, path) or not is_among(free, path):
+            elif not is_free(path):
                 deeper = any(len(each) > len(path) for each in (*free, *capped))
                 kept[key] = rest(item, path) if deeper else item
-        if isinstance(value, dict):
+            elif is_capped:
+                kept[key] = item
+            elif may_hold_a_cap(item, path) and (bound := rest(item, path)):
+                kept[key] = bound
+        if isinstance(value, dict) or is_free(at):
             return kept
         return [kept.get(key) for key, _ in paths.children(value)]
 
@@ -58,9 +66,12 @@ def is_within(ceilings: dict[str, int | Decimal], approved: dict[str, int | Deci
 
 def hides_a_fixed_value(terms: GrantTerms, arguments: Any, masked: Iterable[str]) -> bool:
     """Asterisks equal asterisks whatever secret they stand for, so only a free one is covered."""
-    free = [paths.split(name) for name in terms.any]
+    free, capped = ([paths.split(name) for name in names] for names in (terms.any, terms.at_most))
     return any(
         paths.get(arguments, path) is not paths.MISSING
-        and not any(paths.covers(each, path) for each in free)
+        and (
+            not any(paths.covers(each, path) for each in free)
+            or any(paths.overlap(each, path) for each in capped)
+        )
         for path in map(paths.split, masked)
     )

@@ -126,3 +126,23 @@ def test_a_call_that_a_grant_or_a_plan_allows_is_four_round_trips(
     monkeypatch.setattr(Pipeline, "run", lambda *args: trips.append(1) or run(*args))
     assert (ruling(bot.call("save", FIRST)), len(trips)) == (GRANTED, 4)
     assert (ruling(bags(bot)), len(trips)) == (EARNED, 8)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "any: ['*'], at_most: [order.sum]",
+        "any: ['*'], at_most: ['*.sum']",
+        "any: [order], at_most: [order.sum]",
+        "any: [arguments.order], at_most: [order.sum]",
+    ],
+)
+def test_at_most_binds_a_number_inside_a_free_value(terms, bot, desk):
+    cast.apply(AIRLINE.replace("any: [content], at_most: [size]", terms))
+    ok(vote(desk, bot.call("save", {"order": {"sum": 5, "note": "a"}})["handoff"], grant=True))
+    for order in ({"sum": 5000}, {"sum": "5000"}, {}, [{"sum": 5000}], "5000"):
+        assert ruling(bot.call("save", {"order": order})) == ASKS, order
+    assert ruling(bot.call("save", {"order": {"sum": 4, "more": [1]}})) == GRANTED
+    for order, path in (({"sum": "***"}, "order.sum"), ("***", "order")):
+        handoff = bot.call("save", {"order": order}, masked=[path])["handoff"]
+        assert vote(desk, handoff, grant=True).status_code == 422

@@ -88,7 +88,8 @@ def _check_paths(checker: Checker, node: Grants) -> None:
     for key in ("any", "at_most"):
         for path, line in listed(node, key):
             check_path(checker, path, line)
+    free = {path.removeprefix("arguments.") for path in node.any}
     for path, line in listed(node, "at_most"):
-        if any(f"{path}.".startswith(f"{free}.") for free in node.any):
+        if path.removeprefix("arguments.") in free:
             message = f"'any' makes '{path}' free, and 'at_most' limits it. Keep one of the two."
             checker.found.error("bad-grants", line, message)
