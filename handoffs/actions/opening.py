@@ -120,9 +120,13 @@ def open_handoff(
         raise
 
 
-def open_review(request: OpenRequest, *, actor: AgentCaller, kind: StoredKind) -> None:
+def open_review(
+    request: OpenRequest, *, actor: AgentCaller, kind: StoredKind, fingerprint: str
+) -> None:
     """A review after the fact, under its run's lock. No limit applies: an agent could fill one."""
-    _prepare(request, actor, kind, None, None)[1].save()
+    handoff, batch = _prepare(request, actor, kind, None, None)
+    handoff.fingerprint = fingerprint
+    batch.save()
 
 
 def payload_errors(kind: str, payload: dict[str, Any], *, actor: AgentCaller) -> list[FieldError]:

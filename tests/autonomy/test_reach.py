@@ -175,3 +175,27 @@ def test_a_review_after_the_fact_does_not_say_that_the_agent_takes_part(bot, des
     page = browser.get(f"/handoffs/{review['id']}/").text
     assert "the agent reads it" not in page
     assert "Handrail picked this call for Desk to review" in page
+
+
+@pytest.mark.parametrize("tool", ["add-bags", "save"])
+def test_a_review_under_a_pattern_counts_once_the_spec_names_its_tool(tool, bot, desk, draws):
+    pattern = f"{tool[:2]}*"
+    sample = "review_sample: {rate: 100%, sla_ref: Desk - 8 h}"
+    rule = f"{{tool_id: '{pattern}', invocation_rule: auto, {sample}}}"
+    cast.apply(
+        f"{{workflow: airline, agent_roles: [{{role_id: agent, tool_authorities: [{rule}]}}]}}"
+    )
+    arguments = BAGS if tool == "add-bags" else FILE
+    assert bot.call(tool, arguments)["verdict"] == "allow"
+    cast.apply(AIRLINE)
+
+    def trust():
+        if tool == "add-bags":
+            earn(bot, desk)
+        else:
+            ok(vote(desk, bot.call(tool, FILE | {"content": "other"})["handoff"], grant=True))
+
+    trust()
+    ok(vote(desk, review_of(desk, pattern)["id"], "wrong", rationale="No"))
+    trust()  # people are asked, so the count has started again, or the grant is revoked
+    assert ruling(bot.call(tool, arguments)) == ASKS
