@@ -67,6 +67,7 @@ def update_index() -> None:
 
 def forget(ids: Sequence[UUID]) -> None:
     """For erasure. The lock keeps a batch that has read the content from writing it back."""
+    db.lock(segments.LOCK)  # First, so that new handoffs are indexed while it waits for a segment.
     db.lock(_LOCK)
     segments.amend(db.unprepared(_DELETE, [list(ids)]))
 
@@ -89,8 +90,11 @@ def _add_changed(progress: SearchProgress) -> bool:
     events = later.filter(id__lte=horizon, handoff__isnull=False)
     ids = list(events.filter(type="handoff.opened").values_list("handoff", flat=True))
     said = events.filter(content_hash__isnull=False, handoff__decision__isnull=False)
-    ids += [id for id, text in said.values_list("handoff", "handoff__decision") if _entered(text)]
-    _add(list(dict.fromkeys(ids)))
+    edited = [id for id, text in said.values_list("handoff", "handoff__decision") if _entered(text)]
+    if edited and not db.try_lock(segments.LOCK):
+        # To wait for the segment that is being made would hold up new handoffs.
+        edited, is_settled = [], False
+    _add(list(dict.fromkeys(ids + edited)))
     if is_settled:
         progress.last_event = horizon
         progress.save()

@@ -16,6 +16,7 @@ from handoffs.models import SearchPosting, SearchSegment
 SLOTS = 6000
 SLOT_BYTES = 1500  # a larger entry counts as several, so that no segment takes long to make
 LEFT_OUT = 1000  # the newest entries, which are the likeliest to be edited or searched for
+LOCK = "handrail.search.segments"
 _IN_A_STATEMENT = 20_000
 
 _WEIGHT = "greatest(pg_column_size(terms)::float8 / %(slot_bytes)s, 1)"
@@ -47,7 +48,7 @@ def add_segment() -> bool:
 
     It has a lock of its own, so that new handoffs are indexed meanwhile.
     """
-    if not db.try_lock("handrail.search.segments"):
+    if not db.try_lock(LOCK):
         return False
     sizes = {"slots": SLOTS, "slot_bytes": SLOT_BYTES, "due": SLOTS + LEFT_OUT}
     if not (entries := db.unprepared(_DUE, sizes)):

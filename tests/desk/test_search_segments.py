@@ -8,6 +8,7 @@ from uuid import UUID
 import pytest
 from django.db import connection
 
+from handoffs import db
 from handoffs.actions import indexing, segments
 from handoffs.actions.indexing import update_index
 from handoffs.audit.erasure import erase_handoffs
@@ -124,8 +125,8 @@ def test_large_entries_make_smaller_segments(agent):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_indexing_goes_on_and_an_erasure_waits_while_a_segment_is_made(agent, clerk, monkeypatch):
-    secret, *_ = (about(agent, reason) for reason in ["Zygmunt", *["Kettle"] * 8])
+def test_edits_and_erasures_wait_for_a_segment_and_new_handoffs_do_not(agent, clerk, monkeypatch):
+    secret, edited, *_ = (about(agent, reason) for reason in ["Zygmunt", *["Kettle"] * 8])
     decide(clerk, secret)
     add, erasing = segments._add, []
 
@@ -136,6 +137,7 @@ def test_indexing_goes_on_and_an_erasure_waits_while_a_segment_is_made(agent, cl
             connection.close()
 
     def index_another():
+        db.query("SELECT set_config('lock_timeout', '2s', false)")
         id = about(agent, "Heron").id
         update_index()
         return SearchEntry.objects.filter(handoff=id).exists()
@@ -145,14 +147,18 @@ def test_indexing_goes_on_and_an_erasure_waits_while_a_segment_is_made(agent, cl
 
     def meanwhile(*postings):
         if not erasing:
+            pool.submit(elsewhere, lambda: decide(clerk, edited, edits={"amount": 777.25})).result()
             assert pool.submit(elsewhere, index_another).result()
             erasing.append(pool.submit(elsewhere, erase))
             assert not wait(erasing, timeout=0.3).done
+            assert pool.submit(elsewhere, index_another).result()
         add(*postings)
 
     monkeypatch.setattr(segments, "_add", meanwhile)
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         update_index()
         erasing[0].result()
+    update_index()
+    assert len(found(clerk, "777.25")) == 1
     assert not SearchPosting.objects.filter(term="~zyg").exists()
     assert len(found(clerk, "kettle")) == 8
