@@ -1,6 +1,7 @@
 """What a tool call touches and does, from the call and from the spec's `tools`."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from roles_app.spec import Spec
 from roles_app.spec.model.tools import glob_matches, is_edit_tool
 
 MOST_DECODINGS = 4
+_FILE_URL = re.compile("^file:(//[^/]*)?", re.IGNORECASE)
 
 
 class Access(NamedTuple):
@@ -69,7 +71,8 @@ def is_within(pattern: str, target: str) -> bool:
 
 def may_be_within(pattern: str, target: str) -> bool:
     """For a pattern that restricts. A place covers all under it, and `a/*` covers `a` itself."""
-    places = [_resolved(reading) for reading in _readings(target)]
+    spellings = {target, _FILE_URL.sub("", target)}
+    places = [_resolved(reading) for each in spellings for reading in _readings(each)]
     return glob_matches(pattern, target, forbids=True) or any(
         glob_matches(glob, place, forbids=True)
         for own in map(_resolved, _readings(pattern))

@@ -85,6 +85,7 @@ ENCODED = ("docs/%2e%2E/etc", "docs/..%2fetc", "docs/%252e%252e/etc", "docs/a%2f
 def test_a_restriction_on_a_place_covers_what_is_under_it(pattern):
     for name in ("/etc", "/etc/", "/etc/ssh/key", "//etc/passwd", "/tmp/%2e%2e/etc/passwd"):
         assert may_be_within(pattern, name), name
+    assert may_be_within(pattern, "file:///etc/passwd")
     assert not any(may_be_within(pattern, name) for name in ("/etcetera", "/", "/tmp/etc/a"))
 
 
