@@ -10,7 +10,7 @@ from handoffs.domain import jsontext, pauses, votes
 from handoffs.domain.callers import AgentCaller
 from handoffs.domain.errors import Conflict, NotFound
 from handoffs.domain.requirements import CAUSES, Void
-from handoffs.domain.states import ACCEPTED, EARNED, EXPIRED, GRANTED
+from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, GRANTED
 from handoffs.domain.states import PENDING as UNDECIDED
 from handoffs.models import Handoff, Run, Version
 from roles_app.gate import judge
@@ -125,7 +125,7 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
         return None
     if entry.version_id != actor.version_id and (advice := _objection(entry, actor.version_id)):
         return deny("voided", f"The spec has changed since this check. {advice}")
-    if entry.code in (EARNED, GRANTED) and _was_stopped(entry):
+    if _had_a_stand_in(entry) and _was_stopped(entry):
         return deny("voided", "A person has stopped this call since the check. Ask again.")
     if _rests_on_a_mistake(entry):
         return _MARKED_WRONG
@@ -139,6 +139,14 @@ def _standing(entry: Entry, actor: AgentCaller, resuming: bool) -> Ruling | None
 def _rests_on_a_mistake(entry: Entry) -> bool:
     used = entry.gates or entry.other_gates or []
     return bool(used) and Handoff.objects.filter(id__in=used).exclude(corrected_at=None).exists()
+
+
+def _had_a_stand_in(entry: Entry) -> bool:
+    """Whether a plan, a grant or a fallback took a person's place for this call."""
+    if entry.code in (EARNED, GRANTED):
+        return True
+    unseen = Handoff.objects.filter(origin__in=(BY_FALLBACK, EARNED))
+    return bool(entry.other_gates and unseen.filter(id__in=entry.other_gates).exists())
 
 
 def _was_stopped(entry: Entry) -> bool:

@@ -6,7 +6,7 @@ The lookup is raw SQL, so that a hot call can send it with its other reads.
 from typing import Any
 
 from handoffs import db
-from handoffs.domain import jsontext, masking
+from handoffs.domain import jsontext
 from handoffs.domain.kinds import REVIEW
 from handoffs.models import Handoff
 from handoffs.queries.objections import objection_query
@@ -22,13 +22,9 @@ def objection_to(asked: Entry | Handoff, payloads: dict[str, Any]) -> db.Call:
 
 def objection_to_call(entry: Entry, call: ToolCall) -> db.Call:
     """A call is stopped at its approval, or by a review after the fact."""
-    payloads = {f"tool:{call.tool}": call.arguments, REVIEW + call.tool: review_payload(call)}
-    return objection_to(entry, payloads)
+    kinds = f"tool:{call.tool}", REVIEW + call.tool
+    return objection_to(entry, dict.fromkeys(kinds, call.arguments))
 
 
 def was_stopped(entry: Entry, call: ToolCall) -> bool:
     return bool(db.query(*objection_to_call(entry, call)))
-
-
-def review_payload(call: ToolCall) -> Any:
-    return masking.hidden(call.arguments, {"masked": call.masked})

@@ -19,6 +19,7 @@ from roles_app.gate.statements import Cases
 from roles_app.gate.tools import waits_for_debts
 from roles_app.models import Entry
 from roles_app.queries.history import acceptances, attempt_of, history_of
+from roles_app.queries.objections import was_stopped
 from roles_app.queries.specs import current
 from roles_app.queries.statements import cases_for_call, facts_in
 from roles_app.spec import Spec
@@ -49,7 +50,8 @@ def owed_by(
         unedited = {each.id for each in accepted if not fact.edits_what_is_read(each, trigger)}
         if any(cases.needs_acceptance(entry.role, facts, unedited=unedited) for facts in sent):
             values = [cases.values_of(facts) for facts in sent]
-            fitting = [each.id for each in accepted if fact.approves(each, values)]
+            standing = _good_for(entry, call, accepted) if before == NEVER else accepted
+            fitting = [each.id for each in standing if fact.approves(each, values)]
             own = [id for id in fitting if is_new or id in (entry.other_gates or ())]
             if good := next(_usable(spec, own, entry, before), None):
                 owed.uses.append(good)
@@ -58,6 +60,14 @@ def owed_by(
         elif cases.is_in_doubt():
             owed.kinds.append(trigger.kind)
     return Owed(sorted(owed.kinds), owed.uses)
+
+
+def _good_for(entry: Entry, call: ToolCall, accepted: Sequence[Acceptance]) -> Sequence[Acceptance]:
+    """No plan or fallback frees a call that a person has stopped."""
+    by_people = [each for each in accepted if not each.by_fallback]
+    if len(by_people) < len(accepted) and not entry.handoff_id and was_stopped(entry, call):
+        return by_people
+    return accepted
 
 
 def now_waits(spec: Spec, entry: Entry, call: ToolCall) -> bool:

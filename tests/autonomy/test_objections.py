@@ -5,7 +5,7 @@ import pytest
 from handoffs import clock
 from handoffs.models import Site
 from tests import cast
-from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn
+from tests.autonomy.airline import AIRLINE, ASKS, EARNED, GRANTED, bags, earn, standing
 from tests.gate.helpers import later, ok, problem, ruling, vote
 
 FILE = {"path": "a.txt", "content": "one", "size": 10}
@@ -194,3 +194,35 @@ def test_a_grant_covers_no_call_that_was_stopped_as_edited(how, bot, desk):
     ok(vote(desk, bot.call("save", FILE)["handoff"], grant=True))
     assert ruling(bot.call("save", right)) == GRANTED
     assert ruling(bot.call("save", wrong)) == ASKS
+
+
+def find_wrong(desk):
+    [review] = (h for h in ok(desk.get("/queue"))["items"] if h["kind"].startswith("review:"))
+    ok(vote(desk, review["id"], "wrong", rationale="No"))
+
+
+def test_a_plan_frees_no_held_call_that_a_review_found_wrong(trusted, desk):
+    sample = "review_sample: {rate: 100%, sla_ref: Desk - 8 h}"
+    cast.apply(TRIGGERED.replace("rule: confirm}", f"rule: confirm, {sample}}}"))
+    move = {"booking": "c", "fee": 20}
+    for _ in range(2):
+        ok(trusted.resume(change_flight(trusted, "c")))
+    assert trusted.call("move", move, key="first")["verdict"] == "allow"
+    find_wrong(desk)
+    assert ruling(trusted.call("move", move, key="first")) == ("deny", "voided")
+    assert standing(trusted, "change-flight")["streak"] == 0
+    again = trusted.call("move", move)
+    assert ruling(again) == ASKS
+    ok(vote(desk, again["handoff"]))
+    ok(trusted.resume(again["handoff"]))
+
+
+@pytest.mark.parametrize(("first", "then"), [([], ["pin"]), (["pin"], [])])
+def test_a_call_that_a_review_found_wrong_is_known_whatever_it_masks(first, then, bot, desk, draws):
+    arguments = {"bags": 1, "pin": "1234"}
+    earn(bot, desk)
+    draws.append(True)
+    assert ruling(bot.call("add-bags", arguments, masked=first)) == EARNED
+    find_wrong(desk)
+    earn(bot, desk)
+    assert ruling(bot.call("add-bags", arguments, masked=then)) == ASKS
