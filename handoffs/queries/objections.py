@@ -16,17 +16,16 @@ from handoffs.models import Handoff
 STOPS = ("handoff.withdrawn", "handoff.held", "handoff.question_asked")  # until it is approved
 # Erasure blanks the fingerprint, so an erased request stands for all of its kind in the run.
 # `rejection` is one in its undo window, and `final_at` outlasts a cancellation in that window.
+_IS_STOPPED = f"""(fingerprint <> '' OR (kind = ANY(%s::text[]) AND ended_at >= %s)) AND (
+    status = '{REJECTED}' OR corrected_at IS NOT NULL OR rejection IS NOT NULL
+    OR (status = '{CANCELLED}' AND final_at IS NOT NULL)
+    OR (status <> '{ACCEPTED}' AND EXISTS (
+        SELECT FROM handoffs_event WHERE handoff_id = h.id AND type IN {STOPS} OFFSET 0)))"""
+_IN_RUN = "SELECT FROM handoffs_handoff h WHERE run_id = %s AND workflow = %s"
+# Two lookups, each by its own index. With one, PostgreSQL would read all of the run's handoffs.
 _OBJECTED = f"""
-    SELECT WHERE EXISTS (
-        SELECT FROM handoffs_handoff h
-        WHERE run_id = %s AND workflow = %s
-          AND (fingerprint = ANY(%s::text[]) OR (edited_to IS NOT NULL AND edited_to && %s::text[]))
-          AND (fingerprint <> '' OR (kind = ANY(%s::text[]) AND ended_at >= %s)) AND (
-            status = '{REJECTED}' OR corrected_at IS NOT NULL OR rejection IS NOT NULL
-            OR (status = '{CANCELLED}' AND final_at IS NOT NULL)
-            OR (status <> '{ACCEPTED}' AND EXISTS (
-                SELECT FROM handoffs_event
-                WHERE handoff_id = h.id AND type IN {STOPS} OFFSET 0))))"""
+    SELECT WHERE EXISTS ({_IN_RUN} AND fingerprint = ANY(%s::text[]) AND {_IS_STOPPED})
+        OR EXISTS ({_IN_RUN} AND edited_to && %s::text[] AND {_IS_STOPPED})"""
 # The outcome with which people turned down the handoff `h`, or null. A cancellation in an undo
 # window leaves only the last vote to say what the decision was.
 REFUSED_AS = f"""CASE
@@ -48,7 +47,7 @@ def objection_query(workflow: str, run_id: str, fingerprints: Mapping[str, str])
     A request counts both as it was sent and as any reviewer edited it.
     """
     wanted = [*fingerprints.values(), ""]
-    return _OBJECTED, [run_id, workflow, wanted, wanted, list(fingerprints), _remembered_since()]
+    return _OBJECTED, [run_id, workflow, wanted, list(fingerprints), _remembered_since()] * 2
 
 
 def _remembered_since() -> datetime:
