@@ -1,4 +1,7 @@
-"""Reads what a run has stated about a trigger's cases, in its steps, handoffs and tool calls."""
+"""Reads what a run has stated about a trigger's cases, in its steps, handoffs and tool calls.
+
+Whether a run is older than its version is raw SQL, because most checks of a step ask that.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime

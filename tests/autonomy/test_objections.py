@@ -174,7 +174,7 @@ def edit_and_take_back(how, bot, desk, handoff, edits):
 
 
 @pytest.mark.parametrize("how", ["withdraw", "correction"])
-def test_a_plan_allows_no_call_that_was_stopped_as_edited(how, bot, desk):
+def test_a_plan_allows_no_call_that_was_stopped_as_edited(how, bot, desk, draws):
     cast.apply(SPEC)
     handoff = bot.call("add-bags", {"bags": 8})["handoff"]
     edit_and_take_back(how, bot, desk, handoff, {"bags": 2})

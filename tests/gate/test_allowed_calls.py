@@ -26,8 +26,8 @@ def database_bytes():
 
 def test_an_allowed_call_with_a_key_takes_under_500_bytes(writer):
     actor, runs, count = caller(writer.agent), [str(uuid4()) for _ in range(10)], 3000
-    with connection.cursor() as cursor:  # or rows would fill the space that other tests freed
-        cursor.execute("VACUUM FULL roles_app_allowedcall, audit_seal")
+    with connection.cursor() as cursor:  # or the space that other tests freed would count
+        cursor.execute(f"VACUUM FULL {', '.join(connection.introspection.table_names())}")
     before = database_bytes()
     for number in range(count):
         call = ToolCall(run_id=runs[number % 10], tool="search", arguments={"order": f"A-{number}"})
