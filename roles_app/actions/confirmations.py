@@ -154,9 +154,7 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
                 return entry, False
             is_unused = entry.verdict == ALLOW and entry.collected_at is None
             lock_acceptances(entry)
-            if is_unused and (
-                void := owed_since(entry, actor) or _past_a_limit(work, entry, actor)
-            ):
+            if is_unused and (void := owed_since(entry, actor) or _past_a_limit(entry, actor)):
                 _settle(work, entry, void, "tool.refused", SYSTEM)
             elif is_unused:
                 use_confirmation(entry, actor=actor)
@@ -168,7 +166,7 @@ def resume_tool_call(id: UUID, *, actor: AgentCaller, key: str | None = None) ->
     return entry, repeat
 
 
-def _past_a_limit(work: Work, entry: Entry, actor: AgentCaller) -> Ruling | None:
+def _past_a_limit(entry: Entry, actor: AgentCaller) -> Ruling | None:
     """A version that came after the confirmation may leave no room for the call."""
     if not meets_newer_limits(entry, actor):
         return None

@@ -18,6 +18,10 @@ Facts = Mapping[str, Any]
 MOST_DOTS = 32  # a key with more is only a key, so that none can nest without limit
 
 
+def facts_in(body: str | None) -> dict[str, Any]:
+    return dict(jsontext.loads(body).get("facts", {})) if body else {}
+
+
 def merged(*layers: Facts) -> dict[str, Any]:
     """Later layers win, inside nested objects too. The key `a.b` stands for `b` inside `a`."""
     result: dict[str, Any] = {}

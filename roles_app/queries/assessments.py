@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from django.db.models import Max, Q, QuerySet
 
-from handoffs.domain import jsontext
 from handoffs.domain.paths import MISSING, Path
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload
 from roles_app.gate import facts as fact
-from roles_app.gate.facts import Facts, merged, values_at
+from roles_app.gate.facts import Facts, facts_in, merged, values_at
 from roles_app.gate.history import Assessed
 from roles_app.gate.rulings import ALLOW
 from roles_app.models import Entry
@@ -72,6 +71,5 @@ def assessed_for(
 
 def _read(steps: QuerySet[Entry]) -> Iterator[_Step]:
     """Latest first."""
-    for row in steps.order_by("-at").values_list("request", "result")[:MOST_READ]:
-        asked, reported = (jsontext.loads(body).get("facts", {}) if body else {} for body in row)
-        yield _Step(merged(asked), merged(reported), is_erased=row[0] is None)
+    for request, result in steps.order_by("-at").values_list("request", "result")[:MOST_READ]:
+        yield _Step(merged(facts_in(request)), merged(facts_in(result)), is_erased=request is None)

@@ -18,14 +18,14 @@ from handoffs.domain.states import ACCEPTED, BY_FALLBACK, EARNED, EXPIRED, REJEC
 from handoffs.models import Handoff
 from handoffs.queries.handoffs import approved_payload, content_of, with_content
 from handoffs.queries.kinds import rules_of
-from roles_app.gate.facts import merged, named
+from roles_app.gate.facts import facts_in, merged, named
 from roles_app.gate.history import ALWAYS, NEVER, Acceptance, Firing, History, Taken
 from roles_app.gate.locks import deciding_fields, guards
 from roles_app.gate.results import Attempt
 from roles_app.models import Entry
 from roles_app.queries.assessments import assessed_for
 from roles_app.queries.specs import current_spec
-from roles_app.queries.statements import cases_for_step, facts_in, fired_anew, fired_for_case
+from roles_app.queries.statements import cases_for_step, fired_anew, fired_for_case
 from roles_app.spec import Spec, Step
 
 _by_time = itemgetter(2, 1)

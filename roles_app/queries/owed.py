@@ -11,7 +11,7 @@ from handoffs.actions.approvals import objection
 from handoffs.domain.states import ACCEPTED, PENDING
 from handoffs.queries.handoffs import with_content
 from roles_app.gate import facts as fact
-from roles_app.gate.facts import Facts, merged, stated_by
+from roles_app.gate.facts import Facts, facts_in, merged, stated_by
 from roles_app.gate.history import ALWAYS, NEVER, Acceptance, History
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import DENY
@@ -21,7 +21,7 @@ from roles_app.models import Entry
 from roles_app.queries.history import acceptances, attempt_of, history_of
 from roles_app.queries.objections import was_stopped
 from roles_app.queries.specs import current
-from roles_app.queries.statements import cases_for_call, facts_in
+from roles_app.queries.statements import cases_for_call
 from roles_app.spec import Spec
 
 MOST_ACCEPTANCES = 20  # of one case, that a call may choose from

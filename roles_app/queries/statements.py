@@ -6,7 +6,6 @@ Whether a run is older than its version is raw SQL, because most checks of a ste
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
@@ -17,7 +16,7 @@ from handoffs.models import Event, Handoff
 from handoffs.queries.handoffs import approved_payload, content_of
 from handoffs.queries.objections import STOPS
 from roles_app.gate import facts as fact
-from roles_app.gate.facts import Facts, merged
+from roles_app.gate.facts import Facts, facts_in, merged
 from roles_app.gate.history import ALWAYS, NEVER, Firing, History
 from roles_app.gate.requests import ToolCall
 from roles_app.gate.rulings import ALLOW
@@ -32,10 +31,6 @@ MOST_CLEARED = 50  # steps that fired nothing. To forget one only makes a call w
 _BEGAN_EARLIER = """
     SELECT 1 FROM handoffs_run r, handoffs_version v
     WHERE r.workflow = %s AND r.key = %s AND v.id = %s AND r.started_at <= v.applied_at"""
-
-
-def facts_in(body: str | None) -> dict[str, Any]:
-    return dict(jsontext.loads(body).get("facts", {})) if body else {}
 
 
 def cases_for_call(
